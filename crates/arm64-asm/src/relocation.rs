@@ -2,6 +2,7 @@
 
 use alloc::string::String;
 
+use crate::operand::Element;
 use crate::parts::narrow;
 use crate::reference::PAGE;
 use crate::{Code, Reference};
@@ -27,6 +28,9 @@ pub enum RelocationKind {
     Shortcut26,
     /// The low 12 bits of the target's address, into the `add` that follows an `adrp`.
     PageOffset12,
+    /// The same, into a load or a store of this size, of which the address must be a multiple. The
+    /// target is a symbol.
+    ScaledPageOffset12(Element),
 }
 
 /// What a [`Relocation`] refers to.
@@ -202,11 +206,18 @@ impl<F: Fn(&str, Relocation) -> Option<u64>> Placement<'_, F> {
             let name = self.name(import).into();
             return Err(RelocationError::UndefinedSymbol { name });
         };
+        let access_size = match relocation.kind {
+            RelocationKind::ScaledPageOffset12(size) => size.bytes().into(),
+            _ => 1,
+        };
         let reason = match address.checked_add_signed(addend) {
             None => "with the addend, it is outside the address space",
             // The trampoline would take it, and the jump would fault.
             Some(target) if relocation.kind == RelocationKind::Shortcut26 && target % 4 != 0 => {
                 "a jump or call must go to a multiple of 4"
+            }
+            Some(target) if target % access_size != 0 => {
+                "the address must be a multiple of the size that is loaded or stored"
             }
             Some(target) => return Ok(target),
         };
@@ -249,6 +260,7 @@ impl<F: Fn(&str, Relocation) -> Option<u64>> Placement<'_, F> {
         let (at, (from, target)) = (relocation.offset(), self.addresses(relocation)?);
         let distance_in =
             |field: Reference| (field.mask(), field.encode(field.distance(from, target)));
+        let page_offset = |unit: u32| ((PAGE - 1) << 10, Some((target as u32 % PAGE / unit) << 10));
         let (mask, bits) = match relocation.kind {
             RelocationKind::Address64 => {
                 memory[at..at + 8].copy_from_slice(&target.to_le_bytes());
@@ -256,7 +268,8 @@ impl<F: Fn(&str, Relocation) -> Option<u64>> Placement<'_, F> {
             }
             RelocationKind::Field(reference) => distance_in(reference),
             RelocationKind::Shortcut26 => distance_in(Reference::Branch26),
-            RelocationKind::PageOffset12 => ((PAGE - 1) << 10, Some((target as u32 % PAGE) << 10)),
+            RelocationKind::PageOffset12 => page_offset(1),
+            RelocationKind::ScaledPageOffset12(size) => page_offset(size.bytes()),
         };
         if let Some(bits) = bits {
             // From the code's own bytes, as `memory` may be slow to read.

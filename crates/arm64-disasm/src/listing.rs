@@ -142,6 +142,8 @@ impl<'a> Listing<'a> {
         let relocation = self.relocation_at(offset);
         let relocated = relocation.and_then(|relocation| self.place_of(relocation));
         let is_page_offset = relocation.is_some_and(|it| it.kind() == RelocationKind::PageOffset12);
+        let is_scaled =
+            relocation.is_some_and(|it| matches!(it.kind(), RelocationKind::ScaledPageOffset12(_)));
         let own = instruction
             .target(offset as u64)
             .map(|target| self.place(target as i64));
@@ -149,6 +151,7 @@ impl<'a> Listing<'a> {
             (Some(place), [rd, rn, ..]) if is_page_offset => {
                 write!(f, "add {rd}, {rn}, :lo12:{place}")?;
             }
+            (Some(place), _) if is_scaled => write!(f, "{instruction}  // :lo12:{place}")?,
             (Some(place), _) => write!(f, "{}", instruction.with_destination(place))?,
             (None, _) => write!(f, "{instruction}")?,
         }

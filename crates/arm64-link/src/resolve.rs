@@ -161,9 +161,11 @@ impl<'a, F> Resolution<'a, F> {
             };
             let name = code.import(import).expect("a code has its own imports");
             // It would find the stub's instructions, and not the definition's bytes.
-            let looks_inside =
-                addend != 0 || relocation.kind() == RelocationKind::Field(Reference::Literal19);
-            if looks_inside && self.table.is_replaceable(name) {
+            let is_access = matches!(
+                relocation.kind(),
+                RelocationKind::Field(Reference::Literal19) | RelocationKind::ScaledPageOffset12(_)
+            );
+            if (addend != 0 || is_access) && self.table.is_replaceable(name) {
                 return Err(LinkError::InsideReplaceable(name.into()));
             }
             let Target::Outside(symbol) = self.batch.targets[first + import as usize] else {

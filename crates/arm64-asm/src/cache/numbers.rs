@@ -6,7 +6,7 @@
 use alloc::format;
 
 use super::CacheError;
-use crate::operand::{DReg, XReg};
+use crate::operand::{DReg, Element, XReg};
 use crate::registers::SP;
 use crate::{
     PatchKind, Platform, RefSize, Reference, RelocationKind, RelocationTarget, SavedReg, UnwindStep,
@@ -73,6 +73,11 @@ numbered! {
         8 Field(Reference::Address21),
         9 Field(Reference::Page21),
         10 Field(Reference::Backward16),
+        11 ScaledPageOffset12(Element::B),
+        12 ScaledPageOffset12(Element::H),
+        13 ScaledPageOffset12(Element::S),
+        14 ScaledPageOffset12(Element::D),
+        15 ScaledPageOffset12(Element::Q),
     }
 }
 

@@ -153,6 +153,11 @@ fn relocation(parts: &CodeParts, relocation: Relocation) -> Result<Range<usize>,
     let at = relocation.offset();
     let len = match relocation.kind {
         RelocationKind::Address64 => 8,
+        RelocationKind::ScaledPageOffset12(_) => {
+            let is_symbol = matches!(relocation.target, RelocationTarget::Symbol { .. });
+            ensure(is_symbol, "its target must be a symbol")?;
+            instruction(parts, at).map(|_| 4)?
+        }
         RelocationKind::Field(_) | RelocationKind::Shortcut26 | RelocationKind::PageOffset12 => {
             instruction(parts, at).map(|_| 4)?
         }

@@ -7,7 +7,7 @@ use std::rc::Rc;
 
 use anyhow::{Context, Result, anyhow, ensure};
 use arm64_asm::{Assembler, Code, Emitter, FeatureSet, Platform, Target};
-use arm64_parse::TextAssembler;
+use arm64_parse::{Placement, TextAssembler};
 use arm64_sim::{Check, Options, Protection, Simulator};
 
 use crate::input::Input;
@@ -110,7 +110,8 @@ pub fn run(args: &Args) -> Result<()> {
 fn load(input: &Input, args: &Args) -> Result<Code> {
     let target = Target::new(args.platform.into(), FeatureSet::ALL);
     if !args.raw {
-        return input.assemble_with_lines(TextAssembler::new(target));
+        let assembler = TextAssembler::new(target).with_placement(Placement::Standalone);
+        return input.assemble_with_lines(assembler);
     }
     // As a loader does, fill the last page with zeros.
     let mut asm = Assembler::new(target);

@@ -5,7 +5,7 @@ use std::fmt::{self, Display};
 use anyhow::Result;
 use arm64_asm::{Code, Feature, FeatureSet, Platform, Target};
 use arm64_cpu::Host;
-use arm64_parse::TextAssembler;
+use arm64_parse::{Dialect, TextAssembler};
 
 #[derive(Clone, Copy, Debug)]
 pub enum Probe {
@@ -73,7 +73,8 @@ impl Instruction {
         };
         let source = format!("bti c; mov x2, #0; mov x3, #0; mov x4, #0; mov w8, #0; {body}; ret");
         let target = Target::new(Platform::HOST, FeatureSet::ALL);
-        Ok(TextAssembler::new(target).assemble(&source)?)
+        let assembler = TextAssembler::new(target).with_dialect(Dialect::Gnu);
+        Ok(assembler.assemble(&source)?)
     }
 }
 

@@ -1,6 +1,7 @@
 //! Apple's spelling of vector instructions, with the arrangement on the mnemonic: `add.4s v0, v1, v2`.
 //!
-//! The suffix is that of the first vector operand. The table then says what the others are.
+//! The suffix is that of the first vector operand. The table then says what the others are. In
+//! `mov s0, v1[1]` there is none, and the table says it all.
 
 use arm64_asm::internal::{Size, Slot};
 use arm64_asm::operand::{Operand, VReg};
@@ -57,7 +58,7 @@ impl Bare {
     }
 }
 
-/// `None` if `name` is not a mnemonic with a suffix.
+/// `None` if `name` is not a mnemonic, with or without a suffix.
 pub fn read(
     name: Word<'_>,
     mut cursor: Cursor<'_>,
@@ -91,18 +92,25 @@ pub fn read(
         }
         Some(())
     };
-    let signature = Line { arguments, ..line }.signature();
+    let (signature, mut found) = (Line { arguments, ..line }.signature(), None::<Encoded>);
     for shape in shapes.iter().filter(|shape| shape.signature == signature) {
         for encoding in shape.form.encodings {
             let suffix_at = |place: usize| suffix_of(&encoding.slots[place]);
-            if suffix_at(first) != suffix || size(arguments, &suffix_at).is_none() {
-                continue;
-            }
-            if let Some(encoded) = (Line { arguments, ..line }).encode(std::slice::from_ref(shape))
+            let agrees = suffix == Suffix::None || suffix_at(first) == suffix;
+            let encoded = (agrees.then(|| size(arguments, &suffix_at)).flatten())
+                .and_then(|()| Line { arguments, ..line }.encode(std::slice::from_ref(shape)));
+            if found
+                .zip(encoded)
+                .is_some_and(|(one, other)| one.word != other.word)
             {
-                return Some(Ok(encoded));
+                let predicate = "may be several instructions: put an arrangement on each register";
+                return Some(Err(Diagnostic::about(name.span(), predicate)));
             }
+            found = found.or(encoded);
         }
+    }
+    if let Some(encoded) = found {
+        return Some(Ok(encoded));
     }
     Some(Err(match size(arguments, &|_| suffix) {
         Some(()) => Line { arguments, ..line }.diagnose(shapes),

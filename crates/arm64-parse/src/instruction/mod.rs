@@ -41,18 +41,24 @@ pub struct Encoded {
 
 /// Reads the operands of the instruction `name`.
 #[inline]
-pub fn read(
+pub fn read(name: Word<'_>, cursor: Cursor<'_>, scope: &Scope<'_>) -> Result<Encoded, Diagnostic> {
+    let in_apple_spelling =
+        || (scope.syntax.is_apple()).then(|| apple::read(name, cursor, scope))?;
+    match index::find(&name) {
+        Some((shapes, condition)) => read_operands(name, shapes, condition, cursor, scope)
+            .or_else(|error| in_apple_spelling().and_then(Result::ok).ok_or(error)),
+        None => in_apple_spelling().unwrap_or_else(|| Err(diagnosis::unknown(name, cursor))),
+    }
+}
+
+#[inline]
+fn read_operands(
     name: Word<'_>,
+    shapes: &[Shape],
+    condition: Option<Cond>,
     mut cursor: Cursor<'_>,
     scope: &Scope<'_>,
 ) -> Result<Encoded, Diagnostic> {
-    let Some((shapes, condition)) = index::find(&name) else {
-        let suffixed = scope
-            .syntax
-            .is_apple()
-            .then(|| apple::read(name, cursor, scope));
-        return (suffixed.flatten()).unwrap_or_else(|| Err(diagnosis::unknown(name, cursor)));
-    };
     let mut arguments = [Argument::EMPTY; MAX_OPERANDS];
     let mut count = 0;
     if let Some(condition) = condition {

@@ -145,6 +145,7 @@ impl Job<'_> {
         let (text, errors) = readable(source);
         let input = Input::root(&text);
         assembly.read_file(&input, errors);
+        assembly.define_section_symbols();
         assembly.end_frames();
         assembly.end_pools();
         assembly

@@ -38,6 +38,9 @@ pub enum Placement {
     PositionIndependent,
     /// At this address and no other. A destination may then be an address as objdump prints it.
     At(u64),
+    /// Wherever a loader puts it, with no other code and in memory that may be written. `.quad label`
+    /// becomes a relocation, and an undefined name is an error.
+    Standalone,
 }
 
 /// A family of assemblers, whose syntax a source follows.

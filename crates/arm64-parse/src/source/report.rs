@@ -99,9 +99,15 @@ impl Report {
     /// Adds an error whose offsets count from the start of the statement of `site`.
     #[cold]
     pub fn add_late(&mut self, site: Site, error: Diagnostic) {
-        if (self.late.last()).is_none_or(|(statement, _)| *statement != site.statement) {
+        if !self.has_just_refused(site) {
             self.late.push((site.statement, error));
         }
+    }
+
+    /// Whether the latest late error is in the statement of `site`, which needs no other.
+    #[inline]
+    pub fn has_just_refused(&self, site: Site) -> bool {
+        (self.late.last()).is_some_and(|(statement, _)| *statement == site.statement)
     }
 
     /// Adds a late error that starts by quoting `site`.

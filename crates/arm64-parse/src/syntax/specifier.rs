@@ -1,12 +1,12 @@
-//! The operators that take a part of an address, or ask the linker for something: ELF's `:lo12:x`
-//! and Apple's `x@PAGEOFF`.
+//! Relocation specifiers, which take a part of an address or ask the linker for something: ELF's
+//! `:lo12:x` and Apple's `x@PAGEOFF`.
 
 use std::ops::Range;
 
 use super::{Cursor, Diagnostic, Reference, Scope};
 use crate::symbols::Value;
 
-/// An operator after `@`, or one for data that is written like `%dtprel(x)`.
+/// A specifier that follows its symbol, after `@`.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Suffix {
     Page,
@@ -18,8 +18,6 @@ pub enum Suffix {
     Got,
     GotDistance,
     Plt,
-    PltDistance,
-    ThreadOffset,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -32,13 +30,13 @@ pub enum Specifier {
 }
 
 impl Cursor<'_> {
-    /// An expression with any operator for a relocation.
+    /// An expression with any specifier.
     #[inline]
     pub fn relocatable(
         &mut self,
         scope: &Scope<'_>,
     ) -> Result<(Option<Specifier>, Value), Diagnostic> {
-        if matches!(self.peek(), b':' | b'%') {
+        if self.peek() == b':' {
             return self.prefixed(scope);
         }
         let value = self.expression(scope)?;
@@ -50,26 +48,14 @@ impl Cursor<'_> {
 
     fn prefixed(&mut self, scope: &Scope<'_>) -> Result<(Option<Specifier>, Value), Diagnostic> {
         let before = *self;
-        if self.eat(b':') {
-            let name = self.word();
-            if name.is_empty() || !self.eat(b':') {
-                return Err(before.expected("a number, a name, or an operator such as `:lo12:`"));
-            }
-            self.eat(b'#');
-            let specifier = Specifier::Prefix(name.span().start);
-            return Ok((Some(specifier), self.expression(scope)?));
+        self.eat(b':');
+        let name = self.word();
+        if name.is_empty() || !self.eat(b':') {
+            return Err(before.expected("a number, a name, or a specifier such as `:lo12:`"));
         }
-        self.expect(b'%')?;
-        let suffix = match self.word() {
-            name if name.is("dtprel") => Suffix::ThreadOffset,
-            name if name.is("gotpcrel") => Suffix::GotDistance,
-            name if name.is("pltpcrel") => Suffix::PltDistance,
-            _ => return Err(before.expected("a number or a name")),
-        };
-        self.expect(b'(')?;
-        let value = self.expression(scope)?;
-        self.expect(b')')?;
-        Ok((Some(Specifier::Suffix(suffix)), value))
+        self.eat(b'#');
+        let specifier = Specifier::Prefix(name.span().start);
+        Ok((Some(specifier), self.expression(scope)?))
     }
 
     fn suffixed(

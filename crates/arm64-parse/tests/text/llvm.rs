@@ -2,9 +2,9 @@
 
 use std::fmt::Write;
 
-use arm64_parse::{encode, parse};
+use arm64_parse::{Dialect, TextAssembler, encode, parse};
 
-use crate::{assemble, refusal};
+use crate::{ASSEMBLER, assemble, refusal};
 
 #[test]
 fn instructions_give_the_word_that_llvm_gives() {
@@ -16,11 +16,13 @@ fn instructions_give_the_word_that_llvm_gives() {
     }
 }
 
-#[test]
-fn sources_give_the_bytes_that_llvm_gives() {
-    for line in include_str!("../data/llvm-sources.txt").lines().skip(1) {
+/// Each line of `record` but the first has a source, and its bytes.
+fn check_sources(assembler: &TextAssembler, record: &str) {
+    let mut differences = String::new();
+    for line in record.lines().skip(1) {
         let (source, expected) = line.rsplit_once(" => ").unwrap();
-        let outcome = match assemble(source.replace("<LF>", "\n").replace("<CR>", "\r")) {
+        let code = assembler.assemble(source.replace("<LF>", "\n").replace("<CR>", "\r"));
+        let outcome = match &code {
             Err(_) => "refused".to_owned(),
             Ok(code) if code.bytes().is_empty() => "nothing".to_owned(),
             Ok(code) => code.bytes().iter().fold(String::new(), |mut text, byte| {
@@ -28,8 +30,32 @@ fn sources_give_the_bytes_that_llvm_gives() {
                 text
             }),
         };
-        assert_eq!(outcome, expected, "{source}");
+        if outcome != expected {
+            let errors = code
+                .err()
+                .map(|errors| errors.to_string())
+                .unwrap_or_default();
+            writeln!(differences, "{line}, but we give {outcome} {errors}").unwrap();
+        }
     }
+    assert!(differences.is_empty(), "{differences}");
+}
+
+#[test]
+fn sources_give_the_bytes_that_llvm_gives() {
+    check_sources(&ASSEMBLER, include_str!("../data/llvm-sources.txt"));
+    check_sources(&ASSEMBLER, include_str!("../data/llvm-language.txt"));
+}
+
+#[test]
+fn so_do_those_in_apples_dialect() {
+    let assembler = ASSEMBLER.with_dialect(Dialect::Apple);
+    check_sources(&assembler, include_str!("../data/llvm-apple.txt"));
+}
+
+#[test]
+fn what_only_gnu_as_takes_gives_its_bytes() {
+    check_sources(&ASSEMBLER, include_str!("../data/gnu-sources.txt"));
 }
 
 #[test]
@@ -72,6 +98,8 @@ fn what_llvm_takes_in_a_surprising_sense_is_refused() {
         (".inst 0x100000000", "must be -2147483648 to 4294967295"),
         (".float 1e39", "too large"),
         (r#".ascii "\x141""#, "no further hex digit"),
+        (".fill 1, 8, 1 << 32", "must be 0 to 4294967295"),
+        (".fill 1, 1, 256", "must be -128 to 255"),
         (".byte 1; nop", "`.balign 4`"),
         (".equ ip0, 5; mov x0, ip0", "register's name"),
         ("X31 = 8; ldr x0, [x1, X31]", "register's name"),

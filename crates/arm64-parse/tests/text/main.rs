@@ -1,8 +1,12 @@
 //! The text assembler against llvm-mc's recorded answers, the table, and arbitrary input.
 
 mod errors;
+mod expansion;
+mod layout;
 mod llvm;
+mod memory;
 mod objdump;
+mod objects;
 mod properties;
 mod sources;
 mod table;
@@ -12,6 +16,11 @@ use arm64_parse::{Errors, TextAssembler};
 use proptest::test_runner::{Config, RngSeed};
 
 const ASSEMBLER: TextAssembler = TextAssembler::new(Target::new(Platform::Linux, FeatureSet::ALL));
+
+const APPLE: TextAssembler = TextAssembler::new(Target::new(Platform::Apple, FeatureSet::ALL));
+
+const NOP: u32 = 0xd503_201f;
+const RET: u32 = 0xd65f_03c0;
 
 fn config() -> Config {
     Config {

@@ -1,11 +1,9 @@
 //! What a `Code` gets beside its bytes, and sources as editors save them.
 
 use arm64_asm::{Feature, FeatureSet, RelocationKind, RelocationTarget, Target};
-use arm64_parse::{MAX_LINE, Placement, TextAssembler};
+use arm64_parse::{Dialect, MAX_LINE, Placement, TextAssembler};
 
-use crate::{ASSEMBLER, assemble, refusal, words};
-
-const NOP: u32 = 0xd503_201f;
+use crate::{APPLE, ASSEMBLER, NOP, RET, assemble, refusal, words};
 
 #[test]
 fn line_ends_marks_and_encodings_change_nothing() {
@@ -32,6 +30,12 @@ fn named_labels_are_symbols_and_data_is_marked() {
     );
     assert!(code.data_ranges().eq(std::iter::once(8..12)));
     assert_eq!(code.alignment(), 16);
+}
+
+#[test]
+fn a_word_may_depend_on_a_later_name() {
+    let code = assemble(".inst n; n = 0xd503201f").unwrap();
+    assert_eq!((words(&code), code.data_ranges().count()), (vec![NOP], 0));
 }
 
 #[test]
@@ -120,6 +124,8 @@ fn limits_are_exact() {
         refusal(line(MAX_LINE + 1)),
         "2:1: error: the line is longer than 64 KiB"
     );
+    let array = format!(".ascii \"{}\"", "a".repeat(3 * MAX_LINE));
+    assert_eq!(assemble(array).unwrap().bytes().len(), 3 * MAX_LINE);
     assert_eq!(
         refusal(".zero 128 << 20\nnop"),
         "2:1: error: the code would be larger than 128 MiB"
@@ -128,4 +134,45 @@ fn limits_are_exact() {
     assert_eq!(words(&assemble(nested(64)).unwrap()), [1]);
     assert!(refusal(nested(65)).contains("nested more than 64 deep"));
     assert!(refusal(format!(".word {}1", "-".repeat(60_000))).contains("nested"));
+}
+
+#[test]
+fn arch_chooses_within_the_target() {
+    let assembler = TextAssembler::new(Target::linux().with(Feature::Lse));
+    let error = |source| assembler.assemble(source).unwrap_err().to_string();
+    assert_eq!(
+        error(".arch armv8.2-a+sve\nldadd x0, x1, [x2]\nptrue p0.b"),
+        "3:1: error: `ptrue p0.b` needs FEAT_SVE or FEAT_SME, which the target lacks"
+    );
+    // What counts is what was allowed there, also if the instruction has to wait for `n`.
+    assert_eq!(
+        refusal(".arch armv8-a\naddvl x0, x0, #n\n.arch_extension sve\naddvl x0, x0, #n\nn = 1"),
+        "2:1: error: `addvl x0, x0, #n` needs FEAT_SVE or FEAT_SME, which the source's `.arch` \
+         leaves out"
+    );
+}
+
+#[test]
+fn an_apple_target_chooses_its_dialect_but_changes_no_meaning_unnoticed() {
+    assert_eq!(
+        words(&APPLE.assemble("nop ; does nothing\nret").unwrap()),
+        [NOP, RET]
+    );
+    for (source, gnu, apple) in [
+        ("nop; ret", &[NOP, RET][..], &[NOP][..]),
+        ("nop; a: .word 1", &[NOP, 1], &[NOP]),
+        (".word 1 << 2 + 1", &[5], &[8]),
+    ] {
+        let errors = APPLE.assemble(source).unwrap_err().to_string();
+        assert!(errors.ends_with("or choose a dialect"), "{errors}");
+        for (dialect, expected) in [(Dialect::Gnu, gnu), (Dialect::Apple, apple)] {
+            assert_eq!(
+                words(&APPLE.with_dialect(dialect).assemble(source).unwrap()),
+                expected
+            );
+        }
+    }
+    // The bytes, halves and singles of `fdot` all give `.4s`.
+    let errors = APPLE.assemble("fdot.4s v0, v1, v2").unwrap_err();
+    assert!(errors.to_string().contains("may be several instructions"));
 }

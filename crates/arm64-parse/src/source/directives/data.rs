@@ -13,9 +13,8 @@ use crate::syntax::{Cursor, Diagnostic, Specifier, Suffix};
 /// The largest page of any system, and so the most that a loader can promise.
 pub const MAX_ALIGNMENT: i64 = 1 << 16;
 
-/// ELF's `R_AARCH64_PLT32` and `R_AARCH64_TLS_DTPREL`.
+/// ELF's `R_AARCH64_PLT32`.
 const PLT_DISTANCE: RelocationKind = RelocationKind::Elf(314);
-const THREAD_OFFSET: RelocationKind = RelocationKind::Elf(1029);
 
 impl Assembly<'_> {
     /// A number, if `value` is a difference that no linker can change.
@@ -99,8 +98,6 @@ impl Assembly<'_> {
             (Some(Suffix::Got), 4, Some(Some(0))) => RelocationKind::GotRelative32,
             (Some(Suffix::GotDistance), 4, None) => RelocationKind::GotRelative32,
             (Some(Suffix::Plt), 4, Some(Some(_))) => PLT_DISTANCE,
-            (Some(Suffix::PltDistance), 4, None) => PLT_DISTANCE,
-            (Some(Suffix::ThreadOffset), 8, None) => THREAD_OFFSET,
             _ => {
                 return Err(Diagnostic::about(
                     span,

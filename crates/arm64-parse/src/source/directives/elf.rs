@@ -5,7 +5,8 @@ use arm64_object::{Binding, RelocationKind, SectionKind, SymbolKind, Visibility}
 use super::{Attributes, Obey};
 use crate::source::assembly::{Assembly, Outcome};
 use crate::source::fixup::{Field, Fixup};
-use crate::source::sections::{Identity, Role};
+use crate::source::sections::{Identity, Piece, Role};
+use crate::symbols::{Definition, Place};
 use crate::syntax::{Cursor, Diagnostic, Word};
 
 const PROGBITS: u32 = 1;
@@ -201,6 +202,27 @@ impl Assembly<'_> {
         self.elf_section_with(Identity::named(name), section_type, flags, 0)
     }
 
+    /// Lets the name of each section stand for its start, unless it has become a symbol's.
+    pub fn define_section_symbols(&mut self) {
+        let symbols = self.symbols.get_mut();
+        for (piece, Piece { identity, .. }) in (0..).zip(&self.sections.pieces) {
+            let found = symbols.find(identity.name.as_bytes());
+            let is_free = |&it: &_| !symbols.is_defined(it) && self.linkage.binding(it).is_none();
+            if let Some(symbol) = found.filter(is_free) {
+                let (place, atom) = (Place { piece, offset: 0 }, 0);
+                symbols.define(symbol, Definition::Label { place, atom });
+                // A group needs its signature in the symbol table.
+                let is_signature = identity.group.is_some_and(|(it, _)| it == symbol);
+                let binding = if is_signature {
+                    Binding::Local
+                } else {
+                    Binding::Temporary
+                };
+                self.linkage.of(symbol).binding = Some(binding);
+            }
+        }
+    }
+
     fn enter_well_known(&mut self, name: &str, cursor: &mut Cursor<'_>) -> Outcome {
         let piece = self.elf_section(name);
         self.enter_subsection(piece, cursor)
@@ -330,7 +352,7 @@ impl Assembly<'_> {
         let (start, target) = (cursor.at(), self.symbol(cursor)?);
         let symbols = self.symbols.get_mut();
         let value = symbols.value(target);
-        symbols.define(alias, crate::symbols::Definition::Alias(value));
+        symbols.define(alias, Definition::Alias(value));
         self.linkage.of(target).is_weakly_referenced = true;
         self.linkage
             .aliases

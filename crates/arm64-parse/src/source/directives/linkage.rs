@@ -41,6 +41,11 @@ impl Linkage {
         self.attributes.get(&symbol)?.binding
     }
 
+    pub fn is_exported(&self, symbol: Symbol) -> bool {
+        self.binding(symbol)
+            .is_some_and(|binding| !matches!(binding, Binding::Local | Binding::Temporary))
+    }
+
     pub fn of(&mut self, symbol: Symbol) -> &mut Attributes {
         self.attributes.entry(symbol).or_default()
     }

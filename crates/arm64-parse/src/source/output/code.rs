@@ -1,6 +1,7 @@
 //! The source as a `Code`: what is left for its loader, and its bytes.
 
 use arm64_asm::internal::{PAGE, Sink};
+use arm64_asm::operand::Element;
 use arm64_asm::{Assembler, Code, Emitter, Reference, RelocationKind, RelocationTarget};
 use arm64_object::RelocationKind as Specified;
 use foldhash::HashMap;
@@ -47,6 +48,7 @@ pub fn code(assembly: &mut Assembly<'_>) -> Option<Code> {
             assembly.fix_in_code(place, fixup, value, &mut output)
         });
     }
+    assembly.check_exports(&pieces, &output);
     if assembly.report.has_errors() {
         return None;
     }
@@ -101,6 +103,43 @@ impl Assembly<'_> {
         }
     }
 
+    /// Refuses another name for a place, if it is exported and no label can be there.
+    fn check_exports(&mut self, order: &[u32], output: &Output) {
+        let symbols = self.symbols.borrow();
+        let start_of = |piece| {
+            symbols
+                .location_of(Place { piece, offset: 0 })
+                .address
+                .wrapping_sub(output.origin)
+        };
+        let is_between_items = |offset: u64| {
+            let index = order.partition_point(|&piece| start_of(piece) <= offset);
+            let piece = order[index.saturating_sub(1)];
+            let (own, piece) = (
+                (offset - start_of(piece)) as u32,
+                &self.sections.pieces[piece as usize],
+            );
+            let data = &piece.contents.data;
+            let next = data.get(data.partition_point(|range| range.end < own));
+            offset % 4 == 0
+                || own as usize >= piece.contents.bytes.len()
+                || next.is_some_and(|range| range.start <= own)
+        };
+        for &(alias, site) in &self.linkage.aliases {
+            let location = symbols
+                .locate(alias)
+                .filter(|it| it.region == 0 && self.linkage.is_exported(alias));
+            let offset = location.map(|location| location.address.wrapping_sub(output.origin));
+            if offset.is_some_and(|offset| offset > output.size.into() || !is_between_items(offset))
+            {
+                self.report.refuse(
+                    site,
+                    "is exported, but lies outside the code or inside an instruction",
+                );
+            }
+        }
+    }
+
     fn offset_in(&mut self, output: &Output, place: Place) -> u32 {
         self.symbols
             .get_mut()
@@ -117,7 +156,10 @@ impl Assembly<'_> {
         output: &mut Output,
     ) -> Outcome {
         let has_address = self.job.origin().is_some();
-        let is_relocatable = self.job.product == Product::Code(Placement::Relocatable);
+        let is_relocatable = matches!(
+            self.job.product,
+            Product::Code(Placement::Relocatable | Placement::Standalone)
+        );
         // A label needs no entry in a table: the load of its address becomes an `adr` or an `add`.
         let reference = match fixup.field {
             Field::Distance(reference, _) => reference,
@@ -176,17 +218,14 @@ impl Assembly<'_> {
             Field::Data(8) => (RelocationKind::Address64, 1),
             Field::Distance(Reference::Page21, _) => (RelocationKind::Field(Reference::Page21), 1),
             Field::Distance(reference, _) => (RelocationKind::Field(reference), reference.unit()),
-            Field::Specified(Specified::PageOffset12 | Specified::ScaledPageOffset12(0)) => {
-                (RelocationKind::PageOffset12, 1)
-            }
+            Field::Specified(Specified::PageOffset12) => (RelocationKind::PageOffset12, 1),
             Field::Specified(Specified::GotPage21 | Specified::GotPageOffset12 | GOT_LITERAL) => {
                 return self.fix_to_entry(place, fixup, value, output);
             }
-            Field::Specified(Specified::ScaledPageOffset12(_)) => {
-                return fixup.refuse(
-                    "is an undefined name, whose page offset only an `add` can take, unless the \
-                     output is an object file",
-                );
+            Field::Specified(Specified::ScaledPageOffset12(log2)) => {
+                let size =
+                    [Element::B, Element::H, Element::S, Element::D, Element::Q][usize::from(log2)];
+                (RelocationKind::ScaledPageOffset12(size), 1)
             }
             Field::Data(_) => {
                 return fixup.refuse("has an undefined name, whose address needs `.quad`");

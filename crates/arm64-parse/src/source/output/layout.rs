@@ -106,7 +106,7 @@ impl Assembly<'_> {
                 .leb_sizes
                 .get(index)
                 .map_or(1, |&size| size.into());
-            if self.report.is_full() {
+            if self.report.is_full() || self.report.has_just_refused(leb.site) {
                 return guess as u8;
             }
             let number = self

@@ -63,7 +63,8 @@ impl Assembly<'_> {
     /// Encodes what was put off, and checks the definitions that were.
     fn finish_statements(&mut self) {
         self.encode_waiting();
-        for (alias, site) in std::mem::take(&mut self.linkage.aliases) {
+        for index in 0..self.linkage.aliases.len() {
+            let (alias, site) = self.linkage.aliases[index];
             if let Err(error) = self.resolve(alias.into(), site) {
                 self.report.add_late(site, error);
                 if self.report.is_full() {
@@ -83,6 +84,8 @@ impl Assembly<'_> {
         for fixup in std::mem::take(&mut self.sections.pieces[piece as usize].fixups) {
             if self.report.is_full() {
                 break;
+            } else if self.report.has_just_refused(fixup.site) {
+                continue;
             }
             let place = Place {
                 piece,

@@ -5,7 +5,6 @@ use std::ops::Range;
 use arm64_asm::internal::Sink;
 use arm64_asm::operand::Label;
 use arm64_asm::{Assembler, Emitter};
-use arm64_object::Binding;
 
 use crate::source::assembly::Assembly;
 use crate::source::sections::Piece;
@@ -126,17 +125,8 @@ impl Assembly<'_> {
         for symbol in std::mem::take(&mut self.linkage.labels) {
             labels.extend(offset_of(symbol).map(|at| (at, asm.named_label(symbols.text(symbol)))));
         }
-        let is_exported = |binding| {
-            matches!(
-                binding,
-                Some(Binding::Global | Binding::Weak | Binding::Unique)
-            )
-        };
-        let attributes = self.linkage.attributes.iter();
-        let mut exports: Vec<Symbol> = attributes
-            .filter(|(_, it)| is_exported(it.binding))
-            .map(|(&symbol, _)| symbol)
-            .collect();
+        let mut exports: Vec<Symbol> = self.linkage.attributes.keys().copied().collect();
+        exports.retain(|&symbol| self.linkage.is_exported(symbol));
         exports.sort_unstable();
         for symbol in exports {
             if let Some(offset) = offset_of(symbol) {

@@ -3,7 +3,7 @@
 
 use arm64_disasm::{Feature, FeatureSet};
 use arm64_masm::Target;
-use arm64_parse::TextAssembler;
+use arm64_parse::{Dialect, TextAssembler};
 
 use super::map::{ENTRY, EXIT, PAGE, SAVED, WORD};
 use crate::execution::state::offsets::{FPCR, FPMR, FPSR, NZCV, P, SP, SVCR, Z, ZT0};
@@ -65,7 +65,9 @@ pub fn assemble() -> Vec<u8> {
                 .zero {padding}
         word:   nop; nop; b exit"
     );
-    let code = TextAssembler::new(Target::host()).assemble(source);
+    let code = TextAssembler::new(Target::host())
+        .with_dialect(Dialect::Gnu)
+        .assemble(source);
     let bytes = code
         .unwrap_or_else(|errors| panic!("{errors}"))
         .bytes()
