@@ -1,6 +1,7 @@
 //! The register allocator: random functions against a model, every row, calls, notes and errors.
 
 mod c_calls;
+mod composite;
 mod conventions;
 mod errors;
 mod every_row;
