@@ -44,7 +44,6 @@ impl<'a> Compiler<'a> {
         match *operator {
             Operator::Nop => {}
             Operator::Drop => _ = self.pop(),
-            Operator::LocalGet { local_index } => self.get_local(local_index),
             Operator::LocalSet { local_index } => self.set_local(local_index),
             Operator::LocalTee { local_index } => {
                 self.set_local(local_index);

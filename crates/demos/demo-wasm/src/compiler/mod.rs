@@ -12,7 +12,7 @@ mod vector;
 use anyhow::{Context, Result, ensure};
 use arm64_regalloc::masm::{self, AnyReg};
 use arm64_regalloc::prelude::*;
-use wasmparser::{BinaryReader, FuncValidator, ValType, ValidatorResources};
+use wasmparser::{BinaryReader, FuncValidator, ValType, ValidatorResources, VisitOperator};
 
 use self::control::Block;
 use self::operands::{Local, Operand, float, general};
@@ -20,6 +20,9 @@ use crate::abi::{self, Layout};
 use crate::{Module, Trap};
 
 type F = FunctionBuilder;
+
+const LOCAL_GET: u8 = 0x20;
+const I32_CONST: u8 = 0x41;
 
 /// The most that the linker takes as one set.
 const MOST_CODE: usize = 128 << 20;
@@ -116,15 +119,29 @@ impl<'a> Compiler<'a> {
         self.begin_function(validator);
         while !reader.eof() {
             let offset = reader.original_position();
-            let operator = reader.read_operator()?;
-            validator.op(offset, &operator)?;
-            if self.dead == 0 {
-                self.ahead = &body[body.len() - reader.bytes_remaining()..];
-                // Each topic passes on the operators that are not its own.
-                self.translate_control(&operator)?;
-                ensure!(self.passed <= MOST_PASSED, "it passes over 2^22 values");
-            } else {
-                self.skip(&operator);
+            // Half of all operators are these two, so it pays to make no `Operator` of them.
+            match body[body.len() - reader.bytes_remaining()] {
+                LOCAL_GET if self.dead == 0 => {
+                    let (_, index) = (reader.read_u8()?, reader.read_var_u32()?);
+                    validator.visitor(offset).visit_local_get(index)?;
+                    self.get_local(index);
+                }
+                I32_CONST if self.dead == 0 => {
+                    let (_, value) = (reader.read_u8()?, reader.read_var_i32()?);
+                    validator.visitor(offset).visit_i32_const(value)?;
+                    self.push(Operand::Constant(Width::W32, value.into()));
+                }
+                _ => {
+                    let operator = reader.read_operator()?;
+                    validator.op(offset, &operator)?;
+                    self.ahead = &body[body.len() - reader.bytes_remaining()..];
+                    match self.dead {
+                        // Each topic passes on the operators that are not its own.
+                        0 => self.translate_control(&operator)?,
+                        _ => self.skip(&operator),
+                    }
+                    ensure!(self.passed <= MOST_PASSED, "it passes over 2^22 values");
+                }
             }
         }
         validator.finish(reader.original_position())?;

@@ -17,7 +17,6 @@ use Width::{W32, W64};
 impl Compiler<'_> {
     pub fn translate_numeric(&mut self, operator: &Operator<'_>) -> Result<()> {
         match *operator {
-            I32Const { value } => self.push(Operand::Constant(W32, value.into())),
             I64Const { value } => self.push(Operand::Constant(W64, value)),
             F32Const { value } => {
                 let rd = self.float_result(S);
