@@ -47,6 +47,9 @@ pub enum Word {
     Symbol(SymbolRef),
     /// As [`At`](Self::At), from 32 bits that are extended with zeros. Where a macro takes a map or
     /// a value that objects hold in 32 bits, the variable has it in that form too.
+    ///
+    /// It is an error for an address, and for a value where the macro has no tagging by which to
+    /// decompress it, such as a frame's code object.
     At32(Address),
     /// As [`At32`](Self::At32), from a byte.
     At8(Address),
@@ -134,6 +137,7 @@ impl Check {
             ),
             Address::Based(base, offset) => {
                 self.register(name, base);
+                self.bases = self.bases.with(base);
                 self.multiple(name, offset.into(), bytes);
             }
             // An addend that has overflowed is reported where it is used.
@@ -147,6 +151,17 @@ impl Check {
         } else if let Some(variable) = word.variable() {
             self.variable(name, variable);
         }
+    }
+
+    /// As [`word`](Self::word), for an address, or a value that the macro cannot decompress.
+    pub fn whole_word(&mut self, name: &str, word: Word) {
+        self.word(name, word);
+        self.require(
+            !word.is_narrow(),
+            format_args!(
+                "`{name}` is an address or an uncompressed value, so its variable must have 64 bits"
+            ),
+        );
     }
 }
 
@@ -169,6 +184,16 @@ impl Layout for Named<SizedAddress> {
 impl Layout for Named<Word> {
     fn check(&self, check: &mut Check) {
         check.word(self.0, self.1);
+    }
+}
+
+/// As [`Named`], for a [whole word](Check::whole_word).
+#[derive(Clone, Copy, Debug)]
+pub(crate) struct Whole(pub &'static str, pub Word);
+
+impl Layout for Whole {
+    fn check(&self, check: &mut Check) {
+        check.whole_word(self.0, self.1);
     }
 }
 

@@ -1,5 +1,6 @@
 //! The tagging for the macros that take none, and noticing code that has another.
 
+use super::agreement::Agreement;
 use super::layout::{Check, Layout};
 use super::{References, SmiFormat, StackLayout, Tagging};
 use crate::MacroAssembler;
@@ -62,17 +63,23 @@ pub(super) struct Assumptions {
     /// The first macro that relied on it.
     users: [Option<&'static str>; 4],
     is_contradicted: [bool; 4],
+    pub agreement: Agreement,
 }
 
 impl Assumptions {
     /// Forgets what belongs to one piece of code.
     pub fn clear(&mut self) {
-        (self.users, self.is_contradicted) = Default::default();
+        self.users = Default::default();
+        self.agreement = Agreement::new(self.chosen);
+        // Without a choice, what earlier code was given is the only sign that one was forgotten.
+        if self.chosen.is_some() {
+            self.is_contradicted = Default::default();
+        }
     }
 
     pub fn choose(&mut self, tagging: Option<Tagging>) {
         if self.chosen != tagging {
-            self.chosen = tagging;
+            (self.chosen, self.is_contradicted) = (tagging, Default::default());
             self.clear();
         }
     }
@@ -90,8 +97,10 @@ impl MacroAssembler {
     /// `compare_root` and its kin, `allocate`, `allocate_at_top`, `undo_allocation`, the macros for
     /// [mark bits](super::MarkingLayout), and those that enter a VM's frame with a constant marker.
     /// Without a choice, small integers are even and objects are aligned to 8 bytes. It is an error
-    /// if code has one of these macros, and another that is given a tagging for which the first is
-    /// wrong.
+    /// to use one of these macros on an assembler that is also given a tagging for which it is wrong.
+    ///
+    /// Every other macro's tagging must have the small integers, the references and the maps of the
+    /// chosen one. To use a second tagging, choose that, and afterwards the previous one again.
     #[track_caller]
     pub fn set_tagging(&mut self, tagging: impl Into<Option<Tagging>>) -> Option<Tagging> {
         let (tagging, previous) = (tagging.into(), self.runtime_state().assumptions.chosen);
@@ -102,6 +111,10 @@ impl MacroAssembler {
         if let Some(tagging) = tagging {
             let mut check = Check::default();
             tagging.check(&mut check);
+            if previous.is_none() {
+                let agreement = &self.runtime_state().assumptions.agreement;
+                agreement.check_markers(tagging, &mut check);
+            }
             if let Some(problem) = check.problem {
                 self.refuse(format_args!("`set_tagging`: {problem}"));
                 return previous;
@@ -146,7 +159,7 @@ impl MacroAssembler {
         let (assumptions, index) = (&self.runtime_state().assumptions, aspect as usize);
         if let (Some(user), true) = (assumptions.users[index], assumptions.is_contradicted[index]) {
             self.refuse(format_args!(
-                "`{user}` takes no tagging, and this code has one with another {} than it assumes: \
+                "`{user}` takes no tagging, and another macro was given one with another {} than it assumes: \
                  pass that to `set_tagging` first",
                 aspect.description()
             ));

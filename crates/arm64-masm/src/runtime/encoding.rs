@@ -38,6 +38,15 @@ impl Tagging {
         }
     }
 
+    /// The address of the object, if `value` is one on a VM's stack. An absent value is 0 under any
+    /// tagging, and a marker may be any word that is not aligned.
+    pub(crate) fn object_on_stack(self, value: u64) -> Option<u64> {
+        let is_aligned = |address: &u64| address.checked_rem(self.alignment().into()) == Some(0);
+        self.decode_object(value)
+            .filter(|_| value != 0)
+            .filter(is_aligned)
+    }
+
     /// The value for `double`, if the format boxes doubles. Every NaN becomes
     /// `0x7ff8_0000_0000_0000` first.
     pub const fn encode_double(self, double: f64) -> Option<u64> {

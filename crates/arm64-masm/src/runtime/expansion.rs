@@ -49,23 +49,36 @@ impl MacroAssembler {
     ) -> Option<MacroScope> {
         let mut check = Check::default();
         layout.check(&mut check);
-        let format = check.smi_format;
-        let live = self.check_arguments(check, arguments, name)?;
-        if let Some(format) = format {
-            self.runtime_state().has_narrow_smis = Some(format.ignores_upper_half());
-            self.note_format(format);
+        let live = self.check_arguments(&mut check, arguments);
+        if check.problem.is_none() {
+            self.check_agreement(&mut check);
+        }
+        if let Some(problem) = check.problem {
+            self.refuse(format_args!("`{name}`: {problem}"));
+            return None;
         }
         Some(self.begin_macro(name, live))
     }
 
-    /// Returns all the registers of the layout and the arguments, if nothing is wrong.
+    /// Compares a layout that is right by itself with the tagging and the layouts before it.
     #[track_caller]
-    fn check_arguments(
-        &mut self,
-        mut check: Check,
-        arguments: &[Argument],
-        user: &str,
-    ) -> Option<RegList> {
+    fn check_agreement(&mut self, check: &mut Check) {
+        if let Some(format) = check.smi_format {
+            self.runtime_state().has_narrow_smis = Some(format.ignores_upper_half());
+            self.note_format(format);
+        }
+        let agreement = &mut self.runtime_state().assumptions.agreement;
+        agreement.add(check);
+        let constant = agreement.constant_registers();
+        if !constant.is_empty() {
+            let pointer = RegList::from([self.stack_pointer()]);
+            check.require_no_constant(constant & pointer, "is the stack pointer or the context");
+            check.require_no_constant(constant & self.free_scratch(), "is a scratch register");
+        }
+    }
+
+    /// Returns all the registers of the layout and the arguments.
+    fn check_arguments(&self, check: &mut Check, arguments: &[Argument]) -> RegList {
         let mut live = check.registers;
         for (taken, cause) in [
             (self.free_scratch(), "is a scratch register"),
@@ -75,17 +88,6 @@ impl MacroAssembler {
                 check.require(
                     false,
                     format_args!("the layout keeps a value in {register}, which {cause}"),
-                );
-            }
-        }
-        if !check.constant.is_empty() {
-            let changing = check.changing.with(self.stack_pointer());
-            if let Some(register) = (check.constant & changing).general().next() {
-                check.require(
-                    false,
-                    format_args!(
-                        "the tagging keeps a constant in {register}, which is the stack pointer or the context"
-                    ),
                 );
             }
         }
@@ -113,11 +115,7 @@ impl MacroAssembler {
             }
             live = live.with(register);
         }
-        if let Some(problem) = check.problem {
-            self.refuse(format_args!("`{user}`: {problem}"));
-            return None;
-        }
-        Some(live)
+        live
     }
 }
 

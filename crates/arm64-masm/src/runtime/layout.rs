@@ -5,7 +5,7 @@ use core::fmt;
 
 use arm64_asm::operand::{RegList, XReg};
 
-use super::SmiFormat;
+use super::{MapFormat, SmiFormat};
 
 /// The bytes in a register, a stack slot and a root.
 pub(crate) const WORD: u32 = 8;
@@ -93,10 +93,18 @@ pub(crate) struct Check {
     pub lasting: RegList,
     /// Those of them that the tagging names, which are constant.
     pub constant: RegList,
+    /// Those of the constant ones that have a tag, and no address.
+    pub tags: RegList,
+    /// Those that point to the VM's variables.
+    pub bases: RegList,
     /// Those that change as the code runs: the context and a second stack pointer.
     pub changing: RegList,
     /// The format of small integers, if the layout has one.
     pub smi_format: Option<SmiFormat>,
+    /// How objects hold their maps, if the macro depends on that.
+    pub maps: Option<MapFormat>,
+    /// A frame's marker, if it is a constant that cannot be meant as an object.
+    pub marker: Option<u64>,
 }
 
 impl Check {

@@ -19,6 +19,7 @@
 //!   still needed or a register that the layout names.
 
 mod address;
+mod agreement;
 mod assumptions;
 mod boxing;
 mod control;

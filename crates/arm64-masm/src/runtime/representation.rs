@@ -43,8 +43,8 @@ impl References {
 /// How an object holds its map.
 ///
 /// Where a macro or a layout takes a map as a [`Word`], that is a reference to the map, with two
-/// exceptions. A variable of fewer than 64 bits has the map as an object holds it, and under
-/// [`Id`](Self::Id) a constant is the id.
+/// exceptions. A [`Word::At32`] has the map as an object holds it, which must be in 32 bits. Under
+/// [`Id`](Self::Id), a constant or a [`Word::At8`] is the id.
 #[doc(alias("shape", "structure", "klass"))]
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 #[non_exhaustive]
@@ -99,7 +99,7 @@ impl Representation {
         }
     }
 
-    const fn tagging(self) -> Tagging {
+    pub(super) const fn tagging(self) -> Tagging {
         Tagging {
             smi: SmiFormat::Custom(self),
             heap_tag: self.heap_tag(),
@@ -152,14 +152,14 @@ impl Layout for Representation {
         match self.maps {
             MapFormat::Reference | MapFormat::Pointer => {}
             MapFormat::Compressed { base, shift } => {
-                check.word("MapFormat::Compressed::base", base);
+                check.whole_word("MapFormat::Compressed::base", base);
                 check.require(
                     shift <= 16,
                     format_args!("`MapFormat::Compressed::shift` is {shift}, but must be 0 to 16"),
                 );
             }
             MapFormat::Id { table, own_id } => {
-                check.word("MapFormat::Id::table", table);
+                check.whole_word("MapFormat::Id::table", table);
                 check.multiple("MapFormat::Id::own_id", own_id.into(), 4);
             }
         }

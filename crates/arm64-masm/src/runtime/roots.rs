@@ -2,7 +2,7 @@
 
 use arm64_asm::prelude::*;
 
-use super::address::compared;
+use super::address::{Whole, compared};
 use super::assumptions::Aspect;
 use super::expansion::{expand, input, output};
 use super::layout::{Check, Layout, WORD};
@@ -38,6 +38,7 @@ impl RootTable {
 impl Layout for RootTable {
     fn check(&self, check: &mut Check) {
         check.lasting_register("RootTable::register", self.register);
+        check.bases = check.bases.with(self.register);
     }
 }
 
@@ -46,7 +47,8 @@ impl MacroAssembler {
     #[doc(alias = "InitializeRootRegister")]
     #[track_caller]
     pub fn initialize_root_register(&mut self, roots: RootTable, table: Word) {
-        expand!(self, "initialize_root_register", roots, [], {
+        let layout = (roots, Whole("table", table));
+        expand!(self, "initialize_root_register", layout, [], {
             self.load_word(roots.register, table);
         });
     }

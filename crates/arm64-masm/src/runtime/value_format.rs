@@ -119,6 +119,7 @@ impl ValueFormat {
                 {
                     if let Some(register) = register {
                         check.constant_register(name, register);
+                        check.tags = check.tags.with(register);
                     }
                 }
                 check.require(

@@ -64,6 +64,7 @@ impl Site {
     /// Points `object` to the object, and makes [`SPARE`] the base of a table with a byte for each
     /// 64 bytes.
     fn prepare(self, masm: &mut MacroAssembler) -> WriteBarrier {
+        masm.set_tagging(TAGGING);
         masm.add(self.object, MEMORY, imm(self.at));
         if let Filter::While(is_on) = self.filter {
             masm.mov(SPARE, i64::from(is_on));
@@ -244,6 +245,7 @@ pub fn barriers() -> Vec<Kind> {
 pub fn tests() -> Vec<Kind> {
     kinds! { |masm, context, model|
         "release_value_or_jump" Lost (object in x(), word in 0..64_usize, count in count()) {
+            masm.set_tagging(TAGGING);
             masm.add(object, MEMORY, imm(8 * word));
             masm.mov(SPARE, imm(count));
             masm.str(SPARE.w(), object.at(0));

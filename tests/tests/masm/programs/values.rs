@@ -85,6 +85,7 @@ impl Model {
 pub fn conversions() -> Vec<Kind> {
     kinds! { |masm, context, model|
         "smi_tag, smi_untag" Kept (tagging in with_smis(), rd in x(), rn in x()) {
+            masm.set_tagging(tagging);
             masm.smi_tag(tagging.smi, T0, rn);
             masm.smi_untag(tagging.smi, rd, T0);
         } => {
@@ -94,6 +95,7 @@ pub fn conversions() -> Vec<Kind> {
             model.set(rd, value as u64);
         }
         "box_double, unbox_double" Lost (tagging in select(&NAN_BOXES), rd in x(), to in v(), from in v()) {
+            masm.set_tagging(tagging);
             masm.box_double(tagging, rd, from.d());
             masm.unbox_double(tagging, to.d(), rd);
         } => {
@@ -102,6 +104,7 @@ pub fn conversions() -> Vec<Kind> {
             model.set_vector(to, tagging.decode_double(value).unwrap().to_bits());
         }
         "box_reference, unbox_reference" Kept (tagging in select(&NAN_BOXES), rd in x(), rn in x()) {
+            masm.set_tagging(tagging);
             masm.ubfx(T0, rn, 0, 47);
             masm.box_reference(tagging, rd, T0);
             masm.unbox_reference(tagging, T1, rd);
@@ -112,6 +115,7 @@ pub fn conversions() -> Vec<Kind> {
             model.set(T1, address);
         }
         "initialize_tag_registers, box_pure_double" Lost (tagging in with_tag_registers(), to in v(), rn in x()) {
+            masm.set_tagging(tagging);
             masm.scvtf(to.d(), rn);
             masm.initialize_tag_registers(tagging);
             masm.box_pure_double(tagging, T0, to.d());
@@ -125,13 +129,16 @@ pub fn conversions() -> Vec<Kind> {
             model.set(T0, tagging.encode_double(double).unwrap());
         }
         "assert_heap_object" Lost (tagging in tagging(), address in 1..1_u64 << 28) {
+            masm.set_tagging(tagging);
             masm.mov(T0, imm(tagging.encode_object(8 * address)));
             masm.assert_heap_object(tagging, T0);
         } => { model.set(T0, tagging.encode_object(8 * address)) }
-        "decompress_tagged" Kept (tagging in select(&COMPRESSED), rn in x())
-            { masm.decompress_tagged(tagging, T0, rn.w()) }
-            => { model.assign(T0, |it| tagging.decompress(it.get(rn), it.base(tagging))) }
+        "decompress_tagged" Kept (tagging in select(&COMPRESSED), rn in x()) {
+            masm.set_tagging(tagging);
+            masm.decompress_tagged(tagging, T0, rn.w());
+        } => { model.assign(T0, |it| tagging.decompress(it.get(rn), it.base(tagging))) }
         "compress_tagged" Lost (tagging in select(&COMPRESSED), rn in x()) {
+            masm.set_tagging(tagging);
             masm.decompress_tagged(tagging, T0, rn.w());
             masm.compress_tagged(tagging, T1.w(), T0);
         } => {
@@ -139,6 +146,7 @@ pub fn conversions() -> Vec<Kind> {
             model.assign(T1, |it| tagging.compress(it.get(T0), it.base(tagging)));
         }
         "load_reference, store_reference" Kept (tagging in tagging(), rn in x(), at in field()) {
+            masm.set_tagging(tagging);
             // The field must not be null.
             masm.orr(T0, rn, 8);
             masm.str(T0, MEMORY.at(at));
@@ -162,6 +170,7 @@ pub fn conversions() -> Vec<Kind> {
         "store_map, load_map" Kept (shift in 0..4_u8, bits in any::<u32>(), is_constant in any::<bool>(), at in field()) {
             let maps = MapFormat::Compressed { base: Word::Constant(MAPS), shift };
             let objects = ObjectLayout { tagging: UNTAGGED.with_maps(maps), map: at as u32 };
+            masm.set_tagging(objects.tagging);
             let map = MAPS + (u64::from(bits) << shift);
             masm.mov(T0, imm(map));
             context.mark_access(masm);
@@ -174,10 +183,12 @@ pub fn conversions() -> Vec<Kind> {
             }
         }
         "load_tagged" Kept (tagging in tagging(), at in field()) {
+            masm.set_tagging(tagging);
             context.mark_access(masm);
             masm.load_tagged(tagging, T0, MEMORY.at(at));
         } => { model.assign(T0, |it| it.load_tagged(tagging, at)) }
         "store_tagged" Lost (tagging in tagging(), value in x(), at in field()) {
+            masm.set_tagging(tagging);
             context.mark_access(masm);
             masm.store_tagged(tagging, value, MEMORY.at(at));
         } => {
@@ -201,24 +212,25 @@ pub fn conversions() -> Vec<Kind> {
 pub fn tests() -> Vec<Kind> {
     kinds! { |masm, context, model|
         "jump_if_heap_object" Lost (tagging in tagging(), value in x(), is_object in any::<bool>()) {
+            masm.set_tagging(tagging);
             match is_object {
                 true => masm.jump_if_heap_object(tagging, value, context.target),
                 false => masm.jump_if_not_heap_object(tagging, value, context.target),
             }
         } => { model.jumps = tagging.is_heap_object(model.get(value)) == is_object }
         "jump_if_double" Lost (tagging in select(&NAN_BOXES), value in x(), is_double in any::<bool>()) {
+            masm.set_tagging(tagging);
             match is_double {
                 true => masm.jump_if_double(tagging, value, context.target),
                 false => masm.jump_if_not_double(tagging, value, context.target),
             }
         } => { model.jumps = tagging.decode_double(model.get(value)).is_some() == is_double }
         "jump_if_both_smi" Lost (tagging in with_smis(), a in x(), b in x(), are_smis in any::<bool>()) {
-            let previous = masm.set_tagging(tagging);
+            masm.set_tagging(tagging);
             match are_smis {
                 true => masm.jump_if_both_smi(a, b, context.target),
                 false => masm.jump_if_either_not_smi(a, b, context.target),
             }
-            masm.set_tagging(previous);
         } => { model.jumps = [a, b].iter().all(|&it| tagging.smi.is_smi(model.get(it))) == are_smis }
     }
 }

@@ -42,7 +42,7 @@ impl Check {
         match word {
             Word::Constant(_) | Word::Symbol(_) => {}
             Word::At(address) | Word::At32(address) | Word::At8(address) => {
-                self.word(name, word);
+                self.whole_word(name, word);
                 if let Address::Based(base, _) = address {
                     self.kept_word(name, Word::Register(base), stack);
                 }

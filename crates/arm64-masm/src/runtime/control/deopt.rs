@@ -1,5 +1,6 @@
 //! The exits through which code leaves a function whose assumptions no longer hold.
 
+use arm64_asm::RefSize;
 use arm64_asm::prelude::*;
 
 use super::SafepointCalls;
@@ -33,6 +34,7 @@ impl MacroAssembler {
     #[must_use = "branch to the label"]
     #[track_caller]
     pub fn deopt_exit(&mut self, calls: SafepointCalls, tag: u64) -> Label {
+        self.require_map_without_scratch("deopt_exit");
         let marks = self.take_waiting_marks();
         self.admit_safepoint("deopt_exit", calls);
         self.deopt_stub(calls.stub, tag, None, marks)
@@ -53,6 +55,23 @@ impl MacroAssembler {
         self.deopt_stub(calls.stub, tag, Some(landing), alloc::vec::Vec::new());
         self.raw.marks_made = self.raw.marks_made.wrapping_add(1);
         self.raw.buffer.lazy_exit(Some(landing));
+    }
+
+    /// The way to the safepoint stub may overwrite the free scratch registers, and a collector
+    /// would take what is there for a reference.
+    #[track_caller]
+    pub(super) fn require_map_without_scratch(&mut self, user: &str) {
+        let buffer = &self.raw.buffer;
+        let Some(request) = buffer.stack_map_among(buffer.waiting_marks()) else {
+            return;
+        };
+        let map = buffer.requested_map(request);
+        let listed = map.registers(RefSize::Full) | map.registers(RefSize::Compressed);
+        if let Some(register) = (listed & self.free_scratch()).general().next() {
+            self.refuse(format_args!(
+                "`stack_map` lists {register}, a free scratch register, which `{user}` may overwrite"
+            ));
+        }
     }
 
     /// Checks that the macro `user` can call the safepoint stub from here.

@@ -233,7 +233,7 @@ impl Layout for ExitFrame {
             count <= most,
             format_args!("{count} extra words are more than the {most} that an exit frame holds"),
         );
-        check.word("ExitFrame::code_object", self.code_object);
+        check.whole_word("ExitFrame::code_object", self.code_object);
     }
 }
 

@@ -9,10 +9,9 @@ use arm64_asm::internal::Sink;
 use arm64_asm::prelude::*;
 
 use super::invoke::Count;
-use super::roots::object_in;
 use crate::frame::flow::{FrameKind, Frames, State};
 use crate::frame::shape::Shape;
-use crate::runtime::address::Named;
+use crate::runtime::address::Whole;
 use crate::runtime::assumptions::Aspect;
 use crate::runtime::expansion::{expand, input};
 use crate::runtime::layout::{Check, Layout, WORD};
@@ -115,10 +114,20 @@ impl Layout for StackLayout {
 /// What tells the kind of a frame that the VM builds itself.
 struct Marker(StackLayout, Word);
 
+fn is_v8_marker(marker: Word) -> bool {
+    [StackLayout::V8_STUB_MARKER, StackLayout::V8_INTERNAL_MARKER].contains(&marker)
+}
+
 impl Layout for Marker {
     fn check(&self, check: &mut Check) {
         let Self(stack, marker) = *self;
-        check.word("marker", marker);
+        check.whole_word("marker", marker);
+        // A collector reads a marker as it does a function. Any constant may be the address of a
+        // function that never moves, but for those in the first page and V8's markers.
+        check.marker = match marker {
+            Word::Constant(value) if value < 4096 || is_v8_marker(marker) => Some(value),
+            _ => None,
+        };
         for reserved in [stack.entry_marker, stack.adaptor_marker] {
             check.require(
                 marker != Word::Constant(reserved),
@@ -155,7 +164,7 @@ impl MacroAssembler {
             // It may be a piece of a function whose frame is not in this code.
             outer.frames = Frames::Unknown;
         }
-        let layout = (self.on_vm_stack(stack), Named("code_object", code_object));
+        let layout = (self.on_vm_stack(stack), Whole("code_object", code_object));
         expand!(self, "enter_internal_frame", layout, [], {
             self.build_vm_frame("enter_internal_frame", stack, marker, outer);
             let code_object = self.word_for_store(code_object);
@@ -262,7 +271,7 @@ impl MacroAssembler {
         outer: State,
     ) {
         let layout = (self.on_vm_stack(stack), Marker(stack, marker));
-        self.check_marker_is_no_object(name, marker);
+        self.assume_marker_is_smi(name, marker);
         expand!(self, name, layout, [], {
             self.prepare_outer_frame(outer);
             self.unwind(UnwindStep::Begin);
@@ -271,24 +280,11 @@ impl MacroAssembler {
         });
     }
 
-    /// A collector reads a marker as it does a function. Any constant may be the address of a
-    /// function that never moves, but for those in the first page and V8's markers.
+    /// V8's markers are small integers only under some taggings.
     #[track_caller]
-    fn check_marker_is_no_object(&mut self, name: &'static str, marker: Word) {
-        let is_v8 =
-            [StackLayout::V8_STUB_MARKER, StackLayout::V8_INTERNAL_MARKER].contains(&marker);
-        let (tagging, value) = match marker {
-            Word::Constant(value) if is_v8 => {
-                (Some(self.assumed_tagging(name, Aspect::Markers)), value)
-            }
-            Word::Constant(value @ 1..4096) => (self.runtime_state().assumptions.chosen, value),
-            _ => return,
-        };
-        if tagging.is_some_and(|tagging| object_in(tagging, value).is_some()) {
-            self.refuse(format_args!(
-                "`{name}`: under this tagging a collector would take the marker {value:#x} for a \
-                 heap object; choose a small integer, or a word that is no aligned address"
-            ));
+    fn assume_marker_is_smi(&mut self, name: &'static str, marker: Word) {
+        if is_v8_marker(marker) {
+            self.assumed_tagging(name, Aspect::Markers);
         }
     }
 

@@ -5,7 +5,7 @@ use arm64_asm::prelude::*;
 use super::StackLayout;
 use crate::MacroAssembler;
 use crate::frame::flow::{FrameKind, Frames, Item};
-use crate::runtime::address::Named;
+use crate::runtime::address::Whole;
 use crate::runtime::expansion::{expand, input};
 use crate::runtime::layout::{Check, Layout, WORD};
 use crate::runtime::{Address, Tagging, Word};
@@ -154,7 +154,7 @@ impl MacroAssembler {
         if handlers.table.is_none() {
             return self.refuse(format_args!("`{NAME}` needs a `HandlerLayout::table`"));
         }
-        let operands = (handlers, Named("code_object", code_object));
+        let operands = (handlers, Whole("code_object", code_object));
         let layout = (operands, self.on_vm_stack(handlers.stack));
         expand!(self, NAME, layout, [], |code| {
             self.load_word(code, code_object);

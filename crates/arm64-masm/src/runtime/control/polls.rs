@@ -35,7 +35,7 @@ impl Layout for Poll {
     fn check(&self, check: &mut Check) {
         match *self {
             Self::Flag(word) => check.word("Poll::Flag", word),
-            Self::Page(word) => address(check, "Poll::Page", word),
+            Self::Page(word) => check.whole_word("Poll::Page", word),
             Self::Bit(word, bit) => {
                 check.word("Poll::Bit", word);
                 let bits = word.variable().map_or(64, |it| 8 * it.bytes());
@@ -45,7 +45,7 @@ impl Layout for Poll {
                 );
             }
             Self::StackLimit { limit, bytes } => {
-                address(check, "limit", limit);
+                check.whole_word("limit", limit);
                 check.require(
                     bytes <= FrameLayout::MAX_LOCALS,
                     format_args!("`bytes` is {bytes}, but must be at most 1 GiB"),
@@ -53,14 +53,6 @@ impl Layout for Poll {
             }
         }
     }
-}
-
-fn address(check: &mut Check, name: &str, word: Word) {
-    check.word(name, word);
-    check.require(
-        !word.is_narrow(),
-        format_args!("`{name}` is an address, so its variable must have 64 bits"),
-    );
 }
 
 impl MacroAssembler {
@@ -85,6 +77,7 @@ impl MacroAssembler {
     #[doc(alias = "safepoint_poll", alias = "stack_check", alias = "yieldpoint")]
     #[track_caller]
     pub fn poll(&mut self, calls: SafepointCalls, poll: Poll) {
+        self.require_map_without_scratch("poll");
         let (marks, back) = (self.take_waiting_marks(), self.label());
         self.admit_safepoint("poll", calls);
         let stub = match calls.stub {

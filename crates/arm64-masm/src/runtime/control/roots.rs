@@ -11,16 +11,6 @@ use super::{FrameKind, StackFrame, StackLayout, StackWalk, WalkError, handlers};
 use crate::runtime::layout::WORD;
 use crate::runtime::{References, Tagging};
 
-/// The address of the object, if `value` is one on a VM's stack. An absent value is 0 under any
-/// tagging, and a marker may be any word that is not aligned.
-pub(super) fn object_in(tagging: Tagging, value: u64) -> Option<u64> {
-    let is_aligned = |address: &u64| address.checked_rem(tagging.alignment().into()) == Some(0);
-    tagging
-        .decode_object(value)
-        .filter(|_| value != 0)
-        .filter(is_aligned)
-}
-
 /// What a search for roots carries from one frame to the next.
 struct Roots<V> {
     visit: V,
@@ -164,7 +154,7 @@ impl<R: FnMut(u64) -> Option<u64>, L: FnMut(u64) -> Option<Location>> StackWalk<
                 }
                 RefSize::Compressed => tagging.decompress(half, base),
             };
-            let Some(old) = object_in(tagging, value) else {
+            let Some(old) = tagging.object_on_stack(value) else {
                 continue;
             };
             let moved = value.wrapping_sub(old).wrapping_add(relocate(old));

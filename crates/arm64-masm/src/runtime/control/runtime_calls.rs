@@ -6,7 +6,7 @@ use super::invoke::{ACTUAL, FUNCTION};
 use super::transfer::Transfer;
 use super::{Invoke, StackLayout};
 use crate::runtime::Word;
-use crate::runtime::address::Named;
+use crate::runtime::address::Whole;
 use crate::runtime::expansion::expand;
 use crate::runtime::layout::{Check, Layout, WORD};
 use crate::{Callee, MacroAssembler};
@@ -40,7 +40,7 @@ impl Layout for RuntimeCalls {
         self.stack.check(check);
         check.stub("RuntimeCalls::c_entry", self.c_entry, self.stack);
         if let Some(result) = self.wrong_count_result {
-            check.word("RuntimeCalls::wrong_count_result", result);
+            check.whole_word("RuntimeCalls::wrong_count_result", result);
         }
     }
 }
@@ -103,7 +103,7 @@ impl MacroAssembler {
     pub fn invoke_runtime(&mut self, calls: RuntimeCalls, how: Invoke, address: Word) {
         let marks = self.waiting_marks();
         self.check_runtime_can_return("invoke_runtime", how);
-        let operands = (calls, Named("address", address));
+        let operands = (calls, Whole("address", address));
         let layout = (operands, self.on_vm_stack(calls.stack));
         expand!(
             self,
@@ -128,7 +128,7 @@ impl MacroAssembler {
     pub fn throw_message(&mut self, calls: RuntimeCalls, thrower: RuntimeFunction, reason: Word) {
         let (marks, first) = (self.waiting_marks(), self.raw.buffer.waiting_marks());
         let may_move = !matches!(reason, Word::Constant(_) | Word::Symbol(_));
-        let operands = (Named("reason", reason), Named("thrower", thrower.address));
+        let operands = (Whole("reason", reason), Whole("thrower", thrower.address));
         let layout = (operands, self.on_vm_stack(calls.stack));
         expand!(self, "throw_message", layout, [], {
             let reason = self.word_for_store(reason);
@@ -204,7 +204,7 @@ impl MacroAssembler {
             return;
         };
         self.check_runtime_can_return(name, how);
-        let operands = (calls, Named("function", function.address));
+        let operands = (calls, Whole("function", function.address));
         let layout = (operands, self.on_vm_stack(calls.stack));
         let wrong_arity = function.arity.filter(|&arity| arity != count);
         match (wrong_arity, calls.wrong_count_result) {

@@ -37,7 +37,7 @@ impl AllocationSpace {
 impl Layout for AllocationSpace {
     fn check(&self, check: &mut Check) {
         check.address("AllocationSpace::top", self.top);
-        check.word("AllocationSpace::limit", self.limit);
+        check.whole_word("AllocationSpace::limit", self.limit);
         check.require(
             self.limit != Word::At(self.top),
             format_args!(

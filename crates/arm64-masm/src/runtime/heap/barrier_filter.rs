@@ -114,7 +114,7 @@ impl BarrierFilter {
                 format_args!("`HeaderBits::mask` must have a bit, or no store is recorded"),
             ),
             Self::SideBit { table, shift } => {
-                check.word("SideBit::table", table);
+                check.whole_word("SideBit::table", table);
                 check.shift("SideBit::shift", shift, 2, 32);
                 let tag = tagging.heap_tag;
                 check.require(

@@ -8,7 +8,7 @@ use arm64_asm::prelude::*;
 
 use crate::MacroAssembler;
 use crate::runtime::Word;
-use crate::runtime::address::Named;
+use crate::runtime::address::{Named, Whole};
 use crate::runtime::expansion::{early_output, expand};
 
 /// A call of a stub, which may be emitted much later.
@@ -37,7 +37,7 @@ impl MacroAssembler {
     /// lr.
     #[track_caller]
     pub fn barrier_stub(&mut self, function: Word, argument: Word, live: impl Into<RegList>) {
-        let words = (Named("function", function), Named("argument", argument));
+        let words = (Whole("function", function), Named("argument", argument));
         let own = [X0, X1, X2, IP0, X29, LR].map(|register| early_output("the stub", register));
         let kept = live.into() | self.scratch_registers();
         expand!(self, "barrier_stub", words, own, {
@@ -81,12 +81,20 @@ impl MacroAssembler {
 
     /// Prepares a call, which takes the waiting marks. So it comes before the macro's first
     /// instruction.
+    #[track_caller]
     pub(super) fn stub_call(
         &mut self,
         name: &'static str,
         stub: Destination,
         object: Option<XReg>,
     ) -> StubCall {
+        // They were meant for a later call, which would be left without them.
+        let (buffer, first) = (&self.raw.buffer, self.raw.buffer.waiting_marks());
+        if buffer.stack_map_among(first).is_some() || buffer.has_lazy_exit_among(first) {
+            self.refuse(format_args!(
+                "`{name}` is no safepoint: put `stack_map` and `lazy_exit` just before their call"
+            ));
+        }
         StubCall {
             name,
             stub,

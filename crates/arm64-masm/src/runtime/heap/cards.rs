@@ -55,7 +55,7 @@ impl CardTable {
 
 impl Layout for CardTable {
     fn check(&self, check: &mut Check) {
-        check.word("CardTable::base", self.base);
+        check.whole_word("CardTable::base", self.base);
         // No tag then leads from an object's start to the next card.
         check.shift("CardTable::shift", self.shift, 4, 32);
         if let CardMarking::IfBitSet(bit) = self.marking {

@@ -87,6 +87,18 @@ impl Layout for MapWord {
         let Self(name, objects, map) = *self;
         objects.check(check);
         check.word(name, map);
+        let fits = match (objects.stored(), map) {
+            (Stored::Id { .. }, _) => true,
+            (Stored::Whole, _) => !map.is_narrow(),
+            _ => !matches!(map, Word::At8(_)),
+        };
+        check.require(
+            fits,
+            format_args!(
+                "`{name}` is a variable of fewer than the {} bits in which an object holds its map",
+                objects.map_width().bits()
+            ),
+        );
         if let (Some(bits), Word::Constant(map)) = (objects.stored().constant(map), map) {
             check.require(
                 u32::try_from(bits).is_ok(),

@@ -33,6 +33,7 @@ impl Layout for ObjectLayout {
     fn check(&self, check: &mut Check) {
         self.tagging.check(check);
         check.fields(&[self.map_field()]);
+        check.maps = Some(self.tagging.maps());
     }
 }
 

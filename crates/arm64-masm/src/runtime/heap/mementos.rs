@@ -60,7 +60,7 @@ impl Layout for MementoLayout {
             tagging.size("MementoLayout::memento_size", self.memento_size),
             &map,
         );
-        check.word("MementoLayout::new_space_start", self.new_space_start);
+        check.whole_word("MementoLayout::new_space_start", self.new_space_start);
         check.address("MementoLayout::top", self.top);
     }
 }

@@ -19,7 +19,7 @@ pub struct NewSpace {
 
 impl Layout for NewSpace {
     fn check(&self, check: &mut Check) {
-        check.word("NewSpace::start", self.start);
+        check.whole_word("NewSpace::start", self.start);
         check.word("NewSpace::size", self.size);
         check.require(
             self.size != Word::Constant(0),

@@ -4,7 +4,7 @@ use arm64_asm::operand::Destination;
 use arm64_asm::prelude::*;
 
 use crate::MacroAssembler;
-use crate::runtime::address::Named;
+use crate::runtime::address::{Named, Whole};
 use crate::runtime::expansion::{early_output, expand, input};
 use crate::runtime::layout::{Check, Layout, WORD};
 use crate::runtime::{Address, Word};
@@ -52,7 +52,7 @@ impl Layout for StoreBuffer {
         check.address("StoreBuffer::top", self.top);
         match self.end {
             StoreBufferEnd::Limit(limit) => {
-                check.word("StoreBufferEnd::Limit", limit);
+                check.whole_word("StoreBufferEnd::Limit", limit);
                 check.require(
                     limit != Word::At(self.top),
                     format_args!("`StoreBuffer::top` and its limit are the same variable"),
@@ -63,7 +63,7 @@ impl Layout for StoreBuffer {
                 format_args!("`StoreBufferEnd::Bit` is {bit}, but must be 3 to 63"),
             ),
             StoreBufferEnd::Zero { start } => {
-                check.word("StoreBufferEnd::Zero", start);
+                check.whole_word("StoreBufferEnd::Zero", start);
                 check.require(
                     start != Word::At(self.top),
                     format_args!("`StoreBuffer::top` and its start are the same variable"),
@@ -132,7 +132,7 @@ impl MacroAssembler {
     #[doc(alias = "StoreBufferOverflowStub")]
     #[track_caller]
     pub fn store_buffer_overflow_stub(&mut self, on_full: Word, argument: Word) {
-        let words = (Named("on_full", on_full), Named("argument", argument));
+        let words = (Whole("on_full", on_full), Named("argument", argument));
         let own = [X0, IP0, X29, LR].map(|register| early_output("the stub", register));
         expand!(self, "store_buffer_overflow_stub", words, own, {
             // x19 makes their number even.
