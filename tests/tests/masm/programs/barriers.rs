@@ -118,7 +118,7 @@ impl Site {
         if let Some(held) = &held {
             masm.mov(held.x(), T1);
         }
-        context.mark_call(masm);
+        context.mark_call_without_map(masm);
         emit(masm, stub);
         if let Some(held) = held {
             masm.mov(T1, held.x());

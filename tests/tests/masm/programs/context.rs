@@ -190,6 +190,11 @@ impl Context {
                 assert!(maps.map(|it| it.offset()).eq(marks.map(|it| it.offset())));
             });
         }
+        self.mark_call_without_map(masm);
+    }
+
+    /// Marks what follows, which must call, but is no safepoint.
+    pub fn mark_call_without_map(&mut self, masm: &mut MacroAssembler) {
         self.mark(masm, |word, _| {
             word >> 26 == 0x25 || word & !0x3e0 == 0xd63f_0000
         });
