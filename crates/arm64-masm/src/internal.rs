@@ -12,6 +12,14 @@ pub fn stack_depth(masm: &mut MacroAssembler) -> Option<i64> {
     masm.frame_state().stack.depth()
 }
 
+/// Says, before any code, about how many instructions there will be.
+pub fn expect_words(masm: &mut MacroAssembler, words: usize) {
+    // The options that watch each instruction keep the window closed.
+    if masm.raw.watch.is_none() {
+        masm.raw.buffer.widen_first_window(words);
+    }
+}
+
 /// Appends instructions that go on to the next, need no feature, and leave sp, x29 and the frame's
 /// own slots as they are. So the frame state need not read them back.
 #[track_caller]

@@ -1,5 +1,6 @@
 //! Where a function's arguments and results are.
 
+use alloc::boxed::Box;
 use alloc::vec::Vec;
 
 use arm64_asm::Platform;
@@ -27,6 +28,8 @@ pub struct Layout {
     pub(crate) owned_bytes: usize,
     pub(crate) preserved: RegList,
     pub(crate) flaw: Option<&'static str>,
+    /// What it is the layout of, if that is a signature.
+    source: Option<Box<(Signature, Platform)>>,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -79,6 +82,7 @@ impl From<Location> for Passing {
 
 impl Layout {
     fn begin(&mut self, preserved: RegList) {
+        self.source = None;
         self.parameters.clear();
         self.results.clear();
         (self.stack_bytes, self.owned_bytes) = (0, 0);
@@ -95,6 +99,12 @@ impl<P: Prototype> Prototype for &P {
 
 impl Prototype for Signature {
     fn lay_out(&self, platform: Platform, layout: &mut Layout) {
+        // Calls often follow others of their type.
+        if matches!(layout.source.as_deref(), Some((known, on)) if known == self && *on == platform)
+        {
+            return;
+        }
+        let source = layout.source.take();
         layout.begin(CALLEE_SAVED);
         let types = self.parameters().iter().copied();
         if (types.clone().chain([self.result()])).any(|ty| ty.size() > CType::MAX_SIZE) {
@@ -110,6 +120,10 @@ impl Prototype for Signature {
         if layout.stack_bytes > 0 {
             layout.owned_bytes = end_of_stack_arguments(locator);
         }
+        let mut source = source.unwrap_or_else(|| Box::new((self.clone(), platform)));
+        source.0.clone_from(self);
+        source.1 = platform;
+        layout.source = Some(source);
     }
 }
 

@@ -9,7 +9,7 @@ use arm64_asm::operand::{Destination, Label, Operand};
 
 use crate::FunctionBuilder;
 use crate::analysis::Class;
-use crate::program::{Item, Mention, Op, Program, Span, UnitKind, VariableKind, Word};
+use crate::program::{Item, Mention, Op, Program, Span, Unit, UnitKind, VariableKind, Word};
 
 /// `operand` with its virtual registers numbered from 0, as the function has made them.
 pub(crate) fn numbered(operand: Operand, first_code: u32) -> Operand {
@@ -176,11 +176,14 @@ impl Display for FunctionBuilder {
                 VariableKind::Plain => {}
             }
         }
-        for unit in program.units.iter().chain(&self.cold_units) {
-            for item in &program.items[unit.items.range()] {
+        let parts = |unit: &Unit| (unit.kind, unit.mentions, unit.items);
+        let open_run = (UnitKind::Run, Span::default(), self.items_of_open_run());
+        let hot = program.units.iter().map(parts).chain([open_run]);
+        for (kind, mentions, items) in hot.chain(self.cold_units.iter().map(parts)) {
+            for item in &program.items[items.range()] {
                 match (
                     item.op,
-                    ItemText::of_instruction(program, unit.kind, unit.mentions, item, buffer),
+                    ItemText::of_instruction(program, kind, mentions, item, buffer),
                 ) {
                     (_, Some(text)) => writeln!(f, "    {text}")?,
                     (Op::Bind(label), _) => writeln!(f, "{}:", LabelText(buffer, label))?,

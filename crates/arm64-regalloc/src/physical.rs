@@ -156,11 +156,17 @@ impl Set {
 
 /// The registers of `bank` whose numbers are set in `mask`.
 #[inline(always)]
-pub(crate) fn members(bank: Bank, mut mask: u32) -> impl Iterator<Item = Physical> {
+pub(crate) fn members(bank: Bank, mask: u32) -> impl Iterator<Item = Physical> {
+    set_bits(mask.into()).map(move |number| Physical::new(bank, number as u32))
+}
+
+/// The indices of the bits that are set, from the lowest.
+#[inline(always)]
+pub(crate) fn set_bits(mut mask: u64) -> impl Iterator<Item = usize> {
     core::iter::from_fn(move || {
-        let number = (mask != 0).then(|| mask.trailing_zeros())?;
+        let index = (mask != 0).then(|| mask.trailing_zeros())?;
         mask &= mask - 1;
-        Some(Physical::new(bank, number))
+        Some(index as usize)
     })
 }
 

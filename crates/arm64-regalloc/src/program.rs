@@ -83,7 +83,9 @@ impl Span {
     }
 }
 
+/// Its size is a power of two, as it is looked up for every operand.
 #[derive(Clone, Copy, Debug)]
+#[repr(align(32))]
 pub(crate) struct Variable {
     pub kind: VariableKind,
     /// The unit that first wrote it after the last label, counted in the order of recording.
@@ -93,6 +95,8 @@ pub(crate) struct Variable {
     /// The most bytes that a mention touches.
     pub bytes: u16,
     pub bank: Bank,
+    /// Its bank again, unless it is a stack slot or a list.
+    pub value_bank: Option<Bank>,
     /// Whether some mention may read a value from before a label.
     pub may_be_global: bool,
 }
@@ -106,6 +110,7 @@ impl Variable {
             mention: NONE,
             bytes: 0,
             bank,
+            value_bank: (kind == VariableKind::Plain).then_some(bank),
             may_be_global: false,
         }
     }

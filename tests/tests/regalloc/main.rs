@@ -18,6 +18,7 @@ mod recorded;
 mod references;
 #[path = "../disasm_effects/rows.rs"]
 mod rows;
+mod runs;
 mod scalable;
 mod sequences;
 mod unset;

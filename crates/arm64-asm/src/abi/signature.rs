@@ -13,11 +13,26 @@ use crate::Platform;
 /// let printf = Signature::new([CType::I64], CType::I32).variadic([CType::I32, CType::F64]);
 /// assert_eq!((printf.parameters().len(), printf.named()), (3, Some(1)));
 /// ```
-#[derive(Clone, Debug, PartialEq, Eq, Hash)]
+#[derive(Debug, PartialEq, Eq, Hash)]
 pub struct Signature {
     parameters: Vec<CType>,
     named: Option<usize>,
     result: CType,
+}
+
+/// `clone_from` reuses the memory, as a derived one would not.
+impl Clone for Signature {
+    fn clone(&self) -> Self {
+        Self {
+            parameters: self.parameters.clone(),
+            ..*self
+        }
+    }
+
+    fn clone_from(&mut self, source: &Self) {
+        self.parameters.clone_from(&source.parameters);
+        (self.named, self.result) = (source.named, source.result);
+    }
 }
 
 /// Where a convention puts everything in a [`Signature`].

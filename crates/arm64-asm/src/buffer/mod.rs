@@ -243,6 +243,13 @@ impl Buffer {
             .resize(end.clamp(self.filled, Code::MAX_SIZE / 4), [0; 4]);
     }
 
+    /// Widens the first window for about so many words.
+    pub fn widen_first_window(&mut self, words: usize) {
+        if self.filled == 0 && self.error.is_none() {
+            (self.words).resize(words.clamp(SMALLEST_WINDOW, LARGEST_WINDOW), [0; 4]);
+        }
+    }
+
     /// Cuts the first window down to that of a new buffer, for a sink that has deadlines.
     #[inline]
     pub fn narrow_window(&mut self) {

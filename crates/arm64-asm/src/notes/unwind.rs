@@ -96,6 +96,7 @@ impl Nesting {
     pub const OUTSIDE: Self = Self(None);
 
     /// Takes `step` at `offset`, or says what is wrong with it.
+    #[inline(always)]
     pub fn advance(&mut self, offset: u32, step: UnwindStep) -> Result<(), &'static str> {
         use UnwindStep::*;
 
@@ -134,21 +135,29 @@ impl Nesting {
 
 impl Buffer {
     /// Records `step` at the cursor: right after the instruction that it describes.
+    #[inline(always)]
     #[track_caller]
     pub fn unwind(&mut self, step: UnwindStep) {
         self.unwind_at(self.cursor(), step);
     }
 
     /// Records `step` at `offset`, which is not before the last step.
+    #[inline(always)]
     #[track_caller]
     pub fn unwind_at(&mut self, offset: u32, step: UnwindStep) {
         match self.notes.nesting.advance(offset, step) {
             Ok(()) => self.notes.unwind.push((offset, step)),
-            Err(reason) => self.fail(
-                ErrorKind::InvalidOperand,
-                format_args!("the unwind step `{step:?}`: {reason}"),
-            ),
+            Err(reason) => self.refuse_step(step, reason),
         }
+    }
+
+    #[cold]
+    #[track_caller]
+    fn refuse_step(&mut self, step: UnwindStep, reason: &str) {
+        self.fail(
+            ErrorKind::InvalidOperand,
+            format_args!("the unwind step `{step:?}`: {reason}"),
+        );
     }
 
     /// The steps so far, each with its offset.

@@ -347,20 +347,22 @@ impl MacroAssembler {
     #[track_caller]
     fn note_cfa(&mut self, base: XReg, offset: i64) {
         let offset = offset as i32;
-        self.unwind(UnwindStep::Cfa { base, offset });
+        self.raw.buffer.unwind(UnwindStep::Cfa { base, offset });
     }
 
     #[track_caller]
     fn note_saved(&mut self, shape: Shape, slot: Slot) {
         for (register, offset) in shape.contents(slot) {
-            self.unwind(UnwindStep::Saved { register, offset });
+            self.raw
+                .buffer
+                .unwind(UnwindStep::Saved { register, offset });
         }
     }
 
     #[track_caller]
     fn note_restored(&mut self, shape: Shape, slot: Slot) {
         for (register, _) in shape.contents(slot) {
-            self.unwind(UnwindStep::Restored(register));
+            self.raw.buffer.unwind(UnwindStep::Restored(register));
         }
     }
 }

@@ -30,26 +30,37 @@ impl<'a> Pass<'a> {
 
     /// Forgets the last block's registers, and takes the entries of this one.
     pub(super) fn enter_block(&mut self) {
-        for register in self.owned().iter() {
-            self.lives[self.owners[register.index()] as usize].register = Physical::NONE;
+        let lives = &mut *self.lives;
+        for register in (self.pool.allocatable - self.free).iter() {
+            lives[self.owners[register.index()] as usize].register = Physical::NONE;
         }
-        (self.free, self.dirty, self.unstored) = (self.pool.allocatable, Set::EMPTY, Set::EMPTY);
-        for entry in &self.entries[self.block.entries.range()] {
-            let life = &mut self.lives[entry.variable as usize];
-            if entry.register.exists() {
-                life.register = entry.register;
-                self.owners[entry.register.index()] = entry.variable;
-                self.free.remove(entry.register);
-                if !life.lives_in_slot || entry.is_unstored {
-                    self.dirty.insert(entry.register);
-                }
-                if entry.is_unstored {
-                    self.unstored.insert(entry.register);
-                }
-            }
-            self.note_if_reference(entry.variable);
+        let entries = &self.entries[self.block.entries.range()];
+        for entry in entries {
+            lives[entry.variable as usize].register = entry.register;
+            self.owners[entry.register.index()] = entry.variable;
         }
-        self.output.used |= self.owned();
+        // A home's slot may be out of date. `NONE` is among the homes if a reference has none.
+        (self.dirty, self.unstored) = (self.block.homes_in & Set::ALL, Set::EMPTY);
+        let mut owned = self.dirty;
+        if self.block.exclusive != NONE {
+            let arriving = entries.iter().filter(|entry| entry.register.exists());
+            let is_stale =
+                |it: &&Entry| !lives[it.variable as usize].lives_in_slot || it.is_unstored;
+            let registers = |entry: &Entry| entry.register;
+            owned = arriving.clone().map(registers).collect();
+            self.dirty = arriving.clone().filter(is_stale).map(registers).collect();
+            self.unstored = arriving
+                .filter(|it| it.is_unstored)
+                .map(registers)
+                .collect();
+        }
+        self.free = self.pool.allocatable - owned;
+        self.output.used |= owned;
+        if self.has_references {
+            entries
+                .iter()
+                .for_each(|entry| self.note_if_reference(entry.variable));
+        }
     }
 
     /// Ends the block with what a jump to `target`, or the way on to it, needs.

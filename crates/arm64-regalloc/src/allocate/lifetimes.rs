@@ -30,12 +30,8 @@ impl Ahead<'_> {
                 (Mention::STORE * u8::from(is_next & life.lives_in_slot)) & writes as u8;
         }
         let is_across_call = self.call < mention.until & writes;
-        mention.hint = if is_across_call {
-            life.across_calls
-        } else {
-            life.home
-        };
-        if life.hint_at == mention.until && writes != 0 {
+        mention.hint = life.wishes[usize::from(is_across_call)];
+        if (life.hint_at ^ mention.until) | !writes == 0 {
             let is_lost = is_across_call && life.is_preservable && !self.safe.contains(life.hint);
             mention.hint = if is_lost { mention.hint } else { life.hint };
         }
@@ -141,11 +137,10 @@ impl Pass<'_> {
             return false;
         }
         let entries = &self.entries[self.blocks[target as usize].entries.range()];
+        let lives = &mut *self.lives;
         for entry in entries.iter().filter(|entry| !entry.is_dead) {
-            let life = &mut self.lives[entry.variable as usize];
-            if life.until < position - 1 {
-                life.next = NONE;
-            }
+            let life = &mut lives[entry.variable as usize];
+            life.next |= 0_u32.wrapping_sub(u32::from(life.until < position - 1));
             life.until = life.until.max(position);
         }
         true

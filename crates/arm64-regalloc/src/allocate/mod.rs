@@ -96,9 +96,7 @@ impl Allocator {
         } = self;
         // Scalable slots lie below the others, and their number is not known yet. In an exclusive
         // loop, steps show what must be refused.
-        let is_scalable = |life: &Life| matches!(life.class, Class::Scalable | Class::Predicate);
-        let needs_steps =
-            annotates || program.has_exclusive || analysis.lives.iter().any(is_scalable);
+        let needs_steps = annotates || program.has_exclusive || analysis.has_scalables;
         output.words.clear();
         output.steps.clear();
         output.stubs.clear();
@@ -169,7 +167,12 @@ impl Pass<'_> {
                     self.complete(mentions);
                 }
                 UnitKind::Bind(_) | UnitKind::Note | UnitKind::Split | UnitKind::Barrier => {
-                    self.add_unit_step();
+                    match items[unit.items.start as usize].op {
+                        _ if unit.items.range().len() > 1 => self.add_unit_step(),
+                        Op::Bind(label) => self.add_step(Step::Bind(label)),
+                        Op::Nothing(_) => {}
+                        _ => self.add_unit_step(),
+                    }
                 }
                 _ => self.allocate_unit(block, unit, mentions)?,
             }
@@ -417,7 +420,7 @@ impl Pass<'_> {
                 Step::Reload(_, stored) => {
                     self.lives[stored.variable as usize].class != Class::Address
                 }
-                Step::Unit(_) | Step::Item(_) => false,
+                Step::Unit(_) | Step::Item(_) | Step::Bind(_) => false,
                 _ => true,
             })
     }

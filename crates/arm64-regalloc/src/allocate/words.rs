@@ -7,7 +7,7 @@
 use arm64_asm::internal::RegisterBank as Bank;
 
 use super::{Pass, Step};
-use crate::physical::{Physical, Set};
+use crate::physical::{Physical, Set, set_bits};
 use crate::program::{Item, Mention, Op, STRIDE, Unit, Word};
 
 /// In the table of a run's register numbers: the variable has none.
@@ -19,8 +19,9 @@ struct Run<'a> {
     mentions: &'a [Mention],
     /// Those that have had no register yet.
     waiting: u64,
-    /// Those that must be stored or released after their last word.
-    unfinished: u64,
+    /// Those that must be stored after their last word, and those that then die.
+    unstored: u64,
+    dying: u64,
     /// Whether the pass's `needed` is this run's.
     has_needed: bool,
 }
@@ -69,15 +70,6 @@ impl Tables {
     }
 }
 
-#[inline(always)]
-fn indices(mut mask: u64) -> impl Iterator<Item = usize> {
-    core::iter::from_fn(move || {
-        let index = (mask != 0).then(|| mask.trailing_zeros())?;
-        mask &= mask - 1;
-        Some(index as usize)
-    })
-}
-
 impl Pass<'_> {
     #[inline(never)]
     pub(super) fn allocate_words(&mut self, unit: &Unit, items: &[Item], mentions: &[Mention]) {
@@ -99,17 +91,17 @@ impl Pass<'_> {
     /// run writes its variable anywhere.
     #[inline(always)]
     fn begin_run<'r>(&mut self, items: &'r [Item], mentions: &'r [Mention]) -> Run<'r> {
-        let (mut waiting, mut unfinished, mut written) = (0, 0, 0_u64);
+        let (mut waiting, mut unstored, mut dying, mut written) = (0, 0, 0, 0_u64);
         let (lives, now) = (&mut *self.lives, self.now);
         for (mention, number) in mentions.iter().zip(&mut self.tables.numbers).rev() {
             let life = &mut lives[mention.variable as usize];
             (life.next, life.until) = (mention.next, mention.until);
             let is_missing = life.register == Physical::NONE;
             let is_written = mention.has(Mention::WRITE) & !is_missing;
-            let is_unfinished = (mention.until <= now) | mention.has(Mention::STORE);
             *number = u64::from(life.register.number()) | (MISSING * u64::from(is_missing));
             waiting = 2 * waiting + u64::from(is_missing);
-            unfinished = 2 * unfinished + u64::from(is_unfinished);
+            unstored = 2 * unstored + u64::from(mention.has(Mention::STORE));
+            dying = 2 * dying + u64::from(mention.until <= now);
             // A word has only general and vector registers.
             written |= u64::from(is_written) << (life.register.index() % 64);
         }
@@ -121,7 +113,8 @@ impl Pass<'_> {
             items,
             mentions,
             waiting,
-            unfinished,
+            unstored,
+            dying,
             has_needed: false,
         }
     }
@@ -165,13 +158,18 @@ impl Pass<'_> {
     /// what suits it best.
     #[inline(always)]
     fn assign_ahead(&mut self, run: &mut Run<'_>) {
-        for index in indices(run.waiting) {
+        let mut read = 0;
+        for index in set_bits(run.waiting) {
             let mention = &run.mentions[index];
             let (bank, hint) = self.wish_of(mention);
             let Some(register) = self.best_register(bank, hint) else {
-                return;
+                break;
             };
-            self.give(run, index, register, mention.has(Mention::READ));
+            self.give(run, index, register);
+            read |= u64::from(mention.has(Mention::READ)) << index;
+        }
+        for variable in set_bits(read).map(|index| run.mentions[index].variable) {
+            self.reload(variable, self.lives[variable as usize].register);
         }
     }
 
@@ -181,30 +179,24 @@ impl Pass<'_> {
     }
 
     #[inline(always)]
-    fn give(&mut self, run: &mut Run<'_>, index: usize, register: Physical, is_read: bool) {
+    fn give(&mut self, run: &mut Run<'_>, index: usize, register: Physical) {
         let mention = &run.mentions[index];
         self.own(mention.variable, register);
-        if is_read {
-            self.reload(mention.variable, register);
-        }
         self.dirty.insert_if(register, mention.has(Mention::WRITE));
         self.tables.numbers[index] = register.number().into();
         run.waiting &= !(1 << index);
     }
 
-    /// Stores and releases the unfinished ones, other than those of `needed`.
+    /// Stores and releases those that must be, other than those of `needed`.
     #[inline(always)]
     fn finish_unless(&mut self, run: &mut Run<'_>, needed: u64) {
-        for index in indices(run.unfinished & !needed) {
-            let mention = &run.mentions[index];
-            if mention.has(Mention::STORE) {
-                self.spill(self.lives[mention.variable as usize].register);
-            }
-            if mention.until <= self.now {
-                self.release(mention.variable);
-            }
+        for index in set_bits(run.unstored & !needed) {
+            self.spill(self.lives[run.mentions[index].variable as usize].register);
         }
-        run.unfinished &= needed;
+        for index in set_bits(run.dying & !needed) {
+            self.release(run.mentions[index].variable);
+        }
+        (run.unstored, run.dying) = (run.unstored & needed, run.dying & needed);
     }
 
     /// Finds the registers that the word of this item lacks, and gives its instruction.
@@ -219,7 +211,8 @@ impl Pass<'_> {
             let source = word.mentions[field];
             if self.tables.number(source) & MISSING != 0 {
                 let register = self.free_one(run, item, source, word.mask());
-                self.give(run, source.into(), register, true);
+                self.give(run, source.into(), register);
+                self.reload(run.mentions[usize::from(source)].variable, register);
             }
             bits |= (self.tables.number(source) as u32) << Word::SHIFTS[field];
         }
@@ -229,7 +222,7 @@ impl Pass<'_> {
                 // It may take the register of a source.
                 self.finish_unless(run, self.tables.needed[item + 1] | 1 << result);
                 let register = self.free_one(run, item + 1, result, 0);
-                self.give(run, result.into(), register, false);
+                self.give(run, result.into(), register);
             }
             bits |= (self.tables.number(result) as u32) << Word::SHIFTS[0];
         }
@@ -250,7 +243,7 @@ impl Pass<'_> {
             let life = (run.mentions.get(index)).map(|it| &self.lives[it.variable as usize]);
             life.map_or(0, |life| life.register.bit_in(bank))
         };
-        let mut spared = indices(kept).fold(0, |mask, index| mask | bit_of(index));
+        let mut spared = set_bits(kept).fold(0, |mask, index| mask | bit_of(index));
         let words = run.items[next..].iter().filter_map(|item| match item.op {
             Op::Word(word) => Some(word.mentions),
             _ => None,

@@ -9,8 +9,8 @@ use arm64_asm::internal::RegisterBank as Bank;
 use super::blocks::PLAIN_WEIGHT;
 use super::uses::Global;
 use super::{Analysis, Entry, Life, Pool, Visit};
-use crate::physical::Physical;
-use crate::program::Span;
+use crate::physical::{Physical, Set};
+use crate::program::{NONE, Span};
 
 /// The steps that walks may waste for each link of the function, and that each walk may take once
 /// those are used up.
@@ -31,6 +31,7 @@ struct Walk {
 impl Analysis {
     pub(super) fn choose_homes(&mut self, pool: &Pool) {
         self.arrivals.clear();
+        self.homed.clear();
         // The greatest cost comes first, and then the lowest index. An index has 24 bits.
         let key =
             |(global, index): (&Global, u64)| !global.slot_cost.min(u64::MAX >> 24) << 24 | index;
@@ -44,24 +45,23 @@ impl Analysis {
 
         let mut budget = WASTE_PER_LINK * self.links.len();
         for index in order.iter().map(|key| (key & 0xff_ffff) as usize) {
-            let global = self.globals[index];
-            let life = self.lives[global.variable as usize];
-            let spare = spares[life.bank as usize];
-            let walk = self.walk(&global, &life, pool, spare, budget.max(SHORT_WALK));
+            let variable = self.globals[index].variable;
+            let spare = spares[self.lives[variable as usize].bank as usize];
+            let walk = self.walk(index, pool, spare, budget.max(SHORT_WALK));
             let home = match walk.is_complete && walk.free.count_ones() > spare {
-                true => self.choose_home(&global, &life, &walk, pool),
+                true => self.choose_home(&self.globals[index], &walk, pool),
                 false => Physical::NONE,
             };
             // What arrives at the entry has no value, or only a part of one.
             self.globals[index].is_proven_set |=
-                walk.is_complete && self.blocks[0].arriving != global.variable;
-            let life = &mut self.lives[global.variable as usize];
+                walk.is_complete && self.blocks[0].arriving != variable;
+            let life = &mut self.lives[variable as usize];
             (life.is_global, life.home, life.lives_in_slot) = (true, home, !home.exists());
             if home.exists() {
-                life.across_calls = home;
+                life.wishes = [home; 2];
             }
             if home.exists() || life.is_reference {
-                self.take_home(global.variable, home);
+                self.take_home(variable, home);
             } else {
                 budget = budget.saturating_sub(walk.steps);
             }
@@ -72,14 +72,9 @@ impl Analysis {
 
     /// The walk of a reference is always complete, since stack maps need it.
     #[inline(never)]
-    fn walk(
-        &mut self,
-        global: &Global,
-        life: &Life,
-        pool: &Pool,
-        spare: u32,
-        most_steps: usize,
-    ) -> Walk {
+    fn walk(&mut self, global: usize, pool: &Pool, spare: u32, most_steps: usize) -> Walk {
+        let global = &self.globals[global];
+        let life = &self.lives[global.variable as usize];
         let (variable, bank, safe) = (global.variable, life.bank, safe_for(life, pool));
         let (blocks, links) = (&mut self.blocks[..], &self.links[..]);
         let [arrives, leaves] = &mut self.work;
@@ -137,7 +132,8 @@ impl Analysis {
         }
     }
 
-    fn choose_home(&self, global: &Global, life: &Life, walk: &Walk, pool: &Pool) -> Physical {
+    fn choose_home(&self, global: &Global, walk: &Walk, pool: &Pool) -> Physical {
+        let life = &self.lives[global.variable as usize];
         let (bank, free) = (life.bank, walk.free);
         let safe = free & safe_for(life, pool);
         let cheap = free & !(pool.safe | pool.costly).mask(bank);
@@ -166,43 +162,49 @@ impl Analysis {
     }
 
     /// Enters a global in the blocks that its walk has found.
+    #[inline(never)]
     fn take_home(&mut self, variable: u32, home: Physical) {
-        let [arrives, leaves] = &self.work;
-        let entry = Entry {
-            variable,
-            register: home,
-            is_dead: false,
-            is_unstored: false,
-        };
-        for &index in arrives.iter().filter(|&&index| index != 0) {
-            let block = &mut self.blocks[index as usize];
+        let ([arrives, leaves], blocks) = (&self.work, &mut self.blocks[..]);
+        for &index in arrives {
+            let block = &mut blocks[index as usize];
             block.homes_in.insert(home);
             block.entries.end += 1;
-            self.arrivals.push((index, entry));
         }
         for &index in leaves {
-            self.blocks[index as usize].homes_out.insert(home);
+            blocks[index as usize].homes_out.insert(home);
         }
+        self.arrivals.extend_from_slice(arrives);
+        self.homed.push((variable, home, arrives.len() as u32));
     }
 
     /// Gives each block its entries, which so far it has only counted.
     fn sort_entries(&mut self) {
-        self.entries.clear();
-        let Some(&(_, any)) = self.arrivals.first() else {
-            return;
-        };
-        self.entries.resize(self.arrivals.len(), any);
-        let mut start = 0;
-        for block in &mut self.blocks {
+        let (blocks, mut start) = (&mut self.blocks[..], 0);
+        for block in &mut *blocks {
             let count = block.entries.end;
             block.entries = Span { start, end: start };
             start += count;
         }
-        for &(block, entry) in &self.arrivals {
-            let entries = &mut self.blocks[block as usize].entries;
-            self.entries[entries.end as usize] = entry;
-            entries.end += 1;
+        let entry = |variable, register| Entry {
+            variable,
+            register,
+            is_dead: false,
+            is_unstored: false,
+        };
+        // Each is overwritten, so the old ones may stay.
+        (self.entries).resize(start as usize, entry(NONE, Physical::NONE));
+        let (entries, mut arrivals) = (&mut self.entries[..], &self.arrivals[..]);
+        for &(variable, home, count) in &self.homed {
+            let (own, rest) = arrivals.split_at(count as usize);
+            for &block in own {
+                let span = &mut blocks[block as usize].entries;
+                entries[span.end as usize] = entry(variable, home);
+                span.end += 1;
+            }
+            arrivals = rest;
         }
+        // What arrives at the entry has no value.
+        (blocks[0].entries, blocks[0].homes_in) = (Span::default(), Set::EMPTY);
     }
 }
 

@@ -75,8 +75,8 @@ pub(crate) struct Life {
     /// Where it is now. If it is in no register, its slot has its value.
     pub register: Physical,
     pub home: Physical,
-    /// Where it would best be if it is needed after a call.
-    pub across_calls: Physical,
+    /// Where it would best be if no call comes before its last read, and if one does.
+    pub wishes: [Physical; 2],
     pub hint: Physical,
     pub bank: Bank,
     pub class: Class,
@@ -107,7 +107,7 @@ pub(crate) struct Block {
     /// The exclusive loop that it is part of.
     pub exclusive: u32,
     /// The homes of the globals that arrive, and of those that leave.
-    homes_in: Set,
+    pub homes_in: Set,
     pub homes_out: Set,
     /// The last variables that were found to arrive, to leave, and to be used here.
     arriving: u32,
@@ -157,6 +157,7 @@ pub(crate) struct Analysis {
     pub blocks: Vec<Block>,
     pub entries: Vec<Entry>,
     pub lives: Vec<Life>,
+    pub has_scalables: bool,
     links: Vec<Link>,
     globals: Vec<uses::Global>,
     /// The globals in the order in which they get their homes.
@@ -164,8 +165,9 @@ pub(crate) struct Analysis {
     /// For each variable, its index among the globals.
     global_indices: Vec<u32>,
     uses: Vec<uses::Use>,
-    /// The entries with their blocks, before they are sorted by those.
-    arrivals: Vec<(u32, Entry)>,
+    /// The globals that have entries, each with its home and the number of its blocks in `arrivals`.
+    homed: Vec<(u32, Physical, u32)>,
+    arrivals: Vec<u32>,
     /// Lists of blocks, kept for their memory.
     work: [Vec<u32>; 2],
 }
@@ -173,7 +175,17 @@ pub(crate) struct Analysis {
 impl Analysis {
     pub fn run(&mut self, program: &mut Program, pool: &Pool) -> Result<(), Refusal> {
         self.lives.clear();
-        self.lives.extend(program.variables.iter().map(Life::of));
+        // Most are of one kind.
+        let ordinary = Life::new(Bank::General, Class::General, false);
+        self.lives.resize(program.variables.len(), ordinary);
+        self.has_scalables = false;
+        for (life, variable) in self.lives.iter_mut().zip(&program.variables) {
+            if variable.bank != Bank::General || !matches!(variable.kind, VariableKind::Plain) {
+                let is_reference = matches!(variable.kind, VariableKind::Reference { .. });
+                *life = Life::new(variable.bank, Class::of(variable), is_reference);
+                self.has_scalables |= matches!(life.class, Class::Scalable | Class::Predicate);
+            }
+        }
         self.find_blocks(program)?;
         self.find_uses(program);
         self.choose_homes(pool);
@@ -205,18 +217,13 @@ impl Analysis {
 
 impl Life {
     #[inline(always)]
-    fn of(variable: &Variable) -> Self {
-        // Most are of this one kind, which is then a constant.
-        if variable.bank == Bank::General && matches!(variable.kind, VariableKind::Plain) {
-            return Self::new(Bank::General, Class::General, false);
-        }
-        let is_reference = matches!(variable.kind, VariableKind::Reference { .. });
-        Self::new(variable.bank, Class::of(variable), is_reference)
-    }
-
-    #[inline(always)]
     fn new(bank: Bank, class: Class, is_reference: bool) -> Self {
         let is_preservable = matches!(class, Class::General | Class::Double) && !is_reference;
+        let across_calls = if is_preservable {
+            Physical::PRESERVED
+        } else {
+            Physical::NONE
+        };
         Self {
             until: 0,
             next: NONE,
@@ -225,11 +232,7 @@ impl Life {
             slot: NONE,
             register: Physical::NONE,
             home: Physical::NONE,
-            across_calls: if is_preservable {
-                Physical::PRESERVED
-            } else {
-                Physical::NONE
-            },
+            wishes: [Physical::NONE, across_calls],
             hint: Physical::NONE,
             bank,
             class,

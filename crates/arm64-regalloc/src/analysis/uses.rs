@@ -3,7 +3,7 @@
 use alloc::vec::Vec;
 
 use super::Analysis;
-use crate::physical::Physical;
+use crate::physical::{Physical, set_bits};
 use crate::program::*;
 
 /// A variable that may be global.
@@ -62,10 +62,12 @@ impl Place {
         globals: &mut [Global],
         uses: &mut Vec<Use>,
     ) {
-        for mention in mentions {
-            if let Some(global) = globals.get_mut(indices[mention.variable as usize] as usize) {
-                self.note(mention.flags & !Mention::PARTIAL, global, uses);
-            }
+        // Locals and globals come in no order that a processor could predict.
+        let is_global = |it: &Mention| u64::from(indices[it.variable as usize] != NONE);
+        let mask = (mentions.iter().rev()).fold(0, |mask, it| 2 * mask + is_global(it));
+        for mention in set_bits(mask).map(|index| &mentions[index]) {
+            let global = &mut globals[indices[mention.variable as usize] as usize];
+            self.note(mention.flags & !Mention::PARTIAL, global, uses);
         }
     }
 
@@ -127,13 +129,12 @@ impl Analysis {
         self.globals.clear();
         self.uses.clear();
         self.global_indices.clear();
+        self.global_indices.resize(program.variables.len(), NONE);
         for (variable, index) in program.variables.iter().zip(0..) {
-            let is_slot = matches!(variable.kind, VariableKind::Slot { .. });
-            if !variable.may_be_global || is_slot {
-                self.global_indices.push(NONE);
+            if !variable.may_be_global || matches!(variable.kind, VariableKind::Slot { .. }) {
                 continue;
             }
-            self.global_indices.push(self.globals.len() as u32);
+            self.global_indices[index as usize] = self.globals.len() as u32;
             self.globals.push(Global {
                 variable: index,
                 last_block: NONE,

@@ -162,9 +162,7 @@ impl FunctionBuilder {
     pub(super) fn mention(&mut self, named: Named, access: u8) -> Option<u32> {
         let index = named.code.wrapping_sub(self.program.first_code);
         match self.program.variables.get(index as usize) {
-            Some(&Variable { kind, bank, .. })
-                if kind == VariableKind::Plain && bank == named.bank && named.count == 1 =>
-            {
+            Some(variable) if variable.value_bank == Some(named.bank) && named.count == 1 => {
                 self.mention_variable(index, named.bytes, access);
             }
             _ if is_virtual(named.code) => self.mention_special(named, access),
@@ -304,6 +302,7 @@ impl FunctionBuilder {
     /// Adds an item, whose operands are those from `start` on.
     #[inline(always)]
     pub(super) fn add_item(&mut self, op: Op, start: usize) {
+        self.end_run();
         self.program.items.push(Item {
             op,
             operands: Span::rest(start as u32, &self.program.operands),
@@ -324,6 +323,7 @@ impl FunctionBuilder {
 
     #[inline(never)]
     fn add_unusual_instruction(&mut self, op: Op, start: usize, kind: UnitKind) {
+        self.end_run();
         for index in 0..self.open.waiting.len() {
             let item = self.open.waiting[index];
             if let Op::TrapSite(resume) = item.op {

@@ -94,16 +94,16 @@ impl FunctionBuilder {
 /// The method that emits `form`, if that is one of the commonest branches. It spares them the
 /// search of the table.
 pub(super) fn common_branch(form: &Form, operands: &[Operand]) -> Option<&'static Widened> {
-    use Operand::{Cond, Destination as To, Reg};
+    use Operand::{Cond, Destination as To, Imm, Reg};
     macro_rules! methods {
-        ($($form:ident $method:ident [$($operand:ident($name:ident)),*];)*) => {$(
+        ($($form:ident $method:ident [$($operand:ident($name:ident) $(. $value:ident)?),*];)*) => {$(
             if core::ptr::eq(form, &forms::$form) {
                 static METHOD: Widened = Widened {
                     name: forms::$form.mnemonic,
                     results: 0,
                     emit: |masm, at| {
                         if let [$($operand($name)),*] = *at {
-                            masm.$method($($name),*);
+                            masm.$method($($name $(.$value())?),*);
                         }
                     },
                 };
@@ -115,6 +115,8 @@ pub(super) fn common_branch(form: &Form, operands: &[Operand]) -> Option<&'stati
         B_DESTINATION b [To(to)];
         CBZ_REG_DESTINATION cbz [Reg(rt), To(to)];
         CBNZ_REG_DESTINATION cbnz [Reg(rt), To(to)];
+        TBZ_REG_IMM_DESTINATION tbz [Reg(rt), Imm(bit).value, To(to)];
+        TBNZ_REG_IMM_DESTINATION tbnz [Reg(rt), Imm(bit).value, To(to)];
         B_COND_COND_DESTINATION b_cond [Cond(cond), To(to)];
     }
     None

@@ -26,7 +26,7 @@ pub(super) struct Template<'a> {
     program: &'a Program,
     features: &'a Features,
     results: usize,
-    /// The virtual register of each field that has one.
+    /// The register of each field that has one.
     registers: [Option<Named>; 4],
 }
 
@@ -40,11 +40,11 @@ impl Template<'_> {
     /// The code to encode for a register in `field`.
     #[inline(always)]
     fn fill(&mut self, field: usize, named: Named) -> Option<u32> {
-        if !is_virtual(named.code) {
-            return self.is_harmless(named, field).then_some(named.code);
-        }
         self.registers[field] = Some(named);
-        Some(0)
+        match is_virtual(named.code) {
+            true => Some(0),
+            false => self.is_harmless(named, field).then_some(named.code),
+        }
     }
 
     /// Whether a physical register needs no record: the zero register, or a source that the function
@@ -220,12 +220,7 @@ impl FunctionBuilder {
         let Some(bits) = bits.filter(|_| self.prepare_run()) else {
             return self.record_again(method, start, general);
         };
-        // The sources come first, since a word reads before it writes.
-        let [rd, rn, rm, ra] = registers;
-        let rn = self.mention_in_run(rn, false);
-        let rm = self.mention_in_run(rm, false);
-        let ra = self.mention_in_run(ra, false);
-        let mentions = [self.mention_in_run(rd, RESULTS == 1), rn, rm, ra];
+        let mentions = self.mention_in_run(registers, RESULTS == 1);
         let word = Word {
             method,
             bits,

@@ -12,7 +12,7 @@ use arm64_asm::abi::CALLEE_SAVED;
 use arm64_asm::internal::{Mention as Named, Sink, SourceLine, is_virtual, put_form};
 use arm64_asm::operand::{Destination, MemMode, Operand};
 use arm64_asm::prelude::*;
-use arm64_masm::internal::put_plain_words;
+use arm64_masm::internal::{expect_words, put_plain_words};
 use arm64_masm::{Callee, Frame, FrameLayout, LiveRef, MacroAssembler};
 use frame::Slots;
 
@@ -82,6 +82,11 @@ pub(crate) fn finish(
         epilogue: None,
         overflow: None,
     };
+    // Most steps are one instruction, and a frame has about twenty.
+    expect_words(
+        emission.masm,
+        allocation.words.len() + allocation.steps.len() + 24,
+    );
     emission.prologue();
     emission.body(allocation);
     if !allocation.stubs.is_empty() {
@@ -149,7 +154,6 @@ impl Emission<'_> {
         self.shares_epilogue = saved.len() >= WORTH_SHARING;
     }
 
-    /// The last step is a barrier, so no word is left over.
     fn body(&mut self, allocation: &Allocation) {
         let mut done = 0;
         for &(words, step) in &allocation.steps {
@@ -159,6 +163,7 @@ impl Emission<'_> {
             }
             self.step(step);
         }
+        put_plain_words(self.masm, &allocation.words[done as usize..]);
     }
 
     fn step(&mut self, step: Step) {

@@ -297,7 +297,9 @@ impl RawAssembler {
     #[inline]
     pub(crate) fn catch_up(&mut self) {
         if let (Some(flow), true) = (&mut self.flow, self.buffer.is_followed()) {
-            flow.catch_up(&mut self.buffer);
+            if flow.position < self.buffer.cursor() {
+                flow.catch_up(&mut self.buffer);
+            }
         }
     }
 

@@ -5,6 +5,7 @@ mod functions;
 mod model;
 mod ours;
 mod regalloc2;
+mod rows;
 mod ssa;
 
 use ::regalloc2::Algorithm;
@@ -12,6 +13,7 @@ use anyhow::{Context, Result};
 use functions::{Function, Shape};
 use model::Model;
 use ours::Ours;
+use rows::Rows;
 use ssa::Ssa;
 
 use self::regalloc2::Regalloc2;
@@ -41,11 +43,11 @@ fn input(values: u32) -> Vec<Function> {
 }
 
 /// Checks our code for `functions`, and returns the instructions that it executes.
-fn check(ours: &mut Ours, functions: &[Function], models: &[Model]) -> Result<u64> {
+fn check(ours: &mut Ours, functions: &[Rows], models: &[Model]) -> Result<u64> {
     model::simulate(models, &ours.machine_code(functions)?).context("in our code")
 }
 
-fn compile_checked(ours: &mut Ours, functions: &[Function]) {
+fn compile_checked(ours: &mut Ours, functions: &[Rows]) {
     ours.compile_all(functions).expect("it has been checked");
 }
 
@@ -53,27 +55,24 @@ fn compile_checked(ours: &mut Ours, functions: &[Function]) {
 fn scores(values: u32) -> Result<(Score, [Score; 3])> {
     let functions = input(values);
     let models = Vec::from_iter(functions.iter().map(Model::of));
+    let in_rows = Vec::from_iter(functions.iter().map(Rows::of));
     let in_ssa = Vec::from_iter(functions.iter().map(Ssa::of));
     let instructions = functions.iter().map(Function::instructions).sum();
     let input_executed: u64 = models.iter().map(|model| model.executed).sum();
 
     let mut ours = Ours::new();
     let [mut ion, mut fast] = [Algorithm::Ion, Algorithm::Fastalloc].map(Regalloc2::new);
-    let ours_executed = check(&mut ours, &functions, &models)?;
+    let ours_executed = check(&mut ours, &in_rows, &models)?;
     let ion_executed = ion.executed(&in_ssa, &models).context("in ion's code")?;
     let fast_executed = fast
         .executed(&in_ssa, &models)
         .context("in fastalloc's code")?;
-    let [ours_ns, ion_ns, fast_ns] = race(
-        instructions,
-        [
-            &mut || compile_checked(&mut ours, &functions),
-            &mut || ion.allocate_all(&in_ssa),
-            &mut || fast.allocate_all(&in_ssa),
-        ],
-    );
+    // AsmJit has a process, and so the caches, to itself. The others take no turns either.
+    let [ion_ns] = race(instructions, [&mut || ion.allocate_all(&in_ssa)]);
+    let [fast_ns] = race(instructions, [&mut || fast.allocate_all(&in_ssa)]);
+    let [ours_ns] = race(instructions, [&mut || compile_checked(&mut ours, &in_rows)]);
 
-    let (asmjit_ns, machine_code) = asmjit::compile(&functions)?;
+    let (asmjit_ns, machine_code) = asmjit::compile(&in_rows)?;
     // With more values AsmJit keeps one in x30 across a call, which overwrites it.
     let asmjit_executed = (values == SIZES[0]).then(|| model::simulate(&models, &machine_code));
     let asmjit_executed = asmjit_executed.transpose().context("in AsmJit's code")?;
@@ -126,13 +125,17 @@ pub(crate) fn scaling() -> Result<Vec<Measurement>> {
     let measure = |peer, shapes: [Shape; 2]| -> Result<_> {
         let prepare = |shape| -> Result<_> {
             let mut ours = Ours::new();
-            let functions = Vec::from_iter(functions::functions(shape).take(1));
-            check(&mut ours, &functions, &[Model::of(&functions[0])])?;
-            Ok((ours, functions))
+            let function = functions::functions(shape)
+                .next()
+                .context("they never end")?;
+            let rows = [Rows::of(&function)];
+            check(&mut ours, &rows, &[Model::of(&function)])?;
+            Ok((ours, rows, function.instructions()))
         };
-        let ((mut few, small), (mut many, large)) = (prepare(shapes[0])?, prepare(shapes[1])?);
+        let ((mut few, small, instructions), (mut many, large, _)) =
+            (prepare(shapes[0])?, prepare(shapes[1])?);
         let [few_ns, many_ns] = race(
-            small[0].instructions(),
+            instructions,
             [&mut || compile_checked(&mut few, &small), &mut || {
                 compile_checked(&mut many, &large)
             }],
@@ -154,7 +157,10 @@ pub(crate) fn scaling() -> Result<Vec<Measurement>> {
 }
 
 pub(crate) fn profile<const VALUES: u32>() -> Result<()> {
-    let (mut ours, functions) = (Ours::new(), input(VALUES));
+    let (mut ours, functions) = (
+        Ours::new(),
+        Vec::from_iter(input(VALUES).iter().map(Rows::of)),
+    );
     let instructions: usize = functions.iter().map(Function::instructions).sum();
     (0..10).try_for_each(|_| ours.compile_all(&functions))?;
     println!("compiled {} input instructions", 10 * instructions);
