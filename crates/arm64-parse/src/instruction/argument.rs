@@ -66,7 +66,7 @@ impl Argument {
             b'[' => Some((Kind::Address, address::read(cursor, scope)?)),
             b'{' => Some(list::read(cursor, scope)?),
             b'#' => None,
-            0x80.. => return Err(cursor.expected("an operand")),
+            0x80.. if { *cursor }.word().is_empty() => return Err(cursor.expected("an operand")),
             _ => match Register::read(cursor, scope) {
                 // Alone, it is the keyword of `smstart za`.
                 Some(Register::Za(None)) if cursor.peek() != b'[' => None,

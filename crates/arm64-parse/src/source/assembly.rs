@@ -6,7 +6,7 @@ use std::ops::{Range, RangeInclusive};
 
 use arm64_object::{Format, Object};
 
-use super::directives::{self, Directive, Frames, LineTable, Linkage};
+use super::directives::{self, BuildAttributes, Directive, Frames, LineTable, Linkage};
 use super::expansion::{Expansions, Reader};
 use super::features::Features;
 use super::instructions::Instructions;
@@ -61,6 +61,7 @@ pub struct Assembly<'a> {
     pub features: Features,
     pub frames: Frames,
     pub lines: LineTable,
+    pub build_attributes: BuildAttributes,
     pub expansions: Expansions,
     /// What directives have said of the object as a whole.
     pub object: Object,
@@ -136,6 +137,7 @@ impl Job<'_> {
             features: Features::new(self.options.target.features()),
             frames: Frames::default(),
             lines: LineTable::default(),
+            build_attributes: BuildAttributes::default(),
             expansions: Expansions::default(),
             object: Object::new(format),
             report,
@@ -148,6 +150,7 @@ impl Job<'_> {
         assembly.define_section_symbols();
         assembly.end_frames();
         assembly.end_pools();
+        assembly.end_build_attributes();
         assembly
     }
 }

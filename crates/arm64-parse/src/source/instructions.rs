@@ -12,7 +12,7 @@ use super::report::Site;
 use crate::input::Input;
 use crate::instruction::{self, Encoded, Register, split_suffix};
 use crate::symbols::{Place, RegisterName};
-use crate::syntax::{Captured, Cursor, Diagnostic, Scope, Specifier, Word, is_in_word};
+use crate::syntax::{Captured, Cursor, Diagnostic, Scope, Specifier, Word};
 
 /// An instruction with a number that was not known yet. It is read again at the end.
 struct Waiting {
@@ -215,7 +215,7 @@ impl Assembly<'_> {
         while !cursor.is_at_end() {
             let word = match cursor.peek() {
                 b'"' => { cursor }.name().ok(),
-                letter => is_in_word(letter).then(|| { cursor }.word()),
+                _ => Some({ cursor }.word()).filter(|word| !word.is_empty()),
             };
             if let Some(word) = word {
                 let register = scope.register(word, split_suffix(&word).0);

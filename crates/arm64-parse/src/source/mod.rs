@@ -103,7 +103,7 @@ impl TextAssembler {
     /// The code for `source`: its sections one after the other, with its named labels as symbols and
     /// its global ones as exports.
     ///
-    /// The source is ASCII, but for a UTF-8 byte-order mark and the bytes of comments and strings.
+    /// The source is UTF-8, perhaps after a byte-order mark. Comments and strings may have any bytes.
     ///
     /// # Errors
     ///

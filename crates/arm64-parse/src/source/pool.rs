@@ -91,13 +91,8 @@ impl Assembly<'_> {
     pub fn end_pools(&mut self) {
         for piece in 0..self.sections.pieces.len() {
             let waiting = self.sections.pieces[piece].pool.waiting.first();
-            let Some(&(.., site)) = waiting.filter(|_| !self.report.is_cut_short()) else {
-                continue;
-            };
-            if self.in_piece(piece as u32, Self::place_pool).is_err() {
-                self.report.resume();
-                self.report
-                    .refuse(site, "needs a literal pool, for which there is no room");
+            if let Some(&(.., site)) = waiting {
+                self.add_at_end(piece as u32, site, Self::place_pool);
             }
         }
     }

@@ -233,6 +233,15 @@ impl Assembly<'_> {
         outcome
     }
 
+    /// Adds what the statement of `site` has asked for, after the whole source has been read.
+    pub fn add_at_end(&mut self, piece: u32, site: Site, add: impl FnOnce(&mut Self) -> Outcome) {
+        if !self.report.is_cut_short() && self.in_piece(piece, add).is_err() {
+            self.report.resume();
+            self.report
+                .refuse(site, "adds bytes at the end, for which there is no room");
+        }
+    }
+
     /// Checks that the current piece may get `length` more bytes, and gives it.
     #[inline]
     pub fn room(&mut self, length: usize) -> Result<&mut Section, Diagnostic> {

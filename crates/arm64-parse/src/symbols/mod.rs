@@ -98,7 +98,7 @@ impl Symbols {
         self.entries[symbol.index()].name(&self.names)
     }
 
-    /// Only a quoted name may be outside ASCII, and that has been checked.
+    /// A name has been checked to be UTF-8.
     pub fn text(&self, symbol: Symbol) -> &str {
         std::str::from_utf8(self.name(symbol)).unwrap_or_default()
     }

@@ -20,6 +20,24 @@ pub fn is_in_word(byte: u8) -> bool {
     IS_IN_WORD[usize::from(byte)]
 }
 
+/// The word that starts `text`, of which `length` bytes are known. GCC writes the letters of any
+/// script as they are. Other characters stay errors, as they may look like spaces and operators.
+#[cold]
+fn word_outside_ascii(text: &[u8], mut length: usize) -> &[u8] {
+    while let Some(chunk) = text[length..text.len().min(length + 4)]
+        .utf8_chunks()
+        .next()
+    {
+        match chunk.valid().chars().next() {
+            Some(letter) if letter.is_alphanumeric() || is_in_word(text[length]) => {
+                length += letter.len_utf8();
+            }
+            _ => break,
+        }
+    }
+    &text[..length]
+}
+
 /// A name, a register with its suffix, or a number. It may be empty.
 #[derive(Clone, Copy, Debug)]
 pub struct Word<'a> {
@@ -33,7 +51,7 @@ impl<'a> Word<'a> {
     }
 
     pub fn as_str(self) -> &'a str {
-        // A word is ASCII, and a quoted name has been checked.
+        // Words and quoted names have been checked.
         std::str::from_utf8(self.text).unwrap_or_default()
     }
 
@@ -175,7 +193,10 @@ impl<'a> Cursor<'a> {
     pub fn word(&mut self) -> Word<'a> {
         let (start, rest) = (self.at, self.rest());
         let length = rest.iter().position(|&byte| !is_in_word(byte));
-        let text = &rest[..length.unwrap_or(rest.len())];
+        let text = match length {
+            Some(length) if !rest[length].is_ascii() => word_outside_ascii(rest, length),
+            _ => &rest[..length.unwrap_or(rest.len())],
+        };
         self.move_to(start + text.len());
         Word { text, start }
     }
@@ -214,8 +235,10 @@ impl<'a> Cursor<'a> {
             [] => start,
             [b'"', ..] => string_end(self.source, start),
             [b'\'', ..] => character_end(self.source, start),
-            [byte, ..] if is_in_word(*byte) => return self.word().span(),
-            _ => start + 1,
+            _ => match self.word().span() {
+                word if word.is_empty() => start + 1,
+                word => return word,
+            },
         };
         self.move_to(end);
         start..end
@@ -312,7 +335,9 @@ impl<'a> Cursor<'a> {
         };
         let found = Quoted(&rest[..length]);
         let remark = match rest[0] {
-            0x80.. => " (only comments and strings may have characters outside ASCII)",
+            0x80.. => {
+                " (outside ASCII, only letters may stand anywhere but in comments and strings)"
+            }
             b'@' | b'#' => " (a comment starts with `//`)",
             _ => "",
         };

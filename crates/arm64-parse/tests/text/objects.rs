@@ -295,3 +295,19 @@ fn what_a_format_cannot_say_is_an_error() {
         assert!(message.contains(cause), "{source}: {message}");
     }
 }
+
+/// But for the string, around which llvm-mc 22 keeps the quotes.
+#[test]
+fn build_attributes_have_the_bytes_that_llvm_gives() {
+    let object = elf(
+        r#".aeabi_subsection aeabi_feature_and_bits, optional, uleb128
+        .aeabi_attribute Tag_Feature_BTI, 1; .aeabi_subsection mine, required, ntbs
+        .aeabi_attribute 200, "a"; .aeabi_subsection aeabi_feature_and_bits, optional, uleb128
+        .aeabi_attribute 2, 1"#,
+    );
+    assert_eq!(object.sections[1].name, ".ARM.attributes");
+    assert_eq!(
+        object.sections[1].bytes,
+        b"A\x21\0\0\0aeabi_feature_and_bits\0\x01\0\0\x01\x02\x01\x0f\0\0\0mine\0\0\x01\xc8\x01a\0"
+    );
+}

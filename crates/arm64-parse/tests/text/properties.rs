@@ -27,6 +27,7 @@ const STATEMENTS: &str = r#"a:|b:|1:|.La:|_c:|a = b + 4|b = . - a|c = (a - b) / 
     .section .y,"ao",@note,b|.section .debug_x|.section .tbss|.section __TEXT,__const|.previous|
     .pushsection .z,"a"|.popsection|.comm a, 8, 2|.lcomm b, 3|.zerofill __DATA,__bss,_c,4,2|
     .globl a|.weak b|.local u|.globl c|.weakref b, u|.symver a, a@V|.size a, b - a|.ident "i"|
+    .aeabi_subsection s, optional, uleb128|.aeabi_attribute 1, 1|é: b é|.word .text|
     .type a, %gnu_indirect_function|.subsections_via_symbols|.alt_entry _c|.tlsdesccall u|
     .cfi_startproc|.cfi_endproc|.cfi_def_cfa 29, 16|.cfi_offset x19, -8|.cfi_remember_state|
     .cfi_restore_state|.cfi_personality 0x9b, b|.file 1 "f"|.loc 1 2 3 view c|.arch armv8-a|

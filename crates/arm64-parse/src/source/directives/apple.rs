@@ -104,7 +104,7 @@ pub fn find(name: &[u8]) -> Option<Obey> {
         b".ios_version_min" => |asm, cursor| asm.build_version(2, cursor),
         b".tvos_version_min" => |asm, cursor| asm.build_version(3, cursor),
         b".watchos_version_min" => |asm, cursor| asm.build_version(4, cursor),
-        // `.loh` only lets a linker shorten code, data among instructions is marked anyway, and
+        // `.loh` only lets a linker shorten code, `.data_region` is for disassemblers, and
         // Mach-O has no place for `.ident`.
         b".loh" | b".data_region" | b".end_data_region" | b".ident" => pass_over,
         _ => return None,

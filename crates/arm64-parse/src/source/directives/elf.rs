@@ -49,6 +49,8 @@ pub fn find(name: &[u8]) -> Option<Obey> {
         b".variant_pcs" => |asm, cursor| asm.mark(cursor, |it| it.flags |= VARIANT_PCS),
         b".weakref" => |asm, cursor| asm.weak_reference(cursor),
         b".symver" => |asm, cursor| asm.version(cursor),
+        b".aeabi_subsection" => |asm, cursor| asm.attribute_subsection(cursor),
+        b".aeabi_attribute" => |asm, cursor| asm.attribute(cursor),
         b".ident" => |asm, cursor| asm.ident(cursor),
         b".tlsdescldr" => |asm, cursor| asm.mark_next_instruction(567, cursor),
         b".tlsdescadd" => |asm, cursor| asm.mark_next_instruction(568, cursor),
@@ -181,7 +183,7 @@ fn section_name(cursor: &mut Cursor<'_>) -> Result<String, Diagnostic> {
 }
 
 impl Assembly<'_> {
-    fn elf_section_with(
+    pub(super) fn elf_section_with(
         &mut self,
         identity: Identity,
         section_type: u32,

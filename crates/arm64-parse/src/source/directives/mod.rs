@@ -1,6 +1,7 @@
 //! The directives by their names.
 
 mod apple;
+mod build_attributes;
 mod data;
 mod elf;
 mod frames;
@@ -9,6 +10,7 @@ mod linkage;
 
 pub use apple::SOME_INSTRUCTIONS;
 use arm64_object::{Binding, Visibility};
+pub use build_attributes::BuildAttributes;
 pub use frames::{Frames, OpenFrame};
 pub use lines::LineTable;
 pub use linkage::{Attributes, Linkage};
