@@ -101,6 +101,10 @@ struct CodeCacheGuide;
 #[doc = include_str!("../../docs/engine.md")]
 struct EngineGuide;
 
+#[cfg(doctest)]
+#[doc = include_str!("../../docs/object-files.md")]
+struct ObjectFilesGuide;
+
 #[cfg(all(doctest, feature = "elf"))]
 #[doc = include_str!("../../docs/production.md")]
 struct ProductionGuide;

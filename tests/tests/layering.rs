@@ -78,7 +78,10 @@ const LAYERS: &[(&str, &[&str])] = &[
     ("seeded", &[]),
     ("bench", &["demo-grep", "demo-vm", "demo-wasm", "seeded"]),
     ("compile-errors", &[]),
-    ("no-std-user", &["arm64-regalloc", "arm64-move"]),
+    (
+        "no-std-user",
+        &["arm64-regalloc", "arm64-move", "arm64-object"],
+    ),
     ("vectors", &["arm64-asm", "seeded"]),
     ("sweep", &["vectors", "arm64-parse"]),
     (

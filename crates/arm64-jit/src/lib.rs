@@ -1,13 +1,6 @@
 #![doc = include_str!("../README.md")]
 
 mod call;
-#[cfg(any(feature = "unwind", feature = "elf", feature = "perf"))]
-// Each user of this is built only on some systems, and needs only a part.
-#[cfg_attr(
-    not(all(feature = "elf", feature = "perf", target_os = "linux")),
-    allow(dead_code)
-)]
-mod describe;
 #[cfg(feature = "elf")]
 pub mod elf;
 mod error;

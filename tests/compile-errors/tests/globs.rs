@@ -11,13 +11,14 @@ use std::path::Path;
 
 use common::{diagnostics, line_of, root};
 
-const CRATES: [&str; 11] = [
+const CRATES: [&str; 12] = [
     "arm64-bits",
     "arm64-cpu",
     "arm64-asm",
     "arm64-masm",
     "arm64-regalloc",
     "arm64-link",
+    "arm64-object",
     "arm64-jit",
     "arm64-disasm",
     "arm64-move",

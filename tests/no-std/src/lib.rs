@@ -4,7 +4,10 @@
 #![no_std]
 
 // The compiler loads only the crates that are named.
-pub use {arm64_asm, arm64_bits, arm64_cpu, arm64_disasm, arm64_masm, arm64_move, arm64_regalloc};
+pub use {
+    arm64_asm, arm64_bits, arm64_cpu, arm64_disasm, arm64_masm, arm64_move, arm64_object,
+    arm64_regalloc,
+};
 
 #[cfg(own_panic_handler)]
 #[panic_handler]

@@ -8,8 +8,8 @@ use std::ptr::{self, NonNull};
 use std::sync::atomic::{AtomicBool, Ordering};
 
 use arm64_asm::Code;
+use arm64_object::code::for_debugger;
 
-use crate::elf;
 use crate::os::Lock;
 
 static IS_STARTED: AtomicBool = AtomicBool::new(false);
@@ -89,7 +89,7 @@ pub(super) fn register(code: &Code, address: u64) -> Option<Registration> {
     if !IS_STARTED.load(Ordering::Relaxed) {
         return None;
     }
-    let object = elf::for_debugger(code, address);
+    let object = for_debugger(code, address);
     let entry = NonNull::from(Box::leak(Box::new(Entry {
         next: ptr::null_mut(),
         previous: ptr::null_mut(),

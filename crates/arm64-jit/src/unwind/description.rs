@@ -1,10 +1,6 @@
 //! One function's `.eh_frame`, and the unwinder's calls that take it.
 
-use gimli::write::{Address, EndianVec};
-use gimli::{DW_EH_PE_absptr, NativeEndian};
-
-use crate::describe::eh_frame::write_eh_frame;
-use crate::describe::frames::Frame;
+use arm64_object::code::CodeFrame;
 
 unsafe extern "C" {
     pub(super) fn __register_frame(entry: *const u8);
@@ -23,13 +19,11 @@ pub(super) struct Description {
 }
 
 impl Description {
-    pub fn new(frame: &Frame, code: usize) -> Self {
-        let (writer, base) = (EndianVec::new(NativeEndian), Address::Constant(code as u64));
-        let frames = std::slice::from_ref(frame);
-        let bytes = write_eh_frame(writer, frames, base, DW_EH_PE_absptr).into_vec();
+    pub fn new(frame: &CodeFrame, code: usize) -> Self {
+        let bytes = frame.to_eh_frame(code as u64);
 
         // Each entry starts with its length, less those four bytes, and is padded to whole words.
-        let entry = (u32::from_ne_bytes([0, 1, 2, 3].map(|at| bytes[at])) as usize + 4) / 8;
+        let entry = (u32::from_le_bytes([0, 1, 2, 3].map(|at| bytes[at])) as usize + 4) / 8;
         let word = |bytes: &[u8]| u64::from_ne_bytes(std::array::from_fn(|at| bytes[at]));
         Self {
             words: bytes.chunks_exact(8).map(word).chain([0]).collect(),

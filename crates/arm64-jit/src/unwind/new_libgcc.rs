@@ -6,12 +6,17 @@
 //! Such a function is registered in pieces that meet at the boundary. One that is found whole
 //! stays so, because new boundaries come only at the start of a registration.
 
+use arm64_object::code::CodeFrame;
+
 use super::description::{__deregister_frame, __register_frame, Description};
 use super::libgcc::Libgcc;
-use crate::describe::frames::Frame;
 
 /// Takes the registered descriptions of `frames`, and gives those that are registered afterwards.
-pub(super) fn mend(frames: Vec<Frame>, whole: Vec<Description>, code: usize) -> Vec<Description> {
+pub(super) fn mend(
+    frames: Vec<CodeFrame>,
+    whole: Vec<Description>,
+    code: usize,
+) -> Vec<Description> {
     let Some(libgcc) = Libgcc::linked() else {
         return whole;
     };
@@ -37,7 +42,7 @@ pub(super) fn mend(frames: Vec<Frame>, whole: Vec<Description>, code: usize) -> 
 /// Its offset in the code. It is never the frame's first.
 fn first_lost_instruction(
     libgcc: Libgcc,
-    frame: &Frame,
+    frame: &CodeFrame,
     description: &Description,
     code: usize,
 ) -> Option<usize> {
@@ -52,14 +57,14 @@ fn first_lost_instruction(
 }
 
 /// The second piece starts by taking all the steps of the first.
-fn split(frame: Frame, boundary: usize) -> [Frame; 2] {
+fn split(frame: CodeFrame, boundary: usize) -> [CodeFrame; 2] {
     let steps = || frame.steps.iter().copied();
     [
-        Frame {
+        CodeFrame {
             range: frame.range.start..boundary,
             steps: steps().filter(|&(at, _)| at < boundary).collect(),
         },
-        Frame {
+        CodeFrame {
             range: boundary..frame.range.end,
             steps: steps().map(|(at, step)| (at.max(boundary), step)).collect(),
         },
@@ -114,8 +119,8 @@ mod tests {
     fn a_panic_passes_wherever_a_function_is_split() {
         use std::panic::{AssertUnwindSafe, catch_unwind, resume_unwind};
 
-        use crate::describe::frames::frames;
         use crate::{CodeMemory, Options};
+        use arm64_object::code::frames;
 
         extern "C-unwind" fn throw() {
             resume_unwind(Box::new(()));

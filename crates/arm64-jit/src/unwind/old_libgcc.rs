@@ -19,9 +19,10 @@ use std::ffi::c_void;
 use std::ptr;
 use std::sync::atomic::{AtomicU64, Ordering};
 
+use arm64_object::code::CodeFrame;
+
 use super::description::{__deregister_frame, __register_frame, Description};
 use super::libgcc::Libgcc;
-use crate::describe::frames::Frame;
 use crate::os::Lock;
 
 /// libgcc looks only in the nearest registration below an address, so another library's must not
@@ -191,7 +192,7 @@ impl Drop for Header {
 fn is_old(libgcc: Libgcc) -> bool {
     static NOT_CODE: [u8; 8] = [0; 8];
 
-    let frame = Frame {
+    let frame = CodeFrame {
         range: 0..4,
         steps: Vec::new(),
     };

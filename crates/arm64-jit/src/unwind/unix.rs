@@ -4,18 +4,18 @@
 //! FDE. One FDE with a terminator after it means the same to both.
 
 use arm64_asm::{Code, UnwindStep};
+use arm64_object::code::{CodeFrame, frames};
 
 use super::description::{__deregister_frame, __register_frame, Description};
 use super::{new_libgcc, old_libgcc};
 use crate::Error;
-use crate::describe::frames::{Frame, frames};
 use crate::os::Lock;
 
 /// Keeps a `fork` from leaving its child one of the unwinder's own locks held.
 static REGISTERING: Lock<()> = Lock::new(());
 
 #[derive(Default)]
-pub(crate) struct Tables(pub(super) Vec<Frame>);
+pub(crate) struct Tables(pub(super) Vec<CodeFrame>);
 
 impl Tables {
     pub fn new(code: &Code) -> Result<Self, Error> {
@@ -23,7 +23,7 @@ impl Tables {
         let is_signing = |&(_, step): &(usize, UnwindStep)| step == UnwindStep::Signed;
         // Apple's unwinder stops at a frame that is said to be signed, and macOS leaves signing
         // switched off for ordinary programs.
-        for Frame { steps, .. } in &mut frames {
+        for CodeFrame { steps, .. } in &mut frames {
             if steps.iter().any(is_signing) && !signs_return_addresses() {
                 steps.retain(|step| !is_signing(step));
             }

@@ -33,7 +33,7 @@ pub struct Frame {
 }
 
 /// A symbol that a [`Frame`] refers to.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
 pub struct FramePointer {
     /// One of DWARF's `DW_EH_PE_*`, other than `omit`.
     pub encoding: u8,

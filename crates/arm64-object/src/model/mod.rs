@@ -8,6 +8,7 @@ mod symbol;
 
 use alloc::string::String;
 use alloc::vec::Vec;
+use core::ops::{Index, IndexMut};
 
 pub use frame::{Frame, FrameInstruction, FramePointer};
 pub use lines::{LineRow, Lines, SourceFile};
@@ -62,6 +63,15 @@ pub struct BuildVersion {
     pub sdk: u32,
 }
 
+impl BuildVersion {
+    /// macOS 11, the first for AArch64.
+    pub const FIRST_MACOS: Self = Self {
+        platform: 1,
+        minimum: 11 << 16,
+        sdk: 0,
+    };
+}
+
 impl Object {
     /// An object with nothing in it.
     pub fn new(format: Format) -> Self {
@@ -83,5 +93,19 @@ impl Object {
     pub fn add_section(&mut self, section: Section) -> SectionId {
         self.sections.push(section);
         SectionId(self.sections.len() as u32 - 1)
+    }
+}
+
+impl Index<SectionId> for Object {
+    type Output = Section;
+
+    fn index(&self, id: SectionId) -> &Section {
+        &self.sections[id.0 as usize]
+    }
+}
+
+impl IndexMut<SectionId> for Object {
+    fn index_mut(&mut self, id: SectionId) -> &mut Section {
+        &mut self.sections[id.0 as usize]
     }
 }

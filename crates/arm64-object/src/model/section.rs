@@ -34,6 +34,8 @@ pub struct Section {
     pub group: Option<Group>,
     /// For ELF's `SHF_LINK_ORDER`: a symbol in the section that this one goes with.
     pub linked_to: Option<SymbolId>,
+    /// Where an ELF section has been loaded already, in an object that is only for a debugger.
+    pub address: Option<u64>,
 }
 
 /// What a section is for, in its format's own numbers.
@@ -78,6 +80,7 @@ impl Section {
             data: Vec::new(),
             group: None,
             linked_to: None,
+            address: None,
         }
     }
 
@@ -88,6 +91,15 @@ impl Section {
 }
 
 impl SectionKind {
+    /// ELF's `SHT_PROGBITS` with these `sh_flags`.
+    pub const fn elf_bytes(flags: u64) -> Self {
+        Self::Elf {
+            section_type: 1,
+            flags,
+            entry_size: 0,
+        }
+    }
+
     /// Whether the file holds only the section's size, as for `.bss`.
     pub fn is_zero_filled(self) -> bool {
         match self {

@@ -1,14 +1,15 @@
 //! perf's jitdump; see `tools/perf/Documentation/jitdump-specification.txt` in Linux's source.
 
 use std::fs::File;
+use std::ops::Range;
 use std::os::fd::AsRawFd;
 use std::path::{self, Path, PathBuf};
 use std::{io, process};
 
 use arm64_asm::{Code, SourcePosition};
+use arm64_object::code::{Function, plain};
 
 use super::ProcessFile;
-use crate::describe::symbols::{Symbol, plain, positions_in};
 use crate::os::page_size;
 use crate::os::posix::Mapping;
 
@@ -59,7 +60,7 @@ impl Jitdump {
         path_in(&self.folder)
     }
 
-    pub fn add(&mut self, code: &Code, symbols: &[Symbol<'_>], address: u64) -> io::Result<()> {
+    pub fn add(&mut self, code: &Code, symbols: &[Function<'_>], address: u64) -> io::Result<()> {
         if self.file.is_inherited() {
             *self = Self::create(&self.folder)?;
         }
@@ -99,7 +100,7 @@ fn path_in(folder: &Path) -> PathBuf {
 }
 
 /// An entry holds until the next, so one with line 0 follows each position that no other does.
-fn lines(symbol: &Symbol<'_>, positions: &[SourcePosition<'_>], address: u64) -> Fields {
+fn lines(symbol: &Function<'_>, positions: &[SourcePosition<'_>], address: u64) -> Fields {
     let mut entries = Vec::new();
     for (index, position) in positions.iter().enumerate() {
         let (range, file) = (position.range(), position.file());
@@ -154,4 +155,13 @@ impl Fields {
         let size = (RECORD_HEADER_BYTES + body.len()) as u32;
         self.u32(kind).u32(size).u64(now()).bytes(body);
     }
+}
+
+/// Those of a code's `positions` that overlap `range`.
+fn positions_in<'a, 'b>(
+    positions: &'a [SourcePosition<'b>],
+    range: &Range<usize>,
+) -> &'a [SourcePosition<'b>] {
+    let rest = &positions[positions.partition_point(|p| p.range().end <= range.start)..];
+    &rest[..rest.partition_point(|p| p.range().start < range.end)]
 }

@@ -5,8 +5,9 @@ use std::io::{self, Write};
 use std::path::PathBuf;
 use std::process;
 
+use arm64_object::code::Function;
+
 use super::ProcessFile;
-use crate::describe::symbols::Symbol;
 
 pub(super) struct Map(ProcessFile);
 
@@ -21,12 +22,12 @@ impl Map {
         ProcessFile::open(&Self::path(), File::options().append(true)).map(Self)
     }
 
-    pub fn add(&mut self, symbols: &[Symbol<'_>], address: u64) -> io::Result<()> {
+    pub fn add(&mut self, symbols: &[Function<'_>], address: u64) -> io::Result<()> {
         if self.0.is_inherited() {
             *self = Self::create()?;
         }
         let mut lines = Vec::new();
-        for Symbol { name, range } in symbols {
+        for Function { name, range } in symbols {
             let start = address + range.start as u64;
             writeln!(lines, "{start:x} {:x} {name}", range.len())?;
         }

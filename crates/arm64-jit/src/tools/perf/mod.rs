@@ -11,9 +11,9 @@ use std::process;
 use std::sync::atomic::{AtomicBool, Ordering};
 
 use arm64_asm::Code;
+use arm64_object::code::functions;
 
 use crate::Error;
-use crate::describe::symbols::symbols;
 use crate::os::{self, Lock};
 use jitdump::Jitdump;
 use map::Map;
@@ -77,7 +77,7 @@ pub(super) fn announce(code: &Code, address: u64) -> Result<(), Error> {
     if !IS_STARTED.load(Ordering::Relaxed) {
         return Ok(());
     }
-    let symbols = symbols(code, address);
+    let symbols = functions(code, address);
     let (map, dump) = &mut *FILES.lock();
     use_or_give_up(map, |map| map.add(&symbols, address))
         .map_err(Error::system("write perf's map file"))?;

@@ -11,9 +11,9 @@ mod tests;
 use std::collections::HashMap;
 
 use arm64_asm::Code;
+use arm64_object::code::frames;
 
 use crate::Error;
-use crate::describe::frames::frames;
 use crate::layout::trailer_start;
 use state::States;
 

@@ -1,25 +1,30 @@
 //! The names of the functions in a `Code`.
 
-use std::borrow::Cow;
-use std::collections::BTreeMap;
-use std::ops::Range;
+use alloc::borrow::Cow;
+use alloc::collections::BTreeMap;
+use alloc::format;
+use alloc::string::String;
+use alloc::vec::Vec;
+use core::ops::Range;
 
-use arm64_asm::{Code, SourcePosition};
+use arm64_asm::Code;
 
 use super::frames::frames;
 
 /// A part of the code that profilers and debuggers show as one function.
-#[derive(Debug, PartialEq, Eq)]
-pub(crate) struct Symbol<'a> {
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Function<'a> {
+    /// It is [`plain`].
     pub name: Cow<'a, str>,
+    /// Its offsets in the code.
     pub range: Range<usize>,
 }
 
-/// Symbols that cover all of the code, which is at `address`, in order.
+/// Functions that cover all of the code, which is at `address`, in order.
 ///
 /// One starts with the code, with each function that has unwind steps, and with each named label
 /// or export that is not inside such a function. Without either it is called after its address.
-pub(crate) fn symbols(code: &Code, address: u64) -> Vec<Symbol<'_>> {
+pub fn functions(code: &Code, address: u64) -> Vec<Function<'_>> {
     let (frames, size) = (frames(code), code.bytes().len());
     let mut starts = BTreeMap::from([(0, None)]);
     starts.extend(frames.iter().map(|frame| (frame.range.start, None)));
@@ -38,25 +43,16 @@ pub(crate) fn symbols(code: &Code, address: u64) -> Vec<Symbol<'_>> {
 
     let ends = starts.keys().skip(1).chain([&size]);
     (starts.iter().zip(ends))
-        .map(|((&start, name), &end)| Symbol {
+        .map(|((&start, name), &end)| Function {
             name: name.map_or_else(|| format!("jit_{:x}", address + start as u64).into(), plain),
             range: start..end,
         })
         .collect()
 }
 
-/// Those of a code's `positions` that overlap `range`.
-pub(crate) fn positions_in<'a, 'b>(
-    positions: &'a [SourcePosition<'b>],
-    range: &Range<usize>,
-) -> &'a [SourcePosition<'b>] {
-    let rest = &positions[positions.partition_point(|p| p.range().end <= range.start)..];
-    &rest[..rest.partition_point(|p| p.range().start < range.end)]
-}
-
 /// `text` with its control characters escaped, since a zero or a line break would end it in the
 /// formats that it is written to.
-pub(crate) fn plain(text: &str) -> Cow<'_, str> {
+pub fn plain(text: &str) -> Cow<'_, str> {
     if !text.contains(char::is_control) {
         return text.into();
     }
@@ -93,7 +89,7 @@ mod tests {
             asm.nop();
         }
         let code = asm.finish().unwrap();
-        let found = symbols(&code, 0x1000);
+        let found = functions(&code, 0x1000);
         let found: Vec<_> = found.iter().map(|s| (&*s.name, s.range.clone())).collect();
         let expected = [
             ("jit_1000", 0..4),
