@@ -28,6 +28,8 @@ pub struct Input {
     pub name: String,
     pub bytes: Vec<u8>,
     path: Option<PathBuf>,
+    /// That of the path as it was given, which may be a link.
+    folder: Option<PathBuf>,
 }
 
 impl Input {
@@ -42,6 +44,7 @@ impl Input {
         Ok(Self {
             bytes: bytes.with_context(|| format!("cannot read {name}"))?,
             path: path.and_then(|path| fs::canonicalize(path).ok()),
+            folder: path.and_then(Path::parent).map(Path::to_owned),
             name,
         })
     }
@@ -59,8 +62,25 @@ impl Input {
         self.report(assembler.assemble_with_lines(&self.name, &self.bytes))
     }
 
-    fn report(&self, code: Result<Code, Errors>) -> Result<Code> {
-        code.map_err(|errors| anyhow::Error::msg(BadLines(errors.in_file(&self.name).to_string())))
+    pub fn assemble_object(&self, assembler: TextAssembler) -> Result<Vec<u8>> {
+        let object = self.report(assembler.assemble_object(&self.bytes))?;
+        object.into_bytes().with_context(|| self.name.clone())
+    }
+
+    /// Lets `.include` and `.incbin` look in `folders`, then beside the source, and then here.
+    pub fn with_includes(&self, assembler: TextAssembler, folders: &[PathBuf]) -> TextAssembler {
+        let folders = folders.iter().map(PathBuf::as_path);
+        (folders
+            .chain(self.folder.as_deref())
+            .chain([Path::new(".")]))
+        .fold(assembler, |assembler, folder| {
+            assembler.with_include_directory(folder)
+        })
+    }
+
+    fn report<T>(&self, result: Result<T, Errors>) -> Result<T> {
+        result
+            .map_err(|errors| anyhow::Error::msg(BadLines(errors.in_file(&self.name).to_string())))
     }
 }
 

@@ -17,6 +17,12 @@ pub struct Args {
     /// Write to this file, or with `-` to standard output
     #[arg(short, long, value_name = "OUT", required_unless_present = "hex")]
     output: Option<PathBuf>,
+    /// What to write
+    #[arg(long, value_enum, default_value_t)]
+    format: Format,
+    /// Look here first for the files of `.include` and `.incbin`; may be repeated
+    #[arg(short = 'I', long = "include", value_name = "FOLDER")]
+    includes: Vec<PathBuf>,
     /// Write one 8-digit word a line instead of bytes
     #[arg(long)]
     hex: bool,
@@ -28,20 +34,46 @@ pub struct Args {
     features: Option<FeatureSet>,
 }
 
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, clap::ValueEnum)]
+enum Format {
+    /// A flat binary
+    #[default]
+    Bin,
+    /// An object for Linux, Android, the BSDs or bare metal
+    Elf,
+    /// An object for macOS or iOS, from a source in Apple's dialect
+    Macho,
+}
+
 /// The list goes on from ARMv8.0's, so that it can take those away too: `-advsimd`.
 pub fn features(list: &str) -> Result<FeatureSet, arm64_cpu::ParseError> {
     format!("{}, {list}", Target::linux().features()).parse()
 }
 
 pub fn run(args: &Args) -> Result<()> {
+    if args.format != Format::Bin && (args.hex || args.address.is_some()) {
+        let message = "--hex and --address are for a flat binary, not for an object file\n";
+        clap::Error::raw(clap::error::ErrorKind::ArgumentConflict, message).exit();
+    }
     let input = Input::read(args.file.as_deref())?;
     let features = args.features.unwrap_or(FeatureSet::ALL);
-    let placement = (args.address).map_or(Placement::PositionIndependent, Placement::At);
-    let code = input.assemble(
-        TextAssembler::new(Target::new(Platform::HOST, features)).with_placement(placement),
-    )?;
+    // Not the host's, so that a source means the same on every machine.
+    let platform = match args.format {
+        Format::Bin | Format::Elf => Platform::Linux,
+        Format::Macho => Platform::Apple,
+    };
+    let assembler = TextAssembler::new(Target::new(platform, features));
+    let assembler = input.with_includes(assembler, &args.includes);
 
-    let bytes = code.bytes();
+    let (code, object);
+    let bytes = if args.format == Format::Bin {
+        let placement = (args.address).map_or(Placement::PositionIndependent, Placement::At);
+        code = input.assemble(assembler.with_placement(placement))?;
+        code.bytes()
+    } else {
+        object = input.assemble_object(assembler)?;
+        &object
+    };
     ensure!(
         !args.hex || bytes.len() % 4 == 0,
         "{}: --hex needs whole words, but the code has {} bytes: end it with `.balign 4`",

@@ -5,7 +5,7 @@ use std::path::PathBuf;
 use anyhow::{Context, Result};
 
 use crate::input::Input;
-use crate::listing::{Program, hex_words, write_json, write_word};
+use crate::listing::{Listing, Selection, hex_words, write_json, write_word};
 use crate::{output, text};
 
 #[derive(Debug, clap::Args)]
@@ -24,6 +24,11 @@ pub struct Args {
     /// Where a flat binary starts
     #[arg(long, requires = "raw", conflicts_with = "hex", value_parser = text::address)]
     address: Option<u64>,
+    /// Leave Rust's and C++'s names as the file has them
+    #[arg(long)]
+    mangled: bool,
+    #[command(flatten)]
+    selection: Selection,
 }
 
 pub fn run(args: &Args) -> Result<()> {
@@ -33,12 +38,13 @@ pub fn run(args: &Args) -> Result<()> {
         let write = if args.json { write_json } else { write_word };
         return output::to_stdout(|out| words.iter().try_for_each(|&word| write(word, out)));
     }
-    let program = match args.raw {
-        true => Program::flat(&input.bytes, args.address.unwrap_or(0)),
-        false => Program::of_object(&input.bytes).with_context(|| input.name.clone())?,
+    let mut listing = match args.raw {
+        true => Listing::flat(&input.bytes, args.address.unwrap_or(0)),
+        false => Listing::of_file(&input.bytes).with_context(|| input.name.clone())?,
     };
+    (args.selection.apply(&mut listing)).with_context(|| input.name.clone())?;
     output::to_stdout(|out| match args.json {
-        true => program.write_json(out),
-        false => program.write(out),
+        true => listing.write_json(out),
+        false => listing.write(args.mangled, out),
     })
 }

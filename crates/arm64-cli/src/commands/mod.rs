@@ -11,9 +11,9 @@ use anyhow::Result;
 
 #[derive(Debug, clap::Subcommand)]
 pub enum Command {
-    /// Assemble text to a flat binary or to hex words
+    /// Assemble text to a flat binary, an object file or hex words
     Asm(asm::Args),
-    /// Disassemble an ELF or Mach-O file, a flat binary or hex words
+    /// Disassemble a program, a library, an object, an archive, a flat binary or hex words
     Dis(dis::Args),
     /// Run assembly text or a flat binary on the simulator, and print x0
     Run(run::Args),

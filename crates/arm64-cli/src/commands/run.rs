@@ -7,7 +7,7 @@ use std::rc::Rc;
 
 use anyhow::{Context, Result, anyhow, ensure};
 use arm64_asm::{Assembler, Code, Emitter, FeatureSet, Platform, Target};
-use arm64_parse::{Placement, TextAssembler};
+use arm64_parse::{Dialect, Placement, TextAssembler};
 use arm64_sim::{Check, Options, Protection, Simulator};
 
 use crate::input::Input;
@@ -110,8 +110,10 @@ pub fn run(args: &Args) -> Result<()> {
 fn load(input: &Input, args: &Args) -> Result<Code> {
     let target = Target::new(args.platform.into(), FeatureSet::ALL);
     if !args.raw {
-        let assembler = TextAssembler::new(target).with_placement(Placement::Standalone);
-        return input.assemble_with_lines(assembler);
+        // `--platform` chooses the conventions to check, and not what `;` means.
+        let assembler = TextAssembler::new(target).with_dialect(Dialect::Gnu);
+        let assembler = assembler.with_placement(Placement::Standalone);
+        return input.assemble_with_lines(input.with_includes(assembler, &[]));
     }
     // As a loader does, fill the last page with zeros.
     let mut asm = Assembler::new(target);

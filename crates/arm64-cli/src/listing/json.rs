@@ -7,6 +7,8 @@ use arm64_disasm::effects::{AccessSize, Effects, Flow, MemoryAccess, RegisterSet
 use serde::Serialize;
 
 use super::hex::Text;
+use super::{Item, Listing};
+use crate::text::Harmless;
 
 #[derive(Serialize)]
 struct Line {
@@ -24,11 +26,13 @@ struct Line {
 
 /// Where a word lies.
 #[derive(Serialize)]
-pub(super) struct Location {
+struct Location {
     #[serde(skip_serializing_if = "Option::is_none")]
-    pub section: Option<String>,
+    member: Option<String>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    section: Option<String>,
     /// In hex, as many readers of JSON round an integer above 2^53.
-    pub address: String,
+    address: String,
 }
 
 #[derive(Serialize)]
@@ -40,15 +44,35 @@ struct Memory {
     scalable: bool,
 }
 
+impl Listing<'_> {
+    /// Data is left out.
+    pub fn write_json(&self, out: &mut dyn Write) -> io::Result<()> {
+        let text = |name: &[u8]| Harmless(name).to_string();
+        for member in &self.members {
+            let Ok(program) = &member.program else {
+                continue;
+            };
+            for section in &program.sections {
+                for (offset, item) in program.items(section) {
+                    let Item::Code(word) = item else { continue };
+                    let location = Location {
+                        member: member.name.map(text),
+                        section: section.name.as_deref().map(text),
+                        address: format!("{:#x}", section.address.wrapping_add(offset)),
+                    };
+                    write_line(word, Some(location), out)?;
+                }
+            }
+        }
+        Ok(())
+    }
+}
+
 pub fn write_json(word: u32, out: &mut dyn Write) -> io::Result<()> {
     write_line(word, None, out)
 }
 
-pub(super) fn write_line(
-    word: u32,
-    location: Option<Location>,
-    out: &mut dyn Write,
-) -> io::Result<()> {
+fn write_line(word: u32, location: Option<Location>, out: &mut dyn Write) -> io::Result<()> {
     let effects = decode(word).ok().map(|instruction| instruction.effects());
     let line = Line {
         location,

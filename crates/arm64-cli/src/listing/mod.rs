@@ -1,26 +1,39 @@
 //! Listings of machine code.
 
-mod data_in_code;
+mod demangle;
+mod formats;
 mod hex;
 mod json;
-mod object_file;
-mod plt;
+mod pages;
+mod selection;
+mod stubs;
 mod symbols;
+mod text;
 
+use std::borrow::Cow;
 use std::collections::BTreeMap;
-use std::fmt::{self, Display};
-use std::io::{self, Write};
 use std::iter;
+use std::ops::RangeInclusive;
 
-use arm64_disasm::{Instruction, Mnemonic, decode};
 pub use hex::{hex_words, write_word};
 pub use json::write_json;
+pub use selection::Selection;
 use symbols::{Place, Symbols};
 
-use crate::text::Harmless;
+/// All that is listed of a file.
+pub struct Listing<'a> {
+    members: Vec<Member<'a>>,
+}
+
+/// One of an archive's files, or the only one.
+struct Member<'a> {
+    name: Option<&'a [u8]>,
+    /// Or why it has none.
+    program: Result<Program<'a>, String>,
+}
 
 /// Code, and what is known about it.
-pub struct Program<'a> {
+struct Program<'a> {
     sections: Vec<Section<'a>>,
     symbols: Symbols<'a>,
 }
@@ -28,8 +41,8 @@ pub struct Program<'a> {
 #[derive(Default)]
 struct Section<'a> {
     /// `None` for a flat binary.
-    name: Option<&'a [u8]>,
-    /// The sections of an ELF object all start at 0, so each has its own address space.
+    name: Option<Cow<'a, [u8]>>,
+    /// The sections of an ELF or COFF object all start at 0, so each has its own address space.
     space: usize,
     address: u64,
     bytes: &'a [u8],
@@ -37,6 +50,8 @@ struct Section<'a> {
     is_big_endian: bool,
     /// By offset: what the linker will put there.
     relocations: BTreeMap<u64, Place<'a>>,
+    /// The addresses to list, in order of their starts, or `None` for all.
+    selected: Option<Vec<RangeInclusive<u64>>>,
 }
 
 /// What a line of a listing shows.
@@ -46,47 +61,42 @@ enum Item {
     Byte(u8),
 }
 
-impl<'a> Program<'a> {
+impl<'a> Listing<'a> {
+    fn of(program: Program<'a>) -> Self {
+        let (name, program) = (None, Ok(program));
+        Self {
+            members: vec![Member { name, program }],
+        }
+    }
+
     pub fn flat(bytes: &'a [u8], address: u64) -> Self {
         let section = Section {
             address,
             bytes,
             ..Section::default()
         };
-        Self {
+        Self::of(Program {
             sections: vec![section],
             symbols: Symbols::default(),
-        }
+        })
     }
+}
 
-    pub fn write(&self, out: &mut dyn Write) -> io::Result<()> {
-        for (place, section) in self.sections.iter().enumerate() {
-            if let Some(name) = section.name {
-                let gap = if place > 0 { "\n" } else { "" };
-                writeln!(out, "{gap}section {}", Harmless(name))?;
-            }
-            self.write_section(section, out)?;
-        }
-        Ok(())
-    }
-
-    /// Data is left out.
-    pub fn write_json(&self, out: &mut dyn Write) -> io::Result<()> {
-        for section in &self.sections {
-            for (offset, item) in self.items(section) {
-                let Item::Code(word) = item else { continue };
-                let location = json::Location {
-                    section: section.name.map(|name| Harmless(name).to_string()),
-                    address: format!("{:#x}", section.address.wrapping_add(offset)),
-                };
-                json::write_line(word, Some(location), out)?;
-            }
-        }
-        Ok(())
-    }
-
-    /// The contents of the section, each with its offset.
+impl Program<'_> {
+    /// The selected contents of the section, each with its offset.
     fn items(&self, section: &Section<'_>) -> impl Iterator<Item = (u64, Item)> {
+        let mut selected = section.selected.as_deref();
+        self.all_items(section).filter(move |&(offset, _)| {
+            let Some(ranges) = &mut selected else {
+                return true;
+            };
+            let address = section.address.wrapping_add(offset);
+            *ranges = &ranges[ranges.iter().take_while(|it| *it.end() < address).count()..];
+            ranges.first().is_some_and(|range| range.contains(&address))
+        })
+    }
+
+    fn all_items(&self, section: &Section<'_>) -> impl Iterator<Item = (u64, Item)> {
         // Words are counted from `grid`, as instructions may start at any byte after data.
         let (mut offset, mut grid, mut is_data) = (0, 0, false);
         iter::from_fn(move || {
@@ -110,73 +120,5 @@ impl<'a> Program<'a> {
             };
             Some((start, item))
         })
-    }
-
-    fn write_section(&self, section: &Section<'_>, out: &mut dyn Write) -> io::Result<()> {
-        for (offset, item) in self.items(section) {
-            let address = section.address.wrapping_add(offset);
-            for (index, name) in self.symbols.names_at(section.space, address).enumerate() {
-                let gap = if index == 0 { "\n" } else { "" };
-                writeln!(out, "{gap}{}:", Harmless(name))?;
-            }
-            write!(out, "{address:8x}  ")?;
-            let relocation = section.relocations.get(&offset);
-            let remark = Remark(relocation);
-            match item {
-                Item::Byte(byte) => write!(out, "{byte:02x}        .byte {byte:#04x}{remark}")?,
-                Item::Data(word) => write!(out, "{word:08x}  .word {word:#010x}{remark}")?,
-                Item::Code(word) => {
-                    write!(out, "{word:08x}  ")?;
-                    match decode(word) {
-                        Err(_) => write!(out, ".inst {word:#010x}{remark}")?,
-                        Ok(one) => {
-                            self.write_instruction(&one, section.space, address, relocation, out)?;
-                        }
-                    }
-                }
-            }
-            writeln!(out)?;
-        }
-        Ok(())
-    }
-
-    fn write_instruction(
-        &self,
-        instruction: &Instruction,
-        space: usize,
-        address: u64,
-        relocation: Option<&Place<'_>>,
-        out: &mut dyn Write,
-    ) -> io::Result<()> {
-        match (instruction.target(address), relocation) {
-            (None, _) => write!(out, "{instruction}{}", Remark(relocation))?,
-            // The field is not filled in yet, so its own target would mislead.
-            (Some(_), Some(place)) => write!(out, "{}", instruction.with_destination(place))?,
-            (Some(target), None) => {
-                let text = format!("{target:#x}");
-                write!(out, "{}", instruction.with_destination(text))?;
-                // What happens to lie at the start of a page is not what `adrp` is after.
-                let is_page = instruction.mnemonic() == Mnemonic::Adrp;
-                if let (Some(place), false) = (self.symbols.place_of(space, target), is_page) {
-                    write!(out, " <{place}>")?;
-                }
-            }
-        }
-        if instruction.is_unpredictable() {
-            write!(out, "  // unpredictable")?;
-        }
-        Ok(())
-    }
-}
-
-/// A comment on a relocation, if there is one.
-struct Remark<'a>(Option<&'a Place<'a>>);
-
-impl Display for Remark<'_> {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        match self.0 {
-            Some(place) => write!(f, "  // relocation: {place}"),
-            None => Ok(()),
-        }
     }
 }

@@ -99,3 +99,42 @@ fn with_an_address_it_reads_our_listings_and_refuses_capstones() {
     let message = asm("adrp x0, #0x418000").failure();
     assert!(message.contains("`0x418000` for the address, or `. + 0x418000`"));
 }
+
+#[test]
+fn an_object_has_the_symbols_and_relocations_of_its_source() {
+    for (format, source, listing) in [
+        (
+            "elf",
+            "f: adrp x0, :got:outside; b f2\n.section .text.b, \"ax\"\nf2: .word 7",
+            "section .text\n\nf:\n       0  90000000  adrp x0, outside@got\n       \
+             4  14000000  b f2\n\nsection .text.b\n\nf2:\n       0  00000007  .word 0x00000007\n",
+        ),
+        (
+            "macho",
+            "_f: adrp x0, _outside@PAGE + 8 ; ret\n add.4s v0, v1, v2",
+            "section __text\n\n_f:\n       0  90000000  adrp x0, _outside+0x8\n       \
+             4  4ea28420  add v0.4s, v1.4s, v2.4s\n",
+        ),
+    ] {
+        let object = arm64(&["asm", "--format", format, "-o", "-"], source).bytes();
+        assert_eq!(arm64(&["dis"], object).text(), listing);
+    }
+    let outcome = arm64(&["asm", "--format", "elf", "--hex"], "");
+    assert_eq!(outcome.status, Some(2), "{outcome:?}");
+}
+
+#[test]
+fn included_files_are_found_by_the_option_and_then_beside_the_source() {
+    let folder = tempfile::tempdir().unwrap();
+    fs::create_dir(folder.path().join("first")).unwrap();
+    let path = |name: &str| folder.path().join(name).to_str().unwrap().to_owned();
+    fs::write(path("main.s"), ".include \"part.s\"").unwrap();
+    fs::write(path("part.s"), "udf #1").unwrap();
+    fs::write(path("first/part.s"), "udf #2").unwrap();
+    let (main, first) = (path("main.s"), path("first"));
+    assert_eq!(arm64(&["asm", "--hex", &main], "").text(), "00000001\n");
+    assert_eq!(
+        arm64(&["asm", "--hex", "-I", &first, &main], "").text(),
+        "00000002\n"
+    );
+}

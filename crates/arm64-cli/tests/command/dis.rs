@@ -5,6 +5,7 @@ use proptest::sample::{Index, select};
 use proptest::test_runner::RngSeed;
 
 use crate::arm64;
+use crate::dis_files::{DLL, NAMES, archive, without_section_headers};
 
 const ELF_OBJECT: &[u8] = include_bytes!("../data/elf.o");
 const ELF_LIBRARY: &[u8] = include_bytes!("../data/elf.so");
@@ -171,12 +172,14 @@ fn other_files_are_refused_with_the_reason() {
 #[test]
 fn a_damaged_file_gives_a_listing_or_an_error() {
     let config = ProptestConfig {
-        cases: 9,
+        cases: 16,
         rng_seed: RngSeed::Fixed(4),
         failure_persistence: None,
         ..ProptestConfig::default()
     };
-    let files = select(&[ELF_OBJECT, ELF_LIBRARY, UNIVERSAL]);
+    let files = [ELF_OBJECT, ELF_LIBRARY, UNIVERSAL, DLL].map(Vec::from);
+    let others = [without_section_headers(NAMES), archive(&[("a.o", MACH_O)])];
+    let files = select([&files[..], &others].concat());
     proptest!(config, |(original in files, damage in any::<[Index; 4]>())| {
         let mut file = original.to_vec();
         for at in damage {

@@ -2,6 +2,7 @@
 
 mod asm;
 mod dis;
+mod dis_files;
 mod json;
 mod run;
 mod self_test;
