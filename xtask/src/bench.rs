@@ -6,7 +6,8 @@ use std::path::PathBuf;
 use anyhow::{Result, ensure};
 use xshell::{Shell, cmd};
 
-use crate::tools::{Cargo, Lockfile, Toolchain, cache, process};
+use crate::corpus;
+use crate::tools::{Cargo, Lockfile, Toolchain, cache, gnu_as, llvm_tool, process};
 use crate::workspace::Workspace;
 use crate::workspace_root;
 
@@ -37,6 +38,17 @@ pub fn run(args: &Args) -> Result<()> {
         }) = Toolchain::find(&Workspace::load()?, Lockfile::MayUpdate)
     {
         cargo.env("ARM64_BENCH_QEMU", qemu.program);
+    }
+    if has("assemble") {
+        let gcc = Toolchain::find(&Workspace::load()?, Lockfile::MayUpdate)?.gcc;
+        let sources = corpus::sources::find(&["ring", "rav1e", "lua", "zlib"], &gcc)?;
+        let sources = std::env::join_paths(sources.iter().map(|source| &source.path))?;
+        let command =
+            corpus::build_command(&["--release", "--package=arm64-cli"], Lockfile::MayUpdate)?;
+        cargo.env("ARM64_BENCH_SOURCES", sources);
+        cargo.env("ARM64_BENCH_COMMAND", command);
+        cargo.env("ARM64_BENCH_LLVM_MC", llvm_tool("llvm-mc")?);
+        cargo.env("ARM64_BENCH_GNU_AS", gnu_as(&gcc)?);
     }
     if has("wasm") || has("--profile=wasm") {
         cargo.env("ARM64_BENCH_SQLITE", sqlite()?);

@@ -4,6 +4,7 @@ mod bench;
 mod c_callees;
 mod c_programs;
 mod codegen;
+mod corpus;
 mod isa;
 mod mov_lengths;
 mod publishing;
@@ -39,6 +40,8 @@ enum Command {
     Bench(bench::Args),
     /// Write the code that is generated from the instruction table.
     Codegen(codegen::Args),
+    /// Assemble real projects' files, and compare the objects with llvm-mc's and GNU as's.
+    Corpus(corpus::Args),
     /// Run the tests on AArch64: under QEMU, or natively on such a host.
     CrossTest(cross_test::Args),
     /// Build a package's program for AArch64 in release mode, and run it.
@@ -77,6 +80,7 @@ fn run(command: Command) -> Result<()> {
         Command::Ci(args) => ci::run(&args),
         Command::Bench(args) => bench::run(&args),
         Command::Codegen(args) => codegen::run(&args),
+        Command::Corpus(args) => corpus::run(&args, Lockfile::MayUpdate),
         Command::CrossTest(args) => cross_test::run(&args, Lockfile::MayUpdate),
         Command::CrossRun(args) => cross_run::run(&args),
         Command::JitTest => jit_test::run(Lockfile::MayUpdate),

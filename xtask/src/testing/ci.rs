@@ -10,9 +10,9 @@ use anyhow::{Result, ensure};
 
 use super::tally::Tally;
 use super::{cross_test, jit_test, other_systems, portability};
-use crate::sweep;
 use crate::tools::{Cargo, Lockfile, Toolchain, process};
 use crate::workspace::{Selection, Workspace};
+use crate::{corpus, sweep};
 
 /// They promise to refuse bad operands in release builds too, where debug assertions are off.
 const TESTED_WITHOUT_ASSERTIONS: [&str; 4] = [
@@ -105,6 +105,9 @@ fn host_half(args: &Args) -> Result<()> {
         ("sample of the sweep", &|| {
             sweep::run(&sweep::Args::sample(), Lockfile::Locked)?;
             sweep::run(&sweep::Args::c_libraries(&toolchain)?, Lockfile::Locked)
+        }),
+        ("sample of the corpus", &|| {
+            corpus::run(&corpus::Args::sample(), Lockfile::Locked)
         }),
         ("without assertions", &|| {
             test(

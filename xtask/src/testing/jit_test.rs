@@ -2,17 +2,14 @@
 //! with libgcc 14.2.
 
 use std::path::{Path, PathBuf};
-use std::process::{Command, Stdio};
-use std::thread;
-use std::time::{Duration, Instant};
+use std::process::Command;
 
 use anyhow::{Context, Result, ensure};
-use xshell::Shell;
 
 use super::cross_run::{built_programs, is_called};
 use super::cross_test::emulate;
 use super::tally::Tally;
-use crate::tools::{Cargo, Lockfile, Qemu, Toolchain, conda, process};
+use crate::tools::{Cargo, Lockfile, Qemu, Toolchain, conda, gdb, process};
 use crate::workspace::Workspace;
 
 const HOW_TO_INSTALL: &str = "on Debian 12, run: sudo apt-get install \
@@ -31,7 +28,8 @@ const GDB_SHOWS: [&str; 6] = [
 
 pub fn run(lockfile: Lockfile) -> Result<()> {
     let find = |name| process::find_program(name).with_context(|| missing(name));
-    let (emulator, gdb) = (find("qemu-aarch64")?, find("gdb-multiarch")?);
+    let emulator = find("qemu-aarch64")?;
+    find("gdb-multiarch")?;
     let libgcc = format!("{DEBIAN_SYSROOT}/lib/libgcc_s.so.1");
     ensure!(Path::new(&libgcc).exists(), missing(&libgcc));
 
@@ -54,7 +52,7 @@ pub fn run(lockfile: Lockfile) -> Result<()> {
     command.args(["--all-features", "--profile=cross-test"]);
     let programs = built_programs(command.args(["--test=jit", "--example=debugging"]))?;
 
-    debug(&named("debugging", &programs)?[0], &gdb, &qemu)?;
+    debug(&named("debugging", &programs)?[0], &qemu)?;
     for page in [4 << 10, 16 << 10, 64 << 10] {
         test(&toolchain, &named("jit", &programs)?, &qemu, page)?;
     }
@@ -99,24 +97,9 @@ fn test(toolchain: &Toolchain, programs: &[PathBuf], qemu: &Qemu, page: usize) -
     tally.check()
 }
 
-fn debug(example: &Path, gdb: &Path, qemu: &Qemu) -> Result<()> {
+fn debug(example: &Path, qemu: &Qemu) -> Result<()> {
     eprintln!("\n--- GDB");
-    let folder = Shell::new()?.create_temp_dir()?;
-    let socket = folder.path().join("gdb");
-    let mut emulator = Command::new(&qemu.program)
-        .envs(qemu.environment("cortex-a53"))
-        .env("QEMU_GDB", &socket)
-        .arg(example)
-        .stdout(Stdio::null())
-        .spawn()?;
-    let start = Instant::now();
-    while !socket.exists() && start.elapsed() < Duration::from_secs(30) {
-        thread::sleep(Duration::from_millis(20));
-    }
-
-    let script = [
-        &format!("set sysroot {}", qemu.sysroot.display()),
-        &format!("target remote {}", socket.display()),
+    let commands = [
         "set breakpoint pending on",
         "break double.lang:2",
         "break report",
@@ -127,27 +110,8 @@ fn debug(example: &Path, gdb: &Path, qemu: &Qemu) -> Result<()> {
         "break exit",
         "continue",
         "info address double_and_report",
-        "kill",
     ];
-    let (mut printed, writer) = std::io::pipe()?;
-    let debugger = Command::new(gdb)
-        .args(["--batch", "--nx"])
-        .args(script.iter().flat_map(|line| ["-ex", line]))
-        .arg(example)
-        .stdout(writer.try_clone()?)
-        .stderr(writer)
-        .spawn();
-    let printed = std::io::read_to_string(&mut printed);
-    emulator.kill()?;
-    emulator.wait()?;
-    debugger?.wait()?;
-
-    let printed = printed?;
-    let mut rest = printed.as_str();
-    for wanted in GDB_SHOWS {
-        (_, rest) = (rest.split_once(wanted))
-            .with_context(|| format!("GDB did not go on to show `{wanted}`:\n{printed}"))?;
-    }
+    gdb::expect(qemu, example, &[], &commands, &GDB_SHOWS)?;
     println!("GDB showed the generated function while it was installed.");
     Ok(())
 }

@@ -122,3 +122,9 @@ impl Toolchain {
         })
     }
 }
+
+/// The assembler that `gcc` runs.
+pub fn gnu_as(gcc: &Path) -> Result<PathBuf> {
+    let path = process::read(Command::new(gcc).arg("-print-prog-name=as"))?;
+    Ok(path.trim_end().into())
+}

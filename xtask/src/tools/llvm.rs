@@ -3,7 +3,7 @@
 use std::path::{Path, PathBuf};
 use std::process::Command;
 
-use anyhow::{Result, bail};
+use anyhow::{Result, bail, ensure};
 
 use super::{conda, process};
 
@@ -28,6 +28,14 @@ pub fn llvm_tool(name: &str) -> Result<PathBuf> {
              sudo apt-get install llvm-{MAJOR}"
         ),
     }
+}
+
+/// The lld that comes with this machine's Rust.
+pub fn rust_lld() -> Result<PathBuf> {
+    let libraries = process::read(Command::new("rustc").arg("--print=target-libdir"))?;
+    let linker = Path::new(libraries.trim_end()).with_file_name("bin/rust-lld");
+    ensure!(linker.is_file(), "found no {}", linker.display());
+    Ok(linker)
 }
 
 fn has_right_version(tool: &Path) -> bool {

@@ -33,6 +33,7 @@ pub const WORKLOADS: &[(&str, Workload)] = &[
     ("decode-single", decoding::decode_single),
     ("effects", decoding::effects),
     ("text", decoding::text),
+    ("assemble", assembling::files::assemble),
     ("install", installing::install),
     ("link", installing::link),
     ("simulate", simulating::simulate),
@@ -44,8 +45,9 @@ pub const WORKLOADS: &[(&str, Workload)] = &[
     ("build", build_time::build),
 ];
 
-/// The workloads that run only when they are named, because their peers take long to build.
-pub const ON_REQUEST: &[&str] = &["wasm"];
+/// The workloads that run only when they are named, because their peers or their inputs take long
+/// to build.
+pub const ON_REQUEST: &[&str] = &["assemble", "wasm"];
 
 /// Runs our side of a workload ten times, with no peer and no check.
 pub type Profile = fn() -> Result<()>;

@@ -4,7 +4,7 @@ use std::fs;
 use std::path::{Path, PathBuf};
 use std::process::Command;
 
-use anyhow::{Result, ensure};
+use anyhow::Result;
 
 use crate::tools::{cache, llvm_tool, process};
 
@@ -24,14 +24,6 @@ const IMPORTS: [(&str, &str); 7] = [
     ("userenv.lib", "userenv.dll"),
     ("ws2_32.lib", "ws2_32.dll"),
 ];
-
-/// The lld that comes with this machine's Rust.
-pub fn linker() -> Result<PathBuf> {
-    let libraries = process::read(Command::new("rustc").arg("--print=target-libdir"))?;
-    let linker = Path::new(libraries.trim_end()).with_file_name("bin/rust-lld");
-    ensure!(linker.is_file(), "found no {}", linker.display());
-    Ok(linker)
-}
 
 /// The folder with [`START`] and the import libraries of the DLLs in `dlls`, made on first use.
 pub fn libraries(dlls: &Path) -> Result<PathBuf> {

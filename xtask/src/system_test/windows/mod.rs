@@ -9,7 +9,7 @@ use super::Results;
 use crate::testing::cross_test::cargo_test;
 use crate::testing::other_systems::oldest_cargo;
 use crate::testing::tally::Tally;
-use crate::tools::{Cargo, Lockfile, process};
+use crate::tools::{Cargo, Lockfile, process, rust_lld};
 use crate::workspace::Workspace;
 use crate::workspace_root;
 use wine::Wine;
@@ -54,7 +54,7 @@ pub fn run(program: Option<&str>) -> Result<Results> {
 
 /// conda-forge has the standard library of this target for the oldest supported Rust only.
 fn cargo_for(wine: &Wine) -> Result<Cargo> {
-    let linker = linking::linker()?;
+    let linker = rust_lld()?;
     let linker = linker.to_str().context("the linker's path is not UTF-8")?;
     let libraries = linking::libraries(&wine.dll_folder())?;
     // Unlike RUSTFLAGS, this is not split at spaces.

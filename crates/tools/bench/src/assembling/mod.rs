@@ -1,6 +1,7 @@
 //! The workloads that assemble code. Where the output is fixed, each peer's must equal ours.
 
 mod dynasm;
+pub(crate) mod files;
 mod floor;
 mod ours;
 mod tables;
