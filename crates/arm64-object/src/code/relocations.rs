@@ -6,6 +6,9 @@ use arm64_asm::{Code, Reference, Relocation, RelocationKind as CodeKind, Relocat
 
 use crate::RelocationKind;
 
+/// The immediate of an `add`, a load or a store.
+const PAGE_OFFSET: u32 = 0xfff << 10;
+
 /// Those that a linker must apply. It adds a trampoline of its own if one is needed, so ours are
 /// left without their addresses, which a position-independent program could not have in its code.
 pub(super) fn needed(code: &Code) -> impl Iterator<Item = Relocation> {
@@ -22,7 +25,7 @@ pub(super) fn needed(code: &Code) -> impl Iterator<Item = Relocation> {
 /// The kind that does what `relocation` does, if there is one, and the bits of its first word that
 /// it fills in.
 pub(super) fn kind(code: &Code, relocation: Relocation) -> Option<(RelocationKind, u32)> {
-    use CodeKind::{Address64, Field, PageOffset12, Shortcut26};
+    use CodeKind::{Address64, Field, PageOffset12, ScaledPageOffset12, Shortcut26};
 
     let is_symbol = matches!(relocation.target(), RelocationTarget::Symbol { .. });
     let field = match relocation.kind() {
@@ -30,7 +33,11 @@ pub(super) fn kind(code: &Code, relocation: Relocation) -> Option<(RelocationKin
         Shortcut26 | Field(Reference::Branch26) => Reference::Branch26,
         // Part of an address may be a plain number in another instruction.
         _ if !is_symbol => return None,
-        PageOffset12 => return Some((RelocationKind::PageOffset12, 0xfff << 10)),
+        PageOffset12 => return Some((RelocationKind::PageOffset12, PAGE_OFFSET)),
+        ScaledPageOffset12(size) => {
+            let log2 = size.bytes().ilog2() as u8;
+            return Some((RelocationKind::ScaledPageOffset12(log2), PAGE_OFFSET));
+        }
         Field(field) => field,
         _ => return None,
     };
