@@ -33,7 +33,8 @@ pub struct Note {
 
 macro_rules! position_methods {
     () => {
-        /// The included file, or the file that a line marker has named. `None` is the source itself.
+        /// The included file, or the file that a line marker has named. `None` is the source
+        /// itself.
         pub fn file(&self) -> Option<&str> {
             self.position.file.as_deref()
         }

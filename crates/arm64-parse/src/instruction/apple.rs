@@ -1,4 +1,5 @@
-//! Apple's spelling of vector instructions, with the arrangement on the mnemonic: `add.4s v0, v1, v2`.
+//! Apple's spelling of vector instructions, with the arrangement on the mnemonic: `add.4s v0, v1,
+//! v2`.
 //!
 //! The suffix is that of the first vector operand. The table then says what the others are. In
 //! `mov s0, v1[1]` there is none, and the table says it all.

@@ -9,7 +9,8 @@ use crate::syntax::key;
 
 const BUCKETS: usize = 4096;
 
-/// A hash table with linear probing: the key of each mnemonic, or 0, and its position in `MNEMONICS`.
+/// A hash table with linear probing: the key of each mnemonic, or 0, and its position in
+/// `MNEMONICS`.
 struct Table {
     keys: [u128; BUCKETS],
     positions: [u16; BUCKETS],

@@ -61,7 +61,8 @@ impl Line<'_> {
         }
     }
 
-    /// In `and w0, w0, #~0x80000000` the complement is meant in 32 bits, though expressions have 64.
+    /// In `and w0, w0, #~0x80000000` the complement is meant in 32 bits, though expressions have
+    /// 64.
     #[inline]
     fn narrowed(&self, value: i64, place: usize, shape: &Shape) -> i64 {
         if value >> 32 != -1 {
@@ -108,7 +109,8 @@ fn float(cursor: &mut Cursor<'_>) -> Result<Option<f64>, Diagnostic> {
     let decimal = cursor.decimal()?;
     let value: f64 = decimal.text.parse().unwrap_or(f64::NAN);
     // Every constant that an instruction holds has few digits, and no two numbers with so few round
-    // to the same double. So a text that only rounds to one becomes a value that every codec refuses.
+    // to the same double. So a text that only rounds to one becomes a value that every codec
+    // refuses.
     let is_exact = match decimal.significant_digits() {
         0 => true,
         digits => digits <= f64::DIGITS as usize && value.is_normal(),

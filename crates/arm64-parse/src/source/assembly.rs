@@ -45,7 +45,8 @@ pub struct Job<'a> {
 /// Sizes that are needed before they can be known. Each list is in the order of the source.
 #[derive(Clone, Default, PartialEq)]
 pub struct Guesses {
-    /// The bytes of each LEB128 number that depends on a later label. They start as 1, and only grow.
+    /// The bytes of each LEB128 number that depends on a later label. They start as 1, and only
+    /// grow.
     pub leb_sizes: Vec<u8>,
     /// What the address of each piece is, as far as its alignment goes. They start as 0.
     pub piece_starts: Vec<u64>,

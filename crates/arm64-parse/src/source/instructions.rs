@@ -176,7 +176,8 @@ impl Assembly<'_> {
         Ok(word)
     }
 
-    /// Adds `word` as an instruction at the current place, where [`room`](Self::room) has been made.
+    /// Adds `word` as an instruction at the current place, where [`room`](Self::room) has been
+    /// made.
     #[inline]
     pub fn put_word(&mut self, word: u32, place: Place) -> Outcome {
         let piece = self.sections.current_mut();

@@ -1,9 +1,9 @@
 //! A whole source.
 //!
 //! It is read once, from start to end, and each statement adds its bytes to a section at once. What
-//! depends on a later name is a [fixup](fixup::Fixup), and [`output`] fills those in. Two things are
-//! rare enough to be done by reading the source again: correcting a [guess](assembly::Guesses) at a
-//! size, and finding the line of an error that only showed at the end.
+//! depends on a later name is a [fixup](fixup::Fixup), and [`output`] fills those in. Two things
+//! are rare enough to be done by reading the source again: correcting a [guess](assembly::Guesses)
+//! at a size, and finding the line of an error that only showed at the end.
 
 mod assembly;
 mod directives;
@@ -30,16 +30,16 @@ use crate::syntax::Syntax;
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash)]
 #[non_exhaustive]
 pub enum Placement {
-    /// Wherever a loader puts it, in memory that is read-only. `.quad label` becomes a relocation of
-    /// the [`Code`], and an undefined name one of its imports.
+    /// Wherever a loader puts it, in memory that is read-only. `.quad label` becomes a relocation
+    /// of the [`Code`], and an undefined name one of its imports.
     #[default]
     Relocatable,
     /// Anywhere, as its bytes are: `.quad label` is an error.
     PositionIndependent,
     /// At this address and no other. A destination may then be an address as objdump prints it.
     At(u64),
-    /// Wherever a loader puts it, with no other code and in memory that may be written. `.quad label`
-    /// becomes a relocation, and an undefined name is an error.
+    /// Wherever a loader puts it, with no other code and in memory that may be written. `.quad
+    /// label` becomes a relocation, and an undefined name is an error.
     Standalone,
 }
 
@@ -80,10 +80,12 @@ impl TextAssembler {
         self
     }
 
-    /// Says which dialect the source of a [`Code`] is in. That of an object follows from its format.
+    /// Says which dialect the source of a [`Code`] is in. That of an object follows from its
+    /// format.
     ///
-    /// Without this it is Apple's for an Apple target, and otherwise GNU's. As the target may just be
-    /// the host, it is then an error if the two would differ unnoticed, as they do on `nop; ret`.
+    /// Without this it is Apple's for an Apple target, and otherwise GNU's. As the target may just
+    /// be the host, it is then an error if the two would differ unnoticed, as they do on `nop;
+    /// ret`.
     #[must_use]
     pub const fn with_dialect(mut self, dialect: Dialect) -> Self {
         self.dialect = Some(dialect);
@@ -100,10 +102,11 @@ impl TextAssembler {
         self
     }
 
-    /// The code for `source`: its sections one after the other, with its named labels as symbols and
-    /// its global ones as exports.
+    /// The code for `source`: its sections one after the other, with its named labels as symbols
+    /// and its global ones as exports.
     ///
-    /// The source is UTF-8, perhaps after a byte-order mark. Comments and strings may have any bytes.
+    /// The source is UTF-8, perhaps after a byte-order mark. Comments and strings may have any
+    /// bytes.
     ///
     /// # Errors
     ///
@@ -114,8 +117,8 @@ impl TextAssembler {
     }
 
     /// As [`assemble`](Self::assemble), and records each instruction's line in the file `name` as
-    /// its [source position](Code::source_positions), for debuggers and the simulator. A source that
-    /// has `.loc` keeps those positions instead.
+    /// its [source position](Code::source_positions), for debuggers and the simulator. A source
+    /// that has `.loc` keeps those positions instead.
     ///
     /// # Errors
     ///

@@ -25,7 +25,8 @@ pub struct Pool {
 }
 
 impl Assembly<'_> {
-    /// The instruction for the load `word` of what follows `=`, and the literal's label if it has one.
+    /// The instruction for the load `word` of what follows `=`, and the literal's label if it has
+    /// one.
     pub fn load_literal(
         &mut self,
         word: u32,
@@ -54,6 +55,12 @@ impl Assembly<'_> {
         let value = self.folded_for_data(value);
         if let Some(number) = value.constant() {
             check_fit(number, bytes.into(), span.clone())?;
+            if is_signed && i32::try_from(number).is_err() {
+                return Err(Diagnostic::about(
+                    span,
+                    "would be loaded as a negative number",
+                ));
+            }
             // As in LLVM, what one `movz` can make needs no literal.
             let half = (0..u32::from(bytes) / 2)
                 .find(|half| is_general && !is_signed && number & !(0xffff << (16 * half)) == 0);

@@ -1,8 +1,8 @@
 //! Collecting the errors of one reading.
 //!
-//! An error that shows at the end is *late*: the text of its statement, which a macro may have made,
-//! is gone by then. So it only has the statement's serial number, and gets its position and its notes
-//! when the next reading comes to that statement.
+//! An error that shows at the end is *late*: the text of its statement, which a macro may have
+//! made, is gone by then. So it only has the statement's serial number, and gets its position and
+//! its notes when the next reading comes to that statement.
 
 use std::borrow::Cow;
 use std::ops::Range;

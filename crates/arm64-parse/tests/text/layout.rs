@@ -57,6 +57,11 @@ fn what_a_read_only_code_cannot_have_is_an_error() {
         (".section .x, \"awx\"; nop", "makes writable data"),
         (".section .tdata; .word 1", "thread-local"),
         ("add x0, x0, :tprel_lo12:a", "only an object file has"),
+        (
+            ".section .boot; nop",
+            "1:1: error: `.section` gets instructions",
+        ),
+        ("ldrsw x0, =1 << 31", "negative"),
         (".word a", "needs `.quad`"),
         (".quad a - .", "needs an object file"),
         ("b a + 2", "a multiple of 4"),

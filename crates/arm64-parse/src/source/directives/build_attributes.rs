@@ -1,5 +1,6 @@
-//! `.aeabi_subsection` and `.aeabi_attribute`, which say that an object protects its branches, among
-//! other things. The format is that of Arm's "Build Attributes for the Arm 64-bit Architecture".
+//! `.aeabi_subsection` and `.aeabi_attribute`, which say that an object protects its branches,
+//! among other things. The format is that of Arm's "Build Attributes for the Arm 64-bit
+//! Architecture".
 
 use std::collections::BTreeMap;
 

@@ -4,6 +4,7 @@ mod apple;
 mod build_attributes;
 mod data;
 mod elf;
+mod elf_sections;
 mod frames;
 mod lines;
 mod linkage;
@@ -142,8 +143,8 @@ fn common(name: &[u8]) -> Option<Obey> {
                 Err(_) => asm.refuse("is reached"),
             }
         },
-        // An undefined name is external anyway. `.func` is for stabs, the next two tell a linker what
-        // it may merge or put together, and the rest is for listings and for the terminal.
+        // An undefined name is external anyway. `.func` is for stabs, the next two tell a linker
+        // what it may merge or put together, and the rest is for listings and for the terminal.
         b".extern" | b".func" | b".endfunc" | b".addrsig" | b".addrsig_sym" | b".cg_profile"
         | b".list" | b".nolist" | b".title" | b".sbttl" | b".psize" | b".eject" | b".print"
         | b".warning" | b".noaltmacro" => pass_over,

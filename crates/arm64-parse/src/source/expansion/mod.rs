@@ -110,8 +110,8 @@ impl<'a> Reader<'a> {
         })
     }
 
-    /// Passes over the body of a macro or a repetition, and over its `end`. Gives the body, and where
-    /// it was written.
+    /// Passes over the body of a macro or a repetition, and over its `end`. Gives the body, and
+    /// where it was written.
     fn body(&mut self, end: Control) -> Option<(Range<usize>, Position)> {
         let (start, mut depth) = (self.statements.at(), 0usize);
         let position = self.input.position(start);

@@ -11,7 +11,7 @@ use crate::source::assembly::{Assembly, Outcome, Product};
 use crate::source::fixup::{Field, Fixup};
 use crate::source::relocation::{self, GOT_LITERAL};
 use crate::source::report::Site;
-use crate::source::sections::TOO_LARGE;
+use crate::source::sections::{Role, TOO_LARGE};
 use crate::symbols::{Locate, Place, Value};
 use crate::syntax::Diagnostic;
 
@@ -32,6 +32,7 @@ pub fn code(assembly: &mut Assembly<'_>) -> Option<Code> {
     assembly.finish_statements();
     let mut pieces = assembly.pieces_in_order();
     pieces.retain(|&piece| assembly.start_of(piece).region == 0);
+    assembly.refuse_lost_instructions();
     let origin = assembly.job.origin().unwrap_or(0);
     let end_of = |&piece: &u32| {
         let size = assembly.sections.pieces[piece as usize].size();
@@ -100,6 +101,16 @@ impl Assembly<'_> {
         match value.symbols().all(|symbol| symbols.is_defined(symbol)) {
             true => fixup.refuse("is neither a number nor a place in the code"),
             false => self.fix_to_import(place, fixup, value, output),
+        }
+    }
+
+    /// A section with an unusual name needs flags, which are easily forgotten.
+    fn refuse_lost_instructions(&mut self) {
+        for piece in &self.sections.pieces {
+            if piece.has_instructions && piece.role == Role::NotLoaded {
+                let predicate = "gets instructions, but is not loaded: give it the flags \"ax\"";
+                self.report.refuse(piece.site, predicate);
+            }
         }
     }
 

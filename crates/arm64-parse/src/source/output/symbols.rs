@@ -136,7 +136,8 @@ impl Assembly<'_> {
                 } else {
                     base.location(symbols)?;
                 }
-                // Another name for a symbol has that one's type and size, unless it is given its own.
+                // Another name for a symbol has that one's type and size, unless it is given its
+                // own.
                 let inherited = base
                     .symbol()
                     .and_then(|base| self.linkage.attributes.get(&base));
