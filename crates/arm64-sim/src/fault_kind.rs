@@ -184,6 +184,27 @@ pub enum FaultKind {
         /// The register. Of a Z register the lowest 128 bits are kept.
         register: Register,
     },
+    /// Without `FEAT_SME_FA64`, streaming mode lacks most of Advanced SIMD and some of SVE.
+    #[error("streaming mode forbids this instruction, unless the processor has FEAT_SME_FA64")]
+    ForbiddenInStreamingMode,
+    /// The processor has the instruction only in streaming mode.
+    #[error("the instruction needs streaming mode, which is off (is an `smstart` missing?)")]
+    NeedsStreamingMode,
+    /// The instruction uses ZA or ZT0.
+    #[error("the instruction needs ZA, which is off (is an `smstart` missing?)")]
+    NeedsZa,
+    /// [`Check::StreamingMode`](crate::Check::StreamingMode) failed.
+    #[error("streaming mode is {} where the host takes over", on_or_off(*.is_on))]
+    WrongStreamingMode {
+        /// Whether it is on.
+        is_on: bool,
+    },
+    /// [`Check::StreamingMode`](crate::Check::StreamingMode) failed.
+    #[error("ZA is {} where the host takes over", on_or_off(*.is_on))]
+    WrongZaState {
+        /// Whether it is on.
+        is_on: bool,
+    },
     /// The limit of [`Simulator::set_fuel`](crate::Simulator::set_fuel) was reached.
     #[error("out of fuel")]
     OutOfFuel,
@@ -194,6 +215,10 @@ pub enum FaultKind {
     /// There is nothing to step or resume.
     #[error("no call has been started")]
     NotStarted,
+}
+
+fn on_or_off(is_on: bool) -> &'static str {
+    if is_on { "on" } else { "off" }
 }
 
 fn advice_on_access(access: Access) -> &'static str {

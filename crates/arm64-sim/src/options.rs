@@ -49,6 +49,9 @@ pub enum Check {
     /// A function that calls other generated code restores `x30` before it returns. Otherwise it
     /// would return to itself for ever.
     ReturnAddress,
+    /// Code returns to the host with streaming mode and ZA as it found them. It calls a host
+    /// function with streaming mode off, and with ZA off unless `TPIDR2_EL0` is set.
+    StreamingMode,
 }
 
 /// How to set up a [`Simulator`](crate::Simulator). A bare [`Target`] stands for its defaults.
@@ -67,6 +70,8 @@ pub struct Options {
     pub(crate) vector_length: VectorLength,
     /// Whether the memory is the process's, and so other threads' too. The simulator sets it.
     pub(crate) is_shared: bool,
+    #[cfg(feature = "sme")]
+    pub(crate) streaming_vector_length: VectorLength,
     checks: u32,
 }
 
@@ -81,6 +86,8 @@ impl Options {
             #[cfg(feature = "sve")]
             vector_length: VectorLength::DEFAULT,
             is_shared: false,
+            #[cfg(feature = "sme")]
+            streaming_vector_length: VectorLength::DEFAULT_STREAMING,
             checks: !(1 << Check::InnerCalls as u32),
         }
     }
@@ -108,6 +115,19 @@ impl Options {
     #[must_use]
     pub const fn vector_length(mut self, length: VectorLength) -> Self {
         self.vector_length = length;
+        self
+    }
+
+    /// Sets the length of the vectors in streaming mode, and of ZA's. The default is 512 bits.
+    ///
+    /// # Panics
+    ///
+    /// If it is no power of two.
+    #[cfg(feature = "sme")]
+    #[must_use]
+    #[track_caller]
+    pub const fn streaming_vector_length(mut self, length: VectorLength) -> Self {
+        self.streaming_vector_length = length.for_streaming();
         self
     }
 

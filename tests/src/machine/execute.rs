@@ -18,7 +18,9 @@ thread_local! {
 
 /// Natively the pages are not guarded either, and [`install`] takes code for any platform.
 fn options() -> Options {
-    let features = Simulator::FEATURES.union(Simulator::SVE_FEATURES);
+    let features = (Simulator::FEATURES.union(Simulator::SVE_FEATURES))
+        .union(Simulator::SME_FEATURES)
+        .with(Feature::SmeFa64);
     Options::new(Target::new(Platform::HOST, features))
         .stack_size(STACK_BYTES)
         .without(Check::LandingPads)

@@ -11,7 +11,8 @@ use crate::rows::{instructions, rows};
 #[test]
 fn every_row_in_scope_has_semantics() {
     const CODE: u64 = 0x1000;
-    let features = Simulator::FEATURES.union(Simulator::SVE_FEATURES);
+    let features =
+        (Simulator::FEATURES.union(Simulator::SVE_FEATURES)).union(Simulator::SME_FEATURES);
     let target = Target::new(Platform::Linux, features);
     let mut sim = Simulator::new(
         Options::new(target)

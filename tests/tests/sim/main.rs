@@ -17,6 +17,7 @@ mod memory;
 mod processor;
 mod rows;
 mod signatures;
+mod sme;
 mod sve;
 mod system;
 

@@ -2,6 +2,8 @@
 
 mod access;
 mod convention;
+#[cfg(feature = "sme")]
+pub(crate) mod matrix;
 mod registers;
 #[cfg(feature = "sve")]
 pub(crate) mod scalable;
@@ -55,6 +57,8 @@ impl Cpu {
         let mut registers = Registers::new(options.target.features(), memory.stack().end);
         #[cfg(feature = "sve")]
         registers.set_vector_length(options.vector_length);
+        #[cfg(feature = "sme")]
+        registers.set_streaming_vector_length(options.streaming_vector_length);
         Self {
             registers,
             memory,

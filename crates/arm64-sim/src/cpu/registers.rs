@@ -7,6 +7,8 @@ use arm64_asm::operand::size::GeneralSize;
 use arm64_asm::operand::{Gpr, Nzcv, RegList, VReg, XReg};
 use arm64_asm::registers::SP;
 
+#[cfg(feature = "sme")]
+use super::matrix::MatrixState;
 use super::vectors::VectorFile;
 use crate::Register;
 use crate::fpu::Controls;
@@ -78,7 +80,7 @@ impl<Size: GeneralSize> From<Gpr<Size>> for General {
 
 /// Sets of registers as bits: x0 to x30, the flags, and v0 to v31.
 ///
-/// The bits of v8 to v15 stand for their upper halves. Those of two callee-saved registers, which
+/// The bits of v8 to v15 stand for their upper halves. Those of callee-saved registers, which
 /// no call can clobber, are free to signal to the run loop, so that it makes one test a block.
 pub(crate) struct Mask;
 
@@ -87,6 +89,13 @@ impl Mask {
     pub const CALLER_SAVED: u64 = ((1 << 19) - 1) | 1 << 30;
     /// The registers that may hold an argument: x0 to x8, and v0 to v7.
     pub const ARGUMENTS: u64 = 0x1ff | 0xff << 32;
+    /// Raised in each of SME's modes, and watched by the instructions that the mode refuses.
+    #[cfg(feature = "sme")]
+    pub const ZA_OFF: u64 = 1 << 25;
+    #[cfg(feature = "sme")]
+    pub const NOT_STREAMING: u64 = 1 << 26;
+    #[cfg(feature = "sme")]
+    pub const STREAMING: u64 = 1 << 27;
     /// Always raised, and watched by the blocks that no branch may enter.
     pub const ALWAYS: u64 = 1 << 28;
     /// Raised by an access or a hook, to end the run before the next instruction.
@@ -117,6 +126,8 @@ pub struct Registers {
     /// One for each value of a [`Slot`], so that none needs a test.
     x: [u64; 256],
     pub(crate) vectors: VectorFile,
+    #[cfg(feature = "sme")]
+    pub(crate) matrix: MatrixState,
     /// N, Z, C and V in bits 3 to 0.
     pub(crate) flags: u8,
     pub(crate) fpcr: u32,
@@ -138,12 +149,14 @@ impl Registers {
         let mut registers = Self {
             x: [0; 256],
             vectors: VectorFile::new(),
+            #[cfg(feature = "sme")]
+            matrix: MatrixState::new(),
             flags: 0,
             fpcr: 0,
             controls: Controls::of(features),
             fpsr: 0,
             pc: 0,
-            alerts: Mask::ALWAYS,
+            alerts: 0,
             clobbered_on_entry: 0,
             set_by_hand: 0,
         };
@@ -154,7 +167,19 @@ impl Registers {
             registers.set_v(number, u128::from(UNLIKELY) + 0x100 + u128::from(number));
         }
         registers.write(General::SP, sp);
+        registers.reset_alerts();
         registers
+    }
+
+    /// No register is clobbered any more.
+    pub(crate) fn reset_alerts(&mut self) {
+        self.alerts = Mask::ALWAYS;
+        #[cfg(feature = "sve")]
+        (self.vectors).mark_intact(super::scalable::ScalableMask::ALL);
+        #[cfg(feature = "sme")]
+        {
+            self.alerts |= self.matrix.alerts();
+        }
     }
 
     /// What reading an X or W register, sp or a zero register gives.

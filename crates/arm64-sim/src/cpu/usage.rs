@@ -79,6 +79,8 @@ fn unused_implicit(instruction: &Instruction) -> u64 {
     use Mnemonic::*;
     let is_always = |operand: &Operand| matches!(operand, Operand::Cond(Cond::Al | Cond::Nv));
     match instruction.mnemonic() {
+        // A change of streaming mode zeroes them, and any other write of SVCR leaves them.
+        Smstart | Smstop | Msr => Mask::VECTORS,
         // They set some flags and carry the others along, or save them all.
         Rmif | Setf8 | Setf16 | Mrs => Mask::FLAGS,
         _ if instruction.operands().iter().any(is_always) => Mask::FLAGS,

@@ -69,7 +69,7 @@ impl Fpu {
     }
 
     /// The unit for arithmetic on ZA, which raises nothing and gives only the default NaN.
-    #[allow(dead_code, reason = "only SME uses it")]
+    #[cfg(feature = "sme")]
     pub fn for_za(&self) -> Self {
         self.silent(DEFAULT_NAN, 0)
     }

@@ -16,6 +16,8 @@ mod integer;
 mod memory;
 mod operands;
 mod return_address;
+#[cfg(feature = "sme")]
+pub(crate) mod sme;
 #[cfg(feature = "sve")]
 pub(crate) mod sve;
 mod system;
@@ -142,11 +144,7 @@ fn compile_general(instruction: &Instruction, site: Site) -> Result<Operation, F
         return Err(FaultKind::Unpredictable);
     }
     if !requirement.is_met_by(FEATURES) {
-        #[cfg(feature = "sve")]
-        if requirement.is_met_by(FEATURES.union(sve::FEATURES)) {
-            return sve::compile(instruction, site).ok_or(FaultKind::NotSimulated);
-        }
-        return Err(FaultKind::NotSimulated);
+        return compile_scalable(instruction, site).ok_or(FaultKind::NotSimulated);
     }
     // The architecture's top-level groups.
     let word = instruction.word();
@@ -167,4 +165,27 @@ fn compile_general(instruction: &Instruction, site: Site) -> Result<Operation, F
         _ => None,
     };
     operation.ok_or(FaultKind::NotSimulated)
+}
+
+/// An instruction beyond [`FEATURES`], as far as the cargo features go.
+#[cfg_attr(not(feature = "sve"), expect(unused_variables))]
+fn compile_scalable(instruction: &Instruction, site: Site) -> Option<Operation> {
+    #[cfg(feature = "sve")]
+    {
+        let is_within = |features| {
+            instruction
+                .requirement()
+                .is_met_by(FEATURES.union(features))
+        };
+        // A processor with SME alone has SVE's instructions only in streaming mode.
+        let can_run = cfg!(feature = "sme") || site.options.has(Feature::Sve);
+        if is_within(sve::FEATURES) && can_run {
+            return sve::compile(instruction, site);
+        }
+        #[cfg(feature = "sme")]
+        if is_within(sme::FEATURES) {
+            return sme::compile(instruction, site);
+        }
+    }
+    None
 }

@@ -50,6 +50,8 @@ pub(super) fn compile(instruction: &Instruction, site: Site) -> Option<Operation
         (Axflag, _) => convert_flags(|[_, z, c, v]| [false, z | v, c & !v, false]),
         (Xaflag, _) => convert_flags(|[_, z, c, _]| [!c & !z, z & c, c | z, !c & z]),
         (Smstart | Smstop, _) if !site.options.has(Feature::Sme) => fail(FaultKind::Undefined),
+        #[cfg(feature = "sme")]
+        (Smstart | Smstop, _) => super::sme::compile(instruction, site)?,
         (Udf | Hvc | Smc | Eret | Eretaa | Eretab | Drps | Dcps1 | Dcps2 | Dcps3, _)
         | (Ic | At | Tlbi | Apas | Sys | Sysl | Msr, _) => fail(FaultKind::Undefined),
         _ => return None,

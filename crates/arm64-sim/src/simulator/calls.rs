@@ -35,6 +35,9 @@ pub(super) struct Call {
     /// As the code must leave them: the same, but for sp.
     inside: Preserved,
     link: u64,
+    /// SVCR, which the code must leave as it is too.
+    #[cfg(feature = "sme")]
+    modes: u64,
     pc: u64,
     position: Position,
     inner_calls: usize,
@@ -228,6 +231,8 @@ impl Simulator {
             outside,
             inside: outside,
             link: registers.read(General::LR),
+            #[cfg(feature = "sme")]
+            modes: registers.matrix.svcr(),
             pc: registers.pc,
             position: self.position,
             inner_calls: self.cpu.inner_calls.depth(),
@@ -238,9 +243,7 @@ impl Simulator {
             registers.write(General::SP, registers.sp().wrapping_sub(HOST_FRAME));
         }
         registers.write(General::LR, RETURN_ADDRESS);
-        #[cfg(feature = "sve")]
-        (registers.vectors).mark_intact(crate::cpu::scalable::ScalableMask::ALL);
-        registers.alerts = Mask::ALWAYS;
+        registers.reset_alerts();
         (registers.pc, self.position) = (address, Position::after(address));
         self.debugging.paused_at = None;
         self.cpu.reservation = None;
@@ -262,6 +265,8 @@ impl Simulator {
     }
 
     fn verify(&self, call: &Call) -> Result<(), Fault> {
+        #[cfg(feature = "sme")]
+        (self.cpu.require_modes(call.modes)).map_err(|kind| self.fault(*kind))?;
         if !self.cpu.options.checks(Check::CalleeSaved) {
             return Ok(());
         }
@@ -270,9 +275,11 @@ impl Simulator {
 
     fn leave(&mut self, call: &Call) {
         let registers = &mut self.cpu.registers;
+        #[cfg(feature = "sme")]
+        registers.set_svcr(call.modes);
         call.outside.restore(registers);
         registers.write(General::LR, call.link);
-        registers.alerts = Mask::ALWAYS;
+        registers.reset_alerts();
         (registers.pc, self.position) = (call.pc, call.position);
         self.cpu.inner_calls.unwind_to(call.inner_calls);
         self.cpu.must_pause = call.must_pause;
@@ -351,6 +358,8 @@ impl Simulator {
         if sp % 16 != 0 && options.checks(Check::StackAlignment) {
             return Err(self.fault(FaultKind::MisalignedStack { sp }));
         }
+        #[cfg(feature = "sme")]
+        (self.cpu.require_modes_for_call()).map_err(|kind| self.fault(*kind))?;
         self.executed += 1;
         let way_back = self.cpu.registers.require_intact(Mask::general(30));
         let (signature, body) = (&function.signature, &function.body);

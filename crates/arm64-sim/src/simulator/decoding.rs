@@ -76,6 +76,11 @@ impl Simulator {
         #[cfg(feature = "sve")]
         semantics::sve::check_prefix(&instruction, pc, &self.cpu)?;
         let mut usage = Usage::of(&instruction);
+        #[cfg(feature = "sme")]
+        {
+            usage.reads |=
+                semantics::sme::forbidding_modes(&instruction, options.target.features());
+        }
         if usage.writes & Mask::general(18) != 0
             && options.checks(Check::PlatformRegister)
             && self.reserves_x18_at(pc)

@@ -74,6 +74,11 @@ impl Simulator {
     #[cfg(feature = "sve")]
     pub const SVE_FEATURES: FeatureSet = semantics::sve::FEATURES;
 
+    /// The same for SME and SME2. [`SmeFa64`](arm64_asm::Feature::SmeFa64) is simulated too, but is
+    /// left out so that streaming mode forbids what it does on most processors.
+    #[cfg(feature = "sme")]
+    pub const SME_FEATURES: FeatureSet = semantics::sme::FEATURES;
+
     /// A simulator with no memory but its stack, for a [`Target`] or [`Options`].
     ///
     /// # Panics

@@ -247,6 +247,8 @@ impl Simulator {
     /// Code may save a register on the stack without knowing whether it is live.
     fn check_use_of_clobbered_registers(&self, pc: u64) -> Result<(), Trap> {
         let (instruction, registers) = (self.instruction_at(pc)?, &self.cpu.registers);
+        #[cfg(feature = "sme")]
+        crate::semantics::sme::require_allowed_mode(&instruction, &self.cpu)?;
         let usage = Usage::of(&instruction);
         registers.require_intact(usage.reads)?;
         match instruction.operands().last() {

@@ -8,14 +8,18 @@ use crate::{Register, Registers};
 
 /// Each scalable register is the bytes that `str` would store.
 impl Registers {
-    /// The length of the Z registers.
+    /// The length of the Z registers, in the mode that the processor is in.
     pub fn vector_length(&self) -> VectorLength {
         self.vectors.length()
     }
 
     /// Changes the length of the Z registers. The V registers keep their values; the rest of the Z
-    /// registers, the predicates and FFR become zero.
+    /// registers, the predicates and FFR become zero. In streaming mode it applies once that ends.
     pub fn set_vector_length(&mut self, length: VectorLength) {
+        #[cfg(feature = "sme")]
+        if !self.matrix.set_normal_length(length) {
+            return;
+        }
         self.vectors.set_length(length);
     }
 

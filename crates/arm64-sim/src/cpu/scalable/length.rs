@@ -31,6 +31,9 @@ impl VectorLength {
     pub const MAX: Self = Self { bits: 2048 };
     /// 256 bits: the shortest at which code fails that takes a Z register for a V register.
     pub const DEFAULT: Self = Self { bits: 256 };
+    /// 512 bits: the default in streaming mode, where it should not be taken for the other length.
+    #[cfg(feature = "sme")]
+    pub const DEFAULT_STREAMING: Self = Self { bits: 512 };
 
     /// The length of so many bits.
     ///
@@ -60,6 +63,16 @@ impl VectorLength {
     #[inline(always)]
     pub const fn bytes(self) -> usize {
         self.bits as usize / 8
+    }
+
+    #[cfg(feature = "sme")]
+    #[track_caller]
+    pub(crate) const fn for_streaming(self) -> Self {
+        assert!(
+            self.bits.is_power_of_two(),
+            "a streaming vector length is a power of two"
+        );
+        self
     }
 
     #[inline(always)]

@@ -57,11 +57,13 @@ impl Cpu {
         vectors.mark_lost(Loss::HostFunction);
     }
 
-    /// Zeroes all but the V registers, as Linux does in a system call.
+    /// Zeroes all but the V registers, as Linux does in a system call. That also ends streaming mode.
     pub fn discard_scalable_state(&mut self) {
         if !self.has_scalable_state() {
             return;
         }
+        #[cfg(feature = "sme")]
+        self.registers.set_streaming(false);
         let vectors = &mut self.registers.vectors;
         vectors.set_length(vectors.length());
         if self.options.checks(Check::SystemCall) {

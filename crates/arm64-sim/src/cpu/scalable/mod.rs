@@ -134,12 +134,22 @@ impl VectorFile {
 
     /// Sets each element of a Z register to the low bytes of its `value`, once all are known.
     pub fn fill(&mut self, number: u8, size: usize, value: &mut dyn FnMut(&Self, usize) -> u128) {
+        let whole = self.collect(size, value);
+        self.set_z(number, |segment| whole[segment].to_le_bytes());
+    }
+
+    /// The segments of a vector whose elements are the low bytes of their `value`.
+    pub fn collect(
+        &self,
+        size: usize,
+        value: &mut dyn FnMut(&Self, usize) -> u128,
+    ) -> [u128; MOST_SEGMENTS] {
         let mut whole = [0; MOST_SEGMENTS];
         for lane in 0..self.count(size) {
             let element = value(self, lane) & u128::MAX >> (128 - 8 * size);
             whole[lane * size / 16] |= element << (lane * size % 16 * 8);
         }
-        self.set_z(number, |segment| whole[segment].to_le_bytes());
+        whole
     }
 
     /// Sets each segment of a Z register.

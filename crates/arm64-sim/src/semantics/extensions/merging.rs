@@ -21,6 +21,10 @@ pub(in crate::semantics) fn merge_if_asked(
     access(move |cpu| {
         let kept = cpu.registers.v(source) & upper_lanes;
         operation.run(cpu)?;
+        #[cfg(feature = "sme")]
+        if cpu.registers.is_streaming() && !cpu.options.has(arm64_asm::Feature::SmeFa64) {
+            return Ok(());
+        }
         if cpu.registers.fpcr & MERGES_SCALARS != 0 {
             cpu.registers.set_v(d, cpu.registers.v(d) | kept);
         }

@@ -14,19 +14,36 @@ pub const GENERAL: usize = MEMORY_BYTES;
 pub const NZCV: usize = GENERAL + 8 * 32;
 pub const FPCR: usize = NZCV + 8;
 pub const FPSR: usize = FPCR + 8;
+pub const ZT0: usize = FPSR + 16;
 /// p0 to p15 and FFR, one after another.
-pub const PREDICATES: usize = FPSR + 16;
+pub const PREDICATES: usize = ZT0 + 64;
 pub const VECTORS: usize = PREDICATES + 17 * 32;
-pub const MOST_BYTES: usize = VECTORS + 32 * 256;
+/// ZA follows the last Z register.
+pub const MOST_BYTES: usize = VECTORS + (32 + 256) * 256;
+
+/// The bits of SVCR.
+pub const STREAMING: u64 = 0b01;
+pub const ZA_ENABLED: u64 = 0b10;
 
 #[derive(Clone)]
 pub struct Context {
     pub length: VectorLength,
-    /// Up to the end of the last vector.
+    /// Up to the end of the Z registers, or of ZA if that is on.
     pub bytes: Vec<u8>,
 }
 
 impl Context {
+    /// With the first of `bytes`.
+    pub fn new(length: VectorLength, svcr: u64, bytes: &[u8]) -> Self {
+        let za_vectors = if svcr & ZA_ENABLED == 0 {
+            0
+        } else {
+            length.bytes()
+        };
+        let bytes = bytes[..VECTORS + (32 + za_vectors) * length.bytes()].to_vec();
+        Self { length, bytes }
+    }
+
     fn range(&self, register: Register) -> Range<usize> {
         let (vector, predicate) = (self.length.bytes(), self.length.bytes() / 8);
         let (start, size) = match register {
@@ -40,6 +57,8 @@ impl Context {
             Register::V(number) | Register::Z(number) => {
                 (VECTORS + vector * usize::from(number), vector)
             }
+            Register::Zt0 => (ZT0, 64),
+            Register::Za => return VECTORS + 32 * vector..self.bytes.len(),
             other => panic!("a context has no {other}"),
         };
         start..start + size
@@ -75,16 +94,23 @@ impl Context {
             return None;
         }
         let registers = ((0..31).map(X).chain((0..32).map(Z)).chain((0..16).map(P)))
-            .chain([Sp, Flags, Fpcr, Fpsr, Ffr])
+            .chain([Sp, Flags, Fpcr, Fpsr, Ffr, Zt0])
             .map(|register| (register.to_string(), self.range(register)));
         let memory = (0..MEMORY_BYTES).step_by(64);
         let memory = memory.map(|start| (format!("memory {start}"), start..start + 64));
+        let za = self.range(Za).step_by(self.length.bytes()).enumerate();
+        let za = za.map(|(row, start)| (format!("za[{row}]"), start..start + self.length.bytes()));
         let mut text = String::new();
-        for (name, range) in registers.chain(memory) {
+        for (name, range) in registers.chain(memory).chain(za) {
             let [native, simulated] = [native, simulated].map(|it| &it[range.clone()]);
             if native != simulated {
                 let [native, simulated] = [native, simulated].map(hex);
-                write!(text, "\n  {name}: {native}\n  not {simulated}").unwrap();
+                let before = hex(&self.bytes[range]);
+                write!(
+                    text,
+                    "\n  {name}: {native}\n  not {simulated}\n  was {before}"
+                )
+                .unwrap();
             }
         }
         Some(text)
@@ -93,6 +119,7 @@ impl Context {
     /// The values of the registers that `instruction` reads.
     pub fn inputs(&self, instruction: &Instruction) -> String {
         let registers = instruction.effects().reads().into_iter();
+        let registers = registers.filter(|&register| register != Register::Za);
         registers.fold(String::new(), |all, register| {
             format!("{all}\n  {register}: {}", hex(self.register(register)))
         })

@@ -1,18 +1,26 @@
 //! The cases in which QEMU 10.2 departs from Arm's pseudocode, which the simulator follows.
 //!
-//! Under QEMU they are not compared. `sve/semantics.rs` tests each, and docs/simulating-sve.md lists them.
+//! Under QEMU they are not compared. `sve/semantics.rs` and `sme.rs` test each, and
+//! docs/simulating-sve.md lists them.
 
 use std::sync::LazyLock;
 
 use arm64_disasm::effects::Register;
-use arm64_disasm::operand::{Element, Operand};
+use arm64_disasm::operand::{Direction, Element, Operand};
 use arm64_disasm::{Instruction, Mnemonic::*};
 
 use super::context::Context;
 
+static IS_QEMU: LazyLock<bool> = LazyLock::new(|| std::env::var("ARM64_TEST_CPU").is_ok());
+
+/// Whether it wrongly runs outside streaming mode.
+pub fn runs_in_any_mode(instruction: &Instruction) -> bool {
+    let name = instruction.mnemonic().as_str();
+    *IS_QEMU && name.contains("qrshr") && instruction.word() >> 24 == 0xc1
+}
+
 pub fn is_listed(instruction: &Instruction, before: &Context) -> bool {
     use Operand::{Governing, Mem, P, Reg, Z, ZLane, ZList};
-    static IS_QEMU: LazyLock<bool> = LazyLock::new(|| std::env::var("ARM64_TEST_CPU").is_ok());
     let (bytes, name) = (before.length.bytes(), instruction.mnemonic().as_str());
     let is_alternate = before.get(Register::Fpcr) & 0b10 != 0;
     let size = |element: Option<Element>| element.unwrap().bytes() as usize;
@@ -30,6 +38,13 @@ pub fn is_listed(instruction: &Instruction, before: &Context) -> bool {
             first.is_some_and(|first| first % 64 >= 8)
         }
         (Fmaxp | Fminp | Flogb, _) | (Fcmla, [_, _, ZLane(_), _]) => is_alternate,
+        (Bfcvt | Bfcvtn, [_, ZList(_)]) => is_alternate,
+        (_, &[Operand::TileSlice(slice), Governing(g), _]) if name.starts_with("ld") => {
+            let predicate = before.register(Register::P(g.register().number()));
+            let mut starts = (0..bytes).step_by(size(slice.tile().element()));
+            slice.direction() == Direction::Vertical
+                && starts.any(|bit| predicate[bit / 8] >> (bit % 8) & 1 == 0)
+        }
         (Fcvtlt, &[.., Z(n)]) => is_alternate && size(n.element()) == 2,
         (Faddqv | Fmaxqv | Fminqv | Fmaxnmqv | Fminnmqv, _) => !bytes.is_power_of_two(),
         (Psel, &[.., Operand::PredicateElement(chosen)]) => {

@@ -15,7 +15,7 @@ use proptest::collection::vec;
 use proptest::prelude::*;
 
 use super::super::states::{self, World};
-use super::context::{Context, MOST_BYTES, VECTORS};
+use super::context::{Context, MOST_BYTES};
 
 /// What a vector's elements stand for.
 #[derive(Clone, Copy, PartialEq, Eq, Hash)]
@@ -69,11 +69,10 @@ impl Fitter {
     pub fn context(
         &mut self,
         instruction: &Instruction,
-        length: VectorLength,
+        (length, svcr): (VectorLength, u64),
         memory: u64,
     ) -> Context {
-        let bytes = self.background[..VECTORS + 32 * length.bytes()].to_vec();
-        let mut context = Context { length, bytes };
+        let mut context = Context::new(length, svcr, &self.background);
         let (world, group) = (self.below(self.worlds.len()), self.below(self.worlds.len()));
         let world = &self.worlds[world];
         for (number, value) in (0..).zip(world.registers.x) {
@@ -105,6 +104,17 @@ impl Fitter {
                             let chosen = segments[choices as usize % segments.len()];
                             segment.copy_from_slice(&chosen.to_le_bytes());
                             choices >>= 3;
+                        }
+                    }
+                    // The background shows better where elements move to.
+                    Register::Za if instruction.effects().reads().contains(Register::Fpcr) => {
+                        let segments = &self.segments[&kind_of(instruction, index)][group];
+                        // An odd number of them, so that rows differ.
+                        let pattern = [segments, &segments[2..7]].concat();
+                        let pattern =
+                            Vec::from_iter(pattern.iter().flat_map(|it| it.to_le_bytes()));
+                        for part in bytes.chunks_mut(pattern.len()) {
+                            part.copy_from_slice(&pattern[..part.len()]);
                         }
                     }
                     _ => {}
@@ -153,8 +163,11 @@ impl Fitter {
                     MemMode::VectorLengths(count) => {
                         let access = instruction.effects().memory();
                         let bytes = access.and_then(|it| it.bytes(vector_bytes as u32));
-                        let registers = operands[0].registers().len().max(1);
-                        (count * i64::from(bytes.unwrap_or(0)) / registers as i64) as u64
+                        let registers = match operands[0] {
+                            Operand::ZList(list) => list.count(),
+                            _ => 1,
+                        };
+                        (count * i64::from(bytes.unwrap_or(0)) / i64::from(registers)) as u64
                     }
                     MemMode::Indexed(index) => {
                         context.get(general(index.register().x())) << index.amount().unwrap_or(0)
@@ -231,6 +244,8 @@ fn kind_of(instruction: &Instruction, index: usize) -> Kind {
         Operand::ZLane(it) => it.register().element(),
         Operand::ZList(it) => it.first().element(),
         Operand::FpReg(it) => Some(it.element()),
+        Operand::Tile(it) => it.element(),
+        Operand::ZaVectors(it) => it.element(),
         _ => None,
     };
     let bits = element.map_or(64, |it| 8 * it.bytes().min(8));

@@ -1,7 +1,7 @@
 //! Floating-point instructions that give a vector.
 
 mod common;
-mod convert;
+pub(in crate::semantics) mod convert;
 mod products;
 mod series;
 

@@ -2,7 +2,7 @@
 
 mod common;
 mod groups;
-mod single;
+pub(in crate::semantics) mod single;
 
 use arm64_asm::operand::Operand;
 use arm64_disasm::Mnemonic::*;

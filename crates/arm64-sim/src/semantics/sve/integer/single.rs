@@ -98,11 +98,13 @@ fn neon_equivalent(mnemonic: Mnemonic) -> Mnemonic {
         Shrnb | Shrnt => Shrn,
         Rshrnb | Rshrnt => Rshrn,
         Sqshrnb | Sqshrnt | Uqshrnb | Uqshrnt => Sqshrn,
-        Sqrshrnb | Sqrshrnt | Uqrshrnb | Uqrshrnt => Sqrshrn,
+        Sqrshrnb | Sqrshrnt | Uqrshrnb | Uqrshrnt | Sqrshr | Uqrshr => Sqrshrn,
         Sqshrunb | Sqshrunt => Sqshrun,
-        Sqrshrunb | Sqrshrunt => Sqrshrun,
-        Sqxtnb | Sqxtnt | Uqxtnb | Uqxtnt | Sqcvtn | Uqcvtn => Sqxtn,
-        Sqxtunb | Sqxtunt | Sqcvtun => Sqxtun,
+        Sqrshrunb | Sqrshrunt | Sqrshru => Sqrshrun,
+        Sqxtnb | Sqxtnt | Uqxtnb | Uqxtnt => Sqxtn,
+        Sqcvt | Sqcvtn | Uqcvt | Uqcvtn => Sqxtn,
+        Sunpk | Uunpk => Xtn,
+        Sqxtunb | Sqxtunt | Sqcvtu | Sqcvtun => Sqxtun,
         same => same,
     }
 }

@@ -16,7 +16,7 @@ use crate::cpu::VectorFile;
 use crate::cpu::scalable::{ALL_ACTIVE, Predicate};
 use crate::semantics::operands::sign_extend;
 use crate::semantics::{Operation, nothing};
-use address::Address;
+pub(in crate::semantics) use address::Address;
 
 /// Which elements of a load may fault. The others end it, and clear the rest of FFR.
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -60,7 +60,7 @@ impl Transfer {
     }
 }
 
-pub(super) fn compile(context: &Context) -> Option<Operation> {
+pub(in crate::semantics) fn compile(context: &Context) -> Option<Operation> {
     use Operand::{Mem, P, PnGoverning, Z, ZList};
     let (name, is_load) = (context.name(), context.name().starts_with("ld"));
     let (list, governing, address) = match (context.mnemonic, context.operands) {
