@@ -9,7 +9,7 @@ use arm64_asm::operand::{Destination, Label, Operand};
 
 use crate::FunctionBuilder;
 use crate::analysis::Class;
-use crate::program::{Item, Mention, Op, Program, Span, Unit, UnitKind, VariableKind, Word};
+use crate::program::{Item, Mention, Op, Program, Span, Unit, UnitKind, VariableKind};
 
 /// `operand` with its virtual registers numbered from 0, as the function has made them.
 pub(crate) fn numbered(operand: Operand, first_code: u32) -> Operand {
@@ -70,9 +70,8 @@ impl<'a> ItemText<'a> {
     ) -> Option<Self> {
         let name = match item.op {
             Op::Form(form) => form.mnemonic,
-            Op::Word(Word { method, .. }) | Op::Widened(method) | Op::Incoming(method) => {
-                method.name
-            }
+            Op::Word(word) => *word.name,
+            Op::Widened(method) | Op::Incoming(method) => method.name,
             Op::Closure(index) => program.closures[index as usize].name,
             Op::Call => "call",
             Op::TailCall => "tail_call",

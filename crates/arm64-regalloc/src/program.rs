@@ -36,9 +36,12 @@ pub(crate) const STRIDE: u32 = 4;
 /// An instruction that lacks only the numbers of its virtual registers.
 #[derive(Clone, Copy, Debug)]
 pub(crate) struct Word {
-    pub method: &'static Widened,
+    /// Its mnemonic, behind a thin pointer.
+    pub name: &'static &'static str,
+    /// 1 if it writes its first field, or else 0.
+    pub results: u8,
     pub bits: u32,
-    /// For each field, the index of its mention in the run. Only the first can be a result.
+    /// For each field, the index of its mention in the run.
     pub mentions: [u8; 4],
 }
 

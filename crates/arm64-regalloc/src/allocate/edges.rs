@@ -71,15 +71,19 @@ impl<'a> Pass<'a> {
         self.add_steps(|pass, steps| pass.add_link_steps(target, Set::EMPTY, pass.unstored, steps));
     }
 
-    /// Brings values home before a unit that may branch.
-    pub(super) fn prepare_edges(&mut self, unit: &Unit) {
+    /// Brings values home before a unit that may branch. Returns true only if its edges then need
+    /// nothing more.
+    pub(super) fn prepare_edges(&mut self, unit: &Unit) -> bool {
         if unit.has(Unit::CALL) || self.block.exclusive != NONE {
-            return;
+            return false;
         }
+        // One edge may undo the work for another, and a reference may have to go to its slot.
+        let mut is_done = unit.edges.range().len() == 1 && !self.has_references;
         for edge in unit.edges.range() {
             let edge = self.edges[edge];
             let target = &self.blocks[edge.target as usize];
             let is_rare = edge.timing == Timing::Trap || (target.is_cold && !self.block.is_cold);
+            is_done &= !is_rare && target.exclusive == NONE;
             if is_rare || !self.needs_values(edge.target) {
                 continue;
             }
@@ -99,6 +103,7 @@ impl<'a> Pass<'a> {
                 }
             }
         }
+        is_done
     }
 
     /// Gives a stub to each edge that needs one. The registers of `fresh` are those of results,

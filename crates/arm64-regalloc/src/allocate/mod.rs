@@ -218,16 +218,20 @@ impl Pass<'_> {
             }
             _ => {}
         }
-        if has_edges {
-            self.prepare_edges(unit);
-        }
+        let is_prepared = has_edges && self.prepare_edges(unit);
+        let emitted = self.output.len();
         let fresh = match unit.kind {
             UnitKind::Constrained(constraints) => {
                 self.assign_constrained(unit, constraints, mentions)
             }
             _ => self.assign(mentions, unit.has(Unit::EARLY), Set::EMPTY),
         };
-        if has_edges {
+        // The values are still at home unless the unit has moved or written one.
+        let is_settled = is_prepared
+            && unit.kind == UnitKind::Plain
+            && self.output.len() == emitted
+            && mentions.iter().all(|it| it.flags == Mention::READ);
+        if has_edges && !is_settled {
             self.add_stubs(unit, mentions, fresh);
         }
         self.add_unit_step();

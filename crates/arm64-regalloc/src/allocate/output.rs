@@ -74,6 +74,13 @@ pub(crate) struct Allocation {
     pub used: Set,
 }
 
+impl Allocation {
+    /// How many words and steps it has.
+    pub(super) fn len(&self) -> usize {
+        self.words.len() + self.steps.len()
+    }
+}
+
 impl Pass<'_> {
     /// Adds `step`, as a word if it is one that is known already.
     #[inline(always)]

@@ -207,7 +207,7 @@ impl Pass<'_> {
         }
         let (mut bits, had_shortage) = (word.bits, self.shortage.is_some());
         self.finish_unless(run, self.tables.needed[item]);
-        for field in word.method.results..Word::SHIFTS.len() {
+        for field in word.results.into()..Word::SHIFTS.len() {
             let source = word.mentions[field];
             if self.tables.number(source) & MISSING != 0 {
                 let register = self.free_one(run, item, source, word.mask());
@@ -216,7 +216,7 @@ impl Pass<'_> {
             }
             bits |= (self.tables.number(source) as u32) << Word::SHIFTS[field];
         }
-        if word.method.results == 1 {
+        if word.results == 1 {
             let result = word.mentions[0];
             if self.tables.number(result) & MISSING != 0 {
                 // It may take the register of a source.

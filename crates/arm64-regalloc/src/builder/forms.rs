@@ -53,6 +53,13 @@ impl FunctionBuilder {
         if demands.flow() == Flow::Return {
             return self.record_ret(form, operands);
         }
+        let kind = match form.mnemonic {
+            "mov" | "fmov" => copy_of(operands),
+            _ => UnitKind::Plain,
+        };
+        if kind == UnitKind::Plain && self.record_form_as_word(form, &demands, operands) {
+            return;
+        }
         let mut copy = [Operand::Cond(Cond::Al); MOST_OPERANDS];
         let mut accesses = [0; MOST_OPERANDS];
         for (access, role) in accesses.iter_mut().zip(demands.roles) {
@@ -88,10 +95,6 @@ impl FunctionBuilder {
             }
         }
         self.note_effects(form, &demands, operands);
-        let kind = match form.mnemonic {
-            "mov" | "fmov" => copy_of(operands),
-            _ => UnitKind::Plain,
-        };
         self.add_instruction(Op::Form(form), start, kind);
     }
 

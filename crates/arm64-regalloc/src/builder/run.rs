@@ -79,7 +79,9 @@ impl FunctionBuilder {
                 };
         }
         if self.open.is_unusual {
-            self.program.items.append(&mut self.open.waiting);
+            // There is mostly one, which is less work to push than to copy.
+            (self.open.waiting.iter()).for_each(|&note| self.program.items.push(note));
+            self.open.waiting.clear();
             self.open.is_unusual = false;
         }
         true

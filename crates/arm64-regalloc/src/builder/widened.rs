@@ -13,6 +13,7 @@ use arm64_masm::{AnyReg, IntoSource, MacroAssembler, Source};
 
 use super::FunctionBuilder;
 use super::forms::copy_of;
+use super::words::Template;
 use crate::Pinnable;
 use crate::program::{Mention, Op, Timing, Unit, UnitKind, Widened};
 
@@ -85,7 +86,11 @@ impl FunctionBuilder {
             self,
             #[inline(always)]
             |f, at| {
-                f.record_word_or::<1>(&MOV, at, |it| it.constant(at), |f, _, at| f.record_move(at))
+                let Operand::Imm(value) = at[1] else {
+                    return f.record_move(at);
+                };
+                let encode = |it: &mut Template<'_>| it.constant(at[0], value);
+                f.record_word_or::<1>(&MOV, at, encode, Self::record_widened);
             },
         );
     }
@@ -209,7 +214,7 @@ fn emit_literal(masm: &mut MacroAssembler, operands: &[Operand]) {
 }
 
 /// Declares methods that have the same parameters, write as many of them, and are emitted alike.
-/// After `=` is the method of [`Template`](super::words::Template) that may make one a word.
+/// After `=` is the method of [`Template`] that may make one a word.
 macro_rules! methods {
     (
         $parameters:tt writes $results:literal as $emit:ident:

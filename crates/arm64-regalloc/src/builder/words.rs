@@ -3,16 +3,18 @@
 //! Where the macro assembler would emit one instruction whatever the registers are, that is encoded
 //! at once, with zeros for the virtual registers. Allocation then only fills in their fields.
 
+use arm64_asm::effects::{Flow, Role};
 use arm64_asm::internal::{
-    Features, Mention as Named, RegisterBank as Bank, Sink, encode, is_virtual,
+    Demands, Encoding, Features, Form, Mention as Named, RegisterBank as Bank, Sequel, Sink, Slot,
+    encode, is_virtual,
 };
-use arm64_asm::operand::{Index, MemMode, Operand};
+use arm64_asm::operand::{Imm, Index, MemMode, Operand};
 use arm64_asm::prelude::*;
 use arm64_masm::Source;
 
 use super::FunctionBuilder;
 use super::registers::first_named;
-use crate::physical::Physical;
+use crate::physical::{Physical, Set};
 use crate::program::*;
 
 /// The indices of a word's fields.
@@ -159,12 +161,9 @@ impl Template<'_> {
     }
 
     #[inline(always)]
-    pub fn constant(&mut self, at: &[Operand]) -> Option<u32> {
-        let Operand::Imm(value) = at[1] else {
-            return None;
-        };
+    pub fn constant(&mut self, rd: Operand, value: Imm) -> Option<u32> {
         // The macro assembler emits nothing for the zero register.
-        let rd = self.register(RD, at[0]).filter(|rd| !rd.is_zero())?;
+        let rd = self.register(RD, rd).filter(|rd| !rd.is_zero())?;
         encode::movz_reg_imm(self.features, rd, value)
     }
 
@@ -187,6 +186,11 @@ impl Template<'_> {
             _ => None,
         }
     }
+}
+
+/// What is encoded for a register's code.
+fn stand_in(code: u32) -> u32 {
+    if is_virtual(code) { 0 } else { code }
 }
 
 #[inline(never)]
@@ -222,11 +226,92 @@ impl FunctionBuilder {
         };
         let mentions = self.mention_in_run(registers, RESULTS == 1);
         let word = Word {
-            method,
+            name: &method.name,
+            results: RESULTS as u8,
             bits,
             mentions,
         };
         self.add_to_run(word, start);
+    }
+
+    /// Records an instruction of the table as a word, and says if it could. Its operands may be only
+    /// whole registers and constants, and it may have no effect beyond them and the flags.
+    pub(super) fn record_form_as_word(
+        &mut self,
+        form: &'static Form,
+        demands: &Demands,
+        operands: &[Operand],
+    ) -> bool {
+        let (reads, writes) = demands.unnamed();
+        let results = usize::from(demands.roles.first() == Some(&Role::Write));
+        let is_plain = demands.slots.is_none()
+            && demands.flow() == Flow::Next
+            && demands.memory().is_none()
+            && form.sequel == Sequel::Any
+            && form.reference.is_none()
+            && (Set::from(reads) | Set::from(writes)).is_empty();
+        if !is_plain {
+            return false;
+        }
+        let Some((encoding, bits, registers)) = self.encode_form(form, demands, operands, results)
+        else {
+            return false;
+        };
+        if !self.masm.buffer_mut().require(encoding.needs) || !self.prepare_run() {
+            return false;
+        }
+        let start = self.program.operands.len();
+        self.program.operands.extend_from_slice(operands);
+        let word = Word {
+            name: &form.mnemonic,
+            results: results as u8,
+            bits,
+            mentions: self.mention_in_run(registers, results == 1),
+        };
+        self.add_to_run(word, start);
+        true
+    }
+
+    /// The encoding, its word with zeros for the virtual registers, and the register of each field.
+    fn encode_form(
+        &self,
+        form: &Form,
+        demands: &Demands,
+        operands: &[Operand],
+        results: usize,
+    ) -> Option<(&'static Encoding, u32, [Option<Named>; 4])> {
+        let (mut copy, mut named) = ([Cond::Al.into(); 4], [None; 4]);
+        let copy = copy.get_mut(..operands.len())?;
+        for ((copy, named), operand) in copy.iter_mut().zip(&mut named).zip(operands) {
+            *copy = match operand {
+                Operand::Mem(_) => return None,
+                _ => operand.rename(|it| Some(named.insert(it).code).map(stand_in))?,
+            };
+        }
+        let (encoding, bits) = form.encode(copy).filter(|it| it.0.rules.is_empty())?;
+        let mut template = Template {
+            program: &self.program,
+            features: self.masm.buffer().features(),
+            results,
+            registers: [None; 4],
+        };
+        for (index, Slot(_, codec)) in encoding.slots.iter().enumerate() {
+            let Some(named) = named[index] else { continue };
+            let number = codec.register_fields_any()[0].filter(|it| it.bits[0].1 == 5)?;
+            let field = Word::SHIFTS
+                .iter()
+                .position(|&shift| shift == number.bits[0].0)?;
+            let role = if field < results {
+                Role::Write
+            } else {
+                Role::Read
+            };
+            if demands.roles[index] != role {
+                return None;
+            }
+            template.fill(field, named)?;
+        }
+        Some((encoding, bits, template.registers))
     }
 
     /// Takes the operands from `start` on back, for `general`. Giving it the caller's would make
