@@ -91,66 +91,81 @@ impl From<Physical> for Register {
     }
 }
 
-/// A mask for each bank. The fourth takes `NONE`, which spares its users a test.
+/// A bit for each register's index. `NONE` has one too, which spares its users a test.
+///
+/// It is always read and written in halves: a wide load after a narrow store would stall.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
-pub(crate) struct Set([u32; 4]);
+pub(crate) struct Set([u64; 2]);
 
 impl Set {
-    pub const EMPTY: Self = Self([0; 4]);
+    pub const EMPTY: Self = Self([0; 2]);
     /// x16, x17 and v31.
     pub const SCRATCH: Self = Self::new(0b11 << 16, 1 << 31, 0);
     pub const VECTORS: Self = Self::new(0, !0, 0);
     pub const PREDICATES: Self = Self::new(0, 0, 0xffff);
     pub const ALL: Self = Self::new(!0 >> 1, !0, 0xffff);
 
+    #[inline(always)]
     pub const fn new(general: u32, vector: u32, predicate: u32) -> Self {
-        Self([general, vector, predicate, 0])
+        Self([general as u64 | (vector as u64) << 32, predicate as u64])
+    }
+
+    #[inline(always)]
+    fn bits(self) -> u128 {
+        u128::from(self.0[0]) | u128::from(self.0[1]) << 64
+    }
+
+    #[inline(always)]
+    fn of_bits(bits: u128) -> Self {
+        Self([bits as u64, (bits >> 64) as u64])
     }
 
     #[inline(always)]
     pub fn mask(&self, bank: Bank) -> u32 {
-        self.0[bank as usize]
+        (self.0[bank as usize / 2] >> (bank as usize % 2 * 32)) as u32
     }
 
     #[inline(always)]
     pub fn contains(&self, register: Physical) -> bool {
-        self.0[register.index() >> 5] >> register.number() & 1 != 0
+        self.0[register.index() / 64] >> (register.index() % 64) & 1 != 0
     }
 
     #[inline(always)]
     pub fn insert(&mut self, register: Physical) {
-        self.0[register.index() >> 5] |= 1 << register.number();
+        self.insert_if(register, true);
     }
 
     #[inline(always)]
     pub fn insert_if(&mut self, register: Physical, condition: bool) {
-        self.0[register.index() >> 5] |= u32::from(condition) << register.number();
+        self.0[register.index() / 64] |= u64::from(condition) << (register.index() % 64);
     }
 
     #[inline(always)]
     pub fn remove(&mut self, register: Physical) {
-        self.0[register.index() >> 5] &= !(1 << register.number());
+        self.0[register.index() / 64] &= !(1 << (register.index() % 64));
     }
 
     #[inline(always)]
     pub fn is_empty(&self) -> bool {
-        self.0[0] | self.0[1] | self.0[2] == 0
+        self.0[0] == 0 && self.mask(Bank::Predicate) == 0
     }
 
     #[inline(always)]
     pub fn iter(self) -> impl Iterator<Item = Physical> {
-        let [general, vector, predicate, _] = self.0.map(u128::from);
-        let mut rest = general | vector << 32 | predicate << 64;
+        let (mut rest, mut predicates, mut first) = (self.0[0], self.mask(Bank::Predicate), 0);
         core::iter::from_fn(move || {
+            if rest == 0 {
+                (rest, first) = (core::mem::take(&mut predicates).into(), 64);
+            }
             let index = (rest != 0).then(|| rest.trailing_zeros())?;
             rest &= rest - 1;
-            Some(Physical(index as u8))
+            Some(Physical(first + index as u8))
         })
     }
 
     /// Its general and vector registers.
     pub fn list(self) -> RegList {
-        RegList::from_masks(self.0[0], self.0[1])
+        RegList::from_masks(self.mask(Bank::General), self.mask(Bank::Vector))
     }
 }
 
@@ -196,7 +211,7 @@ impl BitOr for Set {
 
     #[inline(always)]
     fn bitor(self, other: Self) -> Self {
-        Self(core::array::from_fn(|bank| self.0[bank] | other.0[bank]))
+        Self::of_bits(self.bits() | other.bits())
     }
 }
 
@@ -212,7 +227,7 @@ impl BitAnd for Set {
 
     #[inline(always)]
     fn bitand(self, other: Self) -> Self {
-        Self(core::array::from_fn(|bank| self.0[bank] & other.0[bank]))
+        Self::of_bits(self.bits() & other.bits())
     }
 }
 
@@ -221,6 +236,6 @@ impl Sub for Set {
 
     #[inline(always)]
     fn sub(self, other: Self) -> Self {
-        Self(core::array::from_fn(|bank| self.0[bank] & !other.0[bank]))
+        Self::of_bits(self.bits() & !other.bits())
     }
 }

@@ -327,7 +327,9 @@ impl Buffer {
     /// The instruction that starts at the offset `at`, if one does.
     pub fn instruction_at(&self, at: u32) -> Option<u32> {
         let data = &self.notes.data;
-        let next = data.get(data.partition_point(|range| range.end <= at));
+        // Mostly all data comes after the code.
+        let next = (data.first().filter(|first| at < first.end))
+            .or_else(|| data.get(data.partition_point(|range| range.end <= at)));
         let is_code = at % 4 == 0 && next.is_none_or(|range| at < range.start);
         let word = self.words().get(at as usize / 4).filter(|_| is_code)?;
         Some(u32::from_le_bytes(*word))

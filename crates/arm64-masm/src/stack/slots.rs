@@ -93,6 +93,7 @@ pub(crate) fn with_padding(
 
 impl MacroAssembler {
     /// Loads or stores the registers of `slot` at `address`.
+    #[inline]
     #[track_caller]
     pub(crate) fn access_slot(&mut self, direction: Direction, slot: Slot, address: Mem) {
         use AnyReg::{Float, General};

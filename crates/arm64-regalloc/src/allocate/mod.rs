@@ -236,7 +236,8 @@ impl Pass<'_> {
         }
         self.add_unit_step();
         self.complete(mentions);
-        if has_edges {
+        // The next block begins afresh.
+        if has_edges && self.unit + 1 < self.block.units.end {
             self.release_after_edges(unit);
         }
         Ok(())

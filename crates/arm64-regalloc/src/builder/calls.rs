@@ -14,6 +14,7 @@ use arm64_masm::{AnyReg, Callee, Place, Value};
 
 use super::FunctionBuilder;
 use super::passing::{Area, is_overaligned};
+use super::registers::first_named;
 use crate::analysis::Pool;
 use crate::convention::{Layout, Passing, is_in_memory};
 use crate::physical::{Physical, Set};
@@ -350,7 +351,7 @@ impl FunctionBuilder {
         let (start, mut registers) = (self.program.operands.len(), Set::EMPTY);
         for index in 0..self.fixed.len() {
             let (variable, register, flags) = self.fixed[index];
-            self.mention_fixed(variable.operand(), register, flags);
+            self.mention_fixed(variable, register, flags);
             if !self.own.kept.contains(&(variable, register)) {
                 registers.insert(register);
             }
@@ -385,10 +386,12 @@ impl FunctionBuilder {
         self.add_instruction(op, start, UnitKind::Fixed(constraints));
     }
 
-    fn mention_fixed(&mut self, variable: Operand, register: Physical, flags: u8) {
+    fn mention_fixed(&mut self, variable: AnyReg, register: Physical, flags: u8) {
         self.end_run();
         let count = self.program.mentions.len();
-        variable.rename(|named| self.mention(named, flags));
+        if let Some(named) = first_named(variable.operand()) {
+            self.mention(named, flags);
+        }
         if let Some(mention) = self.program.mentions.get_mut(count) {
             mention.register = register;
         }

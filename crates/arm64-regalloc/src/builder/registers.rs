@@ -264,6 +264,7 @@ impl FunctionBuilder {
 }
 
 /// The first register or list that `operand` names.
+#[inline(always)]
 pub(super) fn first_named(operand: Operand) -> Option<Named> {
     let mut first = None;
     operand.rename(|named| Some(first.get_or_insert(named).code));

@@ -81,6 +81,7 @@ fn compare(
     let mut attempts = pools
         .into_iter()
         .map(|pool| Function::new(instruction, pool));
+    let has_zero_register = instruction.to_string().contains("zr");
     let first_attempt = attempts.next().unwrap();
     match (
         first_attempt.or_else(|error| attempts.next().unwrap_or(Err(error))),
@@ -88,6 +89,10 @@ fn compare(
     ) {
         (Err(_), true) => tally.forbidden += 1,
         (Ok(_), true) => return Err("it is accepted".into()),
+        // The pair x30, xzr has no virtual spelling.
+        (Err(error), false) if error.message().contains("pair") && has_zero_register => {
+            tally.forbidden += 1;
+        }
         (Err(error), false) => return Err(error.message().into()),
         (Ok(function), false) => match runner.compare(instruction, &function) {
             Ok(true) => tally.executed += 1,
