@@ -285,7 +285,7 @@ impl FunctionBuilder {
         for ((copy, named), operand) in copy.iter_mut().zip(&mut named).zip(operands) {
             *copy = match operand {
                 Operand::Mem(_) => return None,
-                _ => operand.rename(|it| Some(named.insert(it).code).map(stand_in))?,
+                _ => operand.rename(|it| Some(stand_in(named.insert(it).code)))?,
             };
         }
         let (encoding, bits) = form.encode(copy).filter(|it| it.0.rules.is_empty())?;
