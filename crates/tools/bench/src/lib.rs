@@ -41,6 +41,7 @@ pub const WORKLOADS: &[(&str, Workload)] = &[
     ("simulate-float", simulating::float),
     ("simulate-f32x4", simulating::f32x4),
     ("simulate-i8x16", simulating::i8x16),
+    ("simulate-sve", simulating::sve),
     ("simulate-hooked", simulating::hooked),
     ("build", build_time::build),
 ];

@@ -17,7 +17,7 @@ use crate::cpu::{General, Registers, VectorFile};
 use crate::fpu::{INEXACT, UNLIKE_HOST};
 use crate::semantics::Operation;
 
-trait Float:
+pub(super) trait Float:
     Lane
     + PartialOrd
     + Add<Output = Self>
@@ -61,7 +61,7 @@ floats!(f32 f64);
 
 /// One lane's result. The tests use `&` and `|`, since a branch would keep the lanes apart.
 #[derive(Clone, Copy)]
-struct Rounded<T> {
+pub(super) struct Rounded<T> {
     value: T,
     is_plain: bool,
     /// It may be false for an exact result.
@@ -87,7 +87,7 @@ fn is_exact_product<F: Float>(product: F, a: F, b: F) -> bool {
 
 /// A sum never underflows, and taking the greater term from it never rounds.
 #[inline]
-fn sum<F: Float>(a: F, b: F) -> Rounded<F> {
+pub(super) fn sum<F: Float>(a: F, b: F) -> Rounded<F> {
     let value = a + b;
     Rounded {
         value,
@@ -97,7 +97,7 @@ fn sum<F: Float>(a: F, b: F) -> Rounded<F> {
 }
 
 #[inline]
-fn product<F: Float>(a: F, b: F) -> Rounded<F> {
+pub(super) fn product<F: Float>(a: F, b: F) -> Rounded<F> {
     let value = a * b;
     Rounded {
         value,
@@ -107,7 +107,7 @@ fn product<F: Float>(a: F, b: F) -> Rounded<F> {
 }
 
 #[inline]
-fn fused<F: Float>(a: F, b: F, addend: F) -> Rounded<F> {
+pub(super) fn fused<F: Float>(a: F, b: F, addend: F) -> Rounded<F> {
     let value = a.fused(b, addend);
     Rounded {
         value,
@@ -117,7 +117,7 @@ fn fused<F: Float>(a: F, b: F, addend: F) -> Rounded<F> {
 }
 
 #[inline]
-fn quotient<F: Float>(a: F, b: F) -> Rounded<F> {
+pub(super) fn quotient<F: Float>(a: F, b: F) -> Rounded<F> {
     let value = a / b;
     Rounded {
         value,
@@ -143,7 +143,7 @@ fn winner<F: Float>(a: F, b: F, a_wins: bool) -> Rounded<F> {
 
 /// The values of `N` lanes, if the host's results and the flags as they stand are Arm's.
 #[inline(always)]
-fn accept<T: Copy, const N: usize>(
+pub(super) fn accept<T: Copy, const N: usize>(
     registers: &Registers,
     lane: impl Fn(usize) -> Rounded<T>,
 ) -> Option<[T; N]> {

@@ -83,6 +83,9 @@ macro_rules! sized {
     };
 }
 
+#[cfg(feature = "sve")]
+pub(super) use sized;
+
 pub(super) fn accelerate(
     general: Operation,
     mnemonic: Mnemonic,

@@ -4,9 +4,10 @@
 use crate::cpu::{Segment, VectorFile};
 
 /// The type of a lane.
-pub(super) trait Lane: Copy + 'static {
+pub(in crate::semantics) trait Lane: Copy + 'static {
+    const SIZE: usize = size_of::<Self>();
     /// How many there are in a register.
-    const COUNT: usize = 16 / size_of::<Self>();
+    const COUNT: usize = 16 / Self::SIZE;
     fn read(segment: &Segment, index: usize) -> Self;
     fn write(self, segment: &mut Segment, index: usize);
 }

@@ -8,10 +8,15 @@ mod float;
 mod integer;
 mod lanes;
 mod memory;
+#[cfg(feature = "sve")]
+mod scalable;
 #[cfg(test)]
 mod tests;
 
 use arm64_disasm::Instruction;
+
+#[cfg(feature = "sve")]
+pub(super) use lanes::Lane;
 
 use super::{Operation, Site};
 
@@ -23,6 +28,8 @@ pub(super) fn accelerate(general: Operation, instruction: &Instruction, site: Si
         0b0111 | 0b1111 => float::accelerate(general, mnemonic, operands)
             .or_else(|general| integer::accelerate(general, mnemonic, operands))
             .unwrap_or_else(|general| general),
+        #[cfg(feature = "sve")]
+        0b0010 => scalable::accelerate(general, instruction),
         _ => general,
     }
 }

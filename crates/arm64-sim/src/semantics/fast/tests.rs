@@ -3,7 +3,7 @@
 
 use std::collections::BTreeMap;
 
-use arm64_asm::{Platform, Target};
+use arm64_asm::{FeatureSet, Platform, Target};
 use arm64_disasm::Instruction;
 use proptest::prelude::RngCore;
 use proptest::test_runner::{RngAlgorithm, TestRng};
@@ -76,6 +76,8 @@ fn state(random: &mut TestRng, cpu: &Cpu, kind: usize) -> (crate::Registers, [u8
         registers.write(General::x(number), value);
         registers.set_v(number, vector(random, kind));
     }
+    #[cfg(feature = "sve")]
+    scalable::fill(random, &mut registers, kind);
     registers.fpsr = [0, INEXACT][kind / 6 % 2];
     registers.fpcr = [1 << 22, 1 << 24, 1 << 25, 0, 0, 0, 0, 0][random.next_u32() as usize % 8];
     (registers, bytes)
@@ -95,6 +97,8 @@ fn effect(
     for (start, bytes) in regions.into_iter().zip(&mut after) {
         cpu.memory.copy_out(start, bytes).unwrap();
     }
+    #[cfg(feature = "sve")]
+    let after = (after, scalable::values(&cpu.registers));
     (result, Vec::from_iter(cpu.registers.values()), after)
 }
 
@@ -118,7 +122,13 @@ fn instruction(random: &mut TestRng) -> Option<Instruction> {
 
 #[test]
 fn fast_paths_agree_with_the_general_operations() {
-    let options = Options::new(Target::new(Platform::Linux, FEATURES));
+    let compared = compare(FEATURES, instruction);
+    assert!(compared > 800, "only {compared} words have a fast path");
+}
+
+/// Gives the number of words that were compared.
+fn compare(features: FeatureSet, instruction: fn(&mut TestRng) -> Option<Instruction>) -> usize {
+    let options = Options::new(Target::new(Platform::Linux, features));
     let (mut cpu, mut forms) = (cpu(options), BTreeMap::new());
     let mut random = TestRng::deterministic_rng(RngAlgorithm::XorShift);
     let states = Vec::from_iter((0..50 * STATES).map(|kind| state(&mut random, &cpu, kind)));
@@ -149,5 +159,51 @@ fn fast_paths_agree_with_the_general_operations() {
             assert!(found == expected, "{instruction} from {:?}", state.0);
         }
     }
-    assert!(compared > 800, "only {compared} words have a fast path");
+    compared
+}
+
+#[cfg(feature = "sve")]
+mod scalable {
+    use super::*;
+    use crate::cpu::scalable::Predicate;
+    use crate::semantics::sve;
+    use crate::{Registers, VectorLength};
+
+    pub fn fill(random: &mut TestRng, registers: &mut Registers, kind: usize) {
+        let bits = [128, 128, 256, 256, 384, 512, 640][kind % 7];
+        registers.set_vector_length(VectorLength::from_bits(bits).unwrap());
+        registers.vectors.settle();
+        for number in 0..32 {
+            registers
+                .vectors
+                .set_z(number, |_| vector(random, kind).to_le_bytes());
+            let gaps = random.next_u64() & [0, 0, 0xaa, 1 << 8, !0][random.next_u32() as usize % 5];
+            (registers.vectors).set_predicate(number % 16, Predicate([!gaps; 4]));
+        }
+        if kind % 11 == 0 {
+            registers.set_v(kind as u8, 0);
+        }
+    }
+
+    pub fn values(registers: &Registers) -> impl PartialEq + std::fmt::Debug + use<> {
+        let mut vectors = registers.vectors.clone();
+        vectors.settle();
+        let predicates = Vec::from_iter((0..16).map(|number| vectors.predicate(number).0));
+        (vectors.rows().to_vec(), predicates)
+    }
+
+    #[test]
+    fn so_do_those_of_sve() {
+        let compared = compare(FEATURES.union(sve::FEATURES), |random| {
+            let (word, choice) = (random.next_u32(), random.next_u32());
+            // Rows with few free bits need some of the others cleared, or set.
+            let word = match choice % 4 {
+                0 => word & !(0xf << 28 | 0x3f << 16) | (choice & 0x21 << 16),
+                1 => word & !(0xf << 28) | 0x1f << 5,
+                _ => word,
+            };
+            decode_for_execution(word & !(0xf << 25) | 0b0010 << 25).ok()
+        });
+        assert!(compared > 150, "only {compared} words have a fast path");
+    }
 }

@@ -4,36 +4,7 @@ use super::Context;
 use super::operands::Operands;
 use crate::cpu::Segment;
 use crate::semantics::Operation;
-
-/// An integer that is an element.
-pub(super) trait Element: Copy + 'static {
-    const SIZE: usize;
-    const COUNT: usize = 16 / Self::SIZE;
-
-    fn read(segment: &Segment, lane: usize) -> Self;
-    fn write(self, segment: &mut Segment, lane: usize);
-}
-
-macro_rules! elements {
-    ($($type:ty)*) => {$(
-        impl Element for $type {
-            const SIZE: usize = size_of::<Self>();
-
-            #[inline(always)]
-            fn read(segment: &Segment, lane: usize) -> Self {
-                let bytes = segment[lane * Self::SIZE..].first_chunk();
-                Self::from_le_bytes(*bytes.expect("the segment has the lane"))
-            }
-
-            #[inline(always)]
-            fn write(self, segment: &mut Segment, lane: usize) {
-                segment[lane * Self::SIZE..][..Self::SIZE].copy_from_slice(&self.to_le_bytes());
-            }
-        }
-    )*};
-}
-
-elements!(u8 u16 u32 u64 i8 i16 i32 i64);
+pub(super) use crate::semantics::fast::Lane as Element;
 
 /// Evaluates `$body` with `$type` as the signed or unsigned integer of `$size` bytes.
 macro_rules! by_size {

@@ -54,6 +54,11 @@ impl Guard {
     }
 }
 
+/// What a fast path must find [ready](crate::cpu::VectorFile::is_ready), to do without the guard.
+pub(in crate::semantics) fn watches(instruction: &Instruction) -> u64 {
+    Guard::of(instruction).watches
+}
+
 /// The [`ScalableMask`] of the registers whose values matter.
 fn used(instruction: &Instruction, cpu: &Cpu) -> u64 {
     let (effects, operands) = (instruction.effects(), instruction.operands());

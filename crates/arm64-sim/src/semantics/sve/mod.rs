@@ -37,6 +37,7 @@ use crate::cpu::{Cpu, Registers};
 use crate::fault_kind::{Trap, trap};
 use crate::{FaultKind, Options};
 use guard::Guard;
+pub(super) use guard::watches;
 
 /// The features whose instructions all have semantics here.
 pub(crate) const FEATURES: FeatureSet = FeatureSet::of(&[

@@ -99,7 +99,7 @@ pub(in crate::semantics) struct Destination {
 }
 
 /// For each value of eight bits of a predicate, the bytes that they stand for.
-const BYTE_MASKS: [u64; 256] = {
+pub(in crate::semantics) const BYTE_MASKS: [u64; 256] = {
     let (mut masks, mut bits) = ([0; 256], 1);
     while bits < 256 {
         masks[bits] = masks[bits / 2] << 8 | (bits as u64 % 2 * 0xff);

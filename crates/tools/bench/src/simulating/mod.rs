@@ -97,6 +97,18 @@ pub fn i8x16() -> Result<Vec<Measurement>> {
     beside_qemu(programs::i8x16, Target::linux())
 }
 
+/// The one of two programs in which our ratio is worse. Vectors have 256 bits by default.
+pub fn sve() -> Result<Vec<Measurement>> {
+    let target = Target::linux().with(Feature::Sve2);
+    let floats = beside_qemu(programs::scalable_floats, target)?.remove(0);
+    let bytes = beside_qemu(programs::scalable_bytes, target)?.remove(0);
+    let [of_floats, of_bytes] = [&floats, &bytes].map(|it| it.peer_ns / it.ours_ns);
+    Ok(vec![Measurement {
+        remark: format!("floats {of_floats:.2}, bytes {of_bytes:.2}"),
+        ..if of_floats < of_bytes { floats } else { bytes }
+    }])
+}
+
 pub fn hooked() -> Result<Vec<Measurement>> {
     let (mut sim, count) = (Simulator::new(Target::linux()), Rc::new(Cell::new(0_u64)));
     let counted = Rc::clone(&count);

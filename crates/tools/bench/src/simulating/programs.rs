@@ -149,3 +149,43 @@ pub fn i8x16(masm: &mut MacroAssembler) {
         });
     });
 }
+
+/// What [`f32x4`] does, with SVE.
+pub fn scalable_floats(masm: &mut MacroAssembler) {
+    over_buffer(masm, |masm| {
+        let (again, at, count) = (masm.label(), X2, X3);
+        masm.fdup(Z2.s(), 0.9375);
+        masm.fdup(Z3.s(), 0.25);
+        masm.mov(at, 0);
+        masm.lsr(count, X1, 2);
+        masm.whilelo(P0.s(), at, count);
+        masm.bind(again);
+        masm.ld1w(Z0.s(), P0.zeroing(), X0.at(at.lsl(2)));
+        masm.fmul(Z1.s(), Z0.s(), Z2.s());
+        masm.fmla_sve(Z1.s(), P0.merging(), Z0.s(), Z3.s());
+        masm.st1w(Z1.s(), P0, X0.at(at.lsl(2)));
+        masm.incw(at);
+        masm.whilelo(P0.s(), at, count);
+        masm.b_cond(Cond::Mi, again);
+    });
+}
+
+/// What [`i8x16`] does, with SVE2.
+pub fn scalable_bytes(masm: &mut MacroAssembler) {
+    over_buffer(masm, |masm| {
+        let (again, at) = (masm.label(), X2);
+        masm.dup(Z2.b(), 37);
+        masm.mov(at, 0);
+        masm.whilelo(P0.b(), at, X1);
+        masm.bind(again);
+        masm.ld1b(Z0.b(), P0.zeroing(), X0.at(at));
+        masm.mul(Z3.b(), Z0.b(), Z2.b());
+        masm.cmpgt(P1.b(), P0.zeroing(), Z3.b(), Z0.b());
+        masm.add(Z0.b(), Z0.b(), Z2.b());
+        masm.sel(Z1.b(), P1, Z3.b(), Z0.b());
+        masm.st1b(Z1.b(), P0, X0.at(at));
+        masm.incb(at);
+        masm.whilelo(P0.b(), at, X1);
+        masm.b_cond(Cond::Mi, again);
+    });
+}
