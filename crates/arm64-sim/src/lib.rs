@@ -7,7 +7,11 @@ mod error;
 mod fault;
 mod fault_kind;
 mod fpu;
+#[cfg(feature = "gdb")]
+pub mod gdb;
 mod image;
+#[cfg(feature = "linux")]
+pub mod linux;
 mod machine;
 mod memory;
 mod options;

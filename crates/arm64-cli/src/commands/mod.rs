@@ -15,7 +15,7 @@ pub enum Command {
     Asm(asm::Args),
     /// Disassemble a program, a library, an object, an archive, a flat binary or hex words
     Dis(dis::Args),
-    /// Run assembly text or a flat binary on the simulator, and print x0
+    /// Run a static Linux program, assembly text or a flat binary on the simulator
     Run(run::Args),
     /// Print this processor's features and cache geometry, or test generated code on it
     Cpu(cpu::Args),
@@ -26,7 +26,7 @@ impl Command {
         match self {
             Self::Asm(args) => asm::run(args)?,
             Self::Dis(args) => dis::run(args)?,
-            Self::Run(args) => run::run(args)?,
+            Self::Run(args) => return run::run(args),
             Self::Cpu(args) => return cpu::run(args),
         }
         Ok(ExitCode::SUCCESS)

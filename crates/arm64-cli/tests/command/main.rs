@@ -5,6 +5,7 @@ mod dis;
 mod dis_files;
 mod json;
 mod run;
+mod run_linux;
 mod self_test;
 
 use std::io::{Read, Write};

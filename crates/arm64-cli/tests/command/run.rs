@@ -79,10 +79,10 @@ fn options_choose_the_processor_and_its_limits() {
         let message = arm64(&[&["run", "-"], options].concat(), source).failure();
         assert!(message.contains(cause), "{message}");
     }
-    let message = arm64(&["run", "-"], "rdvl x0, #1").failure();
+    let message = arm64(&["run", "-"], "irg x0, x1").failure();
     assert_eq!(
         message,
-        "error: not simulated\n  at 0x400000: rdvl x0, #1 (<stdin>:1)\n"
+        "error: not simulated\n  at 0x400000: irg x0, x1 (<stdin>:1)\n"
     );
     assert_eq!(
         arm64(&["run", "-"], "// nothing").failure(),

@@ -144,6 +144,22 @@ impl FeatureSet {
         });
         super::usable(reported, has_bit)
     }
+
+    /// The `AT_HWCAP`, `AT_HWCAP2` and `AT_HWCAP3` by which Linux would report these features.
+    ///
+    /// Bits that stand for no [`Feature`], such as `HWCAP_CPUID`, are clear.
+    ///
+    /// ```
+    /// use arm64_cpu::FeatureSet;
+    ///
+    /// assert_eq!(FeatureSet::from_hwcaps(&[0x8fb]).to_hwcaps(), [0xfb, 0, 0]);
+    /// ```
+    pub fn to_hwcaps(self) -> [u64; 3] {
+        [HWCAP, HWCAP2, HWCAP3].map(|table| {
+            let present = table.iter().filter(|(_, feature)| self.contains(*feature));
+            present.fold(0, |word, (mask, _)| word | mask)
+        })
+    }
 }
 
 /// Narrows `reported` to what every core has, given Android's `ro.arch` property.

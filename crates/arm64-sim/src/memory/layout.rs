@@ -51,6 +51,8 @@ impl Memory {
             tlb: Default::default(),
             guard_generation: 0,
             coherence: Default::default(),
+            #[cfg(feature = "linux")]
+            chunks: Default::default(),
             watchpoints: Default::default(),
         };
         let buffer = Buffer::new((GUARD + stack_size) as usize)?;
@@ -62,7 +64,7 @@ impl Memory {
         memory.stack_start = guard + GUARD;
         // Neither can be unmapped, so the guard may own the bytes of both.
         let (below, stack) = (
-            Backing::host(host, Some(buffer)),
+            Backing::host(host, Some(buffer.into())),
             Backing::host(host + GUARD, None),
         );
         memory.insert(guard..guard + GUARD, Protection::None, below)?;
@@ -84,7 +86,7 @@ impl Memory {
         self.insert(
             range,
             protection,
-            Backing::host(buffer.address(), Some(buffer)),
+            Backing::host(buffer.address(), Some(buffer.into())),
         )
     }
 
@@ -115,7 +117,7 @@ impl Memory {
         self.insert(
             start..start + size as u64,
             protection,
-            Backing::host(start, Some(buffer)),
+            Backing::host(start, Some(buffer.into())),
         )?;
         Ok(start)
     }
@@ -147,16 +149,21 @@ impl Memory {
         if is_of_process || start == self.stack_start || start == self.stack_start - GUARD {
             return Err(Error::NoRegion(start));
         }
-        let region = self.regions.remove(&start).ok_or(Error::NoRegion(start))?;
-        let (range, gap) = (start..region.end, gap_at(&self.regions, start));
-        self.code_space.join(&gap, &range);
-        self.data_space.join(&gap, &range);
-        self.tlb.flush();
+        let range = self.remove(start).ok_or(Error::NoRegion(start))?;
         self.coherence.forget(range.clone());
         Ok(range)
     }
 
-    fn insert(
+    pub(super) fn remove(&mut self, start: u64) -> Option<Range<u64>> {
+        let region = self.regions.remove(&start)?;
+        let (range, gap) = (start..region.end, gap_at(&self.regions, start));
+        self.code_space.join(&gap, &range);
+        self.data_space.join(&gap, &range);
+        self.tlb.flush();
+        Some(range)
+    }
+
+    pub(super) fn insert(
         &mut self,
         range: Range<u64>,
         protection: Protection,
@@ -169,11 +176,7 @@ impl Memory {
         let gap = gap_at(&self.regions, range.start);
         self.code_space.split(&gap, &range);
         self.data_space.split(&gap, &range);
-        let region = Region {
-            end: range.end,
-            protection,
-            backing,
-        };
+        let region = Region::new(range.end, protection, backing);
         self.regions.insert(range.start, region);
         self.tlb.flush();
         Ok(())
@@ -187,7 +190,7 @@ pub(super) fn code_space(start: u64) -> Space {
 }
 
 /// The addresses of a region that the user asks for.
-fn region_range(address: u64, size: usize) -> Result<Range<u64>, Error> {
+pub(super) fn region_range(address: u64, size: usize) -> Result<Range<u64>, Error> {
     let end = address.saturating_add(size as u64);
     let fits = |range: &Range<u64>| range.start <= address && end <= range.end;
     if address % Buffer::ALIGNMENT as u64 != 0 || !MAPPABLE.iter().any(fits) {

@@ -8,6 +8,8 @@ mod buffer;
 mod coherence;
 mod guarded;
 mod layout;
+#[cfg(feature = "linux")]
+pub(crate) mod pages;
 pub(crate) mod process;
 mod space;
 mod sparse;
@@ -17,6 +19,7 @@ mod watch;
 
 use std::collections::BTreeMap;
 use std::ops::Range;
+use std::sync::Arc;
 
 use buffer::Buffer;
 use coherence::Coherence;
@@ -60,6 +63,21 @@ struct Region {
     end: u64,
     protection: Protection,
     backing: Backing,
+    /// Only for what a program has mapped for itself.
+    #[cfg(feature = "linux")]
+    pages: Option<pages::PageUse>,
+}
+
+impl Region {
+    fn new(end: u64, protection: Protection, backing: Backing) -> Self {
+        Self {
+            end,
+            protection,
+            backing,
+            #[cfg(feature = "linux")]
+            pages: None,
+        }
+    }
 }
 
 /// Where a region's bytes are.
@@ -68,18 +86,19 @@ enum Backing {
         /// The host's address of the first byte. All the bytes stay valid while the region exists.
         start: u64,
         /// `None` for a part of the shared code space, and for the stack.
-        _buffer: Option<Buffer>,
+        #[cfg_attr(
+            not(feature = "linux"),
+            expect(dead_code, reason = "it owns the bytes")
+        )]
+        buffer: Option<Arc<Buffer>>,
     },
     /// For a guard, which only the host can read and write.
     Sparse(SparseBytes),
 }
 
 impl Backing {
-    fn host(start: u64, buffer: Option<Buffer>) -> Self {
-        Self::Host {
-            start,
-            _buffer: buffer,
-        }
+    fn host(start: u64, buffer: Option<Arc<Buffer>>) -> Self {
+        Self::Host { start, buffer }
     }
 }
 
@@ -101,6 +120,8 @@ pub(crate) struct Memory {
     /// The generation of guarded memory that the TLB agrees with.
     guard_generation: u64,
     coherence: Coherence,
+    #[cfg(feature = "linux")]
+    chunks: pages::Chunks,
     pub watchpoints: Watchpoints,
 }
 
@@ -116,9 +137,18 @@ impl Memory {
     }
 
     /// Whether `address` is in the host's own memory, of which it is not known what is mapped.
-    #[cfg(feature = "sve")]
+    #[cfg(any(feature = "sve", feature = "gdb"))]
     pub fn is_foreign(&self, address: u64) -> bool {
         self.shared_code.is_some() && self.region_at(untagged(address)).is_none()
+    }
+
+    /// Whether an indirect branch to `address` needs no landing pad, whatever the target.
+    pub fn is_unguarded(&self, _address: u64) -> bool {
+        #[cfg(feature = "linux")]
+        if let Some(usage) = self.region_at(_address).and_then(|(_, it)| it.pages) {
+            return !usage.has_landing_pads;
+        }
+        false
     }
 
     /// The region that holds `address`, and its start.

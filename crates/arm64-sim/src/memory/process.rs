@@ -178,11 +178,11 @@ impl Table {
     fn add(&mut self, address: u64, image: &Arc<Image>) {
         let range = address..address + image.size() as u64;
         self.space.split(&gap_at(&self.taken, address), &range);
-        let region = Region {
-            end: range.end,
-            protection: Protection::ReadExecute,
-            backing: Backing::host(address, None),
-        };
+        let region = Region::new(
+            range.end,
+            Protection::ReadExecute,
+            Backing::host(address, None),
+        );
         self.taken.insert(address, region);
         self.images.insert(address, Arc::clone(image));
     }

@@ -201,6 +201,19 @@ impl Memory {
         fill(unsafe { std::slice::from_raw_parts_mut(first, size) })
     }
 
+    /// Fills the region of pages that starts at `start` with zeros.
+    #[cfg(feature = "linux")]
+    pub(super) fn clear(&mut self, start: u64) {
+        const ZEROS: &[u8] = &[0; super::pages::PAGE as usize];
+        if let Backing::Host { .. } = self.regions[&start].backing {
+            // A page that was never written takes none of the host's memory, and is left so.
+            self.initialize(start, |bytes| {
+                (bytes.chunks_mut(ZEROS.len()).filter(|page| *page != ZEROS))
+                    .for_each(|page| page.fill(0));
+            });
+        }
+    }
+
     /// The instruction at `address`.
     pub fn fetch(&self, address: u64) -> Result<u32, Trap> {
         let of_process = (self.is_left_to_process(address)).then(|| process::fetch(address));

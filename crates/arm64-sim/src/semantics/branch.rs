@@ -164,7 +164,7 @@ pub(crate) fn require_landing_pad(cpu: &Cpu, target: u64, kind: Branch) -> Resul
         Ok(word) if word == bti_j => kind != Branch::Call,
         Ok(word) => arm64_disasm::decode(word).is_ok_and(is_breakpoint),
     };
-    match may_enter {
+    match may_enter || cpu.memory.is_unguarded(target) {
         true => Ok(()),
         false => trap(FaultKind::NoLandingPad { target }),
     }

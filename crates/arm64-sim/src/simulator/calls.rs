@@ -165,7 +165,7 @@ impl Simulator {
         outcome.unwrap_or_else(|payload| panic::resume_unwind(payload))
     }
 
-    fn abandon(&mut self) {
+    pub(super) fn abandon(&mut self) {
         if let Some(call) = self.started.take() {
             self.leave(&call);
         }
@@ -214,20 +214,17 @@ impl Simulator {
             let verdict = self.verify(&call);
             self.leave(&call);
             verdict?;
+        } else if event.ends_program() {
+            self.abandon();
         }
         Ok(event)
     }
 
-    fn enter(&mut self, address: u64, request: &Request) -> Result<Call, Fault> {
-        let host_stack = self
-            .callback
-            .map_or(0, |callback| callback.host_sp.abs_diff(host_sp()));
-        if host_stack > self.cpu.options.host_stack_size {
-            return Err(self.fault(FaultKind::HostStackOverflow));
-        }
+    /// Saves what the host needs back, and moves pc to `address`.
+    pub(super) fn begin(&mut self, address: u64) -> Call {
         let registers = &mut self.cpu.registers;
         let outside = Preserved::of(registers);
-        let mut call = Call {
+        let call = Call {
             outside,
             inside: outside,
             link: registers.read(General::LR),
@@ -247,7 +244,17 @@ impl Simulator {
         (registers.pc, self.position) = (address, Position::after(address));
         self.debugging.paused_at = None;
         self.cpu.reservation = None;
+        call
+    }
 
+    fn enter(&mut self, address: u64, request: &Request) -> Result<Call, Fault> {
+        let host_stack = self
+            .callback
+            .map_or(0, |callback| callback.host_sp.abs_diff(host_sp()));
+        if host_stack > self.cpu.options.host_stack_size {
+            return Err(self.fault(FaultKind::HostStackOverflow));
+        }
+        let mut call = self.begin(address);
         let mut prepare = || -> Result<(), Trap> {
             if self.cpu.options.guards_branches() {
                 require_landing_pad(&self.cpu, address, Branch::Call)?;

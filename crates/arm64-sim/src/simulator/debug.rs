@@ -32,6 +32,16 @@ pub enum Event {
     },
     /// A hook or a host function has asked for a [pause](Simulator::pause).
     Requested,
+    /// The program has exited with this status.
+    Exited(u8),
+    /// The signal with this number of Linux's has ended the program, as `abort` does with 6.
+    Killed(u8),
+}
+
+impl Event {
+    pub(crate) fn ends_program(self) -> bool {
+        matches!(self, Self::Exited(_) | Self::Killed(_))
+    }
 }
 
 impl Display for Event {
@@ -41,6 +51,8 @@ impl Display for Event {
             Self::Stepped => f.write_str("stepped"),
             Self::Breakpoint => f.write_str("breakpoint"),
             Self::Requested => f.write_str("pause on request"),
+            Self::Exited(status) => write!(f, "exit with status {status}"),
+            Self::Killed(signal) => write!(f, "killed by signal {signal}"),
             Self::Watchpoint { address, access } => {
                 write!(f, "watchpoint: {access} of {address:#x}")
             }
@@ -143,6 +155,8 @@ pub(super) struct Debugging {
     pub breakpoints: BTreeSet<u64>,
     /// Where the call has paused, so that a breakpoint there does not stop it again.
     pub paused_at: Option<u64>,
+    /// How the program has ended, until that is reported.
+    pub ending: Option<Event>,
     debugger: Option<Debugger>,
     tracer: Option<Tracer>,
     counts: Option<HashMap<Mnemonic, u64>>,
@@ -239,7 +253,8 @@ impl Simulator {
             if event == Event::Returned {
                 return Ok(());
             }
-            let Some(debugger) = self.debugging.debugger.clone() else {
+            let debugger = self.debugging.debugger.clone();
+            let Some(debugger) = debugger.filter(|_| !event.ends_program()) else {
                 return Err(self.pause_fault(event));
             };
             // The debugger may make calls of its own.

@@ -55,6 +55,8 @@ impl Simulator {
         let found = self.locate(pc);
         let symbol =
             (found.as_ref()).and_then(|it| it.symbol().map(|(name, at)| (name.into(), at)));
+        #[cfg(feature = "linux")]
+        let symbol = symbol.or_else(|| self.program.functions.find(pc));
         let source =
             found.and_then(|it| it.source_position().map(|(file, line)| (file.into(), line)));
         CodeLocation {

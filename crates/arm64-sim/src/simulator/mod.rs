@@ -6,6 +6,10 @@ mod decoding;
 mod hooks;
 mod images;
 mod linking;
+#[cfg(feature = "linux")]
+mod program;
+#[cfg(feature = "gdb")]
+mod remote;
 mod run;
 mod sharing;
 mod svc;
@@ -52,6 +56,8 @@ pub struct Simulator {
     sharing: Option<Sharing>,
     host_functions: Vec<Rc<Callback>>,
     svc_hook: Option<svc::SvcHook>,
+    #[cfg(feature = "linux")]
+    program: crate::linux::Loaded,
     debugging: Debugging,
     hooks: Hooks,
     position: Position,
@@ -127,6 +133,8 @@ impl Simulator {
             sharing: None,
             host_functions: Vec::new(),
             svc_hook: None,
+            #[cfg(feature = "linux")]
+            program: Default::default(),
             debugging: Debugging::default(),
             hooks: Hooks::default(),
             position: Position::after(0),

@@ -95,7 +95,7 @@ impl Simulator {
             if let Some(hit) = self.cpu.memory.watchpoints.hit.take() {
                 return Ok(hit);
             } else if std::mem::take(&mut self.cpu.must_pause) {
-                return Ok(Event::Requested);
+                return Ok(self.debugging.ending.take().unwrap_or(Event::Requested));
             } else if pc == RETURN_ADDRESS {
                 return Ok(Event::Returned);
             } else if is_single_step && has_run {

@@ -1,0 +1,123 @@
+//! `arm64 run` with system calls. `cargo xtask linux-test` runs compiled programs.
+
+use std::io::Read;
+
+use crate::{Outcome, arm64, start};
+
+const HELLO: &str = r#"
+    .data
+message:
+    .ascii "Hello, world!\n"
+    length = . - message
+    .text
+print:
+    mov x0, #1
+    mov w8, #64
+    svc #0
+    ret
+    .globl _start
+_start:
+    ldr x1, =message
+    ldr x2, =length
+    bl print
+    mov x0, #0
+    mov w8, #93
+    svc #0
+"#;
+
+#[test]
+fn a_tutorials_hello_starts_at_its_start() {
+    assert_eq!(arm64(&["run"], HELLO).text(), "Hello, world!\n");
+}
+
+#[test]
+fn a_program_has_arguments_and_an_exit_status() {
+    let initial =
+        "_start: ldr x0, [sp]; ldr x0, [sp, x0, lsl #3]; ldrb w0, [x0]; mov x8, #93; svc 0";
+    for (arguments, status) in [
+        (&["b", "a", "--fuel", "9"][..], b'a'),
+        (&["--", "-x"], b'-'),
+    ] {
+        let outcome = arm64(&[&["run", "-"], arguments].concat(), initial);
+        assert_eq!(
+            (outcome.status, outcome.stdout),
+            (Some(status.into()), vec![])
+        );
+    }
+}
+
+#[test]
+fn a_function_may_make_system_calls_and_be_called_start() {
+    assert_eq!(
+        arm64(&["run", "-", "6", "7"], "_start: mul x0, x0, x1; ret").text(),
+        "42\n"
+    );
+    let open = "mov x8, #56; svc #0; neg x0, x0; ret";
+    assert_eq!(arm64(&["run"], open).text(), "38\n");
+    let on_apple = arm64(&["run", "--platform", "apple"], open).failure();
+    assert!(on_apple.starts_with("error: not simulated"), "{on_apple}");
+}
+
+#[test]
+fn a_signal_is_reported_as_by_a_shell() {
+    let outcome = arm64(
+        &["run"],
+        "mov x8, #172; svc 0; mov x1, #6; mov x8, #129; svc 0; ret",
+    );
+    assert_eq!(outcome.status, Some(134));
+    assert_eq!(
+        outcome.stderr,
+        "error: the program was killed by signal 6 (abort)\n"
+    );
+
+    let mut child = start(
+        &["run"],
+        b"1: mov x0, #1; adr x1, .; mov x2, #4; mov x8, #64; svc 0; b 1b",
+    );
+    child.stdout.take().unwrap().read_exact(&mut [0]).unwrap();
+    let outcome = Outcome::of(child);
+    assert_eq!((outcome.status, outcome.stderr.as_str()), (Some(141), ""));
+}
+
+#[test]
+fn the_vector_length_can_be_chosen() {
+    let bytes = "rdvl x0, #1; ret";
+    assert_eq!(arm64(&["run"], bytes).text(), "32\n");
+    assert_eq!(
+        arm64(&["run", "-", "--vector-bits", "384"], bytes).text(),
+        "48\n"
+    );
+    assert_eq!(arm64(&["run", "--vector-bits", "100"], "").status, Some(2));
+}
+
+#[test]
+fn a_check_can_be_switched_off() {
+    let below = "ldur x0, [sp, #-8]; ret";
+    assert!(arm64(&["run"], below).failure().contains("below sp"));
+    arm64(&["run", "--no-check", "below-stack-pointer"], below).text();
+}
+
+#[test]
+fn an_elf_file_that_cannot_run_is_explained() {
+    for (file, cause) in [
+        (
+            &include_bytes!("../data/elf.o")[..],
+            "an object file, not a program",
+        ),
+        (
+            include_bytes!("../data/elf.so"),
+            "a shared library, not a program",
+        ),
+        (
+            include_bytes!("../data/big-endian.o"),
+            "not for little-endian AArch64",
+        ),
+        (b"\x7fELF", "damaged"),
+    ] {
+        let message = arm64(&["run"], file).failure();
+        assert!(
+            message.starts_with(&format!("error: cannot run <stdin>: it is {cause}")),
+            "{message}"
+        );
+    }
+}
