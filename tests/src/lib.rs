@@ -42,6 +42,10 @@ struct SimulatorGuide;
 struct SimulatingSve;
 
 #[cfg(doctest)]
+#[doc = include_str!("../../docs/linux-programs.md")]
+struct LinuxPrograms;
+
+#[cfg(doctest)]
 #[doc = include_str!("../../docs/macro-assembler.md")]
 struct MacroAssemblerGuide;
 

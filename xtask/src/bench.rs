@@ -7,6 +7,7 @@ use anyhow::{Result, ensure};
 use xshell::{Shell, cmd};
 
 use crate::corpus;
+use crate::linux_test::programs;
 use crate::tools::{Cargo, Lockfile, Toolchain, cache, gnu_as, llvm_tool, process};
 use crate::workspace::Workspace;
 use crate::workspace_root;
@@ -26,11 +27,8 @@ pub struct Args {
 pub fn run(args: &Args) -> Result<()> {
     let mut cargo = Cargo::host(Lockfile::MayUpdate).command("run");
     let has = |wanted| args.arguments.iter().any(|word| word == wanted);
-    let simulates = args
-        .arguments
-        .iter()
-        .any(|word| word.starts_with("simulate"))
-        || args.arguments.iter().all(|word| word == "--json");
+    let is_usual = args.arguments.iter().all(|word| word == "--json");
+    let simulates = is_usual || (args.arguments.iter()).any(|word| word.starts_with("simulate"));
     // Without the AArch64 tools the workload looks for QEMU itself, and says how to get it.
     if simulates
         && let Ok(Toolchain {
@@ -49,6 +47,10 @@ pub fn run(args: &Args) -> Result<()> {
         cargo.env("ARM64_BENCH_COMMAND", command);
         cargo.env("ARM64_BENCH_LLVM_MC", llvm_tool("llvm-mc")?);
         cargo.env("ARM64_BENCH_GNU_AS", gnu_as(&gcc)?);
+    }
+    if is_usual || has("simulate-lua") || has("--profile=simulate-lua") {
+        let toolchain = Toolchain::find(&Workspace::load()?, Lockfile::MayUpdate)?;
+        cargo.env("ARM64_BENCH_LUA", programs::lua(&toolchain.gcc)?);
     }
     if has("wasm") || has("--profile=wasm") {
         cargo.env("ARM64_BENCH_SQLITE", sqlite()?);

@@ -6,6 +6,7 @@ mod c_programs;
 mod codegen;
 mod corpus;
 mod isa;
+mod linux_test;
 mod mov_lengths;
 mod publishing;
 mod sweep;
@@ -48,6 +49,8 @@ enum Command {
     CrossRun(cross_run::Args),
     /// Test arm64-jit under Debian's QEMU 7.2, with large pages, and under GDB.
     JitTest,
+    /// Run C programs and Lua under `arm64 run`, beside QEMU and under GDB.
+    LinuxTest,
     /// Test on an arm64 Linux kernel, as Windows programs under Wine, and with other linkers.
     SystemTest(system_test::Args),
     /// Compile the code for macOS, Windows and Android, with the oldest supported Rust.
@@ -84,6 +87,7 @@ fn run(command: Command) -> Result<()> {
         Command::CrossTest(args) => cross_test::run(&args, Lockfile::MayUpdate),
         Command::CrossRun(args) => cross_run::run(&args),
         Command::JitTest => jit_test::run(Lockfile::MayUpdate),
+        Command::LinuxTest => linux_test::run(Lockfile::MayUpdate),
         Command::SystemTest(args) => system_test::run(&args),
         Command::OtherSystems => other_systems::run(Lockfile::MayUpdate),
         Command::Portability => portability::run(Lockfile::MayUpdate),

@@ -131,6 +131,15 @@ pub fn find(prefixes: &[impl AsRef<str>], gcc: &Path) -> Result<Vec<Source>> {
     Ok(sources)
 }
 
+/// The folder of Lua's headers, and the C files of its library.
+pub fn lua_library() -> Result<(PathBuf, Vec<PathBuf>)> {
+    let root = Project::Lua.fetch()?;
+    let files = Project::Lua.files(&root, Format::Elf)?.into_iter();
+    let files = files.filter(|file| !file.ends_with("main.c"));
+    let files = files.map(|file| root.join(file)).collect();
+    Ok((root.join("lua-5.4.7"), files))
+}
+
 impl Project {
     /// A copy of its crate, with what its build would add.
     fn fetch(self) -> Result<PathBuf> {

@@ -12,7 +12,7 @@ use super::tally::Tally;
 use super::{cross_test, jit_test, other_systems, portability};
 use crate::tools::{Cargo, Lockfile, Toolchain, process};
 use crate::workspace::{Selection, Workspace};
-use crate::{corpus, sweep};
+use crate::{corpus, linux_test, sweep};
 
 /// They promise to refuse bad operands in release builds too, where debug assertions are off.
 const TESTED_WITHOUT_ASSERTIONS: [&str; 4] = [
@@ -109,6 +109,7 @@ fn host_half(args: &Args) -> Result<()> {
         ("sample of the corpus", &|| {
             corpus::run(&corpus::Args::sample(), Lockfile::Locked)
         }),
+        ("Linux programs", &|| linux_test::run(Lockfile::Locked)),
         ("without assertions", &|| {
             test(
                 &host,

@@ -1,4 +1,4 @@
-//! GDB, attached to a program under QEMU.
+//! Driving GDB.
 
 use std::path::Path;
 use std::process::{Command, Stdio};
@@ -10,7 +10,8 @@ use xshell::Shell;
 
 use super::{Qemu, process};
 
-/// Gives GDB the `commands`, and fails unless it prints all that is `wanted`, in that order.
+/// Attaches GDB to a program under QEMU and gives it the `commands`. Fails unless it prints all that
+/// is `wanted`, in that order.
 pub fn expect(
     qemu: &Qemu,
     program: &Path,
@@ -18,8 +19,6 @@ pub fn expect(
     commands: &[&str],
     wanted: &[&str],
 ) -> Result<()> {
-    let gdb = process::find_program("gdb-multiarch")
-        .context("found no gdb-multiarch; on Debian, run: sudo apt-get install gdb-multiarch")?;
     let folder = Shell::new()?.create_temp_dir()?;
     let socket = folder.path().join("gdb");
     let mut emulator = Command::new(&qemu.program)
@@ -39,17 +38,29 @@ pub fn expect(
         &*format!("target remote {}", socket.display()),
     ];
     let script = attach.iter().chain(commands).chain(&["kill"]);
+    let outcome = converse(program, script.copied(), wanted);
+    emulator.kill()?;
+    emulator.wait()?;
+    outcome
+}
+
+/// As [`expect`], with a `script` that attaches to the program itself.
+pub fn converse<'a>(
+    program: &Path,
+    script: impl Iterator<Item = &'a str>,
+    wanted: &[&str],
+) -> Result<()> {
+    let gdb = process::find_program("gdb-multiarch")
+        .context("found no gdb-multiarch; on Debian, run: sudo apt-get install gdb-multiarch")?;
     let (mut printed, writer) = std::io::pipe()?;
     let debugger = Command::new(gdb)
         .args(["--batch", "--nx"])
-        .args(script.flat_map(|&line| ["-ex", line]))
+        .args(script.flat_map(|line| ["-ex", line]))
         .arg(program)
         .stdout(writer.try_clone()?)
         .stderr(writer)
         .spawn();
     let printed = std::io::read_to_string(&mut printed);
-    emulator.kill()?;
-    emulator.wait()?;
     debugger?.wait()?;
 
     let printed = printed?;
