@@ -47,6 +47,8 @@ pub struct MacroAssembler {
     pub(crate) growths: Option<Box<Growths>>,
     /// Memory for the slots of one stack map.
     pub(crate) map_slots: Vec<StackSlot>,
+    /// Counts the uses of `call_c`, and wraps.
+    pub(crate) c_calls: u32,
 }
 
 static_assertions::assert_impl_all!(MacroAssembler: Send, Sync, UnwindSafe, RefUnwindSafe);
@@ -59,6 +61,7 @@ impl MacroAssembler {
             raw: RawAssembler::new(target),
             debug: DebugSettings::DEFAULT,
             scratch: ScratchRegisters::new(),
+            c_calls: 0,
             trampolines: Trampolines::default(),
             unsaved: RegList::EMPTY,
             extension: None,

@@ -20,6 +20,11 @@ pub fn expect_words(masm: &mut MacroAssembler, words: usize) {
     }
 }
 
+/// A number that each `call_c` changes.
+pub fn c_calls(masm: &MacroAssembler) -> u32 {
+    masm.c_calls
+}
+
 /// Appends instructions that go on to the next, need no feature, and leave sp, x29 and the frame's
 /// own slots as they are. So the frame state need not read them back.
 #[track_caller]

@@ -113,6 +113,59 @@ fn stack_slots_and_lists_are_used_as_such() {
 }
 
 #[test]
+fn an_access_ends_inside_its_stack_slot() {
+    type Access = fn(&mut FunctionBuilder, XReg, VReg, Mem);
+    let accesses: [(usize, Access); 19] = [
+        (1, |f, x, _, at| f.ldrsb(x, at)),
+        (2, |f, x, _, at| f.strh(x.w(), at)),
+        (4, |f, x, _, at| f.ldrsw(x, at)),
+        (4, |f, x, _, at| f.str(x.w(), at)),
+        (8, |f, x, _, at| f.ldr(x, at)),
+        (16, |f, x, _, at| f.stp(x, x, at)),
+        (16, |f, _, v, at| f.str(v.q(), at)),
+        (8, |f, _, v, at| f.stp(v.s(), v.s(), at)),
+        (4, |f, x, _, at| f.stlr(x.w(), at)),
+        (8, |f, x, _, at| f.stlr(x, at)),
+        (2, |f, _, v, at| f.stur(v.h(), at)),
+        (16, |f, _, v, at| f.stur(v.q(), at)),
+        (4, |f, _, v, at| f.ld1r(v.s4().list(1), at)),
+        (24, |f, _, _, at| f.fill_fixed(at, 0, 24)),
+        (24, |f, x, _, at| f.copy_fixed(at, x.at(0), 24)),
+        (24, |f, x, _, at| f.copy_fixed(x.at(0), at, 24)),
+        (8, |f, x, _, at| f.parallel_move([Move::new(at, x)])),
+        (8, |f, x, _, at| f.call(CALLEE, unary(), at, x)),
+        (8, |f, x, _, at| f.call(CALLEE, unary(), x, at)),
+    ];
+    for (index, (bytes, access)) in accesses.into_iter().enumerate() {
+        for is_short in [false, true] {
+            let mut f = builder(1);
+            let (x, v, _neighbour) = (f.argument(0), f.new_v(), f.stack_slot(64));
+            let slot = f.stack_slot(16 + bytes - usize::from(is_short));
+            f.dup(v.d2(), x);
+            access(&mut f, x, v, slot.at(16));
+            f.return_value(x);
+            let error = f.finish().err();
+            assert_eq!(error.is_some(), is_short, "access {index}: {error:?}");
+            assert!(error.is_none_or(|it| {
+                it.message().contains("outside the stack slot") && it.location().file() == file!()
+            }));
+        }
+    }
+}
+
+#[test]
+fn a_mark_or_a_trap_site_needs_an_instruction() {
+    refused!(InvalidOperand "emits nothing", |f, x| { let l = f.cold(|f| f.return_value(x)); f.trap_site(l) } => f.mov(x, x));
+    refused!(InvalidOperand "emits nothing", |f, x| { let l = f.cold(|f| f.return_value(x)); f.trap_site(l) } => f.fill_fixed(x.at(0), 0, 0));
+    refused!(InvalidOperand "emits nothing", |f, x| { let l = f.cold(|f| f.return_value(x)); f.trap_site(l) } => f.pinned((), |_, ()| {}));
+
+    let mut f = builder(0);
+    f.return_value(0);
+    f.mark(1);
+    expect(&mut f, InvalidOperand, "no instruction", "f.mark(1)");
+}
+
+#[test]
 fn what_the_macro_assembler_refuses_has_the_callers_line() {
     refused!(InvalidOperand "lsl", |f, x| => f.lsl(x, x, 64));
     refused!(InvalidOperand "ubfx", |f, x| => f.ubfx(x, x, 60, 8));
@@ -171,6 +224,17 @@ fn calls_agree_with_their_prototypes() {
     refused!(InvalidOperand "results", |f, x| => f.tail_call(CALLEE, own(Convention::new().general_results([X1])), x));
     refused!(InvalidOperand "stack", |f, x| => f.tail_call(CALLEE, many(9), [x; 9]));
     refused!(InvalidOperand "stack slot", |f, x| { let slot = f.stack_slot(8) } => f.tail_call(CALLEE, unary(), slot));
+    let pair = Convention::new().function([], [CType::I64; 2]);
+    refused!(InvalidOperand "overlap", |f, x| => f.call(CALLEE, &pair, (), (x, x)));
+    refused!(InvalidOperand "overlap", |f, x| => f.call(CALLEE, &pair, (), (x.at(0), x.at(4))));
+    refused!(InvalidOperand "function's own", |f, x| { let entry = f.entry() } => f.call(entry, many(0), (), x));
+    refused!(InvalidOperand "function's own", |f, x| { let entry = f.entry() } => f.tail_call(entry, many(0), ()));
+    refused!(InvalidOperand "function's own", |f, x| { let entry = f.entry() } => f.call(entry, own(Convention::new().preserves([X9])), x, x));
+    let mut f = builder(1);
+    f.call(CALLEE, &pair, (), (XZR, XZR));
+    let missing = f.argument(1);
+    f.declare_reference(missing);
+    expect(&mut f, InvalidOperand, "argument 1", "f.argument(1)");
     // A C caller may have a variable of its own right after the last argument.
     refused!(InvalidOperand "stack", |f, x| { f.reset(many(9)) } => f.tail_call(CALLEE, many(10), [0; 10]));
 }
@@ -188,6 +252,14 @@ fn pinned_code_keeps_to_its_pins() {
     refused!(InvalidOperand "Z or P", |f, x| { f.new_p() } => f.pinned(live_registers(), |_, _| {}));
     refused!(InvalidOperand "clobbers", |f, x| => f.pinned(clobbers([FP]), |_, ()| {}));
     refused!(InvalidOperand "pinned_call", |f, x| => f.pinned(live_references(), |_, _| {}));
+    refused!(InvalidOperand "C function", |f, x| => f.pinned(reads(x), |masm, _| masm.call_c(&CCall::new(CALLEE))));
+
+    let mut f = builder(1);
+    let x = f.argument(0);
+    f.pinned((), move |masm, ()| masm.add(x, x, 1));
+    f.return_value(x);
+    let error = f.finish().unwrap_err();
+    assert!(error.message().contains("virtual register"), "{error}");
 }
 
 #[test]

@@ -246,6 +246,7 @@ impl MacroAssembler {
             self.map_preserved(marks, slots(saved.clone(), Direction::Store), saved_bytes);
         }
         self.push_rising("call_c", saved.clone());
+        self.c_calls = self.c_calls.wrapping_add(1);
         self.pass_and_call(call, saved_bytes, marks);
         self.pop_rising("call_c", saved);
         self.scratch = scratch;

@@ -210,6 +210,10 @@ impl FunctionBuilder {
         let is_valid = self.admit(&layout)
             && self.admit_count("arguments", arguments, &layout.parameters)
             && self.admit_count("results", results, &layout.results);
+        self.check_recursion(callee, &layout);
+        if is_valid && results.len() > 1 {
+            self.check_results(&layout.results, results);
+        }
         if is_valid {
             let bytes = &mut self.program.outgoing_bytes;
             *bytes = (*bytes).max(layout.stack_bytes as u32);
@@ -237,6 +241,7 @@ impl FunctionBuilder {
         self.open.location = Location::caller();
         let layout = core::mem::take(&mut self.layout);
         let values = core::mem::take(&mut self.values);
+        self.check_recursion(callee, &layout);
         if let Some(cause) = self.objection_to_tail_call(&layout, &values) {
             self.reject(format_args!("`tail_call`: {cause}"));
         } else if self.admit(&layout) && self.admit_count("arguments", &values, &layout.parameters)
@@ -250,6 +255,47 @@ impl FunctionBuilder {
             self.leave(Op::TailCall, Some(callee));
         }
         (self.layout, self.values) = (layout, values);
+    }
+
+    /// Refuses a call of the function itself as one of another type. It may add variadic arguments,
+    /// and leave out results.
+    #[inline]
+    fn check_recursion(&mut self, callee: Callee, layout: &Layout) {
+        if !matches!(callee, Callee::Label(label) if label == self.entry) {
+            return;
+        }
+        let own = &self.own.layout;
+        let agrees = layout.parameters.starts_with(&own.parameters)
+            && own.results.starts_with(&layout.results)
+            && own.results.first().and_then(address_of)
+                == layout.results.first().and_then(address_of)
+            && own.owned_bytes <= layout.stack_bytes
+            && (layout.preserved - own.preserved).is_empty();
+        if !agrees {
+            self.reject(format_args!(
+                "`entry()` is called with a prototype that is not the function's own"
+            ));
+        }
+    }
+
+    /// Refuses results that would overwrite each other. The zero register may take any number.
+    fn check_results(&mut self, passings: &[Passing], results: &[Value]) {
+        let places = passings
+            .iter()
+            .zip(results)
+            .filter_map(|(passing, &result)| {
+                let size = [Element::B, Element::H, Element::S, Element::D, Element::Q]
+                    .into_iter()
+                    .find(|it| it.bytes() as usize == passing.ty().size())?;
+                match result {
+                    Value::Place(Place::Register(AnyReg::General(it))) if it.is_zero() => None,
+                    Value::Place(place) => Some((place, result, size)),
+                    _ => None,
+                }
+            });
+        if super::moves::have_overlap(&Vec::from_iter(places)) {
+            self.reject(format_args!("the places of two results overlap"));
+        }
     }
 
     /// `callee`, or a copy if it is in a physical register that the call may set first.

@@ -76,7 +76,9 @@ impl Emitter for FunctionBuilder {
         self.wait_for_instruction(Op::TrapSite(resume));
     }
 
+    #[track_caller]
     fn mark(&mut self, tag: u64) {
+        self.open.location = Location::caller();
         self.wait_for_instruction(Op::Mark(tag));
     }
 

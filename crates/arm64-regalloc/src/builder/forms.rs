@@ -49,6 +49,9 @@ impl FunctionBuilder {
         if let Some(method) = form.reference.and_then(|_| common_branch(form, operands)) {
             return self.record_common_branch(method, operands);
         }
+        if self.program.slot_bytes != 0 {
+            self.check_access(form, operands);
+        }
         let demands = form.demands(operands);
         if demands.flow() == Flow::Return {
             return self.record_ret(form, operands);

@@ -2,6 +2,7 @@
 
 use alloc::string::String;
 use alloc::vec::Vec;
+use core::panic::Location;
 use core::sync::atomic::Ordering;
 
 use arm64_asm::internal::sizes::{Constant, SameSize};
@@ -380,6 +381,9 @@ impl FunctionBuilder {
     /// As [`MacroAssembler::copy_fixed`].
     #[track_caller]
     pub fn copy_fixed(&mut self, to: Mem, from: Mem, bytes: usize) {
+        self.open.location = Location::caller();
+        self.check_extent(to, bytes);
+        self.check_extent(from, bytes);
         let pins = [to, from].map(reads);
         self.sequence("copy_fixed", pins, move |masm, [to, from]| {
             masm.copy_fixed(to, from, bytes)
@@ -389,6 +393,8 @@ impl FunctionBuilder {
     /// As [`MacroAssembler::fill_fixed`].
     #[track_caller]
     pub fn fill_fixed(&mut self, to: Mem, value: u8, bytes: usize) {
+        self.open.location = Location::caller();
+        self.check_extent(to, bytes);
         self.sequence("fill_fixed", reads(to), move |masm, to| {
             masm.fill_fixed(to, value, bytes)
         });

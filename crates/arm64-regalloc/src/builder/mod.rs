@@ -12,6 +12,7 @@ mod pinned;
 mod record;
 mod registers;
 mod run;
+mod slots;
 pub(crate) mod widened;
 mod words;
 
@@ -247,12 +248,14 @@ impl FunctionBuilder {
     #[cold]
     #[track_caller]
     pub fn refuse(&mut self, message: impl Display) {
+        self.check_arguments();
         self.masm.refuse(message);
     }
 
     /// Records an error of the call that is being recorded.
     #[cold]
     fn fail(&mut self, kind: ErrorKind, message: fmt::Arguments<'_>) {
+        self.check_arguments();
         (self.masm.buffer_mut()).fail_at(kind, 0, self.open.location, message);
     }
 

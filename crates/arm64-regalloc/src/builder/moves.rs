@@ -17,7 +17,7 @@ use crate::pins::ReadValue;
 use crate::{reads, writes};
 
 /// A move that has been checked, with its size.
-type Parts = (Place, Value, Element);
+pub(super) type Parts = (Place, Value, Element);
 
 impl FunctionBuilder {
     /// As [`MacroAssembler::parallel_move`], as for the arguments of a block. Memory under two base
@@ -82,6 +82,11 @@ impl FunctionBuilder {
         let emit = move |masm: &mut arm64_masm::MacroAssembler, to: Place, from: Value| {
             masm.parallel_move([Move::new(to, from).sized(size)]);
         };
+        for side in [Value::Place(to), from] {
+            if let Value::Place(Place::Memory(address)) = side {
+                self.check_extent(address, size.bytes() as usize);
+            }
+        }
         match (to, from) {
             (Place::Register(to), Value::Place(Place::Register(from)))
                 if [to, from].map(AnyReg::bytes) == [size.bytes(); 2] && size >= Element::S =>
@@ -132,7 +137,7 @@ fn is_memory(place: Place) -> bool {
 }
 
 /// Whether two of the moves write one register, or the same bytes under one base.
-fn have_overlap(moves: &[Parts]) -> bool {
+pub(super) fn have_overlap(moves: &[Parts]) -> bool {
     let mut extents = Vec::from_iter(moves.iter().filter_map(|&(to, _, size)| {
         let (register, start, bytes) = match to {
             Place::Memory(memory) => match memory.mode() {

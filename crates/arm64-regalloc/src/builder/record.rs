@@ -140,23 +140,6 @@ impl FunctionBuilder {
         self.program.operands.push(operand);
     }
 
-    /// The address `offset` bytes into a stack slot, if `base` is that of one.
-    fn in_slot(&mut self, base: XReg, offset: i64) -> Option<Mem> {
-        let code = super::registers::first_named(base.into())?.code;
-        let index = code.wrapping_sub(self.program.first_code);
-        let VariableKind::Slot { depth, bytes } = self.program.variables.get(index as usize)?.kind
-        else {
-            return None;
-        };
-        if !(0..i64::from(bytes.max(1))).contains(&offset) {
-            self.reject(format_args!(
-                "the offset {offset} is outside the stack slot, which has {bytes} bytes"
-            ));
-            return None;
-        }
-        Some(FP.at(offset - i64::from(depth)))
-    }
-
     /// Notes that the unit uses a register or a list, and gives its code back.
     #[inline(always)]
     pub(super) fn mention(&mut self, named: Named, access: u8) -> Option<u32> {

@@ -151,7 +151,7 @@ impl FunctionBuilder {
     ///
     /// The address is a multiple of 16 if there are 16 bytes or more, and otherwise of the size
     /// rounded up to a power of two. The register cannot be written. As the base of a constant
-    /// offset it takes no physical register, and an offset outside the slot is an error. The slots
+    /// offset it takes no physical register, and an access outside the slot is an error. The slots
     /// of a function may take up to 512 MiB.
     #[track_caller]
     pub fn stack_slot(&mut self, bytes: usize) -> XReg {

@@ -48,6 +48,9 @@ impl FunctionBuilder {
     }
 
     fn record_widened(&mut self, method: &'static Widened, operands: &[Operand]) {
+        if self.program.slot_bytes != 0 {
+            self.check_transfer(method.name, operands);
+        }
         let start = self.add_operands(method.results, operands);
         self.add_instruction(Op::Widened(method), start, UnitKind::Plain);
     }

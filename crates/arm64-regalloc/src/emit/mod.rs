@@ -228,6 +228,10 @@ impl Emission<'_> {
                 _ => self.rarer_item(&unit, item),
             }
         }
+        // The site would pass to the next instruction, where the values may be elsewhere.
+        if unit.items.range().len() > 1 && !self.masm.buffer().waiting_trap_sites().is_empty() {
+            (self.masm).refuse("`trap_site`: what follows it emits nothing, and so cannot fault");
+        }
     }
 
     /// Emits an item of a run, unless it is a word.

@@ -6,7 +6,7 @@ use arm64_asm::abi::CALLEE_SAVED;
 use arm64_asm::effects::{Flow, Register};
 use arm64_asm::internal::{Sink, effects_of_word, reference_of_word};
 use arm64_asm::prelude::*;
-use arm64_masm::internal::stack_depth;
+use arm64_masm::internal::{c_calls, stack_depth};
 
 use super::Emission;
 use crate::physical::{Physical, Set};
@@ -42,6 +42,7 @@ impl Emission<'_> {
             knows_live: false,
             references: &self.lists.references,
         };
+        let earlier_calls = c_calls(self.masm);
         emit(self.masm, &mut resolution);
         if let Some((mut constraints, start, depth)) = watch {
             if resolution.knows_live {
@@ -49,7 +50,8 @@ impl Emission<'_> {
                 constraints.clobbered |= Set::from(caller_saved) - live;
             }
             self.check_jumps(unit, start);
-            self.check_writes(unit, &constraints, start);
+            let calls_c = c_calls(self.masm) != earlier_calls;
+            self.check_writes(unit, &constraints, start, calls_c);
             let depths = depth.zip(stack_depth(self.masm));
             if depths.is_some_and(|(before, after)| before != after) {
                 self.masm.refuse("pinned code must leave sp where it was");
@@ -98,8 +100,9 @@ impl Emission<'_> {
     }
 
     /// Refuses a write of a register that is not the code's to write. One that it has stored counts
-    /// as saved, and a path that ends in a trap may do anything.
-    fn check_writes(&mut self, unit: &Unit, constraints: &Constraints, start: u32) {
+    /// as saved, and a path that ends in a trap may do anything. If the code `calls_c`, its calls
+    /// write all that a C function may.
+    fn check_writes(&mut self, unit: &Unit, constraints: &Constraints, start: u32, calls_c: bool) {
         let program = &*self.function.program;
         let results = program.mentions[unit.mentions.range()].iter();
         let results = results
@@ -112,6 +115,8 @@ impl Emission<'_> {
             | self.function.settings.reserved
             | Set::SCRATCH;
         let (mut strays, mut in_run) = (Set::EMPTY, Set::EMPTY);
+        let exposed = constraints.live - CALLEE_SAVED.into();
+        let (mut loses, mut loses_in_run) = (false, false);
         for (_, word) in self.masm.buffer().instructions_from(start) {
             let effects = effects_of_word(word);
             if effects.memory().is_some_and(|memory| memory.stores()) && saves(word, &effects) {
@@ -119,10 +124,22 @@ impl Emission<'_> {
             }
             in_run |= Set::from(effects.writes()) - allowed;
             match effects.flow() {
-                Flow::Trap => in_run = Set::EMPTY,
-                Flow::Jump | Flow::Branch => strays |= core::mem::take(&mut in_run),
+                Flow::Trap => (in_run, loses_in_run) = (Set::EMPTY, false),
+                Flow::Jump | Flow::Branch => {
+                    strays |= core::mem::take(&mut in_run);
+                    loses |= loses_in_run;
+                }
+                Flow::Call | Flow::IndirectCall if calls_c => {
+                    loses_in_run |= !(exposed - allowed).is_empty();
+                }
                 _ => {}
             }
+        }
+        if loses || loses_in_run {
+            self.masm.refuse(
+                "pinned code calls a C function, which may overwrite live registers; use \
+                 `pinned_call`, or preserve `live_registers()`",
+            );
         }
         if let Some(register) = (strays | in_run).iter().next() {
             self.masm.refuse(format_args!(

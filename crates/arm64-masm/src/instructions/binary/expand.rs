@@ -145,8 +145,12 @@ impl MacroAssembler {
     #[track_caller]
     fn put_binary(&mut self, operation: Operation, rd: Reg, rn: Reg, source: Source) {
         if !self.try_binary(operation, rd, rn, source) {
+            let cause = match rd.is_virtual() || rn.is_virtual() || source.operand().has_virtual() {
+                true => ": only the `FunctionBuilder` that made a virtual register takes it",
+                false => "",
+            };
             self.refuse(format_args!(
-                "{operation:?} has no encoding for {rd}, {rn}, {source}"
+                "{operation:?} has no encoding for {rd}, {rn}, {source}{cause}"
             ));
         }
     }
