@@ -23,6 +23,10 @@
 #include <ucontext.h>
 #include <unistd.h>
 
+#ifndef PR_SME_SET_VL
+#define PR_SME_SET_VL 63
+#endif
+
 #define SHOW(value) printf("%s: %ld\n", #value, (long)(value))
 #define ERROR(call) SHOW((long)(call) == -1 ? errno : 0)
 
@@ -135,6 +139,14 @@ __attribute__((noipa)) void scale(float *values, int count, float factor) {
         values[index] *= factor;
 }
 
+/* Entering and leaving streaming mode clears the vector registers. */
+__attribute__((noipa)) long streaming_bytes(void) {
+    long bytes;
+    __asm__ volatile(".arch_extension sme\n smstart\n cntb %0\n smstop"
+                     : "=r"(bytes)::"d8", "d9", "d10", "d11", "d12", "d13", "d14", "d15");
+    return bytes;
+}
+
 static void vectors(void) {
     for (int index = 0; index < 100; index++)
         values[index] = index;
@@ -143,6 +155,8 @@ static void vectors(void) {
     SHOW(prctl(PR_SVE_SET_VL, 64));
     scale(values, 99, 2);
     SHOW(values[98]);
+    SHOW(prctl(PR_SME_SET_VL, 160));
+    SHOW(streaming_bytes());
 }
 
 /* A processor faults here. QEMU does not. */

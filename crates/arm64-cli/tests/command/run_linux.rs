@@ -91,6 +91,13 @@ fn the_vector_length_can_be_chosen() {
 }
 
 #[test]
+fn the_streaming_length_can_be_chosen() {
+    let run = |bits, source| arm64(&["run", "--streaming-bits", bits], source);
+    assert_eq!(run("1024", "rdsvl x0, #1; ret").text(), "128\n");
+    assert_eq!(run("384", "").status, Some(2));
+}
+
+#[test]
 fn a_check_can_be_switched_off() {
     let below = "ldur x0, [sp, #-8]; ret";
     assert!(arm64(&["run"], below).failure().contains("below sp"));

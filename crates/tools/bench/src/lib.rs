@@ -42,6 +42,7 @@ pub const WORKLOADS: &[(&str, Workload)] = &[
     ("simulate-f32x4", simulating::f32x4),
     ("simulate-i8x16", simulating::i8x16),
     ("simulate-sve", simulating::sve),
+    ("simulate-lua", simulating::lua),
     ("simulate-hooked", simulating::hooked),
     ("build", build_time::build),
 ];
@@ -57,6 +58,7 @@ pub type Profile = fn() -> Result<()>;
 pub const PROFILES: &[(&str, Profile)] = &[
     ("allocate-12", allocating::profile::<12>),
     ("allocate-40", allocating::profile::<40>),
+    ("simulate-lua", simulating::profile_lua),
     ("wasm", wasm::profile),
 ];
 

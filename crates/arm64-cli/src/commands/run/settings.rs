@@ -14,10 +14,11 @@ use crate::text;
 /// The stack has 8 MiB below the eight arguments that may be on it.
 const STACK_BYTES: usize = (8 << 20) + 8 * 8;
 
-const SIMULATED: FeatureSet = Simulator::FEATURES.union(Simulator::SVE_FEATURES);
+const SIMULATED: FeatureSet =
+    (Simulator::FEATURES.union(Simulator::SVE_FEATURES)).union(Simulator::SME_FEATURES);
 
 /// The checks that can apply here.
-const CHECKS: [(&str, Check); 11] = [
+const CHECKS: [(&str, Check); 12] = [
     ("authentication", Check::Authentication),
     ("below-stack-pointer", Check::BelowStackPointer),
     ("callee-saved", Check::CalleeSaved),
@@ -28,6 +29,7 @@ const CHECKS: [(&str, Check); 11] = [
     ("prefix", Check::Prefix),
     ("return-address", Check::ReturnAddress),
     ("stack-alignment", Check::StackAlignment),
+    ("streaming-mode", Check::StreamingMode),
     ("system-call", Check::SystemCall),
 ];
 
@@ -48,6 +50,9 @@ pub struct Settings {
     /// The length of SVE's vectors: a multiple of 128, up to 2048
     #[arg(long, value_name = "BITS", default_value = "256")]
     vector_bits: VectorLength,
+    /// The length of SME's vectors, in streaming mode: a power of two from 128 to 2048
+    #[arg(long, value_name = "BITS", default_value = "512", value_parser = streaming_length)]
+    streaming_bits: VectorLength,
     /// Wait for GDB on this port of 127.0.0.1; 0 takes any that is free
     #[arg(long, value_name = "PORT")]
     pub gdb: Option<u16>,
@@ -80,6 +85,11 @@ fn check() -> impl TypedValueParser<Value = Check> {
     })
 }
 
+fn streaming_length(text: &str) -> Result<VectorLength, &'static str> {
+    let length = text.parse::<VectorLength>().ok();
+    (length.filter(|it| it.bits().is_power_of_two())).ok_or("expected 128, 256, 512, 1024 or 2048")
+}
+
 impl Settings {
     pub fn platform(&self) -> Platform {
         match self.platform {
@@ -110,7 +120,7 @@ impl Settings {
     fn adjust(&self, options: Options) -> Options {
         let options = (self.check.iter().copied()).fold(options, Options::with);
         let options = (self.no_check.iter().copied()).fold(options, Options::without);
-        options.vector_length(self.vector_bits)
+        (options.vector_length(self.vector_bits)).streaming_vector_length(self.streaming_bits)
     }
 }
 

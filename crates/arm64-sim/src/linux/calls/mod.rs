@@ -6,6 +6,8 @@ mod memory;
 mod process;
 mod signals;
 mod streams;
+#[cfg(feature = "sve")]
+mod vectors;
 
 use arm64_asm::registers::{X0, X1, X2, X3, X4, X5, X8};
 
@@ -89,7 +91,7 @@ impl Kernel {
             135 => self.signals.sigprocmask(caller, int(a), b, c, d),
             160 => process::uname(caller, a),
             #[cfg(feature = "sve")]
-            167 => process::prctl(caller, int(a), b),
+            167 => vectors::prctl(caller, int(a), b),
             169 => clocks::gettimeofday(caller, a, b),
             // getppid
             173 => Ok(1),

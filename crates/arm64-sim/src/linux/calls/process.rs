@@ -46,27 +46,3 @@ pub(super) fn getrandom(caller: &mut Caller, address: u64, length: u64, flags: i
     }
     Ok(done)
 }
-
-/// Only reads and sets the length of SVE's vectors.
-#[cfg(feature = "sve")]
-pub(super) fn prctl(caller: &mut Caller, option: i32, value: u64) -> Outcome {
-    const PR_SVE_SET_VL: i32 = 50;
-    const PR_SVE_GET_VL: i32 = 51;
-    require(
-        matches!(option, PR_SVE_SET_VL | PR_SVE_GET_VL),
-        Errno::ENOSYS,
-    )?;
-    let features = caller.sim.target().features();
-    require(features.contains(arm64_asm::Feature::Sve), Errno::EINVAL)?;
-    let registers = caller.sim.registers_mut();
-    if option == PR_SVE_SET_VL {
-        // Linux takes up to 8,192 bytes, and gives the longest that the processor has.
-        require(
-            value % 16 == 0 && (16..=8192).contains(&value),
-            Errno::EINVAL,
-        )?;
-        let length = crate::VectorLength::from_bits(8 * value as u32);
-        registers.set_vector_length(length.unwrap_or(crate::VectorLength::MAX));
-    }
-    Ok(registers.vector_length().bytes() as u64)
-}

@@ -1,5 +1,6 @@
 //! The workloads `simulate*`: the same words, run by our simulator and by a peer.
 
+mod lua;
 mod programs;
 mod qemu;
 
@@ -12,6 +13,7 @@ use arm64_sim::{Protection, Simulator};
 
 use crate::cpp::Library;
 use crate::race::{Measurement, race};
+pub use lua::{lua, profile_lua};
 use programs::{BYTES, Program};
 
 /// What our simulator has made of a program.
