@@ -11,7 +11,7 @@ use crate::tools::gdb;
 /// Commands for `system.c`, with what each must print.
 const SESSION: [(&str, &str); 17] = [
     ("break *scale", "system.c"),
-    ("continue", "count=99"),
+    ("continue", "Breakpoint 1, scale ("),
     ("backtrace", " main ("),
     ("set $entry = $pc", ""),
     ("stepi", ""),
