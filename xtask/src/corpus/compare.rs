@@ -11,13 +11,13 @@ use super::sources::{Format, Source};
 use crate::tools::{gnu_as, llvm_tool, process, rust_lld};
 
 pub const OUR_OBJECT: &str = "ours.o";
-const GNU_AS: &str = "GNU as";
 
 /// The unwind tables come last, so that their size moves nothing.
 const LINKER_SCRIPT: &str = "SECTIONS {
     . = 0x400000;
     .text : { *(.text .text.*) }
     .rodata : { *(.rodata .rodata.*) }
+    .gcc_except_table : { *(.gcc_except_table*) }
     .data.rel.ro : { *(.data.rel.ro .data.rel.ro.*) }
     .got : { *(.got) }
     .data : { *(.data .data.*) }
@@ -71,11 +71,10 @@ impl Tools {
         let mut command = Command::new(&self.ours);
         command.args(["asm", format]).arg(&source.path);
         quietly(command.arg("-o").arg(&ours))?;
-        let peer = self.assemble_with_peer(&source.path, source.format, &theirs)?;
+        let peer = self.assemble_with_peer(source, &theirs)?;
         let imports = self.define_imports(&theirs, source.format)?;
 
-        let [ours, theirs] =
-            [ours, theirs].map(|it| self.describe(&it, &imports, source.format, peer));
+        let [ours, theirs] = [ours, theirs].map(|it| self.describe(&it, &imports, source));
         let (ours, theirs) = (ours?, theirs?);
         ensure!(
             theirs.contains("Contents of section"),
@@ -97,46 +96,62 @@ impl Tools {
         }
     }
 
-    fn assemble_with_peer(&self, source: &Path, format: Format, to: &Path) -> Result<&'static str> {
+    fn assemble_with_peer(&self, source: &Source, to: &Path) -> Result<&'static str> {
+        // llvm-mc takes only those files of gcc's that have no code, and garbles their line tables.
+        if !source.is_from_gcc {
+            match self.assemble_with_llvm(&source.path, source.format, to) {
+                Err(_) if source.format == Format::Elf => {}
+                result => return result.map(|()| "llvm-mc"),
+            }
+        }
+        let copy = to.with_extension("s");
+        fs::write(&copy, with_llvms_uxtw(&fs::read(&source.path)?))?;
+        quietly(Command::new(&self.gnu_as).arg(copy).arg("-o").arg(to)).map(|()| "GNU as")
+    }
+
+    fn assemble_with_llvm(&self, source: &Path, format: Format, to: &Path) -> Result<()> {
         let mut llvm = Command::new(&self.llvm_mc);
         llvm.arg("--filetype=obj").args(match format {
             Format::Elf => ["--triple=aarch64-linux-gnu", "--mcpu=generic"],
             // For macOS it would write frames in the compact form, and none as DWARF to compare.
             Format::MachO => ["--triple=arm64-apple-none-macho", "--mcpu=apple-m1"],
         });
-        match (quietly(llvm.arg(source).arg("-o").arg(to)), format) {
-            (Err(_), Format::Elf) => {
-                quietly(Command::new(&self.gnu_as).arg(source).arg("-o").arg(to)).map(|()| GNU_AS)
-            }
-            (result, _) => result.map(|()| "llvm-mc"),
-        }
+        quietly(llvm.arg(source).arg("-o").arg(to))
+    }
+
+    /// The names of the symbols that `filter` selects, a line for each, in alphabetical order.
+    fn names(&self, object: &Path, filter: &str) -> Result<String> {
+        let options = [filter, "--format=just-symbols", "--quiet"];
+        process::read(Command::new(&self.nm).args(options).arg(object))
     }
 
     /// An object that gives each undefined symbol of `object` an address of its own.
     fn define_imports(&self, object: &Path, format: Format) -> Result<PathBuf> {
-        let mut nm = Command::new(&self.nm);
-        nm.args(["--undefined-only", "--format=just-symbols", "--quiet"]);
-        let names = process::read(nm.arg(object))?;
+        let names = self.names(object, "--undefined-only")?;
         let definition = |name| format!(".globl {name}\n.p2align 4\n{name}: .zero 16\n");
         let (source, imports) = (
             object.with_file_name("imports.s"),
             object.with_file_name("imports.o"),
         );
         fs::write(&source, String::from_iter(names.lines().map(definition)))?;
-        self.assemble_with_peer(&source, format, &imports)?;
+        self.assemble_with_llvm(&source, format, &imports)?;
         Ok(imports)
     }
 
-    fn link(&self, object: &Path, imports: &Path, format: Format, peer: &str) -> Result<PathBuf> {
+    fn link(&self, object: &Path, imports: &Path, source: &Source) -> Result<PathBuf> {
         let (program, mut lld) = (object.with_extension("linked"), Command::new(&self.lld));
-        match format {
+        match source.format {
             Format::Elf => {
                 let script = object.with_file_name("layout.ld");
                 fs::write(&script, LINKER_SCRIPT)?;
                 // lld would shorten an `adrp` pair only where it names a symbol, not a section.
                 lld.args(["-flavor", "gnu", "--entry=0", "--no-relax"]);
+                // The offset table has its entries in the order in which lld learns the names.
+                let names = self.names(object, "--extern-only")?;
+                lld.args(names.lines().flat_map(|name| ["--undefined", name]));
                 // GNU as adds to gcc's strings for debuggers, and merging would shuffle them.
-                lld.args((peer == GNU_AS).then_some("-O0")).arg("--script");
+                lld.args(source.is_from_gcc.then_some("-O0"))
+                    .arg("--script");
                 lld.arg(script)
             }
             Format::MachO => lld
@@ -150,17 +165,11 @@ impl Tools {
     }
 
     /// All that must be the same for both objects, as lines of text.
-    fn describe(
-        &self,
-        object: &Path,
-        imports: &Path,
-        format: Format,
-        peer: &str,
-    ) -> Result<String> {
-        let program = self.link(object, imports, format, peer)?;
+    fn describe(&self, object: &Path, imports: &Path, source: &Source) -> Result<String> {
+        let program = self.link(object, imports, source)?;
         let read = |tool, option, file| process::read(Command::new(tool).arg(option).arg(file));
         // A Mach-O linker leaves the debugging sections in the objects.
-        let with_lines = match format {
+        let with_lines = match source.format {
             Format::Elf => &program,
             Format::MachO => object,
         };
@@ -174,6 +183,20 @@ impl Tools {
         fs::write(object.with_extension("txt"), &text)?;
         Ok(text)
     }
+}
+
+/// For `uxtw x0, w1`, GNU as writes `mov w0, w1`, and LLVM and we the `ubfx` that does the same. This
+/// is the only line that is changed for a peer.
+fn with_llvms_uxtw(source: &[u8]) -> Vec<u8> {
+    let lines = source.split_inclusive(|&byte| byte == b'\n');
+    let lines = lines.map(|line| match line.strip_prefix(b"\tuxtw\tx") {
+        None => line.to_vec(),
+        Some(rest) => {
+            let registers = String::from_utf8_lossy(rest).replace('w', "x");
+            format!("\tubfx\tx{}, 0, 32\n", registers.trim_end()).into()
+        }
+    });
+    lines.flatten().collect()
 }
 
 /// The bytes of each section, in the order of their names.

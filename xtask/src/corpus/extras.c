@@ -14,7 +14,10 @@ int fixed(void) { return initial++ + local++; }
 #endif
 int threads(int at) { return general++ + module[at]++; }
 
-int shared[9] __attribute__((common, aligned(64)));
+#ifndef __cplusplus
+__attribute__((common))
+#endif
+int shared[9] __attribute__((aligned(64)));
 __attribute__((weak)) int replaceable(int at) { return shared[at] + outside[3]; }
 __attribute__((visibility("hidden"))) int maybe(void) { return optional ? optional() : 0; }
 __attribute__((constructor)) static void start(void) { work(shared); }

@@ -33,6 +33,9 @@ pub struct Args {
     /// Only the few files that `ci` takes.
     #[arg(long, conflicts_with = "prefixes")]
     sample: bool,
+    /// Check this `arm64` command, instead of building one.
+    #[arg(long, value_name = "PATH")]
+    program: Option<PathBuf>,
     /// Only make the files, and print their paths.
     #[arg(long)]
     list: bool,
@@ -66,7 +69,11 @@ pub fn run(args: &Args, lockfile: Lockfile) -> Result<()> {
     } else {
         ["--release", "--package=arm64-cli"]
     };
-    let tools = Tools::find(build_command(&options, lockfile)?, &toolchain.gcc)?;
+    let program = match &args.program {
+        Some(program) => program.clone(),
+        None => build_command(&options, lockfile)?,
+    };
+    let tools = Tools::find(program, &toolchain.gcc)?;
     let work = workspace.target_folder().join("corpus");
     let mut failures = 0;
     for source in &sources {

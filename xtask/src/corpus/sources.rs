@@ -80,6 +80,7 @@ pub struct Source {
     pub name: String,
     pub path: PathBuf,
     pub format: Format,
+    pub is_from_gcc: bool,
 }
 
 /// The folder that has a folder for each set.
@@ -118,7 +119,13 @@ pub fn find(prefixes: &[impl AsRef<str>], gcc: &Path) -> Result<Vec<Source>> {
                 fs::write(&draft, text)?;
                 fs::rename(&draft, &path)?;
             }
-            sources.push(Source { name, path, format });
+            let is_from_gcc = maker == Maker::Gcc;
+            sources.push(Source {
+                name,
+                path,
+                format,
+                is_from_gcc,
+            });
         }
     }
     for prefix in prefixes.iter().map(AsRef::as_ref) {
@@ -171,7 +178,7 @@ impl Project {
             (Self::Rav1e, _) => (&["src/arm", "src/arm/64"], ".S"),
             (Self::Lua, _) => (&["lua-5.4.7"], ".c"),
             (Self::Zlib, _) => (&["src/zlib"], ".c"),
-            (Self::Extras, _) => (&["."], "extras.c"),
+            (Self::Extras, _) => (&[""], "extras.c"),
         };
         // Other files include these.
         let is_header = |name: &str| matches!(name, "asm.S" | "util.S") || name.contains("_tmpl.");

@@ -92,3 +92,22 @@ fn mach_o_counts_from_the_atom_unless_that_is_too_far_or_a_literal() {
         (100 + 12 - 8_u32).to_le_bytes()
     );
 }
+
+#[test]
+fn elf_finds_a_section_whose_index_is_too_large_for_a_symbol() {
+    let mut object = with_text(Format::Elf, 8);
+    let mut last = TEXT;
+    for number in 0..elf::SHN_LORESERVE {
+        last = object.add_section(Section::new(
+            format!("s{number}"),
+            SectionKind::elf_bytes(2),
+        ));
+    }
+    let start = label(&mut object, last, 0);
+    refer(&mut object, 0, Address(8), start, 0);
+    let expected = [(0, elf::R_AARCH64_ABS64, object[last].name.clone(), 0)];
+    assert_eq!(
+        relocations_of(&object.into_bytes().unwrap(), ".text"),
+        expected
+    );
+}

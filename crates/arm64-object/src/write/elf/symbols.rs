@@ -1,11 +1,14 @@
 //! ELF's table of symbols.
+//!
+//! The `object` crate's own table shares the ends of names, which for a million labels takes more
+//! time and memory than assembling them.
 
 use alloc::vec;
 use alloc::vec::Vec;
 
 use object::elf::*;
-use object::write::StringId;
 use object::write::elf::{SectionIndex, Sym, Writer};
+use object::{LittleEndian, U16, U32, U64, bytes_of};
 
 use super::relocations::{Entry, Target};
 use crate::{Binding, Definition, Object, Section, SectionId, SymbolId, SymbolKind, Visibility};
@@ -13,11 +16,12 @@ use crate::{Binding, Definition, Object, Section, SectionId, SymbolId, SymbolKin
 /// What an entry of the table stands for.
 #[derive(Clone, Copy)]
 enum Listed {
+    Null,
     File,
     Section(SectionId),
     /// One of Arm's mapping symbols, which tell disassemblers, and linkers that work around
-    /// errata, where data or instructions start.
-    Mapping(SectionId, u32),
+    /// errata, where data (`true`) or instructions start.
+    Mapping(SectionId, u32, bool),
     Symbol(SymbolId),
 }
 
@@ -34,19 +38,17 @@ pub(super) struct SymbolTable<'a> {
     sections: &'a [SectionIndex],
     uses: Vec<Uses>,
     /// The local ones come first.
-    entries: Vec<(Listed, StringId)>,
+    entries: Vec<Listed>,
     pub first_global: u32,
     symbol_indices: Vec<u32>,
     section_indices: Vec<u32>,
 }
 
 impl<'a> SymbolTable<'a> {
-    /// Lists the symbols, and reserves their names and indices.
-    pub fn reserve(
+    pub fn new(
         object: &'a Object,
         sections: &'a [SectionIndex],
         relocations: &[Vec<Entry>],
-        writer: &mut Writer<'a>,
     ) -> Self {
         let mut uses = vec![Uses::default(); object.symbols.len()];
         let mut is_section_used = vec![false; object.sections.len()];
@@ -72,40 +74,37 @@ impl<'a> SymbolTable<'a> {
             section_indices: vec![0; object.sections.len()],
         };
 
-        writer.reserve_null_symbol_index();
-        if let Some(name) = &object.source_name {
-            table.add(Listed::File, name, writer);
+        table.entries.push(Listed::Null);
+        if object.source_name.is_some() {
+            table.add(Listed::File);
         }
         for (id, section) in (0..).map(SectionId).zip(&object.sections) {
             if is_section_used[id.0 as usize] {
-                table.section_indices[id.0 as usize] = table.add(Listed::Section(id), "", writer);
+                table.section_indices[id.0 as usize] = table.add(Listed::Section(id));
             }
             for (offset, is_data) in mappings(section) {
-                let name = if is_data { "$d" } else { "$x" };
-                table.add(Listed::Mapping(id, offset), name, writer);
+                table.add(Listed::Mapping(id, offset, is_data));
             }
         }
-        table.add_symbols(true, writer);
-        table.first_global = writer.symbol_count();
-        table.add_symbols(false, writer);
+        table.add_symbols(true);
+        table.first_global = table.entries.len() as u32;
+        table.add_symbols(false);
         table
     }
 
-    fn add_symbols(&mut self, local: bool, writer: &mut Writer<'a>) {
-        let symbols = &self.object.symbols;
-        for (id, symbol) in symbols.iter() {
+    fn add_symbols(&mut self, local: bool) {
+        for (id, symbol) in self.object.symbols.iter() {
             let is_listed =
                 symbol.binding != Binding::Temporary || self.uses[id.0 as usize].is_needed;
             if is_listed && (self.binding(id) == STB_LOCAL) == local {
-                let index = self.add(Listed::Symbol(id), symbols.name(id), writer);
-                self.symbol_indices[id.0 as usize] = index;
+                self.symbol_indices[id.0 as usize] = self.add(Listed::Symbol(id));
             }
         }
     }
 
-    fn add(&mut self, listed: Listed, name: &'a str, writer: &mut Writer<'a>) -> u32 {
-        (self.entries).push((listed, writer.add_string(name.as_bytes())));
-        writer.reserve_symbol_index(self.describe(listed).section).0
+    fn add(&mut self, listed: Listed) -> u32 {
+        self.entries.push(listed);
+        self.entries.len() as u32 - 1
     }
 
     pub fn index(&self, target: Target) -> u32 {
@@ -115,13 +114,42 @@ impl<'a> SymbolTable<'a> {
         }
     }
 
+    /// That of each entry. The table of strings has them all in this order, each with a zero.
+    pub fn names(&self) -> impl ExactSizeIterator<Item = &str> {
+        self.entries.iter().map(|listed| match *listed {
+            Listed::Null | Listed::Section(_) => "",
+            Listed::File => self.object.source_name.as_deref().unwrap_or_default(),
+            Listed::Mapping(.., true) => "$d",
+            Listed::Mapping(.., false) => "$x",
+            Listed::Symbol(id) => self.object.symbols.name(id),
+        })
+    }
+
     pub fn write(&self, writer: &mut Writer<'_>) {
-        writer.write_null_symbol();
-        for &(listed, name) in &self.entries {
-            writer.write_symbol(&Sym {
-                name: (!matches!(listed, Listed::Section(_))).then_some(name),
-                ..self.describe(listed)
+        let mut name_offset = 0;
+        for (&listed, name) in self.entries.iter().zip(self.names()) {
+            let symbol = self.describe(listed);
+            let section = symbol.section.map_or(symbol.st_shndx, |index| {
+                let small = u16::try_from(index.0).ok().filter(|&it| it < SHN_LORESERVE);
+                small.unwrap_or(SHN_XINDEX)
             });
+            writer.write(bytes_of(&Sym64 {
+                st_name: U32::new(LittleEndian, if name.is_empty() { 0 } else { name_offset }),
+                st_info: symbol.st_info,
+                st_other: symbol.st_other,
+                st_shndx: U16::new(LittleEndian, section),
+                st_value: U64::new(LittleEndian, symbol.st_value),
+                st_size: U64::new(LittleEndian, symbol.st_size),
+            }));
+            name_offset += name.len() as u32 + 1;
+        }
+    }
+
+    /// For a file with more sections than an entry has bits for.
+    pub fn write_section_indices(&self, writer: &mut Writer<'_>) {
+        for &listed in &self.entries {
+            let index = self.describe(listed).section.map_or(0, |index| index.0);
+            writer.write(&index.to_le_bytes());
         }
     }
 
@@ -148,9 +176,12 @@ impl<'a> SymbolTable<'a> {
             st_size: 0,
         };
         let id = match listed {
+            Listed::Null => return local(STT_NOTYPE, None, SHN_UNDEF, 0),
             Listed::File => return local(STT_FILE, None, SHN_ABS, 0),
             Listed::Section(id) => return local(STT_SECTION, index(id), 0, 0),
-            Listed::Mapping(id, offset) => return local(STT_NOTYPE, index(id), 0, offset.into()),
+            Listed::Mapping(id, offset, _) => {
+                return local(STT_NOTYPE, index(id), 0, offset.into());
+            }
             Listed::Symbol(id) => id,
         };
 
