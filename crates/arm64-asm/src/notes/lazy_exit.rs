@@ -79,9 +79,13 @@ impl Buffer {
             return;
         }
         if let Err((request, cause)) = self.try_resolve_lazy_exits() {
-            let message = format_args!("`lazy_exit`: {cause}");
             let kind = ErrorKind::InvalidOperand;
-            self.fail_at(kind, request.at, request.location, message);
+            self.fail_at(
+                kind,
+                request.at,
+                request.location,
+                format_args!("`lazy_exit`: {cause}"),
+            );
         }
         (self.notes.marks).retain(|mark| mark.kind != MarkKind::LazyExit);
         self.notes.exit_requests.clear();

@@ -278,8 +278,12 @@ impl Buffer {
         }
         if let Err((request, cause)) = self.try_resolve_stack_maps() {
             let (kind, at) = (ErrorKind::InvalidOperand, request.entry.offset);
-            let message = format_args!("`stack_map`: {cause}");
-            self.fail_at(kind, at, request.location, message);
+            self.fail_at(
+                kind,
+                at,
+                request.location,
+                format_args!("`stack_map`: {cause}"),
+            );
         }
         (self.notes.marks).retain(|mark| mark.kind != MarkKind::StackMap);
         self.notes.map_requests.clear();
