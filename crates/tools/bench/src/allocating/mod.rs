@@ -157,12 +157,10 @@ pub(crate) fn scaling() -> Result<Vec<Measurement>> {
 }
 
 pub(crate) fn profile<const VALUES: u32>() -> Result<()> {
-    let (mut ours, functions) = (
-        Ours::new(),
-        Vec::from_iter(input(VALUES).iter().map(Rows::of)),
-    );
+    let (mut ours, functions) = (Ours::new(), input(VALUES));
     let instructions: usize = functions.iter().map(Function::instructions).sum();
-    (0..10).try_for_each(|_| ours.compile_all(&functions))?;
+    let in_rows = Vec::from_iter(functions.iter().map(Rows::of));
+    (0..10).try_for_each(|_| ours.compile_all(&in_rows))?;
     println!("compiled {} input instructions", 10 * instructions);
     Ok(())
 }
