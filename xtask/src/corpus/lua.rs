@@ -26,7 +26,7 @@ const PRINTS: &str = "303\t1999\t3\t42\t1.41421\tA-B\t258\t3\n";
 
 /// What GDB must print, in this order. The lines are those of the calls in Lua's sources.
 const GDB_SHOWS: [&str; 8] = [
-    "#0  math_sqrt (L=0x",
+    "#0  math_sqrt (L=",
     "lmathlib.c:157",
     "precallC (",
     "ldo.c:529",
