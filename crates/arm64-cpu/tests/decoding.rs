@@ -12,6 +12,21 @@ fn features_of(model: &str) -> FeatureSet {
 }
 
 #[test]
+fn features_of_known_cores_give_their_hwcaps() {
+    const EVTSTRM_AND_CPUID: u64 = (1 << 2) | (1 << 11);
+    for model in ["cortex-a53", "neoverse-n1", "a64fx", "max"] {
+        let [hwcap, hwcap2] = qemu::model(model).unwrap().hwcaps;
+        let expected = [hwcap & !EVTSTRM_AND_CPUID, hwcap2, 0];
+        assert_eq!(features_of(model).to_hwcaps(), expected, "{model}");
+    }
+    // The kernel gives every bit of the second word a meaning.
+    assert_eq!(FeatureSet::ALL.to_hwcaps()[1], u64::MAX);
+    let sve_i8mm_bf16_and_ebf16 = (1 << 9) | (1 << 12) | (1 << 33);
+    let without_sve = FeatureSet::ALL.without(Sve).to_hwcaps();
+    assert_eq!(without_sve[1] & sve_i8mm_bf16_and_ebf16, 0);
+}
+
+#[test]
 fn hwcaps_of_known_cores_give_their_features() {
     let base = "fp advsimd aes pmull sha1 sha256 crc32";
     for (model, more) in [

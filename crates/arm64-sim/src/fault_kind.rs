@@ -70,7 +70,7 @@ pub enum FaultKind {
     },
     /// [`Check::CalleeSaved`](crate::Check::CalleeSaved) or
     /// [`Check::InnerCalls`](crate::Check::InnerCalls) failed.
-    #[error("callee-saved {register} was {before:#x} at the call, but is {after:#x} at the return")]
+    #[error("callee-saved {register} was {before:#x} at the call, but is {after:#x} at the return{}", advice_on_change(*.register, *.after))]
     CalleeSaved {
         /// The register. Of a vector register only the low 64 bits count.
         register: Register,
@@ -227,6 +227,15 @@ fn advice_on_access(access: Access) -> &'static str {
             " (is a `ret` missing, or is this a Rust function's address but not from `host_function`?)"
         }
         Access::Read | Access::Write => "",
+    }
+}
+
+fn advice_on_change(register: Register, after: u64) -> &'static str {
+    match (register, after) {
+        (Register::Vector(_), 0) => {
+            " (if the code switches streaming mode, it must save d8 to d15)"
+        }
+        _ => "",
     }
 }
 

@@ -98,6 +98,22 @@ fn the_streaming_length_can_be_chosen() {
 }
 
 #[test]
+fn streaming_mode_forbids_neon_unless_it_is_asked_for() {
+    let source = "_start: smstart; add v0.4s, v0.4s, v0.4s; mov x0, #0; mov x8, #93; svc #0";
+    let message = arm64(&["run"], source).failure();
+    assert!(message.contains("streaming mode forbids"), "{message}");
+    arm64(&["run", "--features", "sme2,sme_fa64"], source).text();
+}
+
+#[test]
+fn a_function_is_told_what_streaming_mode_clobbers() {
+    let message = arm64(&["run"], "smstart; smstop; ret").failure();
+    assert!(message.contains("must save d8 to d15"), "{message}");
+    let message = arm64(&["run"], "fmov d8, #1.0; ret").failure();
+    assert!(!message.contains("streaming"), "{message}");
+}
+
+#[test]
 fn a_check_can_be_switched_off() {
     let below = "ldur x0, [sp, #-8]; ret";
     assert!(arm64(&["run"], below).failure().contains("below sp"));

@@ -121,6 +121,18 @@ const HWCAP3: Table = &[
     (1 << 10, F16F32Mm),
 ];
 
+/// Bits that repeat what others say, and so are not decoded. Programs still test them. Each row has
+/// the index of a word, a mask, and the features that together set it.
+const REDUNDANT: &[(usize, u64, &[Feature])] = &[
+    (0, 1 << 38, &[Sve2p2]),     // SVE_ELTPERM
+    (1, 1 << 9, &[Sve, I8mm]),   // SVEI8MM
+    (1, 1 << 12, &[Sve, Bf16]),  // SVEBF16
+    (1, 0b1111 << 26, &[Sme]),   // SME_I8I32, SME_F16F32, SME_B16F32, SME_F32F32
+    (1, 1 << 33, &[Sve, Ebf16]), // SVE_EBF16
+    (1, 0b11 << 39, &[Sme2]),    // SME_I16I32, SME_BI32I32
+    (1, 0b11 << 55, &[Fp8]),     // F8E4M3, F8E5M2
+];
+
 impl FeatureSet {
     /// Decodes Linux's `AT_HWCAP`, `AT_HWCAP2` and `AT_HWCAP3`, given in that order.
     ///
@@ -155,10 +167,16 @@ impl FeatureSet {
     /// assert_eq!(FeatureSet::from_hwcaps(&[0x8fb]).to_hwcaps(), [0xfb, 0, 0]);
     /// ```
     pub fn to_hwcaps(self) -> [u64; 3] {
-        [HWCAP, HWCAP2, HWCAP3].map(|table| {
+        let mut words = [HWCAP, HWCAP2, HWCAP3].map(|table| {
             let present = table.iter().filter(|(_, feature)| self.contains(*feature));
             present.fold(0, |word, (mask, _)| word | mask)
-        })
+        });
+        for &(index, mask, features) in REDUNDANT {
+            if features.iter().all(|&feature| self.contains(feature)) {
+                words[index] |= mask;
+            }
+        }
+        words
     }
 }
 

@@ -102,7 +102,9 @@ impl Settings {
 
     /// For assembly text or a flat binary.
     pub fn for_code(&self) -> Options {
-        let target = Target::new(self.platform(), self.features.unwrap_or(FeatureSet::ALL));
+        // As for an ELF program, streaming mode forbids what it does on most processors.
+        let default = FeatureSet::ALL.without(Feature::SmeFa64);
+        let target = Target::new(self.platform(), self.features.unwrap_or(default));
         let options = match self.bti {
             true => Options::new(target.with(Feature::Bti)),
             false => Options::new(target).without(Check::LandingPads),
