@@ -112,6 +112,7 @@ other:
     assert!(json.starts_with(r#"{"member":"w.obj","section":".text$other","address":"0x0","#));
     assert_eq!(json.lines().count(), 1);
 
+    let index = archive(&[("", &[0; 8])]);
     for (file, cause) in [
         (archive(&[("x.o", foreign)]), "no member of the archive"),
         (
@@ -119,6 +120,9 @@ other:
             "its member cut.so: the file is damaged",
         ),
         (b"!<thin>\n".to_vec(), "thin archive"),
+        (b"!<arch>\n".to_vec(), "is empty"),
+        (index[..70].to_vec(), "damaged"),
+        (archive(&[("cut.dylib", &DYLIB[..70])]), "damaged"),
     ] {
         assert_has(&arm64(&["dis"], file).failure(), &[cause]);
     }

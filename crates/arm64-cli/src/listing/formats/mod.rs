@@ -51,7 +51,11 @@ impl<'a> Listing<'a> {
                 "no member of the archive has AArch64 code; as for the first, {}, {reason}",
                 Harmless(name)
             ),
-            _ => bail!("the archive is empty"),
+            _ => {
+                // One that is cut off in its index seems to have no members.
+                archive.symbols().context(DAMAGED)?;
+                bail!("the archive is empty")
+            }
         }
     }
 }
@@ -66,6 +70,10 @@ fn program(bytes: &[u8]) -> Result<Result<Program<'_>, String>> {
         _ => return Ok(Err("it is not ELF, Mach-O, PE or COFF".into())),
     }
     let file = File::parse(bytes).context(DAMAGED)?;
+    if let File::MachO64(file) = &file {
+        // Parsing takes commands that are cut off for none.
+        file.macho_load_commands().context(DAMAGED)?;
+    }
     let architecture = file.architecture();
     if !is_aarch64(architecture) {
         return Ok(Err(format!(
