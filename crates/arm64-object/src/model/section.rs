@@ -28,7 +28,7 @@ pub struct Section {
     /// In any order.
     pub relocations: Vec<Relocation>,
     /// The parts of an executable section that are data, in order and without overlaps. ELF's
-    /// mapping symbols, `$x` and `$d`, are made from these.
+    /// mapping symbols, `$x` and `$d`, and Mach-O's `LC_DATA_IN_CODE` are made from these.
     pub data: Vec<Range<u32>>,
     /// ELF's section group.
     pub group: Option<Group>,

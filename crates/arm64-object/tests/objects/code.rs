@@ -61,3 +61,28 @@ fn what_a_format_cannot_hold_is_refused() {
     let refusal = object_for(Target::windows(), far);
     assert_eq!(refusal, Err(Error::Platform(Target::windows().platform())));
 }
+
+#[test]
+fn mach_o_marks_data_in_code() {
+    use object::macho::{LC_DATA_IN_CODE, LinkeditDataCommand};
+
+    let bytes = object_for(Target::apple(), |asm| {
+        asm.b(SymbolRef::new("puts"));
+        asm.data(&[7; 0x1_0004]);
+        asm.ret();
+    });
+    let bytes = bytes.unwrap();
+    let file = object::read::macho::MachOFile64::<object::LittleEndian>::parse(&*bytes).unwrap();
+    let mut commands = file.macho_load_commands().unwrap().map(Result::unwrap);
+    let command = commands.find(|it| it.cmd() == LC_DATA_IN_CODE).unwrap();
+    let command: &LinkeditDataCommand<_> = command.data().unwrap();
+    let [start, size] = [command.dataoff, command.datasize].map(|it| it.get(file.endian()));
+    assert_eq!(
+        bytes[start as usize..][..size as usize],
+        [4, 0, 0, 0, 0xfc, 0xff, 1, 0, 0, 0, 1, 0, 8, 0, 1, 0]
+    );
+    // All else is still found.
+    let expected = [(0, ARM64_RELOC_BRANCH26.into(), "_puts".into(), 0)];
+    assert_eq!(relocations_of(&bytes, "__text"), expected);
+    assert!(contents(&bytes, "__text").ends_with(&[7, 0xc0, 0x03, 0x5f, 0xd6]));
+}

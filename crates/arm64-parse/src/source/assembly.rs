@@ -150,6 +150,7 @@ impl Job<'_> {
         assembly.read_file(&input, errors);
         assembly.define_section_symbols();
         assembly.end_frames();
+        assembly.refuse_open_data_regions();
         assembly.end_pools();
         assembly.end_build_attributes();
         assembly

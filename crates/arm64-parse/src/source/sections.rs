@@ -68,6 +68,10 @@ pub struct Piece {
     pub view: Option<(u32, u32)>,
     /// Where each of Mach-O's atoms starts, but for the first.
     pub atoms: Vec<u32>,
+    /// What `.data_region` has marked.
+    pub data_regions: Vec<Range<u32>>,
+    /// The start of a region that has not ended yet.
+    pub open_region: Option<(u32, Site)>,
     pub has_instructions: bool,
     /// The statement that made it.
     pub site: Site,
@@ -217,6 +221,8 @@ impl Assembly<'_> {
             frame: None,
             view: None,
             atoms: Vec::new(),
+            data_regions: Vec::new(),
+            open_region: None,
             has_instructions: false,
             site: self.site(self.head.clone()),
             start: start.unwrap_or(0),

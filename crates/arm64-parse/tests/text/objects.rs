@@ -256,6 +256,15 @@ fn mach_o_leaves_what_crosses_a_symbol_to_the_linker_if_that_may_split_there() {
 }
 
 #[test]
+fn mach_o_marks_the_regions_of_data_and_no_other_data() {
+    let object = mach_o(
+        ".long 1; .data_region; .long 2; nop; .end_data_region; ret
+        .data_region jt8; .byte 1; .data; .long 3; .text; .byte 2; .end_data_region",
+    );
+    assert_eq!(object.sections[0].data, [4..12, 16..18]);
+}
+
+#[test]
 fn what_a_format_cannot_say_is_an_error() {
     for (assembler, source, cause) in [
         (ASSEMBLER, "bl .Lx", "1:4: error: `.Lx` is not defined"),
@@ -288,6 +297,28 @@ fn what_a_format_cannot_say_is_an_error() {
         (ASSEMBLER, ".zerofill __DATA,__bss", "Apple's dialect"),
         (APPLE, "b.eq _x", "no relocation for this instruction"),
         (APPLE, "movz x0, :abs_g1:_x", "format does not have"),
+        (ASSEMBLER, ".section __TEXT,__text", "Apple's dialect"),
+        (APPLE, ".section .note.GNU-stack,\"\"", "an ELF section"),
+        (APPLE, ".section .rodata", "an ELF section"),
+        (APPLE, ".data_region", "no `.end_data_region`"),
+        (APPLE, ".end_data_region", "no `.data_region`"),
+        (APPLE, ".data_region jt64", "`jt32`"),
+        (
+            APPLE,
+            ".data_region\n.data_region\n.end_data_region",
+            "inside another",
+        ),
+        (APPLE, ".globl _a\n_a = _b", "a global symbol cannot"),
+        (
+            ASSEMBLER,
+            ".comm c, 4; .globl a; a = c",
+            "a global symbol cannot",
+        ),
+        (
+            ASSEMBLER,
+            "x: .data; y: .globl a; a = x - y",
+            "a global symbol cannot",
+        ),
         (APPLE, ".size _x, 4", "is for ELF"),
         (TextAssembler::new(Target::windows()), "nop", "COFF"),
     ] {

@@ -1,5 +1,6 @@
 //! Mach-O objects.
 
+mod data_in_code;
 mod relocations;
 mod symbols;
 
@@ -67,7 +68,10 @@ pub(super) fn write(object: &Object) -> Result<Vec<u8>, Error> {
                 .map_err(|reason| object.refuse(section, relocation, reason))?;
         }
     }
-    (file.output.write()).map_err(|_| Error::InvalidObject("there is not enough memory for it"))
+    let mut bytes = (file.output.write())
+        .map_err(|_| Error::InvalidObject("there is not enough memory for it"))?;
+    data_in_code::add(&mut bytes, &object.sections, &file.addresses);
+    Ok(bytes)
 }
 
 fn add_section<'a>(

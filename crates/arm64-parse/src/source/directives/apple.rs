@@ -5,7 +5,7 @@ use arm64_object::{Binding, BuildVersion, SectionKind};
 
 use super::{Obey, pass_over};
 use crate::source::assembly::{Assembly, Outcome};
-use crate::source::sections::{Identity, Role};
+use crate::source::sections::{Identity, Role, extend_ranges};
 use crate::syntax::{Cursor, Diagnostic};
 
 const NO_DEAD_STRIP: u16 = 0x20;
@@ -104,9 +104,10 @@ pub fn find(name: &[u8]) -> Option<Obey> {
         b".ios_version_min" => |asm, cursor| asm.build_version(2, cursor),
         b".tvos_version_min" => |asm, cursor| asm.build_version(3, cursor),
         b".watchos_version_min" => |asm, cursor| asm.build_version(4, cursor),
-        // `.loh` only lets a linker shorten code, `.data_region` is for disassemblers, and
-        // Mach-O has no place for `.ident`.
-        b".loh" | b".data_region" | b".end_data_region" | b".ident" => pass_over,
+        b".data_region" => |asm, cursor| asm.begin_data_region(cursor),
+        b".end_data_region" => |asm, _| asm.end_data_region(),
+        // `.loh` only lets a linker shorten code, and Mach-O has no place for `.ident`.
+        b".loh" | b".ident" => pass_over,
         _ => return None,
     })
 }
@@ -172,8 +173,18 @@ fn section_name(cursor: &mut Cursor<'_>) -> Result<String, Diagnostic> {
             "must have at most 16 bytes, and no comma",
         )),
     };
+    let start = cursor.at();
+    let is_elf = cursor.peek() == b'.';
     let segment = part(cursor)?;
-    if !cursor.eat(b',') {
+    let span = start..cursor.at();
+    let has_comma = cursor.eat(b',');
+    if is_elf && (!has_comma || cursor.peek() == b'"') {
+        return Err(Diagnostic::about(
+            span,
+            "starts the name of an ELF section, but Apple's dialect names one as in `__TEXT,__const`",
+        ));
+    }
+    if !has_comma {
         return Err(cursor.expected("`,` and a section, as in `__TEXT,__const`"));
     }
     Ok(format!("{segment},{}", part(cursor)?))
@@ -221,6 +232,35 @@ impl Assembly<'_> {
         let piece = self.apple_section_with(name, flags);
         self.sections.switch_to(piece);
         Ok(())
+    }
+
+    fn begin_data_region(&mut self, cursor: &mut Cursor<'_>) -> Outcome {
+        let kinds = ["jt8", "jt16", "jt32"];
+        if !cursor.is_at_end() && !kinds.iter().any(|kind| cursor.eat_word(kind)) {
+            return Err(cursor.expected("`jt8`, `jt16`, `jt32` or nothing"));
+        }
+        let start = (self.here().offset, self.site(self.head.clone()));
+        match self.sections.current_mut().open_region.replace(start) {
+            Some(_) => self.refuse("is inside another region of data"),
+            None => Ok(()),
+        }
+    }
+
+    fn end_data_region(&mut self) -> Outcome {
+        let piece = self.sections.current_mut();
+        let Some((start, _)) = piece.open_region.take() else {
+            return self.refuse("has no `.data_region` before it in its section");
+        };
+        let end = piece.size();
+        extend_ranges(&mut piece.data_regions, start..end);
+        Ok(())
+    }
+
+    pub fn refuse_open_data_regions(&mut self) {
+        for (_, site) in self.sections.pieces.iter().filter_map(|it| it.open_region) {
+            self.report
+                .refuse(site, "has no `.end_data_region` in its section");
+        }
     }
 
     /// `name, size, power`

@@ -211,6 +211,11 @@ impl Assembly<'_> {
         let (start, name) = (cursor.at(), section_name(cursor)?);
         let (span, (implied_type, mut flags)) = (start..cursor.at(), implied_by(&name));
         let (mut identity, mut has_more) = (Identity::named(name), cursor.eat(b','));
+        if has_more && identity.name.starts_with("__") && cursor.peek() == b'_' {
+            let predicate =
+                "is a segment of Apple's dialect, which the target or the format chooses";
+            return Err(Diagnostic::about(span, predicate));
+        }
         let mut subsection = 0;
         if has_more && cursor.peek().is_ascii_digit() {
             (subsection, has_more) = (self.unsigned(cursor)?, cursor.eat(b','));

@@ -24,6 +24,7 @@ pub fn object(assembly: &mut Assembly<'_>) -> Option<Object> {
     });
     let sections = sections.collect();
     let mut table = assembly.symbol_table(sections);
+    assembly.refuse_lost_exports(&table);
     for piece in 0..assembly.sections.pieces.len() as u32 {
         assembly.fix_each(piece, |assembly, place, fixup, value| {
             assembly.fix_in_object(place, fixup, value, &mut table)
@@ -71,6 +72,23 @@ impl Assembly<'_> {
             value.folded(&*symbols)
         } else {
             self.folded_for_data(value)
+        }
+    }
+
+    /// Refuses a global name for a value that no symbol can have.
+    fn refuse_lost_exports(&mut self, table: &Table) {
+        let symbols = self.symbols.get_mut();
+        for &(alias, site) in &self.linkage.aliases {
+            if !self.linkage.is_exported(alias) || !table.lacks(alias) || self.report.is_full() {
+                continue;
+            }
+            // Sources for ELF rename an external symbol so, and no assembler writes the new name.
+            let base = symbols.base(alias).ok().and_then(|base| base.symbol());
+            let is_external = base.is_some_and(|base| !symbols.is_defined(base));
+            if !is_external || self.object.format != Format::Elf {
+                let predicate = "is neither a number nor a place in this object, so a global symbol cannot stand for it";
+                self.report.refuse(site, predicate);
+            }
         }
     }
 
@@ -193,6 +211,10 @@ impl Assembly<'_> {
             let piece = &mut self.sections.pieces[index as usize];
             let empty = Section::new("", piece.contents.kind);
             let mut contents = std::mem::replace(&mut piece.contents, empty);
+            // As in LLVM, only what the source marks: a `.long` may well be an instruction.
+            if object.format == Format::MachO {
+                contents.data = std::mem::take(&mut piece.data_regions);
+            }
             if let (Some(section), 1..) = (object.sections.last_mut(), piece.subsection.1) {
                 section.bytes.append(&mut contents.bytes);
                 section.zeros += contents.zeros;
