@@ -91,6 +91,8 @@ fn is_runnable(form: &Form) -> bool {
         && first.bits & 0x0a00_0000 == 0x0800_0000
         && form.reference.is_none()
         && !form.mnemonic.starts_with("ldra")
+        // Block copies and fills end with a register, and their addresses take no offset.
+        && base_of(&example(first)).is_some()
 }
 
 fn compare(form: &Form, operands: &[Operand], mode: Mode, index: XReg, n: i64, mut state: State) {
