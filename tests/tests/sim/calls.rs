@@ -85,6 +85,16 @@ fn host_functions_call_back_in() {
 }
 
 #[test]
+fn calls_nest_a_hundred_deep_in_the_default_host_stack() {
+    let mut sim = simulator();
+    let sum = recursion(&mut sim, |sim, sum, n| match n {
+        0 => Ok(0),
+        _ => sim.call(sum, (n - 1,)),
+    });
+    assert_eq!(sim.call::<u64>(sum, (100_u64,)).unwrap(), 5050);
+}
+
+#[test]
 fn an_inner_fault_can_be_passed_on_or_handled() {
     let mut sim = simulator();
     let broken = install(&mut sim, |asm| {

@@ -171,6 +171,18 @@ impl Registers {
         registers
     }
 
+    /// With SVE they take kilobytes. These two are not inlined, so that no copy lies in the frames
+    /// of nested calls.
+    #[inline(never)]
+    pub(crate) fn save(&self) -> Box<Self> {
+        Box::new(self.clone())
+    }
+
+    #[inline(never)]
+    pub(crate) fn restore(&mut self, saved: &Self) {
+        self.clone_from(saved);
+    }
+
     /// No register is clobbered any more.
     pub(crate) fn reset_alerts(&mut self) {
         self.alerts = Mask::ALWAYS;

@@ -132,7 +132,7 @@ impl Simulator {
         // Paused code expects no call, so it has saved nothing.
         let is_paused =
             (self.callback).is_some_and(|callback| callback.kind == CallbackKind::Interruption);
-        let paused = is_paused.then(|| Box::new(self.cpu.registers.clone()));
+        let paused = is_paused.then(|| self.cpu.registers.save());
         let call = self.enter(address, request);
         let outcome = panic::catch_unwind(AssertUnwindSafe(|| {
             let call = call.as_ref().map_err(Fault::clone)?;
@@ -145,7 +145,7 @@ impl Simulator {
             self.leave(call);
         }
         if let Some(registers) = paused {
-            self.cpu.registers = *registers;
+            self.cpu.registers.restore(&registers);
         }
         outcome.unwrap_or_else(|payload| panic::resume_unwind(payload))
     }

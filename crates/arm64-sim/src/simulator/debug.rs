@@ -283,7 +283,7 @@ impl Simulator {
         let is_traced = self.debugging.tracer.is_some();
         Some(Observation {
             instruction: decode(self.cpu.memory.fetch(pc).ok()?).ok()?,
-            registers: is_traced.then(|| Box::new(self.cpu.registers.clone())),
+            registers: is_traced.then(|| self.cpu.registers.save()),
         })
     }
 
