@@ -90,7 +90,7 @@ fn run(command: Command) -> Result<()> {
         Command::LinuxTest => linux_test::run(Lockfile::MayUpdate),
         Command::SystemTest(args) => system_test::run(&args),
         Command::OtherSystems => other_systems::run(Lockfile::MayUpdate),
-        Command::Portability => portability::run(Lockfile::MayUpdate),
+        Command::Portability => portability::run(portability::Extent::All, Lockfile::MayUpdate),
         Command::MovLengths(args) => mov_lengths::run(args),
         Command::PackageTest => package_test::run(),
         Command::Release(args) => release::run(&args),

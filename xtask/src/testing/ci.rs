@@ -8,6 +8,7 @@ use std::{env, thread};
 
 use anyhow::{Result, ensure};
 
+use super::portability::Extent;
 use super::tally::Tally;
 use super::{cross_test, jit_test, other_systems, portability};
 use crate::tools::{Cargo, Lockfile, Toolchain, process};
@@ -118,7 +119,9 @@ fn host_half(args: &Args) -> Result<()> {
             )
         }),
         ("other systems", &|| other_systems::run(Lockfile::Locked)),
-        ("portability", &|| portability::run(Lockfile::Locked)),
+        ("portability's sample", &|| {
+            portability::run(Extent::Sample, Lockfile::Locked)
+        }),
     ])
 }
 

@@ -117,7 +117,10 @@ pub fn run(args: &Args, lockfile: Lockfile) -> Result<()> {
             MIDDLE_MODELS.join(" and "),
             SAME_ON_MIDDLE_MODELS.join(", ")
         );
-        println!("Only on {}: WebAssembly's tests", DEFAULT_MODELS[0]);
+        println!(
+            "Only on {}: WebAssembly's specification, and the allocation of every row",
+            DEFAULT_MODELS[0]
+        );
     }
     if args.packages.is_empty() {
         println!("Left out, as host tools: {}", HOST_TOOLS.join(", "));

@@ -19,13 +19,26 @@ const ARM32: &str = "--target=armv7-linux-androideabi";
 /// The simulator's addresses are the host's, and the command has the simulator.
 const ONLY_64_BIT: [&str; 2] = ["arm64-sim", "arm64-cli"];
 
-pub fn run(lockfile: Lockfile) -> Result<()> {
+/// How much to compile.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Extent {
+    /// What `ci` has time for: no feature and all features, without std, and for macOS.
+    Sample,
+    /// Also each feature alone, 32-bit Arm and Windows.
+    All,
+}
+
+pub fn run(extent: Extent, lockfile: Lockfile) -> Result<()> {
+    let is_whole = extent == Extent::All;
     let cargo = other_systems::oldest_cargo(lockfile)?;
     let crates = Crates::load()?;
     let all = crates.all();
 
     for package in all.iter().filter(|package| package.is_library()) {
-        let features = package.features.keys().filter(|name| *name != "default");
+        let features = package
+            .features
+            .keys()
+            .filter(|name| is_whole && *name != "default");
         for feature in std::iter::once("").chain(features.map(String::as_str)) {
             eprintln!("--- {} with features [{feature}]", package.name);
             let options = [LINUX, "--no-default-features", "--features", feature];
@@ -38,16 +51,19 @@ pub fn run(lockfile: Lockfile) -> Result<()> {
     command.args(["--package=no-std-user", "--profile=check", LINUX]);
     process::run(command.args(["--", "--cfg=own_panic_handler"]))?;
 
-    eprintln!("--- For 32-bit Arm");
-    let mut narrow = all.clone();
-    narrow.retain(|package| !ONLY_64_BIT.contains(&&*package.name));
-    check(&cargo, &narrow, &["--all-features", ARM32])?;
+    if is_whole {
+        eprintln!("--- For 32-bit Arm");
+        let mut narrow = all.clone();
+        narrow.retain(|package| !ONLY_64_BIT.contains(&&*package.name));
+        check(&cargo, &narrow, &["--all-features", ARM32])?;
+    }
 
     // With the tests, so that the first run on such a machine does not end at a compile error.
-    eprintln!("--- For macOS and Windows");
+    eprintln!("--- For other systems");
     let mut command = cargo.command("check");
     command.args(Workspace::load()?.portable_packages());
-    process::run(command.args(["--all-targets", "--all-features", MACOS, WINDOWS]))
+    command.args(["--all-targets", "--all-features", "--keep-going", MACOS]);
+    process::run(command.args(is_whole.then_some(WINDOWS)))
 }
 
 fn check(cargo: &Cargo, crates: &[&Crate], options: &[&str]) -> Result<()> {
