@@ -8,7 +8,7 @@ use arm64_asm::registers::SP;
 use arm64_asm::{Code, SavedReg, UnwindStep};
 
 use crate::dwarf::{FrameSection, leb128, write_frames};
-use crate::{Format, Frame, FrameInstruction, Object, Section, SectionId, SectionKind};
+use crate::{Format, FrameDescription, FrameInstruction, Object, Section, SectionId, SectionKind};
 
 /// A function that has unwind steps.
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -58,8 +58,9 @@ impl CodeFrame {
     }
 
     /// The steps as DWARF's instructions.
-    pub(super) fn in_section(&self, section: SectionId) -> Frame {
-        let mut frame = Frame::new(section, self.range.start as u32..self.range.end as u32);
+    pub(super) fn in_section(&self, section: SectionId) -> FrameDescription {
+        let mut frame =
+            FrameDescription::new(section, self.range.start as u32..self.range.end as u32);
         // DWARF can only toggle whether the return address is signed.
         let (mut is_signed, mut remembered) = (false, Vec::new());
         for &(at, step) in &self.steps {

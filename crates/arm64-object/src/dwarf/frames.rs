@@ -6,7 +6,9 @@ use alloc::collections::BTreeMap;
 use alloc::string::String;
 
 use super::output::Output;
-use crate::{Format, Frame, FrameInstruction, FramePointer, Object, RelocationKind, SectionKind};
+use crate::{
+    Format, FrameDescription, FrameInstruction, FramePointer, Object, RelocationKind, SectionKind,
+};
 
 // Parts of a pointer's encoding: `DW_EH_PE_*`.
 const ABSOLUTE: u8 = 0x00;
@@ -57,7 +59,11 @@ impl FramePointer {
 }
 
 /// Appends `frames` to one of the sections of `object`.
-pub(crate) fn write_frames(object: &mut Object, frames: &[Frame], section: FrameSection) {
+pub(crate) fn write_frames(
+    object: &mut Object,
+    frames: &[FrameDescription],
+    section: FrameSection,
+) {
     // Coalesced, and kept only with the functions that it describes.
     const MACH_O_FLAGS: u32 = 0x6800_000b;
     const SHF_ALLOC: u64 = 2;
@@ -100,7 +106,7 @@ fn entry(out: &mut Output<'_>, write: impl FnOnce(&mut Output<'_>)) {
 }
 
 impl Common {
-    fn of(frame: &Frame, object: &Object, section: FrameSection) -> Self {
+    fn of(frame: &FrameDescription, object: &Object, section: FrameSection) -> Self {
         use FrameInstruction::{Cfa, CfaOffset, Offset, ValueOffset};
 
         let (usual_factor, relative) = match object.format {
@@ -189,7 +195,7 @@ fn pointer(out: &mut Output<'_>, pointer: FramePointer) {
     out.relocated(kind, pointer.symbol, size);
 }
 
-fn describe(out: &mut Output<'_>, frame: &Frame, common: Common, common_offset: usize) {
+fn describe(out: &mut Output<'_>, frame: &FrameDescription, common: Common, common_offset: usize) {
     match common.augmentation {
         Some(_) => out.integer((out.offset() - common_offset) as u64, 4),
         None => out.section_offset(out.section, common_offset),

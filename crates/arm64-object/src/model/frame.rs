@@ -9,7 +9,7 @@ use super::{SectionId, SymbolId};
 /// How to find the caller from each instruction of one function.
 #[derive(Clone, Debug, PartialEq, Eq)]
 #[non_exhaustive]
-pub struct Frame {
+pub struct FrameDescription {
     /// Where the function is.
     pub section: SectionId,
     /// Its offsets there.
@@ -32,7 +32,7 @@ pub struct Frame {
     pub lsda: Option<FramePointer>,
 }
 
-/// A symbol that a [`Frame`] refers to.
+/// A symbol that a [`FrameDescription`] refers to.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
 pub struct FramePointer {
     /// One of DWARF's `DW_EH_PE_*`, other than `omit`.
@@ -79,7 +79,7 @@ pub enum FrameInstruction {
     Escape(Box<[u8]>),
 }
 
-impl Frame {
+impl FrameDescription {
     /// A frame whose CFA is `sp` throughout.
     pub fn new(section: SectionId, range: Range<u32>) -> Self {
         Self {

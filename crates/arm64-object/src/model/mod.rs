@@ -10,7 +10,7 @@ use alloc::string::String;
 use alloc::vec::Vec;
 use core::ops::{Index, IndexMut};
 
-pub use frame::{Frame, FrameInstruction, FramePointer};
+pub use frame::{FrameDescription, FrameInstruction, FramePointer};
 pub use lines::{LineRow, Lines, SourceFile};
 pub use relocation::{Relocation, RelocationKind};
 pub use section::{Group, Section, SectionId, SectionKind};
@@ -37,7 +37,7 @@ pub struct Object {
     /// Every symbol, temporary labels included.
     pub symbols: Symbols,
     /// The functions that have call frame information.
-    pub frames: Vec<Frame>,
+    pub frames: Vec<FrameDescription>,
     /// Whether the frames are written as `.eh_frame`, for unwinders. It starts as `true`.
     pub has_eh_frame: bool,
     /// Whether the frames are written as `.debug_frame`, for debuggers.

@@ -3,8 +3,8 @@
 use alloc::vec;
 
 use crate::{
-    Binding, Definition, Error, Format, Frame, Object, Relocation, RelocationKind, Section,
-    SectionId, SectionKind, SymbolId,
+    Binding, Definition, Error, Format, FrameDescription, Object, Relocation, RelocationKind,
+    Section, SectionId, SectionKind, SymbolId,
 };
 
 /// The most numbers that the files of a line table may skip, since each takes a place in it.
@@ -100,7 +100,7 @@ impl Object {
         }
     }
 
-    fn check_frame(&self, frame: &Frame) -> Result<(), Error> {
+    fn check_frame(&self, frame: &FrameDescription) -> Result<(), Error> {
         let offsets = frame.instructions.iter().map(|&(offset, _)| offset);
         let offsets = [frame.range.start].into_iter().chain(offsets);
         require(

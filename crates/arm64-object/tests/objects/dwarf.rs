@@ -1,4 +1,4 @@
-use arm64_object::{Format, Frame, FrameInstruction, LineRow, SourceFile};
+use arm64_object::{Format, FrameDescription, FrameInstruction, LineRow, SourceFile};
 use gimli::{
     BaseAddresses, CallFrameInstruction as Read, CieOrFde, ColumnType, DebugFrame, DebugLine,
     DebugLineOffset, EhFrame, EndianSlice, LittleEndian, UnwindSection, Vendor,
@@ -114,7 +114,7 @@ proptest! {
         steps in vec((distance(), instruction()), 0..8),
         format in select(&[Format::Elf, Format::MachO]),
     ) {
-        let mut frame = Frame::new(TEXT, 0..0);
+        let mut frame = FrameDescription::new(TEXT, 0..0);
         for (distance, instruction) in steps {
             frame.range.end += distance;
             frame.instructions.push((frame.range.end, instruction));

@@ -1,7 +1,9 @@
 use arm64_object::RelocationKind::{
     Address, Branch19, DescriptorPage21, Difference, GotPage21, Page21,
 };
-use arm64_object::{Format, Frame, LineRow, Object, SectionId, SourceFile, Symbol, SymbolId};
+use arm64_object::{
+    Format, FrameDescription, LineRow, Object, SectionId, SourceFile, Symbol, SymbolId,
+};
 
 use crate::relocations::refer;
 use crate::{TEXT, with_text};
@@ -73,12 +75,12 @@ fn an_object_that_cannot_be_written_is_refused_with_the_cause() {
         ),
         (
             Elf,
-            |it| it.frames.push(Frame::new(TEXT, 4..12)),
+            |it| it.frames.push(FrameDescription::new(TEXT, 4..12)),
             "outside it or its section",
         ),
         (
             Elf,
-            |it| it.frames.push(Frame::new(SectionId(1), 0..0)),
+            |it| it.frames.push(FrameDescription::new(SectionId(1), 0..0)),
             "lacks a section",
         ),
         (

@@ -4,7 +4,7 @@ use arm64_asm::operand::{DReg, XReg};
 use arm64_asm::registers::SP;
 use arm64_asm::{Platform, SavedReg, UnwindStep};
 use arm64_object::FrameInstruction::{self, *};
-use arm64_object::{Frame, SectionId};
+use arm64_object::{FrameDescription, SectionId};
 
 use super::Obey;
 use crate::instruction::Register;
@@ -31,7 +31,7 @@ struct State {
 
 /// A function with call frame information. Until the end, it has its piece for a section.
 pub struct OpenFrame {
-    pub frame: Frame,
+    pub frame: FrameDescription,
     /// Each with its encoding.
     pub personality: Option<(u8, Symbol)>,
     pub lsda: Option<(u8, Symbol)>,
@@ -150,7 +150,7 @@ impl Assembly<'_> {
             return self.refuse("comes before the `.cfi_endproc` of the function before");
         }
         let here = self.here();
-        let mut frame = Frame::new(SectionId(here.piece), here.offset..here.offset);
+        let mut frame = FrameDescription::new(SectionId(here.piece), here.offset..here.offset);
         frame.is_simple = cursor.eat_word("simple");
         self.sections.current_mut().frame = Some(Box::new(OpenFrame {
             frame,
