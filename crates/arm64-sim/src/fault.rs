@@ -51,11 +51,13 @@ impl Display for CodeLocation {
 }
 
 impl Fault {
-    pub(crate) fn new(kind: FaultKind, location: CodeLocation, registers: Registers) -> Self {
+    /// It is not inlined, so that no copy of the registers lies in the frames of nested calls.
+    #[inline(never)]
+    pub(crate) fn new(kind: FaultKind, location: CodeLocation, registers: &Registers) -> Self {
         Self(Box::new(Details {
             kind,
             location,
-            registers,
+            registers: registers.clone(),
         }))
     }
 

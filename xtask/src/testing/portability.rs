@@ -24,7 +24,7 @@ const ONLY_64_BIT: [&str; 2] = ["arm64-sim", "arm64-cli"];
 pub enum Extent {
     /// What `ci` has time for: no feature and all features, without std, and for macOS.
     Sample,
-    /// Also each feature alone, 32-bit Arm and Windows.
+    /// Also each feature alone, 32-bit Arm, Windows and the tests.
     All,
 }
 
@@ -51,19 +51,21 @@ pub fn run(extent: Extent, lockfile: Lockfile) -> Result<()> {
     command.args(["--package=no-std-user", "--profile=check", LINUX]);
     process::run(command.args(["--", "--cfg=own_panic_handler"]))?;
 
-    if is_whole {
-        eprintln!("--- For 32-bit Arm");
-        let mut narrow = all.clone();
-        narrow.retain(|package| !ONLY_64_BIT.contains(&&*package.name));
-        check(&cargo, &narrow, &["--all-features", ARM32])?;
+    if !is_whole {
+        eprintln!("--- For macOS");
+        return check(&cargo, &all, &["--all-features", MACOS]);
     }
 
+    eprintln!("--- For 32-bit Arm");
+    let mut narrow = all.clone();
+    narrow.retain(|package| !ONLY_64_BIT.contains(&&*package.name));
+    check(&cargo, &narrow, &["--all-features", ARM32])?;
+
     // With the tests, so that the first run on such a machine does not end at a compile error.
-    eprintln!("--- For other systems");
+    eprintln!("--- For macOS and Windows");
     let mut command = cargo.command("check");
     command.args(Workspace::load()?.portable_packages());
-    command.args(["--all-targets", "--all-features", "--keep-going", MACOS]);
-    process::run(command.args(is_whole.then_some(WINDOWS)))
+    process::run(command.args(["--all-targets", "--all-features", MACOS, WINDOWS]))
 }
 
 fn check(cargo: &Cargo, crates: &[&Crate], options: &[&str]) -> Result<()> {

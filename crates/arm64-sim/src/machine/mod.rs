@@ -235,7 +235,7 @@ fn before_call(pc: u64) -> impl Fn(Trap) -> Fault {
             symbol,
             source,
         };
-        Fault::new(*kind, location, Registers::new(Simulator::FEATURES, 0))
+        Fault::new(*kind, location, &Registers::new(Simulator::FEATURES, 0))
     }
 }
 

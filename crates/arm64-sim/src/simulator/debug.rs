@@ -272,7 +272,7 @@ impl Simulator {
         Fault::new(
             FaultKind::Paused(event),
             self.location(pc),
-            self.cpu.registers.clone(),
+            &self.cpu.registers,
         )
     }
 

@@ -77,6 +77,6 @@ impl Simulator {
         } else {
             self.position.previous_pc
         });
-        Fault::new(kind, location, self.cpu.registers.clone())
+        Fault::new(kind, location, &self.cpu.registers)
     }
 }
