@@ -61,6 +61,16 @@ impl Fault {
         }))
     }
 
+    /// One from before any code has run.
+    #[inline(never)]
+    pub(crate) fn without_registers(kind: FaultKind, location: CodeLocation) -> Self {
+        Self::new(
+            kind,
+            location,
+            &Registers::new(crate::Simulator::FEATURES, 0),
+        )
+    }
+
     /// What went wrong.
     pub fn kind(&self) -> FaultKind {
         self.0.kind

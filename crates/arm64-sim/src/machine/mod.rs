@@ -29,7 +29,6 @@ use native::Native;
 use simulated::Simulated;
 
 use crate::call::Request;
-use crate::cpu::Registers;
 use crate::fault::CodeLocation;
 use crate::fault_kind::Trap;
 use crate::memory::process;
@@ -235,7 +234,7 @@ fn before_call(pc: u64) -> impl Fn(Trap) -> Fault {
             symbol,
             source,
         };
-        Fault::new(*kind, location, &Registers::new(Simulator::FEATURES, 0))
+        Fault::without_registers(*kind, location)
     }
 }
 
