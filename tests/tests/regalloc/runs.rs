@@ -172,6 +172,22 @@ fn long_runs_equal_their_model_and_keep_their_notes() {
 }
 
 #[test]
+fn spill_slots_beyond_the_reach_of_an_offset_keep_their_values() {
+    let plan = Plan {
+        values: 5000,
+        steps: Vec::from_iter((0..64).map(|it| (it as u8 % 14, [4999 - it, it, 4500, 77 * it], 9))),
+        pool: Pool::ARGUMENTS,
+        is_loop: true,
+    };
+    // Annotated code takes its spills from the macro assembler.
+    for annotates in [false, true] {
+        // SAFETY: it has this type, and accesses only its own frame.
+        let result = unsafe { install(&write(&plan, annotates)).call::<u64>((12345_u64,)) };
+        assert_eq!(result.unwrap(), model(&plan, 12345));
+    }
+}
+
+#[test]
 fn an_error_in_a_run_has_the_line_of_its_own_instruction() {
     let line_of = |allocatable: &[XReg], is_set: bool| {
         let mut f = FunctionBuilder::new(target(), Signature::new([], CType::Void));

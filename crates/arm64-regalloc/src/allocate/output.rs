@@ -2,7 +2,7 @@
 
 use alloc::vec::Vec;
 
-use arm64_asm::internal::{Sink, encode};
+use arm64_asm::internal::{Features, Sink, encode};
 use arm64_asm::prelude::*;
 
 use super::Pass;
@@ -87,8 +87,42 @@ impl Pass<'_> {
     pub(super) fn add_step(&mut self, step: Step) {
         match self.word_of(step) {
             Some(word) => self.output.words.push(word),
-            None => (self.output.steps).push((self.output.words.len() as u32, step)),
+            None if matches!(step, Step::Spill(..) | Step::Reload(..)) => self.add_access(step),
+            None => self.add_as_step(step),
         }
+    }
+
+    #[inline(always)]
+    fn add_as_step(&mut self, step: Step) {
+        (self.output.steps).push((self.output.words.len() as u32, step));
+    }
+
+    /// Adds a spill or a reload that is not one word.
+    #[inline(never)]
+    fn add_access(&mut self, step: Step) {
+        match self.words_of_far_access(step) {
+            Some(words) => self.output.words.extend(words),
+            None => self.add_as_step(step),
+        }
+    }
+
+    /// Beyond 32 KiB, a general register's slot takes a sum first.
+    fn words_of_far_access(&self, step: Step) -> Option<[u32; 2]> {
+        type Access = fn(&Features, Reg, Mem) -> Option<u32>;
+        // x16 holds a value only between the moves of a cycle, where nothing is spilled.
+        let (access, register, base, stored): (Access, _, _, _) = match step {
+            Step::Spill(from, to) => (encode::str_reg_mem, from, Physical::X16, to),
+            Step::Reload(to, from) => (encode::ldr_reg_mem, to, to, from),
+            _ => return None,
+        };
+        let first_slot = self.first_slot.filter(|_| register.is_general())?;
+        let offset = i64::from(first_slot) + 8 * i64::from(stored.slot);
+        let (features, base) = (self.masm.buffer().features(), base.x());
+        let pages = imm(offset & !0xfff);
+        Some([
+            encode::add_reg_reg_imm(features, base.untyped(), SP.untyped(), pages)?,
+            access(features, register.x().untyped(), base.at(offset & 0xfff))?,
+        ])
     }
 
     #[inline(always)]
