@@ -9,9 +9,17 @@ use crate::{FaultKind, Registers};
 /// Why simulated code stopped, where, and in what state.
 ///
 /// It prints as the cause and, on a second line, the address, symbol, instruction and source line.
-#[derive(Clone, thiserror::Error)]
+#[derive(thiserror::Error)]
 #[error("{}\n  at {}", .0.kind, .0.location)]
 pub struct Fault(Box<Details>);
+
+impl Clone for Fault {
+    // It is not inlined, for the same reason as `new`.
+    #[inline(never)]
+    fn clone(&self) -> Self {
+        Self(self.0.clone())
+    }
+}
 
 static_assertions::assert_impl_all!(Fault: Send, Sync);
 
