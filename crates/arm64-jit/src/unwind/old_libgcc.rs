@@ -33,7 +33,7 @@ const BUCKET_BYTES: usize = 8 << 10;
 const MOST_KEPT: usize = 256;
 
 /// Not known yet, or the buckets if libgcc is old.
-static BUCKET_BYTESS: Lock<Option<Option<Buckets>>> = Lock::new(None);
+static BUCKETS: Lock<Option<Option<Buckets>>> = Lock::new(None);
 
 struct Buckets {
     libgcc: Libgcc,
@@ -51,7 +51,7 @@ pub(super) fn remove(functions: &[Description]) -> bool {
 }
 
 fn update(functions: &[Description], change: fn(&mut Bucket, Libgcc, &[Description])) -> bool {
-    let mut buckets = BUCKET_BYTESS.lock();
+    let mut buckets = BUCKETS.lock();
     let buckets = buckets.get_or_insert_with(|| {
         let libgcc = Libgcc::linked().filter(|&libgcc| is_old(libgcc))?;
         let by_number = BTreeMap::new();
@@ -261,7 +261,7 @@ mod tests {
 
     /// What `read` says of the buckets, or `None` with an unwinder that needs none.
     fn inspect<T>(read: impl FnOnce(&BTreeMap<usize, Bucket>) -> T) -> Option<T> {
-        let buckets = BUCKET_BYTESS.lock();
+        let buckets = BUCKETS.lock();
         let buckets = buckets.as_ref().unwrap().as_ref();
         assert_eq!(buckets.is_some(), is_old(Libgcc::linked().unwrap()));
         buckets.map(|buckets| read(&buckets.by_number))
