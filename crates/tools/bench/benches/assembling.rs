@@ -5,10 +5,11 @@ use criterion::Criterion;
 
 fn main() {
     type Workload = fn(&mut Ours);
-    let workloads: [(&str, Workload); 6] = [
+    let workloads: [(&str, Workload); 7] = [
         ("straight", Ours::straight),
         ("straight-masm", Ours::straight_masm),
         ("branchy", Ours::branchy),
+        ("branchy-masm", Ours::branchy_masm),
         ("macro", Ours::macros),
         ("tiny-reset", Ours::tiny_reset),
         ("tiny-new", Ours::tiny_new),

@@ -87,6 +87,8 @@ int main(int, char** argv) {
       for (size_t i = 0; i < kStraightBlocks; i++) sixteen(a, rows + i % 256 * 16);
     } else if (workload == "branchy") {
       restart();
+      // `reset` frees the buffer, and growing it again would copy the code.
+      code.reserveBuffer(&code.textSection()->buffer(), kBranchyBlocks * 8 * 4);
       branchy(a, rows);
     } else if (workload == "tiny-reset") {
       for (size_t i = 0; i < kTinyFunctions; i++) {

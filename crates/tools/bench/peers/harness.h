@@ -2,6 +2,8 @@
 // nanoseconds, and writes what it has made to OUTPUT.
 #pragma once
 
+#include <malloc.h>
+
 #include <algorithm>
 #include <chrono>
 #include <cstdint>
@@ -26,10 +28,14 @@ inline void write_bytes(const char* path, const void* bytes, size_t size) {
 
 template <typename Run>
 void print_least_time(Run run) {
+  // Our side reuses its memory. Where a library frees its own between repetitions, malloc must not
+  // give it back to the kernel, or each repetition would pay for page faults.
+  mallopt(M_MMAP_MAX, 0);
+  mallopt(M_TRIM_THRESHOLD, -1);
   using Clock = std::chrono::steady_clock;
   auto best = Clock::duration::max();
   const auto begun = Clock::now();
-  for (int round = 0; round < 5 || Clock::now() - begun < std::chrono::seconds(1); round++) {
+  for (int round = 0; round < 5 || Clock::now() - begun < std::chrono::seconds(2); round++) {
     const auto start = Clock::now();
     run();
     best = std::min(best, Clock::now() - start);

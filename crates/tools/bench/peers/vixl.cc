@@ -34,16 +34,24 @@ static inline void sixteen(Assembler& a, const Row* r) {
   a.fmov(r[15].fd, r[15].n);
 }
 
-static inline void sixteen_macros(MacroAssembler& a, const Row* r) {
+static inline void six(MacroAssembler& a, const Row* r) {
   a.Add(r[0].d, r[0].n, r[0].m);
   a.Sub(r[1].d, r[1].n, r[1].imm12);
   a.And(r[2].d, r[2].n, r[2].mask);
   a.Orr(r[3].d, r[3].n, Operand(r[3].m, LSL, r[3].shift));
   a.Ldr(r[4].d, MemOperand(r[4].n, r[4].offset));
   a.Str(r[5].d, MemOperand(r[5].n, r[5].offset));
+}
+
+static inline void sixteen(MacroAssembler& a, const Row* r) {
+  six(a, r);
   a.Ldp(r[6].d, r[6].a, MemOperand(r[6].n, r[6].pair_offset));
   a.Stp(r[7].d, r[7].a, MemOperand(r[7].n, r[7].pair_offset));
-  a.Mov(r[8].d, uint64_t{r[8].half} << r[8].half_shift);
+  {
+    // There is no `Movz`, and `Mov` would search for a sequence, which our side does not.
+    SingleEmissionCheckScope guard(&a);
+    a.movz(r[8].d, r[8].half, r[8].half_shift);
+  }
   a.Movk(r[9].d, r[9].half, r[9].half_shift);
   a.Cmp(r[10].n, r[10].m);
   a.Csel(r[11].d, r[11].n, r[11].m, lt);
@@ -62,16 +70,29 @@ static inline void branch(Assembler& a, size_t kind, const Row& r, Label* label)
   }
 }
 
-static void branchy(Assembler& a, const Row* rows) {
+static inline void branch(MacroAssembler& a, size_t kind, const Row& r, Label* label) {
+  switch (kind % 4) {
+    case 0: return a.B(label, ne);
+    case 1: return a.Tbz(r.d, r.shift, label);
+    case 2: return a.Cbz(r.d, label);
+    default: return a.B(label);
+  }
+}
+
+static inline void bind_label(Assembler& a, Label* label) { a.bind(label); }
+static inline void bind_label(MacroAssembler& a, Label* label) { a.Bind(label); }
+
+template <typename AnyAssembler>
+static void branchy(AnyAssembler& a, const Row* rows) {
   std::vector<Label> labels(kBranchyBlocks + 16);
   for (size_t block = 0; block < kBranchyBlocks; block++) {
     const Row* r = rows + block % 512 * 8;
-    a.bind(&labels[block]);
+    bind_label(a, &labels[block]);
     six(a, r);
     branch(a, block, r[6], &labels[block + 1 + r[6].hops]);
     branch(a, block + 1, r[7], &labels[block - std::min<size_t>(block, r[7].hops)]);
   }
-  for (size_t rest = kBranchyBlocks; rest < labels.size(); rest++) a.bind(&labels[rest]);
+  for (size_t rest = kBranchyBlocks; rest < labels.size(); rest++) bind_label(a, &labels[rest]);
 }
 
 static void tiny(Assembler& a, const Row* r) {
@@ -116,7 +137,7 @@ int main(int, char** argv) {
   MacroAssembler masm(kLarge);
   Assembler reused(kLarge);
   std::unique_ptr<vixl::byte[]> memory;
-  const bool uses_macros = workload == "macro" || workload == "straight-masm";
+  const bool uses_macros = workload == "macro" || workload.find("-masm") != std::string::npos;
 
   print_least_time([&] {
     masm.Reset();
@@ -124,9 +145,11 @@ int main(int, char** argv) {
     if (workload == "straight") {
       for (size_t i = 0; i < kStraightBlocks; i++) sixteen(reused, rows + i % 256 * 16);
     } else if (workload == "straight-masm") {
-      for (size_t i = 0; i < kStraightBlocks; i++) sixteen_macros(masm, rows + i % 256 * 16);
+      for (size_t i = 0; i < kStraightBlocks; i++) sixteen(masm, rows + i % 256 * 16);
     } else if (workload == "branchy") {
       branchy(reused, rows);
+    } else if (workload == "branchy-masm") {
+      branchy(masm, rows);
     } else if (workload == "macro") {
       macros(masm, numbers);
     } else if (workload == "tiny-reset") {

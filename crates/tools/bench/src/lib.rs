@@ -22,6 +22,7 @@ pub const WORKLOADS: &[(&str, Workload)] = &[
     ("straight", assembling::straight),
     ("straight-masm", assembling::straight_masm),
     ("branchy", assembling::branchy),
+    ("branchy-masm", assembling::branchy_masm),
     ("macro", assembling::macros),
     ("tiny-reset", assembling::tiny_reset),
     ("tiny-new", assembling::tiny_new),

@@ -54,8 +54,9 @@ pub(super) struct Dynasm {
     blocks: tables::Blocks<u8, u8>,
     ops: Assembler,
     labels: Vec<DynamicLabel>,
-    /// What the last repetition made.
-    pub bytes: Vec<u8>,
+    bytes: Vec<u8>,
+    /// Whether `bytes` gets a copy of what `ops` has made.
+    keeps_copy: bool,
 }
 
 impl Dynasm {
@@ -65,7 +66,15 @@ impl Dynasm {
             ops: Assembler::new(0),
             labels: Vec::new(),
             bytes: Vec::new(),
+            keeps_copy: false,
         }
+    }
+
+    /// What one more repetition makes.
+    pub fn bytes_of(mut self, run: fn(&mut Self)) -> Vec<u8> {
+        self.keeps_copy = true;
+        run(&mut self);
+        self.bytes
     }
 
     pub fn straight(&mut self) {
@@ -101,26 +110,30 @@ impl Dynasm {
         labels[BRANCHY_BLOCKS..]
             .iter()
             .for_each(|&label| ops.dynamic_label(label));
-        self.take_bytes();
+        self.finish();
     }
 
-    /// The only way to the bytes that leaves the assembler its memory.
-    fn take_bytes(&mut self) {
-        self.bytes.clear();
-        self.bytes.extend(self.ops.drain().unwrap());
+    /// `drain` is the only way to the bytes that leaves the assembler its memory. A JIT would drain
+    /// them into executable memory. That copy is not timed on our side, so it is not timed here.
+    fn finish(&mut self) {
+        let bytes = self.ops.drain().unwrap();
+        black_box(&bytes);
+        if self.keeps_copy {
+            self.bytes = bytes.collect();
+        }
     }
 
     pub fn tiny_reset(&mut self) {
         for function in 0..TINY_FUNCTIONS {
             tiny(&mut self.ops, &self.blocks[function % 256]);
-            self.take_bytes();
-            black_box(&self.bytes);
+            self.finish();
         }
     }
 
     pub fn tiny_new(&mut self) {
         for function in 0..TINY_FUNCTIONS {
-            let mut ops = Assembler::new(0);
+            // Room for 256 bytes, as ours starts with, and for both labels and both branches.
+            let mut ops = Assembler::new_with_capacity(0, 256, 0, 0, 2, 0, 2);
             tiny(&mut ops, &self.blocks[function % 256]);
             self.bytes = ops.finalize().unwrap();
             black_box(&self.bytes);

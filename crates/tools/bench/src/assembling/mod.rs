@@ -28,7 +28,7 @@ fn compare(
         instructions,
         [&mut || run_ours(&mut ours), &mut || run_dynasm(&mut dynasm)],
     );
-    let mut peers = vec![("dynasm", dynasm_ns, dynasm.bytes)];
+    let mut peers = vec![("dynasm", dynasm_ns, dynasm.bytes_of(run_dynasm))];
     for library in libraries {
         let (ns, bytes) = library.run(library.name(), workload, &tables::blocks_for_cpp())?;
         peers.push((library.name(), ns / instructions as f64, bytes));
@@ -75,23 +75,39 @@ pub(crate) fn straight() -> Result<Vec<Measurement>> {
     Ok(measurements)
 }
 
+/// The same for our macro assembler, beside VIXL's. The other peers have only one assembler.
+fn compare_macros(
+    workload: &str,
+    instructions: usize,
+    run_ours: fn(&mut Ours),
+    run_dynasm: fn(&mut Dynasm),
+) -> Result<Vec<Measurement>> {
+    let libraries = &[Library::AsmJit];
+    let mut measurements = compare(workload, instructions, run_ours, run_dynasm, libraries)?;
+    // VIXL's macros choose other words for a few operands, so its bytes are not compared.
+    let with_macros = format!("{workload}-masm");
+    let (ns, _) = Library::Vixl.run("vixl", &with_macros, &tables::blocks_for_cpp())?;
+    let vixl = Measurement::new("vixl", ns / instructions as f64, measurements[0].ours_ns);
+    measurements.insert(1, vixl);
+    Ok(measurements)
+}
+
 pub(crate) fn straight_masm() -> Result<Vec<Measurement>> {
-    let instructions = STRAIGHT_BLOCKS * 16;
-    let mut measurements = compare(
+    compare_macros(
         "straight",
-        instructions,
+        STRAIGHT_BLOCKS * 16,
         Ours::straight_masm,
         Dynasm::straight,
-        &[],
-    )?;
-    // VIXL's macros choose other words for a few operands, so its bytes are not compared.
-    let (ns, _) = Library::Vixl.run("vixl", "straight-masm", &tables::blocks_for_cpp())?;
-    measurements.push(Measurement::new(
-        "vixl",
-        ns / instructions as f64,
-        measurements[0].ours_ns,
-    ));
-    Ok(measurements)
+    )
+}
+
+pub(crate) fn branchy_masm() -> Result<Vec<Measurement>> {
+    compare_macros(
+        "branchy",
+        BRANCHY_BLOCKS * 8,
+        Ours::branchy_masm,
+        Dynasm::branchy,
+    )
 }
 
 pub(crate) fn branchy() -> Result<Vec<Measurement>> {

@@ -37,6 +37,33 @@ macro_rules! sixteen {
     };
 }
 
+macro_rules! branchy {
+    ($ours:ident, $assembler:ident) => {
+        let (asm, labels) = (&mut $ours.$assembler, &mut $ours.labels);
+        labels.clear();
+        labels.extend((0..BRANCHY_BLOCKS + 16).map(|_| asm.label()));
+        for block in 0..BRANCHY_BLOCKS {
+            let r = &$ours.blocks[block / 2 % 256][block % 2 * 8..][..8];
+            asm.bind(labels[block]);
+            six!(asm, r);
+            let forward = labels[block + 1 + usize::from(r[6].hops)];
+            let back = labels[block.saturating_sub(r[7].hops.into())];
+            for (kind, r, label) in [(block, &r[6], forward), (block + 1, &r[7], back)] {
+                match kind % 4 {
+                    0 => asm.b_cond(Cond::Ne, label),
+                    1 => asm.tbz(r.d, r.shift, label),
+                    2 => asm.cbz(r.d, label),
+                    _ => asm.b(label),
+                }
+            }
+        }
+        labels[BRANCHY_BLOCKS..]
+            .iter()
+            .for_each(|&label| asm.bind(label));
+        asm.finish_into(&mut $ours.code).unwrap();
+    };
+}
+
 /// The tables, and what is reused from one repetition to the next.
 #[derive(Debug)]
 pub struct Ours {
@@ -84,28 +111,11 @@ impl Ours {
     }
 
     pub fn branchy(&mut self) {
-        let (asm, labels) = (&mut self.asm, &mut self.labels);
-        labels.clear();
-        labels.extend((0..BRANCHY_BLOCKS + 16).map(|_| asm.label()));
-        for block in 0..BRANCHY_BLOCKS {
-            let r = &self.blocks[block / 2 % 256][block % 2 * 8..][..8];
-            asm.bind(labels[block]);
-            six!(asm, r);
-            let forward = labels[block + 1 + usize::from(r[6].hops)];
-            let back = labels[block.saturating_sub(r[7].hops.into())];
-            for (kind, r, label) in [(block, &r[6], forward), (block + 1, &r[7], back)] {
-                match kind % 4 {
-                    0 => asm.b_cond(Cond::Ne, label),
-                    1 => asm.tbz(r.d, r.shift, label),
-                    2 => asm.cbz(r.d, label),
-                    _ => asm.b(label),
-                }
-            }
-        }
-        labels[BRANCHY_BLOCKS..]
-            .iter()
-            .for_each(|&label| asm.bind(label));
-        asm.finish_into(&mut self.code).unwrap();
+        branchy!(self, asm);
+    }
+
+    pub fn branchy_masm(&mut self) {
+        branchy!(self, masm);
     }
 
     pub fn macros(&mut self) {
