@@ -78,6 +78,7 @@ const LAYERS: &[(&str, &[&str])] = &[
     ("seeded", &[]),
     ("bench", &["demo-grep", "demo-vm", "demo-wasm", "seeded"]),
     ("compile-errors", &[]),
+    ("manual", &["arm64-regalloc", "arm64-sim"]),
     (
         "no-std-user",
         &["arm64-regalloc", "arm64-move", "arm64-object"],

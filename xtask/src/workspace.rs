@@ -10,7 +10,14 @@ use serde::de::DeserializeOwned;
 use crate::tools::{Cargo, Lockfile, process};
 
 /// Packages that run only on the developer's machine and are never built for AArch64.
-pub const HOST_TOOLS: [&str; 5] = ["xtask", "compile-errors", "bench", "vectors", "sweep"];
+pub const HOST_TOOLS: [&str; 6] = [
+    "xtask",
+    "compile-errors",
+    "manual",
+    "bench",
+    "vectors",
+    "sweep",
+];
 
 /// The package in `tests/`, whose test targets belong to other crates by their names.
 const SHARED_TESTS: &str = "arm64-tests";
