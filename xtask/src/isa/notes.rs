@@ -17,7 +17,7 @@ pub enum Role {
 }
 
 /// As `arm64_asm::internal::Sequel`.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash)]
 pub enum Sequel {
     #[default]
     Any,

@@ -143,6 +143,12 @@ impl Buffer {
         self.filled = position.0;
     }
 
+    /// Whether the window has room for a word.
+    #[inline(always)]
+    pub fn is_open(&self) -> bool {
+        self.filled < self.words.len() || declined()
+    }
+
     /// Appends `word` if the window has room for it.
     #[inline(always)]
     #[must_use]

@@ -14,9 +14,15 @@ impl Codec for LeftShiftCodec {
     type Operand = Imm;
 
     #[inline(always)]
-    fn encode(&self, amount: Imm, word: u32) -> Option<u32> {
-        let word = InsertLsbCodec(self.0, self.1).encode(amount, word)?;
-        self.2.encode(self.0 - 1 - amount.0, word)
+    fn encode(&self, Imm(amount): Imm, word: u32) -> Option<u32> {
+        if amount as u64 >= self.0 as u64 {
+            return no_fit();
+        }
+        // `immr` counts down from 0 and `imms`, below it, from its highest value. So one product
+        // gives both.
+        let (immr, imms, highest) = (&self.1, &self.2, self.0 as u32 - 1);
+        let both = (imms.shift(highest)).wrapping_sub(amount as u32 * (immr.shift(1) + imms.shift(1)));
+        Some(word | both & (immr.shift(highest) | imms.shift(highest)))
     }
 
     /// A shift by 0 is the word of `lsr`, and prints as that.

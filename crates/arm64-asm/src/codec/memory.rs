@@ -5,6 +5,7 @@ use core::fmt;
 use arm64_bits::Width;
 
 use super::{Codec, GeneralCodec, Number, R31};
+use crate::operand::memory::kind;
 use crate::operand::parts::{Size, address, register_or_zero};
 use crate::operand::{Extend, Index, Mem, MemMode};
 
@@ -27,7 +28,7 @@ impl GeneralCodec {
 }
 
 macro_rules! with_immediate {
-    ($($codec:ident $mode:ident $(or $zero:pat)?, $syntax:literal;)*) => {$(
+    ($($codec:ident $kind:ident $(or $zero:ident)?, $syntax:literal;)*) => {$(
         #[doc = concat!("`[base", $syntax, "`: the base and n.")]
         #[derive(Clone, Copy, Debug)]
         pub struct $codec(pub GeneralCodec, pub Number);
@@ -37,9 +38,9 @@ macro_rules! with_immediate {
 
             #[inline(always)]
             fn encode(&self, operand: Mem, word: u32) -> Option<u32> {
-                let value = match operand.mode() {
-                    MemMode::$mode(value) => value,
-                    $($zero => 0,)?
+                let value = match (operand.kind(), operand.number()) {
+                    (kind::$kind, value) => value,
+                    $((kind::$zero, 0) => 0,)?
                     _ => return None,
                 };
                 self.1.encode(value, self.0.encode_base(operand, word)?)
@@ -47,7 +48,7 @@ macro_rules! with_immediate {
 
             #[inline(always)]
             fn decode(&self, word: u32, _: Size) -> Option<Mem> {
-                self.0.decode_base(word, MemMode::$mode(self.1.decode(word)?))
+                Some(Mem::of_kind(self.0.decode(word, X)?.x(), kind::$kind, self.1.decode(word)?))
             }
 
             fn describe(&self, _: Size, f: &mut fmt::Formatter<'_>) -> fmt::Result {
@@ -55,17 +56,17 @@ macro_rules! with_immediate {
             }
 
             fn resembles(&self, operand: Mem) -> bool {
-                matches!(operand.mode(), MemMode::$mode(_))
+                operand.kind() == kind::$kind
             }
         }
     )*};
 }
 
 with_immediate! {
-    OffsetCodec Offset, ", #n]";
-    VectorLengthsCodec VectorLengths or MemMode::Offset(0), ", #n, mul vl]";
-    PreIndexCodec PreIndex, ", #n]!";
-    PostIndexCodec PostIndex, "], #n";
+    OffsetCodec OFFSET, ", #n]";
+    VectorLengthsCodec VECTOR_LENGTHS or OFFSET, ", #n, mul vl]";
+    PreIndexCodec PRE_INDEX, ", #n]!";
+    PostIndexCodec POST_INDEX, "], #n";
 }
 
 /// `[x0], x1`: the base and the step.

@@ -60,7 +60,11 @@ impl Number {
             if value.wrapping_sub(self.min as i64) & !(run as i64) != 0 {
                 return no_fit();
             }
-            (value as i32 - self.offset) as u32
+            let field = (value as i32 - self.offset) as u32;
+            if self.is_shifted_whole(run) {
+                return Some(word | self.shift(field));
+            }
+            field
         } else {
             if value < self.min as i64 || value > self.max as i64 {
                 return no_fit();
@@ -89,6 +93,24 @@ impl Number {
             Some(span)
         } else {
             None
+        }
+    }
+
+    /// Whether the fields are just the patterns of `run`, and lie in one piece. One that has been
+    /// checked then needs no mask, which the compiler does not find out for itself.
+    #[inline(always)]
+    pub(super) fn is_shifted_whole(&self, run: u32) -> bool {
+        let [first, Bits(_, more, _), ..] = self.bits;
+        let is_plain = !self.tied && self.step == 1 && self.min == self.offset;
+        is_plain && more == 0 && run == first.ones() << first.2
+    }
+
+    /// Moves such a field to where it lies in the word.
+    #[inline(always)]
+    pub(super) fn shift(&self, field: u32) -> u32 {
+        match self.bits[0] {
+            Bits(lsb, _, 0) => field << lsb,
+            Bits(lsb, _, from) => field.rotate_left(lsb.wrapping_sub(from).into()),
         }
     }
 

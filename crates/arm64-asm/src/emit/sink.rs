@@ -29,8 +29,16 @@ pub trait Sink {
     #[doc(hidden)]
     fn buffer_mut(&mut self) -> &mut Buffer;
 
-    /// Takes an instruction that the fast path has declined. A sink that only records keeps its
-    /// window closed, and so gets them all here.
+    /// Whether the fast path may take the next instruction. It is asked before the operands are
+    /// encoded, so that the encoder may overwrite them. A sink that only records always says no,
+    /// and its callers then have no encoders inlined.
+    #[doc(hidden)]
+    #[inline(always)]
+    fn is_open(&self) -> bool {
+        self.buffer().is_open()
+    }
+
+    /// Takes an instruction that the fast path has declined.
     #[doc(hidden)]
     #[inline(always)]
     #[track_caller]

@@ -1,11 +1,11 @@
 //! The call from an inlined encoder to the slow path, for each number of operands.
 //!
-//! The operands travel in machine registers and are erased out of line, which keeps the code at
-//! each call small.
+//! A compiler has thousands of these calls, so each must be small. The operands keep their types
+//! and travel in machine registers, and are erased out of line.
 
 use super::sink::Sink;
 use crate::buffer::Position;
-use crate::operand::Operand;
+use crate::operand::packed::Argument;
 use crate::table::Form;
 
 macro_rules! slow_paths {
@@ -13,15 +13,15 @@ macro_rules! slow_paths {
         #[inline(always)]
         #[track_caller]
         #[allow(clippy::too_many_arguments)]
-        pub fn $name<$($type: Into<Operand>),*>(sink: &mut impl Sink, form: &'static Form, $($operand: $type),*) {
+        pub fn $name<K: Sink, $($type: Argument),*>(sink: &mut K, form: &'static Form, $($operand: $type),*) {
             #[cold]
             #[inline(never)]
             #[track_caller]
-            fn call<$($type: Into<Operand>),*>(sink: &mut impl Sink, form: &'static Form, $($operand: $type),*) -> Position {
-                sink.put_declined(form, &[$($operand.into()),*]);
+            fn call<K: Sink, $($type: Argument),*>(sink: &mut K, form: &'static Form, $($operand: $type::Packed),*) -> Position {
+                sink.put_declined(form, &[$($type::erase($type::unpack($operand))),*]);
                 sink.buffer().position()
             }
-            let position = call(sink, form, $($operand),*);
+            let position = call::<K, $($type),*>(sink, form, $($type::pack($operand)),*);
             sink.buffer_mut().resume(position);
         }
     )*};

@@ -598,282 +598,282 @@ pub trait UmullOperands {
 
 impl<S0: GeneralSize, S1: GeneralSize, S2: GeneralSize> super::base_arithmetic::AddOperands for (Gpr<S0>, Gpr<S1>, Gpr<S2>) where S0: SameSize<S1>, S0: SameSize<S2>, S1: SameSize<S2> {
     #[inline(always)]
-    fn emit(self, sink: &mut impl Sink) { shapes::emit1(sink, &forms::ADD_REG_REG_REG, 0x0b000000, self.0.untyped(), self.1.untyped(), self.2.untyped()) }
+    fn emit(self, sink: &mut impl Sink) { shapes::emit1(sink, &forms::ADD_REG_REG_REG, 0x0b000000, self.0, self.1, self.2) }
 }
 
 impl<S0: GeneralSize, S1: GeneralSize, S2: GeneralSize> super::base_arithmetic::SubOperands for (Gpr<S0>, Gpr<S1>, Gpr<S2>) where S0: SameSize<S1>, S0: SameSize<S2>, S1: SameSize<S2> {
     #[inline(always)]
-    fn emit(self, sink: &mut impl Sink) { shapes::emit1(sink, &forms::SUB_REG_REG_REG, 0x4b000000, self.0.untyped(), self.1.untyped(), self.2.untyped()) }
+    fn emit(self, sink: &mut impl Sink) { shapes::emit1(sink, &forms::SUB_REG_REG_REG, 0x4b000000, self.0, self.1, self.2) }
 }
 
 impl<S0: GeneralSize, S1: GeneralSize, S2: GeneralSize> super::base_arithmetic::AddsOperands for (Gpr<S0>, Gpr<S1>, Gpr<S2>) where S0: SameSize<S1>, S0: SameSize<S2>, S1: SameSize<S2> {
     #[inline(always)]
-    fn emit(self, sink: &mut impl Sink) { shapes::emit2(sink, &forms::ADDS_REG_REG_REG, 0x2b000000, self.0.untyped(), self.1.untyped(), self.2.untyped()) }
+    fn emit(self, sink: &mut impl Sink) { shapes::emit2(sink, &forms::ADDS_REG_REG_REG, 0x2b000000, self.0, self.1, self.2) }
 }
 
 impl<S0: GeneralSize, S1: GeneralSize, S2: GeneralSize> super::base_arithmetic::SubsOperands for (Gpr<S0>, Gpr<S1>, Gpr<S2>) where S0: SameSize<S1>, S0: SameSize<S2>, S1: SameSize<S2> {
     #[inline(always)]
-    fn emit(self, sink: &mut impl Sink) { shapes::emit2(sink, &forms::SUBS_REG_REG_REG, 0x6b000000, self.0.untyped(), self.1.untyped(), self.2.untyped()) }
+    fn emit(self, sink: &mut impl Sink) { shapes::emit2(sink, &forms::SUBS_REG_REG_REG, 0x6b000000, self.0, self.1, self.2) }
 }
 
 impl<S0: GeneralSize, S1: GeneralSize> super::base_arithmetic::CmnOperands for (Gpr<S0>, Gpr<S1>) where S0: SameSize<S1> {
     #[inline(always)]
-    fn emit(self, sink: &mut impl Sink) { shapes::emit3(sink, &forms::CMN_REG_REG, 0x2b00001f, self.0.untyped(), self.1.untyped()) }
+    fn emit(self, sink: &mut impl Sink) { shapes::emit3(sink, &forms::CMN_REG_REG, 0x2b00001f, self.0, self.1) }
 }
 
 impl<S0: GeneralSize, S1: GeneralSize> super::base_arithmetic::CmpOperands for (Gpr<S0>, Gpr<S1>) where S0: SameSize<S1> {
     #[inline(always)]
-    fn emit(self, sink: &mut impl Sink) { shapes::emit3(sink, &forms::CMP_REG_REG, 0x6b00001f, self.0.untyped(), self.1.untyped()) }
+    fn emit(self, sink: &mut impl Sink) { shapes::emit3(sink, &forms::CMP_REG_REG, 0x6b00001f, self.0, self.1) }
 }
 
 impl<S0: GeneralSize, S1: GeneralSize, S2: GeneralSize> super::base_arithmetic::AddOperands for (Gpr<S0>, Gpr<S1>, Shifted<S2>) where S0: SameSize<S1>, S0: SameSize<S2>, S1: SameSize<S2> {
     #[inline(always)]
-    fn emit(self, sink: &mut impl Sink) { shapes::emit4(sink, &forms::ADD_REG_REG_SHIFTED, 0x0b000000, self.0.untyped(), self.1.untyped(), self.2.untyped()) }
+    fn emit(self, sink: &mut impl Sink) { shapes::emit4(sink, &forms::ADD_REG_REG_SHIFTED, 0x0b000000, self.0, self.1, self.2) }
 }
 
 impl<S0: GeneralSize, S1: GeneralSize, S2: GeneralSize> super::base_arithmetic::SubOperands for (Gpr<S0>, Gpr<S1>, Shifted<S2>) where S0: SameSize<S1>, S0: SameSize<S2>, S1: SameSize<S2> {
     #[inline(always)]
-    fn emit(self, sink: &mut impl Sink) { shapes::emit4(sink, &forms::SUB_REG_REG_SHIFTED, 0x4b000000, self.0.untyped(), self.1.untyped(), self.2.untyped()) }
+    fn emit(self, sink: &mut impl Sink) { shapes::emit4(sink, &forms::SUB_REG_REG_SHIFTED, 0x4b000000, self.0, self.1, self.2) }
 }
 
 impl<S0: GeneralSize, S1: GeneralSize, S2: GeneralSize> super::base_arithmetic::AddsOperands for (Gpr<S0>, Gpr<S1>, Shifted<S2>) where S0: SameSize<S1>, S0: SameSize<S2>, S1: SameSize<S2> {
     #[inline(always)]
-    fn emit(self, sink: &mut impl Sink) { shapes::emit5(sink, &forms::ADDS_REG_REG_SHIFTED, 0x2b000000, self.0.untyped(), self.1.untyped(), self.2.untyped()) }
+    fn emit(self, sink: &mut impl Sink) { shapes::emit5(sink, &forms::ADDS_REG_REG_SHIFTED, 0x2b000000, self.0, self.1, self.2) }
 }
 
 impl<S0: GeneralSize, S1: GeneralSize, S2: GeneralSize> super::base_arithmetic::SubsOperands for (Gpr<S0>, Gpr<S1>, Shifted<S2>) where S0: SameSize<S1>, S0: SameSize<S2>, S1: SameSize<S2> {
     #[inline(always)]
-    fn emit(self, sink: &mut impl Sink) { shapes::emit5(sink, &forms::SUBS_REG_REG_SHIFTED, 0x6b000000, self.0.untyped(), self.1.untyped(), self.2.untyped()) }
+    fn emit(self, sink: &mut impl Sink) { shapes::emit5(sink, &forms::SUBS_REG_REG_SHIFTED, 0x6b000000, self.0, self.1, self.2) }
 }
 
 impl<S0: GeneralSize, S1: GeneralSize> super::base_arithmetic::CmnOperands for (Gpr<S0>, Shifted<S1>) where S0: SameSize<S1> {
     #[inline(always)]
-    fn emit(self, sink: &mut impl Sink) { shapes::emit6(sink, &forms::CMN_REG_SHIFTED, 0x2b00001f, self.0.untyped(), self.1.untyped()) }
+    fn emit(self, sink: &mut impl Sink) { shapes::emit6(sink, &forms::CMN_REG_SHIFTED, 0x2b00001f, self.0, self.1) }
 }
 
 impl<S0: GeneralSize, S1: GeneralSize> super::base_arithmetic::CmpOperands for (Gpr<S0>, Shifted<S1>) where S0: SameSize<S1> {
     #[inline(always)]
-    fn emit(self, sink: &mut impl Sink) { shapes::emit6(sink, &forms::CMP_REG_SHIFTED, 0x6b00001f, self.0.untyped(), self.1.untyped()) }
+    fn emit(self, sink: &mut impl Sink) { shapes::emit6(sink, &forms::CMP_REG_SHIFTED, 0x6b00001f, self.0, self.1) }
 }
 
 impl<S0: GeneralSize, S1: GeneralSize> super::base_arithmetic::AddOperands for (Gpr<S0>, Gpr<S1>, Extended) where S0: SameSize<S1> {
     #[inline(always)]
-    fn emit(self, sink: &mut impl Sink) { shapes::emit7(sink, &forms::ADD_REG_REG_EXTENDED, 0x0b200000, self.0.untyped(), self.1.untyped(), self.2) }
+    fn emit(self, sink: &mut impl Sink) { shapes::emit7(sink, &forms::ADD_REG_REG_EXTENDED, 0x0b200000, self.0, self.1, self.2) }
 }
 
 impl<S0: GeneralSize, S1: GeneralSize> super::base_arithmetic::SubOperands for (Gpr<S0>, Gpr<S1>, Extended) where S0: SameSize<S1> {
     #[inline(always)]
-    fn emit(self, sink: &mut impl Sink) { shapes::emit7(sink, &forms::SUB_REG_REG_EXTENDED, 0x4b200000, self.0.untyped(), self.1.untyped(), self.2) }
+    fn emit(self, sink: &mut impl Sink) { shapes::emit7(sink, &forms::SUB_REG_REG_EXTENDED, 0x4b200000, self.0, self.1, self.2) }
 }
 
 impl<S0: GeneralSize, S1: GeneralSize> super::base_arithmetic::AddsOperands for (Gpr<S0>, Gpr<S1>, Extended) where S0: SameSize<S1> {
     #[inline(always)]
-    fn emit(self, sink: &mut impl Sink) { shapes::emit8(sink, &forms::ADDS_REG_REG_EXTENDED, 0x2b200000, self.0.untyped(), self.1.untyped(), self.2) }
+    fn emit(self, sink: &mut impl Sink) { shapes::emit8(sink, &forms::ADDS_REG_REG_EXTENDED, 0x2b200000, self.0, self.1, self.2) }
 }
 
 impl<S0: GeneralSize, S1: GeneralSize> super::base_arithmetic::SubsOperands for (Gpr<S0>, Gpr<S1>, Extended) where S0: SameSize<S1> {
     #[inline(always)]
-    fn emit(self, sink: &mut impl Sink) { shapes::emit8(sink, &forms::SUBS_REG_REG_EXTENDED, 0x6b200000, self.0.untyped(), self.1.untyped(), self.2) }
+    fn emit(self, sink: &mut impl Sink) { shapes::emit8(sink, &forms::SUBS_REG_REG_EXTENDED, 0x6b200000, self.0, self.1, self.2) }
 }
 
 impl<S0: GeneralSize> super::base_arithmetic::CmnOperands for (Gpr<S0>, Extended) {
     #[inline(always)]
-    fn emit(self, sink: &mut impl Sink) { shapes::emit9(sink, &forms::CMN_REG_EXTENDED, 0x2b20001f, self.0.untyped(), self.1) }
+    fn emit(self, sink: &mut impl Sink) { shapes::emit9(sink, &forms::CMN_REG_EXTENDED, 0x2b20001f, self.0, self.1) }
 }
 
 impl<S0: GeneralSize> super::base_arithmetic::CmpOperands for (Gpr<S0>, Extended) {
     #[inline(always)]
-    fn emit(self, sink: &mut impl Sink) { shapes::emit9(sink, &forms::CMP_REG_EXTENDED, 0x6b20001f, self.0.untyped(), self.1) }
+    fn emit(self, sink: &mut impl Sink) { shapes::emit9(sink, &forms::CMP_REG_EXTENDED, 0x6b20001f, self.0, self.1) }
 }
 
 impl<S0: GeneralSize, S1: GeneralSize, T2: Constant> super::base_arithmetic::AddOperands for (Gpr<S0>, Gpr<S1>, T2) where S0: SameSize<S1> {
     #[inline(always)]
-    fn emit(self, sink: &mut impl Sink) { shapes::emit10(sink, &forms::ADD_REG_REG_IMM, 0x11000000, self.0.untyped(), self.1.untyped(), self.2.constant()) }
+    fn emit(self, sink: &mut impl Sink) { shapes::emit10(sink, &forms::ADD_REG_REG_IMM, 0x11000000, self.0, self.1, self.2.constant()) }
 }
 
 impl<S0: GeneralSize, S1: GeneralSize, T2: Constant> super::base_arithmetic::SubOperands for (Gpr<S0>, Gpr<S1>, T2) where S0: SameSize<S1> {
     #[inline(always)]
-    fn emit(self, sink: &mut impl Sink) { shapes::emit10(sink, &forms::SUB_REG_REG_IMM, 0x51000000, self.0.untyped(), self.1.untyped(), self.2.constant()) }
+    fn emit(self, sink: &mut impl Sink) { shapes::emit10(sink, &forms::SUB_REG_REG_IMM, 0x51000000, self.0, self.1, self.2.constant()) }
 }
 
 impl<S0: GeneralSize, S1: GeneralSize, T2: Constant> super::base_arithmetic::AddsOperands for (Gpr<S0>, Gpr<S1>, T2) where S0: SameSize<S1> {
     #[inline(always)]
-    fn emit(self, sink: &mut impl Sink) { shapes::emit11(sink, &forms::ADDS_REG_REG_IMM, 0x31000000, self.0.untyped(), self.1.untyped(), self.2.constant()) }
+    fn emit(self, sink: &mut impl Sink) { shapes::emit11(sink, &forms::ADDS_REG_REG_IMM, 0x31000000, self.0, self.1, self.2.constant()) }
 }
 
 impl<S0: GeneralSize, S1: GeneralSize, T2: Constant> super::base_arithmetic::SubsOperands for (Gpr<S0>, Gpr<S1>, T2) where S0: SameSize<S1> {
     #[inline(always)]
-    fn emit(self, sink: &mut impl Sink) { shapes::emit11(sink, &forms::SUBS_REG_REG_IMM, 0x71000000, self.0.untyped(), self.1.untyped(), self.2.constant()) }
+    fn emit(self, sink: &mut impl Sink) { shapes::emit11(sink, &forms::SUBS_REG_REG_IMM, 0x71000000, self.0, self.1, self.2.constant()) }
 }
 
 impl<S0: GeneralSize, T1: Constant> super::base_arithmetic::CmnOperands for (Gpr<S0>, T1) {
     #[inline(always)]
-    fn emit(self, sink: &mut impl Sink) { shapes::emit12(sink, &forms::CMN_REG_IMM, 0x3100001f, self.0.untyped(), self.1.constant()) }
+    fn emit(self, sink: &mut impl Sink) { shapes::emit12(sink, &forms::CMN_REG_IMM, 0x3100001f, self.0, self.1.constant()) }
 }
 
 impl<S0: GeneralSize, T1: Constant> super::base_arithmetic::CmpOperands for (Gpr<S0>, T1) {
     #[inline(always)]
-    fn emit(self, sink: &mut impl Sink) { shapes::emit12(sink, &forms::CMP_REG_IMM, 0x7100001f, self.0.untyped(), self.1.constant()) }
+    fn emit(self, sink: &mut impl Sink) { shapes::emit12(sink, &forms::CMP_REG_IMM, 0x7100001f, self.0, self.1.constant()) }
 }
 
 impl<S0: GeneralSize, S1: GeneralSize> super::base_arithmetic::AddOperands for (Gpr<S0>, Gpr<S1>, ShiftedImm) where S0: SameSize<S1> {
     #[inline(always)]
-    fn emit(self, sink: &mut impl Sink) { shapes::emit13(sink, &forms::ADD_REG_REG_SHIFTED_IMM, 0x11000000, self.0.untyped(), self.1.untyped(), self.2) }
+    fn emit(self, sink: &mut impl Sink) { shapes::emit13(sink, &forms::ADD_REG_REG_SHIFTED_IMM, 0x11000000, self.0, self.1, self.2) }
 }
 
 impl<S0: GeneralSize, S1: GeneralSize> super::base_arithmetic::SubOperands for (Gpr<S0>, Gpr<S1>, ShiftedImm) where S0: SameSize<S1> {
     #[inline(always)]
-    fn emit(self, sink: &mut impl Sink) { shapes::emit13(sink, &forms::SUB_REG_REG_SHIFTED_IMM, 0x51000000, self.0.untyped(), self.1.untyped(), self.2) }
+    fn emit(self, sink: &mut impl Sink) { shapes::emit13(sink, &forms::SUB_REG_REG_SHIFTED_IMM, 0x51000000, self.0, self.1, self.2) }
 }
 
 impl<S0: GeneralSize, S1: GeneralSize> super::base_arithmetic::AddsOperands for (Gpr<S0>, Gpr<S1>, ShiftedImm) where S0: SameSize<S1> {
     #[inline(always)]
-    fn emit(self, sink: &mut impl Sink) { shapes::emit14(sink, &forms::ADDS_REG_REG_SHIFTED_IMM, 0x31000000, self.0.untyped(), self.1.untyped(), self.2) }
+    fn emit(self, sink: &mut impl Sink) { shapes::emit14(sink, &forms::ADDS_REG_REG_SHIFTED_IMM, 0x31000000, self.0, self.1, self.2) }
 }
 
 impl<S0: GeneralSize, S1: GeneralSize> super::base_arithmetic::SubsOperands for (Gpr<S0>, Gpr<S1>, ShiftedImm) where S0: SameSize<S1> {
     #[inline(always)]
-    fn emit(self, sink: &mut impl Sink) { shapes::emit14(sink, &forms::SUBS_REG_REG_SHIFTED_IMM, 0x71000000, self.0.untyped(), self.1.untyped(), self.2) }
+    fn emit(self, sink: &mut impl Sink) { shapes::emit14(sink, &forms::SUBS_REG_REG_SHIFTED_IMM, 0x71000000, self.0, self.1, self.2) }
 }
 
 impl<S0: GeneralSize> super::base_arithmetic::CmnOperands for (Gpr<S0>, ShiftedImm) {
     #[inline(always)]
-    fn emit(self, sink: &mut impl Sink) { shapes::emit15(sink, &forms::CMN_REG_SHIFTED_IMM, 0x3100001f, self.0.untyped(), self.1) }
+    fn emit(self, sink: &mut impl Sink) { shapes::emit15(sink, &forms::CMN_REG_SHIFTED_IMM, 0x3100001f, self.0, self.1) }
 }
 
 impl<S0: GeneralSize> super::base_arithmetic::CmpOperands for (Gpr<S0>, ShiftedImm) {
     #[inline(always)]
-    fn emit(self, sink: &mut impl Sink) { shapes::emit15(sink, &forms::CMP_REG_SHIFTED_IMM, 0x7100001f, self.0.untyped(), self.1) }
+    fn emit(self, sink: &mut impl Sink) { shapes::emit15(sink, &forms::CMP_REG_SHIFTED_IMM, 0x7100001f, self.0, self.1) }
 }
 
 impl<S0: GeneralSize, S1: GeneralSize> super::base_arithmetic::NegOperands for (Gpr<S0>, Gpr<S1>) where S0: SameSize<S1> {
     #[inline(always)]
-    fn emit(self, sink: &mut impl Sink) { shapes::emit16(sink, &forms::NEG_REG_REG, 0x4b0003e0, self.0.untyped(), self.1.untyped()) }
+    fn emit(self, sink: &mut impl Sink) { shapes::emit16(sink, &forms::NEG_REG_REG, 0x4b0003e0, self.0, self.1) }
 }
 
 impl<S0: GeneralSize, S1: GeneralSize> super::base_arithmetic::NegsOperands for (Gpr<S0>, Gpr<S1>) where S0: SameSize<S1> {
     #[inline(always)]
-    fn emit(self, sink: &mut impl Sink) { shapes::emit16(sink, &forms::NEGS_REG_REG, 0x6b0003e0, self.0.untyped(), self.1.untyped()) }
+    fn emit(self, sink: &mut impl Sink) { shapes::emit16(sink, &forms::NEGS_REG_REG, 0x6b0003e0, self.0, self.1) }
 }
 
 impl<S0: GeneralSize, S1: GeneralSize> super::base_arithmetic::NegOperands for (Gpr<S0>, Shifted<S1>) where S0: SameSize<S1> {
     #[inline(always)]
-    fn emit(self, sink: &mut impl Sink) { shapes::emit17(sink, &forms::NEG_REG_SHIFTED, 0x4b0003e0, self.0.untyped(), self.1.untyped()) }
+    fn emit(self, sink: &mut impl Sink) { shapes::emit17(sink, &forms::NEG_REG_SHIFTED, 0x4b0003e0, self.0, self.1) }
 }
 
 impl<S0: GeneralSize, S1: GeneralSize> super::base_arithmetic::NegsOperands for (Gpr<S0>, Shifted<S1>) where S0: SameSize<S1> {
     #[inline(always)]
-    fn emit(self, sink: &mut impl Sink) { shapes::emit17(sink, &forms::NEGS_REG_SHIFTED, 0x6b0003e0, self.0.untyped(), self.1.untyped()) }
+    fn emit(self, sink: &mut impl Sink) { shapes::emit17(sink, &forms::NEGS_REG_SHIFTED, 0x6b0003e0, self.0, self.1) }
 }
 
 impl<S0: GeneralSize, S1: GeneralSize, S2: GeneralSize> super::base_arithmetic::AdcOperands for (Gpr<S0>, Gpr<S1>, Gpr<S2>) where S0: SameSize<S1>, S0: SameSize<S2>, S1: SameSize<S2> {
     #[inline(always)]
-    fn emit(self, sink: &mut impl Sink) { shapes::emit18(sink, &forms::ADC_REG_REG_REG, 0x1a000000, self.0.untyped(), self.1.untyped(), self.2.untyped()) }
+    fn emit(self, sink: &mut impl Sink) { shapes::emit18(sink, &forms::ADC_REG_REG_REG, 0x1a000000, self.0, self.1, self.2) }
 }
 
 impl<S0: GeneralSize, S1: GeneralSize, S2: GeneralSize> super::base_arithmetic::AdcsOperands for (Gpr<S0>, Gpr<S1>, Gpr<S2>) where S0: SameSize<S1>, S0: SameSize<S2>, S1: SameSize<S2> {
     #[inline(always)]
-    fn emit(self, sink: &mut impl Sink) { shapes::emit18(sink, &forms::ADCS_REG_REG_REG, 0x3a000000, self.0.untyped(), self.1.untyped(), self.2.untyped()) }
+    fn emit(self, sink: &mut impl Sink) { shapes::emit18(sink, &forms::ADCS_REG_REG_REG, 0x3a000000, self.0, self.1, self.2) }
 }
 
 impl<S0: GeneralSize, S1: GeneralSize, S2: GeneralSize> super::base_arithmetic::SbcOperands for (Gpr<S0>, Gpr<S1>, Gpr<S2>) where S0: SameSize<S1>, S0: SameSize<S2>, S1: SameSize<S2> {
     #[inline(always)]
-    fn emit(self, sink: &mut impl Sink) { shapes::emit18(sink, &forms::SBC_REG_REG_REG, 0x5a000000, self.0.untyped(), self.1.untyped(), self.2.untyped()) }
+    fn emit(self, sink: &mut impl Sink) { shapes::emit18(sink, &forms::SBC_REG_REG_REG, 0x5a000000, self.0, self.1, self.2) }
 }
 
 impl<S0: GeneralSize, S1: GeneralSize, S2: GeneralSize> super::base_arithmetic::SbcsOperands for (Gpr<S0>, Gpr<S1>, Gpr<S2>) where S0: SameSize<S1>, S0: SameSize<S2>, S1: SameSize<S2> {
     #[inline(always)]
-    fn emit(self, sink: &mut impl Sink) { shapes::emit18(sink, &forms::SBCS_REG_REG_REG, 0x7a000000, self.0.untyped(), self.1.untyped(), self.2.untyped()) }
+    fn emit(self, sink: &mut impl Sink) { shapes::emit18(sink, &forms::SBCS_REG_REG_REG, 0x7a000000, self.0, self.1, self.2) }
 }
 
 impl<S0: GeneralSize, S1: GeneralSize> super::base_arithmetic::NgcOperands for (Gpr<S0>, Gpr<S1>) where S0: SameSize<S1> {
     #[inline(always)]
-    fn emit(self, sink: &mut impl Sink) { shapes::emit16(sink, &forms::NGC_REG_REG, 0x5a0003e0, self.0.untyped(), self.1.untyped()) }
+    fn emit(self, sink: &mut impl Sink) { shapes::emit16(sink, &forms::NGC_REG_REG, 0x5a0003e0, self.0, self.1) }
 }
 
 impl<S0: GeneralSize, S1: GeneralSize> super::base_arithmetic::NgcsOperands for (Gpr<S0>, Gpr<S1>) where S0: SameSize<S1> {
     #[inline(always)]
-    fn emit(self, sink: &mut impl Sink) { shapes::emit16(sink, &forms::NGCS_REG_REG, 0x7a0003e0, self.0.untyped(), self.1.untyped()) }
+    fn emit(self, sink: &mut impl Sink) { shapes::emit16(sink, &forms::NGCS_REG_REG, 0x7a0003e0, self.0, self.1) }
 }
 
 impl<S0: GeneralSize, S1: GeneralSize, S2: GeneralSize> super::base_arithmetic::MulOperands for (Gpr<S0>, Gpr<S1>, Gpr<S2>) where S0: SameSize<S1>, S0: SameSize<S2>, S1: SameSize<S2> {
     #[inline(always)]
-    fn emit(self, sink: &mut impl Sink) { shapes::emit18(sink, &forms::MUL_REG_REG_REG, 0x1b007c00, self.0.untyped(), self.1.untyped(), self.2.untyped()) }
+    fn emit(self, sink: &mut impl Sink) { shapes::emit18(sink, &forms::MUL_REG_REG_REG, 0x1b007c00, self.0, self.1, self.2) }
 }
 
 impl<S0: GeneralSize, S1: GeneralSize, S2: GeneralSize> super::base_arithmetic::MnegOperands for (Gpr<S0>, Gpr<S1>, Gpr<S2>) where S0: SameSize<S1>, S0: SameSize<S2>, S1: SameSize<S2> {
     #[inline(always)]
-    fn emit(self, sink: &mut impl Sink) { shapes::emit18(sink, &forms::MNEG_REG_REG_REG, 0x1b00fc00, self.0.untyped(), self.1.untyped(), self.2.untyped()) }
+    fn emit(self, sink: &mut impl Sink) { shapes::emit18(sink, &forms::MNEG_REG_REG_REG, 0x1b00fc00, self.0, self.1, self.2) }
 }
 
 impl<S0: GeneralSize, S1: GeneralSize, S2: GeneralSize, S3: GeneralSize> super::base_arithmetic::MaddOperands for (Gpr<S0>, Gpr<S1>, Gpr<S2>, Gpr<S3>) where S0: SameSize<S1>, S0: SameSize<S2>, S1: SameSize<S2>, S0: SameSize<S3>, S1: SameSize<S3>, S2: SameSize<S3> {
     #[inline(always)]
-    fn emit(self, sink: &mut impl Sink) { shapes::emit19(sink, &forms::MADD_REG_REG_REG_REG, 0x1b000000, self.0.untyped(), self.1.untyped(), self.2.untyped(), self.3.untyped()) }
+    fn emit(self, sink: &mut impl Sink) { shapes::emit19(sink, &forms::MADD_REG_REG_REG_REG, 0x1b000000, self.0, self.1, self.2, self.3) }
 }
 
 impl<S0: GeneralSize, S1: GeneralSize, S2: GeneralSize, S3: GeneralSize> super::base_arithmetic::MsubOperands for (Gpr<S0>, Gpr<S1>, Gpr<S2>, Gpr<S3>) where S0: SameSize<S1>, S0: SameSize<S2>, S1: SameSize<S2>, S0: SameSize<S3>, S1: SameSize<S3>, S2: SameSize<S3> {
     #[inline(always)]
-    fn emit(self, sink: &mut impl Sink) { shapes::emit19(sink, &forms::MSUB_REG_REG_REG_REG, 0x1b008000, self.0.untyped(), self.1.untyped(), self.2.untyped(), self.3.untyped()) }
+    fn emit(self, sink: &mut impl Sink) { shapes::emit19(sink, &forms::MSUB_REG_REG_REG_REG, 0x1b008000, self.0, self.1, self.2, self.3) }
 }
 
 impl<S0: GeneralSize, S1: GeneralSize, S2: GeneralSize> super::base_arithmetic::SmullOperands for (Gpr<S0>, Gpr<S1>, Gpr<S2>) where S0: OnlyX, S1: OnlyW, S2: OnlyW {
     #[inline(always)]
-    fn emit(self, sink: &mut impl Sink) { shapes::emit20(sink, &forms::SMULL_REG_REG_REG, 0x9b207c00, self.0.untyped(), self.1.untyped(), self.2.untyped()) }
+    fn emit(self, sink: &mut impl Sink) { shapes::emit20(sink, &forms::SMULL_REG_REG_REG, 0x9b207c00, self.0, self.1, self.2) }
 }
 
 impl<S0: GeneralSize, S1: GeneralSize, S2: GeneralSize> super::base_arithmetic::UmullOperands for (Gpr<S0>, Gpr<S1>, Gpr<S2>) where S0: OnlyX, S1: OnlyW, S2: OnlyW {
     #[inline(always)]
-    fn emit(self, sink: &mut impl Sink) { shapes::emit20(sink, &forms::UMULL_REG_REG_REG, 0x9ba07c00, self.0.untyped(), self.1.untyped(), self.2.untyped()) }
+    fn emit(self, sink: &mut impl Sink) { shapes::emit20(sink, &forms::UMULL_REG_REG_REG, 0x9ba07c00, self.0, self.1, self.2) }
 }
 
 impl<S0: GeneralSize, S1: GeneralSize, S2: GeneralSize> super::base_arithmetic::SmneglOperands for (Gpr<S0>, Gpr<S1>, Gpr<S2>) where S0: OnlyX, S1: OnlyW, S2: OnlyW {
     #[inline(always)]
-    fn emit(self, sink: &mut impl Sink) { shapes::emit20(sink, &forms::SMNEGL_REG_REG_REG, 0x9b20fc00, self.0.untyped(), self.1.untyped(), self.2.untyped()) }
+    fn emit(self, sink: &mut impl Sink) { shapes::emit20(sink, &forms::SMNEGL_REG_REG_REG, 0x9b20fc00, self.0, self.1, self.2) }
 }
 
 impl<S0: GeneralSize, S1: GeneralSize, S2: GeneralSize> super::base_arithmetic::UmneglOperands for (Gpr<S0>, Gpr<S1>, Gpr<S2>) where S0: OnlyX, S1: OnlyW, S2: OnlyW {
     #[inline(always)]
-    fn emit(self, sink: &mut impl Sink) { shapes::emit20(sink, &forms::UMNEGL_REG_REG_REG, 0x9ba0fc00, self.0.untyped(), self.1.untyped(), self.2.untyped()) }
+    fn emit(self, sink: &mut impl Sink) { shapes::emit20(sink, &forms::UMNEGL_REG_REG_REG, 0x9ba0fc00, self.0, self.1, self.2) }
 }
 
 impl<S0: GeneralSize, S1: GeneralSize, S2: GeneralSize, S3: GeneralSize> super::base_arithmetic::SmaddlOperands for (Gpr<S0>, Gpr<S1>, Gpr<S2>, Gpr<S3>) where S0: OnlyX, S1: OnlyW, S2: OnlyW, S3: OnlyX {
     #[inline(always)]
-    fn emit(self, sink: &mut impl Sink) { shapes::emit21(sink, &forms::SMADDL_REG_REG_REG_REG, 0x9b200000, self.0.untyped(), self.1.untyped(), self.2.untyped(), self.3.untyped()) }
+    fn emit(self, sink: &mut impl Sink) { shapes::emit21(sink, &forms::SMADDL_REG_REG_REG_REG, 0x9b200000, self.0, self.1, self.2, self.3) }
 }
 
 impl<S0: GeneralSize, S1: GeneralSize, S2: GeneralSize, S3: GeneralSize> super::base_arithmetic::UmaddlOperands for (Gpr<S0>, Gpr<S1>, Gpr<S2>, Gpr<S3>) where S0: OnlyX, S1: OnlyW, S2: OnlyW, S3: OnlyX {
     #[inline(always)]
-    fn emit(self, sink: &mut impl Sink) { shapes::emit21(sink, &forms::UMADDL_REG_REG_REG_REG, 0x9ba00000, self.0.untyped(), self.1.untyped(), self.2.untyped(), self.3.untyped()) }
+    fn emit(self, sink: &mut impl Sink) { shapes::emit21(sink, &forms::UMADDL_REG_REG_REG_REG, 0x9ba00000, self.0, self.1, self.2, self.3) }
 }
 
 impl<S0: GeneralSize, S1: GeneralSize, S2: GeneralSize, S3: GeneralSize> super::base_arithmetic::SmsublOperands for (Gpr<S0>, Gpr<S1>, Gpr<S2>, Gpr<S3>) where S0: OnlyX, S1: OnlyW, S2: OnlyW, S3: OnlyX {
     #[inline(always)]
-    fn emit(self, sink: &mut impl Sink) { shapes::emit21(sink, &forms::SMSUBL_REG_REG_REG_REG, 0x9b208000, self.0.untyped(), self.1.untyped(), self.2.untyped(), self.3.untyped()) }
+    fn emit(self, sink: &mut impl Sink) { shapes::emit21(sink, &forms::SMSUBL_REG_REG_REG_REG, 0x9b208000, self.0, self.1, self.2, self.3) }
 }
 
 impl<S0: GeneralSize, S1: GeneralSize, S2: GeneralSize, S3: GeneralSize> super::base_arithmetic::UmsublOperands for (Gpr<S0>, Gpr<S1>, Gpr<S2>, Gpr<S3>) where S0: OnlyX, S1: OnlyW, S2: OnlyW, S3: OnlyX {
     #[inline(always)]
-    fn emit(self, sink: &mut impl Sink) { shapes::emit21(sink, &forms::UMSUBL_REG_REG_REG_REG, 0x9ba08000, self.0.untyped(), self.1.untyped(), self.2.untyped(), self.3.untyped()) }
+    fn emit(self, sink: &mut impl Sink) { shapes::emit21(sink, &forms::UMSUBL_REG_REG_REG_REG, 0x9ba08000, self.0, self.1, self.2, self.3) }
 }
 
 impl<S0: GeneralSize, S1: GeneralSize, S2: GeneralSize> super::base_arithmetic::SmulhOperands for (Gpr<S0>, Gpr<S1>, Gpr<S2>) where S0: OnlyX, S1: OnlyX, S2: OnlyX {
     #[inline(always)]
-    fn emit(self, sink: &mut impl Sink) { shapes::emit22(sink, &forms::SMULH_REG_REG_REG, 0x9b407c00, self.0.untyped(), self.1.untyped(), self.2.untyped()) }
+    fn emit(self, sink: &mut impl Sink) { shapes::emit22(sink, &forms::SMULH_REG_REG_REG, 0x9b407c00, self.0, self.1, self.2) }
 }
 
 impl<S0: GeneralSize, S1: GeneralSize, S2: GeneralSize> super::base_arithmetic::UmulhOperands for (Gpr<S0>, Gpr<S1>, Gpr<S2>) where S0: OnlyX, S1: OnlyX, S2: OnlyX {
     #[inline(always)]
-    fn emit(self, sink: &mut impl Sink) { shapes::emit22(sink, &forms::UMULH_REG_REG_REG, 0x9bc07c00, self.0.untyped(), self.1.untyped(), self.2.untyped()) }
+    fn emit(self, sink: &mut impl Sink) { shapes::emit22(sink, &forms::UMULH_REG_REG_REG, 0x9bc07c00, self.0, self.1, self.2) }
 }
 
 impl<S0: GeneralSize, S1: GeneralSize, S2: GeneralSize> super::base_arithmetic::UdivOperands for (Gpr<S0>, Gpr<S1>, Gpr<S2>) where S0: SameSize<S1>, S0: SameSize<S2>, S1: SameSize<S2> {
     #[inline(always)]
-    fn emit(self, sink: &mut impl Sink) { shapes::emit18(sink, &forms::UDIV_REG_REG_REG, 0x1ac00800, self.0.untyped(), self.1.untyped(), self.2.untyped()) }
+    fn emit(self, sink: &mut impl Sink) { shapes::emit18(sink, &forms::UDIV_REG_REG_REG, 0x1ac00800, self.0, self.1, self.2) }
 }
 
 impl<S0: GeneralSize, S1: GeneralSize, S2: GeneralSize> super::base_arithmetic::SdivOperands for (Gpr<S0>, Gpr<S1>, Gpr<S2>) where S0: SameSize<S1>, S0: SameSize<S2>, S1: SameSize<S2> {
     #[inline(always)]
-    fn emit(self, sink: &mut impl Sink) { shapes::emit18(sink, &forms::SDIV_REG_REG_REG, 0x1ac00c00, self.0.untyped(), self.1.untyped(), self.2.untyped()) }
+    fn emit(self, sink: &mut impl Sink) { shapes::emit18(sink, &forms::SDIV_REG_REG_REG, 0x1ac00c00, self.0, self.1, self.2) }
 }
 
 pub mod shapes {
@@ -911,9 +911,8 @@ pub mod shapes {
     #[cfg_attr(not(debug_assertions), inline(always))]
     #[cfg_attr(debug_assertions, inline)]
     #[track_caller]
-    pub fn emit1(sink: &mut impl Sink, form: &'static Form, bits: u32, a: Reg, b: Reg, c: Reg) {
-        let word = encode1(sink.buffer().features(), bits, a, b, c);
-        if !put(sink, word) { slow_path3(sink, form, a, b, c) }
+    pub fn emit1<K: Sink, S0: GeneralSize, S1: GeneralSize, S2: GeneralSize>(sink: &mut K, form: &'static Form, bits: u32, a: Gpr<S0>, b: Gpr<S1>, c: Gpr<S2>) {
+        if !(sink.is_open() && put(sink, encode1(sink.buffer().features(), bits, a.untyped(), b.untyped(), c.untyped()))) { slow_path3(sink, form, a, b, c) }
     }
 
     #[cfg_attr(not(debug_assertions), inline(always))]
@@ -948,9 +947,8 @@ pub mod shapes {
     #[cfg_attr(not(debug_assertions), inline(always))]
     #[cfg_attr(debug_assertions, inline)]
     #[track_caller]
-    pub fn emit2(sink: &mut impl Sink, form: &'static Form, bits: u32, a: Reg, b: Reg, c: Reg) {
-        let word = encode2(sink.buffer().features(), bits, a, b, c);
-        if !put(sink, word) { slow_path3(sink, form, a, b, c) }
+    pub fn emit2<K: Sink, S0: GeneralSize, S1: GeneralSize, S2: GeneralSize>(sink: &mut K, form: &'static Form, bits: u32, a: Gpr<S0>, b: Gpr<S1>, c: Gpr<S2>) {
+        if !(sink.is_open() && put(sink, encode2(sink.buffer().features(), bits, a.untyped(), b.untyped(), c.untyped()))) { slow_path3(sink, form, a, b, c) }
     }
 
     #[cfg_attr(not(debug_assertions), inline(always))]
@@ -983,9 +981,8 @@ pub mod shapes {
     #[cfg_attr(not(debug_assertions), inline(always))]
     #[cfg_attr(debug_assertions, inline)]
     #[track_caller]
-    pub fn emit3(sink: &mut impl Sink, form: &'static Form, bits: u32, a: Reg, b: Reg) {
-        let word = encode3(sink.buffer().features(), bits, a, b);
-        if !put(sink, word) { slow_path2(sink, form, a, b) }
+    pub fn emit3<K: Sink, S0: GeneralSize, S1: GeneralSize>(sink: &mut K, form: &'static Form, bits: u32, a: Gpr<S0>, b: Gpr<S1>) {
+        if !(sink.is_open() && put(sink, encode3(sink.buffer().features(), bits, a.untyped(), b.untyped()))) { slow_path2(sink, form, a, b) }
     }
 
     #[cfg_attr(not(debug_assertions), inline(always))]
@@ -1020,9 +1017,8 @@ pub mod shapes {
     #[cfg_attr(not(debug_assertions), inline(always))]
     #[cfg_attr(debug_assertions, inline)]
     #[track_caller]
-    pub fn emit4(sink: &mut impl Sink, form: &'static Form, bits: u32, a: Reg, b: Reg, c: Shifted) {
-        let word = encode4(sink.buffer().features(), bits, a, b, c);
-        if !put(sink, word) { slow_path3(sink, form, a, b, c) }
+    pub fn emit4<K: Sink, S0: GeneralSize, S1: GeneralSize, S2: GeneralSize>(sink: &mut K, form: &'static Form, bits: u32, a: Gpr<S0>, b: Gpr<S1>, c: Shifted<S2>) {
+        if !(sink.is_open() && put(sink, encode4(sink.buffer().features(), bits, a.untyped(), b.untyped(), c.untyped()))) { slow_path3(sink, form, a, b, c) }
     }
 
     #[cfg_attr(not(debug_assertions), inline(always))]
@@ -1057,9 +1053,8 @@ pub mod shapes {
     #[cfg_attr(not(debug_assertions), inline(always))]
     #[cfg_attr(debug_assertions, inline)]
     #[track_caller]
-    pub fn emit5(sink: &mut impl Sink, form: &'static Form, bits: u32, a: Reg, b: Reg, c: Shifted) {
-        let word = encode5(sink.buffer().features(), bits, a, b, c);
-        if !put(sink, word) { slow_path3(sink, form, a, b, c) }
+    pub fn emit5<K: Sink, S0: GeneralSize, S1: GeneralSize, S2: GeneralSize>(sink: &mut K, form: &'static Form, bits: u32, a: Gpr<S0>, b: Gpr<S1>, c: Shifted<S2>) {
+        if !(sink.is_open() && put(sink, encode5(sink.buffer().features(), bits, a.untyped(), b.untyped(), c.untyped()))) { slow_path3(sink, form, a, b, c) }
     }
 
     #[cfg_attr(not(debug_assertions), inline(always))]
@@ -1092,9 +1087,8 @@ pub mod shapes {
     #[cfg_attr(not(debug_assertions), inline(always))]
     #[cfg_attr(debug_assertions, inline)]
     #[track_caller]
-    pub fn emit6(sink: &mut impl Sink, form: &'static Form, bits: u32, a: Reg, b: Shifted) {
-        let word = encode6(sink.buffer().features(), bits, a, b);
-        if !put(sink, word) { slow_path2(sink, form, a, b) }
+    pub fn emit6<K: Sink, S0: GeneralSize, S1: GeneralSize>(sink: &mut K, form: &'static Form, bits: u32, a: Gpr<S0>, b: Shifted<S1>) {
+        if !(sink.is_open() && put(sink, encode6(sink.buffer().features(), bits, a.untyped(), b.untyped()))) { slow_path2(sink, form, a, b) }
     }
 
     #[cfg_attr(not(debug_assertions), inline(always))]
@@ -1117,9 +1111,8 @@ pub mod shapes {
     #[cfg_attr(not(debug_assertions), inline(always))]
     #[cfg_attr(debug_assertions, inline)]
     #[track_caller]
-    pub fn emit7(sink: &mut impl Sink, form: &'static Form, bits: u32, a: Reg, b: Reg, c: Extended) {
-        let word = encode7(sink.buffer().features(), bits, a, b, c);
-        if !put(sink, word) { slow_path3(sink, form, a, b, Operand::from(c)) }
+    pub fn emit7<K: Sink, S0: GeneralSize, S1: GeneralSize>(sink: &mut K, form: &'static Form, bits: u32, a: Gpr<S0>, b: Gpr<S1>, c: Extended) {
+        if !(sink.is_open() && put(sink, encode7(sink.buffer().features(), bits, a.untyped(), b.untyped(), c))) { slow_path3(sink, form, a, b, c) }
     }
 
     #[cfg_attr(not(debug_assertions), inline(always))]
@@ -1142,9 +1135,8 @@ pub mod shapes {
     #[cfg_attr(not(debug_assertions), inline(always))]
     #[cfg_attr(debug_assertions, inline)]
     #[track_caller]
-    pub fn emit8(sink: &mut impl Sink, form: &'static Form, bits: u32, a: Reg, b: Reg, c: Extended) {
-        let word = encode8(sink.buffer().features(), bits, a, b, c);
-        if !put(sink, word) { slow_path3(sink, form, a, b, Operand::from(c)) }
+    pub fn emit8<K: Sink, S0: GeneralSize, S1: GeneralSize>(sink: &mut K, form: &'static Form, bits: u32, a: Gpr<S0>, b: Gpr<S1>, c: Extended) {
+        if !(sink.is_open() && put(sink, encode8(sink.buffer().features(), bits, a.untyped(), b.untyped(), c))) { slow_path3(sink, form, a, b, c) }
     }
 
     #[cfg_attr(not(debug_assertions), inline(always))]
@@ -1166,9 +1158,8 @@ pub mod shapes {
     #[cfg_attr(not(debug_assertions), inline(always))]
     #[cfg_attr(debug_assertions, inline)]
     #[track_caller]
-    pub fn emit9(sink: &mut impl Sink, form: &'static Form, bits: u32, a: Reg, b: Extended) {
-        let word = encode9(sink.buffer().features(), bits, a, b);
-        if !put(sink, word) { slow_path2(sink, form, a, Operand::from(b)) }
+    pub fn emit9<K: Sink, S0: GeneralSize>(sink: &mut K, form: &'static Form, bits: u32, a: Gpr<S0>, b: Extended) {
+        if !(sink.is_open() && put(sink, encode9(sink.buffer().features(), bits, a.untyped(), b))) { slow_path2(sink, form, a, b) }
     }
 
     #[cfg_attr(not(debug_assertions), inline(always))]
@@ -1203,9 +1194,8 @@ pub mod shapes {
     #[cfg_attr(not(debug_assertions), inline(always))]
     #[cfg_attr(debug_assertions, inline)]
     #[track_caller]
-    pub fn emit10(sink: &mut impl Sink, form: &'static Form, bits: u32, a: Reg, b: Reg, c: Imm) {
-        let word = encode10(sink.buffer().features(), bits, a, b, c);
-        if !put(sink, word) { slow_path3(sink, form, a, b, c) }
+    pub fn emit10<K: Sink, S0: GeneralSize, S1: GeneralSize>(sink: &mut K, form: &'static Form, bits: u32, a: Gpr<S0>, b: Gpr<S1>, c: Imm) {
+        if !(sink.is_open() && put(sink, encode10(sink.buffer().features(), bits, a.untyped(), b.untyped(), c))) { slow_path3(sink, form, a, b, c) }
     }
 
     #[cfg_attr(not(debug_assertions), inline(always))]
@@ -1240,9 +1230,8 @@ pub mod shapes {
     #[cfg_attr(not(debug_assertions), inline(always))]
     #[cfg_attr(debug_assertions, inline)]
     #[track_caller]
-    pub fn emit11(sink: &mut impl Sink, form: &'static Form, bits: u32, a: Reg, b: Reg, c: Imm) {
-        let word = encode11(sink.buffer().features(), bits, a, b, c);
-        if !put(sink, word) { slow_path3(sink, form, a, b, c) }
+    pub fn emit11<K: Sink, S0: GeneralSize, S1: GeneralSize>(sink: &mut K, form: &'static Form, bits: u32, a: Gpr<S0>, b: Gpr<S1>, c: Imm) {
+        if !(sink.is_open() && put(sink, encode11(sink.buffer().features(), bits, a.untyped(), b.untyped(), c))) { slow_path3(sink, form, a, b, c) }
     }
 
     #[cfg_attr(not(debug_assertions), inline(always))]
@@ -1275,9 +1264,8 @@ pub mod shapes {
     #[cfg_attr(not(debug_assertions), inline(always))]
     #[cfg_attr(debug_assertions, inline)]
     #[track_caller]
-    pub fn emit12(sink: &mut impl Sink, form: &'static Form, bits: u32, a: Reg, b: Imm) {
-        let word = encode12(sink.buffer().features(), bits, a, b);
-        if !put(sink, word) { slow_path2(sink, form, a, b) }
+    pub fn emit12<K: Sink, S0: GeneralSize>(sink: &mut K, form: &'static Form, bits: u32, a: Gpr<S0>, b: Imm) {
+        if !(sink.is_open() && put(sink, encode12(sink.buffer().features(), bits, a.untyped(), b))) { slow_path2(sink, form, a, b) }
     }
 
     #[cfg_attr(not(debug_assertions), inline(always))]
@@ -1312,9 +1300,8 @@ pub mod shapes {
     #[cfg_attr(not(debug_assertions), inline(always))]
     #[cfg_attr(debug_assertions, inline)]
     #[track_caller]
-    pub fn emit13(sink: &mut impl Sink, form: &'static Form, bits: u32, a: Reg, b: Reg, c: ShiftedImm) {
-        let word = encode13(sink.buffer().features(), bits, a, b, c);
-        if !put(sink, word) { slow_path3(sink, form, a, b, Operand::from(c)) }
+    pub fn emit13<K: Sink, S0: GeneralSize, S1: GeneralSize>(sink: &mut K, form: &'static Form, bits: u32, a: Gpr<S0>, b: Gpr<S1>, c: ShiftedImm) {
+        if !(sink.is_open() && put(sink, encode13(sink.buffer().features(), bits, a.untyped(), b.untyped(), c))) { slow_path3(sink, form, a, b, c) }
     }
 
     #[cfg_attr(not(debug_assertions), inline(always))]
@@ -1349,9 +1336,8 @@ pub mod shapes {
     #[cfg_attr(not(debug_assertions), inline(always))]
     #[cfg_attr(debug_assertions, inline)]
     #[track_caller]
-    pub fn emit14(sink: &mut impl Sink, form: &'static Form, bits: u32, a: Reg, b: Reg, c: ShiftedImm) {
-        let word = encode14(sink.buffer().features(), bits, a, b, c);
-        if !put(sink, word) { slow_path3(sink, form, a, b, Operand::from(c)) }
+    pub fn emit14<K: Sink, S0: GeneralSize, S1: GeneralSize>(sink: &mut K, form: &'static Form, bits: u32, a: Gpr<S0>, b: Gpr<S1>, c: ShiftedImm) {
+        if !(sink.is_open() && put(sink, encode14(sink.buffer().features(), bits, a.untyped(), b.untyped(), c))) { slow_path3(sink, form, a, b, c) }
     }
 
     #[cfg_attr(not(debug_assertions), inline(always))]
@@ -1384,9 +1370,8 @@ pub mod shapes {
     #[cfg_attr(not(debug_assertions), inline(always))]
     #[cfg_attr(debug_assertions, inline)]
     #[track_caller]
-    pub fn emit15(sink: &mut impl Sink, form: &'static Form, bits: u32, a: Reg, b: ShiftedImm) {
-        let word = encode15(sink.buffer().features(), bits, a, b);
-        if !put(sink, word) { slow_path2(sink, form, a, Operand::from(b)) }
+    pub fn emit15<K: Sink, S0: GeneralSize>(sink: &mut K, form: &'static Form, bits: u32, a: Gpr<S0>, b: ShiftedImm) {
+        if !(sink.is_open() && put(sink, encode15(sink.buffer().features(), bits, a.untyped(), b))) { slow_path2(sink, form, a, b) }
     }
 
     #[cfg_attr(not(debug_assertions), inline(always))]
@@ -1408,9 +1393,8 @@ pub mod shapes {
     #[cfg_attr(not(debug_assertions), inline(always))]
     #[cfg_attr(debug_assertions, inline)]
     #[track_caller]
-    pub fn emit16(sink: &mut impl Sink, form: &'static Form, bits: u32, a: Reg, b: Reg) {
-        let word = encode16(sink.buffer().features(), bits, a, b);
-        if !put(sink, word) { slow_path2(sink, form, a, b) }
+    pub fn emit16<K: Sink, S0: GeneralSize, S1: GeneralSize>(sink: &mut K, form: &'static Form, bits: u32, a: Gpr<S0>, b: Gpr<S1>) {
+        if !(sink.is_open() && put(sink, encode16(sink.buffer().features(), bits, a.untyped(), b.untyped()))) { slow_path2(sink, form, a, b) }
     }
 
     #[cfg_attr(not(debug_assertions), inline(always))]
@@ -1432,9 +1416,8 @@ pub mod shapes {
     #[cfg_attr(not(debug_assertions), inline(always))]
     #[cfg_attr(debug_assertions, inline)]
     #[track_caller]
-    pub fn emit17(sink: &mut impl Sink, form: &'static Form, bits: u32, a: Reg, b: Shifted) {
-        let word = encode17(sink.buffer().features(), bits, a, b);
-        if !put(sink, word) { slow_path2(sink, form, a, b) }
+    pub fn emit17<K: Sink, S0: GeneralSize, S1: GeneralSize>(sink: &mut K, form: &'static Form, bits: u32, a: Gpr<S0>, b: Shifted<S1>) {
+        if !(sink.is_open() && put(sink, encode17(sink.buffer().features(), bits, a.untyped(), b.untyped()))) { slow_path2(sink, form, a, b) }
     }
 
     #[cfg_attr(not(debug_assertions), inline(always))]
@@ -1457,9 +1440,8 @@ pub mod shapes {
     #[cfg_attr(not(debug_assertions), inline(always))]
     #[cfg_attr(debug_assertions, inline)]
     #[track_caller]
-    pub fn emit18(sink: &mut impl Sink, form: &'static Form, bits: u32, a: Reg, b: Reg, c: Reg) {
-        let word = encode18(sink.buffer().features(), bits, a, b, c);
-        if !put(sink, word) { slow_path3(sink, form, a, b, c) }
+    pub fn emit18<K: Sink, S0: GeneralSize, S1: GeneralSize, S2: GeneralSize>(sink: &mut K, form: &'static Form, bits: u32, a: Gpr<S0>, b: Gpr<S1>, c: Gpr<S2>) {
+        if !(sink.is_open() && put(sink, encode18(sink.buffer().features(), bits, a.untyped(), b.untyped(), c.untyped()))) { slow_path3(sink, form, a, b, c) }
     }
 
     #[cfg_attr(not(debug_assertions), inline(always))]
@@ -1483,9 +1465,8 @@ pub mod shapes {
     #[cfg_attr(not(debug_assertions), inline(always))]
     #[cfg_attr(debug_assertions, inline)]
     #[track_caller]
-    pub fn emit19(sink: &mut impl Sink, form: &'static Form, bits: u32, a: Reg, b: Reg, c: Reg, d: Reg) {
-        let word = encode19(sink.buffer().features(), bits, a, b, c, d);
-        if !put(sink, word) { slow_path4(sink, form, a, b, c, d) }
+    pub fn emit19<K: Sink, S0: GeneralSize, S1: GeneralSize, S2: GeneralSize, S3: GeneralSize>(sink: &mut K, form: &'static Form, bits: u32, a: Gpr<S0>, b: Gpr<S1>, c: Gpr<S2>, d: Gpr<S3>) {
+        if !(sink.is_open() && put(sink, encode19(sink.buffer().features(), bits, a.untyped(), b.untyped(), c.untyped(), d.untyped()))) { slow_path4(sink, form, a, b, c, d) }
     }
 
     #[cfg_attr(not(debug_assertions), inline(always))]
@@ -1507,9 +1488,8 @@ pub mod shapes {
     #[cfg_attr(not(debug_assertions), inline(always))]
     #[cfg_attr(debug_assertions, inline)]
     #[track_caller]
-    pub fn emit20(sink: &mut impl Sink, form: &'static Form, bits: u32, a: Reg, b: Reg, c: Reg) {
-        let word = encode20(sink.buffer().features(), bits, a, b, c);
-        if !put(sink, word) { slow_path3(sink, form, a, b, c) }
+    pub fn emit20<K: Sink, S0: GeneralSize, S1: GeneralSize, S2: GeneralSize>(sink: &mut K, form: &'static Form, bits: u32, a: Gpr<S0>, b: Gpr<S1>, c: Gpr<S2>) {
+        if !(sink.is_open() && put(sink, encode20(sink.buffer().features(), bits, a.untyped(), b.untyped(), c.untyped()))) { slow_path3(sink, form, a, b, c) }
     }
 
     #[cfg_attr(not(debug_assertions), inline(always))]
@@ -1532,9 +1512,8 @@ pub mod shapes {
     #[cfg_attr(not(debug_assertions), inline(always))]
     #[cfg_attr(debug_assertions, inline)]
     #[track_caller]
-    pub fn emit21(sink: &mut impl Sink, form: &'static Form, bits: u32, a: Reg, b: Reg, c: Reg, d: Reg) {
-        let word = encode21(sink.buffer().features(), bits, a, b, c, d);
-        if !put(sink, word) { slow_path4(sink, form, a, b, c, d) }
+    pub fn emit21<K: Sink, S0: GeneralSize, S1: GeneralSize, S2: GeneralSize, S3: GeneralSize>(sink: &mut K, form: &'static Form, bits: u32, a: Gpr<S0>, b: Gpr<S1>, c: Gpr<S2>, d: Gpr<S3>) {
+        if !(sink.is_open() && put(sink, encode21(sink.buffer().features(), bits, a.untyped(), b.untyped(), c.untyped(), d.untyped()))) { slow_path4(sink, form, a, b, c, d) }
     }
 
     #[cfg_attr(not(debug_assertions), inline(always))]
@@ -1556,9 +1535,8 @@ pub mod shapes {
     #[cfg_attr(not(debug_assertions), inline(always))]
     #[cfg_attr(debug_assertions, inline)]
     #[track_caller]
-    pub fn emit22(sink: &mut impl Sink, form: &'static Form, bits: u32, a: Reg, b: Reg, c: Reg) {
-        let word = encode22(sink.buffer().features(), bits, a, b, c);
-        if !put(sink, word) { slow_path3(sink, form, a, b, c) }
+    pub fn emit22<K: Sink, S0: GeneralSize, S1: GeneralSize, S2: GeneralSize>(sink: &mut K, form: &'static Form, bits: u32, a: Gpr<S0>, b: Gpr<S1>, c: Gpr<S2>) {
+        if !(sink.is_open() && put(sink, encode22(sink.buffer().features(), bits, a.untyped(), b.untyped(), c.untyped()))) { slow_path3(sink, form, a, b, c) }
     }
 }
 

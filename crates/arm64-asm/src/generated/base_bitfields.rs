@@ -583,182 +583,182 @@ pub trait UxtwOperands {
 
 impl<S0: GeneralSize, S1: GeneralSize> super::base_bitfields::SxtbOperands for (Gpr<S0>, Gpr<S1>) where S0: PairsWWOrXWOrXX<S1> {
     #[inline(always)]
-    fn emit(self, sink: &mut impl Sink) { shapes::emit1(sink, &forms::SXTB_REG_REG, 0x13001c00, self.0.untyped(), self.1.untyped()) }
+    fn emit(self, sink: &mut impl Sink) { shapes::emit1(sink, &forms::SXTB_REG_REG, 0x13001c00, self.0, self.1) }
 }
 
 impl<S0: GeneralSize, S1: GeneralSize> super::base_bitfields::SxthOperands for (Gpr<S0>, Gpr<S1>) where S0: PairsWWOrXWOrXX<S1> {
     #[inline(always)]
-    fn emit(self, sink: &mut impl Sink) { shapes::emit1(sink, &forms::SXTH_REG_REG, 0x13003c00, self.0.untyped(), self.1.untyped()) }
+    fn emit(self, sink: &mut impl Sink) { shapes::emit1(sink, &forms::SXTH_REG_REG, 0x13003c00, self.0, self.1) }
 }
 
 impl<S0: GeneralSize, S1: GeneralSize> super::base_bitfields::SxtwOperands for (Gpr<S0>, Gpr<S1>) where S0: OnlyX {
     #[inline(always)]
-    fn emit(self, sink: &mut impl Sink) { shapes::emit2(sink, &forms::SXTW_REG_REG, 0x93407c00, self.0.untyped(), self.1.untyped()) }
+    fn emit(self, sink: &mut impl Sink) { shapes::emit2(sink, &forms::SXTW_REG_REG, 0x93407c00, self.0, self.1) }
 }
 
 impl<S0: GeneralSize, S1: GeneralSize> super::base_bitfields::UxtbOperands for (Gpr<S0>, Gpr<S1>) where S1: OnlyW {
     #[inline(always)]
-    fn emit(self, sink: &mut impl Sink) { shapes::emit3(sink, &forms::UXTB_REG_REG, 0x53001c00, self.0.untyped(), self.1.untyped()) }
+    fn emit(self, sink: &mut impl Sink) { shapes::emit3(sink, &forms::UXTB_REG_REG, 0x53001c00, self.0, self.1) }
 }
 
 impl<S0: GeneralSize, S1: GeneralSize> super::base_bitfields::UxthOperands for (Gpr<S0>, Gpr<S1>) where S1: OnlyW {
     #[inline(always)]
-    fn emit(self, sink: &mut impl Sink) { shapes::emit3(sink, &forms::UXTH_REG_REG, 0x53003c00, self.0.untyped(), self.1.untyped()) }
+    fn emit(self, sink: &mut impl Sink) { shapes::emit3(sink, &forms::UXTH_REG_REG, 0x53003c00, self.0, self.1) }
 }
 
 impl<S0: GeneralSize, S1: GeneralSize> super::base_bitfields::UxtwOperands for (Gpr<S0>, Gpr<S1>) where S0: OnlyX {
     #[inline(always)]
-    fn emit(self, sink: &mut impl Sink) { shapes::emit2(sink, &forms::UXTW_REG_REG, 0xd3407c00, self.0.untyped(), self.1.untyped()) }
+    fn emit(self, sink: &mut impl Sink) { shapes::emit2(sink, &forms::UXTW_REG_REG, 0xd3407c00, self.0, self.1) }
 }
 
 impl<S0: GeneralSize, S1: GeneralSize, S2: GeneralSize> super::base_bitfields::LslOperands for (Gpr<S0>, Gpr<S1>, Gpr<S2>) where S0: SameSize<S1>, S0: SameSize<S2>, S1: SameSize<S2> {
     #[inline(always)]
-    fn emit(self, sink: &mut impl Sink) { shapes::emit4(sink, &forms::LSL_REG_REG_REG, 0x1ac02000, self.0.untyped(), self.1.untyped(), self.2.untyped()) }
+    fn emit(self, sink: &mut impl Sink) { shapes::emit4(sink, &forms::LSL_REG_REG_REG, 0x1ac02000, self.0, self.1, self.2) }
 }
 
 impl<S0: GeneralSize, S1: GeneralSize, S2: GeneralSize> super::base_bitfields::LsrOperands for (Gpr<S0>, Gpr<S1>, Gpr<S2>) where S0: SameSize<S1>, S0: SameSize<S2>, S1: SameSize<S2> {
     #[inline(always)]
-    fn emit(self, sink: &mut impl Sink) { shapes::emit4(sink, &forms::LSR_REG_REG_REG, 0x1ac02400, self.0.untyped(), self.1.untyped(), self.2.untyped()) }
+    fn emit(self, sink: &mut impl Sink) { shapes::emit4(sink, &forms::LSR_REG_REG_REG, 0x1ac02400, self.0, self.1, self.2) }
 }
 
 impl<S0: GeneralSize, S1: GeneralSize, S2: GeneralSize> super::base_bitfields::AsrOperands for (Gpr<S0>, Gpr<S1>, Gpr<S2>) where S0: SameSize<S1>, S0: SameSize<S2>, S1: SameSize<S2> {
     #[inline(always)]
-    fn emit(self, sink: &mut impl Sink) { shapes::emit4(sink, &forms::ASR_REG_REG_REG, 0x1ac02800, self.0.untyped(), self.1.untyped(), self.2.untyped()) }
+    fn emit(self, sink: &mut impl Sink) { shapes::emit4(sink, &forms::ASR_REG_REG_REG, 0x1ac02800, self.0, self.1, self.2) }
 }
 
 impl<S0: GeneralSize, S1: GeneralSize, S2: GeneralSize> super::base_bitfields::RorOperands for (Gpr<S0>, Gpr<S1>, Gpr<S2>) where S0: SameSize<S1>, S0: SameSize<S2>, S1: SameSize<S2> {
     #[inline(always)]
-    fn emit(self, sink: &mut impl Sink) { shapes::emit4(sink, &forms::ROR_REG_REG_REG, 0x1ac02c00, self.0.untyped(), self.1.untyped(), self.2.untyped()) }
+    fn emit(self, sink: &mut impl Sink) { shapes::emit4(sink, &forms::ROR_REG_REG_REG, 0x1ac02c00, self.0, self.1, self.2) }
 }
 
 impl<S0: GeneralSize, S1: GeneralSize, S2: GeneralSize> super::base_bitfields::LslvOperands for (Gpr<S0>, Gpr<S1>, Gpr<S2>) where S0: SameSize<S1>, S0: SameSize<S2>, S1: SameSize<S2> {
     #[inline(always)]
-    fn emit(self, sink: &mut impl Sink) { shapes::emit4(sink, &forms::LSLV_REG_REG_REG, 0x1ac02000, self.0.untyped(), self.1.untyped(), self.2.untyped()) }
+    fn emit(self, sink: &mut impl Sink) { shapes::emit4(sink, &forms::LSLV_REG_REG_REG, 0x1ac02000, self.0, self.1, self.2) }
 }
 
 impl<S0: GeneralSize, S1: GeneralSize, S2: GeneralSize> super::base_bitfields::LsrvOperands for (Gpr<S0>, Gpr<S1>, Gpr<S2>) where S0: SameSize<S1>, S0: SameSize<S2>, S1: SameSize<S2> {
     #[inline(always)]
-    fn emit(self, sink: &mut impl Sink) { shapes::emit4(sink, &forms::LSRV_REG_REG_REG, 0x1ac02400, self.0.untyped(), self.1.untyped(), self.2.untyped()) }
+    fn emit(self, sink: &mut impl Sink) { shapes::emit4(sink, &forms::LSRV_REG_REG_REG, 0x1ac02400, self.0, self.1, self.2) }
 }
 
 impl<S0: GeneralSize, S1: GeneralSize, S2: GeneralSize> super::base_bitfields::AsrvOperands for (Gpr<S0>, Gpr<S1>, Gpr<S2>) where S0: SameSize<S1>, S0: SameSize<S2>, S1: SameSize<S2> {
     #[inline(always)]
-    fn emit(self, sink: &mut impl Sink) { shapes::emit4(sink, &forms::ASRV_REG_REG_REG, 0x1ac02800, self.0.untyped(), self.1.untyped(), self.2.untyped()) }
+    fn emit(self, sink: &mut impl Sink) { shapes::emit4(sink, &forms::ASRV_REG_REG_REG, 0x1ac02800, self.0, self.1, self.2) }
 }
 
 impl<S0: GeneralSize, S1: GeneralSize, S2: GeneralSize> super::base_bitfields::RorvOperands for (Gpr<S0>, Gpr<S1>, Gpr<S2>) where S0: SameSize<S1>, S0: SameSize<S2>, S1: SameSize<S2> {
     #[inline(always)]
-    fn emit(self, sink: &mut impl Sink) { shapes::emit4(sink, &forms::RORV_REG_REG_REG, 0x1ac02c00, self.0.untyped(), self.1.untyped(), self.2.untyped()) }
+    fn emit(self, sink: &mut impl Sink) { shapes::emit4(sink, &forms::RORV_REG_REG_REG, 0x1ac02c00, self.0, self.1, self.2) }
 }
 
 impl<S0: GeneralSize, S1: GeneralSize, T2: Integer> super::base_bitfields::AsrOperands for (Gpr<S0>, Gpr<S1>, T2) where S0: SameSize<S1> {
     #[inline(always)]
-    fn emit(self, sink: &mut impl Sink) { shapes::emit5(sink, &forms::ASR_REG_REG_IMM, 0x13007c00, self.0.untyped(), self.1.untyped(), imm(self.2)) }
+    fn emit(self, sink: &mut impl Sink) { shapes::emit5(sink, &forms::ASR_REG_REG_IMM, 0x13007c00, self.0, self.1, imm(self.2)) }
 }
 
 impl<S0: GeneralSize, S1: GeneralSize, T2: Integer> super::base_bitfields::LsrOperands for (Gpr<S0>, Gpr<S1>, T2) where S0: SameSize<S1> {
     #[inline(always)]
-    fn emit(self, sink: &mut impl Sink) { shapes::emit5(sink, &forms::LSR_REG_REG_IMM, 0x53007c00, self.0.untyped(), self.1.untyped(), imm(self.2)) }
+    fn emit(self, sink: &mut impl Sink) { shapes::emit5(sink, &forms::LSR_REG_REG_IMM, 0x53007c00, self.0, self.1, imm(self.2)) }
 }
 
 impl<S0: GeneralSize, S1: GeneralSize, T2: Integer> super::base_bitfields::LslOperands for (Gpr<S0>, Gpr<S1>, T2) where S0: SameSize<S1> {
     #[inline(always)]
-    fn emit(self, sink: &mut impl Sink) { shapes::emit6(sink, &forms::LSL_REG_REG_IMM, 0x53000000, self.0.untyped(), self.1.untyped(), imm(self.2)) }
+    fn emit(self, sink: &mut impl Sink) { shapes::emit6(sink, &forms::LSL_REG_REG_IMM, 0x53000000, self.0, self.1, imm(self.2)) }
 }
 
 impl<S0: GeneralSize, S1: GeneralSize, T2: Integer, T3: Integer> super::base_bitfields::SbfizOperands for (Gpr<S0>, Gpr<S1>, T2, T3) where S0: SameSize<S1> {
     #[inline(always)]
-    fn emit(self, sink: &mut impl Sink) { shapes::emit7(sink, &forms::SBFIZ_REG_REG_IMM_IMM, 0x13000000, self.0.untyped(), self.1.untyped(), imm(self.2), imm(self.3)) }
+    fn emit(self, sink: &mut impl Sink) { shapes::emit7(sink, &forms::SBFIZ_REG_REG_IMM_IMM, 0x13000000, self.0, self.1, imm(self.2), imm(self.3)) }
 }
 
 impl<S0: GeneralSize, S1: GeneralSize, T2: Integer, T3: Integer> super::base_bitfields::BfiOperands for (Gpr<S0>, Gpr<S1>, T2, T3) where S0: SameSize<S1> {
     #[inline(always)]
-    fn emit(self, sink: &mut impl Sink) { shapes::emit7(sink, &forms::BFI_REG_REG_IMM_IMM, 0x33000000, self.0.untyped(), self.1.untyped(), imm(self.2), imm(self.3)) }
+    fn emit(self, sink: &mut impl Sink) { shapes::emit7(sink, &forms::BFI_REG_REG_IMM_IMM, 0x33000000, self.0, self.1, imm(self.2), imm(self.3)) }
 }
 
 impl<S0: GeneralSize, S1: GeneralSize, T2: Integer, T3: Integer> super::base_bitfields::UbfizOperands for (Gpr<S0>, Gpr<S1>, T2, T3) where S0: SameSize<S1> {
     #[inline(always)]
-    fn emit(self, sink: &mut impl Sink) { shapes::emit7(sink, &forms::UBFIZ_REG_REG_IMM_IMM, 0x53000000, self.0.untyped(), self.1.untyped(), imm(self.2), imm(self.3)) }
+    fn emit(self, sink: &mut impl Sink) { shapes::emit7(sink, &forms::UBFIZ_REG_REG_IMM_IMM, 0x53000000, self.0, self.1, imm(self.2), imm(self.3)) }
 }
 
 impl<S0: GeneralSize, T1: Integer, T2: Integer> super::base_bitfields::BfcOperands for (Gpr<S0>, T1, T2) {
     #[inline(always)]
-    fn emit(self, sink: &mut impl Sink) { shapes::emit8(sink, &forms::BFC_REG_IMM_IMM, 0x330003e0, self.0.untyped(), imm(self.1), imm(self.2)) }
+    fn emit(self, sink: &mut impl Sink) { shapes::emit8(sink, &forms::BFC_REG_IMM_IMM, 0x330003e0, self.0, imm(self.1), imm(self.2)) }
 }
 
 impl<S0: GeneralSize, S1: GeneralSize, T2: Integer, T3: Integer> super::base_bitfields::SbfxOperands for (Gpr<S0>, Gpr<S1>, T2, T3) where S0: SameSize<S1> {
     #[inline(always)]
-    fn emit(self, sink: &mut impl Sink) { shapes::emit9(sink, &forms::SBFX_REG_REG_IMM_IMM, 0x13000000, self.0.untyped(), self.1.untyped(), imm(self.2), imm(self.3)) }
+    fn emit(self, sink: &mut impl Sink) { shapes::emit9(sink, &forms::SBFX_REG_REG_IMM_IMM, 0x13000000, self.0, self.1, imm(self.2), imm(self.3)) }
 }
 
 impl<S0: GeneralSize, S1: GeneralSize, T2: Integer, T3: Integer> super::base_bitfields::BfxilOperands for (Gpr<S0>, Gpr<S1>, T2, T3) where S0: SameSize<S1> {
     #[inline(always)]
-    fn emit(self, sink: &mut impl Sink) { shapes::emit9(sink, &forms::BFXIL_REG_REG_IMM_IMM, 0x33000000, self.0.untyped(), self.1.untyped(), imm(self.2), imm(self.3)) }
+    fn emit(self, sink: &mut impl Sink) { shapes::emit9(sink, &forms::BFXIL_REG_REG_IMM_IMM, 0x33000000, self.0, self.1, imm(self.2), imm(self.3)) }
 }
 
 impl<S0: GeneralSize, S1: GeneralSize, T2: Integer, T3: Integer> super::base_bitfields::UbfxOperands for (Gpr<S0>, Gpr<S1>, T2, T3) where S0: SameSize<S1> {
     #[inline(always)]
-    fn emit(self, sink: &mut impl Sink) { shapes::emit9(sink, &forms::UBFX_REG_REG_IMM_IMM, 0x53000000, self.0.untyped(), self.1.untyped(), imm(self.2), imm(self.3)) }
+    fn emit(self, sink: &mut impl Sink) { shapes::emit9(sink, &forms::UBFX_REG_REG_IMM_IMM, 0x53000000, self.0, self.1, imm(self.2), imm(self.3)) }
 }
 
 impl<S0: GeneralSize, S1: GeneralSize, T2: Integer, T3: Integer> super::base_bitfields::SbfmOperands for (Gpr<S0>, Gpr<S1>, T2, T3) where S0: SameSize<S1> {
     #[inline(always)]
-    fn emit(self, sink: &mut impl Sink) { shapes::emit10(sink, &forms::SBFM_REG_REG_IMM_IMM, 0x13000000, self.0.untyped(), self.1.untyped(), imm(self.2), imm(self.3)) }
+    fn emit(self, sink: &mut impl Sink) { shapes::emit10(sink, &forms::SBFM_REG_REG_IMM_IMM, 0x13000000, self.0, self.1, imm(self.2), imm(self.3)) }
 }
 
 impl<S0: GeneralSize, S1: GeneralSize, T2: Integer, T3: Integer> super::base_bitfields::BfmOperands for (Gpr<S0>, Gpr<S1>, T2, T3) where S0: SameSize<S1> {
     #[inline(always)]
-    fn emit(self, sink: &mut impl Sink) { shapes::emit10(sink, &forms::BFM_REG_REG_IMM_IMM, 0x33000000, self.0.untyped(), self.1.untyped(), imm(self.2), imm(self.3)) }
+    fn emit(self, sink: &mut impl Sink) { shapes::emit10(sink, &forms::BFM_REG_REG_IMM_IMM, 0x33000000, self.0, self.1, imm(self.2), imm(self.3)) }
 }
 
 impl<S0: GeneralSize, S1: GeneralSize, T2: Integer, T3: Integer> super::base_bitfields::UbfmOperands for (Gpr<S0>, Gpr<S1>, T2, T3) where S0: SameSize<S1> {
     #[inline(always)]
-    fn emit(self, sink: &mut impl Sink) { shapes::emit10(sink, &forms::UBFM_REG_REG_IMM_IMM, 0x53000000, self.0.untyped(), self.1.untyped(), imm(self.2), imm(self.3)) }
+    fn emit(self, sink: &mut impl Sink) { shapes::emit10(sink, &forms::UBFM_REG_REG_IMM_IMM, 0x53000000, self.0, self.1, imm(self.2), imm(self.3)) }
 }
 
 impl<S0: GeneralSize, S1: GeneralSize, T2: Integer> super::base_bitfields::RorOperands for (Gpr<S0>, Gpr<S1>, T2) where S0: SameSize<S1> {
     #[inline(always)]
-    fn emit(self, sink: &mut impl Sink) { shapes::emit11(sink, &forms::ROR_REG_REG_IMM, 0x13800000, self.0.untyped(), self.1.untyped(), imm(self.2)) }
+    fn emit(self, sink: &mut impl Sink) { shapes::emit11(sink, &forms::ROR_REG_REG_IMM, 0x13800000, self.0, self.1, imm(self.2)) }
 }
 
 impl<S0: GeneralSize, S1: GeneralSize, S2: GeneralSize, T3: Integer> super::base_bitfields::ExtrOperands for (Gpr<S0>, Gpr<S1>, Gpr<S2>, T3) where S0: SameSize<S1>, S0: SameSize<S2>, S1: SameSize<S2> {
     #[inline(always)]
-    fn emit(self, sink: &mut impl Sink) { shapes::emit12(sink, &forms::EXTR_REG_REG_REG_IMM, 0x13800000, self.0.untyped(), self.1.untyped(), self.2.untyped(), imm(self.3)) }
+    fn emit(self, sink: &mut impl Sink) { shapes::emit12(sink, &forms::EXTR_REG_REG_REG_IMM, 0x13800000, self.0, self.1, self.2, imm(self.3)) }
 }
 
 impl<S0: GeneralSize, S1: GeneralSize> super::base_bitfields::RbitOperands for (Gpr<S0>, Gpr<S1>) where S0: SameSize<S1> {
     #[inline(always)]
-    fn emit(self, sink: &mut impl Sink) { shapes::emit13(sink, &forms::RBIT_REG_REG, 0x5ac00000, self.0.untyped(), self.1.untyped()) }
+    fn emit(self, sink: &mut impl Sink) { shapes::emit13(sink, &forms::RBIT_REG_REG, 0x5ac00000, self.0, self.1) }
 }
 
 impl<S0: GeneralSize, S1: GeneralSize> super::base_bitfields::Rev16Operands for (Gpr<S0>, Gpr<S1>) where S0: SameSize<S1> {
     #[inline(always)]
-    fn emit(self, sink: &mut impl Sink) { shapes::emit13(sink, &forms::REV16_REG_REG, 0x5ac00400, self.0.untyped(), self.1.untyped()) }
+    fn emit(self, sink: &mut impl Sink) { shapes::emit13(sink, &forms::REV16_REG_REG, 0x5ac00400, self.0, self.1) }
 }
 
 impl<S0: GeneralSize, S1: GeneralSize> super::base_bitfields::Rev32Operands for (Gpr<S0>, Gpr<S1>) where S0: OnlyX, S1: OnlyX {
     #[inline(always)]
-    fn emit(self, sink: &mut impl Sink) { shapes::emit14(sink, &forms::REV32_REG_REG, 0xdac00800, self.0.untyped(), self.1.untyped()) }
+    fn emit(self, sink: &mut impl Sink) { shapes::emit14(sink, &forms::REV32_REG_REG, 0xdac00800, self.0, self.1) }
 }
 
 impl<S0: GeneralSize, S1: GeneralSize> super::base_bitfields::RevOperands for (Gpr<S0>, Gpr<S1>) where S0: SameSize<S1> {
     #[inline(always)]
-    fn emit(self, sink: &mut impl Sink) { shapes::emit15(sink, &forms::REV_REG_REG, 0x5ac00800, self.0.untyped(), self.1.untyped()) }
+    fn emit(self, sink: &mut impl Sink) { shapes::emit15(sink, &forms::REV_REG_REG, 0x5ac00800, self.0, self.1) }
 }
 
 impl<S0: GeneralSize, S1: GeneralSize> super::base_bitfields::Rev64Operands for (Gpr<S0>, Gpr<S1>) where S0: OnlyX, S1: OnlyX {
     #[inline(always)]
-    fn emit(self, sink: &mut impl Sink) { shapes::emit14(sink, &forms::REV64_REG_REG, 0xdac00c00, self.0.untyped(), self.1.untyped()) }
+    fn emit(self, sink: &mut impl Sink) { shapes::emit14(sink, &forms::REV64_REG_REG, 0xdac00c00, self.0, self.1) }
 }
 
 impl<S0: GeneralSize, S1: GeneralSize> super::base_bitfields::ClzOperands for (Gpr<S0>, Gpr<S1>) where S0: SameSize<S1> {
     #[inline(always)]
-    fn emit(self, sink: &mut impl Sink) { shapes::emit13(sink, &forms::CLZ_REG_REG, 0x5ac01000, self.0.untyped(), self.1.untyped()) }
+    fn emit(self, sink: &mut impl Sink) { shapes::emit13(sink, &forms::CLZ_REG_REG, 0x5ac01000, self.0, self.1) }
 }
 
 impl<S0: GeneralSize, S1: GeneralSize> super::base_bitfields::ClsOperands for (Gpr<S0>, Gpr<S1>) where S0: SameSize<S1> {
     #[inline(always)]
-    fn emit(self, sink: &mut impl Sink) { shapes::emit13(sink, &forms::CLS_REG_REG, 0x5ac01400, self.0.untyped(), self.1.untyped()) }
+    fn emit(self, sink: &mut impl Sink) { shapes::emit13(sink, &forms::CLS_REG_REG, 0x5ac01400, self.0, self.1) }
 }
 
 pub mod shapes {
@@ -793,9 +793,8 @@ pub mod shapes {
     #[cfg_attr(not(debug_assertions), inline(always))]
     #[cfg_attr(debug_assertions, inline)]
     #[track_caller]
-    pub fn emit1(sink: &mut impl Sink, form: &'static Form, bits: u32, a: Reg, b: Reg) {
-        let word = encode1(sink.buffer().features(), bits, a, b);
-        if !put(sink, word) { slow_path2(sink, form, a, b) }
+    pub fn emit1<K: Sink, S0: GeneralSize, S1: GeneralSize>(sink: &mut K, form: &'static Form, bits: u32, a: Gpr<S0>, b: Gpr<S1>) {
+        if !(sink.is_open() && put(sink, encode1(sink.buffer().features(), bits, a.untyped(), b.untyped()))) { slow_path2(sink, form, a, b) }
     }
 
     #[cfg_attr(not(debug_assertions), inline(always))]
@@ -826,9 +825,8 @@ pub mod shapes {
     #[cfg_attr(not(debug_assertions), inline(always))]
     #[cfg_attr(debug_assertions, inline)]
     #[track_caller]
-    pub fn emit2(sink: &mut impl Sink, form: &'static Form, bits: u32, a: Reg, b: Reg) {
-        let word = encode2(sink.buffer().features(), bits, a, b);
-        if !put(sink, word) { slow_path2(sink, form, a, b) }
+    pub fn emit2<K: Sink, S0: GeneralSize, S1: GeneralSize>(sink: &mut K, form: &'static Form, bits: u32, a: Gpr<S0>, b: Gpr<S1>) {
+        if !(sink.is_open() && put(sink, encode2(sink.buffer().features(), bits, a.untyped(), b.untyped()))) { slow_path2(sink, form, a, b) }
     }
 
     #[cfg_attr(not(debug_assertions), inline(always))]
@@ -859,9 +857,8 @@ pub mod shapes {
     #[cfg_attr(not(debug_assertions), inline(always))]
     #[cfg_attr(debug_assertions, inline)]
     #[track_caller]
-    pub fn emit3(sink: &mut impl Sink, form: &'static Form, bits: u32, a: Reg, b: Reg) {
-        let word = encode3(sink.buffer().features(), bits, a, b);
-        if !put(sink, word) { slow_path2(sink, form, a, b) }
+    pub fn emit3<K: Sink, S0: GeneralSize, S1: GeneralSize>(sink: &mut K, form: &'static Form, bits: u32, a: Gpr<S0>, b: Gpr<S1>) {
+        if !(sink.is_open() && put(sink, encode3(sink.buffer().features(), bits, a.untyped(), b.untyped()))) { slow_path2(sink, form, a, b) }
     }
 
     #[cfg_attr(not(debug_assertions), inline(always))]
@@ -884,9 +881,8 @@ pub mod shapes {
     #[cfg_attr(not(debug_assertions), inline(always))]
     #[cfg_attr(debug_assertions, inline)]
     #[track_caller]
-    pub fn emit4(sink: &mut impl Sink, form: &'static Form, bits: u32, a: Reg, b: Reg, c: Reg) {
-        let word = encode4(sink.buffer().features(), bits, a, b, c);
-        if !put(sink, word) { slow_path3(sink, form, a, b, c) }
+    pub fn emit4<K: Sink, S0: GeneralSize, S1: GeneralSize, S2: GeneralSize>(sink: &mut K, form: &'static Form, bits: u32, a: Gpr<S0>, b: Gpr<S1>, c: Gpr<S2>) {
+        if !(sink.is_open() && put(sink, encode4(sink.buffer().features(), bits, a.untyped(), b.untyped(), c.untyped()))) { slow_path3(sink, form, a, b, c) }
     }
 
     #[cfg_attr(not(debug_assertions), inline(always))]
@@ -909,9 +905,8 @@ pub mod shapes {
     #[cfg_attr(not(debug_assertions), inline(always))]
     #[cfg_attr(debug_assertions, inline)]
     #[track_caller]
-    pub fn emit5(sink: &mut impl Sink, form: &'static Form, bits: u32, a: Reg, b: Reg, c: Imm) {
-        let word = encode5(sink.buffer().features(), bits, a, b, c);
-        if !put(sink, word) { slow_path3(sink, form, a, b, c) }
+    pub fn emit5<K: Sink, S0: GeneralSize, S1: GeneralSize>(sink: &mut K, form: &'static Form, bits: u32, a: Gpr<S0>, b: Gpr<S1>, c: Imm) {
+        if !(sink.is_open() && put(sink, encode5(sink.buffer().features(), bits, a.untyped(), b.untyped(), c))) { slow_path3(sink, form, a, b, c) }
     }
 
     #[cfg_attr(not(debug_assertions), inline(always))]
@@ -934,9 +929,8 @@ pub mod shapes {
     #[cfg_attr(not(debug_assertions), inline(always))]
     #[cfg_attr(debug_assertions, inline)]
     #[track_caller]
-    pub fn emit6(sink: &mut impl Sink, form: &'static Form, bits: u32, a: Reg, b: Reg, c: Imm) {
-        let word = encode6(sink.buffer().features(), bits, a, b, c);
-        if !put(sink, word) { slow_path3(sink, form, a, b, c) }
+    pub fn emit6<K: Sink, S0: GeneralSize, S1: GeneralSize>(sink: &mut K, form: &'static Form, bits: u32, a: Gpr<S0>, b: Gpr<S1>, c: Imm) {
+        if !(sink.is_open() && put(sink, encode6(sink.buffer().features(), bits, a.untyped(), b.untyped(), c))) { slow_path3(sink, form, a, b, c) }
     }
 
     #[cfg_attr(not(debug_assertions), inline(always))]
@@ -960,9 +954,8 @@ pub mod shapes {
     #[cfg_attr(not(debug_assertions), inline(always))]
     #[cfg_attr(debug_assertions, inline)]
     #[track_caller]
-    pub fn emit7(sink: &mut impl Sink, form: &'static Form, bits: u32, a: Reg, b: Reg, c: Imm, d: Imm) {
-        let word = encode7(sink.buffer().features(), bits, a, b, c, d);
-        if !put(sink, word) { slow_path4(sink, form, a, b, c, d) }
+    pub fn emit7<K: Sink, S0: GeneralSize, S1: GeneralSize>(sink: &mut K, form: &'static Form, bits: u32, a: Gpr<S0>, b: Gpr<S1>, c: Imm, d: Imm) {
+        if !(sink.is_open() && put(sink, encode7(sink.buffer().features(), bits, a.untyped(), b.untyped(), c, d))) { slow_path4(sink, form, a, b, c, d) }
     }
 
     #[cfg_attr(not(debug_assertions), inline(always))]
@@ -985,9 +978,8 @@ pub mod shapes {
     #[cfg_attr(not(debug_assertions), inline(always))]
     #[cfg_attr(debug_assertions, inline)]
     #[track_caller]
-    pub fn emit8(sink: &mut impl Sink, form: &'static Form, bits: u32, a: Reg, b: Imm, c: Imm) {
-        let word = encode8(sink.buffer().features(), bits, a, b, c);
-        if !put(sink, word) { slow_path3(sink, form, a, b, c) }
+    pub fn emit8<K: Sink, S0: GeneralSize>(sink: &mut K, form: &'static Form, bits: u32, a: Gpr<S0>, b: Imm, c: Imm) {
+        if !(sink.is_open() && put(sink, encode8(sink.buffer().features(), bits, a.untyped(), b, c))) { slow_path3(sink, form, a, b, c) }
     }
 
     #[cfg_attr(not(debug_assertions), inline(always))]
@@ -1011,9 +1003,8 @@ pub mod shapes {
     #[cfg_attr(not(debug_assertions), inline(always))]
     #[cfg_attr(debug_assertions, inline)]
     #[track_caller]
-    pub fn emit9(sink: &mut impl Sink, form: &'static Form, bits: u32, a: Reg, b: Reg, c: Imm, d: Imm) {
-        let word = encode9(sink.buffer().features(), bits, a, b, c, d);
-        if !put(sink, word) { slow_path4(sink, form, a, b, c, d) }
+    pub fn emit9<K: Sink, S0: GeneralSize, S1: GeneralSize>(sink: &mut K, form: &'static Form, bits: u32, a: Gpr<S0>, b: Gpr<S1>, c: Imm, d: Imm) {
+        if !(sink.is_open() && put(sink, encode9(sink.buffer().features(), bits, a.untyped(), b.untyped(), c, d))) { slow_path4(sink, form, a, b, c, d) }
     }
 
     #[cfg_attr(not(debug_assertions), inline(always))]
@@ -1037,9 +1028,8 @@ pub mod shapes {
     #[cfg_attr(not(debug_assertions), inline(always))]
     #[cfg_attr(debug_assertions, inline)]
     #[track_caller]
-    pub fn emit10(sink: &mut impl Sink, form: &'static Form, bits: u32, a: Reg, b: Reg, c: Imm, d: Imm) {
-        let word = encode10(sink.buffer().features(), bits, a, b, c, d);
-        if !put(sink, word) { slow_path4(sink, form, a, b, c, d) }
+    pub fn emit10<K: Sink, S0: GeneralSize, S1: GeneralSize>(sink: &mut K, form: &'static Form, bits: u32, a: Gpr<S0>, b: Gpr<S1>, c: Imm, d: Imm) {
+        if !(sink.is_open() && put(sink, encode10(sink.buffer().features(), bits, a.untyped(), b.untyped(), c, d))) { slow_path4(sink, form, a, b, c, d) }
     }
 
     #[cfg_attr(not(debug_assertions), inline(always))]
@@ -1063,9 +1053,8 @@ pub mod shapes {
     #[cfg_attr(not(debug_assertions), inline(always))]
     #[cfg_attr(debug_assertions, inline)]
     #[track_caller]
-    pub fn emit11(sink: &mut impl Sink, form: &'static Form, bits: u32, a: Reg, b: Reg, c: Imm) {
-        let word = encode11(sink.buffer().features(), bits, a, b, c);
-        if !put(sink, word) { slow_path3(sink, form, a, b, c) }
+    pub fn emit11<K: Sink, S0: GeneralSize, S1: GeneralSize>(sink: &mut K, form: &'static Form, bits: u32, a: Gpr<S0>, b: Gpr<S1>, c: Imm) {
+        if !(sink.is_open() && put(sink, encode11(sink.buffer().features(), bits, a.untyped(), b.untyped(), c))) { slow_path3(sink, form, a, b, c) }
     }
 
     #[cfg_attr(not(debug_assertions), inline(always))]
@@ -1089,9 +1078,8 @@ pub mod shapes {
     #[cfg_attr(not(debug_assertions), inline(always))]
     #[cfg_attr(debug_assertions, inline)]
     #[track_caller]
-    pub fn emit12(sink: &mut impl Sink, form: &'static Form, bits: u32, a: Reg, b: Reg, c: Reg, d: Imm) {
-        let word = encode12(sink.buffer().features(), bits, a, b, c, d);
-        if !put(sink, word) { slow_path4(sink, form, a, b, c, d) }
+    pub fn emit12<K: Sink, S0: GeneralSize, S1: GeneralSize, S2: GeneralSize>(sink: &mut K, form: &'static Form, bits: u32, a: Gpr<S0>, b: Gpr<S1>, c: Gpr<S2>, d: Imm) {
+        if !(sink.is_open() && put(sink, encode12(sink.buffer().features(), bits, a.untyped(), b.untyped(), c.untyped(), d))) { slow_path4(sink, form, a, b, c, d) }
     }
 
     #[cfg_attr(not(debug_assertions), inline(always))]
@@ -1113,9 +1101,8 @@ pub mod shapes {
     #[cfg_attr(not(debug_assertions), inline(always))]
     #[cfg_attr(debug_assertions, inline)]
     #[track_caller]
-    pub fn emit13(sink: &mut impl Sink, form: &'static Form, bits: u32, a: Reg, b: Reg) {
-        let word = encode13(sink.buffer().features(), bits, a, b);
-        if !put(sink, word) { slow_path2(sink, form, a, b) }
+    pub fn emit13<K: Sink, S0: GeneralSize, S1: GeneralSize>(sink: &mut K, form: &'static Form, bits: u32, a: Gpr<S0>, b: Gpr<S1>) {
+        if !(sink.is_open() && put(sink, encode13(sink.buffer().features(), bits, a.untyped(), b.untyped()))) { slow_path2(sink, form, a, b) }
     }
 
     #[cfg_attr(not(debug_assertions), inline(always))]
@@ -1136,9 +1123,8 @@ pub mod shapes {
     #[cfg_attr(not(debug_assertions), inline(always))]
     #[cfg_attr(debug_assertions, inline)]
     #[track_caller]
-    pub fn emit14(sink: &mut impl Sink, form: &'static Form, bits: u32, a: Reg, b: Reg) {
-        let word = encode14(sink.buffer().features(), bits, a, b);
-        if !put(sink, word) { slow_path2(sink, form, a, b) }
+    pub fn emit14<K: Sink, S0: GeneralSize, S1: GeneralSize>(sink: &mut K, form: &'static Form, bits: u32, a: Gpr<S0>, b: Gpr<S1>) {
+        if !(sink.is_open() && put(sink, encode14(sink.buffer().features(), bits, a.untyped(), b.untyped()))) { slow_path2(sink, form, a, b) }
     }
 
     #[cfg_attr(not(debug_assertions), inline(always))]
@@ -1160,9 +1146,8 @@ pub mod shapes {
     #[cfg_attr(not(debug_assertions), inline(always))]
     #[cfg_attr(debug_assertions, inline)]
     #[track_caller]
-    pub fn emit15(sink: &mut impl Sink, form: &'static Form, bits: u32, a: Reg, b: Reg) {
-        let word = encode15(sink.buffer().features(), bits, a, b);
-        if !put(sink, word) { slow_path2(sink, form, a, b) }
+    pub fn emit15<K: Sink, S0: GeneralSize, S1: GeneralSize>(sink: &mut K, form: &'static Form, bits: u32, a: Gpr<S0>, b: Gpr<S1>) {
+        if !(sink.is_open() && put(sink, encode15(sink.buffer().features(), bits, a.untyped(), b.untyped()))) { slow_path2(sink, form, a, b) }
     }
 }
 

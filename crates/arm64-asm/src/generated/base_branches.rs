@@ -213,32 +213,32 @@ impl<T1: IsDestination> super::base_branches::BCondOperands for (Cond, T1) {
 
 impl<S0: GeneralSize, T1: IsDestination> super::base_branches::CbzOperands for (Gpr<S0>, T1) {
     #[inline(always)]
-    fn emit(self, sink: &mut impl Sink) { shapes::emit4(sink, &forms::CBZ_REG_DESTINATION, 0x34000000, self.0.untyped(), Into::<Destination>::into(self.1)) }
+    fn emit(self, sink: &mut impl Sink) { shapes::emit4(sink, &forms::CBZ_REG_DESTINATION, 0x34000000, self.0, Into::<Destination>::into(self.1)) }
 }
 
 impl<S0: GeneralSize, T1: IsDestination> super::base_branches::CbnzOperands for (Gpr<S0>, T1) {
     #[inline(always)]
-    fn emit(self, sink: &mut impl Sink) { shapes::emit4(sink, &forms::CBNZ_REG_DESTINATION, 0x35000000, self.0.untyped(), Into::<Destination>::into(self.1)) }
+    fn emit(self, sink: &mut impl Sink) { shapes::emit4(sink, &forms::CBNZ_REG_DESTINATION, 0x35000000, self.0, Into::<Destination>::into(self.1)) }
 }
 
 impl<S0: GeneralSize, T1: Integer, T2: IsDestination> super::base_branches::TbzOperands for (Gpr<S0>, T1, T2) {
     #[inline(always)]
-    fn emit(self, sink: &mut impl Sink) { shapes::emit5(sink, &forms::TBZ_REG_IMM_DESTINATION, 0x36000000, self.0.untyped(), imm(self.1), Into::<Destination>::into(self.2)) }
+    fn emit(self, sink: &mut impl Sink) { shapes::emit5(sink, &forms::TBZ_REG_IMM_DESTINATION, 0x36000000, self.0, imm(self.1), Into::<Destination>::into(self.2)) }
 }
 
 impl<S0: GeneralSize, T1: Integer, T2: IsDestination> super::base_branches::TbnzOperands for (Gpr<S0>, T1, T2) {
     #[inline(always)]
-    fn emit(self, sink: &mut impl Sink) { shapes::emit5(sink, &forms::TBNZ_REG_IMM_DESTINATION, 0x37000000, self.0.untyped(), imm(self.1), Into::<Destination>::into(self.2)) }
+    fn emit(self, sink: &mut impl Sink) { shapes::emit5(sink, &forms::TBNZ_REG_IMM_DESTINATION, 0x37000000, self.0, imm(self.1), Into::<Destination>::into(self.2)) }
 }
 
 impl<S0: GeneralSize> super::base_branches::BrOperands for (Gpr<S0>,) where S0: OnlyX {
     #[inline(always)]
-    fn emit(self, sink: &mut impl Sink) { shapes::emit6(sink, &forms::BR_REG, 0xd61f0000, self.0.untyped()) }
+    fn emit(self, sink: &mut impl Sink) { shapes::emit6(sink, &forms::BR_REG, 0xd61f0000, self.0) }
 }
 
 impl<S0: GeneralSize> super::base_branches::BlrOperands for (Gpr<S0>,) where S0: OnlyX {
     #[inline(always)]
-    fn emit(self, sink: &mut impl Sink) { shapes::emit7(sink, &forms::BLR_REG, 0xd63f0000, self.0.untyped()) }
+    fn emit(self, sink: &mut impl Sink) { shapes::emit7(sink, &forms::BLR_REG, 0xd63f0000, self.0) }
 }
 
 impl<> super::base_branches::RetOperands for () {
@@ -248,7 +248,7 @@ impl<> super::base_branches::RetOperands for () {
 
 impl<S0: GeneralSize> super::base_branches::RetWithOperands for (Gpr<S0>,) where S0: OnlyX {
     #[inline(always)]
-    fn emit(self, sink: &mut impl Sink) { shapes::emit6(sink, &forms::RET_WITH_REG, 0xd65f0000, self.0.untyped()) }
+    fn emit(self, sink: &mut impl Sink) { shapes::emit6(sink, &forms::RET_WITH_REG, 0xd65f0000, self.0) }
 }
 
 pub mod shapes {
@@ -268,9 +268,8 @@ pub mod shapes {
     #[cfg_attr(not(debug_assertions), inline(always))]
     #[cfg_attr(debug_assertions, inline)]
     #[track_caller]
-    pub fn emit1(sink: &mut impl Sink, form: &'static Form, bits: u32, a: Destination) {
-        let word = encode1(sink.buffer().features(), bits, a);
-        if !put_reference(sink, word, Reference::Branch26, a) { match a { Destination::Label(label) => slow_path1(sink, form, label), _ => slow_path1(sink, form, Operand::from(a)) } } else { sink.after_jump() }
+    pub fn emit1<K: Sink>(sink: &mut K, form: &'static Form, bits: u32, a: Destination) {
+        if !(sink.is_open() && put_reference(sink, encode1(sink.buffer().features(), bits, a), Reference::Branch26, a)) { match a { Destination::Label(label) => slow_path1(sink, form, label), _ => slow_path1(sink, form, Operand::from(a)) } } else { sink.after_jump() }
     }
 
     #[cfg_attr(not(debug_assertions), inline(always))]
@@ -287,9 +286,8 @@ pub mod shapes {
     #[cfg_attr(not(debug_assertions), inline(always))]
     #[cfg_attr(debug_assertions, inline)]
     #[track_caller]
-    pub fn emit2(sink: &mut impl Sink, form: &'static Form, bits: u32, a: Destination) {
-        let word = encode2(sink.buffer().features(), bits, a);
-        if !put_reference(sink, word, Reference::Branch26, a) { match a { Destination::Label(label) => slow_path1(sink, form, label), _ => slow_path1(sink, form, Operand::from(a)) } }
+    pub fn emit2<K: Sink>(sink: &mut K, form: &'static Form, bits: u32, a: Destination) {
+        if !(sink.is_open() && put_reference(sink, encode2(sink.buffer().features(), bits, a), Reference::Branch26, a)) { match a { Destination::Label(label) => slow_path1(sink, form, label), _ => slow_path1(sink, form, Operand::from(a)) } }
     }
 
     #[cfg_attr(not(debug_assertions), inline(always))]
@@ -307,9 +305,8 @@ pub mod shapes {
     #[cfg_attr(not(debug_assertions), inline(always))]
     #[cfg_attr(debug_assertions, inline)]
     #[track_caller]
-    pub fn emit3(sink: &mut impl Sink, form: &'static Form, bits: u32, a: Cond, b: Destination) {
-        let word = encode3(sink.buffer().features(), bits, a, b);
-        if !put_reference(sink, word, Reference::Branch19, b) { match b { Destination::Label(label) => slow_path2(sink, form, Operand::from(a), label), _ => slow_path2(sink, form, Operand::from(a), Operand::from(b)) } }
+    pub fn emit3<K: Sink>(sink: &mut K, form: &'static Form, bits: u32, a: Cond, b: Destination) {
+        if !(sink.is_open() && put_reference(sink, encode3(sink.buffer().features(), bits, a, b), Reference::Branch19, b)) { match b { Destination::Label(label) => slow_path2(sink, form, a, label), _ => slow_path2(sink, form, a, Operand::from(b)) } }
     }
 
     #[cfg_attr(not(debug_assertions), inline(always))]
@@ -331,9 +328,8 @@ pub mod shapes {
     #[cfg_attr(not(debug_assertions), inline(always))]
     #[cfg_attr(debug_assertions, inline)]
     #[track_caller]
-    pub fn emit4(sink: &mut impl Sink, form: &'static Form, bits: u32, a: Reg, b: Destination) {
-        let word = encode4(sink.buffer().features(), bits, a, b);
-        if !put_reference(sink, word, Reference::Branch19, b) { match b { Destination::Label(label) => slow_path2(sink, form, a, label), _ => slow_path2(sink, form, a, Operand::from(b)) } }
+    pub fn emit4<K: Sink, S0: GeneralSize>(sink: &mut K, form: &'static Form, bits: u32, a: Gpr<S0>, b: Destination) {
+        if !(sink.is_open() && put_reference(sink, encode4(sink.buffer().features(), bits, a.untyped(), b), Reference::Branch19, b)) { match b { Destination::Label(label) => slow_path2(sink, form, a, label), _ => slow_path2(sink, form, a, Operand::from(b)) } }
     }
 
     #[cfg_attr(not(debug_assertions), inline(always))]
@@ -356,9 +352,8 @@ pub mod shapes {
     #[cfg_attr(not(debug_assertions), inline(always))]
     #[cfg_attr(debug_assertions, inline)]
     #[track_caller]
-    pub fn emit5(sink: &mut impl Sink, form: &'static Form, bits: u32, a: Reg, b: Imm, c: Destination) {
-        let word = encode5(sink.buffer().features(), bits, a, b, c);
-        if !put_reference(sink, word, Reference::Branch14, c) { match c { Destination::Label(label) => slow_path3(sink, form, a, b, label), _ => slow_path3(sink, form, a, b, Operand::from(c)) } }
+    pub fn emit5<K: Sink, S0: GeneralSize>(sink: &mut K, form: &'static Form, bits: u32, a: Gpr<S0>, b: Imm, c: Destination) {
+        if !(sink.is_open() && put_reference(sink, encode5(sink.buffer().features(), bits, a.untyped(), b, c), Reference::Branch14, c)) { match c { Destination::Label(label) => slow_path3(sink, form, a, b, label), _ => slow_path3(sink, form, a, b, Operand::from(c)) } }
     }
 
     #[cfg_attr(not(debug_assertions), inline(always))]
@@ -378,9 +373,8 @@ pub mod shapes {
     #[cfg_attr(not(debug_assertions), inline(always))]
     #[cfg_attr(debug_assertions, inline)]
     #[track_caller]
-    pub fn emit6(sink: &mut impl Sink, form: &'static Form, bits: u32, a: Reg) {
-        let word = encode6(sink.buffer().features(), bits, a);
-        if !put(sink, word) { slow_path1(sink, form, a) } else { sink.after_jump() }
+    pub fn emit6<K: Sink, S0: GeneralSize>(sink: &mut K, form: &'static Form, bits: u32, a: Gpr<S0>) {
+        if !(sink.is_open() && put(sink, encode6(sink.buffer().features(), bits, a.untyped()))) { slow_path1(sink, form, a) } else { sink.after_jump() }
     }
 
     #[cfg_attr(not(debug_assertions), inline(always))]
@@ -400,9 +394,8 @@ pub mod shapes {
     #[cfg_attr(not(debug_assertions), inline(always))]
     #[cfg_attr(debug_assertions, inline)]
     #[track_caller]
-    pub fn emit7(sink: &mut impl Sink, form: &'static Form, bits: u32, a: Reg) {
-        let word = encode7(sink.buffer().features(), bits, a);
-        if !put(sink, word) { slow_path1(sink, form, a) }
+    pub fn emit7<K: Sink, S0: GeneralSize>(sink: &mut K, form: &'static Form, bits: u32, a: Gpr<S0>) {
+        if !(sink.is_open() && put(sink, encode7(sink.buffer().features(), bits, a.untyped()))) { slow_path1(sink, form, a) }
     }
 
     #[cfg_attr(not(debug_assertions), inline(always))]
@@ -418,9 +411,8 @@ pub mod shapes {
     #[cfg_attr(not(debug_assertions), inline(always))]
     #[cfg_attr(debug_assertions, inline)]
     #[track_caller]
-    pub fn emit8(sink: &mut impl Sink, form: &'static Form, bits: u32) {
-        let word = encode8(sink.buffer().features(), bits);
-        if !put(sink, word) { slow_path0(sink, form) } else { sink.after_jump() }
+    pub fn emit8<K: Sink>(sink: &mut K, form: &'static Form, bits: u32) {
+        if !(sink.is_open() && put(sink, encode8(sink.buffer().features(), bits))) { slow_path0(sink, form) } else { sink.after_jump() }
     }
 }
 

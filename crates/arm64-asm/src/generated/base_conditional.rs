@@ -198,67 +198,67 @@ pub trait CsnegOperands {
 
 impl<S0: GeneralSize, S1: GeneralSize, S2: GeneralSize> super::base_conditional::CselOperands for (Gpr<S0>, Gpr<S1>, Gpr<S2>, Cond) where S0: SameSize<S1>, S0: SameSize<S2>, S1: SameSize<S2> {
     #[inline(always)]
-    fn emit(self, sink: &mut impl Sink) { shapes::emit1(sink, &forms::CSEL_REG_REG_REG_COND, 0x1a800000, self.0.untyped(), self.1.untyped(), self.2.untyped(), self.3) }
+    fn emit(self, sink: &mut impl Sink) { shapes::emit1(sink, &forms::CSEL_REG_REG_REG_COND, 0x1a800000, self.0, self.1, self.2, self.3) }
 }
 
 impl<S0: GeneralSize, S1: GeneralSize, S2: GeneralSize> super::base_conditional::CsincOperands for (Gpr<S0>, Gpr<S1>, Gpr<S2>, Cond) where S0: SameSize<S1>, S0: SameSize<S2>, S1: SameSize<S2> {
     #[inline(always)]
-    fn emit(self, sink: &mut impl Sink) { shapes::emit1(sink, &forms::CSINC_REG_REG_REG_COND, 0x1a800400, self.0.untyped(), self.1.untyped(), self.2.untyped(), self.3) }
+    fn emit(self, sink: &mut impl Sink) { shapes::emit1(sink, &forms::CSINC_REG_REG_REG_COND, 0x1a800400, self.0, self.1, self.2, self.3) }
 }
 
 impl<S0: GeneralSize, S1: GeneralSize, S2: GeneralSize> super::base_conditional::CsinvOperands for (Gpr<S0>, Gpr<S1>, Gpr<S2>, Cond) where S0: SameSize<S1>, S0: SameSize<S2>, S1: SameSize<S2> {
     #[inline(always)]
-    fn emit(self, sink: &mut impl Sink) { shapes::emit1(sink, &forms::CSINV_REG_REG_REG_COND, 0x5a800000, self.0.untyped(), self.1.untyped(), self.2.untyped(), self.3) }
+    fn emit(self, sink: &mut impl Sink) { shapes::emit1(sink, &forms::CSINV_REG_REG_REG_COND, 0x5a800000, self.0, self.1, self.2, self.3) }
 }
 
 impl<S0: GeneralSize, S1: GeneralSize, S2: GeneralSize> super::base_conditional::CsnegOperands for (Gpr<S0>, Gpr<S1>, Gpr<S2>, Cond) where S0: SameSize<S1>, S0: SameSize<S2>, S1: SameSize<S2> {
     #[inline(always)]
-    fn emit(self, sink: &mut impl Sink) { shapes::emit1(sink, &forms::CSNEG_REG_REG_REG_COND, 0x5a800400, self.0.untyped(), self.1.untyped(), self.2.untyped(), self.3) }
+    fn emit(self, sink: &mut impl Sink) { shapes::emit1(sink, &forms::CSNEG_REG_REG_REG_COND, 0x5a800400, self.0, self.1, self.2, self.3) }
 }
 
 impl<S0: GeneralSize> super::base_conditional::CsetOperands for (Gpr<S0>, Cond) {
     #[inline(always)]
-    fn emit(self, sink: &mut impl Sink) { shapes::emit2(sink, &forms::CSET_REG_COND, 0x1a9f07e0, self.0.untyped(), self.1) }
+    fn emit(self, sink: &mut impl Sink) { shapes::emit2(sink, &forms::CSET_REG_COND, 0x1a9f07e0, self.0, self.1) }
 }
 
 impl<S0: GeneralSize> super::base_conditional::CsetmOperands for (Gpr<S0>, Cond) {
     #[inline(always)]
-    fn emit(self, sink: &mut impl Sink) { shapes::emit2(sink, &forms::CSETM_REG_COND, 0x5a9f03e0, self.0.untyped(), self.1) }
+    fn emit(self, sink: &mut impl Sink) { shapes::emit2(sink, &forms::CSETM_REG_COND, 0x5a9f03e0, self.0, self.1) }
 }
 
 impl<S0: GeneralSize, S1: GeneralSize> super::base_conditional::CincOperands for (Gpr<S0>, Gpr<S1>, Cond) where S0: SameSize<S1> {
     #[inline(always)]
-    fn emit(self, sink: &mut impl Sink) { shapes::emit3(sink, &forms::CINC_REG_REG_COND, 0x1a800400, self.0.untyped(), self.1.untyped(), self.2) }
+    fn emit(self, sink: &mut impl Sink) { shapes::emit3(sink, &forms::CINC_REG_REG_COND, 0x1a800400, self.0, self.1, self.2) }
 }
 
 impl<S0: GeneralSize, S1: GeneralSize> super::base_conditional::CinvOperands for (Gpr<S0>, Gpr<S1>, Cond) where S0: SameSize<S1> {
     #[inline(always)]
-    fn emit(self, sink: &mut impl Sink) { shapes::emit3(sink, &forms::CINV_REG_REG_COND, 0x5a800000, self.0.untyped(), self.1.untyped(), self.2) }
+    fn emit(self, sink: &mut impl Sink) { shapes::emit3(sink, &forms::CINV_REG_REG_COND, 0x5a800000, self.0, self.1, self.2) }
 }
 
 impl<S0: GeneralSize, S1: GeneralSize> super::base_conditional::CnegOperands for (Gpr<S0>, Gpr<S1>, Cond) where S0: SameSize<S1> {
     #[inline(always)]
-    fn emit(self, sink: &mut impl Sink) { shapes::emit3(sink, &forms::CNEG_REG_REG_COND, 0x5a800400, self.0.untyped(), self.1.untyped(), self.2) }
+    fn emit(self, sink: &mut impl Sink) { shapes::emit3(sink, &forms::CNEG_REG_REG_COND, 0x5a800400, self.0, self.1, self.2) }
 }
 
 impl<S0: GeneralSize, S1: GeneralSize> super::base_conditional::CcmnOperands for (Gpr<S0>, Gpr<S1>, Nzcv, Cond) where S0: SameSize<S1> {
     #[inline(always)]
-    fn emit(self, sink: &mut impl Sink) { shapes::emit4(sink, &forms::CCMN_REG_REG_NZCV_COND, 0x3a400000, self.0.untyped(), self.1.untyped(), self.2, self.3) }
+    fn emit(self, sink: &mut impl Sink) { shapes::emit4(sink, &forms::CCMN_REG_REG_NZCV_COND, 0x3a400000, self.0, self.1, self.2, self.3) }
 }
 
 impl<S0: GeneralSize, S1: GeneralSize> super::base_conditional::CcmpOperands for (Gpr<S0>, Gpr<S1>, Nzcv, Cond) where S0: SameSize<S1> {
     #[inline(always)]
-    fn emit(self, sink: &mut impl Sink) { shapes::emit4(sink, &forms::CCMP_REG_REG_NZCV_COND, 0x7a400000, self.0.untyped(), self.1.untyped(), self.2, self.3) }
+    fn emit(self, sink: &mut impl Sink) { shapes::emit4(sink, &forms::CCMP_REG_REG_NZCV_COND, 0x7a400000, self.0, self.1, self.2, self.3) }
 }
 
 impl<S0: GeneralSize, T1: Constant> super::base_conditional::CcmnOperands for (Gpr<S0>, T1, Nzcv, Cond) {
     #[inline(always)]
-    fn emit(self, sink: &mut impl Sink) { shapes::emit5(sink, &forms::CCMN_REG_IMM_NZCV_COND, 0x3a400800, self.0.untyped(), self.1.constant(), self.2, self.3) }
+    fn emit(self, sink: &mut impl Sink) { shapes::emit5(sink, &forms::CCMN_REG_IMM_NZCV_COND, 0x3a400800, self.0, self.1.constant(), self.2, self.3) }
 }
 
 impl<S0: GeneralSize, T1: Constant> super::base_conditional::CcmpOperands for (Gpr<S0>, T1, Nzcv, Cond) {
     #[inline(always)]
-    fn emit(self, sink: &mut impl Sink) { shapes::emit5(sink, &forms::CCMP_REG_IMM_NZCV_COND, 0x7a400800, self.0.untyped(), self.1.constant(), self.2, self.3) }
+    fn emit(self, sink: &mut impl Sink) { shapes::emit5(sink, &forms::CCMP_REG_IMM_NZCV_COND, 0x7a400800, self.0, self.1.constant(), self.2, self.3) }
 }
 
 pub mod shapes {
@@ -285,9 +285,8 @@ pub mod shapes {
     #[cfg_attr(not(debug_assertions), inline(always))]
     #[cfg_attr(debug_assertions, inline)]
     #[track_caller]
-    pub fn emit1(sink: &mut impl Sink, form: &'static Form, bits: u32, a: Reg, b: Reg, c: Reg, d: Cond) {
-        let word = encode1(sink.buffer().features(), bits, a, b, c, d);
-        if !put(sink, word) { slow_path4(sink, form, a, b, c, Operand::from(d)) }
+    pub fn emit1<K: Sink, S0: GeneralSize, S1: GeneralSize, S2: GeneralSize>(sink: &mut K, form: &'static Form, bits: u32, a: Gpr<S0>, b: Gpr<S1>, c: Gpr<S2>, d: Cond) {
+        if !(sink.is_open() && put(sink, encode1(sink.buffer().features(), bits, a.untyped(), b.untyped(), c.untyped(), d))) { slow_path4(sink, form, a, b, c, d) }
     }
 
     #[cfg_attr(not(debug_assertions), inline(always))]
@@ -309,9 +308,8 @@ pub mod shapes {
     #[cfg_attr(not(debug_assertions), inline(always))]
     #[cfg_attr(debug_assertions, inline)]
     #[track_caller]
-    pub fn emit2(sink: &mut impl Sink, form: &'static Form, bits: u32, a: Reg, b: Cond) {
-        let word = encode2(sink.buffer().features(), bits, a, b);
-        if !put(sink, word) { slow_path2(sink, form, a, Operand::from(b)) }
+    pub fn emit2<K: Sink, S0: GeneralSize>(sink: &mut K, form: &'static Form, bits: u32, a: Gpr<S0>, b: Cond) {
+        if !(sink.is_open() && put(sink, encode2(sink.buffer().features(), bits, a.untyped(), b))) { slow_path2(sink, form, a, b) }
     }
 
     #[cfg_attr(not(debug_assertions), inline(always))]
@@ -335,9 +333,8 @@ pub mod shapes {
     #[cfg_attr(not(debug_assertions), inline(always))]
     #[cfg_attr(debug_assertions, inline)]
     #[track_caller]
-    pub fn emit3(sink: &mut impl Sink, form: &'static Form, bits: u32, a: Reg, b: Reg, c: Cond) {
-        let word = encode3(sink.buffer().features(), bits, a, b, c);
-        if !put(sink, word) { slow_path3(sink, form, a, b, Operand::from(c)) }
+    pub fn emit3<K: Sink, S0: GeneralSize, S1: GeneralSize>(sink: &mut K, form: &'static Form, bits: u32, a: Gpr<S0>, b: Gpr<S1>, c: Cond) {
+        if !(sink.is_open() && put(sink, encode3(sink.buffer().features(), bits, a.untyped(), b.untyped(), c))) { slow_path3(sink, form, a, b, c) }
     }
 
     #[cfg_attr(not(debug_assertions), inline(always))]
@@ -361,9 +358,8 @@ pub mod shapes {
     #[cfg_attr(not(debug_assertions), inline(always))]
     #[cfg_attr(debug_assertions, inline)]
     #[track_caller]
-    pub fn emit4(sink: &mut impl Sink, form: &'static Form, bits: u32, a: Reg, b: Reg, c: Nzcv, d: Cond) {
-        let word = encode4(sink.buffer().features(), bits, a, b, c, d);
-        if !put(sink, word) { slow_path4(sink, form, a, b, Operand::from(c), Operand::from(d)) }
+    pub fn emit4<K: Sink, S0: GeneralSize, S1: GeneralSize>(sink: &mut K, form: &'static Form, bits: u32, a: Gpr<S0>, b: Gpr<S1>, c: Nzcv, d: Cond) {
+        if !(sink.is_open() && put(sink, encode4(sink.buffer().features(), bits, a.untyped(), b.untyped(), c, d))) { slow_path4(sink, form, a, b, Operand::from(c), d) }
     }
 
     #[cfg_attr(not(debug_assertions), inline(always))]
@@ -387,9 +383,8 @@ pub mod shapes {
     #[cfg_attr(not(debug_assertions), inline(always))]
     #[cfg_attr(debug_assertions, inline)]
     #[track_caller]
-    pub fn emit5(sink: &mut impl Sink, form: &'static Form, bits: u32, a: Reg, b: Imm, c: Nzcv, d: Cond) {
-        let word = encode5(sink.buffer().features(), bits, a, b, c, d);
-        if !put(sink, word) { slow_path4(sink, form, a, b, Operand::from(c), Operand::from(d)) }
+    pub fn emit5<K: Sink, S0: GeneralSize>(sink: &mut K, form: &'static Form, bits: u32, a: Gpr<S0>, b: Imm, c: Nzcv, d: Cond) {
+        if !(sink.is_open() && put(sink, encode5(sink.buffer().features(), bits, a.untyped(), b, c, d))) { slow_path4(sink, form, a, b, Operand::from(c), d) }
     }
 }
 

@@ -738,7 +738,7 @@ impl<> super::base_hints::BtiNoneOperands for () {
 
 impl<S0: GeneralSize> super::base_hints::ChkfeatOperands for (Gpr<S0>,) where S0: OnlyX {
     #[inline(always)]
-    fn emit(self, sink: &mut impl Sink) { shapes::emit3(sink, &forms::CHKFEAT_REG, 0xd503251f, self.0.untyped()) }
+    fn emit(self, sink: &mut impl Sink) { shapes::emit3(sink, &forms::CHKFEAT_REG, 0xd503251f, self.0) }
 }
 
 impl<> super::base_hints::PsbOperands for (names::SyncKind,) {
@@ -802,9 +802,8 @@ pub mod shapes {
     #[cfg_attr(not(debug_assertions), inline(always))]
     #[cfg_attr(debug_assertions, inline)]
     #[track_caller]
-    pub fn emit1(sink: &mut impl Sink, form: &'static Form, bits: u32) {
-        let word = encode1(sink.buffer().features(), bits);
-        if !put(sink, word) { slow_path0(sink, form) }
+    pub fn emit1<K: Sink>(sink: &mut K, form: &'static Form, bits: u32) {
+        if !(sink.is_open() && put(sink, encode1(sink.buffer().features(), bits))) { slow_path0(sink, form) }
     }
 
     #[cfg_attr(not(debug_assertions), inline(always))]
@@ -821,9 +820,8 @@ pub mod shapes {
     #[cfg_attr(not(debug_assertions), inline(always))]
     #[cfg_attr(debug_assertions, inline)]
     #[track_caller]
-    pub fn emit2(sink: &mut impl Sink, form: &'static Form, bits: u32, a: Name) {
-        let word = encode2(sink.buffer().features(), bits, a);
-        if !put(sink, word) { slow_path1(sink, form, a) }
+    pub fn emit2<K: Sink>(sink: &mut K, form: &'static Form, bits: u32, a: Name) {
+        if !(sink.is_open() && put(sink, encode2(sink.buffer().features(), bits, a))) { slow_path1(sink, form, Operand::from(a)) }
     }
 
     #[cfg_attr(not(debug_assertions), inline(always))]
@@ -843,9 +841,8 @@ pub mod shapes {
     #[cfg_attr(not(debug_assertions), inline(always))]
     #[cfg_attr(debug_assertions, inline)]
     #[track_caller]
-    pub fn emit3(sink: &mut impl Sink, form: &'static Form, bits: u32, a: Reg) {
-        let word = encode3(sink.buffer().features(), bits, a);
-        if !put(sink, word) { slow_path1(sink, form, a) }
+    pub fn emit3<K: Sink, S0: GeneralSize>(sink: &mut K, form: &'static Form, bits: u32, a: Gpr<S0>) {
+        if !(sink.is_open() && put(sink, encode3(sink.buffer().features(), bits, a.untyped()))) { slow_path1(sink, form, a) }
     }
 
     #[cfg_attr(not(debug_assertions), inline(always))]
@@ -862,9 +859,8 @@ pub mod shapes {
     #[cfg_attr(not(debug_assertions), inline(always))]
     #[cfg_attr(debug_assertions, inline)]
     #[track_caller]
-    pub fn emit4(sink: &mut impl Sink, form: &'static Form, bits: u32, a: Name) {
-        let word = encode4(sink.buffer().features(), bits, a);
-        if !put(sink, word) { slow_path1(sink, form, a) }
+    pub fn emit4<K: Sink>(sink: &mut K, form: &'static Form, bits: u32, a: Name) {
+        if !(sink.is_open() && put(sink, encode4(sink.buffer().features(), bits, a))) { slow_path1(sink, form, Operand::from(a)) }
     }
 
     #[cfg_attr(not(debug_assertions), inline(always))]
@@ -881,9 +877,8 @@ pub mod shapes {
     #[cfg_attr(not(debug_assertions), inline(always))]
     #[cfg_attr(debug_assertions, inline)]
     #[track_caller]
-    pub fn emit5(sink: &mut impl Sink, form: &'static Form, bits: u32, a: Name) {
-        let word = encode5(sink.buffer().features(), bits, a);
-        if !put(sink, word) { slow_path1(sink, form, a) }
+    pub fn emit5<K: Sink>(sink: &mut K, form: &'static Form, bits: u32, a: Name) {
+        if !(sink.is_open() && put(sink, encode5(sink.buffer().features(), bits, a))) { slow_path1(sink, form, Operand::from(a)) }
     }
 
     #[cfg_attr(not(debug_assertions), inline(always))]
@@ -900,9 +895,8 @@ pub mod shapes {
     #[cfg_attr(not(debug_assertions), inline(always))]
     #[cfg_attr(debug_assertions, inline)]
     #[track_caller]
-    pub fn emit6(sink: &mut impl Sink, form: &'static Form, bits: u32, a: Name) {
-        let word = encode6(sink.buffer().features(), bits, a);
-        if !put(sink, word) { slow_path1(sink, form, a) }
+    pub fn emit6<K: Sink>(sink: &mut K, form: &'static Form, bits: u32, a: Name) {
+        if !(sink.is_open() && put(sink, encode6(sink.buffer().features(), bits, a))) { slow_path1(sink, form, Operand::from(a)) }
     }
 
     #[cfg_attr(not(debug_assertions), inline(always))]
@@ -919,9 +913,8 @@ pub mod shapes {
     #[cfg_attr(not(debug_assertions), inline(always))]
     #[cfg_attr(debug_assertions, inline)]
     #[track_caller]
-    pub fn emit7(sink: &mut impl Sink, form: &'static Form, bits: u32, a: Imm) {
-        let word = encode7(sink.buffer().features(), bits, a);
-        if !put(sink, word) { slow_path1(sink, form, a) }
+    pub fn emit7<K: Sink>(sink: &mut K, form: &'static Form, bits: u32, a: Imm) {
+        if !(sink.is_open() && put(sink, encode7(sink.buffer().features(), bits, a))) { slow_path1(sink, form, a) }
     }
 
     #[cfg_attr(not(debug_assertions), inline(always))]
@@ -938,9 +931,8 @@ pub mod shapes {
     #[cfg_attr(not(debug_assertions), inline(always))]
     #[cfg_attr(debug_assertions, inline)]
     #[track_caller]
-    pub fn emit8(sink: &mut impl Sink, form: &'static Form, bits: u32, a: Name) {
-        let word = encode8(sink.buffer().features(), bits, a);
-        if !put(sink, word) { slow_path1(sink, form, a) }
+    pub fn emit8<K: Sink>(sink: &mut K, form: &'static Form, bits: u32, a: Name) {
+        if !(sink.is_open() && put(sink, encode8(sink.buffer().features(), bits, a))) { slow_path1(sink, form, Operand::from(a)) }
     }
 
     #[cfg_attr(not(debug_assertions), inline(always))]
@@ -957,9 +949,8 @@ pub mod shapes {
     #[cfg_attr(not(debug_assertions), inline(always))]
     #[cfg_attr(debug_assertions, inline)]
     #[track_caller]
-    pub fn emit9(sink: &mut impl Sink, form: &'static Form, bits: u32, a: Imm) {
-        let word = encode9(sink.buffer().features(), bits, a);
-        if !put(sink, word) { slow_path1(sink, form, a) }
+    pub fn emit9<K: Sink>(sink: &mut K, form: &'static Form, bits: u32, a: Imm) {
+        if !(sink.is_open() && put(sink, encode9(sink.buffer().features(), bits, a))) { slow_path1(sink, form, a) }
     }
 }
 

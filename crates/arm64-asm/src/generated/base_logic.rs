@@ -224,147 +224,147 @@ pub trait TstOperands {
 
 impl<S0: GeneralSize, S1: GeneralSize, S2: GeneralSize> super::base_logic::AndOperands for (Gpr<S0>, Gpr<S1>, Gpr<S2>) where S0: SameSize<S1>, S0: SameSize<S2>, S1: SameSize<S2> {
     #[inline(always)]
-    fn emit(self, sink: &mut impl Sink) { shapes::emit1(sink, &forms::AND_REG_REG_REG, 0x0a000000, self.0.untyped(), self.1.untyped(), self.2.untyped()) }
+    fn emit(self, sink: &mut impl Sink) { shapes::emit1(sink, &forms::AND_REG_REG_REG, 0x0a000000, self.0, self.1, self.2) }
 }
 
 impl<S0: GeneralSize, S1: GeneralSize, S2: GeneralSize> super::base_logic::BicOperands for (Gpr<S0>, Gpr<S1>, Gpr<S2>) where S0: SameSize<S1>, S0: SameSize<S2>, S1: SameSize<S2> {
     #[inline(always)]
-    fn emit(self, sink: &mut impl Sink) { shapes::emit1(sink, &forms::BIC_REG_REG_REG, 0x0a200000, self.0.untyped(), self.1.untyped(), self.2.untyped()) }
+    fn emit(self, sink: &mut impl Sink) { shapes::emit1(sink, &forms::BIC_REG_REG_REG, 0x0a200000, self.0, self.1, self.2) }
 }
 
 impl<S0: GeneralSize, S1: GeneralSize, S2: GeneralSize> super::base_logic::OrrOperands for (Gpr<S0>, Gpr<S1>, Gpr<S2>) where S0: SameSize<S1>, S0: SameSize<S2>, S1: SameSize<S2> {
     #[inline(always)]
-    fn emit(self, sink: &mut impl Sink) { shapes::emit1(sink, &forms::ORR_REG_REG_REG, 0x2a000000, self.0.untyped(), self.1.untyped(), self.2.untyped()) }
+    fn emit(self, sink: &mut impl Sink) { shapes::emit1(sink, &forms::ORR_REG_REG_REG, 0x2a000000, self.0, self.1, self.2) }
 }
 
 impl<S0: GeneralSize, S1: GeneralSize, S2: GeneralSize> super::base_logic::OrnOperands for (Gpr<S0>, Gpr<S1>, Gpr<S2>) where S0: SameSize<S1>, S0: SameSize<S2>, S1: SameSize<S2> {
     #[inline(always)]
-    fn emit(self, sink: &mut impl Sink) { shapes::emit1(sink, &forms::ORN_REG_REG_REG, 0x2a200000, self.0.untyped(), self.1.untyped(), self.2.untyped()) }
+    fn emit(self, sink: &mut impl Sink) { shapes::emit1(sink, &forms::ORN_REG_REG_REG, 0x2a200000, self.0, self.1, self.2) }
 }
 
 impl<S0: GeneralSize, S1: GeneralSize, S2: GeneralSize> super::base_logic::EorOperands for (Gpr<S0>, Gpr<S1>, Gpr<S2>) where S0: SameSize<S1>, S0: SameSize<S2>, S1: SameSize<S2> {
     #[inline(always)]
-    fn emit(self, sink: &mut impl Sink) { shapes::emit1(sink, &forms::EOR_REG_REG_REG, 0x4a000000, self.0.untyped(), self.1.untyped(), self.2.untyped()) }
+    fn emit(self, sink: &mut impl Sink) { shapes::emit1(sink, &forms::EOR_REG_REG_REG, 0x4a000000, self.0, self.1, self.2) }
 }
 
 impl<S0: GeneralSize, S1: GeneralSize, S2: GeneralSize> super::base_logic::EonOperands for (Gpr<S0>, Gpr<S1>, Gpr<S2>) where S0: SameSize<S1>, S0: SameSize<S2>, S1: SameSize<S2> {
     #[inline(always)]
-    fn emit(self, sink: &mut impl Sink) { shapes::emit1(sink, &forms::EON_REG_REG_REG, 0x4a200000, self.0.untyped(), self.1.untyped(), self.2.untyped()) }
+    fn emit(self, sink: &mut impl Sink) { shapes::emit1(sink, &forms::EON_REG_REG_REG, 0x4a200000, self.0, self.1, self.2) }
 }
 
 impl<S0: GeneralSize, S1: GeneralSize, S2: GeneralSize> super::base_logic::AndsOperands for (Gpr<S0>, Gpr<S1>, Gpr<S2>) where S0: SameSize<S1>, S0: SameSize<S2>, S1: SameSize<S2> {
     #[inline(always)]
-    fn emit(self, sink: &mut impl Sink) { shapes::emit1(sink, &forms::ANDS_REG_REG_REG, 0x6a000000, self.0.untyped(), self.1.untyped(), self.2.untyped()) }
+    fn emit(self, sink: &mut impl Sink) { shapes::emit1(sink, &forms::ANDS_REG_REG_REG, 0x6a000000, self.0, self.1, self.2) }
 }
 
 impl<S0: GeneralSize, S1: GeneralSize, S2: GeneralSize> super::base_logic::BicsOperands for (Gpr<S0>, Gpr<S1>, Gpr<S2>) where S0: SameSize<S1>, S0: SameSize<S2>, S1: SameSize<S2> {
     #[inline(always)]
-    fn emit(self, sink: &mut impl Sink) { shapes::emit1(sink, &forms::BICS_REG_REG_REG, 0x6a200000, self.0.untyped(), self.1.untyped(), self.2.untyped()) }
+    fn emit(self, sink: &mut impl Sink) { shapes::emit1(sink, &forms::BICS_REG_REG_REG, 0x6a200000, self.0, self.1, self.2) }
 }
 
 impl<S0: GeneralSize, S1: GeneralSize> super::base_logic::TstOperands for (Gpr<S0>, Gpr<S1>) where S0: SameSize<S1> {
     #[inline(always)]
-    fn emit(self, sink: &mut impl Sink) { shapes::emit2(sink, &forms::TST_REG_REG, 0x6a00001f, self.0.untyped(), self.1.untyped()) }
+    fn emit(self, sink: &mut impl Sink) { shapes::emit2(sink, &forms::TST_REG_REG, 0x6a00001f, self.0, self.1) }
 }
 
 impl<S0: GeneralSize, S1: GeneralSize> super::base_logic::MvnOperands for (Gpr<S0>, Gpr<S1>) where S0: SameSize<S1> {
     #[inline(always)]
-    fn emit(self, sink: &mut impl Sink) { shapes::emit3(sink, &forms::MVN_REG_REG, 0x2a2003e0, self.0.untyped(), self.1.untyped()) }
+    fn emit(self, sink: &mut impl Sink) { shapes::emit3(sink, &forms::MVN_REG_REG, 0x2a2003e0, self.0, self.1) }
 }
 
 impl<S0: GeneralSize, S1: GeneralSize, S2: GeneralSize> super::base_logic::AndOperands for (Gpr<S0>, Gpr<S1>, Shifted<S2>) where S0: SameSize<S1>, S0: SameSize<S2>, S1: SameSize<S2> {
     #[inline(always)]
-    fn emit(self, sink: &mut impl Sink) { shapes::emit4(sink, &forms::AND_REG_REG_SHIFTED, 0x0a000000, self.0.untyped(), self.1.untyped(), self.2.untyped()) }
+    fn emit(self, sink: &mut impl Sink) { shapes::emit4(sink, &forms::AND_REG_REG_SHIFTED, 0x0a000000, self.0, self.1, self.2) }
 }
 
 impl<S0: GeneralSize, S1: GeneralSize, S2: GeneralSize> super::base_logic::BicOperands for (Gpr<S0>, Gpr<S1>, Shifted<S2>) where S0: SameSize<S1>, S0: SameSize<S2>, S1: SameSize<S2> {
     #[inline(always)]
-    fn emit(self, sink: &mut impl Sink) { shapes::emit4(sink, &forms::BIC_REG_REG_SHIFTED, 0x0a200000, self.0.untyped(), self.1.untyped(), self.2.untyped()) }
+    fn emit(self, sink: &mut impl Sink) { shapes::emit4(sink, &forms::BIC_REG_REG_SHIFTED, 0x0a200000, self.0, self.1, self.2) }
 }
 
 impl<S0: GeneralSize, S1: GeneralSize, S2: GeneralSize> super::base_logic::OrrOperands for (Gpr<S0>, Gpr<S1>, Shifted<S2>) where S0: SameSize<S1>, S0: SameSize<S2>, S1: SameSize<S2> {
     #[inline(always)]
-    fn emit(self, sink: &mut impl Sink) { shapes::emit4(sink, &forms::ORR_REG_REG_SHIFTED, 0x2a000000, self.0.untyped(), self.1.untyped(), self.2.untyped()) }
+    fn emit(self, sink: &mut impl Sink) { shapes::emit4(sink, &forms::ORR_REG_REG_SHIFTED, 0x2a000000, self.0, self.1, self.2) }
 }
 
 impl<S0: GeneralSize, S1: GeneralSize, S2: GeneralSize> super::base_logic::OrnOperands for (Gpr<S0>, Gpr<S1>, Shifted<S2>) where S0: SameSize<S1>, S0: SameSize<S2>, S1: SameSize<S2> {
     #[inline(always)]
-    fn emit(self, sink: &mut impl Sink) { shapes::emit4(sink, &forms::ORN_REG_REG_SHIFTED, 0x2a200000, self.0.untyped(), self.1.untyped(), self.2.untyped()) }
+    fn emit(self, sink: &mut impl Sink) { shapes::emit4(sink, &forms::ORN_REG_REG_SHIFTED, 0x2a200000, self.0, self.1, self.2) }
 }
 
 impl<S0: GeneralSize, S1: GeneralSize, S2: GeneralSize> super::base_logic::EorOperands for (Gpr<S0>, Gpr<S1>, Shifted<S2>) where S0: SameSize<S1>, S0: SameSize<S2>, S1: SameSize<S2> {
     #[inline(always)]
-    fn emit(self, sink: &mut impl Sink) { shapes::emit4(sink, &forms::EOR_REG_REG_SHIFTED, 0x4a000000, self.0.untyped(), self.1.untyped(), self.2.untyped()) }
+    fn emit(self, sink: &mut impl Sink) { shapes::emit4(sink, &forms::EOR_REG_REG_SHIFTED, 0x4a000000, self.0, self.1, self.2) }
 }
 
 impl<S0: GeneralSize, S1: GeneralSize, S2: GeneralSize> super::base_logic::EonOperands for (Gpr<S0>, Gpr<S1>, Shifted<S2>) where S0: SameSize<S1>, S0: SameSize<S2>, S1: SameSize<S2> {
     #[inline(always)]
-    fn emit(self, sink: &mut impl Sink) { shapes::emit4(sink, &forms::EON_REG_REG_SHIFTED, 0x4a200000, self.0.untyped(), self.1.untyped(), self.2.untyped()) }
+    fn emit(self, sink: &mut impl Sink) { shapes::emit4(sink, &forms::EON_REG_REG_SHIFTED, 0x4a200000, self.0, self.1, self.2) }
 }
 
 impl<S0: GeneralSize, S1: GeneralSize, S2: GeneralSize> super::base_logic::AndsOperands for (Gpr<S0>, Gpr<S1>, Shifted<S2>) where S0: SameSize<S1>, S0: SameSize<S2>, S1: SameSize<S2> {
     #[inline(always)]
-    fn emit(self, sink: &mut impl Sink) { shapes::emit4(sink, &forms::ANDS_REG_REG_SHIFTED, 0x6a000000, self.0.untyped(), self.1.untyped(), self.2.untyped()) }
+    fn emit(self, sink: &mut impl Sink) { shapes::emit4(sink, &forms::ANDS_REG_REG_SHIFTED, 0x6a000000, self.0, self.1, self.2) }
 }
 
 impl<S0: GeneralSize, S1: GeneralSize, S2: GeneralSize> super::base_logic::BicsOperands for (Gpr<S0>, Gpr<S1>, Shifted<S2>) where S0: SameSize<S1>, S0: SameSize<S2>, S1: SameSize<S2> {
     #[inline(always)]
-    fn emit(self, sink: &mut impl Sink) { shapes::emit4(sink, &forms::BICS_REG_REG_SHIFTED, 0x6a200000, self.0.untyped(), self.1.untyped(), self.2.untyped()) }
+    fn emit(self, sink: &mut impl Sink) { shapes::emit4(sink, &forms::BICS_REG_REG_SHIFTED, 0x6a200000, self.0, self.1, self.2) }
 }
 
 impl<S0: GeneralSize, S1: GeneralSize> super::base_logic::TstOperands for (Gpr<S0>, Shifted<S1>) where S0: SameSize<S1> {
     #[inline(always)]
-    fn emit(self, sink: &mut impl Sink) { shapes::emit5(sink, &forms::TST_REG_SHIFTED, 0x6a00001f, self.0.untyped(), self.1.untyped()) }
+    fn emit(self, sink: &mut impl Sink) { shapes::emit5(sink, &forms::TST_REG_SHIFTED, 0x6a00001f, self.0, self.1) }
 }
 
 impl<S0: GeneralSize, S1: GeneralSize> super::base_logic::MvnOperands for (Gpr<S0>, Shifted<S1>) where S0: SameSize<S1> {
     #[inline(always)]
-    fn emit(self, sink: &mut impl Sink) { shapes::emit6(sink, &forms::MVN_REG_SHIFTED, 0x2a2003e0, self.0.untyped(), self.1.untyped()) }
+    fn emit(self, sink: &mut impl Sink) { shapes::emit6(sink, &forms::MVN_REG_SHIFTED, 0x2a2003e0, self.0, self.1) }
 }
 
 impl<S0: GeneralSize, S1: GeneralSize, T2: Constant> super::base_logic::AndOperands for (Gpr<S0>, Gpr<S1>, T2) where S0: SameSize<S1> {
     #[inline(always)]
-    fn emit(self, sink: &mut impl Sink) { shapes::emit7(sink, &forms::AND_REG_REG_IMM, 0x12000000, self.0.untyped(), self.1.untyped(), self.2.constant()) }
+    fn emit(self, sink: &mut impl Sink) { shapes::emit7(sink, &forms::AND_REG_REG_IMM, 0x12000000, self.0, self.1, self.2.constant()) }
 }
 
 impl<S0: GeneralSize, S1: GeneralSize, T2: Constant> super::base_logic::OrrOperands for (Gpr<S0>, Gpr<S1>, T2) where S0: SameSize<S1> {
     #[inline(always)]
-    fn emit(self, sink: &mut impl Sink) { shapes::emit7(sink, &forms::ORR_REG_REG_IMM, 0x32000000, self.0.untyped(), self.1.untyped(), self.2.constant()) }
+    fn emit(self, sink: &mut impl Sink) { shapes::emit7(sink, &forms::ORR_REG_REG_IMM, 0x32000000, self.0, self.1, self.2.constant()) }
 }
 
 impl<S0: GeneralSize, S1: GeneralSize, T2: Constant> super::base_logic::EorOperands for (Gpr<S0>, Gpr<S1>, T2) where S0: SameSize<S1> {
     #[inline(always)]
-    fn emit(self, sink: &mut impl Sink) { shapes::emit7(sink, &forms::EOR_REG_REG_IMM, 0x52000000, self.0.untyped(), self.1.untyped(), self.2.constant()) }
+    fn emit(self, sink: &mut impl Sink) { shapes::emit7(sink, &forms::EOR_REG_REG_IMM, 0x52000000, self.0, self.1, self.2.constant()) }
 }
 
 impl<S0: GeneralSize, S1: GeneralSize, T2: Constant> super::base_logic::AndsOperands for (Gpr<S0>, Gpr<S1>, T2) where S0: SameSize<S1> {
     #[inline(always)]
-    fn emit(self, sink: &mut impl Sink) { shapes::emit8(sink, &forms::ANDS_REG_REG_IMM, 0x72000000, self.0.untyped(), self.1.untyped(), self.2.constant()) }
+    fn emit(self, sink: &mut impl Sink) { shapes::emit8(sink, &forms::ANDS_REG_REG_IMM, 0x72000000, self.0, self.1, self.2.constant()) }
 }
 
 impl<S0: GeneralSize, T1: Constant> super::base_logic::TstOperands for (Gpr<S0>, T1) {
     #[inline(always)]
-    fn emit(self, sink: &mut impl Sink) { shapes::emit9(sink, &forms::TST_REG_IMM, 0x7200001f, self.0.untyped(), self.1.constant()) }
+    fn emit(self, sink: &mut impl Sink) { shapes::emit9(sink, &forms::TST_REG_IMM, 0x7200001f, self.0, self.1.constant()) }
 }
 
 impl<S0: GeneralSize, S1: GeneralSize, T2: Constant> super::base_logic::BicOperands for (Gpr<S0>, Gpr<S1>, T2) where S0: SameSize<S1> {
     #[inline(always)]
-    fn emit(self, sink: &mut impl Sink) { shapes::emit10(sink, &forms::BIC_REG_REG_IMM, 0x12000000, self.0.untyped(), self.1.untyped(), self.2.constant()) }
+    fn emit(self, sink: &mut impl Sink) { shapes::emit10(sink, &forms::BIC_REG_REG_IMM, 0x12000000, self.0, self.1, self.2.constant()) }
 }
 
 impl<S0: GeneralSize, S1: GeneralSize, T2: Constant> super::base_logic::OrnOperands for (Gpr<S0>, Gpr<S1>, T2) where S0: SameSize<S1> {
     #[inline(always)]
-    fn emit(self, sink: &mut impl Sink) { shapes::emit10(sink, &forms::ORN_REG_REG_IMM, 0x32000000, self.0.untyped(), self.1.untyped(), self.2.constant()) }
+    fn emit(self, sink: &mut impl Sink) { shapes::emit10(sink, &forms::ORN_REG_REG_IMM, 0x32000000, self.0, self.1, self.2.constant()) }
 }
 
 impl<S0: GeneralSize, S1: GeneralSize, T2: Constant> super::base_logic::EonOperands for (Gpr<S0>, Gpr<S1>, T2) where S0: SameSize<S1> {
     #[inline(always)]
-    fn emit(self, sink: &mut impl Sink) { shapes::emit10(sink, &forms::EON_REG_REG_IMM, 0x52000000, self.0.untyped(), self.1.untyped(), self.2.constant()) }
+    fn emit(self, sink: &mut impl Sink) { shapes::emit10(sink, &forms::EON_REG_REG_IMM, 0x52000000, self.0, self.1, self.2.constant()) }
 }
 
 impl<S0: GeneralSize, S1: GeneralSize, T2: Constant> super::base_logic::BicsOperands for (Gpr<S0>, Gpr<S1>, T2) where S0: SameSize<S1> {
     #[inline(always)]
-    fn emit(self, sink: &mut impl Sink) { shapes::emit11(sink, &forms::BICS_REG_REG_IMM, 0x72000000, self.0.untyped(), self.1.untyped(), self.2.constant()) }
+    fn emit(self, sink: &mut impl Sink) { shapes::emit11(sink, &forms::BICS_REG_REG_IMM, 0x72000000, self.0, self.1, self.2.constant()) }
 }
 
 pub mod shapes {
@@ -390,9 +390,8 @@ pub mod shapes {
     #[cfg_attr(not(debug_assertions), inline(always))]
     #[cfg_attr(debug_assertions, inline)]
     #[track_caller]
-    pub fn emit1(sink: &mut impl Sink, form: &'static Form, bits: u32, a: Reg, b: Reg, c: Reg) {
-        let word = encode1(sink.buffer().features(), bits, a, b, c);
-        if !put(sink, word) { slow_path3(sink, form, a, b, c) }
+    pub fn emit1<K: Sink, S0: GeneralSize, S1: GeneralSize, S2: GeneralSize>(sink: &mut K, form: &'static Form, bits: u32, a: Gpr<S0>, b: Gpr<S1>, c: Gpr<S2>) {
+        if !(sink.is_open() && put(sink, encode1(sink.buffer().features(), bits, a.untyped(), b.untyped(), c.untyped()))) { slow_path3(sink, form, a, b, c) }
     }
 
     #[cfg_attr(not(debug_assertions), inline(always))]
@@ -414,9 +413,8 @@ pub mod shapes {
     #[cfg_attr(not(debug_assertions), inline(always))]
     #[cfg_attr(debug_assertions, inline)]
     #[track_caller]
-    pub fn emit2(sink: &mut impl Sink, form: &'static Form, bits: u32, a: Reg, b: Reg) {
-        let word = encode2(sink.buffer().features(), bits, a, b);
-        if !put(sink, word) { slow_path2(sink, form, a, b) }
+    pub fn emit2<K: Sink, S0: GeneralSize, S1: GeneralSize>(sink: &mut K, form: &'static Form, bits: u32, a: Gpr<S0>, b: Gpr<S1>) {
+        if !(sink.is_open() && put(sink, encode2(sink.buffer().features(), bits, a.untyped(), b.untyped()))) { slow_path2(sink, form, a, b) }
     }
 
     #[cfg_attr(not(debug_assertions), inline(always))]
@@ -438,9 +436,8 @@ pub mod shapes {
     #[cfg_attr(not(debug_assertions), inline(always))]
     #[cfg_attr(debug_assertions, inline)]
     #[track_caller]
-    pub fn emit3(sink: &mut impl Sink, form: &'static Form, bits: u32, a: Reg, b: Reg) {
-        let word = encode3(sink.buffer().features(), bits, a, b);
-        if !put(sink, word) { slow_path2(sink, form, a, b) }
+    pub fn emit3<K: Sink, S0: GeneralSize, S1: GeneralSize>(sink: &mut K, form: &'static Form, bits: u32, a: Gpr<S0>, b: Gpr<S1>) {
+        if !(sink.is_open() && put(sink, encode3(sink.buffer().features(), bits, a.untyped(), b.untyped()))) { slow_path2(sink, form, a, b) }
     }
 
     #[cfg_attr(not(debug_assertions), inline(always))]
@@ -463,9 +460,8 @@ pub mod shapes {
     #[cfg_attr(not(debug_assertions), inline(always))]
     #[cfg_attr(debug_assertions, inline)]
     #[track_caller]
-    pub fn emit4(sink: &mut impl Sink, form: &'static Form, bits: u32, a: Reg, b: Reg, c: Shifted) {
-        let word = encode4(sink.buffer().features(), bits, a, b, c);
-        if !put(sink, word) { slow_path3(sink, form, a, b, c) }
+    pub fn emit4<K: Sink, S0: GeneralSize, S1: GeneralSize, S2: GeneralSize>(sink: &mut K, form: &'static Form, bits: u32, a: Gpr<S0>, b: Gpr<S1>, c: Shifted<S2>) {
+        if !(sink.is_open() && put(sink, encode4(sink.buffer().features(), bits, a.untyped(), b.untyped(), c.untyped()))) { slow_path3(sink, form, a, b, c) }
     }
 
     #[cfg_attr(not(debug_assertions), inline(always))]
@@ -487,9 +483,8 @@ pub mod shapes {
     #[cfg_attr(not(debug_assertions), inline(always))]
     #[cfg_attr(debug_assertions, inline)]
     #[track_caller]
-    pub fn emit5(sink: &mut impl Sink, form: &'static Form, bits: u32, a: Reg, b: Shifted) {
-        let word = encode5(sink.buffer().features(), bits, a, b);
-        if !put(sink, word) { slow_path2(sink, form, a, b) }
+    pub fn emit5<K: Sink, S0: GeneralSize, S1: GeneralSize>(sink: &mut K, form: &'static Form, bits: u32, a: Gpr<S0>, b: Shifted<S1>) {
+        if !(sink.is_open() && put(sink, encode5(sink.buffer().features(), bits, a.untyped(), b.untyped()))) { slow_path2(sink, form, a, b) }
     }
 
     #[cfg_attr(not(debug_assertions), inline(always))]
@@ -511,9 +506,8 @@ pub mod shapes {
     #[cfg_attr(not(debug_assertions), inline(always))]
     #[cfg_attr(debug_assertions, inline)]
     #[track_caller]
-    pub fn emit6(sink: &mut impl Sink, form: &'static Form, bits: u32, a: Reg, b: Shifted) {
-        let word = encode6(sink.buffer().features(), bits, a, b);
-        if !put(sink, word) { slow_path2(sink, form, a, b) }
+    pub fn emit6<K: Sink, S0: GeneralSize, S1: GeneralSize>(sink: &mut K, form: &'static Form, bits: u32, a: Gpr<S0>, b: Shifted<S1>) {
+        if !(sink.is_open() && put(sink, encode6(sink.buffer().features(), bits, a.untyped(), b.untyped()))) { slow_path2(sink, form, a, b) }
     }
 
     #[cfg_attr(not(debug_assertions), inline(always))]
@@ -536,9 +530,8 @@ pub mod shapes {
     #[cfg_attr(not(debug_assertions), inline(always))]
     #[cfg_attr(debug_assertions, inline)]
     #[track_caller]
-    pub fn emit7(sink: &mut impl Sink, form: &'static Form, bits: u32, a: Reg, b: Reg, c: Imm) {
-        let word = encode7(sink.buffer().features(), bits, a, b, c);
-        if !put(sink, word) { slow_path3(sink, form, a, b, c) }
+    pub fn emit7<K: Sink, S0: GeneralSize, S1: GeneralSize>(sink: &mut K, form: &'static Form, bits: u32, a: Gpr<S0>, b: Gpr<S1>, c: Imm) {
+        if !(sink.is_open() && put(sink, encode7(sink.buffer().features(), bits, a.untyped(), b.untyped(), c))) { slow_path3(sink, form, a, b, c) }
     }
 
     #[cfg_attr(not(debug_assertions), inline(always))]
@@ -561,9 +554,8 @@ pub mod shapes {
     #[cfg_attr(not(debug_assertions), inline(always))]
     #[cfg_attr(debug_assertions, inline)]
     #[track_caller]
-    pub fn emit8(sink: &mut impl Sink, form: &'static Form, bits: u32, a: Reg, b: Reg, c: Imm) {
-        let word = encode8(sink.buffer().features(), bits, a, b, c);
-        if !put(sink, word) { slow_path3(sink, form, a, b, c) }
+    pub fn emit8<K: Sink, S0: GeneralSize, S1: GeneralSize>(sink: &mut K, form: &'static Form, bits: u32, a: Gpr<S0>, b: Gpr<S1>, c: Imm) {
+        if !(sink.is_open() && put(sink, encode8(sink.buffer().features(), bits, a.untyped(), b.untyped(), c))) { slow_path3(sink, form, a, b, c) }
     }
 
     #[cfg_attr(not(debug_assertions), inline(always))]
@@ -585,9 +577,8 @@ pub mod shapes {
     #[cfg_attr(not(debug_assertions), inline(always))]
     #[cfg_attr(debug_assertions, inline)]
     #[track_caller]
-    pub fn emit9(sink: &mut impl Sink, form: &'static Form, bits: u32, a: Reg, b: Imm) {
-        let word = encode9(sink.buffer().features(), bits, a, b);
-        if !put(sink, word) { slow_path2(sink, form, a, b) }
+    pub fn emit9<K: Sink, S0: GeneralSize>(sink: &mut K, form: &'static Form, bits: u32, a: Gpr<S0>, b: Imm) {
+        if !(sink.is_open() && put(sink, encode9(sink.buffer().features(), bits, a.untyped(), b))) { slow_path2(sink, form, a, b) }
     }
 
     #[cfg_attr(not(debug_assertions), inline(always))]
@@ -610,9 +601,8 @@ pub mod shapes {
     #[cfg_attr(not(debug_assertions), inline(always))]
     #[cfg_attr(debug_assertions, inline)]
     #[track_caller]
-    pub fn emit10(sink: &mut impl Sink, form: &'static Form, bits: u32, a: Reg, b: Reg, c: Imm) {
-        let word = encode10(sink.buffer().features(), bits, a, b, c);
-        if !put(sink, word) { slow_path3(sink, form, a, b, c) }
+    pub fn emit10<K: Sink, S0: GeneralSize, S1: GeneralSize>(sink: &mut K, form: &'static Form, bits: u32, a: Gpr<S0>, b: Gpr<S1>, c: Imm) {
+        if !(sink.is_open() && put(sink, encode10(sink.buffer().features(), bits, a.untyped(), b.untyped(), c))) { slow_path3(sink, form, a, b, c) }
     }
 
     #[cfg_attr(not(debug_assertions), inline(always))]
@@ -635,9 +625,8 @@ pub mod shapes {
     #[cfg_attr(not(debug_assertions), inline(always))]
     #[cfg_attr(debug_assertions, inline)]
     #[track_caller]
-    pub fn emit11(sink: &mut impl Sink, form: &'static Form, bits: u32, a: Reg, b: Reg, c: Imm) {
-        let word = encode11(sink.buffer().features(), bits, a, b, c);
-        if !put(sink, word) { slow_path3(sink, form, a, b, c) }
+    pub fn emit11<K: Sink, S0: GeneralSize, S1: GeneralSize>(sink: &mut K, form: &'static Form, bits: u32, a: Gpr<S0>, b: Gpr<S1>, c: Imm) {
+        if !(sink.is_open() && put(sink, encode11(sink.buffer().features(), bits, a.untyped(), b.untyped(), c))) { slow_path3(sink, form, a, b, c) }
     }
 }
 

@@ -612,172 +612,172 @@ pub trait SturhOperands {
 
 impl<S0: GeneralSize> super::base_memory::LdrOperands for (Gpr<S0>, Mem) {
     #[inline(always)]
-    fn emit(self, sink: &mut impl Sink) { shapes::emit1(sink, &forms::LDR_REG_MEM, 0xb9400000, self.0.untyped(), self.1) }
+    fn emit(self, sink: &mut impl Sink) { shapes::emit1(sink, &forms::LDR_REG_MEM, 0xb9400000, self.0, self.1) }
 }
 
 impl<S0: GeneralSize> super::base_memory::StrOperands for (Gpr<S0>, Mem) {
     #[inline(always)]
-    fn emit(self, sink: &mut impl Sink) { shapes::emit1(sink, &forms::STR_REG_MEM, 0xb9000000, self.0.untyped(), self.1) }
+    fn emit(self, sink: &mut impl Sink) { shapes::emit1(sink, &forms::STR_REG_MEM, 0xb9000000, self.0, self.1) }
 }
 
 impl<S0: GeneralSize> super::base_memory::LdurOperands for (Gpr<S0>, Mem) {
     #[inline(always)]
-    fn emit(self, sink: &mut impl Sink) { shapes::emit2(sink, &forms::LDUR_REG_MEM, 0xb8400000, self.0.untyped(), self.1) }
+    fn emit(self, sink: &mut impl Sink) { shapes::emit2(sink, &forms::LDUR_REG_MEM, 0xb8400000, self.0, self.1) }
 }
 
 impl<S0: GeneralSize> super::base_memory::SturOperands for (Gpr<S0>, Mem) {
     #[inline(always)]
-    fn emit(self, sink: &mut impl Sink) { shapes::emit2(sink, &forms::STUR_REG_MEM, 0xb8000000, self.0.untyped(), self.1) }
+    fn emit(self, sink: &mut impl Sink) { shapes::emit2(sink, &forms::STUR_REG_MEM, 0xb8000000, self.0, self.1) }
 }
 
 impl<S0: GeneralSize> super::base_memory::LdtrOperands for (Gpr<S0>, Mem) {
     #[inline(always)]
-    fn emit(self, sink: &mut impl Sink) { shapes::emit2(sink, &forms::LDTR_REG_MEM, 0xb8400800, self.0.untyped(), self.1) }
+    fn emit(self, sink: &mut impl Sink) { shapes::emit2(sink, &forms::LDTR_REG_MEM, 0xb8400800, self.0, self.1) }
 }
 
 impl<S0: GeneralSize> super::base_memory::SttrOperands for (Gpr<S0>, Mem) {
     #[inline(always)]
-    fn emit(self, sink: &mut impl Sink) { shapes::emit2(sink, &forms::STTR_REG_MEM, 0xb8000800, self.0.untyped(), self.1) }
+    fn emit(self, sink: &mut impl Sink) { shapes::emit2(sink, &forms::STTR_REG_MEM, 0xb8000800, self.0, self.1) }
 }
 
 impl<S0: GeneralSize> super::base_memory::LdrbOperands for (Gpr<S0>, Mem) where S0: OnlyW {
     #[inline(always)]
-    fn emit(self, sink: &mut impl Sink) { shapes::emit3(sink, &forms::LDRB_REG_MEM, 0x39400000, self.0.untyped(), self.1) }
+    fn emit(self, sink: &mut impl Sink) { shapes::emit3(sink, &forms::LDRB_REG_MEM, 0x39400000, self.0, self.1) }
 }
 
 impl<S0: GeneralSize> super::base_memory::LdrhOperands for (Gpr<S0>, Mem) where S0: OnlyW {
     #[inline(always)]
-    fn emit(self, sink: &mut impl Sink) { shapes::emit4(sink, &forms::LDRH_REG_MEM, 0x79400000, self.0.untyped(), self.1) }
+    fn emit(self, sink: &mut impl Sink) { shapes::emit4(sink, &forms::LDRH_REG_MEM, 0x79400000, self.0, self.1) }
 }
 
 impl<S0: GeneralSize> super::base_memory::StrbOperands for (Gpr<S0>, Mem) where S0: OnlyW {
     #[inline(always)]
-    fn emit(self, sink: &mut impl Sink) { shapes::emit3(sink, &forms::STRB_REG_MEM, 0x39000000, self.0.untyped(), self.1) }
+    fn emit(self, sink: &mut impl Sink) { shapes::emit3(sink, &forms::STRB_REG_MEM, 0x39000000, self.0, self.1) }
 }
 
 impl<S0: GeneralSize> super::base_memory::StrhOperands for (Gpr<S0>, Mem) where S0: OnlyW {
     #[inline(always)]
-    fn emit(self, sink: &mut impl Sink) { shapes::emit4(sink, &forms::STRH_REG_MEM, 0x79000000, self.0.untyped(), self.1) }
+    fn emit(self, sink: &mut impl Sink) { shapes::emit4(sink, &forms::STRH_REG_MEM, 0x79000000, self.0, self.1) }
 }
 
 impl<S0: GeneralSize> super::base_memory::LdurbOperands for (Gpr<S0>, Mem) where S0: OnlyW {
     #[inline(always)]
-    fn emit(self, sink: &mut impl Sink) { shapes::emit5(sink, &forms::LDURB_REG_MEM, 0x38400000, self.0.untyped(), self.1) }
+    fn emit(self, sink: &mut impl Sink) { shapes::emit5(sink, &forms::LDURB_REG_MEM, 0x38400000, self.0, self.1) }
 }
 
 impl<S0: GeneralSize> super::base_memory::LdurhOperands for (Gpr<S0>, Mem) where S0: OnlyW {
     #[inline(always)]
-    fn emit(self, sink: &mut impl Sink) { shapes::emit5(sink, &forms::LDURH_REG_MEM, 0x78400000, self.0.untyped(), self.1) }
+    fn emit(self, sink: &mut impl Sink) { shapes::emit5(sink, &forms::LDURH_REG_MEM, 0x78400000, self.0, self.1) }
 }
 
 impl<S0: GeneralSize> super::base_memory::SturbOperands for (Gpr<S0>, Mem) where S0: OnlyW {
     #[inline(always)]
-    fn emit(self, sink: &mut impl Sink) { shapes::emit5(sink, &forms::STURB_REG_MEM, 0x38000000, self.0.untyped(), self.1) }
+    fn emit(self, sink: &mut impl Sink) { shapes::emit5(sink, &forms::STURB_REG_MEM, 0x38000000, self.0, self.1) }
 }
 
 impl<S0: GeneralSize> super::base_memory::SturhOperands for (Gpr<S0>, Mem) where S0: OnlyW {
     #[inline(always)]
-    fn emit(self, sink: &mut impl Sink) { shapes::emit5(sink, &forms::STURH_REG_MEM, 0x78000000, self.0.untyped(), self.1) }
+    fn emit(self, sink: &mut impl Sink) { shapes::emit5(sink, &forms::STURH_REG_MEM, 0x78000000, self.0, self.1) }
 }
 
 impl<S0: GeneralSize> super::base_memory::LdtrbOperands for (Gpr<S0>, Mem) where S0: OnlyW {
     #[inline(always)]
-    fn emit(self, sink: &mut impl Sink) { shapes::emit5(sink, &forms::LDTRB_REG_MEM, 0x38400800, self.0.untyped(), self.1) }
+    fn emit(self, sink: &mut impl Sink) { shapes::emit5(sink, &forms::LDTRB_REG_MEM, 0x38400800, self.0, self.1) }
 }
 
 impl<S0: GeneralSize> super::base_memory::LdtrhOperands for (Gpr<S0>, Mem) where S0: OnlyW {
     #[inline(always)]
-    fn emit(self, sink: &mut impl Sink) { shapes::emit5(sink, &forms::LDTRH_REG_MEM, 0x78400800, self.0.untyped(), self.1) }
+    fn emit(self, sink: &mut impl Sink) { shapes::emit5(sink, &forms::LDTRH_REG_MEM, 0x78400800, self.0, self.1) }
 }
 
 impl<S0: GeneralSize> super::base_memory::SttrbOperands for (Gpr<S0>, Mem) where S0: OnlyW {
     #[inline(always)]
-    fn emit(self, sink: &mut impl Sink) { shapes::emit5(sink, &forms::STTRB_REG_MEM, 0x38000800, self.0.untyped(), self.1) }
+    fn emit(self, sink: &mut impl Sink) { shapes::emit5(sink, &forms::STTRB_REG_MEM, 0x38000800, self.0, self.1) }
 }
 
 impl<S0: GeneralSize> super::base_memory::SttrhOperands for (Gpr<S0>, Mem) where S0: OnlyW {
     #[inline(always)]
-    fn emit(self, sink: &mut impl Sink) { shapes::emit5(sink, &forms::STTRH_REG_MEM, 0x78000800, self.0.untyped(), self.1) }
+    fn emit(self, sink: &mut impl Sink) { shapes::emit5(sink, &forms::STTRH_REG_MEM, 0x78000800, self.0, self.1) }
 }
 
 impl<S0: GeneralSize> super::base_memory::LdrsbOperands for (Gpr<S0>, Mem) {
     #[inline(always)]
-    fn emit(self, sink: &mut impl Sink) { shapes::emit6(sink, &forms::LDRSB_REG_MEM, 0x39c00000, self.0.untyped(), self.1) }
+    fn emit(self, sink: &mut impl Sink) { shapes::emit6(sink, &forms::LDRSB_REG_MEM, 0x39c00000, self.0, self.1) }
 }
 
 impl<S0: GeneralSize> super::base_memory::LdrshOperands for (Gpr<S0>, Mem) {
     #[inline(always)]
-    fn emit(self, sink: &mut impl Sink) { shapes::emit7(sink, &forms::LDRSH_REG_MEM, 0x79c00000, self.0.untyped(), self.1) }
+    fn emit(self, sink: &mut impl Sink) { shapes::emit7(sink, &forms::LDRSH_REG_MEM, 0x79c00000, self.0, self.1) }
 }
 
 impl<S0: GeneralSize> super::base_memory::LdursbOperands for (Gpr<S0>, Mem) {
     #[inline(always)]
-    fn emit(self, sink: &mut impl Sink) { shapes::emit8(sink, &forms::LDURSB_REG_MEM, 0x38c00000, self.0.untyped(), self.1) }
+    fn emit(self, sink: &mut impl Sink) { shapes::emit8(sink, &forms::LDURSB_REG_MEM, 0x38c00000, self.0, self.1) }
 }
 
 impl<S0: GeneralSize> super::base_memory::LdurshOperands for (Gpr<S0>, Mem) {
     #[inline(always)]
-    fn emit(self, sink: &mut impl Sink) { shapes::emit8(sink, &forms::LDURSH_REG_MEM, 0x78c00000, self.0.untyped(), self.1) }
+    fn emit(self, sink: &mut impl Sink) { shapes::emit8(sink, &forms::LDURSH_REG_MEM, 0x78c00000, self.0, self.1) }
 }
 
 impl<S0: GeneralSize> super::base_memory::LdtrsbOperands for (Gpr<S0>, Mem) {
     #[inline(always)]
-    fn emit(self, sink: &mut impl Sink) { shapes::emit8(sink, &forms::LDTRSB_REG_MEM, 0x38c00800, self.0.untyped(), self.1) }
+    fn emit(self, sink: &mut impl Sink) { shapes::emit8(sink, &forms::LDTRSB_REG_MEM, 0x38c00800, self.0, self.1) }
 }
 
 impl<S0: GeneralSize> super::base_memory::LdtrshOperands for (Gpr<S0>, Mem) {
     #[inline(always)]
-    fn emit(self, sink: &mut impl Sink) { shapes::emit8(sink, &forms::LDTRSH_REG_MEM, 0x78c00800, self.0.untyped(), self.1) }
+    fn emit(self, sink: &mut impl Sink) { shapes::emit8(sink, &forms::LDTRSH_REG_MEM, 0x78c00800, self.0, self.1) }
 }
 
 impl<S0: GeneralSize> super::base_memory::LdrswOperands for (Gpr<S0>, Mem) where S0: OnlyX {
     #[inline(always)]
-    fn emit(self, sink: &mut impl Sink) { shapes::emit9(sink, &forms::LDRSW_REG_MEM, 0xb9800000, self.0.untyped(), self.1) }
+    fn emit(self, sink: &mut impl Sink) { shapes::emit9(sink, &forms::LDRSW_REG_MEM, 0xb9800000, self.0, self.1) }
 }
 
 impl<S0: GeneralSize> super::base_memory::LdurswOperands for (Gpr<S0>, Mem) where S0: OnlyX {
     #[inline(always)]
-    fn emit(self, sink: &mut impl Sink) { shapes::emit10(sink, &forms::LDURSW_REG_MEM, 0xb8800000, self.0.untyped(), self.1) }
+    fn emit(self, sink: &mut impl Sink) { shapes::emit10(sink, &forms::LDURSW_REG_MEM, 0xb8800000, self.0, self.1) }
 }
 
 impl<S0: GeneralSize> super::base_memory::LdtrswOperands for (Gpr<S0>, Mem) where S0: OnlyX {
     #[inline(always)]
-    fn emit(self, sink: &mut impl Sink) { shapes::emit10(sink, &forms::LDTRSW_REG_MEM, 0xb8800800, self.0.untyped(), self.1) }
+    fn emit(self, sink: &mut impl Sink) { shapes::emit10(sink, &forms::LDTRSW_REG_MEM, 0xb8800800, self.0, self.1) }
 }
 
 impl<S0: GeneralSize, T1: IsDestination> super::base_memory::LdrOperands for (Gpr<S0>, T1) {
     #[inline(always)]
-    fn emit(self, sink: &mut impl Sink) { shapes::emit11(sink, &forms::LDR_REG_DESTINATION, 0x18000000, self.0.untyped(), Into::<Destination>::into(self.1)) }
+    fn emit(self, sink: &mut impl Sink) { shapes::emit11(sink, &forms::LDR_REG_DESTINATION, 0x18000000, self.0, Into::<Destination>::into(self.1)) }
 }
 
 impl<S0: GeneralSize, T1: IsDestination> super::base_memory::LdrswOperands for (Gpr<S0>, T1) where S0: OnlyX {
     #[inline(always)]
-    fn emit(self, sink: &mut impl Sink) { shapes::emit12(sink, &forms::LDRSW_REG_DESTINATION, 0x98000000, self.0.untyped(), Into::<Destination>::into(self.1)) }
+    fn emit(self, sink: &mut impl Sink) { shapes::emit12(sink, &forms::LDRSW_REG_DESTINATION, 0x98000000, self.0, Into::<Destination>::into(self.1)) }
 }
 
 impl<S0: FloatSize> super::base_memory::LdrOperands for (Fpr<S0>, Mem) {
     #[inline(always)]
-    fn emit(self, sink: &mut impl Sink) { shapes::emit13(sink, &forms::LDR_FP_REG_MEM, 0x3d400000, self.0.untyped(), self.1) }
+    fn emit(self, sink: &mut impl Sink) { shapes::emit13(sink, &forms::LDR_FP_REG_MEM, 0x3d400000, self.0, self.1) }
 }
 
 impl<S0: FloatSize> super::base_memory::StrOperands for (Fpr<S0>, Mem) {
     #[inline(always)]
-    fn emit(self, sink: &mut impl Sink) { shapes::emit13(sink, &forms::STR_FP_REG_MEM, 0x3d000000, self.0.untyped(), self.1) }
+    fn emit(self, sink: &mut impl Sink) { shapes::emit13(sink, &forms::STR_FP_REG_MEM, 0x3d000000, self.0, self.1) }
 }
 
 impl<S0: FloatSize> super::base_memory::LdurOperands for (Fpr<S0>, Mem) {
     #[inline(always)]
-    fn emit(self, sink: &mut impl Sink) { shapes::emit14(sink, &forms::LDUR_FP_REG_MEM, 0x3c400000, self.0.untyped(), self.1) }
+    fn emit(self, sink: &mut impl Sink) { shapes::emit14(sink, &forms::LDUR_FP_REG_MEM, 0x3c400000, self.0, self.1) }
 }
 
 impl<S0: FloatSize> super::base_memory::SturOperands for (Fpr<S0>, Mem) {
     #[inline(always)]
-    fn emit(self, sink: &mut impl Sink) { shapes::emit14(sink, &forms::STUR_FP_REG_MEM, 0x3c000000, self.0.untyped(), self.1) }
+    fn emit(self, sink: &mut impl Sink) { shapes::emit14(sink, &forms::STUR_FP_REG_MEM, 0x3c000000, self.0, self.1) }
 }
 
 impl<S0: FloatSize, T1: IsDestination> super::base_memory::LdrOperands for (Fpr<S0>, T1) where S0: OnlySDQ {
     #[inline(always)]
-    fn emit(self, sink: &mut impl Sink) { shapes::emit15(sink, &forms::LDR_FP_REG_DESTINATION, 0x1c000000, self.0.untyped(), Into::<Destination>::into(self.1)) }
+    fn emit(self, sink: &mut impl Sink) { shapes::emit15(sink, &forms::LDR_FP_REG_DESTINATION, 0x1c000000, self.0, Into::<Destination>::into(self.1)) }
 }
 
 impl<> super::base_memory::PrfmOperands for (names::Prefetch, Mem) {
@@ -812,12 +812,12 @@ impl<T0: Integer> super::base_memory::PrfumOperands for (T0, Mem) {
 
 impl<S1: GeneralSize> super::base_memory::RprfmOperands for (names::RangePrefetch, Gpr<S1>, Mem) where S1: OnlyX {
     #[inline(always)]
-    fn emit(self, sink: &mut impl Sink) { shapes::emit22(sink, &forms::RPRFM_RANGE_PREFETCH_REG_MEM, 0xf8a04818, Name::from(self.0), self.1.untyped(), self.2) }
+    fn emit(self, sink: &mut impl Sink) { shapes::emit22(sink, &forms::RPRFM_RANGE_PREFETCH_REG_MEM, 0xf8a04818, Name::from(self.0), self.1, self.2) }
 }
 
 impl<T0: Integer, S1: GeneralSize> super::base_memory::RprfmOperands for (T0, Gpr<S1>, Mem) where S1: OnlyX {
     #[inline(always)]
-    fn emit(self, sink: &mut impl Sink) { shapes::emit23(sink, &forms::RPRFM_IMM_REG_MEM, 0xf8a04818, imm(self.0), self.1.untyped(), self.2) }
+    fn emit(self, sink: &mut impl Sink) { shapes::emit23(sink, &forms::RPRFM_IMM_REG_MEM, 0xf8a04818, imm(self.0), self.1, self.2) }
 }
 
 pub mod shapes {
@@ -888,9 +888,8 @@ pub mod shapes {
     #[cfg_attr(not(debug_assertions), inline(always))]
     #[cfg_attr(debug_assertions, inline)]
     #[track_caller]
-    pub fn emit1(sink: &mut impl Sink, form: &'static Form, bits: u32, a: Reg, b: Mem) {
-        let word = encode1(sink.buffer().features(), bits, a, b);
-        if !put(sink, word) { slow_path2(sink, form, a, Operand::from(b)) }
+    pub fn emit1<K: Sink, S0: GeneralSize>(sink: &mut K, form: &'static Form, bits: u32, a: Gpr<S0>, b: Mem) {
+        if !(sink.is_open() && put(sink, encode1(sink.buffer().features(), bits, a.untyped(), b))) { slow_path2(sink, form, a, b) }
     }
 
     #[cfg_attr(not(debug_assertions), inline(always))]
@@ -912,9 +911,8 @@ pub mod shapes {
     #[cfg_attr(not(debug_assertions), inline(always))]
     #[cfg_attr(debug_assertions, inline)]
     #[track_caller]
-    pub fn emit2(sink: &mut impl Sink, form: &'static Form, bits: u32, a: Reg, b: Mem) {
-        let word = encode2(sink.buffer().features(), bits, a, b);
-        if !put(sink, word) { slow_path2(sink, form, a, Operand::from(b)) }
+    pub fn emit2<K: Sink, S0: GeneralSize>(sink: &mut K, form: &'static Form, bits: u32, a: Gpr<S0>, b: Mem) {
+        if !(sink.is_open() && put(sink, encode2(sink.buffer().features(), bits, a.untyped(), b))) { slow_path2(sink, form, a, b) }
     }
 
     #[cfg_attr(not(debug_assertions), inline(always))]
@@ -977,9 +975,8 @@ pub mod shapes {
     #[cfg_attr(not(debug_assertions), inline(always))]
     #[cfg_attr(debug_assertions, inline)]
     #[track_caller]
-    pub fn emit3(sink: &mut impl Sink, form: &'static Form, bits: u32, a: Reg, b: Mem) {
-        let word = encode3(sink.buffer().features(), bits, a, b);
-        if !put(sink, word) { slow_path2(sink, form, a, Operand::from(b)) }
+    pub fn emit3<K: Sink, S0: GeneralSize>(sink: &mut K, form: &'static Form, bits: u32, a: Gpr<S0>, b: Mem) {
+        if !(sink.is_open() && put(sink, encode3(sink.buffer().features(), bits, a.untyped(), b))) { slow_path2(sink, form, a, b) }
     }
 
     #[cfg_attr(not(debug_assertions), inline(always))]
@@ -1042,9 +1039,8 @@ pub mod shapes {
     #[cfg_attr(not(debug_assertions), inline(always))]
     #[cfg_attr(debug_assertions, inline)]
     #[track_caller]
-    pub fn emit4(sink: &mut impl Sink, form: &'static Form, bits: u32, a: Reg, b: Mem) {
-        let word = encode4(sink.buffer().features(), bits, a, b);
-        if !put(sink, word) { slow_path2(sink, form, a, Operand::from(b)) }
+    pub fn emit4<K: Sink, S0: GeneralSize>(sink: &mut K, form: &'static Form, bits: u32, a: Gpr<S0>, b: Mem) {
+        if !(sink.is_open() && put(sink, encode4(sink.buffer().features(), bits, a.untyped(), b))) { slow_path2(sink, form, a, b) }
     }
 
     #[cfg_attr(not(debug_assertions), inline(always))]
@@ -1065,9 +1061,8 @@ pub mod shapes {
     #[cfg_attr(not(debug_assertions), inline(always))]
     #[cfg_attr(debug_assertions, inline)]
     #[track_caller]
-    pub fn emit5(sink: &mut impl Sink, form: &'static Form, bits: u32, a: Reg, b: Mem) {
-        let word = encode5(sink.buffer().features(), bits, a, b);
-        if !put(sink, word) { slow_path2(sink, form, a, Operand::from(b)) }
+    pub fn emit5<K: Sink, S0: GeneralSize>(sink: &mut K, form: &'static Form, bits: u32, a: Gpr<S0>, b: Mem) {
+        if !(sink.is_open() && put(sink, encode5(sink.buffer().features(), bits, a.untyped(), b))) { slow_path2(sink, form, a, b) }
     }
 
     #[cfg_attr(not(debug_assertions), inline(always))]
@@ -1135,9 +1130,8 @@ pub mod shapes {
     #[cfg_attr(not(debug_assertions), inline(always))]
     #[cfg_attr(debug_assertions, inline)]
     #[track_caller]
-    pub fn emit6(sink: &mut impl Sink, form: &'static Form, bits: u32, a: Reg, b: Mem) {
-        let word = encode6(sink.buffer().features(), bits, a, b);
-        if !put(sink, word) { slow_path2(sink, form, a, Operand::from(b)) }
+    pub fn emit6<K: Sink, S0: GeneralSize>(sink: &mut K, form: &'static Form, bits: u32, a: Gpr<S0>, b: Mem) {
+        if !(sink.is_open() && put(sink, encode6(sink.buffer().features(), bits, a.untyped(), b))) { slow_path2(sink, form, a, b) }
     }
 
     #[cfg_attr(not(debug_assertions), inline(always))]
@@ -1205,9 +1199,8 @@ pub mod shapes {
     #[cfg_attr(not(debug_assertions), inline(always))]
     #[cfg_attr(debug_assertions, inline)]
     #[track_caller]
-    pub fn emit7(sink: &mut impl Sink, form: &'static Form, bits: u32, a: Reg, b: Mem) {
-        let word = encode7(sink.buffer().features(), bits, a, b);
-        if !put(sink, word) { slow_path2(sink, form, a, Operand::from(b)) }
+    pub fn emit7<K: Sink, S0: GeneralSize>(sink: &mut K, form: &'static Form, bits: u32, a: Gpr<S0>, b: Mem) {
+        if !(sink.is_open() && put(sink, encode7(sink.buffer().features(), bits, a.untyped(), b))) { slow_path2(sink, form, a, b) }
     }
 
     #[cfg_attr(not(debug_assertions), inline(always))]
@@ -1229,9 +1222,8 @@ pub mod shapes {
     #[cfg_attr(not(debug_assertions), inline(always))]
     #[cfg_attr(debug_assertions, inline)]
     #[track_caller]
-    pub fn emit8(sink: &mut impl Sink, form: &'static Form, bits: u32, a: Reg, b: Mem) {
-        let word = encode8(sink.buffer().features(), bits, a, b);
-        if !put(sink, word) { slow_path2(sink, form, a, Operand::from(b)) }
+    pub fn emit8<K: Sink, S0: GeneralSize>(sink: &mut K, form: &'static Form, bits: u32, a: Gpr<S0>, b: Mem) {
+        if !(sink.is_open() && put(sink, encode8(sink.buffer().features(), bits, a.untyped(), b))) { slow_path2(sink, form, a, b) }
     }
 
     #[cfg_attr(not(debug_assertions), inline(always))]
@@ -1294,9 +1286,8 @@ pub mod shapes {
     #[cfg_attr(not(debug_assertions), inline(always))]
     #[cfg_attr(debug_assertions, inline)]
     #[track_caller]
-    pub fn emit9(sink: &mut impl Sink, form: &'static Form, bits: u32, a: Reg, b: Mem) {
-        let word = encode9(sink.buffer().features(), bits, a, b);
-        if !put(sink, word) { slow_path2(sink, form, a, Operand::from(b)) }
+    pub fn emit9<K: Sink, S0: GeneralSize>(sink: &mut K, form: &'static Form, bits: u32, a: Gpr<S0>, b: Mem) {
+        if !(sink.is_open() && put(sink, encode9(sink.buffer().features(), bits, a.untyped(), b))) { slow_path2(sink, form, a, b) }
     }
 
     #[cfg_attr(not(debug_assertions), inline(always))]
@@ -1317,9 +1308,8 @@ pub mod shapes {
     #[cfg_attr(not(debug_assertions), inline(always))]
     #[cfg_attr(debug_assertions, inline)]
     #[track_caller]
-    pub fn emit10(sink: &mut impl Sink, form: &'static Form, bits: u32, a: Reg, b: Mem) {
-        let word = encode10(sink.buffer().features(), bits, a, b);
-        if !put(sink, word) { slow_path2(sink, form, a, Operand::from(b)) }
+    pub fn emit10<K: Sink, S0: GeneralSize>(sink: &mut K, form: &'static Form, bits: u32, a: Gpr<S0>, b: Mem) {
+        if !(sink.is_open() && put(sink, encode10(sink.buffer().features(), bits, a.untyped(), b))) { slow_path2(sink, form, a, b) }
     }
 
     #[cfg_attr(not(debug_assertions), inline(always))]
@@ -1341,9 +1331,8 @@ pub mod shapes {
     #[cfg_attr(not(debug_assertions), inline(always))]
     #[cfg_attr(debug_assertions, inline)]
     #[track_caller]
-    pub fn emit11(sink: &mut impl Sink, form: &'static Form, bits: u32, a: Reg, b: Destination) {
-        let word = encode11(sink.buffer().features(), bits, a, b);
-        if !put_reference(sink, word, Reference::Literal19, b) { match b { Destination::Label(label) => slow_path2(sink, form, a, label), _ => slow_path2(sink, form, a, Operand::from(b)) } }
+    pub fn emit11<K: Sink, S0: GeneralSize>(sink: &mut K, form: &'static Form, bits: u32, a: Gpr<S0>, b: Destination) {
+        if !(sink.is_open() && put_reference(sink, encode11(sink.buffer().features(), bits, a.untyped(), b), Reference::Literal19, b)) { match b { Destination::Label(label) => slow_path2(sink, form, a, label), _ => slow_path2(sink, form, a, Operand::from(b)) } }
     }
 
     #[cfg_attr(not(debug_assertions), inline(always))]
@@ -1364,9 +1353,8 @@ pub mod shapes {
     #[cfg_attr(not(debug_assertions), inline(always))]
     #[cfg_attr(debug_assertions, inline)]
     #[track_caller]
-    pub fn emit12(sink: &mut impl Sink, form: &'static Form, bits: u32, a: Reg, b: Destination) {
-        let word = encode12(sink.buffer().features(), bits, a, b);
-        if !put_reference(sink, word, Reference::Literal19, b) { match b { Destination::Label(label) => slow_path2(sink, form, a, label), _ => slow_path2(sink, form, a, Operand::from(b)) } }
+    pub fn emit12<K: Sink, S0: GeneralSize>(sink: &mut K, form: &'static Form, bits: u32, a: Gpr<S0>, b: Destination) {
+        if !(sink.is_open() && put_reference(sink, encode12(sink.buffer().features(), bits, a.untyped(), b), Reference::Literal19, b)) { match b { Destination::Label(label) => slow_path2(sink, form, a, label), _ => slow_path2(sink, form, a, Operand::from(b)) } }
     }
 
     #[cfg_attr(not(debug_assertions), inline(always))]
@@ -1447,9 +1435,8 @@ pub mod shapes {
     #[cfg_attr(not(debug_assertions), inline(always))]
     #[cfg_attr(debug_assertions, inline)]
     #[track_caller]
-    pub fn emit13(sink: &mut impl Sink, form: &'static Form, bits: u32, a: FpReg, b: Mem) {
-        let word = encode13(sink.buffer().features(), bits, a, b);
-        if !put(sink, word) { slow_path2(sink, form, a, Operand::from(b)) }
+    pub fn emit13<K: Sink, S0: FloatSize>(sink: &mut K, form: &'static Form, bits: u32, a: Fpr<S0>, b: Mem) {
+        if !(sink.is_open() && put(sink, encode13(sink.buffer().features(), bits, a.untyped(), b))) { slow_path2(sink, form, a, b) }
     }
 
     #[cfg_attr(not(debug_assertions), inline(always))]
@@ -1474,9 +1461,8 @@ pub mod shapes {
     #[cfg_attr(not(debug_assertions), inline(always))]
     #[cfg_attr(debug_assertions, inline)]
     #[track_caller]
-    pub fn emit14(sink: &mut impl Sink, form: &'static Form, bits: u32, a: FpReg, b: Mem) {
-        let word = encode14(sink.buffer().features(), bits, a, b);
-        if !put(sink, word) { slow_path2(sink, form, a, Operand::from(b)) }
+    pub fn emit14<K: Sink, S0: FloatSize>(sink: &mut K, form: &'static Form, bits: u32, a: Fpr<S0>, b: Mem) {
+        if !(sink.is_open() && put(sink, encode14(sink.buffer().features(), bits, a.untyped(), b))) { slow_path2(sink, form, a, b) }
     }
 
     #[cfg_attr(not(debug_assertions), inline(always))]
@@ -1499,9 +1485,8 @@ pub mod shapes {
     #[cfg_attr(not(debug_assertions), inline(always))]
     #[cfg_attr(debug_assertions, inline)]
     #[track_caller]
-    pub fn emit15(sink: &mut impl Sink, form: &'static Form, bits: u32, a: FpReg, b: Destination) {
-        let word = encode15(sink.buffer().features(), bits, a, b);
-        if !put_reference(sink, word, Reference::Literal19, b) { match b { Destination::Label(label) => slow_path2(sink, form, a, label), _ => slow_path2(sink, form, a, Operand::from(b)) } }
+    pub fn emit15<K: Sink, S0: FloatSize>(sink: &mut K, form: &'static Form, bits: u32, a: Fpr<S0>, b: Destination) {
+        if !(sink.is_open() && put_reference(sink, encode15(sink.buffer().features(), bits, a.untyped(), b), Reference::Literal19, b)) { match b { Destination::Label(label) => slow_path2(sink, form, a, label), _ => slow_path2(sink, form, a, Operand::from(b)) } }
     }
 
     #[cfg_attr(not(debug_assertions), inline(always))]
@@ -1533,9 +1518,8 @@ pub mod shapes {
     #[cfg_attr(not(debug_assertions), inline(always))]
     #[cfg_attr(debug_assertions, inline)]
     #[track_caller]
-    pub fn emit16(sink: &mut impl Sink, form: &'static Form, bits: u32, a: Name, b: Mem) {
-        let word = encode16(sink.buffer().features(), bits, a, b);
-        if !put(sink, word) { slow_path2(sink, form, a, Operand::from(b)) }
+    pub fn emit16<K: Sink>(sink: &mut K, form: &'static Form, bits: u32, a: Name, b: Mem) {
+        if !(sink.is_open() && put(sink, encode16(sink.buffer().features(), bits, a, b))) { slow_path2(sink, form, Operand::from(a), b) }
     }
 
     #[cfg_attr(not(debug_assertions), inline(always))]
@@ -1553,9 +1537,8 @@ pub mod shapes {
     #[cfg_attr(not(debug_assertions), inline(always))]
     #[cfg_attr(debug_assertions, inline)]
     #[track_caller]
-    pub fn emit17(sink: &mut impl Sink, form: &'static Form, bits: u32, a: Name, b: Destination) {
-        let word = encode17(sink.buffer().features(), bits, a, b);
-        if !put_reference(sink, word, Reference::Literal19, b) { match b { Destination::Label(label) => slow_path2(sink, form, a, label), _ => slow_path2(sink, form, a, Operand::from(b)) } }
+    pub fn emit17<K: Sink>(sink: &mut K, form: &'static Form, bits: u32, a: Name, b: Destination) {
+        if !(sink.is_open() && put_reference(sink, encode17(sink.buffer().features(), bits, a, b), Reference::Literal19, b)) { match b { Destination::Label(label) => slow_path2(sink, form, Operand::from(a), label), _ => slow_path2(sink, form, Operand::from(a), Operand::from(b)) } }
     }
 
     #[cfg_attr(not(debug_assertions), inline(always))]
@@ -1573,9 +1556,8 @@ pub mod shapes {
     #[cfg_attr(not(debug_assertions), inline(always))]
     #[cfg_attr(debug_assertions, inline)]
     #[track_caller]
-    pub fn emit18(sink: &mut impl Sink, form: &'static Form, bits: u32, a: Name, b: Mem) {
-        let word = encode18(sink.buffer().features(), bits, a, b);
-        if !put(sink, word) { slow_path2(sink, form, a, Operand::from(b)) }
+    pub fn emit18<K: Sink>(sink: &mut K, form: &'static Form, bits: u32, a: Name, b: Mem) {
+        if !(sink.is_open() && put(sink, encode18(sink.buffer().features(), bits, a, b))) { slow_path2(sink, form, Operand::from(a), b) }
     }
 
     #[cfg_attr(not(debug_assertions), inline(always))]
@@ -1607,9 +1589,8 @@ pub mod shapes {
     #[cfg_attr(not(debug_assertions), inline(always))]
     #[cfg_attr(debug_assertions, inline)]
     #[track_caller]
-    pub fn emit19(sink: &mut impl Sink, form: &'static Form, bits: u32, a: Imm, b: Mem) {
-        let word = encode19(sink.buffer().features(), bits, a, b);
-        if !put(sink, word) { slow_path2(sink, form, a, Operand::from(b)) }
+    pub fn emit19<K: Sink>(sink: &mut K, form: &'static Form, bits: u32, a: Imm, b: Mem) {
+        if !(sink.is_open() && put(sink, encode19(sink.buffer().features(), bits, a, b))) { slow_path2(sink, form, a, b) }
     }
 
     #[cfg_attr(not(debug_assertions), inline(always))]
@@ -1627,9 +1608,8 @@ pub mod shapes {
     #[cfg_attr(not(debug_assertions), inline(always))]
     #[cfg_attr(debug_assertions, inline)]
     #[track_caller]
-    pub fn emit20(sink: &mut impl Sink, form: &'static Form, bits: u32, a: Imm, b: Destination) {
-        let word = encode20(sink.buffer().features(), bits, a, b);
-        if !put_reference(sink, word, Reference::Literal19, b) { match b { Destination::Label(label) => slow_path2(sink, form, a, label), _ => slow_path2(sink, form, a, Operand::from(b)) } }
+    pub fn emit20<K: Sink>(sink: &mut K, form: &'static Form, bits: u32, a: Imm, b: Destination) {
+        if !(sink.is_open() && put_reference(sink, encode20(sink.buffer().features(), bits, a, b), Reference::Literal19, b)) { match b { Destination::Label(label) => slow_path2(sink, form, a, label), _ => slow_path2(sink, form, a, Operand::from(b)) } }
     }
 
     #[cfg_attr(not(debug_assertions), inline(always))]
@@ -1647,9 +1627,8 @@ pub mod shapes {
     #[cfg_attr(not(debug_assertions), inline(always))]
     #[cfg_attr(debug_assertions, inline)]
     #[track_caller]
-    pub fn emit21(sink: &mut impl Sink, form: &'static Form, bits: u32, a: Imm, b: Mem) {
-        let word = encode21(sink.buffer().features(), bits, a, b);
-        if !put(sink, word) { slow_path2(sink, form, a, Operand::from(b)) }
+    pub fn emit21<K: Sink>(sink: &mut K, form: &'static Form, bits: u32, a: Imm, b: Mem) {
+        if !(sink.is_open() && put(sink, encode21(sink.buffer().features(), bits, a, b))) { slow_path2(sink, form, a, b) }
     }
 
     #[cfg_attr(not(debug_assertions), inline(always))]
@@ -1671,9 +1650,8 @@ pub mod shapes {
     #[cfg_attr(not(debug_assertions), inline(always))]
     #[cfg_attr(debug_assertions, inline)]
     #[track_caller]
-    pub fn emit22(sink: &mut impl Sink, form: &'static Form, bits: u32, a: Name, b: Reg, c: Mem) {
-        let word = encode22(sink.buffer().features(), bits, a, b, c);
-        if !put(sink, word) { slow_path3(sink, form, a, b, Operand::from(c)) }
+    pub fn emit22<K: Sink, S1: GeneralSize>(sink: &mut K, form: &'static Form, bits: u32, a: Name, b: Gpr<S1>, c: Mem) {
+        if !(sink.is_open() && put(sink, encode22(sink.buffer().features(), bits, a, b.untyped(), c))) { slow_path3(sink, form, Operand::from(a), b, c) }
     }
 
     #[cfg_attr(not(debug_assertions), inline(always))]
@@ -1695,9 +1673,8 @@ pub mod shapes {
     #[cfg_attr(not(debug_assertions), inline(always))]
     #[cfg_attr(debug_assertions, inline)]
     #[track_caller]
-    pub fn emit23(sink: &mut impl Sink, form: &'static Form, bits: u32, a: Imm, b: Reg, c: Mem) {
-        let word = encode23(sink.buffer().features(), bits, a, b, c);
-        if !put(sink, word) { slow_path3(sink, form, a, b, Operand::from(c)) }
+    pub fn emit23<K: Sink, S1: GeneralSize>(sink: &mut K, form: &'static Form, bits: u32, a: Imm, b: Gpr<S1>, c: Mem) {
+        if !(sink.is_open() && put(sink, encode23(sink.buffer().features(), bits, a, b.untyped(), c))) { slow_path3(sink, form, a, b, c) }
     }
 }
 

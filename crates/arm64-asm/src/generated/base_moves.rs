@@ -152,52 +152,52 @@ pub trait MovzOperands {
 
 impl<S0: GeneralSize, S1: GeneralSize> super::base_moves::MovOperands for (Gpr<S0>, Gpr<S1>) where S0: SameSize<S1> {
     #[inline(always)]
-    fn emit(self, sink: &mut impl Sink) { shapes::emit1(sink, &forms::MOV_REG_REG, 0x2a0003e0, self.0.untyped(), self.1.untyped()) }
+    fn emit(self, sink: &mut impl Sink) { shapes::emit1(sink, &forms::MOV_REG_REG, 0x2a0003e0, self.0, self.1) }
 }
 
 impl<S0: GeneralSize, T1: Constant> super::base_moves::MovOperands for (Gpr<S0>, T1) {
     #[inline(always)]
-    fn emit(self, sink: &mut impl Sink) { shapes::emit2(sink, &forms::MOV_REG_IMM, 0x52800000, self.0.untyped(), self.1.constant()) }
+    fn emit(self, sink: &mut impl Sink) { shapes::emit2(sink, &forms::MOV_REG_IMM, 0x52800000, self.0, self.1.constant()) }
 }
 
 impl<S0: GeneralSize, T1: Constant> super::base_moves::MovnOperands for (Gpr<S0>, T1) {
     #[inline(always)]
-    fn emit(self, sink: &mut impl Sink) { shapes::emit3(sink, &forms::MOVN_REG_IMM, 0x12800000, self.0.untyped(), self.1.constant()) }
+    fn emit(self, sink: &mut impl Sink) { shapes::emit3(sink, &forms::MOVN_REG_IMM, 0x12800000, self.0, self.1.constant()) }
 }
 
 impl<S0: GeneralSize, T1: Constant> super::base_moves::MovzOperands for (Gpr<S0>, T1) {
     #[inline(always)]
-    fn emit(self, sink: &mut impl Sink) { shapes::emit3(sink, &forms::MOVZ_REG_IMM, 0x52800000, self.0.untyped(), self.1.constant()) }
+    fn emit(self, sink: &mut impl Sink) { shapes::emit3(sink, &forms::MOVZ_REG_IMM, 0x52800000, self.0, self.1.constant()) }
 }
 
 impl<S0: GeneralSize, T1: Constant> super::base_moves::MovkOperands for (Gpr<S0>, T1) {
     #[inline(always)]
-    fn emit(self, sink: &mut impl Sink) { shapes::emit3(sink, &forms::MOVK_REG_IMM, 0x72800000, self.0.untyped(), self.1.constant()) }
+    fn emit(self, sink: &mut impl Sink) { shapes::emit3(sink, &forms::MOVK_REG_IMM, 0x72800000, self.0, self.1.constant()) }
 }
 
 impl<S0: GeneralSize> super::base_moves::MovnOperands for (Gpr<S0>, ShiftedImm) {
     #[inline(always)]
-    fn emit(self, sink: &mut impl Sink) { shapes::emit4(sink, &forms::MOVN_REG_SHIFTED_IMM, 0x12800000, self.0.untyped(), self.1) }
+    fn emit(self, sink: &mut impl Sink) { shapes::emit4(sink, &forms::MOVN_REG_SHIFTED_IMM, 0x12800000, self.0, self.1) }
 }
 
 impl<S0: GeneralSize> super::base_moves::MovzOperands for (Gpr<S0>, ShiftedImm) {
     #[inline(always)]
-    fn emit(self, sink: &mut impl Sink) { shapes::emit4(sink, &forms::MOVZ_REG_SHIFTED_IMM, 0x52800000, self.0.untyped(), self.1) }
+    fn emit(self, sink: &mut impl Sink) { shapes::emit4(sink, &forms::MOVZ_REG_SHIFTED_IMM, 0x52800000, self.0, self.1) }
 }
 
 impl<S0: GeneralSize> super::base_moves::MovkOperands for (Gpr<S0>, ShiftedImm) {
     #[inline(always)]
-    fn emit(self, sink: &mut impl Sink) { shapes::emit4(sink, &forms::MOVK_REG_SHIFTED_IMM, 0x72800000, self.0.untyped(), self.1) }
+    fn emit(self, sink: &mut impl Sink) { shapes::emit4(sink, &forms::MOVK_REG_SHIFTED_IMM, 0x72800000, self.0, self.1) }
 }
 
 impl<S0: GeneralSize, T1: IsDestination> super::base_moves::AdrOperands for (Gpr<S0>, T1) where S0: OnlyX {
     #[inline(always)]
-    fn emit(self, sink: &mut impl Sink) { shapes::emit5(sink, &forms::ADR_REG_DESTINATION, 0x10000000, self.0.untyped(), Into::<Destination>::into(self.1)) }
+    fn emit(self, sink: &mut impl Sink) { shapes::emit5(sink, &forms::ADR_REG_DESTINATION, 0x10000000, self.0, Into::<Destination>::into(self.1)) }
 }
 
 impl<S0: GeneralSize, T1: IsDestination> super::base_moves::AdrpOperands for (Gpr<S0>, T1) where S0: OnlyX {
     #[inline(always)]
-    fn emit(self, sink: &mut impl Sink) { shapes::emit6(sink, &forms::ADRP_REG_DESTINATION, 0x90000000, self.0.untyped(), Into::<Destination>::into(self.1)) }
+    fn emit(self, sink: &mut impl Sink) { shapes::emit6(sink, &forms::ADRP_REG_DESTINATION, 0x90000000, self.0, Into::<Destination>::into(self.1)) }
 }
 
 pub mod shapes {
@@ -233,9 +233,8 @@ pub mod shapes {
     #[cfg_attr(not(debug_assertions), inline(always))]
     #[cfg_attr(debug_assertions, inline)]
     #[track_caller]
-    pub fn emit1(sink: &mut impl Sink, form: &'static Form, bits: u32, a: Reg, b: Reg) {
-        let word = encode1(sink.buffer().features(), bits, a, b);
-        if !put(sink, word) { slow_path2(sink, form, a, b) }
+    pub fn emit1<K: Sink, S0: GeneralSize, S1: GeneralSize>(sink: &mut K, form: &'static Form, bits: u32, a: Gpr<S0>, b: Gpr<S1>) {
+        if !(sink.is_open() && put(sink, encode1(sink.buffer().features(), bits, a.untyped(), b.untyped()))) { slow_path2(sink, form, a, b) }
     }
 
     #[cfg_attr(not(debug_assertions), inline(always))]
@@ -279,9 +278,8 @@ pub mod shapes {
     #[cfg_attr(not(debug_assertions), inline(always))]
     #[cfg_attr(debug_assertions, inline)]
     #[track_caller]
-    pub fn emit2(sink: &mut impl Sink, form: &'static Form, bits: u32, a: Reg, b: Imm) {
-        let word = encode2(sink.buffer().features(), bits, a, b);
-        if !put(sink, word) { slow_path2(sink, form, a, b) }
+    pub fn emit2<K: Sink, S0: GeneralSize>(sink: &mut K, form: &'static Form, bits: u32, a: Gpr<S0>, b: Imm) {
+        if !(sink.is_open() && put(sink, encode2(sink.buffer().features(), bits, a.untyped(), b))) { slow_path2(sink, form, a, b) }
     }
 
     #[cfg_attr(not(debug_assertions), inline(always))]
@@ -303,9 +301,8 @@ pub mod shapes {
     #[cfg_attr(not(debug_assertions), inline(always))]
     #[cfg_attr(debug_assertions, inline)]
     #[track_caller]
-    pub fn emit3(sink: &mut impl Sink, form: &'static Form, bits: u32, a: Reg, b: Imm) {
-        let word = encode3(sink.buffer().features(), bits, a, b);
-        if !put(sink, word) { slow_path2(sink, form, a, b) }
+    pub fn emit3<K: Sink, S0: GeneralSize>(sink: &mut K, form: &'static Form, bits: u32, a: Gpr<S0>, b: Imm) {
+        if !(sink.is_open() && put(sink, encode3(sink.buffer().features(), bits, a.untyped(), b))) { slow_path2(sink, form, a, b) }
     }
 
     #[cfg_attr(not(debug_assertions), inline(always))]
@@ -327,9 +324,8 @@ pub mod shapes {
     #[cfg_attr(not(debug_assertions), inline(always))]
     #[cfg_attr(debug_assertions, inline)]
     #[track_caller]
-    pub fn emit4(sink: &mut impl Sink, form: &'static Form, bits: u32, a: Reg, b: ShiftedImm) {
-        let word = encode4(sink.buffer().features(), bits, a, b);
-        if !put(sink, word) { slow_path2(sink, form, a, Operand::from(b)) }
+    pub fn emit4<K: Sink, S0: GeneralSize>(sink: &mut K, form: &'static Form, bits: u32, a: Gpr<S0>, b: ShiftedImm) {
+        if !(sink.is_open() && put(sink, encode4(sink.buffer().features(), bits, a.untyped(), b))) { slow_path2(sink, form, a, b) }
     }
 
     #[cfg_attr(not(debug_assertions), inline(always))]
@@ -350,9 +346,8 @@ pub mod shapes {
     #[cfg_attr(not(debug_assertions), inline(always))]
     #[cfg_attr(debug_assertions, inline)]
     #[track_caller]
-    pub fn emit5(sink: &mut impl Sink, form: &'static Form, bits: u32, a: Reg, b: Destination) {
-        let word = encode5(sink.buffer().features(), bits, a, b);
-        if !put_reference(sink, word, Reference::Address21, b) { match b { Destination::Label(label) => slow_path2(sink, form, a, label), _ => slow_path2(sink, form, a, Operand::from(b)) } }
+    pub fn emit5<K: Sink, S0: GeneralSize>(sink: &mut K, form: &'static Form, bits: u32, a: Gpr<S0>, b: Destination) {
+        if !(sink.is_open() && put_reference(sink, encode5(sink.buffer().features(), bits, a.untyped(), b), Reference::Address21, b)) { match b { Destination::Label(label) => slow_path2(sink, form, a, label), _ => slow_path2(sink, form, a, Operand::from(b)) } }
     }
 
     #[cfg_attr(not(debug_assertions), inline(always))]
@@ -373,9 +368,8 @@ pub mod shapes {
     #[cfg_attr(not(debug_assertions), inline(always))]
     #[cfg_attr(debug_assertions, inline)]
     #[track_caller]
-    pub fn emit6(sink: &mut impl Sink, form: &'static Form, bits: u32, a: Reg, b: Destination) {
-        let word = encode6(sink.buffer().features(), bits, a, b);
-        if !put_reference(sink, word, Reference::Page21, b) { match b { Destination::Label(label) => slow_path2(sink, form, a, label), _ => slow_path2(sink, form, a, Operand::from(b)) } }
+    pub fn emit6<K: Sink, S0: GeneralSize>(sink: &mut K, form: &'static Form, bits: u32, a: Gpr<S0>, b: Destination) {
+        if !(sink.is_open() && put_reference(sink, encode6(sink.buffer().features(), bits, a.untyped(), b), Reference::Page21, b)) { match b { Destination::Label(label) => slow_path2(sink, form, a, label), _ => slow_path2(sink, form, a, Operand::from(b)) } }
     }
 }
 

@@ -407,112 +407,112 @@ pub trait StxrhOperands {
 
 impl<S0: GeneralSize> super::base_ordered::LdarOperands for (Gpr<S0>, Mem) {
     #[inline(always)]
-    fn emit(self, sink: &mut impl Sink) { shapes::emit1(sink, &forms::LDAR_REG_MEM, 0x88dffc00, self.0.untyped(), self.1) }
+    fn emit(self, sink: &mut impl Sink) { shapes::emit1(sink, &forms::LDAR_REG_MEM, 0x88dffc00, self.0, self.1) }
 }
 
 impl<S0: GeneralSize> super::base_ordered::LdarbOperands for (Gpr<S0>, Mem) where S0: OnlyW {
     #[inline(always)]
-    fn emit(self, sink: &mut impl Sink) { shapes::emit2(sink, &forms::LDARB_REG_MEM, 0x08dffc00, self.0.untyped(), self.1) }
+    fn emit(self, sink: &mut impl Sink) { shapes::emit2(sink, &forms::LDARB_REG_MEM, 0x08dffc00, self.0, self.1) }
 }
 
 impl<S0: GeneralSize> super::base_ordered::LdarhOperands for (Gpr<S0>, Mem) where S0: OnlyW {
     #[inline(always)]
-    fn emit(self, sink: &mut impl Sink) { shapes::emit2(sink, &forms::LDARH_REG_MEM, 0x48dffc00, self.0.untyped(), self.1) }
+    fn emit(self, sink: &mut impl Sink) { shapes::emit2(sink, &forms::LDARH_REG_MEM, 0x48dffc00, self.0, self.1) }
 }
 
 impl<S0: GeneralSize> super::base_ordered::StlrOperands for (Gpr<S0>, Mem) {
     #[inline(always)]
-    fn emit(self, sink: &mut impl Sink) { shapes::emit3(sink, &forms::STLR_REG_MEM, 0x889ffc00, self.0.untyped(), self.1) }
+    fn emit(self, sink: &mut impl Sink) { shapes::emit3(sink, &forms::STLR_REG_MEM, 0x889ffc00, self.0, self.1) }
 }
 
 impl<S0: GeneralSize> super::base_ordered::StlrbOperands for (Gpr<S0>, Mem) where S0: OnlyW {
     #[inline(always)]
-    fn emit(self, sink: &mut impl Sink) { shapes::emit2(sink, &forms::STLRB_REG_MEM, 0x089ffc00, self.0.untyped(), self.1) }
+    fn emit(self, sink: &mut impl Sink) { shapes::emit2(sink, &forms::STLRB_REG_MEM, 0x089ffc00, self.0, self.1) }
 }
 
 impl<S0: GeneralSize> super::base_ordered::StlrhOperands for (Gpr<S0>, Mem) where S0: OnlyW {
     #[inline(always)]
-    fn emit(self, sink: &mut impl Sink) { shapes::emit2(sink, &forms::STLRH_REG_MEM, 0x489ffc00, self.0.untyped(), self.1) }
+    fn emit(self, sink: &mut impl Sink) { shapes::emit2(sink, &forms::STLRH_REG_MEM, 0x489ffc00, self.0, self.1) }
 }
 
 impl<S0: GeneralSize> super::base_ordered::LdxrOperands for (Gpr<S0>, Mem) {
     #[inline(always)]
-    fn emit(self, sink: &mut impl Sink) { shapes::emit4(sink, &forms::LDXR_REG_MEM, 0x885f7c00, self.0.untyped(), self.1) }
+    fn emit(self, sink: &mut impl Sink) { shapes::emit4(sink, &forms::LDXR_REG_MEM, 0x885f7c00, self.0, self.1) }
 }
 
 impl<S0: GeneralSize> super::base_ordered::LdaxrOperands for (Gpr<S0>, Mem) {
     #[inline(always)]
-    fn emit(self, sink: &mut impl Sink) { shapes::emit4(sink, &forms::LDAXR_REG_MEM, 0x885ffc00, self.0.untyped(), self.1) }
+    fn emit(self, sink: &mut impl Sink) { shapes::emit4(sink, &forms::LDAXR_REG_MEM, 0x885ffc00, self.0, self.1) }
 }
 
 impl<S0: GeneralSize> super::base_ordered::LdxrbOperands for (Gpr<S0>, Mem) where S0: OnlyW {
     #[inline(always)]
-    fn emit(self, sink: &mut impl Sink) { shapes::emit5(sink, &forms::LDXRB_REG_MEM, 0x085f7c00, self.0.untyped(), self.1) }
+    fn emit(self, sink: &mut impl Sink) { shapes::emit5(sink, &forms::LDXRB_REG_MEM, 0x085f7c00, self.0, self.1) }
 }
 
 impl<S0: GeneralSize> super::base_ordered::LdxrhOperands for (Gpr<S0>, Mem) where S0: OnlyW {
     #[inline(always)]
-    fn emit(self, sink: &mut impl Sink) { shapes::emit5(sink, &forms::LDXRH_REG_MEM, 0x485f7c00, self.0.untyped(), self.1) }
+    fn emit(self, sink: &mut impl Sink) { shapes::emit5(sink, &forms::LDXRH_REG_MEM, 0x485f7c00, self.0, self.1) }
 }
 
 impl<S0: GeneralSize> super::base_ordered::LdaxrbOperands for (Gpr<S0>, Mem) where S0: OnlyW {
     #[inline(always)]
-    fn emit(self, sink: &mut impl Sink) { shapes::emit5(sink, &forms::LDAXRB_REG_MEM, 0x085ffc00, self.0.untyped(), self.1) }
+    fn emit(self, sink: &mut impl Sink) { shapes::emit5(sink, &forms::LDAXRB_REG_MEM, 0x085ffc00, self.0, self.1) }
 }
 
 impl<S0: GeneralSize> super::base_ordered::LdaxrhOperands for (Gpr<S0>, Mem) where S0: OnlyW {
     #[inline(always)]
-    fn emit(self, sink: &mut impl Sink) { shapes::emit5(sink, &forms::LDAXRH_REG_MEM, 0x485ffc00, self.0.untyped(), self.1) }
+    fn emit(self, sink: &mut impl Sink) { shapes::emit5(sink, &forms::LDAXRH_REG_MEM, 0x485ffc00, self.0, self.1) }
 }
 
 impl<S0: GeneralSize, S1: GeneralSize> super::base_ordered::LdxpOperands for (Gpr<S0>, Gpr<S1>, Mem) where S0: SameSize<S1> {
     #[inline(always)]
-    fn emit(self, sink: &mut impl Sink) { shapes::emit6(sink, &forms::LDXP_REG_REG_MEM, 0x887f0000, self.0.untyped(), self.1.untyped(), self.2) }
+    fn emit(self, sink: &mut impl Sink) { shapes::emit6(sink, &forms::LDXP_REG_REG_MEM, 0x887f0000, self.0, self.1, self.2) }
 }
 
 impl<S0: GeneralSize, S1: GeneralSize> super::base_ordered::LdaxpOperands for (Gpr<S0>, Gpr<S1>, Mem) where S0: SameSize<S1> {
     #[inline(always)]
-    fn emit(self, sink: &mut impl Sink) { shapes::emit6(sink, &forms::LDAXP_REG_REG_MEM, 0x887f8000, self.0.untyped(), self.1.untyped(), self.2) }
+    fn emit(self, sink: &mut impl Sink) { shapes::emit6(sink, &forms::LDAXP_REG_REG_MEM, 0x887f8000, self.0, self.1, self.2) }
 }
 
 impl<S0: GeneralSize, S1: GeneralSize> super::base_ordered::StxrOperands for (Gpr<S0>, Gpr<S1>, Mem) where S0: OnlyW {
     #[inline(always)]
-    fn emit(self, sink: &mut impl Sink) { shapes::emit7(sink, &forms::STXR_REG_REG_MEM, 0x88007c00, self.0.untyped(), self.1.untyped(), self.2) }
+    fn emit(self, sink: &mut impl Sink) { shapes::emit7(sink, &forms::STXR_REG_REG_MEM, 0x88007c00, self.0, self.1, self.2) }
 }
 
 impl<S0: GeneralSize, S1: GeneralSize> super::base_ordered::StlxrOperands for (Gpr<S0>, Gpr<S1>, Mem) where S0: OnlyW {
     #[inline(always)]
-    fn emit(self, sink: &mut impl Sink) { shapes::emit7(sink, &forms::STLXR_REG_REG_MEM, 0x8800fc00, self.0.untyped(), self.1.untyped(), self.2) }
+    fn emit(self, sink: &mut impl Sink) { shapes::emit7(sink, &forms::STLXR_REG_REG_MEM, 0x8800fc00, self.0, self.1, self.2) }
 }
 
 impl<S0: GeneralSize, S1: GeneralSize> super::base_ordered::StxrbOperands for (Gpr<S0>, Gpr<S1>, Mem) where S0: OnlyW, S1: OnlyW {
     #[inline(always)]
-    fn emit(self, sink: &mut impl Sink) { shapes::emit8(sink, &forms::STXRB_REG_REG_MEM, 0x08007c00, self.0.untyped(), self.1.untyped(), self.2) }
+    fn emit(self, sink: &mut impl Sink) { shapes::emit8(sink, &forms::STXRB_REG_REG_MEM, 0x08007c00, self.0, self.1, self.2) }
 }
 
 impl<S0: GeneralSize, S1: GeneralSize> super::base_ordered::StxrhOperands for (Gpr<S0>, Gpr<S1>, Mem) where S0: OnlyW, S1: OnlyW {
     #[inline(always)]
-    fn emit(self, sink: &mut impl Sink) { shapes::emit8(sink, &forms::STXRH_REG_REG_MEM, 0x48007c00, self.0.untyped(), self.1.untyped(), self.2) }
+    fn emit(self, sink: &mut impl Sink) { shapes::emit8(sink, &forms::STXRH_REG_REG_MEM, 0x48007c00, self.0, self.1, self.2) }
 }
 
 impl<S0: GeneralSize, S1: GeneralSize> super::base_ordered::StlxrbOperands for (Gpr<S0>, Gpr<S1>, Mem) where S0: OnlyW, S1: OnlyW {
     #[inline(always)]
-    fn emit(self, sink: &mut impl Sink) { shapes::emit8(sink, &forms::STLXRB_REG_REG_MEM, 0x0800fc00, self.0.untyped(), self.1.untyped(), self.2) }
+    fn emit(self, sink: &mut impl Sink) { shapes::emit8(sink, &forms::STLXRB_REG_REG_MEM, 0x0800fc00, self.0, self.1, self.2) }
 }
 
 impl<S0: GeneralSize, S1: GeneralSize> super::base_ordered::StlxrhOperands for (Gpr<S0>, Gpr<S1>, Mem) where S0: OnlyW, S1: OnlyW {
     #[inline(always)]
-    fn emit(self, sink: &mut impl Sink) { shapes::emit8(sink, &forms::STLXRH_REG_REG_MEM, 0x4800fc00, self.0.untyped(), self.1.untyped(), self.2) }
+    fn emit(self, sink: &mut impl Sink) { shapes::emit8(sink, &forms::STLXRH_REG_REG_MEM, 0x4800fc00, self.0, self.1, self.2) }
 }
 
 impl<S0: GeneralSize, S1: GeneralSize, S2: GeneralSize> super::base_ordered::StxpOperands for (Gpr<S0>, Gpr<S1>, Gpr<S2>, Mem) where S0: OnlyW, S1: SameSize<S2> {
     #[inline(always)]
-    fn emit(self, sink: &mut impl Sink) { shapes::emit9(sink, &forms::STXP_REG_REG_REG_MEM, 0x88200000, self.0.untyped(), self.1.untyped(), self.2.untyped(), self.3) }
+    fn emit(self, sink: &mut impl Sink) { shapes::emit9(sink, &forms::STXP_REG_REG_REG_MEM, 0x88200000, self.0, self.1, self.2, self.3) }
 }
 
 impl<S0: GeneralSize, S1: GeneralSize, S2: GeneralSize> super::base_ordered::StlxpOperands for (Gpr<S0>, Gpr<S1>, Gpr<S2>, Mem) where S0: OnlyW, S1: SameSize<S2> {
     #[inline(always)]
-    fn emit(self, sink: &mut impl Sink) { shapes::emit9(sink, &forms::STLXP_REG_REG_REG_MEM, 0x88208000, self.0.untyped(), self.1.untyped(), self.2.untyped(), self.3) }
+    fn emit(self, sink: &mut impl Sink) { shapes::emit9(sink, &forms::STLXP_REG_REG_REG_MEM, 0x88208000, self.0, self.1, self.2, self.3) }
 }
 
 pub mod shapes {
@@ -537,9 +537,8 @@ pub mod shapes {
     #[cfg_attr(not(debug_assertions), inline(always))]
     #[cfg_attr(debug_assertions, inline)]
     #[track_caller]
-    pub fn emit1(sink: &mut impl Sink, form: &'static Form, bits: u32, a: Reg, b: Mem) {
-        let word = encode1(sink.buffer().features(), bits, a, b);
-        if !put(sink, word) { slow_path2(sink, form, a, Operand::from(b)) }
+    pub fn emit1<K: Sink, S0: GeneralSize>(sink: &mut K, form: &'static Form, bits: u32, a: Gpr<S0>, b: Mem) {
+        if !(sink.is_open() && put(sink, encode1(sink.buffer().features(), bits, a.untyped(), b))) { slow_path2(sink, form, a, b) }
     }
 
     #[cfg_attr(not(debug_assertions), inline(always))]
@@ -560,9 +559,8 @@ pub mod shapes {
     #[cfg_attr(not(debug_assertions), inline(always))]
     #[cfg_attr(debug_assertions, inline)]
     #[track_caller]
-    pub fn emit2(sink: &mut impl Sink, form: &'static Form, bits: u32, a: Reg, b: Mem) {
-        let word = encode2(sink.buffer().features(), bits, a, b);
-        if !put(sink, word) { slow_path2(sink, form, a, Operand::from(b)) }
+    pub fn emit2<K: Sink, S0: GeneralSize>(sink: &mut K, form: &'static Form, bits: u32, a: Gpr<S0>, b: Mem) {
+        if !(sink.is_open() && put(sink, encode2(sink.buffer().features(), bits, a.untyped(), b))) { slow_path2(sink, form, a, b) }
     }
 
     #[cfg_attr(not(debug_assertions), inline(always))]
@@ -606,9 +604,8 @@ pub mod shapes {
     #[cfg_attr(not(debug_assertions), inline(always))]
     #[cfg_attr(debug_assertions, inline)]
     #[track_caller]
-    pub fn emit3(sink: &mut impl Sink, form: &'static Form, bits: u32, a: Reg, b: Mem) {
-        let word = encode3(sink.buffer().features(), bits, a, b);
-        if !put(sink, word) { slow_path2(sink, form, a, Operand::from(b)) }
+    pub fn emit3<K: Sink, S0: GeneralSize>(sink: &mut K, form: &'static Form, bits: u32, a: Gpr<S0>, b: Mem) {
+        if !(sink.is_open() && put(sink, encode3(sink.buffer().features(), bits, a.untyped(), b))) { slow_path2(sink, form, a, b) }
     }
 
     #[cfg_attr(not(debug_assertions), inline(always))]
@@ -630,10 +627,9 @@ pub mod shapes {
     #[cfg_attr(not(debug_assertions), inline(always))]
     #[cfg_attr(debug_assertions, inline)]
     #[track_caller]
-    pub fn emit4(sink: &mut impl Sink, form: &'static Form, bits: u32, a: Reg, b: Mem) {
+    pub fn emit4<K: Sink, S0: GeneralSize>(sink: &mut K, form: &'static Form, bits: u32, a: Gpr<S0>, b: Mem) {
         sink.keep_together(128);
-        let word = encode4(sink.buffer().features(), bits, a, b);
-        if !put(sink, word) { slow_path2(sink, form, a, Operand::from(b)) }
+        if !(sink.is_open() && put(sink, encode4(sink.buffer().features(), bits, a.untyped(), b))) { slow_path2(sink, form, a, b) }
     }
 
     #[cfg_attr(not(debug_assertions), inline(always))]
@@ -654,10 +650,9 @@ pub mod shapes {
     #[cfg_attr(not(debug_assertions), inline(always))]
     #[cfg_attr(debug_assertions, inline)]
     #[track_caller]
-    pub fn emit5(sink: &mut impl Sink, form: &'static Form, bits: u32, a: Reg, b: Mem) {
+    pub fn emit5<K: Sink, S0: GeneralSize>(sink: &mut K, form: &'static Form, bits: u32, a: Gpr<S0>, b: Mem) {
         sink.keep_together(128);
-        let word = encode5(sink.buffer().features(), bits, a, b);
-        if !put(sink, word) { slow_path2(sink, form, a, Operand::from(b)) }
+        if !(sink.is_open() && put(sink, encode5(sink.buffer().features(), bits, a.untyped(), b))) { slow_path2(sink, form, a, b) }
     }
 
     #[cfg_attr(not(debug_assertions), inline(always))]
@@ -671,8 +666,8 @@ pub mod shapes {
             };
             let Some(word) = core_data::CODEC1.encode(a, word) else { break 'row };
             let Some(word) = core_data::CODEC15.encode(b, word) else { break 'row };
-            let Some(word) = core_data::CODEC69.encode(c, word) else { break 'row };
             let Some(word) = Rule::Distinct(0, 10).apply(word) else { break 'row };
+            let Some(word) = core_data::CODEC69.encode(c, word) else { break 'row };
             return Some(word);
         }
         no_fit()
@@ -681,10 +676,9 @@ pub mod shapes {
     #[cfg_attr(not(debug_assertions), inline(always))]
     #[cfg_attr(debug_assertions, inline)]
     #[track_caller]
-    pub fn emit6(sink: &mut impl Sink, form: &'static Form, bits: u32, a: Reg, b: Reg, c: Mem) {
+    pub fn emit6<K: Sink, S0: GeneralSize, S1: GeneralSize>(sink: &mut K, form: &'static Form, bits: u32, a: Gpr<S0>, b: Gpr<S1>, c: Mem) {
         sink.keep_together(128);
-        let word = encode6(sink.buffer().features(), bits, a, b, c);
-        if !put(sink, word) { slow_path3(sink, form, a, b, Operand::from(c)) }
+        if !(sink.is_open() && put(sink, encode6(sink.buffer().features(), bits, a.untyped(), b.untyped(), c))) { slow_path3(sink, form, a, b, c) }
     }
 
     #[cfg_attr(not(debug_assertions), inline(always))]
@@ -698,8 +692,8 @@ pub mod shapes {
             };
             let Some(word) = core_data::CODEC3.encode(a, word) else { break 'row };
             let Some(word) = core_data::CODEC1.encode(b, word) else { break 'row };
-            let Some(word) = core_data::CODEC69.encode(c, word) else { break 'row };
             let Some(word) = Rule::Distinct(16, 0).apply(word) else { break 'row };
+            let Some(word) = core_data::CODEC69.encode(c, word) else { break 'row };
             let Some(word) = Rule::DistinctFromBase(16, 5).apply(word) else { break 'row };
             return Some(word);
         }
@@ -709,9 +703,8 @@ pub mod shapes {
     #[cfg_attr(not(debug_assertions), inline(always))]
     #[cfg_attr(debug_assertions, inline)]
     #[track_caller]
-    pub fn emit7(sink: &mut impl Sink, form: &'static Form, bits: u32, a: Reg, b: Reg, c: Mem) {
-        let word = encode7(sink.buffer().features(), bits, a, b, c);
-        if !put(sink, word) { slow_path3(sink, form, a, b, Operand::from(c)) }
+    pub fn emit7<K: Sink, S0: GeneralSize, S1: GeneralSize>(sink: &mut K, form: &'static Form, bits: u32, a: Gpr<S0>, b: Gpr<S1>, c: Mem) {
+        if !(sink.is_open() && put(sink, encode7(sink.buffer().features(), bits, a.untyped(), b.untyped(), c))) { slow_path3(sink, form, a, b, c) }
     }
 
     #[cfg_attr(not(debug_assertions), inline(always))]
@@ -724,8 +717,8 @@ pub mod shapes {
             };
             let Some(word) = core_data::CODEC3.encode(a, word) else { break 'row };
             let Some(word) = core_data::CODEC1.encode(b, word) else { break 'row };
-            let Some(word) = core_data::CODEC69.encode(c, word) else { break 'row };
             let Some(word) = Rule::Distinct(16, 0).apply(word) else { break 'row };
+            let Some(word) = core_data::CODEC69.encode(c, word) else { break 'row };
             let Some(word) = Rule::DistinctFromBase(16, 5).apply(word) else { break 'row };
             return Some(word);
         }
@@ -735,9 +728,8 @@ pub mod shapes {
     #[cfg_attr(not(debug_assertions), inline(always))]
     #[cfg_attr(debug_assertions, inline)]
     #[track_caller]
-    pub fn emit8(sink: &mut impl Sink, form: &'static Form, bits: u32, a: Reg, b: Reg, c: Mem) {
-        let word = encode8(sink.buffer().features(), bits, a, b, c);
-        if !put(sink, word) { slow_path3(sink, form, a, b, Operand::from(c)) }
+    pub fn emit8<K: Sink, S0: GeneralSize, S1: GeneralSize>(sink: &mut K, form: &'static Form, bits: u32, a: Gpr<S0>, b: Gpr<S1>, c: Mem) {
+        if !(sink.is_open() && put(sink, encode8(sink.buffer().features(), bits, a.untyped(), b.untyped(), c))) { slow_path3(sink, form, a, b, c) }
     }
 
     #[cfg_attr(not(debug_assertions), inline(always))]
@@ -751,9 +743,9 @@ pub mod shapes {
             };
             let Some(word) = core_data::CODEC3.encode(a, word) else { break 'row };
             let Some(word) = core_data::CODEC1.encode(b, word) else { break 'row };
+            let Some(word) = Rule::Distinct(16, 0).apply(word) else { break 'row };
             let Some(word) = core_data::CODEC15.encode(c, word) else { break 'row };
             let Some(word) = core_data::CODEC69.encode(d, word) else { break 'row };
-            let Some(word) = Rule::Distinct(16, 0).apply(word) else { break 'row };
             let Some(word) = Rule::Distinct(16, 10).apply(word) else { break 'row };
             let Some(word) = Rule::DistinctFromBase(16, 5).apply(word) else { break 'row };
             return Some(word);
@@ -764,9 +756,8 @@ pub mod shapes {
     #[cfg_attr(not(debug_assertions), inline(always))]
     #[cfg_attr(debug_assertions, inline)]
     #[track_caller]
-    pub fn emit9(sink: &mut impl Sink, form: &'static Form, bits: u32, a: Reg, b: Reg, c: Reg, d: Mem) {
-        let word = encode9(sink.buffer().features(), bits, a, b, c, d);
-        if !put(sink, word) { slow_path4(sink, form, a, b, c, Operand::from(d)) }
+    pub fn emit9<K: Sink, S0: GeneralSize, S1: GeneralSize, S2: GeneralSize>(sink: &mut K, form: &'static Form, bits: u32, a: Gpr<S0>, b: Gpr<S1>, c: Gpr<S2>, d: Mem) {
+        if !(sink.is_open() && put(sink, encode9(sink.buffer().features(), bits, a.untyped(), b.untyped(), c.untyped(), d))) { slow_path4(sink, form, a, b, c, d) }
     }
 }
 

@@ -786,7 +786,7 @@ impl<T0: Integer> super::base_system::ClrexWithOperands for (T0,) {
 
 impl<S1: GeneralSize> super::base_system::DcOperands for (names::Dc, Gpr<S1>) where S1: OnlyX {
     #[inline(always)]
-    fn emit(self, sink: &mut impl Sink) { shapes::emit10(sink, &forms::DC_DC_REG, 0xd5080000, Name::from(self.0), self.1.untyped()) }
+    fn emit(self, sink: &mut impl Sink) { shapes::emit10(sink, &forms::DC_DC_REG, 0xd5080000, Name::from(self.0), self.1) }
 }
 
 impl<> super::base_system::IcOperands for (names::Ic,) {
@@ -796,12 +796,12 @@ impl<> super::base_system::IcOperands for (names::Ic,) {
 
 impl<S1: GeneralSize> super::base_system::IcWithOperands for (names::Ic, Gpr<S1>) where S1: OnlyX {
     #[inline(always)]
-    fn emit(self, sink: &mut impl Sink) { shapes::emit12(sink, &forms::IC_WITH_IC_REG, 0xd5080000, Name::from(self.0), self.1.untyped()) }
+    fn emit(self, sink: &mut impl Sink) { shapes::emit12(sink, &forms::IC_WITH_IC_REG, 0xd5080000, Name::from(self.0), self.1) }
 }
 
 impl<S1: GeneralSize> super::base_system::AtOperands for (names::At, Gpr<S1>) where S1: OnlyX {
     #[inline(always)]
-    fn emit(self, sink: &mut impl Sink) { shapes::emit13(sink, &forms::AT_AT_REG, 0xd5080000, Name::from(self.0), self.1.untyped()) }
+    fn emit(self, sink: &mut impl Sink) { shapes::emit13(sink, &forms::AT_AT_REG, 0xd5080000, Name::from(self.0), self.1) }
 }
 
 impl<> super::base_system::TlbiOperands for (names::Tlbi,) {
@@ -811,12 +811,12 @@ impl<> super::base_system::TlbiOperands for (names::Tlbi,) {
 
 impl<S1: GeneralSize> super::base_system::TlbiWithOperands for (names::Tlbi, Gpr<S1>) where S1: OnlyX {
     #[inline(always)]
-    fn emit(self, sink: &mut impl Sink) { shapes::emit15(sink, &forms::TLBI_WITH_TLBI_REG, 0xd5080000, Name::from(self.0), self.1.untyped()) }
+    fn emit(self, sink: &mut impl Sink) { shapes::emit15(sink, &forms::TLBI_WITH_TLBI_REG, 0xd5080000, Name::from(self.0), self.1) }
 }
 
 impl<S0: GeneralSize> super::base_system::ApasOperands for (Gpr<S0>,) where S0: OnlyX {
     #[inline(always)]
-    fn emit(self, sink: &mut impl Sink) { shapes::emit16(sink, &forms::APAS_REG, 0xd50e7000, self.0.untyped()) }
+    fn emit(self, sink: &mut impl Sink) { shapes::emit16(sink, &forms::APAS_REG, 0xd50e7000, self.0) }
 }
 
 impl<T0: Integer, T3: Integer> super::base_system::SysOperands for (T0, Cr, Cr, T3) {
@@ -826,12 +826,12 @@ impl<T0: Integer, T3: Integer> super::base_system::SysOperands for (T0, Cr, Cr, 
 
 impl<T0: Integer, T3: Integer, S4: GeneralSize> super::base_system::SysWithOperands for (T0, Cr, Cr, T3, Gpr<S4>) where S4: OnlyX {
     #[inline(always)]
-    fn emit(self, sink: &mut impl Sink) { shapes::emit18(sink, &forms::SYS_WITH_IMM_CR_CR_IMM_REG, 0xd5080000, imm(self.0), self.1, self.2, imm(self.3), self.4.untyped()) }
+    fn emit(self, sink: &mut impl Sink) { shapes::emit18(sink, &forms::SYS_WITH_IMM_CR_CR_IMM_REG, 0xd5080000, imm(self.0), self.1, self.2, imm(self.3), self.4) }
 }
 
 impl<S0: GeneralSize, T1: Integer, T4: Integer> super::base_system::SyslOperands for (Gpr<S0>, T1, Cr, Cr, T4) where S0: OnlyX {
     #[inline(always)]
-    fn emit(self, sink: &mut impl Sink) { shapes::emit19(sink, &forms::SYSL_REG_IMM_CR_CR_IMM, 0xd5280000, self.0.untyped(), imm(self.1), self.2, self.3, imm(self.4)) }
+    fn emit(self, sink: &mut impl Sink) { shapes::emit19(sink, &forms::SYSL_REG_IMM_CR_CR_IMM, 0xd5280000, self.0, imm(self.1), self.2, self.3, imm(self.4)) }
 }
 
 impl<T1: Integer> super::base_system::MsrOperands for (names::PState, T1) {
@@ -841,12 +841,12 @@ impl<T1: Integer> super::base_system::MsrOperands for (names::PState, T1) {
 
 impl<S1: GeneralSize> super::base_system::MsrOperands for (SysReg, Gpr<S1>) where S1: OnlyX {
     #[inline(always)]
-    fn emit(self, sink: &mut impl Sink) { shapes::emit21(sink, &forms::MSR_SYS_REG_REG, 0xd5000000, self.0, self.1.untyped()) }
+    fn emit(self, sink: &mut impl Sink) { shapes::emit21(sink, &forms::MSR_SYS_REG_REG, 0xd5000000, self.0, self.1) }
 }
 
 impl<S0: GeneralSize> super::base_system::MrsOperands for (Gpr<S0>, SysReg) where S0: OnlyX {
     #[inline(always)]
-    fn emit(self, sink: &mut impl Sink) { shapes::emit22(sink, &forms::MRS_REG_SYS_REG, 0xd5200000, self.0.untyped(), self.1) }
+    fn emit(self, sink: &mut impl Sink) { shapes::emit22(sink, &forms::MRS_REG_SYS_REG, 0xd5200000, self.0, self.1) }
 }
 
 pub mod shapes {
@@ -866,9 +866,8 @@ pub mod shapes {
     #[cfg_attr(not(debug_assertions), inline(always))]
     #[cfg_attr(debug_assertions, inline)]
     #[track_caller]
-    pub fn emit1(sink: &mut impl Sink, form: &'static Form, bits: u32, a: Imm) {
-        let word = encode1(sink.buffer().features(), bits, a);
-        if !put(sink, word) { slow_path1(sink, form, a) }
+    pub fn emit1<K: Sink>(sink: &mut K, form: &'static Form, bits: u32, a: Imm) {
+        if !(sink.is_open() && put(sink, encode1(sink.buffer().features(), bits, a))) { slow_path1(sink, form, a) }
     }
 
     #[cfg_attr(not(debug_assertions), inline(always))]
@@ -885,9 +884,8 @@ pub mod shapes {
     #[cfg_attr(not(debug_assertions), inline(always))]
     #[cfg_attr(debug_assertions, inline)]
     #[track_caller]
-    pub fn emit2(sink: &mut impl Sink, form: &'static Form, bits: u32, a: Imm) {
-        let word = encode2(sink.buffer().features(), bits, a);
-        if !put(sink, word) { slow_path1(sink, form, a) }
+    pub fn emit2<K: Sink>(sink: &mut K, form: &'static Form, bits: u32, a: Imm) {
+        if !(sink.is_open() && put(sink, encode2(sink.buffer().features(), bits, a))) { slow_path1(sink, form, a) }
     }
 
     #[cfg_attr(not(debug_assertions), inline(always))]
@@ -903,9 +901,8 @@ pub mod shapes {
     #[cfg_attr(not(debug_assertions), inline(always))]
     #[cfg_attr(debug_assertions, inline)]
     #[track_caller]
-    pub fn emit3(sink: &mut impl Sink, form: &'static Form, bits: u32) {
-        let word = encode3(sink.buffer().features(), bits);
-        if !put(sink, word) { slow_path0(sink, form) }
+    pub fn emit3<K: Sink>(sink: &mut K, form: &'static Form, bits: u32) {
+        if !(sink.is_open() && put(sink, encode3(sink.buffer().features(), bits))) { slow_path0(sink, form) }
     }
 
     #[cfg_attr(not(debug_assertions), inline(always))]
@@ -921,9 +918,8 @@ pub mod shapes {
     #[cfg_attr(not(debug_assertions), inline(always))]
     #[cfg_attr(debug_assertions, inline)]
     #[track_caller]
-    pub fn emit4(sink: &mut impl Sink, form: &'static Form, bits: u32) {
-        let word = encode4(sink.buffer().features(), bits);
-        if !put(sink, word) { slow_path0(sink, form) } else { sink.after_jump() }
+    pub fn emit4<K: Sink>(sink: &mut K, form: &'static Form, bits: u32) {
+        if !(sink.is_open() && put(sink, encode4(sink.buffer().features(), bits))) { slow_path0(sink, form) } else { sink.after_jump() }
     }
 
     #[cfg_attr(not(debug_assertions), inline(always))]
@@ -940,9 +936,8 @@ pub mod shapes {
     #[cfg_attr(not(debug_assertions), inline(always))]
     #[cfg_attr(debug_assertions, inline)]
     #[track_caller]
-    pub fn emit5(sink: &mut impl Sink, form: &'static Form, bits: u32, a: Name) {
-        let word = encode5(sink.buffer().features(), bits, a);
-        if !put(sink, word) { slow_path1(sink, form, a) }
+    pub fn emit5<K: Sink>(sink: &mut K, form: &'static Form, bits: u32, a: Name) {
+        if !(sink.is_open() && put(sink, encode5(sink.buffer().features(), bits, a))) { slow_path1(sink, form, Operand::from(a)) }
     }
 
     #[cfg_attr(not(debug_assertions), inline(always))]
@@ -959,9 +954,8 @@ pub mod shapes {
     #[cfg_attr(not(debug_assertions), inline(always))]
     #[cfg_attr(debug_assertions, inline)]
     #[track_caller]
-    pub fn emit6(sink: &mut impl Sink, form: &'static Form, bits: u32, a: Imm) {
-        let word = encode6(sink.buffer().features(), bits, a);
-        if !put(sink, word) { slow_path1(sink, form, a) }
+    pub fn emit6<K: Sink>(sink: &mut K, form: &'static Form, bits: u32, a: Imm) {
+        if !(sink.is_open() && put(sink, encode6(sink.buffer().features(), bits, a))) { slow_path1(sink, form, a) }
     }
 
     #[cfg_attr(not(debug_assertions), inline(always))]
@@ -984,9 +978,8 @@ pub mod shapes {
     #[cfg_attr(not(debug_assertions), inline(always))]
     #[cfg_attr(debug_assertions, inline)]
     #[track_caller]
-    pub fn emit7(sink: &mut impl Sink, form: &'static Form, bits: u32, a: Name) {
-        let word = encode7(sink.buffer().features(), bits, a);
-        if !put(sink, word) { slow_path1(sink, form, a) }
+    pub fn emit7<K: Sink>(sink: &mut K, form: &'static Form, bits: u32, a: Name) {
+        if !(sink.is_open() && put(sink, encode7(sink.buffer().features(), bits, a))) { slow_path1(sink, form, Operand::from(a)) }
     }
 
     #[cfg_attr(not(debug_assertions), inline(always))]
@@ -1009,9 +1002,8 @@ pub mod shapes {
     #[cfg_attr(not(debug_assertions), inline(always))]
     #[cfg_attr(debug_assertions, inline)]
     #[track_caller]
-    pub fn emit8(sink: &mut impl Sink, form: &'static Form, bits: u32, a: Imm) {
-        let word = encode8(sink.buffer().features(), bits, a);
-        if !put(sink, word) { slow_path1(sink, form, a) }
+    pub fn emit8<K: Sink>(sink: &mut K, form: &'static Form, bits: u32, a: Imm) {
+        if !(sink.is_open() && put(sink, encode8(sink.buffer().features(), bits, a))) { slow_path1(sink, form, a) }
     }
 
     #[cfg_attr(not(debug_assertions), inline(always))]
@@ -1028,9 +1020,8 @@ pub mod shapes {
     #[cfg_attr(not(debug_assertions), inline(always))]
     #[cfg_attr(debug_assertions, inline)]
     #[track_caller]
-    pub fn emit9(sink: &mut impl Sink, form: &'static Form, bits: u32, a: Name) {
-        let word = encode9(sink.buffer().features(), bits, a);
-        if !put(sink, word) { slow_path1(sink, form, a) }
+    pub fn emit9<K: Sink>(sink: &mut K, form: &'static Form, bits: u32, a: Name) {
+        if !(sink.is_open() && put(sink, encode9(sink.buffer().features(), bits, a))) { slow_path1(sink, form, Operand::from(a)) }
     }
 
     #[cfg_attr(not(debug_assertions), inline(always))]
@@ -1151,9 +1142,8 @@ pub mod shapes {
     #[cfg_attr(not(debug_assertions), inline(always))]
     #[cfg_attr(debug_assertions, inline)]
     #[track_caller]
-    pub fn emit10(sink: &mut impl Sink, form: &'static Form, bits: u32, a: Name, b: Reg) {
-        let word = encode10(sink.buffer().features(), bits, a, b);
-        if !put(sink, word) { slow_path2(sink, form, a, b) }
+    pub fn emit10<K: Sink, S1: GeneralSize>(sink: &mut K, form: &'static Form, bits: u32, a: Name, b: Gpr<S1>) {
+        if !(sink.is_open() && put(sink, encode10(sink.buffer().features(), bits, a, b.untyped()))) { slow_path2(sink, form, Operand::from(a), b) }
     }
 
     #[cfg_attr(not(debug_assertions), inline(always))]
@@ -1170,9 +1160,8 @@ pub mod shapes {
     #[cfg_attr(not(debug_assertions), inline(always))]
     #[cfg_attr(debug_assertions, inline)]
     #[track_caller]
-    pub fn emit11(sink: &mut impl Sink, form: &'static Form, bits: u32, a: Name) {
-        let word = encode11(sink.buffer().features(), bits, a);
-        if !put(sink, word) { slow_path1(sink, form, a) }
+    pub fn emit11<K: Sink>(sink: &mut K, form: &'static Form, bits: u32, a: Name) {
+        if !(sink.is_open() && put(sink, encode11(sink.buffer().features(), bits, a))) { slow_path1(sink, form, Operand::from(a)) }
     }
 
     #[cfg_attr(not(debug_assertions), inline(always))]
@@ -1193,9 +1182,8 @@ pub mod shapes {
     #[cfg_attr(not(debug_assertions), inline(always))]
     #[cfg_attr(debug_assertions, inline)]
     #[track_caller]
-    pub fn emit12(sink: &mut impl Sink, form: &'static Form, bits: u32, a: Name, b: Reg) {
-        let word = encode12(sink.buffer().features(), bits, a, b);
-        if !put(sink, word) { slow_path2(sink, form, a, b) }
+    pub fn emit12<K: Sink, S1: GeneralSize>(sink: &mut K, form: &'static Form, bits: u32, a: Name, b: Gpr<S1>) {
+        if !(sink.is_open() && put(sink, encode12(sink.buffer().features(), bits, a, b.untyped()))) { slow_path2(sink, form, Operand::from(a), b) }
     }
 
     #[cfg_attr(not(debug_assertions), inline(always))]
@@ -1226,9 +1214,8 @@ pub mod shapes {
     #[cfg_attr(not(debug_assertions), inline(always))]
     #[cfg_attr(debug_assertions, inline)]
     #[track_caller]
-    pub fn emit13(sink: &mut impl Sink, form: &'static Form, bits: u32, a: Name, b: Reg) {
-        let word = encode13(sink.buffer().features(), bits, a, b);
-        if !put(sink, word) { slow_path2(sink, form, a, b) }
+    pub fn emit13<K: Sink, S1: GeneralSize>(sink: &mut K, form: &'static Form, bits: u32, a: Name, b: Gpr<S1>) {
+        if !(sink.is_open() && put(sink, encode13(sink.buffer().features(), bits, a, b.untyped()))) { slow_path2(sink, form, Operand::from(a), b) }
     }
 
     #[cfg_attr(not(debug_assertions), inline(always))]
@@ -1305,9 +1292,8 @@ pub mod shapes {
     #[cfg_attr(not(debug_assertions), inline(always))]
     #[cfg_attr(debug_assertions, inline)]
     #[track_caller]
-    pub fn emit14(sink: &mut impl Sink, form: &'static Form, bits: u32, a: Name) {
-        let word = encode14(sink.buffer().features(), bits, a);
-        if !put(sink, word) { slow_path1(sink, form, a) }
+    pub fn emit14<K: Sink>(sink: &mut K, form: &'static Form, bits: u32, a: Name) {
+        if !(sink.is_open() && put(sink, encode14(sink.buffer().features(), bits, a))) { slow_path1(sink, form, Operand::from(a)) }
     }
 
     #[cfg_attr(not(debug_assertions), inline(always))]
@@ -1488,9 +1474,8 @@ pub mod shapes {
     #[cfg_attr(not(debug_assertions), inline(always))]
     #[cfg_attr(debug_assertions, inline)]
     #[track_caller]
-    pub fn emit15(sink: &mut impl Sink, form: &'static Form, bits: u32, a: Name, b: Reg) {
-        let word = encode15(sink.buffer().features(), bits, a, b);
-        if !put(sink, word) { slow_path2(sink, form, a, b) }
+    pub fn emit15<K: Sink, S1: GeneralSize>(sink: &mut K, form: &'static Form, bits: u32, a: Name, b: Gpr<S1>) {
+        if !(sink.is_open() && put(sink, encode15(sink.buffer().features(), bits, a, b.untyped()))) { slow_path2(sink, form, Operand::from(a), b) }
     }
 
     #[cfg_attr(not(debug_assertions), inline(always))]
@@ -1510,9 +1495,8 @@ pub mod shapes {
     #[cfg_attr(not(debug_assertions), inline(always))]
     #[cfg_attr(debug_assertions, inline)]
     #[track_caller]
-    pub fn emit16(sink: &mut impl Sink, form: &'static Form, bits: u32, a: Reg) {
-        let word = encode16(sink.buffer().features(), bits, a);
-        if !put(sink, word) { slow_path1(sink, form, a) }
+    pub fn emit16<K: Sink, S0: GeneralSize>(sink: &mut K, form: &'static Form, bits: u32, a: Gpr<S0>) {
+        if !(sink.is_open() && put(sink, encode16(sink.buffer().features(), bits, a.untyped()))) { slow_path1(sink, form, a) }
     }
 
     #[cfg_attr(not(debug_assertions), inline(always))]
@@ -1535,9 +1519,8 @@ pub mod shapes {
     #[cfg_attr(not(debug_assertions), inline(always))]
     #[cfg_attr(debug_assertions, inline)]
     #[track_caller]
-    pub fn emit17(sink: &mut impl Sink, form: &'static Form, bits: u32, a: Imm, b: Cr, c: Cr, d: Imm) {
-        let word = encode17(sink.buffer().features(), bits, a, b, c, d);
-        if !put(sink, word) { slow_path4(sink, form, a, Operand::from(b), Operand::from(c), d) }
+    pub fn emit17<K: Sink>(sink: &mut K, form: &'static Form, bits: u32, a: Imm, b: Cr, c: Cr, d: Imm) {
+        if !(sink.is_open() && put(sink, encode17(sink.buffer().features(), bits, a, b, c, d))) { slow_path4(sink, form, a, Operand::from(b), Operand::from(c), d) }
     }
 
     #[cfg_attr(not(debug_assertions), inline(always))]
@@ -1561,9 +1544,8 @@ pub mod shapes {
     #[cfg_attr(not(debug_assertions), inline(always))]
     #[cfg_attr(debug_assertions, inline)]
     #[track_caller]
-    pub fn emit18(sink: &mut impl Sink, form: &'static Form, bits: u32, a: Imm, b: Cr, c: Cr, d: Imm, e: Reg) {
-        let word = encode18(sink.buffer().features(), bits, a, b, c, d, e);
-        if !put(sink, word) { slow_path5(sink, form, a, Operand::from(b), Operand::from(c), d, e) }
+    pub fn emit18<K: Sink, S4: GeneralSize>(sink: &mut K, form: &'static Form, bits: u32, a: Imm, b: Cr, c: Cr, d: Imm, e: Gpr<S4>) {
+        if !(sink.is_open() && put(sink, encode18(sink.buffer().features(), bits, a, b, c, d, e.untyped()))) { slow_path5(sink, form, a, Operand::from(b), Operand::from(c), d, e) }
     }
 
     #[cfg_attr(not(debug_assertions), inline(always))]
@@ -1587,9 +1569,8 @@ pub mod shapes {
     #[cfg_attr(not(debug_assertions), inline(always))]
     #[cfg_attr(debug_assertions, inline)]
     #[track_caller]
-    pub fn emit19(sink: &mut impl Sink, form: &'static Form, bits: u32, a: Reg, b: Imm, c: Cr, d: Cr, e: Imm) {
-        let word = encode19(sink.buffer().features(), bits, a, b, c, d, e);
-        if !put(sink, word) { slow_path5(sink, form, a, b, Operand::from(c), Operand::from(d), e) }
+    pub fn emit19<K: Sink, S0: GeneralSize>(sink: &mut K, form: &'static Form, bits: u32, a: Gpr<S0>, b: Imm, c: Cr, d: Cr, e: Imm) {
+        if !(sink.is_open() && put(sink, encode19(sink.buffer().features(), bits, a.untyped(), b, c, d, e))) { slow_path5(sink, form, a, b, Operand::from(c), Operand::from(d), e) }
     }
 
     #[cfg_attr(not(debug_assertions), inline(always))]
@@ -1663,9 +1644,8 @@ pub mod shapes {
     #[cfg_attr(not(debug_assertions), inline(always))]
     #[cfg_attr(debug_assertions, inline)]
     #[track_caller]
-    pub fn emit20(sink: &mut impl Sink, form: &'static Form, bits: u32, a: Name, b: Imm) {
-        let word = encode20(sink.buffer().features(), bits, a, b);
-        if !put(sink, word) { slow_path2(sink, form, a, b) }
+    pub fn emit20<K: Sink>(sink: &mut K, form: &'static Form, bits: u32, a: Name, b: Imm) {
+        if !(sink.is_open() && put(sink, encode20(sink.buffer().features(), bits, a, b))) { slow_path2(sink, form, Operand::from(a), b) }
     }
 
     #[cfg_attr(not(debug_assertions), inline(always))]
@@ -2016,9 +1996,8 @@ pub mod shapes {
     #[cfg_attr(not(debug_assertions), inline(always))]
     #[cfg_attr(debug_assertions, inline)]
     #[track_caller]
-    pub fn emit21(sink: &mut impl Sink, form: &'static Form, bits: u32, a: SysReg, b: Reg) {
-        let word = encode21(sink.buffer().features(), bits, a, b);
-        if !put(sink, word) { slow_path2(sink, form, Operand::from(a), b) }
+    pub fn emit21<K: Sink, S1: GeneralSize>(sink: &mut K, form: &'static Form, bits: u32, a: SysReg, b: Gpr<S1>) {
+        if !(sink.is_open() && put(sink, encode21(sink.buffer().features(), bits, a, b.untyped()))) { slow_path2(sink, form, Operand::from(a), b) }
     }
 
     #[cfg_attr(not(debug_assertions), inline(always))]
@@ -2399,9 +2378,8 @@ pub mod shapes {
     #[cfg_attr(not(debug_assertions), inline(always))]
     #[cfg_attr(debug_assertions, inline)]
     #[track_caller]
-    pub fn emit22(sink: &mut impl Sink, form: &'static Form, bits: u32, a: Reg, b: SysReg) {
-        let word = encode22(sink.buffer().features(), bits, a, b);
-        if !put(sink, word) { slow_path2(sink, form, a, Operand::from(b)) }
+    pub fn emit22<K: Sink, S0: GeneralSize>(sink: &mut K, form: &'static Form, bits: u32, a: Gpr<S0>, b: SysReg) {
+        if !(sink.is_open() && put(sink, encode22(sink.buffer().features(), bits, a.untyped(), b))) { slow_path2(sink, form, a, Operand::from(b)) }
     }
 }
 

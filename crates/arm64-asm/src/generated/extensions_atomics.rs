@@ -4401,1222 +4401,1222 @@ pub trait SwpplOperands {
 
 impl<S0: GeneralSize, S1: GeneralSize> super::extensions_atomics::CasOperands for (Gpr<S0>, Gpr<S1>, Mem) where S0: SameSize<S1> {
     #[inline(always)]
-    fn emit(self, sink: &mut impl Sink) { shapes::emit1(sink, &forms::CAS_REG_REG_MEM, 0x88a07c00, self.0.untyped(), self.1.untyped(), self.2) }
+    fn emit(self, sink: &mut impl Sink) { shapes::emit1(sink, &forms::CAS_REG_REG_MEM, 0x88a07c00, self.0, self.1, self.2) }
 }
 
 impl<S0: GeneralSize, S1: GeneralSize> super::extensions_atomics::CasaOperands for (Gpr<S0>, Gpr<S1>, Mem) where S0: SameSize<S1> {
     #[inline(always)]
-    fn emit(self, sink: &mut impl Sink) { shapes::emit1(sink, &forms::CASA_REG_REG_MEM, 0x88e07c00, self.0.untyped(), self.1.untyped(), self.2) }
+    fn emit(self, sink: &mut impl Sink) { shapes::emit1(sink, &forms::CASA_REG_REG_MEM, 0x88e07c00, self.0, self.1, self.2) }
 }
 
 impl<S0: GeneralSize, S1: GeneralSize> super::extensions_atomics::CasalOperands for (Gpr<S0>, Gpr<S1>, Mem) where S0: SameSize<S1> {
     #[inline(always)]
-    fn emit(self, sink: &mut impl Sink) { shapes::emit1(sink, &forms::CASAL_REG_REG_MEM, 0x88e0fc00, self.0.untyped(), self.1.untyped(), self.2) }
+    fn emit(self, sink: &mut impl Sink) { shapes::emit1(sink, &forms::CASAL_REG_REG_MEM, 0x88e0fc00, self.0, self.1, self.2) }
 }
 
 impl<S0: GeneralSize, S1: GeneralSize> super::extensions_atomics::CaslOperands for (Gpr<S0>, Gpr<S1>, Mem) where S0: SameSize<S1> {
     #[inline(always)]
-    fn emit(self, sink: &mut impl Sink) { shapes::emit1(sink, &forms::CASL_REG_REG_MEM, 0x88a0fc00, self.0.untyped(), self.1.untyped(), self.2) }
+    fn emit(self, sink: &mut impl Sink) { shapes::emit1(sink, &forms::CASL_REG_REG_MEM, 0x88a0fc00, self.0, self.1, self.2) }
 }
 
 impl<S0: GeneralSize, S1: GeneralSize> super::extensions_atomics::CasbOperands for (Gpr<S0>, Gpr<S1>, Mem) where S0: OnlyW, S1: OnlyW {
     #[inline(always)]
-    fn emit(self, sink: &mut impl Sink) { shapes::emit2(sink, &forms::CASB_REG_REG_MEM, 0x08a07c00, self.0.untyped(), self.1.untyped(), self.2) }
+    fn emit(self, sink: &mut impl Sink) { shapes::emit2(sink, &forms::CASB_REG_REG_MEM, 0x08a07c00, self.0, self.1, self.2) }
 }
 
 impl<S0: GeneralSize, S1: GeneralSize> super::extensions_atomics::CashOperands for (Gpr<S0>, Gpr<S1>, Mem) where S0: OnlyW, S1: OnlyW {
     #[inline(always)]
-    fn emit(self, sink: &mut impl Sink) { shapes::emit2(sink, &forms::CASH_REG_REG_MEM, 0x48a07c00, self.0.untyped(), self.1.untyped(), self.2) }
+    fn emit(self, sink: &mut impl Sink) { shapes::emit2(sink, &forms::CASH_REG_REG_MEM, 0x48a07c00, self.0, self.1, self.2) }
 }
 
 impl<S0: GeneralSize, S1: GeneralSize> super::extensions_atomics::CasabOperands for (Gpr<S0>, Gpr<S1>, Mem) where S0: OnlyW, S1: OnlyW {
     #[inline(always)]
-    fn emit(self, sink: &mut impl Sink) { shapes::emit2(sink, &forms::CASAB_REG_REG_MEM, 0x08e07c00, self.0.untyped(), self.1.untyped(), self.2) }
+    fn emit(self, sink: &mut impl Sink) { shapes::emit2(sink, &forms::CASAB_REG_REG_MEM, 0x08e07c00, self.0, self.1, self.2) }
 }
 
 impl<S0: GeneralSize, S1: GeneralSize> super::extensions_atomics::CasahOperands for (Gpr<S0>, Gpr<S1>, Mem) where S0: OnlyW, S1: OnlyW {
     #[inline(always)]
-    fn emit(self, sink: &mut impl Sink) { shapes::emit2(sink, &forms::CASAH_REG_REG_MEM, 0x48e07c00, self.0.untyped(), self.1.untyped(), self.2) }
+    fn emit(self, sink: &mut impl Sink) { shapes::emit2(sink, &forms::CASAH_REG_REG_MEM, 0x48e07c00, self.0, self.1, self.2) }
 }
 
 impl<S0: GeneralSize, S1: GeneralSize> super::extensions_atomics::CasalbOperands for (Gpr<S0>, Gpr<S1>, Mem) where S0: OnlyW, S1: OnlyW {
     #[inline(always)]
-    fn emit(self, sink: &mut impl Sink) { shapes::emit2(sink, &forms::CASALB_REG_REG_MEM, 0x08e0fc00, self.0.untyped(), self.1.untyped(), self.2) }
+    fn emit(self, sink: &mut impl Sink) { shapes::emit2(sink, &forms::CASALB_REG_REG_MEM, 0x08e0fc00, self.0, self.1, self.2) }
 }
 
 impl<S0: GeneralSize, S1: GeneralSize> super::extensions_atomics::CasalhOperands for (Gpr<S0>, Gpr<S1>, Mem) where S0: OnlyW, S1: OnlyW {
     #[inline(always)]
-    fn emit(self, sink: &mut impl Sink) { shapes::emit2(sink, &forms::CASALH_REG_REG_MEM, 0x48e0fc00, self.0.untyped(), self.1.untyped(), self.2) }
+    fn emit(self, sink: &mut impl Sink) { shapes::emit2(sink, &forms::CASALH_REG_REG_MEM, 0x48e0fc00, self.0, self.1, self.2) }
 }
 
 impl<S0: GeneralSize, S1: GeneralSize> super::extensions_atomics::CaslbOperands for (Gpr<S0>, Gpr<S1>, Mem) where S0: OnlyW, S1: OnlyW {
     #[inline(always)]
-    fn emit(self, sink: &mut impl Sink) { shapes::emit2(sink, &forms::CASLB_REG_REG_MEM, 0x08a0fc00, self.0.untyped(), self.1.untyped(), self.2) }
+    fn emit(self, sink: &mut impl Sink) { shapes::emit2(sink, &forms::CASLB_REG_REG_MEM, 0x08a0fc00, self.0, self.1, self.2) }
 }
 
 impl<S0: GeneralSize, S1: GeneralSize> super::extensions_atomics::CaslhOperands for (Gpr<S0>, Gpr<S1>, Mem) where S0: OnlyW, S1: OnlyW {
     #[inline(always)]
-    fn emit(self, sink: &mut impl Sink) { shapes::emit2(sink, &forms::CASLH_REG_REG_MEM, 0x48a0fc00, self.0.untyped(), self.1.untyped(), self.2) }
+    fn emit(self, sink: &mut impl Sink) { shapes::emit2(sink, &forms::CASLH_REG_REG_MEM, 0x48a0fc00, self.0, self.1, self.2) }
 }
 
 impl<S0: GeneralSize, S1: GeneralSize, S2: GeneralSize, S3: GeneralSize> super::extensions_atomics::CaspOperands for (Gpr<S0>, Gpr<S1>, Gpr<S2>, Gpr<S3>, Mem) where S0: SameSize<S1>, S0: SameSize<S2>, S1: SameSize<S2>, S0: SameSize<S3>, S1: SameSize<S3>, S2: SameSize<S3> {
     #[inline(always)]
-    fn emit(self, sink: &mut impl Sink) { shapes::emit3(sink, &forms::CASP_REG_REG_REG_REG_MEM, 0x08207c00, self.0.untyped(), self.1.untyped(), self.2.untyped(), self.3.untyped(), self.4) }
+    fn emit(self, sink: &mut impl Sink) { shapes::emit3(sink, &forms::CASP_REG_REG_REG_REG_MEM, 0x08207c00, self.0, self.1, self.2, self.3, self.4) }
 }
 
 impl<S0: GeneralSize, S1: GeneralSize, S2: GeneralSize, S3: GeneralSize> super::extensions_atomics::CaspaOperands for (Gpr<S0>, Gpr<S1>, Gpr<S2>, Gpr<S3>, Mem) where S0: SameSize<S1>, S0: SameSize<S2>, S1: SameSize<S2>, S0: SameSize<S3>, S1: SameSize<S3>, S2: SameSize<S3> {
     #[inline(always)]
-    fn emit(self, sink: &mut impl Sink) { shapes::emit3(sink, &forms::CASPA_REG_REG_REG_REG_MEM, 0x08607c00, self.0.untyped(), self.1.untyped(), self.2.untyped(), self.3.untyped(), self.4) }
+    fn emit(self, sink: &mut impl Sink) { shapes::emit3(sink, &forms::CASPA_REG_REG_REG_REG_MEM, 0x08607c00, self.0, self.1, self.2, self.3, self.4) }
 }
 
 impl<S0: GeneralSize, S1: GeneralSize, S2: GeneralSize, S3: GeneralSize> super::extensions_atomics::CaspalOperands for (Gpr<S0>, Gpr<S1>, Gpr<S2>, Gpr<S3>, Mem) where S0: SameSize<S1>, S0: SameSize<S2>, S1: SameSize<S2>, S0: SameSize<S3>, S1: SameSize<S3>, S2: SameSize<S3> {
     #[inline(always)]
-    fn emit(self, sink: &mut impl Sink) { shapes::emit3(sink, &forms::CASPAL_REG_REG_REG_REG_MEM, 0x0860fc00, self.0.untyped(), self.1.untyped(), self.2.untyped(), self.3.untyped(), self.4) }
+    fn emit(self, sink: &mut impl Sink) { shapes::emit3(sink, &forms::CASPAL_REG_REG_REG_REG_MEM, 0x0860fc00, self.0, self.1, self.2, self.3, self.4) }
 }
 
 impl<S0: GeneralSize, S1: GeneralSize, S2: GeneralSize, S3: GeneralSize> super::extensions_atomics::CasplOperands for (Gpr<S0>, Gpr<S1>, Gpr<S2>, Gpr<S3>, Mem) where S0: SameSize<S1>, S0: SameSize<S2>, S1: SameSize<S2>, S0: SameSize<S3>, S1: SameSize<S3>, S2: SameSize<S3> {
     #[inline(always)]
-    fn emit(self, sink: &mut impl Sink) { shapes::emit3(sink, &forms::CASPL_REG_REG_REG_REG_MEM, 0x0820fc00, self.0.untyped(), self.1.untyped(), self.2.untyped(), self.3.untyped(), self.4) }
+    fn emit(self, sink: &mut impl Sink) { shapes::emit3(sink, &forms::CASPL_REG_REG_REG_REG_MEM, 0x0820fc00, self.0, self.1, self.2, self.3, self.4) }
 }
 
 impl<S0: GeneralSize, S1: GeneralSize> super::extensions_atomics::SwpOperands for (Gpr<S0>, Gpr<S1>, Mem) where S0: SameSize<S1> {
     #[inline(always)]
-    fn emit(self, sink: &mut impl Sink) { shapes::emit1(sink, &forms::SWP_REG_REG_MEM, 0xb8208000, self.0.untyped(), self.1.untyped(), self.2) }
+    fn emit(self, sink: &mut impl Sink) { shapes::emit1(sink, &forms::SWP_REG_REG_MEM, 0xb8208000, self.0, self.1, self.2) }
 }
 
 impl<S0: GeneralSize, S1: GeneralSize> super::extensions_atomics::SwpaOperands for (Gpr<S0>, Gpr<S1>, Mem) where S0: SameSize<S1> {
     #[inline(always)]
-    fn emit(self, sink: &mut impl Sink) { shapes::emit1(sink, &forms::SWPA_REG_REG_MEM, 0xb8a08000, self.0.untyped(), self.1.untyped(), self.2) }
+    fn emit(self, sink: &mut impl Sink) { shapes::emit1(sink, &forms::SWPA_REG_REG_MEM, 0xb8a08000, self.0, self.1, self.2) }
 }
 
 impl<S0: GeneralSize, S1: GeneralSize> super::extensions_atomics::SwpalOperands for (Gpr<S0>, Gpr<S1>, Mem) where S0: SameSize<S1> {
     #[inline(always)]
-    fn emit(self, sink: &mut impl Sink) { shapes::emit1(sink, &forms::SWPAL_REG_REG_MEM, 0xb8e08000, self.0.untyped(), self.1.untyped(), self.2) }
+    fn emit(self, sink: &mut impl Sink) { shapes::emit1(sink, &forms::SWPAL_REG_REG_MEM, 0xb8e08000, self.0, self.1, self.2) }
 }
 
 impl<S0: GeneralSize, S1: GeneralSize> super::extensions_atomics::SwplOperands for (Gpr<S0>, Gpr<S1>, Mem) where S0: SameSize<S1> {
     #[inline(always)]
-    fn emit(self, sink: &mut impl Sink) { shapes::emit1(sink, &forms::SWPL_REG_REG_MEM, 0xb8608000, self.0.untyped(), self.1.untyped(), self.2) }
+    fn emit(self, sink: &mut impl Sink) { shapes::emit1(sink, &forms::SWPL_REG_REG_MEM, 0xb8608000, self.0, self.1, self.2) }
 }
 
 impl<S0: GeneralSize, S1: GeneralSize> super::extensions_atomics::SwpbOperands for (Gpr<S0>, Gpr<S1>, Mem) where S0: OnlyW, S1: OnlyW {
     #[inline(always)]
-    fn emit(self, sink: &mut impl Sink) { shapes::emit2(sink, &forms::SWPB_REG_REG_MEM, 0x38208000, self.0.untyped(), self.1.untyped(), self.2) }
+    fn emit(self, sink: &mut impl Sink) { shapes::emit2(sink, &forms::SWPB_REG_REG_MEM, 0x38208000, self.0, self.1, self.2) }
 }
 
 impl<S0: GeneralSize, S1: GeneralSize> super::extensions_atomics::SwphOperands for (Gpr<S0>, Gpr<S1>, Mem) where S0: OnlyW, S1: OnlyW {
     #[inline(always)]
-    fn emit(self, sink: &mut impl Sink) { shapes::emit2(sink, &forms::SWPH_REG_REG_MEM, 0x78208000, self.0.untyped(), self.1.untyped(), self.2) }
+    fn emit(self, sink: &mut impl Sink) { shapes::emit2(sink, &forms::SWPH_REG_REG_MEM, 0x78208000, self.0, self.1, self.2) }
 }
 
 impl<S0: GeneralSize, S1: GeneralSize> super::extensions_atomics::SwpabOperands for (Gpr<S0>, Gpr<S1>, Mem) where S0: OnlyW, S1: OnlyW {
     #[inline(always)]
-    fn emit(self, sink: &mut impl Sink) { shapes::emit2(sink, &forms::SWPAB_REG_REG_MEM, 0x38a08000, self.0.untyped(), self.1.untyped(), self.2) }
+    fn emit(self, sink: &mut impl Sink) { shapes::emit2(sink, &forms::SWPAB_REG_REG_MEM, 0x38a08000, self.0, self.1, self.2) }
 }
 
 impl<S0: GeneralSize, S1: GeneralSize> super::extensions_atomics::SwpahOperands for (Gpr<S0>, Gpr<S1>, Mem) where S0: OnlyW, S1: OnlyW {
     #[inline(always)]
-    fn emit(self, sink: &mut impl Sink) { shapes::emit2(sink, &forms::SWPAH_REG_REG_MEM, 0x78a08000, self.0.untyped(), self.1.untyped(), self.2) }
+    fn emit(self, sink: &mut impl Sink) { shapes::emit2(sink, &forms::SWPAH_REG_REG_MEM, 0x78a08000, self.0, self.1, self.2) }
 }
 
 impl<S0: GeneralSize, S1: GeneralSize> super::extensions_atomics::SwpalbOperands for (Gpr<S0>, Gpr<S1>, Mem) where S0: OnlyW, S1: OnlyW {
     #[inline(always)]
-    fn emit(self, sink: &mut impl Sink) { shapes::emit2(sink, &forms::SWPALB_REG_REG_MEM, 0x38e08000, self.0.untyped(), self.1.untyped(), self.2) }
+    fn emit(self, sink: &mut impl Sink) { shapes::emit2(sink, &forms::SWPALB_REG_REG_MEM, 0x38e08000, self.0, self.1, self.2) }
 }
 
 impl<S0: GeneralSize, S1: GeneralSize> super::extensions_atomics::SwpalhOperands for (Gpr<S0>, Gpr<S1>, Mem) where S0: OnlyW, S1: OnlyW {
     #[inline(always)]
-    fn emit(self, sink: &mut impl Sink) { shapes::emit2(sink, &forms::SWPALH_REG_REG_MEM, 0x78e08000, self.0.untyped(), self.1.untyped(), self.2) }
+    fn emit(self, sink: &mut impl Sink) { shapes::emit2(sink, &forms::SWPALH_REG_REG_MEM, 0x78e08000, self.0, self.1, self.2) }
 }
 
 impl<S0: GeneralSize, S1: GeneralSize> super::extensions_atomics::SwplbOperands for (Gpr<S0>, Gpr<S1>, Mem) where S0: OnlyW, S1: OnlyW {
     #[inline(always)]
-    fn emit(self, sink: &mut impl Sink) { shapes::emit2(sink, &forms::SWPLB_REG_REG_MEM, 0x38608000, self.0.untyped(), self.1.untyped(), self.2) }
+    fn emit(self, sink: &mut impl Sink) { shapes::emit2(sink, &forms::SWPLB_REG_REG_MEM, 0x38608000, self.0, self.1, self.2) }
 }
 
 impl<S0: GeneralSize, S1: GeneralSize> super::extensions_atomics::SwplhOperands for (Gpr<S0>, Gpr<S1>, Mem) where S0: OnlyW, S1: OnlyW {
     #[inline(always)]
-    fn emit(self, sink: &mut impl Sink) { shapes::emit2(sink, &forms::SWPLH_REG_REG_MEM, 0x78608000, self.0.untyped(), self.1.untyped(), self.2) }
+    fn emit(self, sink: &mut impl Sink) { shapes::emit2(sink, &forms::SWPLH_REG_REG_MEM, 0x78608000, self.0, self.1, self.2) }
 }
 
 impl<S0: GeneralSize, S1: GeneralSize> super::extensions_atomics::LdaddOperands for (Gpr<S0>, Gpr<S1>, Mem) where S0: SameSize<S1> {
     #[inline(always)]
-    fn emit(self, sink: &mut impl Sink) { shapes::emit1(sink, &forms::LDADD_REG_REG_MEM, 0xb8200000, self.0.untyped(), self.1.untyped(), self.2) }
+    fn emit(self, sink: &mut impl Sink) { shapes::emit1(sink, &forms::LDADD_REG_REG_MEM, 0xb8200000, self.0, self.1, self.2) }
 }
 
 impl<S0: GeneralSize, S1: GeneralSize> super::extensions_atomics::LdaddaOperands for (Gpr<S0>, Gpr<S1>, Mem) where S0: SameSize<S1> {
     #[inline(always)]
-    fn emit(self, sink: &mut impl Sink) { shapes::emit1(sink, &forms::LDADDA_REG_REG_MEM, 0xb8a00000, self.0.untyped(), self.1.untyped(), self.2) }
+    fn emit(self, sink: &mut impl Sink) { shapes::emit1(sink, &forms::LDADDA_REG_REG_MEM, 0xb8a00000, self.0, self.1, self.2) }
 }
 
 impl<S0: GeneralSize, S1: GeneralSize> super::extensions_atomics::LdaddalOperands for (Gpr<S0>, Gpr<S1>, Mem) where S0: SameSize<S1> {
     #[inline(always)]
-    fn emit(self, sink: &mut impl Sink) { shapes::emit1(sink, &forms::LDADDAL_REG_REG_MEM, 0xb8e00000, self.0.untyped(), self.1.untyped(), self.2) }
+    fn emit(self, sink: &mut impl Sink) { shapes::emit1(sink, &forms::LDADDAL_REG_REG_MEM, 0xb8e00000, self.0, self.1, self.2) }
 }
 
 impl<S0: GeneralSize, S1: GeneralSize> super::extensions_atomics::LdaddlOperands for (Gpr<S0>, Gpr<S1>, Mem) where S0: SameSize<S1> {
     #[inline(always)]
-    fn emit(self, sink: &mut impl Sink) { shapes::emit1(sink, &forms::LDADDL_REG_REG_MEM, 0xb8600000, self.0.untyped(), self.1.untyped(), self.2) }
+    fn emit(self, sink: &mut impl Sink) { shapes::emit1(sink, &forms::LDADDL_REG_REG_MEM, 0xb8600000, self.0, self.1, self.2) }
 }
 
 impl<S0: GeneralSize, S1: GeneralSize> super::extensions_atomics::LdclrOperands for (Gpr<S0>, Gpr<S1>, Mem) where S0: SameSize<S1> {
     #[inline(always)]
-    fn emit(self, sink: &mut impl Sink) { shapes::emit1(sink, &forms::LDCLR_REG_REG_MEM, 0xb8201000, self.0.untyped(), self.1.untyped(), self.2) }
+    fn emit(self, sink: &mut impl Sink) { shapes::emit1(sink, &forms::LDCLR_REG_REG_MEM, 0xb8201000, self.0, self.1, self.2) }
 }
 
 impl<S0: GeneralSize, S1: GeneralSize> super::extensions_atomics::LdclraOperands for (Gpr<S0>, Gpr<S1>, Mem) where S0: SameSize<S1> {
     #[inline(always)]
-    fn emit(self, sink: &mut impl Sink) { shapes::emit1(sink, &forms::LDCLRA_REG_REG_MEM, 0xb8a01000, self.0.untyped(), self.1.untyped(), self.2) }
+    fn emit(self, sink: &mut impl Sink) { shapes::emit1(sink, &forms::LDCLRA_REG_REG_MEM, 0xb8a01000, self.0, self.1, self.2) }
 }
 
 impl<S0: GeneralSize, S1: GeneralSize> super::extensions_atomics::LdclralOperands for (Gpr<S0>, Gpr<S1>, Mem) where S0: SameSize<S1> {
     #[inline(always)]
-    fn emit(self, sink: &mut impl Sink) { shapes::emit1(sink, &forms::LDCLRAL_REG_REG_MEM, 0xb8e01000, self.0.untyped(), self.1.untyped(), self.2) }
+    fn emit(self, sink: &mut impl Sink) { shapes::emit1(sink, &forms::LDCLRAL_REG_REG_MEM, 0xb8e01000, self.0, self.1, self.2) }
 }
 
 impl<S0: GeneralSize, S1: GeneralSize> super::extensions_atomics::LdclrlOperands for (Gpr<S0>, Gpr<S1>, Mem) where S0: SameSize<S1> {
     #[inline(always)]
-    fn emit(self, sink: &mut impl Sink) { shapes::emit1(sink, &forms::LDCLRL_REG_REG_MEM, 0xb8601000, self.0.untyped(), self.1.untyped(), self.2) }
+    fn emit(self, sink: &mut impl Sink) { shapes::emit1(sink, &forms::LDCLRL_REG_REG_MEM, 0xb8601000, self.0, self.1, self.2) }
 }
 
 impl<S0: GeneralSize, S1: GeneralSize> super::extensions_atomics::LdeorOperands for (Gpr<S0>, Gpr<S1>, Mem) where S0: SameSize<S1> {
     #[inline(always)]
-    fn emit(self, sink: &mut impl Sink) { shapes::emit1(sink, &forms::LDEOR_REG_REG_MEM, 0xb8202000, self.0.untyped(), self.1.untyped(), self.2) }
+    fn emit(self, sink: &mut impl Sink) { shapes::emit1(sink, &forms::LDEOR_REG_REG_MEM, 0xb8202000, self.0, self.1, self.2) }
 }
 
 impl<S0: GeneralSize, S1: GeneralSize> super::extensions_atomics::LdeoraOperands for (Gpr<S0>, Gpr<S1>, Mem) where S0: SameSize<S1> {
     #[inline(always)]
-    fn emit(self, sink: &mut impl Sink) { shapes::emit1(sink, &forms::LDEORA_REG_REG_MEM, 0xb8a02000, self.0.untyped(), self.1.untyped(), self.2) }
+    fn emit(self, sink: &mut impl Sink) { shapes::emit1(sink, &forms::LDEORA_REG_REG_MEM, 0xb8a02000, self.0, self.1, self.2) }
 }
 
 impl<S0: GeneralSize, S1: GeneralSize> super::extensions_atomics::LdeoralOperands for (Gpr<S0>, Gpr<S1>, Mem) where S0: SameSize<S1> {
     #[inline(always)]
-    fn emit(self, sink: &mut impl Sink) { shapes::emit1(sink, &forms::LDEORAL_REG_REG_MEM, 0xb8e02000, self.0.untyped(), self.1.untyped(), self.2) }
+    fn emit(self, sink: &mut impl Sink) { shapes::emit1(sink, &forms::LDEORAL_REG_REG_MEM, 0xb8e02000, self.0, self.1, self.2) }
 }
 
 impl<S0: GeneralSize, S1: GeneralSize> super::extensions_atomics::LdeorlOperands for (Gpr<S0>, Gpr<S1>, Mem) where S0: SameSize<S1> {
     #[inline(always)]
-    fn emit(self, sink: &mut impl Sink) { shapes::emit1(sink, &forms::LDEORL_REG_REG_MEM, 0xb8602000, self.0.untyped(), self.1.untyped(), self.2) }
+    fn emit(self, sink: &mut impl Sink) { shapes::emit1(sink, &forms::LDEORL_REG_REG_MEM, 0xb8602000, self.0, self.1, self.2) }
 }
 
 impl<S0: GeneralSize, S1: GeneralSize> super::extensions_atomics::LdsetOperands for (Gpr<S0>, Gpr<S1>, Mem) where S0: SameSize<S1> {
     #[inline(always)]
-    fn emit(self, sink: &mut impl Sink) { shapes::emit1(sink, &forms::LDSET_REG_REG_MEM, 0xb8203000, self.0.untyped(), self.1.untyped(), self.2) }
+    fn emit(self, sink: &mut impl Sink) { shapes::emit1(sink, &forms::LDSET_REG_REG_MEM, 0xb8203000, self.0, self.1, self.2) }
 }
 
 impl<S0: GeneralSize, S1: GeneralSize> super::extensions_atomics::LdsetaOperands for (Gpr<S0>, Gpr<S1>, Mem) where S0: SameSize<S1> {
     #[inline(always)]
-    fn emit(self, sink: &mut impl Sink) { shapes::emit1(sink, &forms::LDSETA_REG_REG_MEM, 0xb8a03000, self.0.untyped(), self.1.untyped(), self.2) }
+    fn emit(self, sink: &mut impl Sink) { shapes::emit1(sink, &forms::LDSETA_REG_REG_MEM, 0xb8a03000, self.0, self.1, self.2) }
 }
 
 impl<S0: GeneralSize, S1: GeneralSize> super::extensions_atomics::LdsetalOperands for (Gpr<S0>, Gpr<S1>, Mem) where S0: SameSize<S1> {
     #[inline(always)]
-    fn emit(self, sink: &mut impl Sink) { shapes::emit1(sink, &forms::LDSETAL_REG_REG_MEM, 0xb8e03000, self.0.untyped(), self.1.untyped(), self.2) }
+    fn emit(self, sink: &mut impl Sink) { shapes::emit1(sink, &forms::LDSETAL_REG_REG_MEM, 0xb8e03000, self.0, self.1, self.2) }
 }
 
 impl<S0: GeneralSize, S1: GeneralSize> super::extensions_atomics::LdsetlOperands for (Gpr<S0>, Gpr<S1>, Mem) where S0: SameSize<S1> {
     #[inline(always)]
-    fn emit(self, sink: &mut impl Sink) { shapes::emit1(sink, &forms::LDSETL_REG_REG_MEM, 0xb8603000, self.0.untyped(), self.1.untyped(), self.2) }
+    fn emit(self, sink: &mut impl Sink) { shapes::emit1(sink, &forms::LDSETL_REG_REG_MEM, 0xb8603000, self.0, self.1, self.2) }
 }
 
 impl<S0: GeneralSize, S1: GeneralSize> super::extensions_atomics::LdsmaxOperands for (Gpr<S0>, Gpr<S1>, Mem) where S0: SameSize<S1> {
     #[inline(always)]
-    fn emit(self, sink: &mut impl Sink) { shapes::emit1(sink, &forms::LDSMAX_REG_REG_MEM, 0xb8204000, self.0.untyped(), self.1.untyped(), self.2) }
+    fn emit(self, sink: &mut impl Sink) { shapes::emit1(sink, &forms::LDSMAX_REG_REG_MEM, 0xb8204000, self.0, self.1, self.2) }
 }
 
 impl<S0: GeneralSize, S1: GeneralSize> super::extensions_atomics::LdsmaxaOperands for (Gpr<S0>, Gpr<S1>, Mem) where S0: SameSize<S1> {
     #[inline(always)]
-    fn emit(self, sink: &mut impl Sink) { shapes::emit1(sink, &forms::LDSMAXA_REG_REG_MEM, 0xb8a04000, self.0.untyped(), self.1.untyped(), self.2) }
+    fn emit(self, sink: &mut impl Sink) { shapes::emit1(sink, &forms::LDSMAXA_REG_REG_MEM, 0xb8a04000, self.0, self.1, self.2) }
 }
 
 impl<S0: GeneralSize, S1: GeneralSize> super::extensions_atomics::LdsmaxalOperands for (Gpr<S0>, Gpr<S1>, Mem) where S0: SameSize<S1> {
     #[inline(always)]
-    fn emit(self, sink: &mut impl Sink) { shapes::emit1(sink, &forms::LDSMAXAL_REG_REG_MEM, 0xb8e04000, self.0.untyped(), self.1.untyped(), self.2) }
+    fn emit(self, sink: &mut impl Sink) { shapes::emit1(sink, &forms::LDSMAXAL_REG_REG_MEM, 0xb8e04000, self.0, self.1, self.2) }
 }
 
 impl<S0: GeneralSize, S1: GeneralSize> super::extensions_atomics::LdsmaxlOperands for (Gpr<S0>, Gpr<S1>, Mem) where S0: SameSize<S1> {
     #[inline(always)]
-    fn emit(self, sink: &mut impl Sink) { shapes::emit1(sink, &forms::LDSMAXL_REG_REG_MEM, 0xb8604000, self.0.untyped(), self.1.untyped(), self.2) }
+    fn emit(self, sink: &mut impl Sink) { shapes::emit1(sink, &forms::LDSMAXL_REG_REG_MEM, 0xb8604000, self.0, self.1, self.2) }
 }
 
 impl<S0: GeneralSize, S1: GeneralSize> super::extensions_atomics::LdsminOperands for (Gpr<S0>, Gpr<S1>, Mem) where S0: SameSize<S1> {
     #[inline(always)]
-    fn emit(self, sink: &mut impl Sink) { shapes::emit1(sink, &forms::LDSMIN_REG_REG_MEM, 0xb8205000, self.0.untyped(), self.1.untyped(), self.2) }
+    fn emit(self, sink: &mut impl Sink) { shapes::emit1(sink, &forms::LDSMIN_REG_REG_MEM, 0xb8205000, self.0, self.1, self.2) }
 }
 
 impl<S0: GeneralSize, S1: GeneralSize> super::extensions_atomics::LdsminaOperands for (Gpr<S0>, Gpr<S1>, Mem) where S0: SameSize<S1> {
     #[inline(always)]
-    fn emit(self, sink: &mut impl Sink) { shapes::emit1(sink, &forms::LDSMINA_REG_REG_MEM, 0xb8a05000, self.0.untyped(), self.1.untyped(), self.2) }
+    fn emit(self, sink: &mut impl Sink) { shapes::emit1(sink, &forms::LDSMINA_REG_REG_MEM, 0xb8a05000, self.0, self.1, self.2) }
 }
 
 impl<S0: GeneralSize, S1: GeneralSize> super::extensions_atomics::LdsminalOperands for (Gpr<S0>, Gpr<S1>, Mem) where S0: SameSize<S1> {
     #[inline(always)]
-    fn emit(self, sink: &mut impl Sink) { shapes::emit1(sink, &forms::LDSMINAL_REG_REG_MEM, 0xb8e05000, self.0.untyped(), self.1.untyped(), self.2) }
+    fn emit(self, sink: &mut impl Sink) { shapes::emit1(sink, &forms::LDSMINAL_REG_REG_MEM, 0xb8e05000, self.0, self.1, self.2) }
 }
 
 impl<S0: GeneralSize, S1: GeneralSize> super::extensions_atomics::LdsminlOperands for (Gpr<S0>, Gpr<S1>, Mem) where S0: SameSize<S1> {
     #[inline(always)]
-    fn emit(self, sink: &mut impl Sink) { shapes::emit1(sink, &forms::LDSMINL_REG_REG_MEM, 0xb8605000, self.0.untyped(), self.1.untyped(), self.2) }
+    fn emit(self, sink: &mut impl Sink) { shapes::emit1(sink, &forms::LDSMINL_REG_REG_MEM, 0xb8605000, self.0, self.1, self.2) }
 }
 
 impl<S0: GeneralSize, S1: GeneralSize> super::extensions_atomics::LdumaxOperands for (Gpr<S0>, Gpr<S1>, Mem) where S0: SameSize<S1> {
     #[inline(always)]
-    fn emit(self, sink: &mut impl Sink) { shapes::emit1(sink, &forms::LDUMAX_REG_REG_MEM, 0xb8206000, self.0.untyped(), self.1.untyped(), self.2) }
+    fn emit(self, sink: &mut impl Sink) { shapes::emit1(sink, &forms::LDUMAX_REG_REG_MEM, 0xb8206000, self.0, self.1, self.2) }
 }
 
 impl<S0: GeneralSize, S1: GeneralSize> super::extensions_atomics::LdumaxaOperands for (Gpr<S0>, Gpr<S1>, Mem) where S0: SameSize<S1> {
     #[inline(always)]
-    fn emit(self, sink: &mut impl Sink) { shapes::emit1(sink, &forms::LDUMAXA_REG_REG_MEM, 0xb8a06000, self.0.untyped(), self.1.untyped(), self.2) }
+    fn emit(self, sink: &mut impl Sink) { shapes::emit1(sink, &forms::LDUMAXA_REG_REG_MEM, 0xb8a06000, self.0, self.1, self.2) }
 }
 
 impl<S0: GeneralSize, S1: GeneralSize> super::extensions_atomics::LdumaxalOperands for (Gpr<S0>, Gpr<S1>, Mem) where S0: SameSize<S1> {
     #[inline(always)]
-    fn emit(self, sink: &mut impl Sink) { shapes::emit1(sink, &forms::LDUMAXAL_REG_REG_MEM, 0xb8e06000, self.0.untyped(), self.1.untyped(), self.2) }
+    fn emit(self, sink: &mut impl Sink) { shapes::emit1(sink, &forms::LDUMAXAL_REG_REG_MEM, 0xb8e06000, self.0, self.1, self.2) }
 }
 
 impl<S0: GeneralSize, S1: GeneralSize> super::extensions_atomics::LdumaxlOperands for (Gpr<S0>, Gpr<S1>, Mem) where S0: SameSize<S1> {
     #[inline(always)]
-    fn emit(self, sink: &mut impl Sink) { shapes::emit1(sink, &forms::LDUMAXL_REG_REG_MEM, 0xb8606000, self.0.untyped(), self.1.untyped(), self.2) }
+    fn emit(self, sink: &mut impl Sink) { shapes::emit1(sink, &forms::LDUMAXL_REG_REG_MEM, 0xb8606000, self.0, self.1, self.2) }
 }
 
 impl<S0: GeneralSize, S1: GeneralSize> super::extensions_atomics::LduminOperands for (Gpr<S0>, Gpr<S1>, Mem) where S0: SameSize<S1> {
     #[inline(always)]
-    fn emit(self, sink: &mut impl Sink) { shapes::emit1(sink, &forms::LDUMIN_REG_REG_MEM, 0xb8207000, self.0.untyped(), self.1.untyped(), self.2) }
+    fn emit(self, sink: &mut impl Sink) { shapes::emit1(sink, &forms::LDUMIN_REG_REG_MEM, 0xb8207000, self.0, self.1, self.2) }
 }
 
 impl<S0: GeneralSize, S1: GeneralSize> super::extensions_atomics::LduminaOperands for (Gpr<S0>, Gpr<S1>, Mem) where S0: SameSize<S1> {
     #[inline(always)]
-    fn emit(self, sink: &mut impl Sink) { shapes::emit1(sink, &forms::LDUMINA_REG_REG_MEM, 0xb8a07000, self.0.untyped(), self.1.untyped(), self.2) }
+    fn emit(self, sink: &mut impl Sink) { shapes::emit1(sink, &forms::LDUMINA_REG_REG_MEM, 0xb8a07000, self.0, self.1, self.2) }
 }
 
 impl<S0: GeneralSize, S1: GeneralSize> super::extensions_atomics::LduminalOperands for (Gpr<S0>, Gpr<S1>, Mem) where S0: SameSize<S1> {
     #[inline(always)]
-    fn emit(self, sink: &mut impl Sink) { shapes::emit1(sink, &forms::LDUMINAL_REG_REG_MEM, 0xb8e07000, self.0.untyped(), self.1.untyped(), self.2) }
+    fn emit(self, sink: &mut impl Sink) { shapes::emit1(sink, &forms::LDUMINAL_REG_REG_MEM, 0xb8e07000, self.0, self.1, self.2) }
 }
 
 impl<S0: GeneralSize, S1: GeneralSize> super::extensions_atomics::LduminlOperands for (Gpr<S0>, Gpr<S1>, Mem) where S0: SameSize<S1> {
     #[inline(always)]
-    fn emit(self, sink: &mut impl Sink) { shapes::emit1(sink, &forms::LDUMINL_REG_REG_MEM, 0xb8607000, self.0.untyped(), self.1.untyped(), self.2) }
+    fn emit(self, sink: &mut impl Sink) { shapes::emit1(sink, &forms::LDUMINL_REG_REG_MEM, 0xb8607000, self.0, self.1, self.2) }
 }
 
 impl<S0: GeneralSize, S1: GeneralSize> super::extensions_atomics::LdaddbOperands for (Gpr<S0>, Gpr<S1>, Mem) where S0: OnlyW, S1: OnlyW {
     #[inline(always)]
-    fn emit(self, sink: &mut impl Sink) { shapes::emit2(sink, &forms::LDADDB_REG_REG_MEM, 0x38200000, self.0.untyped(), self.1.untyped(), self.2) }
+    fn emit(self, sink: &mut impl Sink) { shapes::emit2(sink, &forms::LDADDB_REG_REG_MEM, 0x38200000, self.0, self.1, self.2) }
 }
 
 impl<S0: GeneralSize, S1: GeneralSize> super::extensions_atomics::LdaddhOperands for (Gpr<S0>, Gpr<S1>, Mem) where S0: OnlyW, S1: OnlyW {
     #[inline(always)]
-    fn emit(self, sink: &mut impl Sink) { shapes::emit2(sink, &forms::LDADDH_REG_REG_MEM, 0x78200000, self.0.untyped(), self.1.untyped(), self.2) }
+    fn emit(self, sink: &mut impl Sink) { shapes::emit2(sink, &forms::LDADDH_REG_REG_MEM, 0x78200000, self.0, self.1, self.2) }
 }
 
 impl<S0: GeneralSize, S1: GeneralSize> super::extensions_atomics::LdaddabOperands for (Gpr<S0>, Gpr<S1>, Mem) where S0: OnlyW, S1: OnlyW {
     #[inline(always)]
-    fn emit(self, sink: &mut impl Sink) { shapes::emit2(sink, &forms::LDADDAB_REG_REG_MEM, 0x38a00000, self.0.untyped(), self.1.untyped(), self.2) }
+    fn emit(self, sink: &mut impl Sink) { shapes::emit2(sink, &forms::LDADDAB_REG_REG_MEM, 0x38a00000, self.0, self.1, self.2) }
 }
 
 impl<S0: GeneralSize, S1: GeneralSize> super::extensions_atomics::LdaddahOperands for (Gpr<S0>, Gpr<S1>, Mem) where S0: OnlyW, S1: OnlyW {
     #[inline(always)]
-    fn emit(self, sink: &mut impl Sink) { shapes::emit2(sink, &forms::LDADDAH_REG_REG_MEM, 0x78a00000, self.0.untyped(), self.1.untyped(), self.2) }
+    fn emit(self, sink: &mut impl Sink) { shapes::emit2(sink, &forms::LDADDAH_REG_REG_MEM, 0x78a00000, self.0, self.1, self.2) }
 }
 
 impl<S0: GeneralSize, S1: GeneralSize> super::extensions_atomics::LdaddalbOperands for (Gpr<S0>, Gpr<S1>, Mem) where S0: OnlyW, S1: OnlyW {
     #[inline(always)]
-    fn emit(self, sink: &mut impl Sink) { shapes::emit2(sink, &forms::LDADDALB_REG_REG_MEM, 0x38e00000, self.0.untyped(), self.1.untyped(), self.2) }
+    fn emit(self, sink: &mut impl Sink) { shapes::emit2(sink, &forms::LDADDALB_REG_REG_MEM, 0x38e00000, self.0, self.1, self.2) }
 }
 
 impl<S0: GeneralSize, S1: GeneralSize> super::extensions_atomics::LdaddalhOperands for (Gpr<S0>, Gpr<S1>, Mem) where S0: OnlyW, S1: OnlyW {
     #[inline(always)]
-    fn emit(self, sink: &mut impl Sink) { shapes::emit2(sink, &forms::LDADDALH_REG_REG_MEM, 0x78e00000, self.0.untyped(), self.1.untyped(), self.2) }
+    fn emit(self, sink: &mut impl Sink) { shapes::emit2(sink, &forms::LDADDALH_REG_REG_MEM, 0x78e00000, self.0, self.1, self.2) }
 }
 
 impl<S0: GeneralSize, S1: GeneralSize> super::extensions_atomics::LdaddlbOperands for (Gpr<S0>, Gpr<S1>, Mem) where S0: OnlyW, S1: OnlyW {
     #[inline(always)]
-    fn emit(self, sink: &mut impl Sink) { shapes::emit2(sink, &forms::LDADDLB_REG_REG_MEM, 0x38600000, self.0.untyped(), self.1.untyped(), self.2) }
+    fn emit(self, sink: &mut impl Sink) { shapes::emit2(sink, &forms::LDADDLB_REG_REG_MEM, 0x38600000, self.0, self.1, self.2) }
 }
 
 impl<S0: GeneralSize, S1: GeneralSize> super::extensions_atomics::LdaddlhOperands for (Gpr<S0>, Gpr<S1>, Mem) where S0: OnlyW, S1: OnlyW {
     #[inline(always)]
-    fn emit(self, sink: &mut impl Sink) { shapes::emit2(sink, &forms::LDADDLH_REG_REG_MEM, 0x78600000, self.0.untyped(), self.1.untyped(), self.2) }
+    fn emit(self, sink: &mut impl Sink) { shapes::emit2(sink, &forms::LDADDLH_REG_REG_MEM, 0x78600000, self.0, self.1, self.2) }
 }
 
 impl<S0: GeneralSize, S1: GeneralSize> super::extensions_atomics::LdclrbOperands for (Gpr<S0>, Gpr<S1>, Mem) where S0: OnlyW, S1: OnlyW {
     #[inline(always)]
-    fn emit(self, sink: &mut impl Sink) { shapes::emit2(sink, &forms::LDCLRB_REG_REG_MEM, 0x38201000, self.0.untyped(), self.1.untyped(), self.2) }
+    fn emit(self, sink: &mut impl Sink) { shapes::emit2(sink, &forms::LDCLRB_REG_REG_MEM, 0x38201000, self.0, self.1, self.2) }
 }
 
 impl<S0: GeneralSize, S1: GeneralSize> super::extensions_atomics::LdclrhOperands for (Gpr<S0>, Gpr<S1>, Mem) where S0: OnlyW, S1: OnlyW {
     #[inline(always)]
-    fn emit(self, sink: &mut impl Sink) { shapes::emit2(sink, &forms::LDCLRH_REG_REG_MEM, 0x78201000, self.0.untyped(), self.1.untyped(), self.2) }
+    fn emit(self, sink: &mut impl Sink) { shapes::emit2(sink, &forms::LDCLRH_REG_REG_MEM, 0x78201000, self.0, self.1, self.2) }
 }
 
 impl<S0: GeneralSize, S1: GeneralSize> super::extensions_atomics::LdclrabOperands for (Gpr<S0>, Gpr<S1>, Mem) where S0: OnlyW, S1: OnlyW {
     #[inline(always)]
-    fn emit(self, sink: &mut impl Sink) { shapes::emit2(sink, &forms::LDCLRAB_REG_REG_MEM, 0x38a01000, self.0.untyped(), self.1.untyped(), self.2) }
+    fn emit(self, sink: &mut impl Sink) { shapes::emit2(sink, &forms::LDCLRAB_REG_REG_MEM, 0x38a01000, self.0, self.1, self.2) }
 }
 
 impl<S0: GeneralSize, S1: GeneralSize> super::extensions_atomics::LdclrahOperands for (Gpr<S0>, Gpr<S1>, Mem) where S0: OnlyW, S1: OnlyW {
     #[inline(always)]
-    fn emit(self, sink: &mut impl Sink) { shapes::emit2(sink, &forms::LDCLRAH_REG_REG_MEM, 0x78a01000, self.0.untyped(), self.1.untyped(), self.2) }
+    fn emit(self, sink: &mut impl Sink) { shapes::emit2(sink, &forms::LDCLRAH_REG_REG_MEM, 0x78a01000, self.0, self.1, self.2) }
 }
 
 impl<S0: GeneralSize, S1: GeneralSize> super::extensions_atomics::LdclralbOperands for (Gpr<S0>, Gpr<S1>, Mem) where S0: OnlyW, S1: OnlyW {
     #[inline(always)]
-    fn emit(self, sink: &mut impl Sink) { shapes::emit2(sink, &forms::LDCLRALB_REG_REG_MEM, 0x38e01000, self.0.untyped(), self.1.untyped(), self.2) }
+    fn emit(self, sink: &mut impl Sink) { shapes::emit2(sink, &forms::LDCLRALB_REG_REG_MEM, 0x38e01000, self.0, self.1, self.2) }
 }
 
 impl<S0: GeneralSize, S1: GeneralSize> super::extensions_atomics::LdclralhOperands for (Gpr<S0>, Gpr<S1>, Mem) where S0: OnlyW, S1: OnlyW {
     #[inline(always)]
-    fn emit(self, sink: &mut impl Sink) { shapes::emit2(sink, &forms::LDCLRALH_REG_REG_MEM, 0x78e01000, self.0.untyped(), self.1.untyped(), self.2) }
+    fn emit(self, sink: &mut impl Sink) { shapes::emit2(sink, &forms::LDCLRALH_REG_REG_MEM, 0x78e01000, self.0, self.1, self.2) }
 }
 
 impl<S0: GeneralSize, S1: GeneralSize> super::extensions_atomics::LdclrlbOperands for (Gpr<S0>, Gpr<S1>, Mem) where S0: OnlyW, S1: OnlyW {
     #[inline(always)]
-    fn emit(self, sink: &mut impl Sink) { shapes::emit2(sink, &forms::LDCLRLB_REG_REG_MEM, 0x38601000, self.0.untyped(), self.1.untyped(), self.2) }
+    fn emit(self, sink: &mut impl Sink) { shapes::emit2(sink, &forms::LDCLRLB_REG_REG_MEM, 0x38601000, self.0, self.1, self.2) }
 }
 
 impl<S0: GeneralSize, S1: GeneralSize> super::extensions_atomics::LdclrlhOperands for (Gpr<S0>, Gpr<S1>, Mem) where S0: OnlyW, S1: OnlyW {
     #[inline(always)]
-    fn emit(self, sink: &mut impl Sink) { shapes::emit2(sink, &forms::LDCLRLH_REG_REG_MEM, 0x78601000, self.0.untyped(), self.1.untyped(), self.2) }
+    fn emit(self, sink: &mut impl Sink) { shapes::emit2(sink, &forms::LDCLRLH_REG_REG_MEM, 0x78601000, self.0, self.1, self.2) }
 }
 
 impl<S0: GeneralSize, S1: GeneralSize> super::extensions_atomics::LdeorbOperands for (Gpr<S0>, Gpr<S1>, Mem) where S0: OnlyW, S1: OnlyW {
     #[inline(always)]
-    fn emit(self, sink: &mut impl Sink) { shapes::emit2(sink, &forms::LDEORB_REG_REG_MEM, 0x38202000, self.0.untyped(), self.1.untyped(), self.2) }
+    fn emit(self, sink: &mut impl Sink) { shapes::emit2(sink, &forms::LDEORB_REG_REG_MEM, 0x38202000, self.0, self.1, self.2) }
 }
 
 impl<S0: GeneralSize, S1: GeneralSize> super::extensions_atomics::LdeorhOperands for (Gpr<S0>, Gpr<S1>, Mem) where S0: OnlyW, S1: OnlyW {
     #[inline(always)]
-    fn emit(self, sink: &mut impl Sink) { shapes::emit2(sink, &forms::LDEORH_REG_REG_MEM, 0x78202000, self.0.untyped(), self.1.untyped(), self.2) }
+    fn emit(self, sink: &mut impl Sink) { shapes::emit2(sink, &forms::LDEORH_REG_REG_MEM, 0x78202000, self.0, self.1, self.2) }
 }
 
 impl<S0: GeneralSize, S1: GeneralSize> super::extensions_atomics::LdeorabOperands for (Gpr<S0>, Gpr<S1>, Mem) where S0: OnlyW, S1: OnlyW {
     #[inline(always)]
-    fn emit(self, sink: &mut impl Sink) { shapes::emit2(sink, &forms::LDEORAB_REG_REG_MEM, 0x38a02000, self.0.untyped(), self.1.untyped(), self.2) }
+    fn emit(self, sink: &mut impl Sink) { shapes::emit2(sink, &forms::LDEORAB_REG_REG_MEM, 0x38a02000, self.0, self.1, self.2) }
 }
 
 impl<S0: GeneralSize, S1: GeneralSize> super::extensions_atomics::LdeorahOperands for (Gpr<S0>, Gpr<S1>, Mem) where S0: OnlyW, S1: OnlyW {
     #[inline(always)]
-    fn emit(self, sink: &mut impl Sink) { shapes::emit2(sink, &forms::LDEORAH_REG_REG_MEM, 0x78a02000, self.0.untyped(), self.1.untyped(), self.2) }
+    fn emit(self, sink: &mut impl Sink) { shapes::emit2(sink, &forms::LDEORAH_REG_REG_MEM, 0x78a02000, self.0, self.1, self.2) }
 }
 
 impl<S0: GeneralSize, S1: GeneralSize> super::extensions_atomics::LdeoralbOperands for (Gpr<S0>, Gpr<S1>, Mem) where S0: OnlyW, S1: OnlyW {
     #[inline(always)]
-    fn emit(self, sink: &mut impl Sink) { shapes::emit2(sink, &forms::LDEORALB_REG_REG_MEM, 0x38e02000, self.0.untyped(), self.1.untyped(), self.2) }
+    fn emit(self, sink: &mut impl Sink) { shapes::emit2(sink, &forms::LDEORALB_REG_REG_MEM, 0x38e02000, self.0, self.1, self.2) }
 }
 
 impl<S0: GeneralSize, S1: GeneralSize> super::extensions_atomics::LdeoralhOperands for (Gpr<S0>, Gpr<S1>, Mem) where S0: OnlyW, S1: OnlyW {
     #[inline(always)]
-    fn emit(self, sink: &mut impl Sink) { shapes::emit2(sink, &forms::LDEORALH_REG_REG_MEM, 0x78e02000, self.0.untyped(), self.1.untyped(), self.2) }
+    fn emit(self, sink: &mut impl Sink) { shapes::emit2(sink, &forms::LDEORALH_REG_REG_MEM, 0x78e02000, self.0, self.1, self.2) }
 }
 
 impl<S0: GeneralSize, S1: GeneralSize> super::extensions_atomics::LdeorlbOperands for (Gpr<S0>, Gpr<S1>, Mem) where S0: OnlyW, S1: OnlyW {
     #[inline(always)]
-    fn emit(self, sink: &mut impl Sink) { shapes::emit2(sink, &forms::LDEORLB_REG_REG_MEM, 0x38602000, self.0.untyped(), self.1.untyped(), self.2) }
+    fn emit(self, sink: &mut impl Sink) { shapes::emit2(sink, &forms::LDEORLB_REG_REG_MEM, 0x38602000, self.0, self.1, self.2) }
 }
 
 impl<S0: GeneralSize, S1: GeneralSize> super::extensions_atomics::LdeorlhOperands for (Gpr<S0>, Gpr<S1>, Mem) where S0: OnlyW, S1: OnlyW {
     #[inline(always)]
-    fn emit(self, sink: &mut impl Sink) { shapes::emit2(sink, &forms::LDEORLH_REG_REG_MEM, 0x78602000, self.0.untyped(), self.1.untyped(), self.2) }
+    fn emit(self, sink: &mut impl Sink) { shapes::emit2(sink, &forms::LDEORLH_REG_REG_MEM, 0x78602000, self.0, self.1, self.2) }
 }
 
 impl<S0: GeneralSize, S1: GeneralSize> super::extensions_atomics::LdsetbOperands for (Gpr<S0>, Gpr<S1>, Mem) where S0: OnlyW, S1: OnlyW {
     #[inline(always)]
-    fn emit(self, sink: &mut impl Sink) { shapes::emit2(sink, &forms::LDSETB_REG_REG_MEM, 0x38203000, self.0.untyped(), self.1.untyped(), self.2) }
+    fn emit(self, sink: &mut impl Sink) { shapes::emit2(sink, &forms::LDSETB_REG_REG_MEM, 0x38203000, self.0, self.1, self.2) }
 }
 
 impl<S0: GeneralSize, S1: GeneralSize> super::extensions_atomics::LdsethOperands for (Gpr<S0>, Gpr<S1>, Mem) where S0: OnlyW, S1: OnlyW {
     #[inline(always)]
-    fn emit(self, sink: &mut impl Sink) { shapes::emit2(sink, &forms::LDSETH_REG_REG_MEM, 0x78203000, self.0.untyped(), self.1.untyped(), self.2) }
+    fn emit(self, sink: &mut impl Sink) { shapes::emit2(sink, &forms::LDSETH_REG_REG_MEM, 0x78203000, self.0, self.1, self.2) }
 }
 
 impl<S0: GeneralSize, S1: GeneralSize> super::extensions_atomics::LdsetabOperands for (Gpr<S0>, Gpr<S1>, Mem) where S0: OnlyW, S1: OnlyW {
     #[inline(always)]
-    fn emit(self, sink: &mut impl Sink) { shapes::emit2(sink, &forms::LDSETAB_REG_REG_MEM, 0x38a03000, self.0.untyped(), self.1.untyped(), self.2) }
+    fn emit(self, sink: &mut impl Sink) { shapes::emit2(sink, &forms::LDSETAB_REG_REG_MEM, 0x38a03000, self.0, self.1, self.2) }
 }
 
 impl<S0: GeneralSize, S1: GeneralSize> super::extensions_atomics::LdsetahOperands for (Gpr<S0>, Gpr<S1>, Mem) where S0: OnlyW, S1: OnlyW {
     #[inline(always)]
-    fn emit(self, sink: &mut impl Sink) { shapes::emit2(sink, &forms::LDSETAH_REG_REG_MEM, 0x78a03000, self.0.untyped(), self.1.untyped(), self.2) }
+    fn emit(self, sink: &mut impl Sink) { shapes::emit2(sink, &forms::LDSETAH_REG_REG_MEM, 0x78a03000, self.0, self.1, self.2) }
 }
 
 impl<S0: GeneralSize, S1: GeneralSize> super::extensions_atomics::LdsetalbOperands for (Gpr<S0>, Gpr<S1>, Mem) where S0: OnlyW, S1: OnlyW {
     #[inline(always)]
-    fn emit(self, sink: &mut impl Sink) { shapes::emit2(sink, &forms::LDSETALB_REG_REG_MEM, 0x38e03000, self.0.untyped(), self.1.untyped(), self.2) }
+    fn emit(self, sink: &mut impl Sink) { shapes::emit2(sink, &forms::LDSETALB_REG_REG_MEM, 0x38e03000, self.0, self.1, self.2) }
 }
 
 impl<S0: GeneralSize, S1: GeneralSize> super::extensions_atomics::LdsetalhOperands for (Gpr<S0>, Gpr<S1>, Mem) where S0: OnlyW, S1: OnlyW {
     #[inline(always)]
-    fn emit(self, sink: &mut impl Sink) { shapes::emit2(sink, &forms::LDSETALH_REG_REG_MEM, 0x78e03000, self.0.untyped(), self.1.untyped(), self.2) }
+    fn emit(self, sink: &mut impl Sink) { shapes::emit2(sink, &forms::LDSETALH_REG_REG_MEM, 0x78e03000, self.0, self.1, self.2) }
 }
 
 impl<S0: GeneralSize, S1: GeneralSize> super::extensions_atomics::LdsetlbOperands for (Gpr<S0>, Gpr<S1>, Mem) where S0: OnlyW, S1: OnlyW {
     #[inline(always)]
-    fn emit(self, sink: &mut impl Sink) { shapes::emit2(sink, &forms::LDSETLB_REG_REG_MEM, 0x38603000, self.0.untyped(), self.1.untyped(), self.2) }
+    fn emit(self, sink: &mut impl Sink) { shapes::emit2(sink, &forms::LDSETLB_REG_REG_MEM, 0x38603000, self.0, self.1, self.2) }
 }
 
 impl<S0: GeneralSize, S1: GeneralSize> super::extensions_atomics::LdsetlhOperands for (Gpr<S0>, Gpr<S1>, Mem) where S0: OnlyW, S1: OnlyW {
     #[inline(always)]
-    fn emit(self, sink: &mut impl Sink) { shapes::emit2(sink, &forms::LDSETLH_REG_REG_MEM, 0x78603000, self.0.untyped(), self.1.untyped(), self.2) }
+    fn emit(self, sink: &mut impl Sink) { shapes::emit2(sink, &forms::LDSETLH_REG_REG_MEM, 0x78603000, self.0, self.1, self.2) }
 }
 
 impl<S0: GeneralSize, S1: GeneralSize> super::extensions_atomics::LdsmaxbOperands for (Gpr<S0>, Gpr<S1>, Mem) where S0: OnlyW, S1: OnlyW {
     #[inline(always)]
-    fn emit(self, sink: &mut impl Sink) { shapes::emit2(sink, &forms::LDSMAXB_REG_REG_MEM, 0x38204000, self.0.untyped(), self.1.untyped(), self.2) }
+    fn emit(self, sink: &mut impl Sink) { shapes::emit2(sink, &forms::LDSMAXB_REG_REG_MEM, 0x38204000, self.0, self.1, self.2) }
 }
 
 impl<S0: GeneralSize, S1: GeneralSize> super::extensions_atomics::LdsmaxhOperands for (Gpr<S0>, Gpr<S1>, Mem) where S0: OnlyW, S1: OnlyW {
     #[inline(always)]
-    fn emit(self, sink: &mut impl Sink) { shapes::emit2(sink, &forms::LDSMAXH_REG_REG_MEM, 0x78204000, self.0.untyped(), self.1.untyped(), self.2) }
+    fn emit(self, sink: &mut impl Sink) { shapes::emit2(sink, &forms::LDSMAXH_REG_REG_MEM, 0x78204000, self.0, self.1, self.2) }
 }
 
 impl<S0: GeneralSize, S1: GeneralSize> super::extensions_atomics::LdsmaxabOperands for (Gpr<S0>, Gpr<S1>, Mem) where S0: OnlyW, S1: OnlyW {
     #[inline(always)]
-    fn emit(self, sink: &mut impl Sink) { shapes::emit2(sink, &forms::LDSMAXAB_REG_REG_MEM, 0x38a04000, self.0.untyped(), self.1.untyped(), self.2) }
+    fn emit(self, sink: &mut impl Sink) { shapes::emit2(sink, &forms::LDSMAXAB_REG_REG_MEM, 0x38a04000, self.0, self.1, self.2) }
 }
 
 impl<S0: GeneralSize, S1: GeneralSize> super::extensions_atomics::LdsmaxahOperands for (Gpr<S0>, Gpr<S1>, Mem) where S0: OnlyW, S1: OnlyW {
     #[inline(always)]
-    fn emit(self, sink: &mut impl Sink) { shapes::emit2(sink, &forms::LDSMAXAH_REG_REG_MEM, 0x78a04000, self.0.untyped(), self.1.untyped(), self.2) }
+    fn emit(self, sink: &mut impl Sink) { shapes::emit2(sink, &forms::LDSMAXAH_REG_REG_MEM, 0x78a04000, self.0, self.1, self.2) }
 }
 
 impl<S0: GeneralSize, S1: GeneralSize> super::extensions_atomics::LdsmaxalbOperands for (Gpr<S0>, Gpr<S1>, Mem) where S0: OnlyW, S1: OnlyW {
     #[inline(always)]
-    fn emit(self, sink: &mut impl Sink) { shapes::emit2(sink, &forms::LDSMAXALB_REG_REG_MEM, 0x38e04000, self.0.untyped(), self.1.untyped(), self.2) }
+    fn emit(self, sink: &mut impl Sink) { shapes::emit2(sink, &forms::LDSMAXALB_REG_REG_MEM, 0x38e04000, self.0, self.1, self.2) }
 }
 
 impl<S0: GeneralSize, S1: GeneralSize> super::extensions_atomics::LdsmaxalhOperands for (Gpr<S0>, Gpr<S1>, Mem) where S0: OnlyW, S1: OnlyW {
     #[inline(always)]
-    fn emit(self, sink: &mut impl Sink) { shapes::emit2(sink, &forms::LDSMAXALH_REG_REG_MEM, 0x78e04000, self.0.untyped(), self.1.untyped(), self.2) }
+    fn emit(self, sink: &mut impl Sink) { shapes::emit2(sink, &forms::LDSMAXALH_REG_REG_MEM, 0x78e04000, self.0, self.1, self.2) }
 }
 
 impl<S0: GeneralSize, S1: GeneralSize> super::extensions_atomics::LdsmaxlbOperands for (Gpr<S0>, Gpr<S1>, Mem) where S0: OnlyW, S1: OnlyW {
     #[inline(always)]
-    fn emit(self, sink: &mut impl Sink) { shapes::emit2(sink, &forms::LDSMAXLB_REG_REG_MEM, 0x38604000, self.0.untyped(), self.1.untyped(), self.2) }
+    fn emit(self, sink: &mut impl Sink) { shapes::emit2(sink, &forms::LDSMAXLB_REG_REG_MEM, 0x38604000, self.0, self.1, self.2) }
 }
 
 impl<S0: GeneralSize, S1: GeneralSize> super::extensions_atomics::LdsmaxlhOperands for (Gpr<S0>, Gpr<S1>, Mem) where S0: OnlyW, S1: OnlyW {
     #[inline(always)]
-    fn emit(self, sink: &mut impl Sink) { shapes::emit2(sink, &forms::LDSMAXLH_REG_REG_MEM, 0x78604000, self.0.untyped(), self.1.untyped(), self.2) }
+    fn emit(self, sink: &mut impl Sink) { shapes::emit2(sink, &forms::LDSMAXLH_REG_REG_MEM, 0x78604000, self.0, self.1, self.2) }
 }
 
 impl<S0: GeneralSize, S1: GeneralSize> super::extensions_atomics::LdsminbOperands for (Gpr<S0>, Gpr<S1>, Mem) where S0: OnlyW, S1: OnlyW {
     #[inline(always)]
-    fn emit(self, sink: &mut impl Sink) { shapes::emit2(sink, &forms::LDSMINB_REG_REG_MEM, 0x38205000, self.0.untyped(), self.1.untyped(), self.2) }
+    fn emit(self, sink: &mut impl Sink) { shapes::emit2(sink, &forms::LDSMINB_REG_REG_MEM, 0x38205000, self.0, self.1, self.2) }
 }
 
 impl<S0: GeneralSize, S1: GeneralSize> super::extensions_atomics::LdsminhOperands for (Gpr<S0>, Gpr<S1>, Mem) where S0: OnlyW, S1: OnlyW {
     #[inline(always)]
-    fn emit(self, sink: &mut impl Sink) { shapes::emit2(sink, &forms::LDSMINH_REG_REG_MEM, 0x78205000, self.0.untyped(), self.1.untyped(), self.2) }
+    fn emit(self, sink: &mut impl Sink) { shapes::emit2(sink, &forms::LDSMINH_REG_REG_MEM, 0x78205000, self.0, self.1, self.2) }
 }
 
 impl<S0: GeneralSize, S1: GeneralSize> super::extensions_atomics::LdsminabOperands for (Gpr<S0>, Gpr<S1>, Mem) where S0: OnlyW, S1: OnlyW {
     #[inline(always)]
-    fn emit(self, sink: &mut impl Sink) { shapes::emit2(sink, &forms::LDSMINAB_REG_REG_MEM, 0x38a05000, self.0.untyped(), self.1.untyped(), self.2) }
+    fn emit(self, sink: &mut impl Sink) { shapes::emit2(sink, &forms::LDSMINAB_REG_REG_MEM, 0x38a05000, self.0, self.1, self.2) }
 }
 
 impl<S0: GeneralSize, S1: GeneralSize> super::extensions_atomics::LdsminahOperands for (Gpr<S0>, Gpr<S1>, Mem) where S0: OnlyW, S1: OnlyW {
     #[inline(always)]
-    fn emit(self, sink: &mut impl Sink) { shapes::emit2(sink, &forms::LDSMINAH_REG_REG_MEM, 0x78a05000, self.0.untyped(), self.1.untyped(), self.2) }
+    fn emit(self, sink: &mut impl Sink) { shapes::emit2(sink, &forms::LDSMINAH_REG_REG_MEM, 0x78a05000, self.0, self.1, self.2) }
 }
 
 impl<S0: GeneralSize, S1: GeneralSize> super::extensions_atomics::LdsminalbOperands for (Gpr<S0>, Gpr<S1>, Mem) where S0: OnlyW, S1: OnlyW {
     #[inline(always)]
-    fn emit(self, sink: &mut impl Sink) { shapes::emit2(sink, &forms::LDSMINALB_REG_REG_MEM, 0x38e05000, self.0.untyped(), self.1.untyped(), self.2) }
+    fn emit(self, sink: &mut impl Sink) { shapes::emit2(sink, &forms::LDSMINALB_REG_REG_MEM, 0x38e05000, self.0, self.1, self.2) }
 }
 
 impl<S0: GeneralSize, S1: GeneralSize> super::extensions_atomics::LdsminalhOperands for (Gpr<S0>, Gpr<S1>, Mem) where S0: OnlyW, S1: OnlyW {
     #[inline(always)]
-    fn emit(self, sink: &mut impl Sink) { shapes::emit2(sink, &forms::LDSMINALH_REG_REG_MEM, 0x78e05000, self.0.untyped(), self.1.untyped(), self.2) }
+    fn emit(self, sink: &mut impl Sink) { shapes::emit2(sink, &forms::LDSMINALH_REG_REG_MEM, 0x78e05000, self.0, self.1, self.2) }
 }
 
 impl<S0: GeneralSize, S1: GeneralSize> super::extensions_atomics::LdsminlbOperands for (Gpr<S0>, Gpr<S1>, Mem) where S0: OnlyW, S1: OnlyW {
     #[inline(always)]
-    fn emit(self, sink: &mut impl Sink) { shapes::emit2(sink, &forms::LDSMINLB_REG_REG_MEM, 0x38605000, self.0.untyped(), self.1.untyped(), self.2) }
+    fn emit(self, sink: &mut impl Sink) { shapes::emit2(sink, &forms::LDSMINLB_REG_REG_MEM, 0x38605000, self.0, self.1, self.2) }
 }
 
 impl<S0: GeneralSize, S1: GeneralSize> super::extensions_atomics::LdsminlhOperands for (Gpr<S0>, Gpr<S1>, Mem) where S0: OnlyW, S1: OnlyW {
     #[inline(always)]
-    fn emit(self, sink: &mut impl Sink) { shapes::emit2(sink, &forms::LDSMINLH_REG_REG_MEM, 0x78605000, self.0.untyped(), self.1.untyped(), self.2) }
+    fn emit(self, sink: &mut impl Sink) { shapes::emit2(sink, &forms::LDSMINLH_REG_REG_MEM, 0x78605000, self.0, self.1, self.2) }
 }
 
 impl<S0: GeneralSize, S1: GeneralSize> super::extensions_atomics::LdumaxbOperands for (Gpr<S0>, Gpr<S1>, Mem) where S0: OnlyW, S1: OnlyW {
     #[inline(always)]
-    fn emit(self, sink: &mut impl Sink) { shapes::emit2(sink, &forms::LDUMAXB_REG_REG_MEM, 0x38206000, self.0.untyped(), self.1.untyped(), self.2) }
+    fn emit(self, sink: &mut impl Sink) { shapes::emit2(sink, &forms::LDUMAXB_REG_REG_MEM, 0x38206000, self.0, self.1, self.2) }
 }
 
 impl<S0: GeneralSize, S1: GeneralSize> super::extensions_atomics::LdumaxhOperands for (Gpr<S0>, Gpr<S1>, Mem) where S0: OnlyW, S1: OnlyW {
     #[inline(always)]
-    fn emit(self, sink: &mut impl Sink) { shapes::emit2(sink, &forms::LDUMAXH_REG_REG_MEM, 0x78206000, self.0.untyped(), self.1.untyped(), self.2) }
+    fn emit(self, sink: &mut impl Sink) { shapes::emit2(sink, &forms::LDUMAXH_REG_REG_MEM, 0x78206000, self.0, self.1, self.2) }
 }
 
 impl<S0: GeneralSize, S1: GeneralSize> super::extensions_atomics::LdumaxabOperands for (Gpr<S0>, Gpr<S1>, Mem) where S0: OnlyW, S1: OnlyW {
     #[inline(always)]
-    fn emit(self, sink: &mut impl Sink) { shapes::emit2(sink, &forms::LDUMAXAB_REG_REG_MEM, 0x38a06000, self.0.untyped(), self.1.untyped(), self.2) }
+    fn emit(self, sink: &mut impl Sink) { shapes::emit2(sink, &forms::LDUMAXAB_REG_REG_MEM, 0x38a06000, self.0, self.1, self.2) }
 }
 
 impl<S0: GeneralSize, S1: GeneralSize> super::extensions_atomics::LdumaxahOperands for (Gpr<S0>, Gpr<S1>, Mem) where S0: OnlyW, S1: OnlyW {
     #[inline(always)]
-    fn emit(self, sink: &mut impl Sink) { shapes::emit2(sink, &forms::LDUMAXAH_REG_REG_MEM, 0x78a06000, self.0.untyped(), self.1.untyped(), self.2) }
+    fn emit(self, sink: &mut impl Sink) { shapes::emit2(sink, &forms::LDUMAXAH_REG_REG_MEM, 0x78a06000, self.0, self.1, self.2) }
 }
 
 impl<S0: GeneralSize, S1: GeneralSize> super::extensions_atomics::LdumaxalbOperands for (Gpr<S0>, Gpr<S1>, Mem) where S0: OnlyW, S1: OnlyW {
     #[inline(always)]
-    fn emit(self, sink: &mut impl Sink) { shapes::emit2(sink, &forms::LDUMAXALB_REG_REG_MEM, 0x38e06000, self.0.untyped(), self.1.untyped(), self.2) }
+    fn emit(self, sink: &mut impl Sink) { shapes::emit2(sink, &forms::LDUMAXALB_REG_REG_MEM, 0x38e06000, self.0, self.1, self.2) }
 }
 
 impl<S0: GeneralSize, S1: GeneralSize> super::extensions_atomics::LdumaxalhOperands for (Gpr<S0>, Gpr<S1>, Mem) where S0: OnlyW, S1: OnlyW {
     #[inline(always)]
-    fn emit(self, sink: &mut impl Sink) { shapes::emit2(sink, &forms::LDUMAXALH_REG_REG_MEM, 0x78e06000, self.0.untyped(), self.1.untyped(), self.2) }
+    fn emit(self, sink: &mut impl Sink) { shapes::emit2(sink, &forms::LDUMAXALH_REG_REG_MEM, 0x78e06000, self.0, self.1, self.2) }
 }
 
 impl<S0: GeneralSize, S1: GeneralSize> super::extensions_atomics::LdumaxlbOperands for (Gpr<S0>, Gpr<S1>, Mem) where S0: OnlyW, S1: OnlyW {
     #[inline(always)]
-    fn emit(self, sink: &mut impl Sink) { shapes::emit2(sink, &forms::LDUMAXLB_REG_REG_MEM, 0x38606000, self.0.untyped(), self.1.untyped(), self.2) }
+    fn emit(self, sink: &mut impl Sink) { shapes::emit2(sink, &forms::LDUMAXLB_REG_REG_MEM, 0x38606000, self.0, self.1, self.2) }
 }
 
 impl<S0: GeneralSize, S1: GeneralSize> super::extensions_atomics::LdumaxlhOperands for (Gpr<S0>, Gpr<S1>, Mem) where S0: OnlyW, S1: OnlyW {
     #[inline(always)]
-    fn emit(self, sink: &mut impl Sink) { shapes::emit2(sink, &forms::LDUMAXLH_REG_REG_MEM, 0x78606000, self.0.untyped(), self.1.untyped(), self.2) }
+    fn emit(self, sink: &mut impl Sink) { shapes::emit2(sink, &forms::LDUMAXLH_REG_REG_MEM, 0x78606000, self.0, self.1, self.2) }
 }
 
 impl<S0: GeneralSize, S1: GeneralSize> super::extensions_atomics::LduminbOperands for (Gpr<S0>, Gpr<S1>, Mem) where S0: OnlyW, S1: OnlyW {
     #[inline(always)]
-    fn emit(self, sink: &mut impl Sink) { shapes::emit2(sink, &forms::LDUMINB_REG_REG_MEM, 0x38207000, self.0.untyped(), self.1.untyped(), self.2) }
+    fn emit(self, sink: &mut impl Sink) { shapes::emit2(sink, &forms::LDUMINB_REG_REG_MEM, 0x38207000, self.0, self.1, self.2) }
 }
 
 impl<S0: GeneralSize, S1: GeneralSize> super::extensions_atomics::LduminhOperands for (Gpr<S0>, Gpr<S1>, Mem) where S0: OnlyW, S1: OnlyW {
     #[inline(always)]
-    fn emit(self, sink: &mut impl Sink) { shapes::emit2(sink, &forms::LDUMINH_REG_REG_MEM, 0x78207000, self.0.untyped(), self.1.untyped(), self.2) }
+    fn emit(self, sink: &mut impl Sink) { shapes::emit2(sink, &forms::LDUMINH_REG_REG_MEM, 0x78207000, self.0, self.1, self.2) }
 }
 
 impl<S0: GeneralSize, S1: GeneralSize> super::extensions_atomics::LduminabOperands for (Gpr<S0>, Gpr<S1>, Mem) where S0: OnlyW, S1: OnlyW {
     #[inline(always)]
-    fn emit(self, sink: &mut impl Sink) { shapes::emit2(sink, &forms::LDUMINAB_REG_REG_MEM, 0x38a07000, self.0.untyped(), self.1.untyped(), self.2) }
+    fn emit(self, sink: &mut impl Sink) { shapes::emit2(sink, &forms::LDUMINAB_REG_REG_MEM, 0x38a07000, self.0, self.1, self.2) }
 }
 
 impl<S0: GeneralSize, S1: GeneralSize> super::extensions_atomics::LduminahOperands for (Gpr<S0>, Gpr<S1>, Mem) where S0: OnlyW, S1: OnlyW {
     #[inline(always)]
-    fn emit(self, sink: &mut impl Sink) { shapes::emit2(sink, &forms::LDUMINAH_REG_REG_MEM, 0x78a07000, self.0.untyped(), self.1.untyped(), self.2) }
+    fn emit(self, sink: &mut impl Sink) { shapes::emit2(sink, &forms::LDUMINAH_REG_REG_MEM, 0x78a07000, self.0, self.1, self.2) }
 }
 
 impl<S0: GeneralSize, S1: GeneralSize> super::extensions_atomics::LduminalbOperands for (Gpr<S0>, Gpr<S1>, Mem) where S0: OnlyW, S1: OnlyW {
     #[inline(always)]
-    fn emit(self, sink: &mut impl Sink) { shapes::emit2(sink, &forms::LDUMINALB_REG_REG_MEM, 0x38e07000, self.0.untyped(), self.1.untyped(), self.2) }
+    fn emit(self, sink: &mut impl Sink) { shapes::emit2(sink, &forms::LDUMINALB_REG_REG_MEM, 0x38e07000, self.0, self.1, self.2) }
 }
 
 impl<S0: GeneralSize, S1: GeneralSize> super::extensions_atomics::LduminalhOperands for (Gpr<S0>, Gpr<S1>, Mem) where S0: OnlyW, S1: OnlyW {
     #[inline(always)]
-    fn emit(self, sink: &mut impl Sink) { shapes::emit2(sink, &forms::LDUMINALH_REG_REG_MEM, 0x78e07000, self.0.untyped(), self.1.untyped(), self.2) }
+    fn emit(self, sink: &mut impl Sink) { shapes::emit2(sink, &forms::LDUMINALH_REG_REG_MEM, 0x78e07000, self.0, self.1, self.2) }
 }
 
 impl<S0: GeneralSize, S1: GeneralSize> super::extensions_atomics::LduminlbOperands for (Gpr<S0>, Gpr<S1>, Mem) where S0: OnlyW, S1: OnlyW {
     #[inline(always)]
-    fn emit(self, sink: &mut impl Sink) { shapes::emit2(sink, &forms::LDUMINLB_REG_REG_MEM, 0x38607000, self.0.untyped(), self.1.untyped(), self.2) }
+    fn emit(self, sink: &mut impl Sink) { shapes::emit2(sink, &forms::LDUMINLB_REG_REG_MEM, 0x38607000, self.0, self.1, self.2) }
 }
 
 impl<S0: GeneralSize, S1: GeneralSize> super::extensions_atomics::LduminlhOperands for (Gpr<S0>, Gpr<S1>, Mem) where S0: OnlyW, S1: OnlyW {
     #[inline(always)]
-    fn emit(self, sink: &mut impl Sink) { shapes::emit2(sink, &forms::LDUMINLH_REG_REG_MEM, 0x78607000, self.0.untyped(), self.1.untyped(), self.2) }
+    fn emit(self, sink: &mut impl Sink) { shapes::emit2(sink, &forms::LDUMINLH_REG_REG_MEM, 0x78607000, self.0, self.1, self.2) }
 }
 
 impl<S0: GeneralSize> super::extensions_atomics::StaddOperands for (Gpr<S0>, Mem) {
     #[inline(always)]
-    fn emit(self, sink: &mut impl Sink) { shapes::emit4(sink, &forms::STADD_REG_MEM, 0xb820001f, self.0.untyped(), self.1) }
+    fn emit(self, sink: &mut impl Sink) { shapes::emit4(sink, &forms::STADD_REG_MEM, 0xb820001f, self.0, self.1) }
 }
 
 impl<S0: GeneralSize> super::extensions_atomics::StaddlOperands for (Gpr<S0>, Mem) {
     #[inline(always)]
-    fn emit(self, sink: &mut impl Sink) { shapes::emit4(sink, &forms::STADDL_REG_MEM, 0xb860001f, self.0.untyped(), self.1) }
+    fn emit(self, sink: &mut impl Sink) { shapes::emit4(sink, &forms::STADDL_REG_MEM, 0xb860001f, self.0, self.1) }
 }
 
 impl<S0: GeneralSize> super::extensions_atomics::StclrOperands for (Gpr<S0>, Mem) {
     #[inline(always)]
-    fn emit(self, sink: &mut impl Sink) { shapes::emit4(sink, &forms::STCLR_REG_MEM, 0xb820101f, self.0.untyped(), self.1) }
+    fn emit(self, sink: &mut impl Sink) { shapes::emit4(sink, &forms::STCLR_REG_MEM, 0xb820101f, self.0, self.1) }
 }
 
 impl<S0: GeneralSize> super::extensions_atomics::StclrlOperands for (Gpr<S0>, Mem) {
     #[inline(always)]
-    fn emit(self, sink: &mut impl Sink) { shapes::emit4(sink, &forms::STCLRL_REG_MEM, 0xb860101f, self.0.untyped(), self.1) }
+    fn emit(self, sink: &mut impl Sink) { shapes::emit4(sink, &forms::STCLRL_REG_MEM, 0xb860101f, self.0, self.1) }
 }
 
 impl<S0: GeneralSize> super::extensions_atomics::SteorOperands for (Gpr<S0>, Mem) {
     #[inline(always)]
-    fn emit(self, sink: &mut impl Sink) { shapes::emit4(sink, &forms::STEOR_REG_MEM, 0xb820201f, self.0.untyped(), self.1) }
+    fn emit(self, sink: &mut impl Sink) { shapes::emit4(sink, &forms::STEOR_REG_MEM, 0xb820201f, self.0, self.1) }
 }
 
 impl<S0: GeneralSize> super::extensions_atomics::SteorlOperands for (Gpr<S0>, Mem) {
     #[inline(always)]
-    fn emit(self, sink: &mut impl Sink) { shapes::emit4(sink, &forms::STEORL_REG_MEM, 0xb860201f, self.0.untyped(), self.1) }
+    fn emit(self, sink: &mut impl Sink) { shapes::emit4(sink, &forms::STEORL_REG_MEM, 0xb860201f, self.0, self.1) }
 }
 
 impl<S0: GeneralSize> super::extensions_atomics::StsetOperands for (Gpr<S0>, Mem) {
     #[inline(always)]
-    fn emit(self, sink: &mut impl Sink) { shapes::emit4(sink, &forms::STSET_REG_MEM, 0xb820301f, self.0.untyped(), self.1) }
+    fn emit(self, sink: &mut impl Sink) { shapes::emit4(sink, &forms::STSET_REG_MEM, 0xb820301f, self.0, self.1) }
 }
 
 impl<S0: GeneralSize> super::extensions_atomics::StsetlOperands for (Gpr<S0>, Mem) {
     #[inline(always)]
-    fn emit(self, sink: &mut impl Sink) { shapes::emit4(sink, &forms::STSETL_REG_MEM, 0xb860301f, self.0.untyped(), self.1) }
+    fn emit(self, sink: &mut impl Sink) { shapes::emit4(sink, &forms::STSETL_REG_MEM, 0xb860301f, self.0, self.1) }
 }
 
 impl<S0: GeneralSize> super::extensions_atomics::StsmaxOperands for (Gpr<S0>, Mem) {
     #[inline(always)]
-    fn emit(self, sink: &mut impl Sink) { shapes::emit4(sink, &forms::STSMAX_REG_MEM, 0xb820401f, self.0.untyped(), self.1) }
+    fn emit(self, sink: &mut impl Sink) { shapes::emit4(sink, &forms::STSMAX_REG_MEM, 0xb820401f, self.0, self.1) }
 }
 
 impl<S0: GeneralSize> super::extensions_atomics::StsmaxlOperands for (Gpr<S0>, Mem) {
     #[inline(always)]
-    fn emit(self, sink: &mut impl Sink) { shapes::emit4(sink, &forms::STSMAXL_REG_MEM, 0xb860401f, self.0.untyped(), self.1) }
+    fn emit(self, sink: &mut impl Sink) { shapes::emit4(sink, &forms::STSMAXL_REG_MEM, 0xb860401f, self.0, self.1) }
 }
 
 impl<S0: GeneralSize> super::extensions_atomics::StsminOperands for (Gpr<S0>, Mem) {
     #[inline(always)]
-    fn emit(self, sink: &mut impl Sink) { shapes::emit4(sink, &forms::STSMIN_REG_MEM, 0xb820501f, self.0.untyped(), self.1) }
+    fn emit(self, sink: &mut impl Sink) { shapes::emit4(sink, &forms::STSMIN_REG_MEM, 0xb820501f, self.0, self.1) }
 }
 
 impl<S0: GeneralSize> super::extensions_atomics::StsminlOperands for (Gpr<S0>, Mem) {
     #[inline(always)]
-    fn emit(self, sink: &mut impl Sink) { shapes::emit4(sink, &forms::STSMINL_REG_MEM, 0xb860501f, self.0.untyped(), self.1) }
+    fn emit(self, sink: &mut impl Sink) { shapes::emit4(sink, &forms::STSMINL_REG_MEM, 0xb860501f, self.0, self.1) }
 }
 
 impl<S0: GeneralSize> super::extensions_atomics::StumaxOperands for (Gpr<S0>, Mem) {
     #[inline(always)]
-    fn emit(self, sink: &mut impl Sink) { shapes::emit4(sink, &forms::STUMAX_REG_MEM, 0xb820601f, self.0.untyped(), self.1) }
+    fn emit(self, sink: &mut impl Sink) { shapes::emit4(sink, &forms::STUMAX_REG_MEM, 0xb820601f, self.0, self.1) }
 }
 
 impl<S0: GeneralSize> super::extensions_atomics::StumaxlOperands for (Gpr<S0>, Mem) {
     #[inline(always)]
-    fn emit(self, sink: &mut impl Sink) { shapes::emit4(sink, &forms::STUMAXL_REG_MEM, 0xb860601f, self.0.untyped(), self.1) }
+    fn emit(self, sink: &mut impl Sink) { shapes::emit4(sink, &forms::STUMAXL_REG_MEM, 0xb860601f, self.0, self.1) }
 }
 
 impl<S0: GeneralSize> super::extensions_atomics::StuminOperands for (Gpr<S0>, Mem) {
     #[inline(always)]
-    fn emit(self, sink: &mut impl Sink) { shapes::emit4(sink, &forms::STUMIN_REG_MEM, 0xb820701f, self.0.untyped(), self.1) }
+    fn emit(self, sink: &mut impl Sink) { shapes::emit4(sink, &forms::STUMIN_REG_MEM, 0xb820701f, self.0, self.1) }
 }
 
 impl<S0: GeneralSize> super::extensions_atomics::StuminlOperands for (Gpr<S0>, Mem) {
     #[inline(always)]
-    fn emit(self, sink: &mut impl Sink) { shapes::emit4(sink, &forms::STUMINL_REG_MEM, 0xb860701f, self.0.untyped(), self.1) }
+    fn emit(self, sink: &mut impl Sink) { shapes::emit4(sink, &forms::STUMINL_REG_MEM, 0xb860701f, self.0, self.1) }
 }
 
 impl<S0: GeneralSize> super::extensions_atomics::StaddbOperands for (Gpr<S0>, Mem) where S0: OnlyW {
     #[inline(always)]
-    fn emit(self, sink: &mut impl Sink) { shapes::emit5(sink, &forms::STADDB_REG_MEM, 0x3820001f, self.0.untyped(), self.1) }
+    fn emit(self, sink: &mut impl Sink) { shapes::emit5(sink, &forms::STADDB_REG_MEM, 0x3820001f, self.0, self.1) }
 }
 
 impl<S0: GeneralSize> super::extensions_atomics::StaddhOperands for (Gpr<S0>, Mem) where S0: OnlyW {
     #[inline(always)]
-    fn emit(self, sink: &mut impl Sink) { shapes::emit5(sink, &forms::STADDH_REG_MEM, 0x7820001f, self.0.untyped(), self.1) }
+    fn emit(self, sink: &mut impl Sink) { shapes::emit5(sink, &forms::STADDH_REG_MEM, 0x7820001f, self.0, self.1) }
 }
 
 impl<S0: GeneralSize> super::extensions_atomics::StaddlbOperands for (Gpr<S0>, Mem) where S0: OnlyW {
     #[inline(always)]
-    fn emit(self, sink: &mut impl Sink) { shapes::emit5(sink, &forms::STADDLB_REG_MEM, 0x3860001f, self.0.untyped(), self.1) }
+    fn emit(self, sink: &mut impl Sink) { shapes::emit5(sink, &forms::STADDLB_REG_MEM, 0x3860001f, self.0, self.1) }
 }
 
 impl<S0: GeneralSize> super::extensions_atomics::StaddlhOperands for (Gpr<S0>, Mem) where S0: OnlyW {
     #[inline(always)]
-    fn emit(self, sink: &mut impl Sink) { shapes::emit5(sink, &forms::STADDLH_REG_MEM, 0x7860001f, self.0.untyped(), self.1) }
+    fn emit(self, sink: &mut impl Sink) { shapes::emit5(sink, &forms::STADDLH_REG_MEM, 0x7860001f, self.0, self.1) }
 }
 
 impl<S0: GeneralSize> super::extensions_atomics::StclrbOperands for (Gpr<S0>, Mem) where S0: OnlyW {
     #[inline(always)]
-    fn emit(self, sink: &mut impl Sink) { shapes::emit5(sink, &forms::STCLRB_REG_MEM, 0x3820101f, self.0.untyped(), self.1) }
+    fn emit(self, sink: &mut impl Sink) { shapes::emit5(sink, &forms::STCLRB_REG_MEM, 0x3820101f, self.0, self.1) }
 }
 
 impl<S0: GeneralSize> super::extensions_atomics::StclrhOperands for (Gpr<S0>, Mem) where S0: OnlyW {
     #[inline(always)]
-    fn emit(self, sink: &mut impl Sink) { shapes::emit5(sink, &forms::STCLRH_REG_MEM, 0x7820101f, self.0.untyped(), self.1) }
+    fn emit(self, sink: &mut impl Sink) { shapes::emit5(sink, &forms::STCLRH_REG_MEM, 0x7820101f, self.0, self.1) }
 }
 
 impl<S0: GeneralSize> super::extensions_atomics::StclrlbOperands for (Gpr<S0>, Mem) where S0: OnlyW {
     #[inline(always)]
-    fn emit(self, sink: &mut impl Sink) { shapes::emit5(sink, &forms::STCLRLB_REG_MEM, 0x3860101f, self.0.untyped(), self.1) }
+    fn emit(self, sink: &mut impl Sink) { shapes::emit5(sink, &forms::STCLRLB_REG_MEM, 0x3860101f, self.0, self.1) }
 }
 
 impl<S0: GeneralSize> super::extensions_atomics::StclrlhOperands for (Gpr<S0>, Mem) where S0: OnlyW {
     #[inline(always)]
-    fn emit(self, sink: &mut impl Sink) { shapes::emit5(sink, &forms::STCLRLH_REG_MEM, 0x7860101f, self.0.untyped(), self.1) }
+    fn emit(self, sink: &mut impl Sink) { shapes::emit5(sink, &forms::STCLRLH_REG_MEM, 0x7860101f, self.0, self.1) }
 }
 
 impl<S0: GeneralSize> super::extensions_atomics::SteorbOperands for (Gpr<S0>, Mem) where S0: OnlyW {
     #[inline(always)]
-    fn emit(self, sink: &mut impl Sink) { shapes::emit5(sink, &forms::STEORB_REG_MEM, 0x3820201f, self.0.untyped(), self.1) }
+    fn emit(self, sink: &mut impl Sink) { shapes::emit5(sink, &forms::STEORB_REG_MEM, 0x3820201f, self.0, self.1) }
 }
 
 impl<S0: GeneralSize> super::extensions_atomics::SteorhOperands for (Gpr<S0>, Mem) where S0: OnlyW {
     #[inline(always)]
-    fn emit(self, sink: &mut impl Sink) { shapes::emit5(sink, &forms::STEORH_REG_MEM, 0x7820201f, self.0.untyped(), self.1) }
+    fn emit(self, sink: &mut impl Sink) { shapes::emit5(sink, &forms::STEORH_REG_MEM, 0x7820201f, self.0, self.1) }
 }
 
 impl<S0: GeneralSize> super::extensions_atomics::SteorlbOperands for (Gpr<S0>, Mem) where S0: OnlyW {
     #[inline(always)]
-    fn emit(self, sink: &mut impl Sink) { shapes::emit5(sink, &forms::STEORLB_REG_MEM, 0x3860201f, self.0.untyped(), self.1) }
+    fn emit(self, sink: &mut impl Sink) { shapes::emit5(sink, &forms::STEORLB_REG_MEM, 0x3860201f, self.0, self.1) }
 }
 
 impl<S0: GeneralSize> super::extensions_atomics::SteorlhOperands for (Gpr<S0>, Mem) where S0: OnlyW {
     #[inline(always)]
-    fn emit(self, sink: &mut impl Sink) { shapes::emit5(sink, &forms::STEORLH_REG_MEM, 0x7860201f, self.0.untyped(), self.1) }
+    fn emit(self, sink: &mut impl Sink) { shapes::emit5(sink, &forms::STEORLH_REG_MEM, 0x7860201f, self.0, self.1) }
 }
 
 impl<S0: GeneralSize> super::extensions_atomics::StsetbOperands for (Gpr<S0>, Mem) where S0: OnlyW {
     #[inline(always)]
-    fn emit(self, sink: &mut impl Sink) { shapes::emit5(sink, &forms::STSETB_REG_MEM, 0x3820301f, self.0.untyped(), self.1) }
+    fn emit(self, sink: &mut impl Sink) { shapes::emit5(sink, &forms::STSETB_REG_MEM, 0x3820301f, self.0, self.1) }
 }
 
 impl<S0: GeneralSize> super::extensions_atomics::StsethOperands for (Gpr<S0>, Mem) where S0: OnlyW {
     #[inline(always)]
-    fn emit(self, sink: &mut impl Sink) { shapes::emit5(sink, &forms::STSETH_REG_MEM, 0x7820301f, self.0.untyped(), self.1) }
+    fn emit(self, sink: &mut impl Sink) { shapes::emit5(sink, &forms::STSETH_REG_MEM, 0x7820301f, self.0, self.1) }
 }
 
 impl<S0: GeneralSize> super::extensions_atomics::StsetlbOperands for (Gpr<S0>, Mem) where S0: OnlyW {
     #[inline(always)]
-    fn emit(self, sink: &mut impl Sink) { shapes::emit5(sink, &forms::STSETLB_REG_MEM, 0x3860301f, self.0.untyped(), self.1) }
+    fn emit(self, sink: &mut impl Sink) { shapes::emit5(sink, &forms::STSETLB_REG_MEM, 0x3860301f, self.0, self.1) }
 }
 
 impl<S0: GeneralSize> super::extensions_atomics::StsetlhOperands for (Gpr<S0>, Mem) where S0: OnlyW {
     #[inline(always)]
-    fn emit(self, sink: &mut impl Sink) { shapes::emit5(sink, &forms::STSETLH_REG_MEM, 0x7860301f, self.0.untyped(), self.1) }
+    fn emit(self, sink: &mut impl Sink) { shapes::emit5(sink, &forms::STSETLH_REG_MEM, 0x7860301f, self.0, self.1) }
 }
 
 impl<S0: GeneralSize> super::extensions_atomics::StsmaxbOperands for (Gpr<S0>, Mem) where S0: OnlyW {
     #[inline(always)]
-    fn emit(self, sink: &mut impl Sink) { shapes::emit5(sink, &forms::STSMAXB_REG_MEM, 0x3820401f, self.0.untyped(), self.1) }
+    fn emit(self, sink: &mut impl Sink) { shapes::emit5(sink, &forms::STSMAXB_REG_MEM, 0x3820401f, self.0, self.1) }
 }
 
 impl<S0: GeneralSize> super::extensions_atomics::StsmaxhOperands for (Gpr<S0>, Mem) where S0: OnlyW {
     #[inline(always)]
-    fn emit(self, sink: &mut impl Sink) { shapes::emit5(sink, &forms::STSMAXH_REG_MEM, 0x7820401f, self.0.untyped(), self.1) }
+    fn emit(self, sink: &mut impl Sink) { shapes::emit5(sink, &forms::STSMAXH_REG_MEM, 0x7820401f, self.0, self.1) }
 }
 
 impl<S0: GeneralSize> super::extensions_atomics::StsmaxlbOperands for (Gpr<S0>, Mem) where S0: OnlyW {
     #[inline(always)]
-    fn emit(self, sink: &mut impl Sink) { shapes::emit5(sink, &forms::STSMAXLB_REG_MEM, 0x3860401f, self.0.untyped(), self.1) }
+    fn emit(self, sink: &mut impl Sink) { shapes::emit5(sink, &forms::STSMAXLB_REG_MEM, 0x3860401f, self.0, self.1) }
 }
 
 impl<S0: GeneralSize> super::extensions_atomics::StsmaxlhOperands for (Gpr<S0>, Mem) where S0: OnlyW {
     #[inline(always)]
-    fn emit(self, sink: &mut impl Sink) { shapes::emit5(sink, &forms::STSMAXLH_REG_MEM, 0x7860401f, self.0.untyped(), self.1) }
+    fn emit(self, sink: &mut impl Sink) { shapes::emit5(sink, &forms::STSMAXLH_REG_MEM, 0x7860401f, self.0, self.1) }
 }
 
 impl<S0: GeneralSize> super::extensions_atomics::StsminbOperands for (Gpr<S0>, Mem) where S0: OnlyW {
     #[inline(always)]
-    fn emit(self, sink: &mut impl Sink) { shapes::emit5(sink, &forms::STSMINB_REG_MEM, 0x3820501f, self.0.untyped(), self.1) }
+    fn emit(self, sink: &mut impl Sink) { shapes::emit5(sink, &forms::STSMINB_REG_MEM, 0x3820501f, self.0, self.1) }
 }
 
 impl<S0: GeneralSize> super::extensions_atomics::StsminhOperands for (Gpr<S0>, Mem) where S0: OnlyW {
     #[inline(always)]
-    fn emit(self, sink: &mut impl Sink) { shapes::emit5(sink, &forms::STSMINH_REG_MEM, 0x7820501f, self.0.untyped(), self.1) }
+    fn emit(self, sink: &mut impl Sink) { shapes::emit5(sink, &forms::STSMINH_REG_MEM, 0x7820501f, self.0, self.1) }
 }
 
 impl<S0: GeneralSize> super::extensions_atomics::StsminlbOperands for (Gpr<S0>, Mem) where S0: OnlyW {
     #[inline(always)]
-    fn emit(self, sink: &mut impl Sink) { shapes::emit5(sink, &forms::STSMINLB_REG_MEM, 0x3860501f, self.0.untyped(), self.1) }
+    fn emit(self, sink: &mut impl Sink) { shapes::emit5(sink, &forms::STSMINLB_REG_MEM, 0x3860501f, self.0, self.1) }
 }
 
 impl<S0: GeneralSize> super::extensions_atomics::StsminlhOperands for (Gpr<S0>, Mem) where S0: OnlyW {
     #[inline(always)]
-    fn emit(self, sink: &mut impl Sink) { shapes::emit5(sink, &forms::STSMINLH_REG_MEM, 0x7860501f, self.0.untyped(), self.1) }
+    fn emit(self, sink: &mut impl Sink) { shapes::emit5(sink, &forms::STSMINLH_REG_MEM, 0x7860501f, self.0, self.1) }
 }
 
 impl<S0: GeneralSize> super::extensions_atomics::StumaxbOperands for (Gpr<S0>, Mem) where S0: OnlyW {
     #[inline(always)]
-    fn emit(self, sink: &mut impl Sink) { shapes::emit5(sink, &forms::STUMAXB_REG_MEM, 0x3820601f, self.0.untyped(), self.1) }
+    fn emit(self, sink: &mut impl Sink) { shapes::emit5(sink, &forms::STUMAXB_REG_MEM, 0x3820601f, self.0, self.1) }
 }
 
 impl<S0: GeneralSize> super::extensions_atomics::StumaxhOperands for (Gpr<S0>, Mem) where S0: OnlyW {
     #[inline(always)]
-    fn emit(self, sink: &mut impl Sink) { shapes::emit5(sink, &forms::STUMAXH_REG_MEM, 0x7820601f, self.0.untyped(), self.1) }
+    fn emit(self, sink: &mut impl Sink) { shapes::emit5(sink, &forms::STUMAXH_REG_MEM, 0x7820601f, self.0, self.1) }
 }
 
 impl<S0: GeneralSize> super::extensions_atomics::StumaxlbOperands for (Gpr<S0>, Mem) where S0: OnlyW {
     #[inline(always)]
-    fn emit(self, sink: &mut impl Sink) { shapes::emit5(sink, &forms::STUMAXLB_REG_MEM, 0x3860601f, self.0.untyped(), self.1) }
+    fn emit(self, sink: &mut impl Sink) { shapes::emit5(sink, &forms::STUMAXLB_REG_MEM, 0x3860601f, self.0, self.1) }
 }
 
 impl<S0: GeneralSize> super::extensions_atomics::StumaxlhOperands for (Gpr<S0>, Mem) where S0: OnlyW {
     #[inline(always)]
-    fn emit(self, sink: &mut impl Sink) { shapes::emit5(sink, &forms::STUMAXLH_REG_MEM, 0x7860601f, self.0.untyped(), self.1) }
+    fn emit(self, sink: &mut impl Sink) { shapes::emit5(sink, &forms::STUMAXLH_REG_MEM, 0x7860601f, self.0, self.1) }
 }
 
 impl<S0: GeneralSize> super::extensions_atomics::StuminbOperands for (Gpr<S0>, Mem) where S0: OnlyW {
     #[inline(always)]
-    fn emit(self, sink: &mut impl Sink) { shapes::emit5(sink, &forms::STUMINB_REG_MEM, 0x3820701f, self.0.untyped(), self.1) }
+    fn emit(self, sink: &mut impl Sink) { shapes::emit5(sink, &forms::STUMINB_REG_MEM, 0x3820701f, self.0, self.1) }
 }
 
 impl<S0: GeneralSize> super::extensions_atomics::StuminhOperands for (Gpr<S0>, Mem) where S0: OnlyW {
     #[inline(always)]
-    fn emit(self, sink: &mut impl Sink) { shapes::emit5(sink, &forms::STUMINH_REG_MEM, 0x7820701f, self.0.untyped(), self.1) }
+    fn emit(self, sink: &mut impl Sink) { shapes::emit5(sink, &forms::STUMINH_REG_MEM, 0x7820701f, self.0, self.1) }
 }
 
 impl<S0: GeneralSize> super::extensions_atomics::StuminlbOperands for (Gpr<S0>, Mem) where S0: OnlyW {
     #[inline(always)]
-    fn emit(self, sink: &mut impl Sink) { shapes::emit5(sink, &forms::STUMINLB_REG_MEM, 0x3860701f, self.0.untyped(), self.1) }
+    fn emit(self, sink: &mut impl Sink) { shapes::emit5(sink, &forms::STUMINLB_REG_MEM, 0x3860701f, self.0, self.1) }
 }
 
 impl<S0: GeneralSize> super::extensions_atomics::StuminlhOperands for (Gpr<S0>, Mem) where S0: OnlyW {
     #[inline(always)]
-    fn emit(self, sink: &mut impl Sink) { shapes::emit5(sink, &forms::STUMINLH_REG_MEM, 0x7860701f, self.0.untyped(), self.1) }
+    fn emit(self, sink: &mut impl Sink) { shapes::emit5(sink, &forms::STUMINLH_REG_MEM, 0x7860701f, self.0, self.1) }
 }
 
 impl<S0: GeneralSize, S1: GeneralSize> super::extensions_atomics::LdclrpOperands for (Gpr<S0>, Gpr<S1>, Mem) where S0: OnlyX, S1: OnlyX {
     #[inline(always)]
-    fn emit(self, sink: &mut impl Sink) { shapes::emit6(sink, &forms::LDCLRP_REG_REG_MEM, 0x19201000, self.0.untyped(), self.1.untyped(), self.2) }
+    fn emit(self, sink: &mut impl Sink) { shapes::emit6(sink, &forms::LDCLRP_REG_REG_MEM, 0x19201000, self.0, self.1, self.2) }
 }
 
 impl<S0: GeneralSize, S1: GeneralSize> super::extensions_atomics::LdclrpaOperands for (Gpr<S0>, Gpr<S1>, Mem) where S0: OnlyX, S1: OnlyX {
     #[inline(always)]
-    fn emit(self, sink: &mut impl Sink) { shapes::emit6(sink, &forms::LDCLRPA_REG_REG_MEM, 0x19a01000, self.0.untyped(), self.1.untyped(), self.2) }
+    fn emit(self, sink: &mut impl Sink) { shapes::emit6(sink, &forms::LDCLRPA_REG_REG_MEM, 0x19a01000, self.0, self.1, self.2) }
 }
 
 impl<S0: GeneralSize, S1: GeneralSize> super::extensions_atomics::LdclrpalOperands for (Gpr<S0>, Gpr<S1>, Mem) where S0: OnlyX, S1: OnlyX {
     #[inline(always)]
-    fn emit(self, sink: &mut impl Sink) { shapes::emit6(sink, &forms::LDCLRPAL_REG_REG_MEM, 0x19e01000, self.0.untyped(), self.1.untyped(), self.2) }
+    fn emit(self, sink: &mut impl Sink) { shapes::emit6(sink, &forms::LDCLRPAL_REG_REG_MEM, 0x19e01000, self.0, self.1, self.2) }
 }
 
 impl<S0: GeneralSize, S1: GeneralSize> super::extensions_atomics::LdclrplOperands for (Gpr<S0>, Gpr<S1>, Mem) where S0: OnlyX, S1: OnlyX {
     #[inline(always)]
-    fn emit(self, sink: &mut impl Sink) { shapes::emit6(sink, &forms::LDCLRPL_REG_REG_MEM, 0x19601000, self.0.untyped(), self.1.untyped(), self.2) }
+    fn emit(self, sink: &mut impl Sink) { shapes::emit6(sink, &forms::LDCLRPL_REG_REG_MEM, 0x19601000, self.0, self.1, self.2) }
 }
 
 impl<S0: GeneralSize, S1: GeneralSize> super::extensions_atomics::LdsetpOperands for (Gpr<S0>, Gpr<S1>, Mem) where S0: OnlyX, S1: OnlyX {
     #[inline(always)]
-    fn emit(self, sink: &mut impl Sink) { shapes::emit6(sink, &forms::LDSETP_REG_REG_MEM, 0x19203000, self.0.untyped(), self.1.untyped(), self.2) }
+    fn emit(self, sink: &mut impl Sink) { shapes::emit6(sink, &forms::LDSETP_REG_REG_MEM, 0x19203000, self.0, self.1, self.2) }
 }
 
 impl<S0: GeneralSize, S1: GeneralSize> super::extensions_atomics::LdsetpaOperands for (Gpr<S0>, Gpr<S1>, Mem) where S0: OnlyX, S1: OnlyX {
     #[inline(always)]
-    fn emit(self, sink: &mut impl Sink) { shapes::emit6(sink, &forms::LDSETPA_REG_REG_MEM, 0x19a03000, self.0.untyped(), self.1.untyped(), self.2) }
+    fn emit(self, sink: &mut impl Sink) { shapes::emit6(sink, &forms::LDSETPA_REG_REG_MEM, 0x19a03000, self.0, self.1, self.2) }
 }
 
 impl<S0: GeneralSize, S1: GeneralSize> super::extensions_atomics::LdsetpalOperands for (Gpr<S0>, Gpr<S1>, Mem) where S0: OnlyX, S1: OnlyX {
     #[inline(always)]
-    fn emit(self, sink: &mut impl Sink) { shapes::emit6(sink, &forms::LDSETPAL_REG_REG_MEM, 0x19e03000, self.0.untyped(), self.1.untyped(), self.2) }
+    fn emit(self, sink: &mut impl Sink) { shapes::emit6(sink, &forms::LDSETPAL_REG_REG_MEM, 0x19e03000, self.0, self.1, self.2) }
 }
 
 impl<S0: GeneralSize, S1: GeneralSize> super::extensions_atomics::LdsetplOperands for (Gpr<S0>, Gpr<S1>, Mem) where S0: OnlyX, S1: OnlyX {
     #[inline(always)]
-    fn emit(self, sink: &mut impl Sink) { shapes::emit6(sink, &forms::LDSETPL_REG_REG_MEM, 0x19603000, self.0.untyped(), self.1.untyped(), self.2) }
+    fn emit(self, sink: &mut impl Sink) { shapes::emit6(sink, &forms::LDSETPL_REG_REG_MEM, 0x19603000, self.0, self.1, self.2) }
 }
 
 impl<S0: GeneralSize, S1: GeneralSize> super::extensions_atomics::SwppOperands for (Gpr<S0>, Gpr<S1>, Mem) where S0: OnlyX, S1: OnlyX {
     #[inline(always)]
-    fn emit(self, sink: &mut impl Sink) { shapes::emit6(sink, &forms::SWPP_REG_REG_MEM, 0x19208000, self.0.untyped(), self.1.untyped(), self.2) }
+    fn emit(self, sink: &mut impl Sink) { shapes::emit6(sink, &forms::SWPP_REG_REG_MEM, 0x19208000, self.0, self.1, self.2) }
 }
 
 impl<S0: GeneralSize, S1: GeneralSize> super::extensions_atomics::SwppaOperands for (Gpr<S0>, Gpr<S1>, Mem) where S0: OnlyX, S1: OnlyX {
     #[inline(always)]
-    fn emit(self, sink: &mut impl Sink) { shapes::emit6(sink, &forms::SWPPA_REG_REG_MEM, 0x19a08000, self.0.untyped(), self.1.untyped(), self.2) }
+    fn emit(self, sink: &mut impl Sink) { shapes::emit6(sink, &forms::SWPPA_REG_REG_MEM, 0x19a08000, self.0, self.1, self.2) }
 }
 
 impl<S0: GeneralSize, S1: GeneralSize> super::extensions_atomics::SwppalOperands for (Gpr<S0>, Gpr<S1>, Mem) where S0: OnlyX, S1: OnlyX {
     #[inline(always)]
-    fn emit(self, sink: &mut impl Sink) { shapes::emit6(sink, &forms::SWPPAL_REG_REG_MEM, 0x19e08000, self.0.untyped(), self.1.untyped(), self.2) }
+    fn emit(self, sink: &mut impl Sink) { shapes::emit6(sink, &forms::SWPPAL_REG_REG_MEM, 0x19e08000, self.0, self.1, self.2) }
 }
 
 impl<S0: GeneralSize, S1: GeneralSize> super::extensions_atomics::SwpplOperands for (Gpr<S0>, Gpr<S1>, Mem) where S0: OnlyX, S1: OnlyX {
     #[inline(always)]
-    fn emit(self, sink: &mut impl Sink) { shapes::emit6(sink, &forms::SWPPL_REG_REG_MEM, 0x19608000, self.0.untyped(), self.1.untyped(), self.2) }
+    fn emit(self, sink: &mut impl Sink) { shapes::emit6(sink, &forms::SWPPL_REG_REG_MEM, 0x19608000, self.0, self.1, self.2) }
 }
 
 impl<S0: FloatSize, S1: FloatSize> super::extensions_atomics::LdfaddOperands for (Fpr<S0>, Fpr<S1>, Mem) where S0: OnlyHSD, S1: OnlyHSD, S0: SameSize<S1> {
     #[inline(always)]
-    fn emit(self, sink: &mut impl Sink) { shapes::emit7(sink, &forms::LDFADD_FP_REG_FP_REG_MEM, 0x7c200000, self.0.untyped(), self.1.untyped(), self.2) }
+    fn emit(self, sink: &mut impl Sink) { shapes::emit7(sink, &forms::LDFADD_FP_REG_FP_REG_MEM, 0x7c200000, self.0, self.1, self.2) }
 }
 
 impl<S0: FloatSize, S1: FloatSize> super::extensions_atomics::LdfaddaOperands for (Fpr<S0>, Fpr<S1>, Mem) where S0: OnlyHSD, S1: OnlyHSD, S0: SameSize<S1> {
     #[inline(always)]
-    fn emit(self, sink: &mut impl Sink) { shapes::emit7(sink, &forms::LDFADDA_FP_REG_FP_REG_MEM, 0x7ca00000, self.0.untyped(), self.1.untyped(), self.2) }
+    fn emit(self, sink: &mut impl Sink) { shapes::emit7(sink, &forms::LDFADDA_FP_REG_FP_REG_MEM, 0x7ca00000, self.0, self.1, self.2) }
 }
 
 impl<S0: FloatSize, S1: FloatSize> super::extensions_atomics::LdfaddalOperands for (Fpr<S0>, Fpr<S1>, Mem) where S0: OnlyHSD, S1: OnlyHSD, S0: SameSize<S1> {
     #[inline(always)]
-    fn emit(self, sink: &mut impl Sink) { shapes::emit7(sink, &forms::LDFADDAL_FP_REG_FP_REG_MEM, 0x7ce00000, self.0.untyped(), self.1.untyped(), self.2) }
+    fn emit(self, sink: &mut impl Sink) { shapes::emit7(sink, &forms::LDFADDAL_FP_REG_FP_REG_MEM, 0x7ce00000, self.0, self.1, self.2) }
 }
 
 impl<S0: FloatSize, S1: FloatSize> super::extensions_atomics::LdfaddlOperands for (Fpr<S0>, Fpr<S1>, Mem) where S0: OnlyHSD, S1: OnlyHSD, S0: SameSize<S1> {
     #[inline(always)]
-    fn emit(self, sink: &mut impl Sink) { shapes::emit7(sink, &forms::LDFADDL_FP_REG_FP_REG_MEM, 0x7c600000, self.0.untyped(), self.1.untyped(), self.2) }
+    fn emit(self, sink: &mut impl Sink) { shapes::emit7(sink, &forms::LDFADDL_FP_REG_FP_REG_MEM, 0x7c600000, self.0, self.1, self.2) }
 }
 
 impl<S0: FloatSize, S1: FloatSize> super::extensions_atomics::LdfmaxOperands for (Fpr<S0>, Fpr<S1>, Mem) where S0: OnlyHSD, S1: OnlyHSD, S0: SameSize<S1> {
     #[inline(always)]
-    fn emit(self, sink: &mut impl Sink) { shapes::emit7(sink, &forms::LDFMAX_FP_REG_FP_REG_MEM, 0x7c204000, self.0.untyped(), self.1.untyped(), self.2) }
+    fn emit(self, sink: &mut impl Sink) { shapes::emit7(sink, &forms::LDFMAX_FP_REG_FP_REG_MEM, 0x7c204000, self.0, self.1, self.2) }
 }
 
 impl<S0: FloatSize, S1: FloatSize> super::extensions_atomics::LdfmaxaOperands for (Fpr<S0>, Fpr<S1>, Mem) where S0: OnlyHSD, S1: OnlyHSD, S0: SameSize<S1> {
     #[inline(always)]
-    fn emit(self, sink: &mut impl Sink) { shapes::emit7(sink, &forms::LDFMAXA_FP_REG_FP_REG_MEM, 0x7ca04000, self.0.untyped(), self.1.untyped(), self.2) }
+    fn emit(self, sink: &mut impl Sink) { shapes::emit7(sink, &forms::LDFMAXA_FP_REG_FP_REG_MEM, 0x7ca04000, self.0, self.1, self.2) }
 }
 
 impl<S0: FloatSize, S1: FloatSize> super::extensions_atomics::LdfmaxalOperands for (Fpr<S0>, Fpr<S1>, Mem) where S0: OnlyHSD, S1: OnlyHSD, S0: SameSize<S1> {
     #[inline(always)]
-    fn emit(self, sink: &mut impl Sink) { shapes::emit7(sink, &forms::LDFMAXAL_FP_REG_FP_REG_MEM, 0x7ce04000, self.0.untyped(), self.1.untyped(), self.2) }
+    fn emit(self, sink: &mut impl Sink) { shapes::emit7(sink, &forms::LDFMAXAL_FP_REG_FP_REG_MEM, 0x7ce04000, self.0, self.1, self.2) }
 }
 
 impl<S0: FloatSize, S1: FloatSize> super::extensions_atomics::LdfmaxlOperands for (Fpr<S0>, Fpr<S1>, Mem) where S0: OnlyHSD, S1: OnlyHSD, S0: SameSize<S1> {
     #[inline(always)]
-    fn emit(self, sink: &mut impl Sink) { shapes::emit7(sink, &forms::LDFMAXL_FP_REG_FP_REG_MEM, 0x7c604000, self.0.untyped(), self.1.untyped(), self.2) }
+    fn emit(self, sink: &mut impl Sink) { shapes::emit7(sink, &forms::LDFMAXL_FP_REG_FP_REG_MEM, 0x7c604000, self.0, self.1, self.2) }
 }
 
 impl<S0: FloatSize, S1: FloatSize> super::extensions_atomics::LdfminOperands for (Fpr<S0>, Fpr<S1>, Mem) where S0: OnlyHSD, S1: OnlyHSD, S0: SameSize<S1> {
     #[inline(always)]
-    fn emit(self, sink: &mut impl Sink) { shapes::emit7(sink, &forms::LDFMIN_FP_REG_FP_REG_MEM, 0x7c205000, self.0.untyped(), self.1.untyped(), self.2) }
+    fn emit(self, sink: &mut impl Sink) { shapes::emit7(sink, &forms::LDFMIN_FP_REG_FP_REG_MEM, 0x7c205000, self.0, self.1, self.2) }
 }
 
 impl<S0: FloatSize, S1: FloatSize> super::extensions_atomics::LdfminaOperands for (Fpr<S0>, Fpr<S1>, Mem) where S0: OnlyHSD, S1: OnlyHSD, S0: SameSize<S1> {
     #[inline(always)]
-    fn emit(self, sink: &mut impl Sink) { shapes::emit7(sink, &forms::LDFMINA_FP_REG_FP_REG_MEM, 0x7ca05000, self.0.untyped(), self.1.untyped(), self.2) }
+    fn emit(self, sink: &mut impl Sink) { shapes::emit7(sink, &forms::LDFMINA_FP_REG_FP_REG_MEM, 0x7ca05000, self.0, self.1, self.2) }
 }
 
 impl<S0: FloatSize, S1: FloatSize> super::extensions_atomics::LdfminalOperands for (Fpr<S0>, Fpr<S1>, Mem) where S0: OnlyHSD, S1: OnlyHSD, S0: SameSize<S1> {
     #[inline(always)]
-    fn emit(self, sink: &mut impl Sink) { shapes::emit7(sink, &forms::LDFMINAL_FP_REG_FP_REG_MEM, 0x7ce05000, self.0.untyped(), self.1.untyped(), self.2) }
+    fn emit(self, sink: &mut impl Sink) { shapes::emit7(sink, &forms::LDFMINAL_FP_REG_FP_REG_MEM, 0x7ce05000, self.0, self.1, self.2) }
 }
 
 impl<S0: FloatSize, S1: FloatSize> super::extensions_atomics::LdfminlOperands for (Fpr<S0>, Fpr<S1>, Mem) where S0: OnlyHSD, S1: OnlyHSD, S0: SameSize<S1> {
     #[inline(always)]
-    fn emit(self, sink: &mut impl Sink) { shapes::emit7(sink, &forms::LDFMINL_FP_REG_FP_REG_MEM, 0x7c605000, self.0.untyped(), self.1.untyped(), self.2) }
+    fn emit(self, sink: &mut impl Sink) { shapes::emit7(sink, &forms::LDFMINL_FP_REG_FP_REG_MEM, 0x7c605000, self.0, self.1, self.2) }
 }
 
 impl<S0: FloatSize, S1: FloatSize> super::extensions_atomics::LdfmaxnmOperands for (Fpr<S0>, Fpr<S1>, Mem) where S0: OnlyHSD, S1: OnlyHSD, S0: SameSize<S1> {
     #[inline(always)]
-    fn emit(self, sink: &mut impl Sink) { shapes::emit7(sink, &forms::LDFMAXNM_FP_REG_FP_REG_MEM, 0x7c206000, self.0.untyped(), self.1.untyped(), self.2) }
+    fn emit(self, sink: &mut impl Sink) { shapes::emit7(sink, &forms::LDFMAXNM_FP_REG_FP_REG_MEM, 0x7c206000, self.0, self.1, self.2) }
 }
 
 impl<S0: FloatSize, S1: FloatSize> super::extensions_atomics::LdfmaxnmaOperands for (Fpr<S0>, Fpr<S1>, Mem) where S0: OnlyHSD, S1: OnlyHSD, S0: SameSize<S1> {
     #[inline(always)]
-    fn emit(self, sink: &mut impl Sink) { shapes::emit7(sink, &forms::LDFMAXNMA_FP_REG_FP_REG_MEM, 0x7ca06000, self.0.untyped(), self.1.untyped(), self.2) }
+    fn emit(self, sink: &mut impl Sink) { shapes::emit7(sink, &forms::LDFMAXNMA_FP_REG_FP_REG_MEM, 0x7ca06000, self.0, self.1, self.2) }
 }
 
 impl<S0: FloatSize, S1: FloatSize> super::extensions_atomics::LdfmaxnmalOperands for (Fpr<S0>, Fpr<S1>, Mem) where S0: OnlyHSD, S1: OnlyHSD, S0: SameSize<S1> {
     #[inline(always)]
-    fn emit(self, sink: &mut impl Sink) { shapes::emit7(sink, &forms::LDFMAXNMAL_FP_REG_FP_REG_MEM, 0x7ce06000, self.0.untyped(), self.1.untyped(), self.2) }
+    fn emit(self, sink: &mut impl Sink) { shapes::emit7(sink, &forms::LDFMAXNMAL_FP_REG_FP_REG_MEM, 0x7ce06000, self.0, self.1, self.2) }
 }
 
 impl<S0: FloatSize, S1: FloatSize> super::extensions_atomics::LdfmaxnmlOperands for (Fpr<S0>, Fpr<S1>, Mem) where S0: OnlyHSD, S1: OnlyHSD, S0: SameSize<S1> {
     #[inline(always)]
-    fn emit(self, sink: &mut impl Sink) { shapes::emit7(sink, &forms::LDFMAXNML_FP_REG_FP_REG_MEM, 0x7c606000, self.0.untyped(), self.1.untyped(), self.2) }
+    fn emit(self, sink: &mut impl Sink) { shapes::emit7(sink, &forms::LDFMAXNML_FP_REG_FP_REG_MEM, 0x7c606000, self.0, self.1, self.2) }
 }
 
 impl<S0: FloatSize, S1: FloatSize> super::extensions_atomics::LdfminnmOperands for (Fpr<S0>, Fpr<S1>, Mem) where S0: OnlyHSD, S1: OnlyHSD, S0: SameSize<S1> {
     #[inline(always)]
-    fn emit(self, sink: &mut impl Sink) { shapes::emit7(sink, &forms::LDFMINNM_FP_REG_FP_REG_MEM, 0x7c207000, self.0.untyped(), self.1.untyped(), self.2) }
+    fn emit(self, sink: &mut impl Sink) { shapes::emit7(sink, &forms::LDFMINNM_FP_REG_FP_REG_MEM, 0x7c207000, self.0, self.1, self.2) }
 }
 
 impl<S0: FloatSize, S1: FloatSize> super::extensions_atomics::LdfminnmaOperands for (Fpr<S0>, Fpr<S1>, Mem) where S0: OnlyHSD, S1: OnlyHSD, S0: SameSize<S1> {
     #[inline(always)]
-    fn emit(self, sink: &mut impl Sink) { shapes::emit7(sink, &forms::LDFMINNMA_FP_REG_FP_REG_MEM, 0x7ca07000, self.0.untyped(), self.1.untyped(), self.2) }
+    fn emit(self, sink: &mut impl Sink) { shapes::emit7(sink, &forms::LDFMINNMA_FP_REG_FP_REG_MEM, 0x7ca07000, self.0, self.1, self.2) }
 }
 
 impl<S0: FloatSize, S1: FloatSize> super::extensions_atomics::LdfminnmalOperands for (Fpr<S0>, Fpr<S1>, Mem) where S0: OnlyHSD, S1: OnlyHSD, S0: SameSize<S1> {
     #[inline(always)]
-    fn emit(self, sink: &mut impl Sink) { shapes::emit7(sink, &forms::LDFMINNMAL_FP_REG_FP_REG_MEM, 0x7ce07000, self.0.untyped(), self.1.untyped(), self.2) }
+    fn emit(self, sink: &mut impl Sink) { shapes::emit7(sink, &forms::LDFMINNMAL_FP_REG_FP_REG_MEM, 0x7ce07000, self.0, self.1, self.2) }
 }
 
 impl<S0: FloatSize, S1: FloatSize> super::extensions_atomics::LdfminnmlOperands for (Fpr<S0>, Fpr<S1>, Mem) where S0: OnlyHSD, S1: OnlyHSD, S0: SameSize<S1> {
     #[inline(always)]
-    fn emit(self, sink: &mut impl Sink) { shapes::emit7(sink, &forms::LDFMINNML_FP_REG_FP_REG_MEM, 0x7c607000, self.0.untyped(), self.1.untyped(), self.2) }
+    fn emit(self, sink: &mut impl Sink) { shapes::emit7(sink, &forms::LDFMINNML_FP_REG_FP_REG_MEM, 0x7c607000, self.0, self.1, self.2) }
 }
 
 impl<S0: FloatSize, S1: FloatSize> super::extensions_atomics::LdbfaddOperands for (Fpr<S0>, Fpr<S1>, Mem) where S0: OnlyH, S1: OnlyH {
     #[inline(always)]
-    fn emit(self, sink: &mut impl Sink) { shapes::emit8(sink, &forms::LDBFADD_FP_REG_FP_REG_MEM, 0x3c200000, self.0.untyped(), self.1.untyped(), self.2) }
+    fn emit(self, sink: &mut impl Sink) { shapes::emit8(sink, &forms::LDBFADD_FP_REG_FP_REG_MEM, 0x3c200000, self.0, self.1, self.2) }
 }
 
 impl<S0: FloatSize, S1: FloatSize> super::extensions_atomics::LdbfaddaOperands for (Fpr<S0>, Fpr<S1>, Mem) where S0: OnlyH, S1: OnlyH {
     #[inline(always)]
-    fn emit(self, sink: &mut impl Sink) { shapes::emit8(sink, &forms::LDBFADDA_FP_REG_FP_REG_MEM, 0x3ca00000, self.0.untyped(), self.1.untyped(), self.2) }
+    fn emit(self, sink: &mut impl Sink) { shapes::emit8(sink, &forms::LDBFADDA_FP_REG_FP_REG_MEM, 0x3ca00000, self.0, self.1, self.2) }
 }
 
 impl<S0: FloatSize, S1: FloatSize> super::extensions_atomics::LdbfaddalOperands for (Fpr<S0>, Fpr<S1>, Mem) where S0: OnlyH, S1: OnlyH {
     #[inline(always)]
-    fn emit(self, sink: &mut impl Sink) { shapes::emit8(sink, &forms::LDBFADDAL_FP_REG_FP_REG_MEM, 0x3ce00000, self.0.untyped(), self.1.untyped(), self.2) }
+    fn emit(self, sink: &mut impl Sink) { shapes::emit8(sink, &forms::LDBFADDAL_FP_REG_FP_REG_MEM, 0x3ce00000, self.0, self.1, self.2) }
 }
 
 impl<S0: FloatSize, S1: FloatSize> super::extensions_atomics::LdbfaddlOperands for (Fpr<S0>, Fpr<S1>, Mem) where S0: OnlyH, S1: OnlyH {
     #[inline(always)]
-    fn emit(self, sink: &mut impl Sink) { shapes::emit8(sink, &forms::LDBFADDL_FP_REG_FP_REG_MEM, 0x3c600000, self.0.untyped(), self.1.untyped(), self.2) }
+    fn emit(self, sink: &mut impl Sink) { shapes::emit8(sink, &forms::LDBFADDL_FP_REG_FP_REG_MEM, 0x3c600000, self.0, self.1, self.2) }
 }
 
 impl<S0: FloatSize, S1: FloatSize> super::extensions_atomics::LdbfmaxOperands for (Fpr<S0>, Fpr<S1>, Mem) where S0: OnlyH, S1: OnlyH {
     #[inline(always)]
-    fn emit(self, sink: &mut impl Sink) { shapes::emit8(sink, &forms::LDBFMAX_FP_REG_FP_REG_MEM, 0x3c204000, self.0.untyped(), self.1.untyped(), self.2) }
+    fn emit(self, sink: &mut impl Sink) { shapes::emit8(sink, &forms::LDBFMAX_FP_REG_FP_REG_MEM, 0x3c204000, self.0, self.1, self.2) }
 }
 
 impl<S0: FloatSize, S1: FloatSize> super::extensions_atomics::LdbfmaxaOperands for (Fpr<S0>, Fpr<S1>, Mem) where S0: OnlyH, S1: OnlyH {
     #[inline(always)]
-    fn emit(self, sink: &mut impl Sink) { shapes::emit8(sink, &forms::LDBFMAXA_FP_REG_FP_REG_MEM, 0x3ca04000, self.0.untyped(), self.1.untyped(), self.2) }
+    fn emit(self, sink: &mut impl Sink) { shapes::emit8(sink, &forms::LDBFMAXA_FP_REG_FP_REG_MEM, 0x3ca04000, self.0, self.1, self.2) }
 }
 
 impl<S0: FloatSize, S1: FloatSize> super::extensions_atomics::LdbfmaxalOperands for (Fpr<S0>, Fpr<S1>, Mem) where S0: OnlyH, S1: OnlyH {
     #[inline(always)]
-    fn emit(self, sink: &mut impl Sink) { shapes::emit8(sink, &forms::LDBFMAXAL_FP_REG_FP_REG_MEM, 0x3ce04000, self.0.untyped(), self.1.untyped(), self.2) }
+    fn emit(self, sink: &mut impl Sink) { shapes::emit8(sink, &forms::LDBFMAXAL_FP_REG_FP_REG_MEM, 0x3ce04000, self.0, self.1, self.2) }
 }
 
 impl<S0: FloatSize, S1: FloatSize> super::extensions_atomics::LdbfmaxlOperands for (Fpr<S0>, Fpr<S1>, Mem) where S0: OnlyH, S1: OnlyH {
     #[inline(always)]
-    fn emit(self, sink: &mut impl Sink) { shapes::emit8(sink, &forms::LDBFMAXL_FP_REG_FP_REG_MEM, 0x3c604000, self.0.untyped(), self.1.untyped(), self.2) }
+    fn emit(self, sink: &mut impl Sink) { shapes::emit8(sink, &forms::LDBFMAXL_FP_REG_FP_REG_MEM, 0x3c604000, self.0, self.1, self.2) }
 }
 
 impl<S0: FloatSize, S1: FloatSize> super::extensions_atomics::LdbfminOperands for (Fpr<S0>, Fpr<S1>, Mem) where S0: OnlyH, S1: OnlyH {
     #[inline(always)]
-    fn emit(self, sink: &mut impl Sink) { shapes::emit8(sink, &forms::LDBFMIN_FP_REG_FP_REG_MEM, 0x3c205000, self.0.untyped(), self.1.untyped(), self.2) }
+    fn emit(self, sink: &mut impl Sink) { shapes::emit8(sink, &forms::LDBFMIN_FP_REG_FP_REG_MEM, 0x3c205000, self.0, self.1, self.2) }
 }
 
 impl<S0: FloatSize, S1: FloatSize> super::extensions_atomics::LdbfminaOperands for (Fpr<S0>, Fpr<S1>, Mem) where S0: OnlyH, S1: OnlyH {
     #[inline(always)]
-    fn emit(self, sink: &mut impl Sink) { shapes::emit8(sink, &forms::LDBFMINA_FP_REG_FP_REG_MEM, 0x3ca05000, self.0.untyped(), self.1.untyped(), self.2) }
+    fn emit(self, sink: &mut impl Sink) { shapes::emit8(sink, &forms::LDBFMINA_FP_REG_FP_REG_MEM, 0x3ca05000, self.0, self.1, self.2) }
 }
 
 impl<S0: FloatSize, S1: FloatSize> super::extensions_atomics::LdbfminalOperands for (Fpr<S0>, Fpr<S1>, Mem) where S0: OnlyH, S1: OnlyH {
     #[inline(always)]
-    fn emit(self, sink: &mut impl Sink) { shapes::emit8(sink, &forms::LDBFMINAL_FP_REG_FP_REG_MEM, 0x3ce05000, self.0.untyped(), self.1.untyped(), self.2) }
+    fn emit(self, sink: &mut impl Sink) { shapes::emit8(sink, &forms::LDBFMINAL_FP_REG_FP_REG_MEM, 0x3ce05000, self.0, self.1, self.2) }
 }
 
 impl<S0: FloatSize, S1: FloatSize> super::extensions_atomics::LdbfminlOperands for (Fpr<S0>, Fpr<S1>, Mem) where S0: OnlyH, S1: OnlyH {
     #[inline(always)]
-    fn emit(self, sink: &mut impl Sink) { shapes::emit8(sink, &forms::LDBFMINL_FP_REG_FP_REG_MEM, 0x3c605000, self.0.untyped(), self.1.untyped(), self.2) }
+    fn emit(self, sink: &mut impl Sink) { shapes::emit8(sink, &forms::LDBFMINL_FP_REG_FP_REG_MEM, 0x3c605000, self.0, self.1, self.2) }
 }
 
 impl<S0: FloatSize, S1: FloatSize> super::extensions_atomics::LdbfmaxnmOperands for (Fpr<S0>, Fpr<S1>, Mem) where S0: OnlyH, S1: OnlyH {
     #[inline(always)]
-    fn emit(self, sink: &mut impl Sink) { shapes::emit8(sink, &forms::LDBFMAXNM_FP_REG_FP_REG_MEM, 0x3c206000, self.0.untyped(), self.1.untyped(), self.2) }
+    fn emit(self, sink: &mut impl Sink) { shapes::emit8(sink, &forms::LDBFMAXNM_FP_REG_FP_REG_MEM, 0x3c206000, self.0, self.1, self.2) }
 }
 
 impl<S0: FloatSize, S1: FloatSize> super::extensions_atomics::LdbfmaxnmaOperands for (Fpr<S0>, Fpr<S1>, Mem) where S0: OnlyH, S1: OnlyH {
     #[inline(always)]
-    fn emit(self, sink: &mut impl Sink) { shapes::emit8(sink, &forms::LDBFMAXNMA_FP_REG_FP_REG_MEM, 0x3ca06000, self.0.untyped(), self.1.untyped(), self.2) }
+    fn emit(self, sink: &mut impl Sink) { shapes::emit8(sink, &forms::LDBFMAXNMA_FP_REG_FP_REG_MEM, 0x3ca06000, self.0, self.1, self.2) }
 }
 
 impl<S0: FloatSize, S1: FloatSize> super::extensions_atomics::LdbfmaxnmalOperands for (Fpr<S0>, Fpr<S1>, Mem) where S0: OnlyH, S1: OnlyH {
     #[inline(always)]
-    fn emit(self, sink: &mut impl Sink) { shapes::emit8(sink, &forms::LDBFMAXNMAL_FP_REG_FP_REG_MEM, 0x3ce06000, self.0.untyped(), self.1.untyped(), self.2) }
+    fn emit(self, sink: &mut impl Sink) { shapes::emit8(sink, &forms::LDBFMAXNMAL_FP_REG_FP_REG_MEM, 0x3ce06000, self.0, self.1, self.2) }
 }
 
 impl<S0: FloatSize, S1: FloatSize> super::extensions_atomics::LdbfmaxnmlOperands for (Fpr<S0>, Fpr<S1>, Mem) where S0: OnlyH, S1: OnlyH {
     #[inline(always)]
-    fn emit(self, sink: &mut impl Sink) { shapes::emit8(sink, &forms::LDBFMAXNML_FP_REG_FP_REG_MEM, 0x3c606000, self.0.untyped(), self.1.untyped(), self.2) }
+    fn emit(self, sink: &mut impl Sink) { shapes::emit8(sink, &forms::LDBFMAXNML_FP_REG_FP_REG_MEM, 0x3c606000, self.0, self.1, self.2) }
 }
 
 impl<S0: FloatSize, S1: FloatSize> super::extensions_atomics::LdbfminnmOperands for (Fpr<S0>, Fpr<S1>, Mem) where S0: OnlyH, S1: OnlyH {
     #[inline(always)]
-    fn emit(self, sink: &mut impl Sink) { shapes::emit8(sink, &forms::LDBFMINNM_FP_REG_FP_REG_MEM, 0x3c207000, self.0.untyped(), self.1.untyped(), self.2) }
+    fn emit(self, sink: &mut impl Sink) { shapes::emit8(sink, &forms::LDBFMINNM_FP_REG_FP_REG_MEM, 0x3c207000, self.0, self.1, self.2) }
 }
 
 impl<S0: FloatSize, S1: FloatSize> super::extensions_atomics::LdbfminnmaOperands for (Fpr<S0>, Fpr<S1>, Mem) where S0: OnlyH, S1: OnlyH {
     #[inline(always)]
-    fn emit(self, sink: &mut impl Sink) { shapes::emit8(sink, &forms::LDBFMINNMA_FP_REG_FP_REG_MEM, 0x3ca07000, self.0.untyped(), self.1.untyped(), self.2) }
+    fn emit(self, sink: &mut impl Sink) { shapes::emit8(sink, &forms::LDBFMINNMA_FP_REG_FP_REG_MEM, 0x3ca07000, self.0, self.1, self.2) }
 }
 
 impl<S0: FloatSize, S1: FloatSize> super::extensions_atomics::LdbfminnmalOperands for (Fpr<S0>, Fpr<S1>, Mem) where S0: OnlyH, S1: OnlyH {
     #[inline(always)]
-    fn emit(self, sink: &mut impl Sink) { shapes::emit8(sink, &forms::LDBFMINNMAL_FP_REG_FP_REG_MEM, 0x3ce07000, self.0.untyped(), self.1.untyped(), self.2) }
+    fn emit(self, sink: &mut impl Sink) { shapes::emit8(sink, &forms::LDBFMINNMAL_FP_REG_FP_REG_MEM, 0x3ce07000, self.0, self.1, self.2) }
 }
 
 impl<S0: FloatSize, S1: FloatSize> super::extensions_atomics::LdbfminnmlOperands for (Fpr<S0>, Fpr<S1>, Mem) where S0: OnlyH, S1: OnlyH {
     #[inline(always)]
-    fn emit(self, sink: &mut impl Sink) { shapes::emit8(sink, &forms::LDBFMINNML_FP_REG_FP_REG_MEM, 0x3c607000, self.0.untyped(), self.1.untyped(), self.2) }
+    fn emit(self, sink: &mut impl Sink) { shapes::emit8(sink, &forms::LDBFMINNML_FP_REG_FP_REG_MEM, 0x3c607000, self.0, self.1, self.2) }
 }
 
 impl<S0: FloatSize> super::extensions_atomics::StfaddOperands for (Fpr<S0>, Mem) where S0: OnlyHSD {
     #[inline(always)]
-    fn emit(self, sink: &mut impl Sink) { shapes::emit9(sink, &forms::STFADD_FP_REG_MEM, 0x7c20801f, self.0.untyped(), self.1) }
+    fn emit(self, sink: &mut impl Sink) { shapes::emit9(sink, &forms::STFADD_FP_REG_MEM, 0x7c20801f, self.0, self.1) }
 }
 
 impl<S0: FloatSize> super::extensions_atomics::StfaddlOperands for (Fpr<S0>, Mem) where S0: OnlyHSD {
     #[inline(always)]
-    fn emit(self, sink: &mut impl Sink) { shapes::emit9(sink, &forms::STFADDL_FP_REG_MEM, 0x7c60801f, self.0.untyped(), self.1) }
+    fn emit(self, sink: &mut impl Sink) { shapes::emit9(sink, &forms::STFADDL_FP_REG_MEM, 0x7c60801f, self.0, self.1) }
 }
 
 impl<S0: FloatSize> super::extensions_atomics::StfmaxOperands for (Fpr<S0>, Mem) where S0: OnlyHSD {
     #[inline(always)]
-    fn emit(self, sink: &mut impl Sink) { shapes::emit9(sink, &forms::STFMAX_FP_REG_MEM, 0x7c20c01f, self.0.untyped(), self.1) }
+    fn emit(self, sink: &mut impl Sink) { shapes::emit9(sink, &forms::STFMAX_FP_REG_MEM, 0x7c20c01f, self.0, self.1) }
 }
 
 impl<S0: FloatSize> super::extensions_atomics::StfmaxlOperands for (Fpr<S0>, Mem) where S0: OnlyHSD {
     #[inline(always)]
-    fn emit(self, sink: &mut impl Sink) { shapes::emit9(sink, &forms::STFMAXL_FP_REG_MEM, 0x7c60c01f, self.0.untyped(), self.1) }
+    fn emit(self, sink: &mut impl Sink) { shapes::emit9(sink, &forms::STFMAXL_FP_REG_MEM, 0x7c60c01f, self.0, self.1) }
 }
 
 impl<S0: FloatSize> super::extensions_atomics::StfminOperands for (Fpr<S0>, Mem) where S0: OnlyHSD {
     #[inline(always)]
-    fn emit(self, sink: &mut impl Sink) { shapes::emit9(sink, &forms::STFMIN_FP_REG_MEM, 0x7c20d01f, self.0.untyped(), self.1) }
+    fn emit(self, sink: &mut impl Sink) { shapes::emit9(sink, &forms::STFMIN_FP_REG_MEM, 0x7c20d01f, self.0, self.1) }
 }
 
 impl<S0: FloatSize> super::extensions_atomics::StfminlOperands for (Fpr<S0>, Mem) where S0: OnlyHSD {
     #[inline(always)]
-    fn emit(self, sink: &mut impl Sink) { shapes::emit9(sink, &forms::STFMINL_FP_REG_MEM, 0x7c60d01f, self.0.untyped(), self.1) }
+    fn emit(self, sink: &mut impl Sink) { shapes::emit9(sink, &forms::STFMINL_FP_REG_MEM, 0x7c60d01f, self.0, self.1) }
 }
 
 impl<S0: FloatSize> super::extensions_atomics::StfmaxnmOperands for (Fpr<S0>, Mem) where S0: OnlyHSD {
     #[inline(always)]
-    fn emit(self, sink: &mut impl Sink) { shapes::emit9(sink, &forms::STFMAXNM_FP_REG_MEM, 0x7c20e01f, self.0.untyped(), self.1) }
+    fn emit(self, sink: &mut impl Sink) { shapes::emit9(sink, &forms::STFMAXNM_FP_REG_MEM, 0x7c20e01f, self.0, self.1) }
 }
 
 impl<S0: FloatSize> super::extensions_atomics::StfmaxnmlOperands for (Fpr<S0>, Mem) where S0: OnlyHSD {
     #[inline(always)]
-    fn emit(self, sink: &mut impl Sink) { shapes::emit9(sink, &forms::STFMAXNML_FP_REG_MEM, 0x7c60e01f, self.0.untyped(), self.1) }
+    fn emit(self, sink: &mut impl Sink) { shapes::emit9(sink, &forms::STFMAXNML_FP_REG_MEM, 0x7c60e01f, self.0, self.1) }
 }
 
 impl<S0: FloatSize> super::extensions_atomics::StfminnmOperands for (Fpr<S0>, Mem) where S0: OnlyHSD {
     #[inline(always)]
-    fn emit(self, sink: &mut impl Sink) { shapes::emit9(sink, &forms::STFMINNM_FP_REG_MEM, 0x7c20f01f, self.0.untyped(), self.1) }
+    fn emit(self, sink: &mut impl Sink) { shapes::emit9(sink, &forms::STFMINNM_FP_REG_MEM, 0x7c20f01f, self.0, self.1) }
 }
 
 impl<S0: FloatSize> super::extensions_atomics::StfminnmlOperands for (Fpr<S0>, Mem) where S0: OnlyHSD {
     #[inline(always)]
-    fn emit(self, sink: &mut impl Sink) { shapes::emit9(sink, &forms::STFMINNML_FP_REG_MEM, 0x7c60f01f, self.0.untyped(), self.1) }
+    fn emit(self, sink: &mut impl Sink) { shapes::emit9(sink, &forms::STFMINNML_FP_REG_MEM, 0x7c60f01f, self.0, self.1) }
 }
 
 impl<S0: FloatSize> super::extensions_atomics::StbfaddOperands for (Fpr<S0>, Mem) where S0: OnlyH {
     #[inline(always)]
-    fn emit(self, sink: &mut impl Sink) { shapes::emit10(sink, &forms::STBFADD_FP_REG_MEM, 0x3c20801f, self.0.untyped(), self.1) }
+    fn emit(self, sink: &mut impl Sink) { shapes::emit10(sink, &forms::STBFADD_FP_REG_MEM, 0x3c20801f, self.0, self.1) }
 }
 
 impl<S0: FloatSize> super::extensions_atomics::StbfaddlOperands for (Fpr<S0>, Mem) where S0: OnlyH {
     #[inline(always)]
-    fn emit(self, sink: &mut impl Sink) { shapes::emit10(sink, &forms::STBFADDL_FP_REG_MEM, 0x3c60801f, self.0.untyped(), self.1) }
+    fn emit(self, sink: &mut impl Sink) { shapes::emit10(sink, &forms::STBFADDL_FP_REG_MEM, 0x3c60801f, self.0, self.1) }
 }
 
 impl<S0: FloatSize> super::extensions_atomics::StbfmaxOperands for (Fpr<S0>, Mem) where S0: OnlyH {
     #[inline(always)]
-    fn emit(self, sink: &mut impl Sink) { shapes::emit10(sink, &forms::STBFMAX_FP_REG_MEM, 0x3c20c01f, self.0.untyped(), self.1) }
+    fn emit(self, sink: &mut impl Sink) { shapes::emit10(sink, &forms::STBFMAX_FP_REG_MEM, 0x3c20c01f, self.0, self.1) }
 }
 
 impl<S0: FloatSize> super::extensions_atomics::StbfmaxlOperands for (Fpr<S0>, Mem) where S0: OnlyH {
     #[inline(always)]
-    fn emit(self, sink: &mut impl Sink) { shapes::emit10(sink, &forms::STBFMAXL_FP_REG_MEM, 0x3c60c01f, self.0.untyped(), self.1) }
+    fn emit(self, sink: &mut impl Sink) { shapes::emit10(sink, &forms::STBFMAXL_FP_REG_MEM, 0x3c60c01f, self.0, self.1) }
 }
 
 impl<S0: FloatSize> super::extensions_atomics::StbfminOperands for (Fpr<S0>, Mem) where S0: OnlyH {
     #[inline(always)]
-    fn emit(self, sink: &mut impl Sink) { shapes::emit10(sink, &forms::STBFMIN_FP_REG_MEM, 0x3c20d01f, self.0.untyped(), self.1) }
+    fn emit(self, sink: &mut impl Sink) { shapes::emit10(sink, &forms::STBFMIN_FP_REG_MEM, 0x3c20d01f, self.0, self.1) }
 }
 
 impl<S0: FloatSize> super::extensions_atomics::StbfminlOperands for (Fpr<S0>, Mem) where S0: OnlyH {
     #[inline(always)]
-    fn emit(self, sink: &mut impl Sink) { shapes::emit10(sink, &forms::STBFMINL_FP_REG_MEM, 0x3c60d01f, self.0.untyped(), self.1) }
+    fn emit(self, sink: &mut impl Sink) { shapes::emit10(sink, &forms::STBFMINL_FP_REG_MEM, 0x3c60d01f, self.0, self.1) }
 }
 
 impl<S0: FloatSize> super::extensions_atomics::StbfmaxnmOperands for (Fpr<S0>, Mem) where S0: OnlyH {
     #[inline(always)]
-    fn emit(self, sink: &mut impl Sink) { shapes::emit10(sink, &forms::STBFMAXNM_FP_REG_MEM, 0x3c20e01f, self.0.untyped(), self.1) }
+    fn emit(self, sink: &mut impl Sink) { shapes::emit10(sink, &forms::STBFMAXNM_FP_REG_MEM, 0x3c20e01f, self.0, self.1) }
 }
 
 impl<S0: FloatSize> super::extensions_atomics::StbfmaxnmlOperands for (Fpr<S0>, Mem) where S0: OnlyH {
     #[inline(always)]
-    fn emit(self, sink: &mut impl Sink) { shapes::emit10(sink, &forms::STBFMAXNML_FP_REG_MEM, 0x3c60e01f, self.0.untyped(), self.1) }
+    fn emit(self, sink: &mut impl Sink) { shapes::emit10(sink, &forms::STBFMAXNML_FP_REG_MEM, 0x3c60e01f, self.0, self.1) }
 }
 
 impl<S0: FloatSize> super::extensions_atomics::StbfminnmOperands for (Fpr<S0>, Mem) where S0: OnlyH {
     #[inline(always)]
-    fn emit(self, sink: &mut impl Sink) { shapes::emit10(sink, &forms::STBFMINNM_FP_REG_MEM, 0x3c20f01f, self.0.untyped(), self.1) }
+    fn emit(self, sink: &mut impl Sink) { shapes::emit10(sink, &forms::STBFMINNM_FP_REG_MEM, 0x3c20f01f, self.0, self.1) }
 }
 
 impl<S0: FloatSize> super::extensions_atomics::StbfminnmlOperands for (Fpr<S0>, Mem) where S0: OnlyH {
     #[inline(always)]
-    fn emit(self, sink: &mut impl Sink) { shapes::emit10(sink, &forms::STBFMINNML_FP_REG_MEM, 0x3c60f01f, self.0.untyped(), self.1) }
+    fn emit(self, sink: &mut impl Sink) { shapes::emit10(sink, &forms::STBFMINNML_FP_REG_MEM, 0x3c60f01f, self.0, self.1) }
 }
 
 pub mod shapes {
@@ -5642,9 +5642,8 @@ pub mod shapes {
     #[cfg_attr(not(debug_assertions), inline(always))]
     #[cfg_attr(debug_assertions, inline)]
     #[track_caller]
-    pub fn emit1(sink: &mut impl Sink, form: &'static Form, bits: u32, a: Reg, b: Reg, c: Mem) {
-        let word = encode1(sink.buffer().features(), bits, a, b, c);
-        if !put(sink, word) { slow_path3(sink, form, a, b, Operand::from(c)) }
+    pub fn emit1<K: Sink, S0: GeneralSize, S1: GeneralSize>(sink: &mut K, form: &'static Form, bits: u32, a: Gpr<S0>, b: Gpr<S1>, c: Mem) {
+        if !(sink.is_open() && put(sink, encode1(sink.buffer().features(), bits, a.untyped(), b.untyped(), c))) { slow_path3(sink, form, a, b, c) }
     }
 
     #[cfg_attr(not(debug_assertions), inline(always))]
@@ -5666,9 +5665,8 @@ pub mod shapes {
     #[cfg_attr(not(debug_assertions), inline(always))]
     #[cfg_attr(debug_assertions, inline)]
     #[track_caller]
-    pub fn emit2(sink: &mut impl Sink, form: &'static Form, bits: u32, a: Reg, b: Reg, c: Mem) {
-        let word = encode2(sink.buffer().features(), bits, a, b, c);
-        if !put(sink, word) { slow_path3(sink, form, a, b, Operand::from(c)) }
+    pub fn emit2<K: Sink, S0: GeneralSize, S1: GeneralSize>(sink: &mut K, form: &'static Form, bits: u32, a: Gpr<S0>, b: Gpr<S1>, c: Mem) {
+        if !(sink.is_open() && put(sink, encode2(sink.buffer().features(), bits, a.untyped(), b.untyped(), c))) { slow_path3(sink, form, a, b, c) }
     }
 
     #[cfg_attr(not(debug_assertions), inline(always))]
@@ -5693,9 +5691,8 @@ pub mod shapes {
     #[cfg_attr(not(debug_assertions), inline(always))]
     #[cfg_attr(debug_assertions, inline)]
     #[track_caller]
-    pub fn emit3(sink: &mut impl Sink, form: &'static Form, bits: u32, a: Reg, b: Reg, c: Reg, d: Reg, e: Mem) {
-        let word = encode3(sink.buffer().features(), bits, a, b, c, d, e);
-        if !put(sink, word) { slow_path5(sink, form, a, b, c, d, Operand::from(e)) }
+    pub fn emit3<K: Sink, S0: GeneralSize, S1: GeneralSize, S2: GeneralSize, S3: GeneralSize>(sink: &mut K, form: &'static Form, bits: u32, a: Gpr<S0>, b: Gpr<S1>, c: Gpr<S2>, d: Gpr<S3>, e: Mem) {
+        if !(sink.is_open() && put(sink, encode3(sink.buffer().features(), bits, a.untyped(), b.untyped(), c.untyped(), d.untyped(), e))) { slow_path5(sink, form, a, b, c, d, e) }
     }
 
     #[cfg_attr(not(debug_assertions), inline(always))]
@@ -5717,9 +5714,8 @@ pub mod shapes {
     #[cfg_attr(not(debug_assertions), inline(always))]
     #[cfg_attr(debug_assertions, inline)]
     #[track_caller]
-    pub fn emit4(sink: &mut impl Sink, form: &'static Form, bits: u32, a: Reg, b: Mem) {
-        let word = encode4(sink.buffer().features(), bits, a, b);
-        if !put(sink, word) { slow_path2(sink, form, a, Operand::from(b)) }
+    pub fn emit4<K: Sink, S0: GeneralSize>(sink: &mut K, form: &'static Form, bits: u32, a: Gpr<S0>, b: Mem) {
+        if !(sink.is_open() && put(sink, encode4(sink.buffer().features(), bits, a.untyped(), b))) { slow_path2(sink, form, a, b) }
     }
 
     #[cfg_attr(not(debug_assertions), inline(always))]
@@ -5740,9 +5736,8 @@ pub mod shapes {
     #[cfg_attr(not(debug_assertions), inline(always))]
     #[cfg_attr(debug_assertions, inline)]
     #[track_caller]
-    pub fn emit5(sink: &mut impl Sink, form: &'static Form, bits: u32, a: Reg, b: Mem) {
-        let word = encode5(sink.buffer().features(), bits, a, b);
-        if !put(sink, word) { slow_path2(sink, form, a, Operand::from(b)) }
+    pub fn emit5<K: Sink, S0: GeneralSize>(sink: &mut K, form: &'static Form, bits: u32, a: Gpr<S0>, b: Mem) {
+        if !(sink.is_open() && put(sink, encode5(sink.buffer().features(), bits, a.untyped(), b))) { slow_path2(sink, form, a, b) }
     }
 
     #[cfg_attr(not(debug_assertions), inline(always))]
@@ -5755,8 +5750,8 @@ pub mod shapes {
             };
             let Some(word) = core_data::CODEC318.encode(a, word) else { break 'row };
             let Some(word) = core_data::CODEC319.encode(b, word) else { break 'row };
-            let Some(word) = core_data::CODEC69.encode(c, word) else { break 'row };
             let Some(word) = Rule::Distinct(0, 16).apply(word) else { break 'row };
+            let Some(word) = core_data::CODEC69.encode(c, word) else { break 'row };
             return if features.has(Feature::Lse128) { Some(word) } else { no_fit() };
         }
         no_fit()
@@ -5765,9 +5760,8 @@ pub mod shapes {
     #[cfg_attr(not(debug_assertions), inline(always))]
     #[cfg_attr(debug_assertions, inline)]
     #[track_caller]
-    pub fn emit6(sink: &mut impl Sink, form: &'static Form, bits: u32, a: Reg, b: Reg, c: Mem) {
-        let word = encode6(sink.buffer().features(), bits, a, b, c);
-        if !put(sink, word) { slow_path3(sink, form, a, b, Operand::from(c)) }
+    pub fn emit6<K: Sink, S0: GeneralSize, S1: GeneralSize>(sink: &mut K, form: &'static Form, bits: u32, a: Gpr<S0>, b: Gpr<S1>, c: Mem) {
+        if !(sink.is_open() && put(sink, encode6(sink.buffer().features(), bits, a.untyped(), b.untyped(), c))) { slow_path3(sink, form, a, b, c) }
     }
 
     #[cfg_attr(not(debug_assertions), inline(always))]
@@ -5791,9 +5785,8 @@ pub mod shapes {
     #[cfg_attr(not(debug_assertions), inline(always))]
     #[cfg_attr(debug_assertions, inline)]
     #[track_caller]
-    pub fn emit7(sink: &mut impl Sink, form: &'static Form, bits: u32, a: FpReg, b: FpReg, c: Mem) {
-        let word = encode7(sink.buffer().features(), bits, a, b, c);
-        if !put(sink, word) { slow_path3(sink, form, a, b, Operand::from(c)) }
+    pub fn emit7<K: Sink, S0: FloatSize, S1: FloatSize>(sink: &mut K, form: &'static Form, bits: u32, a: Fpr<S0>, b: Fpr<S1>, c: Mem) {
+        if !(sink.is_open() && put(sink, encode7(sink.buffer().features(), bits, a.untyped(), b.untyped(), c))) { slow_path3(sink, form, a, b, c) }
     }
 
     #[cfg_attr(not(debug_assertions), inline(always))]
@@ -5815,9 +5808,8 @@ pub mod shapes {
     #[cfg_attr(not(debug_assertions), inline(always))]
     #[cfg_attr(debug_assertions, inline)]
     #[track_caller]
-    pub fn emit8(sink: &mut impl Sink, form: &'static Form, bits: u32, a: FpReg, b: FpReg, c: Mem) {
-        let word = encode8(sink.buffer().features(), bits, a, b, c);
-        if !put(sink, word) { slow_path3(sink, form, a, b, Operand::from(c)) }
+    pub fn emit8<K: Sink, S0: FloatSize, S1: FloatSize>(sink: &mut K, form: &'static Form, bits: u32, a: Fpr<S0>, b: Fpr<S1>, c: Mem) {
+        if !(sink.is_open() && put(sink, encode8(sink.buffer().features(), bits, a.untyped(), b.untyped(), c))) { slow_path3(sink, form, a, b, c) }
     }
 
     #[cfg_attr(not(debug_assertions), inline(always))]
@@ -5840,9 +5832,8 @@ pub mod shapes {
     #[cfg_attr(not(debug_assertions), inline(always))]
     #[cfg_attr(debug_assertions, inline)]
     #[track_caller]
-    pub fn emit9(sink: &mut impl Sink, form: &'static Form, bits: u32, a: FpReg, b: Mem) {
-        let word = encode9(sink.buffer().features(), bits, a, b);
-        if !put(sink, word) { slow_path2(sink, form, a, Operand::from(b)) }
+    pub fn emit9<K: Sink, S0: FloatSize>(sink: &mut K, form: &'static Form, bits: u32, a: Fpr<S0>, b: Mem) {
+        if !(sink.is_open() && put(sink, encode9(sink.buffer().features(), bits, a.untyped(), b))) { slow_path2(sink, form, a, b) }
     }
 
     #[cfg_attr(not(debug_assertions), inline(always))]
@@ -5863,9 +5854,8 @@ pub mod shapes {
     #[cfg_attr(not(debug_assertions), inline(always))]
     #[cfg_attr(debug_assertions, inline)]
     #[track_caller]
-    pub fn emit10(sink: &mut impl Sink, form: &'static Form, bits: u32, a: FpReg, b: Mem) {
-        let word = encode10(sink.buffer().features(), bits, a, b);
-        if !put(sink, word) { slow_path2(sink, form, a, Operand::from(b)) }
+    pub fn emit10<K: Sink, S0: FloatSize>(sink: &mut K, form: &'static Form, bits: u32, a: Fpr<S0>, b: Mem) {
+        if !(sink.is_open() && put(sink, encode10(sink.buffer().features(), bits, a.untyped(), b))) { slow_path2(sink, form, a, b) }
     }
 }
 

@@ -552,202 +552,202 @@ impl<T1: IsDestination> super::extensions_branches::BcCondOperands for (Cond, T1
 
 impl<S0: GeneralSize, S1: GeneralSize, T2: IsDestination> super::extensions_branches::CbgtOperands for (Gpr<S0>, Gpr<S1>, T2) where S0: SameSize<S1> {
     #[inline(always)]
-    fn emit(self, sink: &mut impl Sink) { shapes::emit2(sink, &forms::CBGT_REG_REG_DESTINATION, 0x74000000, self.0.untyped(), self.1.untyped(), Into::<Destination>::into(self.2)) }
+    fn emit(self, sink: &mut impl Sink) { shapes::emit2(sink, &forms::CBGT_REG_REG_DESTINATION, 0x74000000, self.0, self.1, Into::<Destination>::into(self.2)) }
 }
 
 impl<S0: GeneralSize, S1: GeneralSize, T2: IsDestination> super::extensions_branches::CbgeOperands for (Gpr<S0>, Gpr<S1>, T2) where S0: SameSize<S1> {
     #[inline(always)]
-    fn emit(self, sink: &mut impl Sink) { shapes::emit2(sink, &forms::CBGE_REG_REG_DESTINATION, 0x74200000, self.0.untyped(), self.1.untyped(), Into::<Destination>::into(self.2)) }
+    fn emit(self, sink: &mut impl Sink) { shapes::emit2(sink, &forms::CBGE_REG_REG_DESTINATION, 0x74200000, self.0, self.1, Into::<Destination>::into(self.2)) }
 }
 
 impl<S0: GeneralSize, S1: GeneralSize, T2: IsDestination> super::extensions_branches::CbhiOperands for (Gpr<S0>, Gpr<S1>, T2) where S0: SameSize<S1> {
     #[inline(always)]
-    fn emit(self, sink: &mut impl Sink) { shapes::emit2(sink, &forms::CBHI_REG_REG_DESTINATION, 0x74400000, self.0.untyped(), self.1.untyped(), Into::<Destination>::into(self.2)) }
+    fn emit(self, sink: &mut impl Sink) { shapes::emit2(sink, &forms::CBHI_REG_REG_DESTINATION, 0x74400000, self.0, self.1, Into::<Destination>::into(self.2)) }
 }
 
 impl<S0: GeneralSize, S1: GeneralSize, T2: IsDestination> super::extensions_branches::CbhsOperands for (Gpr<S0>, Gpr<S1>, T2) where S0: SameSize<S1> {
     #[inline(always)]
-    fn emit(self, sink: &mut impl Sink) { shapes::emit2(sink, &forms::CBHS_REG_REG_DESTINATION, 0x74600000, self.0.untyped(), self.1.untyped(), Into::<Destination>::into(self.2)) }
+    fn emit(self, sink: &mut impl Sink) { shapes::emit2(sink, &forms::CBHS_REG_REG_DESTINATION, 0x74600000, self.0, self.1, Into::<Destination>::into(self.2)) }
 }
 
 impl<S0: GeneralSize, S1: GeneralSize, T2: IsDestination> super::extensions_branches::CbeqOperands for (Gpr<S0>, Gpr<S1>, T2) where S0: SameSize<S1> {
     #[inline(always)]
-    fn emit(self, sink: &mut impl Sink) { shapes::emit2(sink, &forms::CBEQ_REG_REG_DESTINATION, 0x74c00000, self.0.untyped(), self.1.untyped(), Into::<Destination>::into(self.2)) }
+    fn emit(self, sink: &mut impl Sink) { shapes::emit2(sink, &forms::CBEQ_REG_REG_DESTINATION, 0x74c00000, self.0, self.1, Into::<Destination>::into(self.2)) }
 }
 
 impl<S0: GeneralSize, S1: GeneralSize, T2: IsDestination> super::extensions_branches::CbneOperands for (Gpr<S0>, Gpr<S1>, T2) where S0: SameSize<S1> {
     #[inline(always)]
-    fn emit(self, sink: &mut impl Sink) { shapes::emit2(sink, &forms::CBNE_REG_REG_DESTINATION, 0x74e00000, self.0.untyped(), self.1.untyped(), Into::<Destination>::into(self.2)) }
+    fn emit(self, sink: &mut impl Sink) { shapes::emit2(sink, &forms::CBNE_REG_REG_DESTINATION, 0x74e00000, self.0, self.1, Into::<Destination>::into(self.2)) }
 }
 
 impl<S0: GeneralSize, S1: GeneralSize, T2: IsDestination> super::extensions_branches::CbltOperands for (Gpr<S0>, Gpr<S1>, T2) where S0: SameSize<S1> {
     #[inline(always)]
-    fn emit(self, sink: &mut impl Sink) { shapes::emit3(sink, &forms::CBLT_REG_REG_DESTINATION, 0x74000000, self.0.untyped(), self.1.untyped(), Into::<Destination>::into(self.2)) }
+    fn emit(self, sink: &mut impl Sink) { shapes::emit3(sink, &forms::CBLT_REG_REG_DESTINATION, 0x74000000, self.0, self.1, Into::<Destination>::into(self.2)) }
 }
 
 impl<S0: GeneralSize, S1: GeneralSize, T2: IsDestination> super::extensions_branches::CbleOperands for (Gpr<S0>, Gpr<S1>, T2) where S0: SameSize<S1> {
     #[inline(always)]
-    fn emit(self, sink: &mut impl Sink) { shapes::emit3(sink, &forms::CBLE_REG_REG_DESTINATION, 0x74200000, self.0.untyped(), self.1.untyped(), Into::<Destination>::into(self.2)) }
+    fn emit(self, sink: &mut impl Sink) { shapes::emit3(sink, &forms::CBLE_REG_REG_DESTINATION, 0x74200000, self.0, self.1, Into::<Destination>::into(self.2)) }
 }
 
 impl<S0: GeneralSize, S1: GeneralSize, T2: IsDestination> super::extensions_branches::CbloOperands for (Gpr<S0>, Gpr<S1>, T2) where S0: SameSize<S1> {
     #[inline(always)]
-    fn emit(self, sink: &mut impl Sink) { shapes::emit3(sink, &forms::CBLO_REG_REG_DESTINATION, 0x74400000, self.0.untyped(), self.1.untyped(), Into::<Destination>::into(self.2)) }
+    fn emit(self, sink: &mut impl Sink) { shapes::emit3(sink, &forms::CBLO_REG_REG_DESTINATION, 0x74400000, self.0, self.1, Into::<Destination>::into(self.2)) }
 }
 
 impl<S0: GeneralSize, S1: GeneralSize, T2: IsDestination> super::extensions_branches::CblsOperands for (Gpr<S0>, Gpr<S1>, T2) where S0: SameSize<S1> {
     #[inline(always)]
-    fn emit(self, sink: &mut impl Sink) { shapes::emit3(sink, &forms::CBLS_REG_REG_DESTINATION, 0x74600000, self.0.untyped(), self.1.untyped(), Into::<Destination>::into(self.2)) }
+    fn emit(self, sink: &mut impl Sink) { shapes::emit3(sink, &forms::CBLS_REG_REG_DESTINATION, 0x74600000, self.0, self.1, Into::<Destination>::into(self.2)) }
 }
 
 impl<S0: GeneralSize, S1: GeneralSize, T2: IsDestination> super::extensions_branches::CbbgtOperands for (Gpr<S0>, Gpr<S1>, T2) where S0: OnlyW, S1: OnlyW {
     #[inline(always)]
-    fn emit(self, sink: &mut impl Sink) { shapes::emit4(sink, &forms::CBBGT_REG_REG_DESTINATION, 0x74008000, self.0.untyped(), self.1.untyped(), Into::<Destination>::into(self.2)) }
+    fn emit(self, sink: &mut impl Sink) { shapes::emit4(sink, &forms::CBBGT_REG_REG_DESTINATION, 0x74008000, self.0, self.1, Into::<Destination>::into(self.2)) }
 }
 
 impl<S0: GeneralSize, S1: GeneralSize, T2: IsDestination> super::extensions_branches::CbbgeOperands for (Gpr<S0>, Gpr<S1>, T2) where S0: OnlyW, S1: OnlyW {
     #[inline(always)]
-    fn emit(self, sink: &mut impl Sink) { shapes::emit4(sink, &forms::CBBGE_REG_REG_DESTINATION, 0x74208000, self.0.untyped(), self.1.untyped(), Into::<Destination>::into(self.2)) }
+    fn emit(self, sink: &mut impl Sink) { shapes::emit4(sink, &forms::CBBGE_REG_REG_DESTINATION, 0x74208000, self.0, self.1, Into::<Destination>::into(self.2)) }
 }
 
 impl<S0: GeneralSize, S1: GeneralSize, T2: IsDestination> super::extensions_branches::CbbhiOperands for (Gpr<S0>, Gpr<S1>, T2) where S0: OnlyW, S1: OnlyW {
     #[inline(always)]
-    fn emit(self, sink: &mut impl Sink) { shapes::emit4(sink, &forms::CBBHI_REG_REG_DESTINATION, 0x74408000, self.0.untyped(), self.1.untyped(), Into::<Destination>::into(self.2)) }
+    fn emit(self, sink: &mut impl Sink) { shapes::emit4(sink, &forms::CBBHI_REG_REG_DESTINATION, 0x74408000, self.0, self.1, Into::<Destination>::into(self.2)) }
 }
 
 impl<S0: GeneralSize, S1: GeneralSize, T2: IsDestination> super::extensions_branches::CbbhsOperands for (Gpr<S0>, Gpr<S1>, T2) where S0: OnlyW, S1: OnlyW {
     #[inline(always)]
-    fn emit(self, sink: &mut impl Sink) { shapes::emit4(sink, &forms::CBBHS_REG_REG_DESTINATION, 0x74608000, self.0.untyped(), self.1.untyped(), Into::<Destination>::into(self.2)) }
+    fn emit(self, sink: &mut impl Sink) { shapes::emit4(sink, &forms::CBBHS_REG_REG_DESTINATION, 0x74608000, self.0, self.1, Into::<Destination>::into(self.2)) }
 }
 
 impl<S0: GeneralSize, S1: GeneralSize, T2: IsDestination> super::extensions_branches::CbbeqOperands for (Gpr<S0>, Gpr<S1>, T2) where S0: OnlyW, S1: OnlyW {
     #[inline(always)]
-    fn emit(self, sink: &mut impl Sink) { shapes::emit4(sink, &forms::CBBEQ_REG_REG_DESTINATION, 0x74c08000, self.0.untyped(), self.1.untyped(), Into::<Destination>::into(self.2)) }
+    fn emit(self, sink: &mut impl Sink) { shapes::emit4(sink, &forms::CBBEQ_REG_REG_DESTINATION, 0x74c08000, self.0, self.1, Into::<Destination>::into(self.2)) }
 }
 
 impl<S0: GeneralSize, S1: GeneralSize, T2: IsDestination> super::extensions_branches::CbbneOperands for (Gpr<S0>, Gpr<S1>, T2) where S0: OnlyW, S1: OnlyW {
     #[inline(always)]
-    fn emit(self, sink: &mut impl Sink) { shapes::emit4(sink, &forms::CBBNE_REG_REG_DESTINATION, 0x74e08000, self.0.untyped(), self.1.untyped(), Into::<Destination>::into(self.2)) }
+    fn emit(self, sink: &mut impl Sink) { shapes::emit4(sink, &forms::CBBNE_REG_REG_DESTINATION, 0x74e08000, self.0, self.1, Into::<Destination>::into(self.2)) }
 }
 
 impl<S0: GeneralSize, S1: GeneralSize, T2: IsDestination> super::extensions_branches::CbhgtOperands for (Gpr<S0>, Gpr<S1>, T2) where S0: OnlyW, S1: OnlyW {
     #[inline(always)]
-    fn emit(self, sink: &mut impl Sink) { shapes::emit4(sink, &forms::CBHGT_REG_REG_DESTINATION, 0x7400c000, self.0.untyped(), self.1.untyped(), Into::<Destination>::into(self.2)) }
+    fn emit(self, sink: &mut impl Sink) { shapes::emit4(sink, &forms::CBHGT_REG_REG_DESTINATION, 0x7400c000, self.0, self.1, Into::<Destination>::into(self.2)) }
 }
 
 impl<S0: GeneralSize, S1: GeneralSize, T2: IsDestination> super::extensions_branches::CbhgeOperands for (Gpr<S0>, Gpr<S1>, T2) where S0: OnlyW, S1: OnlyW {
     #[inline(always)]
-    fn emit(self, sink: &mut impl Sink) { shapes::emit4(sink, &forms::CBHGE_REG_REG_DESTINATION, 0x7420c000, self.0.untyped(), self.1.untyped(), Into::<Destination>::into(self.2)) }
+    fn emit(self, sink: &mut impl Sink) { shapes::emit4(sink, &forms::CBHGE_REG_REG_DESTINATION, 0x7420c000, self.0, self.1, Into::<Destination>::into(self.2)) }
 }
 
 impl<S0: GeneralSize, S1: GeneralSize, T2: IsDestination> super::extensions_branches::CbhhiOperands for (Gpr<S0>, Gpr<S1>, T2) where S0: OnlyW, S1: OnlyW {
     #[inline(always)]
-    fn emit(self, sink: &mut impl Sink) { shapes::emit4(sink, &forms::CBHHI_REG_REG_DESTINATION, 0x7440c000, self.0.untyped(), self.1.untyped(), Into::<Destination>::into(self.2)) }
+    fn emit(self, sink: &mut impl Sink) { shapes::emit4(sink, &forms::CBHHI_REG_REG_DESTINATION, 0x7440c000, self.0, self.1, Into::<Destination>::into(self.2)) }
 }
 
 impl<S0: GeneralSize, S1: GeneralSize, T2: IsDestination> super::extensions_branches::CbhhsOperands for (Gpr<S0>, Gpr<S1>, T2) where S0: OnlyW, S1: OnlyW {
     #[inline(always)]
-    fn emit(self, sink: &mut impl Sink) { shapes::emit4(sink, &forms::CBHHS_REG_REG_DESTINATION, 0x7460c000, self.0.untyped(), self.1.untyped(), Into::<Destination>::into(self.2)) }
+    fn emit(self, sink: &mut impl Sink) { shapes::emit4(sink, &forms::CBHHS_REG_REG_DESTINATION, 0x7460c000, self.0, self.1, Into::<Destination>::into(self.2)) }
 }
 
 impl<S0: GeneralSize, S1: GeneralSize, T2: IsDestination> super::extensions_branches::CbheqOperands for (Gpr<S0>, Gpr<S1>, T2) where S0: OnlyW, S1: OnlyW {
     #[inline(always)]
-    fn emit(self, sink: &mut impl Sink) { shapes::emit4(sink, &forms::CBHEQ_REG_REG_DESTINATION, 0x74c0c000, self.0.untyped(), self.1.untyped(), Into::<Destination>::into(self.2)) }
+    fn emit(self, sink: &mut impl Sink) { shapes::emit4(sink, &forms::CBHEQ_REG_REG_DESTINATION, 0x74c0c000, self.0, self.1, Into::<Destination>::into(self.2)) }
 }
 
 impl<S0: GeneralSize, S1: GeneralSize, T2: IsDestination> super::extensions_branches::CbhneOperands for (Gpr<S0>, Gpr<S1>, T2) where S0: OnlyW, S1: OnlyW {
     #[inline(always)]
-    fn emit(self, sink: &mut impl Sink) { shapes::emit4(sink, &forms::CBHNE_REG_REG_DESTINATION, 0x74e0c000, self.0.untyped(), self.1.untyped(), Into::<Destination>::into(self.2)) }
+    fn emit(self, sink: &mut impl Sink) { shapes::emit4(sink, &forms::CBHNE_REG_REG_DESTINATION, 0x74e0c000, self.0, self.1, Into::<Destination>::into(self.2)) }
 }
 
 impl<S0: GeneralSize, S1: GeneralSize, T2: IsDestination> super::extensions_branches::CbbltOperands for (Gpr<S0>, Gpr<S1>, T2) where S0: OnlyW, S1: OnlyW {
     #[inline(always)]
-    fn emit(self, sink: &mut impl Sink) { shapes::emit5(sink, &forms::CBBLT_REG_REG_DESTINATION, 0x74008000, self.0.untyped(), self.1.untyped(), Into::<Destination>::into(self.2)) }
+    fn emit(self, sink: &mut impl Sink) { shapes::emit5(sink, &forms::CBBLT_REG_REG_DESTINATION, 0x74008000, self.0, self.1, Into::<Destination>::into(self.2)) }
 }
 
 impl<S0: GeneralSize, S1: GeneralSize, T2: IsDestination> super::extensions_branches::CbbleOperands for (Gpr<S0>, Gpr<S1>, T2) where S0: OnlyW, S1: OnlyW {
     #[inline(always)]
-    fn emit(self, sink: &mut impl Sink) { shapes::emit5(sink, &forms::CBBLE_REG_REG_DESTINATION, 0x74208000, self.0.untyped(), self.1.untyped(), Into::<Destination>::into(self.2)) }
+    fn emit(self, sink: &mut impl Sink) { shapes::emit5(sink, &forms::CBBLE_REG_REG_DESTINATION, 0x74208000, self.0, self.1, Into::<Destination>::into(self.2)) }
 }
 
 impl<S0: GeneralSize, S1: GeneralSize, T2: IsDestination> super::extensions_branches::CbbloOperands for (Gpr<S0>, Gpr<S1>, T2) where S0: OnlyW, S1: OnlyW {
     #[inline(always)]
-    fn emit(self, sink: &mut impl Sink) { shapes::emit5(sink, &forms::CBBLO_REG_REG_DESTINATION, 0x74408000, self.0.untyped(), self.1.untyped(), Into::<Destination>::into(self.2)) }
+    fn emit(self, sink: &mut impl Sink) { shapes::emit5(sink, &forms::CBBLO_REG_REG_DESTINATION, 0x74408000, self.0, self.1, Into::<Destination>::into(self.2)) }
 }
 
 impl<S0: GeneralSize, S1: GeneralSize, T2: IsDestination> super::extensions_branches::CbblsOperands for (Gpr<S0>, Gpr<S1>, T2) where S0: OnlyW, S1: OnlyW {
     #[inline(always)]
-    fn emit(self, sink: &mut impl Sink) { shapes::emit5(sink, &forms::CBBLS_REG_REG_DESTINATION, 0x74608000, self.0.untyped(), self.1.untyped(), Into::<Destination>::into(self.2)) }
+    fn emit(self, sink: &mut impl Sink) { shapes::emit5(sink, &forms::CBBLS_REG_REG_DESTINATION, 0x74608000, self.0, self.1, Into::<Destination>::into(self.2)) }
 }
 
 impl<S0: GeneralSize, S1: GeneralSize, T2: IsDestination> super::extensions_branches::CbhltOperands for (Gpr<S0>, Gpr<S1>, T2) where S0: OnlyW, S1: OnlyW {
     #[inline(always)]
-    fn emit(self, sink: &mut impl Sink) { shapes::emit5(sink, &forms::CBHLT_REG_REG_DESTINATION, 0x7400c000, self.0.untyped(), self.1.untyped(), Into::<Destination>::into(self.2)) }
+    fn emit(self, sink: &mut impl Sink) { shapes::emit5(sink, &forms::CBHLT_REG_REG_DESTINATION, 0x7400c000, self.0, self.1, Into::<Destination>::into(self.2)) }
 }
 
 impl<S0: GeneralSize, S1: GeneralSize, T2: IsDestination> super::extensions_branches::CbhleOperands for (Gpr<S0>, Gpr<S1>, T2) where S0: OnlyW, S1: OnlyW {
     #[inline(always)]
-    fn emit(self, sink: &mut impl Sink) { shapes::emit5(sink, &forms::CBHLE_REG_REG_DESTINATION, 0x7420c000, self.0.untyped(), self.1.untyped(), Into::<Destination>::into(self.2)) }
+    fn emit(self, sink: &mut impl Sink) { shapes::emit5(sink, &forms::CBHLE_REG_REG_DESTINATION, 0x7420c000, self.0, self.1, Into::<Destination>::into(self.2)) }
 }
 
 impl<S0: GeneralSize, S1: GeneralSize, T2: IsDestination> super::extensions_branches::CbhloOperands for (Gpr<S0>, Gpr<S1>, T2) where S0: OnlyW, S1: OnlyW {
     #[inline(always)]
-    fn emit(self, sink: &mut impl Sink) { shapes::emit5(sink, &forms::CBHLO_REG_REG_DESTINATION, 0x7440c000, self.0.untyped(), self.1.untyped(), Into::<Destination>::into(self.2)) }
+    fn emit(self, sink: &mut impl Sink) { shapes::emit5(sink, &forms::CBHLO_REG_REG_DESTINATION, 0x7440c000, self.0, self.1, Into::<Destination>::into(self.2)) }
 }
 
 impl<S0: GeneralSize, S1: GeneralSize, T2: IsDestination> super::extensions_branches::CbhlsOperands for (Gpr<S0>, Gpr<S1>, T2) where S0: OnlyW, S1: OnlyW {
     #[inline(always)]
-    fn emit(self, sink: &mut impl Sink) { shapes::emit5(sink, &forms::CBHLS_REG_REG_DESTINATION, 0x7460c000, self.0.untyped(), self.1.untyped(), Into::<Destination>::into(self.2)) }
+    fn emit(self, sink: &mut impl Sink) { shapes::emit5(sink, &forms::CBHLS_REG_REG_DESTINATION, 0x7460c000, self.0, self.1, Into::<Destination>::into(self.2)) }
 }
 
 impl<S0: GeneralSize, T1: Constant, T2: IsDestination> super::extensions_branches::CbgtOperands for (Gpr<S0>, T1, T2) {
     #[inline(always)]
-    fn emit(self, sink: &mut impl Sink) { shapes::emit6(sink, &forms::CBGT_REG_IMM_DESTINATION, 0x75000000, self.0.untyped(), self.1.constant(), Into::<Destination>::into(self.2)) }
+    fn emit(self, sink: &mut impl Sink) { shapes::emit6(sink, &forms::CBGT_REG_IMM_DESTINATION, 0x75000000, self.0, self.1.constant(), Into::<Destination>::into(self.2)) }
 }
 
 impl<S0: GeneralSize, T1: Constant, T2: IsDestination> super::extensions_branches::CbltOperands for (Gpr<S0>, T1, T2) {
     #[inline(always)]
-    fn emit(self, sink: &mut impl Sink) { shapes::emit6(sink, &forms::CBLT_REG_IMM_DESTINATION, 0x75200000, self.0.untyped(), self.1.constant(), Into::<Destination>::into(self.2)) }
+    fn emit(self, sink: &mut impl Sink) { shapes::emit6(sink, &forms::CBLT_REG_IMM_DESTINATION, 0x75200000, self.0, self.1.constant(), Into::<Destination>::into(self.2)) }
 }
 
 impl<S0: GeneralSize, T1: Constant, T2: IsDestination> super::extensions_branches::CbhiOperands for (Gpr<S0>, T1, T2) {
     #[inline(always)]
-    fn emit(self, sink: &mut impl Sink) { shapes::emit6(sink, &forms::CBHI_REG_IMM_DESTINATION, 0x75400000, self.0.untyped(), self.1.constant(), Into::<Destination>::into(self.2)) }
+    fn emit(self, sink: &mut impl Sink) { shapes::emit6(sink, &forms::CBHI_REG_IMM_DESTINATION, 0x75400000, self.0, self.1.constant(), Into::<Destination>::into(self.2)) }
 }
 
 impl<S0: GeneralSize, T1: Constant, T2: IsDestination> super::extensions_branches::CbloOperands for (Gpr<S0>, T1, T2) {
     #[inline(always)]
-    fn emit(self, sink: &mut impl Sink) { shapes::emit6(sink, &forms::CBLO_REG_IMM_DESTINATION, 0x75600000, self.0.untyped(), self.1.constant(), Into::<Destination>::into(self.2)) }
+    fn emit(self, sink: &mut impl Sink) { shapes::emit6(sink, &forms::CBLO_REG_IMM_DESTINATION, 0x75600000, self.0, self.1.constant(), Into::<Destination>::into(self.2)) }
 }
 
 impl<S0: GeneralSize, T1: Constant, T2: IsDestination> super::extensions_branches::CbeqOperands for (Gpr<S0>, T1, T2) {
     #[inline(always)]
-    fn emit(self, sink: &mut impl Sink) { shapes::emit6(sink, &forms::CBEQ_REG_IMM_DESTINATION, 0x75c00000, self.0.untyped(), self.1.constant(), Into::<Destination>::into(self.2)) }
+    fn emit(self, sink: &mut impl Sink) { shapes::emit6(sink, &forms::CBEQ_REG_IMM_DESTINATION, 0x75c00000, self.0, self.1.constant(), Into::<Destination>::into(self.2)) }
 }
 
 impl<S0: GeneralSize, T1: Constant, T2: IsDestination> super::extensions_branches::CbneOperands for (Gpr<S0>, T1, T2) {
     #[inline(always)]
-    fn emit(self, sink: &mut impl Sink) { shapes::emit6(sink, &forms::CBNE_REG_IMM_DESTINATION, 0x75e00000, self.0.untyped(), self.1.constant(), Into::<Destination>::into(self.2)) }
+    fn emit(self, sink: &mut impl Sink) { shapes::emit6(sink, &forms::CBNE_REG_IMM_DESTINATION, 0x75e00000, self.0, self.1.constant(), Into::<Destination>::into(self.2)) }
 }
 
 impl<S0: GeneralSize, T1: Constant, T2: IsDestination> super::extensions_branches::CbgeOperands for (Gpr<S0>, T1, T2) {
     #[inline(always)]
-    fn emit(self, sink: &mut impl Sink) { shapes::emit7(sink, &forms::CBGE_REG_IMM_DESTINATION, 0x75000000, self.0.untyped(), self.1.constant(), Into::<Destination>::into(self.2)) }
+    fn emit(self, sink: &mut impl Sink) { shapes::emit7(sink, &forms::CBGE_REG_IMM_DESTINATION, 0x75000000, self.0, self.1.constant(), Into::<Destination>::into(self.2)) }
 }
 
 impl<S0: GeneralSize, T1: Constant, T2: IsDestination> super::extensions_branches::CbhsOperands for (Gpr<S0>, T1, T2) {
     #[inline(always)]
-    fn emit(self, sink: &mut impl Sink) { shapes::emit7(sink, &forms::CBHS_REG_IMM_DESTINATION, 0x75400000, self.0.untyped(), self.1.constant(), Into::<Destination>::into(self.2)) }
+    fn emit(self, sink: &mut impl Sink) { shapes::emit7(sink, &forms::CBHS_REG_IMM_DESTINATION, 0x75400000, self.0, self.1.constant(), Into::<Destination>::into(self.2)) }
 }
 
 impl<S0: GeneralSize, T1: Constant, T2: IsDestination> super::extensions_branches::CbleOperands for (Gpr<S0>, T1, T2) {
     #[inline(always)]
-    fn emit(self, sink: &mut impl Sink) { shapes::emit8(sink, &forms::CBLE_REG_IMM_DESTINATION, 0x75200000, self.0.untyped(), self.1.constant(), Into::<Destination>::into(self.2)) }
+    fn emit(self, sink: &mut impl Sink) { shapes::emit8(sink, &forms::CBLE_REG_IMM_DESTINATION, 0x75200000, self.0, self.1.constant(), Into::<Destination>::into(self.2)) }
 }
 
 impl<S0: GeneralSize, T1: Constant, T2: IsDestination> super::extensions_branches::CblsOperands for (Gpr<S0>, T1, T2) {
     #[inline(always)]
-    fn emit(self, sink: &mut impl Sink) { shapes::emit8(sink, &forms::CBLS_REG_IMM_DESTINATION, 0x75600000, self.0.untyped(), self.1.constant(), Into::<Destination>::into(self.2)) }
+    fn emit(self, sink: &mut impl Sink) { shapes::emit8(sink, &forms::CBLS_REG_IMM_DESTINATION, 0x75600000, self.0, self.1.constant(), Into::<Destination>::into(self.2)) }
 }
 
 pub mod shapes {
@@ -768,9 +768,8 @@ pub mod shapes {
     #[cfg_attr(not(debug_assertions), inline(always))]
     #[cfg_attr(debug_assertions, inline)]
     #[track_caller]
-    pub fn emit1(sink: &mut impl Sink, form: &'static Form, bits: u32, a: Cond, b: Destination) {
-        let word = encode1(sink.buffer().features(), bits, a, b);
-        if !put_reference(sink, word, Reference::Branch19, b) { match b { Destination::Label(label) => slow_path2(sink, form, Operand::from(a), label), _ => slow_path2(sink, form, Operand::from(a), Operand::from(b)) } }
+    pub fn emit1<K: Sink>(sink: &mut K, form: &'static Form, bits: u32, a: Cond, b: Destination) {
+        if !(sink.is_open() && put_reference(sink, encode1(sink.buffer().features(), bits, a, b), Reference::Branch19, b)) { match b { Destination::Label(label) => slow_path2(sink, form, a, label), _ => slow_path2(sink, form, a, Operand::from(b)) } }
     }
 
     #[cfg_attr(not(debug_assertions), inline(always))]
@@ -793,9 +792,8 @@ pub mod shapes {
     #[cfg_attr(not(debug_assertions), inline(always))]
     #[cfg_attr(debug_assertions, inline)]
     #[track_caller]
-    pub fn emit2(sink: &mut impl Sink, form: &'static Form, bits: u32, a: Reg, b: Reg, c: Destination) {
-        let word = encode2(sink.buffer().features(), bits, a, b, c);
-        if !put_reference(sink, word, Reference::Branch9, c) { match c { Destination::Label(label) => slow_path3(sink, form, a, b, label), _ => slow_path3(sink, form, a, b, Operand::from(c)) } }
+    pub fn emit2<K: Sink, S0: GeneralSize, S1: GeneralSize>(sink: &mut K, form: &'static Form, bits: u32, a: Gpr<S0>, b: Gpr<S1>, c: Destination) {
+        if !(sink.is_open() && put_reference(sink, encode2(sink.buffer().features(), bits, a.untyped(), b.untyped(), c), Reference::Branch9, c)) { match c { Destination::Label(label) => slow_path3(sink, form, a, b, label), _ => slow_path3(sink, form, a, b, Operand::from(c)) } }
     }
 
     #[cfg_attr(not(debug_assertions), inline(always))]
@@ -818,9 +816,8 @@ pub mod shapes {
     #[cfg_attr(not(debug_assertions), inline(always))]
     #[cfg_attr(debug_assertions, inline)]
     #[track_caller]
-    pub fn emit3(sink: &mut impl Sink, form: &'static Form, bits: u32, a: Reg, b: Reg, c: Destination) {
-        let word = encode3(sink.buffer().features(), bits, a, b, c);
-        if !put_reference(sink, word, Reference::Branch9, c) { match c { Destination::Label(label) => slow_path3(sink, form, a, b, label), _ => slow_path3(sink, form, a, b, Operand::from(c)) } }
+    pub fn emit3<K: Sink, S0: GeneralSize, S1: GeneralSize>(sink: &mut K, form: &'static Form, bits: u32, a: Gpr<S0>, b: Gpr<S1>, c: Destination) {
+        if !(sink.is_open() && put_reference(sink, encode3(sink.buffer().features(), bits, a.untyped(), b.untyped(), c), Reference::Branch9, c)) { match c { Destination::Label(label) => slow_path3(sink, form, a, b, label), _ => slow_path3(sink, form, a, b, Operand::from(c)) } }
     }
 
     #[cfg_attr(not(debug_assertions), inline(always))]
@@ -842,9 +839,8 @@ pub mod shapes {
     #[cfg_attr(not(debug_assertions), inline(always))]
     #[cfg_attr(debug_assertions, inline)]
     #[track_caller]
-    pub fn emit4(sink: &mut impl Sink, form: &'static Form, bits: u32, a: Reg, b: Reg, c: Destination) {
-        let word = encode4(sink.buffer().features(), bits, a, b, c);
-        if !put_reference(sink, word, Reference::Branch9, c) { match c { Destination::Label(label) => slow_path3(sink, form, a, b, label), _ => slow_path3(sink, form, a, b, Operand::from(c)) } }
+    pub fn emit4<K: Sink, S0: GeneralSize, S1: GeneralSize>(sink: &mut K, form: &'static Form, bits: u32, a: Gpr<S0>, b: Gpr<S1>, c: Destination) {
+        if !(sink.is_open() && put_reference(sink, encode4(sink.buffer().features(), bits, a.untyped(), b.untyped(), c), Reference::Branch9, c)) { match c { Destination::Label(label) => slow_path3(sink, form, a, b, label), _ => slow_path3(sink, form, a, b, Operand::from(c)) } }
     }
 
     #[cfg_attr(not(debug_assertions), inline(always))]
@@ -866,9 +862,8 @@ pub mod shapes {
     #[cfg_attr(not(debug_assertions), inline(always))]
     #[cfg_attr(debug_assertions, inline)]
     #[track_caller]
-    pub fn emit5(sink: &mut impl Sink, form: &'static Form, bits: u32, a: Reg, b: Reg, c: Destination) {
-        let word = encode5(sink.buffer().features(), bits, a, b, c);
-        if !put_reference(sink, word, Reference::Branch9, c) { match c { Destination::Label(label) => slow_path3(sink, form, a, b, label), _ => slow_path3(sink, form, a, b, Operand::from(c)) } }
+    pub fn emit5<K: Sink, S0: GeneralSize, S1: GeneralSize>(sink: &mut K, form: &'static Form, bits: u32, a: Gpr<S0>, b: Gpr<S1>, c: Destination) {
+        if !(sink.is_open() && put_reference(sink, encode5(sink.buffer().features(), bits, a.untyped(), b.untyped(), c), Reference::Branch9, c)) { match c { Destination::Label(label) => slow_path3(sink, form, a, b, label), _ => slow_path3(sink, form, a, b, Operand::from(c)) } }
     }
 
     #[cfg_attr(not(debug_assertions), inline(always))]
@@ -891,9 +886,8 @@ pub mod shapes {
     #[cfg_attr(not(debug_assertions), inline(always))]
     #[cfg_attr(debug_assertions, inline)]
     #[track_caller]
-    pub fn emit6(sink: &mut impl Sink, form: &'static Form, bits: u32, a: Reg, b: Imm, c: Destination) {
-        let word = encode6(sink.buffer().features(), bits, a, b, c);
-        if !put_reference(sink, word, Reference::Branch9, c) { match c { Destination::Label(label) => slow_path3(sink, form, a, b, label), _ => slow_path3(sink, form, a, b, Operand::from(c)) } }
+    pub fn emit6<K: Sink, S0: GeneralSize>(sink: &mut K, form: &'static Form, bits: u32, a: Gpr<S0>, b: Imm, c: Destination) {
+        if !(sink.is_open() && put_reference(sink, encode6(sink.buffer().features(), bits, a.untyped(), b, c), Reference::Branch9, c)) { match c { Destination::Label(label) => slow_path3(sink, form, a, b, label), _ => slow_path3(sink, form, a, b, Operand::from(c)) } }
     }
 
     #[cfg_attr(not(debug_assertions), inline(always))]
@@ -916,9 +910,8 @@ pub mod shapes {
     #[cfg_attr(not(debug_assertions), inline(always))]
     #[cfg_attr(debug_assertions, inline)]
     #[track_caller]
-    pub fn emit7(sink: &mut impl Sink, form: &'static Form, bits: u32, a: Reg, b: Imm, c: Destination) {
-        let word = encode7(sink.buffer().features(), bits, a, b, c);
-        if !put_reference(sink, word, Reference::Branch9, c) { match c { Destination::Label(label) => slow_path3(sink, form, a, b, label), _ => slow_path3(sink, form, a, b, Operand::from(c)) } }
+    pub fn emit7<K: Sink, S0: GeneralSize>(sink: &mut K, form: &'static Form, bits: u32, a: Gpr<S0>, b: Imm, c: Destination) {
+        if !(sink.is_open() && put_reference(sink, encode7(sink.buffer().features(), bits, a.untyped(), b, c), Reference::Branch9, c)) { match c { Destination::Label(label) => slow_path3(sink, form, a, b, label), _ => slow_path3(sink, form, a, b, Operand::from(c)) } }
     }
 
     #[cfg_attr(not(debug_assertions), inline(always))]
@@ -941,9 +934,8 @@ pub mod shapes {
     #[cfg_attr(not(debug_assertions), inline(always))]
     #[cfg_attr(debug_assertions, inline)]
     #[track_caller]
-    pub fn emit8(sink: &mut impl Sink, form: &'static Form, bits: u32, a: Reg, b: Imm, c: Destination) {
-        let word = encode8(sink.buffer().features(), bits, a, b, c);
-        if !put_reference(sink, word, Reference::Branch9, c) { match c { Destination::Label(label) => slow_path3(sink, form, a, b, label), _ => slow_path3(sink, form, a, b, Operand::from(c)) } }
+    pub fn emit8<K: Sink, S0: GeneralSize>(sink: &mut K, form: &'static Form, bits: u32, a: Gpr<S0>, b: Imm, c: Destination) {
+        if !(sink.is_open() && put_reference(sink, encode8(sink.buffer().features(), bits, a.untyped(), b, c), Reference::Branch9, c)) { match c { Destination::Label(label) => slow_path3(sink, form, a, b, label), _ => slow_path3(sink, form, a, b, Operand::from(c)) } }
     }
 }
 

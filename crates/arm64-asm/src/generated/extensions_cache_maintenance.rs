@@ -112,22 +112,22 @@ pub trait MlbiWithOperands {
 
 impl<S1: GeneralSize> super::extensions_cache_maintenance::CfpOperands for (names::Restriction, Gpr<S1>) where S1: OnlyX {
     #[inline(always)]
-    fn emit(self, sink: &mut impl Sink) { shapes::emit1(sink, &forms::CFP_RESTRICTION_REG, 0xd50b7300, Name::from(self.0), self.1.untyped()) }
+    fn emit(self, sink: &mut impl Sink) { shapes::emit1(sink, &forms::CFP_RESTRICTION_REG, 0xd50b7300, Name::from(self.0), self.1) }
 }
 
 impl<S1: GeneralSize> super::extensions_cache_maintenance::DvpOperands for (names::Restriction, Gpr<S1>) where S1: OnlyX {
     #[inline(always)]
-    fn emit(self, sink: &mut impl Sink) { shapes::emit1(sink, &forms::DVP_RESTRICTION_REG, 0xd50b7320, Name::from(self.0), self.1.untyped()) }
+    fn emit(self, sink: &mut impl Sink) { shapes::emit1(sink, &forms::DVP_RESTRICTION_REG, 0xd50b7320, Name::from(self.0), self.1) }
 }
 
 impl<S1: GeneralSize> super::extensions_cache_maintenance::CospOperands for (names::Restriction, Gpr<S1>) where S1: OnlyX {
     #[inline(always)]
-    fn emit(self, sink: &mut impl Sink) { shapes::emit2(sink, &forms::COSP_RESTRICTION_REG, 0xd50b7340, Name::from(self.0), self.1.untyped()) }
+    fn emit(self, sink: &mut impl Sink) { shapes::emit2(sink, &forms::COSP_RESTRICTION_REG, 0xd50b7340, Name::from(self.0), self.1) }
 }
 
 impl<S1: GeneralSize> super::extensions_cache_maintenance::CppOperands for (names::Restriction, Gpr<S1>) where S1: OnlyX {
     #[inline(always)]
-    fn emit(self, sink: &mut impl Sink) { shapes::emit1(sink, &forms::CPP_RESTRICTION_REG, 0xd50b7360, Name::from(self.0), self.1.untyped()) }
+    fn emit(self, sink: &mut impl Sink) { shapes::emit1(sink, &forms::CPP_RESTRICTION_REG, 0xd50b7360, Name::from(self.0), self.1) }
 }
 
 impl<> super::extensions_cache_maintenance::MlbiOperands for (names::Mlbi,) {
@@ -137,7 +137,7 @@ impl<> super::extensions_cache_maintenance::MlbiOperands for (names::Mlbi,) {
 
 impl<S1: GeneralSize> super::extensions_cache_maintenance::MlbiWithOperands for (names::Mlbi, Gpr<S1>) where S1: OnlyX {
     #[inline(always)]
-    fn emit(self, sink: &mut impl Sink) { shapes::emit4(sink, &forms::MLBI_WITH_MLBI_REG, 0xd50c7000, Name::from(self.0), self.1.untyped()) }
+    fn emit(self, sink: &mut impl Sink) { shapes::emit4(sink, &forms::MLBI_WITH_MLBI_REG, 0xd50c7000, Name::from(self.0), self.1) }
 }
 
 pub mod shapes {
@@ -161,9 +161,8 @@ pub mod shapes {
     #[cfg_attr(not(debug_assertions), inline(always))]
     #[cfg_attr(debug_assertions, inline)]
     #[track_caller]
-    pub fn emit1(sink: &mut impl Sink, form: &'static Form, bits: u32, a: Name, b: Reg) {
-        let word = encode1(sink.buffer().features(), bits, a, b);
-        if !put(sink, word) { slow_path2(sink, form, a, b) }
+    pub fn emit1<K: Sink, S1: GeneralSize>(sink: &mut K, form: &'static Form, bits: u32, a: Name, b: Gpr<S1>) {
+        if !(sink.is_open() && put(sink, encode1(sink.buffer().features(), bits, a, b.untyped()))) { slow_path2(sink, form, Operand::from(a), b) }
     }
 
     #[cfg_attr(not(debug_assertions), inline(always))]
@@ -184,9 +183,8 @@ pub mod shapes {
     #[cfg_attr(not(debug_assertions), inline(always))]
     #[cfg_attr(debug_assertions, inline)]
     #[track_caller]
-    pub fn emit2(sink: &mut impl Sink, form: &'static Form, bits: u32, a: Name, b: Reg) {
-        let word = encode2(sink.buffer().features(), bits, a, b);
-        if !put(sink, word) { slow_path2(sink, form, a, b) }
+    pub fn emit2<K: Sink, S1: GeneralSize>(sink: &mut K, form: &'static Form, bits: u32, a: Name, b: Gpr<S1>) {
+        if !(sink.is_open() && put(sink, encode2(sink.buffer().features(), bits, a, b.untyped()))) { slow_path2(sink, form, Operand::from(a), b) }
     }
 
     #[cfg_attr(not(debug_assertions), inline(always))]
@@ -203,9 +201,8 @@ pub mod shapes {
     #[cfg_attr(not(debug_assertions), inline(always))]
     #[cfg_attr(debug_assertions, inline)]
     #[track_caller]
-    pub fn emit3(sink: &mut impl Sink, form: &'static Form, bits: u32, a: Name) {
-        let word = encode3(sink.buffer().features(), bits, a);
-        if !put(sink, word) { slow_path1(sink, form, a) }
+    pub fn emit3<K: Sink>(sink: &mut K, form: &'static Form, bits: u32, a: Name) {
+        if !(sink.is_open() && put(sink, encode3(sink.buffer().features(), bits, a))) { slow_path1(sink, form, Operand::from(a)) }
     }
 
     #[cfg_attr(not(debug_assertions), inline(always))]
@@ -226,9 +223,8 @@ pub mod shapes {
     #[cfg_attr(not(debug_assertions), inline(always))]
     #[cfg_attr(debug_assertions, inline)]
     #[track_caller]
-    pub fn emit4(sink: &mut impl Sink, form: &'static Form, bits: u32, a: Name, b: Reg) {
-        let word = encode4(sink.buffer().features(), bits, a, b);
-        if !put(sink, word) { slow_path2(sink, form, a, b) }
+    pub fn emit4<K: Sink, S1: GeneralSize>(sink: &mut K, form: &'static Form, bits: u32, a: Name, b: Gpr<S1>) {
+        if !(sink.is_open() && put(sink, encode4(sink.buffer().features(), bits, a, b.untyped()))) { slow_path2(sink, form, Operand::from(a), b) }
     }
 }
 

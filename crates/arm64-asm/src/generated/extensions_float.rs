@@ -47,32 +47,32 @@ pub trait FjcvtzsOperands {
 
 impl<S0: GeneralSize, S1: FloatSize> super::extensions_float::FjcvtzsOperands for (Gpr<S0>, Fpr<S1>) where S0: OnlyW, S1: OnlyD {
     #[inline(always)]
-    fn emit(self, sink: &mut impl Sink) { shapes::emit1(sink, &forms::FJCVTZS_REG_FP_REG, 0x1e7e0000, self.0.untyped(), self.1.untyped()) }
+    fn emit(self, sink: &mut impl Sink) { shapes::emit1(sink, &forms::FJCVTZS_REG_FP_REG, 0x1e7e0000, self.0, self.1) }
 }
 
 impl<S0: FloatSize, S1: FloatSize> super::extensions_float::BfcvtOperands for (Fpr<S0>, Fpr<S1>) where S0: OnlyH, S1: OnlyS {
     #[inline(always)]
-    fn emit(self, sink: &mut impl Sink) { shapes::emit2(sink, &forms::BFCVT_FP_REG_FP_REG, 0x1e634000, self.0.untyped(), self.1.untyped()) }
+    fn emit(self, sink: &mut impl Sink) { shapes::emit2(sink, &forms::BFCVT_FP_REG_FP_REG, 0x1e634000, self.0, self.1) }
 }
 
 impl<S0: FloatSize, S1: FloatSize> super::neon_conversions::Frint32zOperands for (Fpr<S0>, Fpr<S1>) where S0: OnlySD, S1: OnlySD, S0: SameSize<S1> {
     #[inline(always)]
-    fn emit(self, sink: &mut impl Sink) { shapes::emit3(sink, &forms::FRINT32Z_FP_REG_FP_REG, 0x1e284000, self.0.untyped(), self.1.untyped()) }
+    fn emit(self, sink: &mut impl Sink) { shapes::emit3(sink, &forms::FRINT32Z_FP_REG_FP_REG, 0x1e284000, self.0, self.1) }
 }
 
 impl<S0: FloatSize, S1: FloatSize> super::neon_conversions::Frint32xOperands for (Fpr<S0>, Fpr<S1>) where S0: OnlySD, S1: OnlySD, S0: SameSize<S1> {
     #[inline(always)]
-    fn emit(self, sink: &mut impl Sink) { shapes::emit3(sink, &forms::FRINT32X_FP_REG_FP_REG, 0x1e28c000, self.0.untyped(), self.1.untyped()) }
+    fn emit(self, sink: &mut impl Sink) { shapes::emit3(sink, &forms::FRINT32X_FP_REG_FP_REG, 0x1e28c000, self.0, self.1) }
 }
 
 impl<S0: FloatSize, S1: FloatSize> super::neon_conversions::Frint64zOperands for (Fpr<S0>, Fpr<S1>) where S0: OnlySD, S1: OnlySD, S0: SameSize<S1> {
     #[inline(always)]
-    fn emit(self, sink: &mut impl Sink) { shapes::emit3(sink, &forms::FRINT64Z_FP_REG_FP_REG, 0x1e294000, self.0.untyped(), self.1.untyped()) }
+    fn emit(self, sink: &mut impl Sink) { shapes::emit3(sink, &forms::FRINT64Z_FP_REG_FP_REG, 0x1e294000, self.0, self.1) }
 }
 
 impl<S0: FloatSize, S1: FloatSize> super::neon_conversions::Frint64xOperands for (Fpr<S0>, Fpr<S1>) where S0: OnlySD, S1: OnlySD, S0: SameSize<S1> {
     #[inline(always)]
-    fn emit(self, sink: &mut impl Sink) { shapes::emit3(sink, &forms::FRINT64X_FP_REG_FP_REG, 0x1e29c000, self.0.untyped(), self.1.untyped()) }
+    fn emit(self, sink: &mut impl Sink) { shapes::emit3(sink, &forms::FRINT64X_FP_REG_FP_REG, 0x1e29c000, self.0, self.1) }
 }
 
 pub mod shapes {
@@ -96,9 +96,8 @@ pub mod shapes {
     #[cfg_attr(not(debug_assertions), inline(always))]
     #[cfg_attr(debug_assertions, inline)]
     #[track_caller]
-    pub fn emit1(sink: &mut impl Sink, form: &'static Form, bits: u32, a: Reg, b: FpReg) {
-        let word = encode1(sink.buffer().features(), bits, a, b);
-        if !put(sink, word) { slow_path2(sink, form, a, b) }
+    pub fn emit1<K: Sink, S0: GeneralSize, S1: FloatSize>(sink: &mut K, form: &'static Form, bits: u32, a: Gpr<S0>, b: Fpr<S1>) {
+        if !(sink.is_open() && put(sink, encode1(sink.buffer().features(), bits, a.untyped(), b.untyped()))) { slow_path2(sink, form, a, b) }
     }
 
     #[cfg_attr(not(debug_assertions), inline(always))]
@@ -119,9 +118,8 @@ pub mod shapes {
     #[cfg_attr(not(debug_assertions), inline(always))]
     #[cfg_attr(debug_assertions, inline)]
     #[track_caller]
-    pub fn emit2(sink: &mut impl Sink, form: &'static Form, bits: u32, a: FpReg, b: FpReg) {
-        let word = encode2(sink.buffer().features(), bits, a, b);
-        if !put(sink, word) { slow_path2(sink, form, a, b) }
+    pub fn emit2<K: Sink, S0: FloatSize, S1: FloatSize>(sink: &mut K, form: &'static Form, bits: u32, a: Fpr<S0>, b: Fpr<S1>) {
+        if !(sink.is_open() && put(sink, encode2(sink.buffer().features(), bits, a.untyped(), b.untyped()))) { slow_path2(sink, form, a, b) }
     }
 
     #[cfg_attr(not(debug_assertions), inline(always))]
@@ -143,9 +141,8 @@ pub mod shapes {
     #[cfg_attr(not(debug_assertions), inline(always))]
     #[cfg_attr(debug_assertions, inline)]
     #[track_caller]
-    pub fn emit3(sink: &mut impl Sink, form: &'static Form, bits: u32, a: FpReg, b: FpReg) {
-        let word = encode3(sink.buffer().features(), bits, a, b);
-        if !put(sink, word) { slow_path2(sink, form, a, b) }
+    pub fn emit3<K: Sink, S0: FloatSize, S1: FloatSize>(sink: &mut K, form: &'static Form, bits: u32, a: Fpr<S0>, b: Fpr<S1>) {
+        if !(sink.is_open() && put(sink, encode3(sink.buffer().features(), bits, a.untyped(), b.untyped()))) { slow_path2(sink, form, a, b) }
     }
 }
 

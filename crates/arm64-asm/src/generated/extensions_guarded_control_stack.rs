@@ -182,7 +182,7 @@ pub trait GcssttrOperands {
 
 impl<S0: GeneralSize> super::extensions_guarded_control_stack::GcspushmOperands for (Gpr<S0>,) where S0: OnlyX {
     #[inline(always)]
-    fn emit(self, sink: &mut impl Sink) { shapes::emit1(sink, &forms::GCSPUSHM_REG, 0xd50b7700, self.0.untyped()) }
+    fn emit(self, sink: &mut impl Sink) { shapes::emit1(sink, &forms::GCSPUSHM_REG, 0xd50b7700, self.0) }
 }
 
 impl<> super::extensions_guarded_control_stack::GcspopmOperands for () {
@@ -192,17 +192,17 @@ impl<> super::extensions_guarded_control_stack::GcspopmOperands for () {
 
 impl<S0: GeneralSize> super::extensions_guarded_control_stack::GcspopmWithOperands for (Gpr<S0>,) where S0: OnlyX {
     #[inline(always)]
-    fn emit(self, sink: &mut impl Sink) { shapes::emit1(sink, &forms::GCSPOPM_WITH_REG, 0xd52b7720, self.0.untyped()) }
+    fn emit(self, sink: &mut impl Sink) { shapes::emit1(sink, &forms::GCSPOPM_WITH_REG, 0xd52b7720, self.0) }
 }
 
 impl<S0: GeneralSize> super::extensions_guarded_control_stack::Gcsss1Operands for (Gpr<S0>,) where S0: OnlyX {
     #[inline(always)]
-    fn emit(self, sink: &mut impl Sink) { shapes::emit1(sink, &forms::GCSSS1_REG, 0xd50b7740, self.0.untyped()) }
+    fn emit(self, sink: &mut impl Sink) { shapes::emit1(sink, &forms::GCSSS1_REG, 0xd50b7740, self.0) }
 }
 
 impl<S0: GeneralSize> super::extensions_guarded_control_stack::Gcsss2Operands for (Gpr<S0>,) where S0: OnlyX {
     #[inline(always)]
-    fn emit(self, sink: &mut impl Sink) { shapes::emit1(sink, &forms::GCSSS2_REG, 0xd52b7760, self.0.untyped()) }
+    fn emit(self, sink: &mut impl Sink) { shapes::emit1(sink, &forms::GCSSS2_REG, 0xd52b7760, self.0) }
 }
 
 impl<> super::extensions_guarded_control_stack::GcspushxOperands for () {
@@ -222,12 +222,12 @@ impl<> super::extensions_guarded_control_stack::GcspopxOperands for () {
 
 impl<S0: GeneralSize> super::extensions_guarded_control_stack::GcsstrOperands for (Gpr<S0>, Mem) where S0: OnlyX {
     #[inline(always)]
-    fn emit(self, sink: &mut impl Sink) { shapes::emit3(sink, &forms::GCSSTR_REG_MEM, 0xd91f0c00, self.0.untyped(), self.1) }
+    fn emit(self, sink: &mut impl Sink) { shapes::emit3(sink, &forms::GCSSTR_REG_MEM, 0xd91f0c00, self.0, self.1) }
 }
 
 impl<S0: GeneralSize> super::extensions_guarded_control_stack::GcssttrOperands for (Gpr<S0>, Mem) where S0: OnlyX {
     #[inline(always)]
-    fn emit(self, sink: &mut impl Sink) { shapes::emit3(sink, &forms::GCSSTTR_REG_MEM, 0xd91f1c00, self.0.untyped(), self.1) }
+    fn emit(self, sink: &mut impl Sink) { shapes::emit3(sink, &forms::GCSSTTR_REG_MEM, 0xd91f1c00, self.0, self.1) }
 }
 
 pub mod shapes {
@@ -250,9 +250,8 @@ pub mod shapes {
     #[cfg_attr(not(debug_assertions), inline(always))]
     #[cfg_attr(debug_assertions, inline)]
     #[track_caller]
-    pub fn emit1(sink: &mut impl Sink, form: &'static Form, bits: u32, a: Reg) {
-        let word = encode1(sink.buffer().features(), bits, a);
-        if !put(sink, word) { slow_path1(sink, form, a) }
+    pub fn emit1<K: Sink, S0: GeneralSize>(sink: &mut K, form: &'static Form, bits: u32, a: Gpr<S0>) {
+        if !(sink.is_open() && put(sink, encode1(sink.buffer().features(), bits, a.untyped()))) { slow_path1(sink, form, a) }
     }
 
     #[cfg_attr(not(debug_assertions), inline(always))]
@@ -268,9 +267,8 @@ pub mod shapes {
     #[cfg_attr(not(debug_assertions), inline(always))]
     #[cfg_attr(debug_assertions, inline)]
     #[track_caller]
-    pub fn emit2(sink: &mut impl Sink, form: &'static Form, bits: u32) {
-        let word = encode2(sink.buffer().features(), bits);
-        if !put(sink, word) { slow_path0(sink, form) }
+    pub fn emit2<K: Sink>(sink: &mut K, form: &'static Form, bits: u32) {
+        if !(sink.is_open() && put(sink, encode2(sink.buffer().features(), bits))) { slow_path0(sink, form) }
     }
 
     #[cfg_attr(not(debug_assertions), inline(always))]
@@ -291,9 +289,8 @@ pub mod shapes {
     #[cfg_attr(not(debug_assertions), inline(always))]
     #[cfg_attr(debug_assertions, inline)]
     #[track_caller]
-    pub fn emit3(sink: &mut impl Sink, form: &'static Form, bits: u32, a: Reg, b: Mem) {
-        let word = encode3(sink.buffer().features(), bits, a, b);
-        if !put(sink, word) { slow_path2(sink, form, a, Operand::from(b)) }
+    pub fn emit3<K: Sink, S0: GeneralSize>(sink: &mut K, form: &'static Form, bits: u32, a: Gpr<S0>, b: Mem) {
+        if !(sink.is_open() && put(sink, encode3(sink.buffer().features(), bits, a.untyped(), b))) { slow_path2(sink, form, a, b) }
     }
 }
 

@@ -334,127 +334,127 @@ pub trait XaflagOperands {
 
 impl<S0: GeneralSize, S1: GeneralSize, S2: GeneralSize> super::extensions_integer::Crc32bOperands for (Gpr<S0>, Gpr<S1>, Gpr<S2>) where S0: OnlyW, S1: OnlyW, S2: OnlyW {
     #[inline(always)]
-    fn emit(self, sink: &mut impl Sink) { shapes::emit1(sink, &forms::CRC32B_REG_REG_REG, 0x1ac04000, self.0.untyped(), self.1.untyped(), self.2.untyped()) }
+    fn emit(self, sink: &mut impl Sink) { shapes::emit1(sink, &forms::CRC32B_REG_REG_REG, 0x1ac04000, self.0, self.1, self.2) }
 }
 
 impl<S0: GeneralSize, S1: GeneralSize, S2: GeneralSize> super::extensions_integer::Crc32hOperands for (Gpr<S0>, Gpr<S1>, Gpr<S2>) where S0: OnlyW, S1: OnlyW, S2: OnlyW {
     #[inline(always)]
-    fn emit(self, sink: &mut impl Sink) { shapes::emit1(sink, &forms::CRC32H_REG_REG_REG, 0x1ac04400, self.0.untyped(), self.1.untyped(), self.2.untyped()) }
+    fn emit(self, sink: &mut impl Sink) { shapes::emit1(sink, &forms::CRC32H_REG_REG_REG, 0x1ac04400, self.0, self.1, self.2) }
 }
 
 impl<S0: GeneralSize, S1: GeneralSize, S2: GeneralSize> super::extensions_integer::Crc32wOperands for (Gpr<S0>, Gpr<S1>, Gpr<S2>) where S0: OnlyW, S1: OnlyW, S2: OnlyW {
     #[inline(always)]
-    fn emit(self, sink: &mut impl Sink) { shapes::emit1(sink, &forms::CRC32W_REG_REG_REG, 0x1ac04800, self.0.untyped(), self.1.untyped(), self.2.untyped()) }
+    fn emit(self, sink: &mut impl Sink) { shapes::emit1(sink, &forms::CRC32W_REG_REG_REG, 0x1ac04800, self.0, self.1, self.2) }
 }
 
 impl<S0: GeneralSize, S1: GeneralSize, S2: GeneralSize> super::extensions_integer::Crc32xOperands for (Gpr<S0>, Gpr<S1>, Gpr<S2>) where S0: OnlyW, S1: OnlyW, S2: OnlyX {
     #[inline(always)]
-    fn emit(self, sink: &mut impl Sink) { shapes::emit2(sink, &forms::CRC32X_REG_REG_REG, 0x9ac04c00, self.0.untyped(), self.1.untyped(), self.2.untyped()) }
+    fn emit(self, sink: &mut impl Sink) { shapes::emit2(sink, &forms::CRC32X_REG_REG_REG, 0x9ac04c00, self.0, self.1, self.2) }
 }
 
 impl<S0: GeneralSize, S1: GeneralSize, S2: GeneralSize> super::extensions_integer::Crc32cbOperands for (Gpr<S0>, Gpr<S1>, Gpr<S2>) where S0: OnlyW, S1: OnlyW, S2: OnlyW {
     #[inline(always)]
-    fn emit(self, sink: &mut impl Sink) { shapes::emit1(sink, &forms::CRC32CB_REG_REG_REG, 0x1ac05000, self.0.untyped(), self.1.untyped(), self.2.untyped()) }
+    fn emit(self, sink: &mut impl Sink) { shapes::emit1(sink, &forms::CRC32CB_REG_REG_REG, 0x1ac05000, self.0, self.1, self.2) }
 }
 
 impl<S0: GeneralSize, S1: GeneralSize, S2: GeneralSize> super::extensions_integer::Crc32chOperands for (Gpr<S0>, Gpr<S1>, Gpr<S2>) where S0: OnlyW, S1: OnlyW, S2: OnlyW {
     #[inline(always)]
-    fn emit(self, sink: &mut impl Sink) { shapes::emit1(sink, &forms::CRC32CH_REG_REG_REG, 0x1ac05400, self.0.untyped(), self.1.untyped(), self.2.untyped()) }
+    fn emit(self, sink: &mut impl Sink) { shapes::emit1(sink, &forms::CRC32CH_REG_REG_REG, 0x1ac05400, self.0, self.1, self.2) }
 }
 
 impl<S0: GeneralSize, S1: GeneralSize, S2: GeneralSize> super::extensions_integer::Crc32cwOperands for (Gpr<S0>, Gpr<S1>, Gpr<S2>) where S0: OnlyW, S1: OnlyW, S2: OnlyW {
     #[inline(always)]
-    fn emit(self, sink: &mut impl Sink) { shapes::emit1(sink, &forms::CRC32CW_REG_REG_REG, 0x1ac05800, self.0.untyped(), self.1.untyped(), self.2.untyped()) }
+    fn emit(self, sink: &mut impl Sink) { shapes::emit1(sink, &forms::CRC32CW_REG_REG_REG, 0x1ac05800, self.0, self.1, self.2) }
 }
 
 impl<S0: GeneralSize, S1: GeneralSize, S2: GeneralSize> super::extensions_integer::Crc32cxOperands for (Gpr<S0>, Gpr<S1>, Gpr<S2>) where S0: OnlyW, S1: OnlyW, S2: OnlyX {
     #[inline(always)]
-    fn emit(self, sink: &mut impl Sink) { shapes::emit2(sink, &forms::CRC32CX_REG_REG_REG, 0x9ac05c00, self.0.untyped(), self.1.untyped(), self.2.untyped()) }
+    fn emit(self, sink: &mut impl Sink) { shapes::emit2(sink, &forms::CRC32CX_REG_REG_REG, 0x9ac05c00, self.0, self.1, self.2) }
 }
 
 impl<S0: GeneralSize, S1: GeneralSize> super::extensions_integer::CtzOperands for (Gpr<S0>, Gpr<S1>) where S0: SameSize<S1> {
     #[inline(always)]
-    fn emit(self, sink: &mut impl Sink) { shapes::emit3(sink, &forms::CTZ_REG_REG, 0x5ac01800, self.0.untyped(), self.1.untyped()) }
+    fn emit(self, sink: &mut impl Sink) { shapes::emit3(sink, &forms::CTZ_REG_REG, 0x5ac01800, self.0, self.1) }
 }
 
 impl<S0: GeneralSize, S1: GeneralSize> super::neon_bitwise::CntOperands for (Gpr<S0>, Gpr<S1>) where S0: SameSize<S1> {
     #[inline(always)]
-    fn emit(self, sink: &mut impl Sink) { shapes::emit3(sink, &forms::CNT_REG_REG, 0x5ac01c00, self.0.untyped(), self.1.untyped()) }
+    fn emit(self, sink: &mut impl Sink) { shapes::emit3(sink, &forms::CNT_REG_REG, 0x5ac01c00, self.0, self.1) }
 }
 
 impl<S0: GeneralSize, S1: GeneralSize> super::neon_arithmetic::AbsOperands for (Gpr<S0>, Gpr<S1>) where S0: SameSize<S1> {
     #[inline(always)]
-    fn emit(self, sink: &mut impl Sink) { shapes::emit3(sink, &forms::ABS_REG_REG, 0x5ac02000, self.0.untyped(), self.1.untyped()) }
+    fn emit(self, sink: &mut impl Sink) { shapes::emit3(sink, &forms::ABS_REG_REG, 0x5ac02000, self.0, self.1) }
 }
 
 impl<S0: GeneralSize, S1: GeneralSize, S2: GeneralSize> super::neon_arithmetic::SmaxOperands for (Gpr<S0>, Gpr<S1>, Gpr<S2>) where S0: SameSize<S1>, S0: SameSize<S2>, S1: SameSize<S2> {
     #[inline(always)]
-    fn emit(self, sink: &mut impl Sink) { shapes::emit4(sink, &forms::SMAX_REG_REG_REG, 0x1ac06000, self.0.untyped(), self.1.untyped(), self.2.untyped()) }
+    fn emit(self, sink: &mut impl Sink) { shapes::emit4(sink, &forms::SMAX_REG_REG_REG, 0x1ac06000, self.0, self.1, self.2) }
 }
 
 impl<S0: GeneralSize, S1: GeneralSize, S2: GeneralSize> super::neon_arithmetic::SminOperands for (Gpr<S0>, Gpr<S1>, Gpr<S2>) where S0: SameSize<S1>, S0: SameSize<S2>, S1: SameSize<S2> {
     #[inline(always)]
-    fn emit(self, sink: &mut impl Sink) { shapes::emit4(sink, &forms::SMIN_REG_REG_REG, 0x1ac06800, self.0.untyped(), self.1.untyped(), self.2.untyped()) }
+    fn emit(self, sink: &mut impl Sink) { shapes::emit4(sink, &forms::SMIN_REG_REG_REG, 0x1ac06800, self.0, self.1, self.2) }
 }
 
 impl<S0: GeneralSize, S1: GeneralSize, S2: GeneralSize> super::neon_arithmetic::UmaxOperands for (Gpr<S0>, Gpr<S1>, Gpr<S2>) where S0: SameSize<S1>, S0: SameSize<S2>, S1: SameSize<S2> {
     #[inline(always)]
-    fn emit(self, sink: &mut impl Sink) { shapes::emit4(sink, &forms::UMAX_REG_REG_REG, 0x1ac06400, self.0.untyped(), self.1.untyped(), self.2.untyped()) }
+    fn emit(self, sink: &mut impl Sink) { shapes::emit4(sink, &forms::UMAX_REG_REG_REG, 0x1ac06400, self.0, self.1, self.2) }
 }
 
 impl<S0: GeneralSize, S1: GeneralSize, S2: GeneralSize> super::neon_arithmetic::UminOperands for (Gpr<S0>, Gpr<S1>, Gpr<S2>) where S0: SameSize<S1>, S0: SameSize<S2>, S1: SameSize<S2> {
     #[inline(always)]
-    fn emit(self, sink: &mut impl Sink) { shapes::emit4(sink, &forms::UMIN_REG_REG_REG, 0x1ac06c00, self.0.untyped(), self.1.untyped(), self.2.untyped()) }
+    fn emit(self, sink: &mut impl Sink) { shapes::emit4(sink, &forms::UMIN_REG_REG_REG, 0x1ac06c00, self.0, self.1, self.2) }
 }
 
 impl<S0: GeneralSize, S1: GeneralSize, T2: Constant> super::neon_arithmetic::SmaxOperands for (Gpr<S0>, Gpr<S1>, T2) where S0: SameSize<S1> {
     #[inline(always)]
-    fn emit(self, sink: &mut impl Sink) { shapes::emit5(sink, &forms::SMAX_REG_REG_IMM, 0x11c00000, self.0.untyped(), self.1.untyped(), self.2.constant()) }
+    fn emit(self, sink: &mut impl Sink) { shapes::emit5(sink, &forms::SMAX_REG_REG_IMM, 0x11c00000, self.0, self.1, self.2.constant()) }
 }
 
 impl<S0: GeneralSize, S1: GeneralSize, T2: Constant> super::neon_arithmetic::SminOperands for (Gpr<S0>, Gpr<S1>, T2) where S0: SameSize<S1> {
     #[inline(always)]
-    fn emit(self, sink: &mut impl Sink) { shapes::emit5(sink, &forms::SMIN_REG_REG_IMM, 0x11c80000, self.0.untyped(), self.1.untyped(), self.2.constant()) }
+    fn emit(self, sink: &mut impl Sink) { shapes::emit5(sink, &forms::SMIN_REG_REG_IMM, 0x11c80000, self.0, self.1, self.2.constant()) }
 }
 
 impl<S0: GeneralSize, S1: GeneralSize, T2: Constant> super::neon_arithmetic::UmaxOperands for (Gpr<S0>, Gpr<S1>, T2) where S0: SameSize<S1> {
     #[inline(always)]
-    fn emit(self, sink: &mut impl Sink) { shapes::emit6(sink, &forms::UMAX_REG_REG_IMM, 0x11c40000, self.0.untyped(), self.1.untyped(), self.2.constant()) }
+    fn emit(self, sink: &mut impl Sink) { shapes::emit6(sink, &forms::UMAX_REG_REG_IMM, 0x11c40000, self.0, self.1, self.2.constant()) }
 }
 
 impl<S0: GeneralSize, S1: GeneralSize, T2: Constant> super::neon_arithmetic::UminOperands for (Gpr<S0>, Gpr<S1>, T2) where S0: SameSize<S1> {
     #[inline(always)]
-    fn emit(self, sink: &mut impl Sink) { shapes::emit6(sink, &forms::UMIN_REG_REG_IMM, 0x11cc0000, self.0.untyped(), self.1.untyped(), self.2.constant()) }
+    fn emit(self, sink: &mut impl Sink) { shapes::emit6(sink, &forms::UMIN_REG_REG_IMM, 0x11cc0000, self.0, self.1, self.2.constant()) }
 }
 
 impl<S0: GeneralSize, S1: GeneralSize, S2: GeneralSize> super::extensions_integer::AddptOperands for (Gpr<S0>, Gpr<S1>, Shifted<S2>) where S0: OnlyX, S1: OnlyX, S2: OnlyX {
     #[inline(always)]
-    fn emit(self, sink: &mut impl Sink) { shapes::emit7(sink, &forms::ADDPT_REG_REG_SHIFTED, 0x9a002000, self.0.untyped(), self.1.untyped(), self.2.untyped()) }
+    fn emit(self, sink: &mut impl Sink) { shapes::emit7(sink, &forms::ADDPT_REG_REG_SHIFTED, 0x9a002000, self.0, self.1, self.2) }
 }
 
 impl<S0: GeneralSize, S1: GeneralSize, S2: GeneralSize> super::extensions_integer::AddptOperands for (Gpr<S0>, Gpr<S1>, Gpr<S2>) where S0: OnlyX, S1: OnlyX, S2: OnlyX {
     #[inline(always)]
-    fn emit(self, sink: &mut impl Sink) { shapes::emit7(sink, &forms::ADDPT_REG_REG_SHIFTED, 0x9a002000, self.0.untyped(), self.1.untyped(), <Shifted>::from(self.2)) }
+    fn emit(self, sink: &mut impl Sink) { shapes::emit7(sink, &forms::ADDPT_REG_REG_SHIFTED, 0x9a002000, self.0, self.1, self.2.lsl(0)) }
 }
 
 impl<S0: GeneralSize, S1: GeneralSize, S2: GeneralSize> super::extensions_integer::SubptOperands for (Gpr<S0>, Gpr<S1>, Shifted<S2>) where S0: OnlyX, S1: OnlyX, S2: OnlyX {
     #[inline(always)]
-    fn emit(self, sink: &mut impl Sink) { shapes::emit7(sink, &forms::SUBPT_REG_REG_SHIFTED, 0xda002000, self.0.untyped(), self.1.untyped(), self.2.untyped()) }
+    fn emit(self, sink: &mut impl Sink) { shapes::emit7(sink, &forms::SUBPT_REG_REG_SHIFTED, 0xda002000, self.0, self.1, self.2) }
 }
 
 impl<S0: GeneralSize, S1: GeneralSize, S2: GeneralSize> super::extensions_integer::SubptOperands for (Gpr<S0>, Gpr<S1>, Gpr<S2>) where S0: OnlyX, S1: OnlyX, S2: OnlyX {
     #[inline(always)]
-    fn emit(self, sink: &mut impl Sink) { shapes::emit7(sink, &forms::SUBPT_REG_REG_SHIFTED, 0xda002000, self.0.untyped(), self.1.untyped(), <Shifted>::from(self.2)) }
+    fn emit(self, sink: &mut impl Sink) { shapes::emit7(sink, &forms::SUBPT_REG_REG_SHIFTED, 0xda002000, self.0, self.1, self.2.lsl(0)) }
 }
 
 impl<S0: GeneralSize, S1: GeneralSize, S2: GeneralSize, S3: GeneralSize> super::extensions_integer::MaddptOperands for (Gpr<S0>, Gpr<S1>, Gpr<S2>, Gpr<S3>) where S0: OnlyX, S1: OnlyX, S2: OnlyX, S3: OnlyX {
     #[inline(always)]
-    fn emit(self, sink: &mut impl Sink) { shapes::emit8(sink, &forms::MADDPT_REG_REG_REG_REG, 0x9b600000, self.0.untyped(), self.1.untyped(), self.2.untyped(), self.3.untyped()) }
+    fn emit(self, sink: &mut impl Sink) { shapes::emit8(sink, &forms::MADDPT_REG_REG_REG_REG, 0x9b600000, self.0, self.1, self.2, self.3) }
 }
 
 impl<S0: GeneralSize, S1: GeneralSize, S2: GeneralSize, S3: GeneralSize> super::extensions_integer::MsubptOperands for (Gpr<S0>, Gpr<S1>, Gpr<S2>, Gpr<S3>) where S0: OnlyX, S1: OnlyX, S2: OnlyX, S3: OnlyX {
     #[inline(always)]
-    fn emit(self, sink: &mut impl Sink) { shapes::emit8(sink, &forms::MSUBPT_REG_REG_REG_REG, 0x9b608000, self.0.untyped(), self.1.untyped(), self.2.untyped(), self.3.untyped()) }
+    fn emit(self, sink: &mut impl Sink) { shapes::emit8(sink, &forms::MSUBPT_REG_REG_REG_REG, 0x9b608000, self.0, self.1, self.2, self.3) }
 }
 
 impl<> super::extensions_integer::CfinvOperands for () {
@@ -464,17 +464,17 @@ impl<> super::extensions_integer::CfinvOperands for () {
 
 impl<S0: GeneralSize, T1: Integer> super::extensions_integer::RmifOperands for (Gpr<S0>, T1, Nzcv) where S0: OnlyX {
     #[inline(always)]
-    fn emit(self, sink: &mut impl Sink) { shapes::emit10(sink, &forms::RMIF_REG_IMM_NZCV, 0xba000400, self.0.untyped(), imm(self.1), self.2) }
+    fn emit(self, sink: &mut impl Sink) { shapes::emit10(sink, &forms::RMIF_REG_IMM_NZCV, 0xba000400, self.0, imm(self.1), self.2) }
 }
 
 impl<S0: GeneralSize> super::extensions_integer::Setf8Operands for (Gpr<S0>,) where S0: OnlyW {
     #[inline(always)]
-    fn emit(self, sink: &mut impl Sink) { shapes::emit11(sink, &forms::SETF8_REG, 0x3a00080d, self.0.untyped()) }
+    fn emit(self, sink: &mut impl Sink) { shapes::emit11(sink, &forms::SETF8_REG, 0x3a00080d, self.0) }
 }
 
 impl<S0: GeneralSize> super::extensions_integer::Setf16Operands for (Gpr<S0>,) where S0: OnlyW {
     #[inline(always)]
-    fn emit(self, sink: &mut impl Sink) { shapes::emit11(sink, &forms::SETF16_REG, 0x3a00480d, self.0.untyped()) }
+    fn emit(self, sink: &mut impl Sink) { shapes::emit11(sink, &forms::SETF16_REG, 0x3a00480d, self.0) }
 }
 
 impl<> super::extensions_integer::XaflagOperands for () {
@@ -509,9 +509,8 @@ pub mod shapes {
     #[cfg_attr(not(debug_assertions), inline(always))]
     #[cfg_attr(debug_assertions, inline)]
     #[track_caller]
-    pub fn emit1(sink: &mut impl Sink, form: &'static Form, bits: u32, a: Reg, b: Reg, c: Reg) {
-        let word = encode1(sink.buffer().features(), bits, a, b, c);
-        if !put(sink, word) { slow_path3(sink, form, a, b, c) }
+    pub fn emit1<K: Sink, S0: GeneralSize, S1: GeneralSize, S2: GeneralSize>(sink: &mut K, form: &'static Form, bits: u32, a: Gpr<S0>, b: Gpr<S1>, c: Gpr<S2>) {
+        if !(sink.is_open() && put(sink, encode1(sink.buffer().features(), bits, a.untyped(), b.untyped(), c.untyped()))) { slow_path3(sink, form, a, b, c) }
     }
 
     #[cfg_attr(not(debug_assertions), inline(always))]
@@ -533,9 +532,8 @@ pub mod shapes {
     #[cfg_attr(not(debug_assertions), inline(always))]
     #[cfg_attr(debug_assertions, inline)]
     #[track_caller]
-    pub fn emit2(sink: &mut impl Sink, form: &'static Form, bits: u32, a: Reg, b: Reg, c: Reg) {
-        let word = encode2(sink.buffer().features(), bits, a, b, c);
-        if !put(sink, word) { slow_path3(sink, form, a, b, c) }
+    pub fn emit2<K: Sink, S0: GeneralSize, S1: GeneralSize, S2: GeneralSize>(sink: &mut K, form: &'static Form, bits: u32, a: Gpr<S0>, b: Gpr<S1>, c: Gpr<S2>) {
+        if !(sink.is_open() && put(sink, encode2(sink.buffer().features(), bits, a.untyped(), b.untyped(), c.untyped()))) { slow_path3(sink, form, a, b, c) }
     }
 
     #[cfg_attr(not(debug_assertions), inline(always))]
@@ -557,9 +555,8 @@ pub mod shapes {
     #[cfg_attr(not(debug_assertions), inline(always))]
     #[cfg_attr(debug_assertions, inline)]
     #[track_caller]
-    pub fn emit3(sink: &mut impl Sink, form: &'static Form, bits: u32, a: Reg, b: Reg) {
-        let word = encode3(sink.buffer().features(), bits, a, b);
-        if !put(sink, word) { slow_path2(sink, form, a, b) }
+    pub fn emit3<K: Sink, S0: GeneralSize, S1: GeneralSize>(sink: &mut K, form: &'static Form, bits: u32, a: Gpr<S0>, b: Gpr<S1>) {
+        if !(sink.is_open() && put(sink, encode3(sink.buffer().features(), bits, a.untyped(), b.untyped()))) { slow_path2(sink, form, a, b) }
     }
 
     #[cfg_attr(not(debug_assertions), inline(always))]
@@ -582,9 +579,8 @@ pub mod shapes {
     #[cfg_attr(not(debug_assertions), inline(always))]
     #[cfg_attr(debug_assertions, inline)]
     #[track_caller]
-    pub fn emit4(sink: &mut impl Sink, form: &'static Form, bits: u32, a: Reg, b: Reg, c: Reg) {
-        let word = encode4(sink.buffer().features(), bits, a, b, c);
-        if !put(sink, word) { slow_path3(sink, form, a, b, c) }
+    pub fn emit4<K: Sink, S0: GeneralSize, S1: GeneralSize, S2: GeneralSize>(sink: &mut K, form: &'static Form, bits: u32, a: Gpr<S0>, b: Gpr<S1>, c: Gpr<S2>) {
+        if !(sink.is_open() && put(sink, encode4(sink.buffer().features(), bits, a.untyped(), b.untyped(), c.untyped()))) { slow_path3(sink, form, a, b, c) }
     }
 
     #[cfg_attr(not(debug_assertions), inline(always))]
@@ -607,9 +603,8 @@ pub mod shapes {
     #[cfg_attr(not(debug_assertions), inline(always))]
     #[cfg_attr(debug_assertions, inline)]
     #[track_caller]
-    pub fn emit5(sink: &mut impl Sink, form: &'static Form, bits: u32, a: Reg, b: Reg, c: Imm) {
-        let word = encode5(sink.buffer().features(), bits, a, b, c);
-        if !put(sink, word) { slow_path3(sink, form, a, b, c) }
+    pub fn emit5<K: Sink, S0: GeneralSize, S1: GeneralSize>(sink: &mut K, form: &'static Form, bits: u32, a: Gpr<S0>, b: Gpr<S1>, c: Imm) {
+        if !(sink.is_open() && put(sink, encode5(sink.buffer().features(), bits, a.untyped(), b.untyped(), c))) { slow_path3(sink, form, a, b, c) }
     }
 
     #[cfg_attr(not(debug_assertions), inline(always))]
@@ -632,9 +627,8 @@ pub mod shapes {
     #[cfg_attr(not(debug_assertions), inline(always))]
     #[cfg_attr(debug_assertions, inline)]
     #[track_caller]
-    pub fn emit6(sink: &mut impl Sink, form: &'static Form, bits: u32, a: Reg, b: Reg, c: Imm) {
-        let word = encode6(sink.buffer().features(), bits, a, b, c);
-        if !put(sink, word) { slow_path3(sink, form, a, b, c) }
+    pub fn emit6<K: Sink, S0: GeneralSize, S1: GeneralSize>(sink: &mut K, form: &'static Form, bits: u32, a: Gpr<S0>, b: Gpr<S1>, c: Imm) {
+        if !(sink.is_open() && put(sink, encode6(sink.buffer().features(), bits, a.untyped(), b.untyped(), c))) { slow_path3(sink, form, a, b, c) }
     }
 
     #[cfg_attr(not(debug_assertions), inline(always))]
@@ -656,9 +650,8 @@ pub mod shapes {
     #[cfg_attr(not(debug_assertions), inline(always))]
     #[cfg_attr(debug_assertions, inline)]
     #[track_caller]
-    pub fn emit7(sink: &mut impl Sink, form: &'static Form, bits: u32, a: Reg, b: Reg, c: Shifted) {
-        let word = encode7(sink.buffer().features(), bits, a, b, c);
-        if !put(sink, word) { slow_path3(sink, form, a, b, c) }
+    pub fn emit7<K: Sink, S0: GeneralSize, S1: GeneralSize, S2: GeneralSize>(sink: &mut K, form: &'static Form, bits: u32, a: Gpr<S0>, b: Gpr<S1>, c: Shifted<S2>) {
+        if !(sink.is_open() && put(sink, encode7(sink.buffer().features(), bits, a.untyped(), b.untyped(), c.untyped()))) { slow_path3(sink, form, a, b, c) }
     }
 
     #[cfg_attr(not(debug_assertions), inline(always))]
@@ -681,9 +674,8 @@ pub mod shapes {
     #[cfg_attr(not(debug_assertions), inline(always))]
     #[cfg_attr(debug_assertions, inline)]
     #[track_caller]
-    pub fn emit8(sink: &mut impl Sink, form: &'static Form, bits: u32, a: Reg, b: Reg, c: Reg, d: Reg) {
-        let word = encode8(sink.buffer().features(), bits, a, b, c, d);
-        if !put(sink, word) { slow_path4(sink, form, a, b, c, d) }
+    pub fn emit8<K: Sink, S0: GeneralSize, S1: GeneralSize, S2: GeneralSize, S3: GeneralSize>(sink: &mut K, form: &'static Form, bits: u32, a: Gpr<S0>, b: Gpr<S1>, c: Gpr<S2>, d: Gpr<S3>) {
+        if !(sink.is_open() && put(sink, encode8(sink.buffer().features(), bits, a.untyped(), b.untyped(), c.untyped(), d.untyped()))) { slow_path4(sink, form, a, b, c, d) }
     }
 
     #[cfg_attr(not(debug_assertions), inline(always))]
@@ -699,9 +691,8 @@ pub mod shapes {
     #[cfg_attr(not(debug_assertions), inline(always))]
     #[cfg_attr(debug_assertions, inline)]
     #[track_caller]
-    pub fn emit9(sink: &mut impl Sink, form: &'static Form, bits: u32) {
-        let word = encode9(sink.buffer().features(), bits);
-        if !put(sink, word) { slow_path0(sink, form) }
+    pub fn emit9<K: Sink>(sink: &mut K, form: &'static Form, bits: u32) {
+        if !(sink.is_open() && put(sink, encode9(sink.buffer().features(), bits))) { slow_path0(sink, form) }
     }
 
     #[cfg_attr(not(debug_assertions), inline(always))]
@@ -723,9 +714,8 @@ pub mod shapes {
     #[cfg_attr(not(debug_assertions), inline(always))]
     #[cfg_attr(debug_assertions, inline)]
     #[track_caller]
-    pub fn emit10(sink: &mut impl Sink, form: &'static Form, bits: u32, a: Reg, b: Imm, c: Nzcv) {
-        let word = encode10(sink.buffer().features(), bits, a, b, c);
-        if !put(sink, word) { slow_path3(sink, form, a, b, Operand::from(c)) }
+    pub fn emit10<K: Sink, S0: GeneralSize>(sink: &mut K, form: &'static Form, bits: u32, a: Gpr<S0>, b: Imm, c: Nzcv) {
+        if !(sink.is_open() && put(sink, encode10(sink.buffer().features(), bits, a.untyped(), b, c))) { slow_path3(sink, form, a, b, Operand::from(c)) }
     }
 
     #[cfg_attr(not(debug_assertions), inline(always))]
@@ -745,9 +735,8 @@ pub mod shapes {
     #[cfg_attr(not(debug_assertions), inline(always))]
     #[cfg_attr(debug_assertions, inline)]
     #[track_caller]
-    pub fn emit11(sink: &mut impl Sink, form: &'static Form, bits: u32, a: Reg) {
-        let word = encode11(sink.buffer().features(), bits, a);
-        if !put(sink, word) { slow_path1(sink, form, a) }
+    pub fn emit11<K: Sink, S0: GeneralSize>(sink: &mut K, form: &'static Form, bits: u32, a: Gpr<S0>) {
+        if !(sink.is_open() && put(sink, encode11(sink.buffer().features(), bits, a.untyped()))) { slow_path1(sink, form, a) }
     }
 
     #[cfg_attr(not(debug_assertions), inline(always))]
@@ -763,9 +752,8 @@ pub mod shapes {
     #[cfg_attr(not(debug_assertions), inline(always))]
     #[cfg_attr(debug_assertions, inline)]
     #[track_caller]
-    pub fn emit12(sink: &mut impl Sink, form: &'static Form, bits: u32) {
-        let word = encode12(sink.buffer().features(), bits);
-        if !put(sink, word) { slow_path0(sink, form) }
+    pub fn emit12<K: Sink>(sink: &mut K, form: &'static Form, bits: u32) {
+        if !(sink.is_open() && put(sink, encode12(sink.buffer().features(), bits))) { slow_path0(sink, form) }
     }
 }
 

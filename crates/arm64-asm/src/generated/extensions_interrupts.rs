@@ -83,12 +83,12 @@ impl<> super::extensions_interrupts::GicOperands for (names::Gic,) {
 
 impl<S1: GeneralSize> super::extensions_interrupts::GicWithOperands for (names::Gic, Gpr<S1>) where S1: OnlyX {
     #[inline(always)]
-    fn emit(self, sink: &mut impl Sink) { shapes::emit2(sink, &forms::GIC_WITH_GIC_REG, 0xd5080000, Name::from(self.0), self.1.untyped()) }
+    fn emit(self, sink: &mut impl Sink) { shapes::emit2(sink, &forms::GIC_WITH_GIC_REG, 0xd5080000, Name::from(self.0), self.1) }
 }
 
 impl<S0: GeneralSize> super::extensions_interrupts::GicrOperands for (Gpr<S0>, names::Gicr) where S0: OnlyX {
     #[inline(always)]
-    fn emit(self, sink: &mut impl Sink) { shapes::emit3(sink, &forms::GICR_REG_GICR, 0xd528c300, self.0.untyped(), Name::from(self.1)) }
+    fn emit(self, sink: &mut impl Sink) { shapes::emit3(sink, &forms::GICR_REG_GICR, 0xd528c300, self.0, Name::from(self.1)) }
 }
 
 impl<> super::extensions_interrupts::GsbOperands for (names::Gsb,) {
@@ -113,9 +113,8 @@ pub mod shapes {
     #[cfg_attr(not(debug_assertions), inline(always))]
     #[cfg_attr(debug_assertions, inline)]
     #[track_caller]
-    pub fn emit1(sink: &mut impl Sink, form: &'static Form, bits: u32, a: Name) {
-        let word = encode1(sink.buffer().features(), bits, a);
-        if !put(sink, word) { slow_path1(sink, form, a) }
+    pub fn emit1<K: Sink>(sink: &mut K, form: &'static Form, bits: u32, a: Name) {
+        if !(sink.is_open() && put(sink, encode1(sink.buffer().features(), bits, a))) { slow_path1(sink, form, Operand::from(a)) }
     }
 
     #[cfg_attr(not(debug_assertions), inline(always))]
@@ -136,9 +135,8 @@ pub mod shapes {
     #[cfg_attr(not(debug_assertions), inline(always))]
     #[cfg_attr(debug_assertions, inline)]
     #[track_caller]
-    pub fn emit2(sink: &mut impl Sink, form: &'static Form, bits: u32, a: Name, b: Reg) {
-        let word = encode2(sink.buffer().features(), bits, a, b);
-        if !put(sink, word) { slow_path2(sink, form, a, b) }
+    pub fn emit2<K: Sink, S1: GeneralSize>(sink: &mut K, form: &'static Form, bits: u32, a: Name, b: Gpr<S1>) {
+        if !(sink.is_open() && put(sink, encode2(sink.buffer().features(), bits, a, b.untyped()))) { slow_path2(sink, form, Operand::from(a), b) }
     }
 
     #[cfg_attr(not(debug_assertions), inline(always))]
@@ -159,9 +157,8 @@ pub mod shapes {
     #[cfg_attr(not(debug_assertions), inline(always))]
     #[cfg_attr(debug_assertions, inline)]
     #[track_caller]
-    pub fn emit3(sink: &mut impl Sink, form: &'static Form, bits: u32, a: Reg, b: Name) {
-        let word = encode3(sink.buffer().features(), bits, a, b);
-        if !put(sink, word) { slow_path2(sink, form, a, b) }
+    pub fn emit3<K: Sink, S0: GeneralSize>(sink: &mut K, form: &'static Form, bits: u32, a: Gpr<S0>, b: Name) {
+        if !(sink.is_open() && put(sink, encode3(sink.buffer().features(), bits, a.untyped(), b))) { slow_path2(sink, form, a, Operand::from(b)) }
     }
 
     #[cfg_attr(not(debug_assertions), inline(always))]
@@ -178,9 +175,8 @@ pub mod shapes {
     #[cfg_attr(not(debug_assertions), inline(always))]
     #[cfg_attr(debug_assertions, inline)]
     #[track_caller]
-    pub fn emit4(sink: &mut impl Sink, form: &'static Form, bits: u32, a: Name) {
-        let word = encode4(sink.buffer().features(), bits, a);
-        if !put(sink, word) { slow_path1(sink, form, a) }
+    pub fn emit4<K: Sink>(sink: &mut K, form: &'static Form, bits: u32, a: Name) {
+        if !(sink.is_open() && put(sink, encode4(sink.buffer().features(), bits, a))) { slow_path1(sink, form, Operand::from(a)) }
     }
 }
 

@@ -2901,122 +2901,122 @@ impl<> super::extensions_memory_blocks::CpyetnOperands for (Mem, Mem, Updated) {
 
 impl<S2: GeneralSize> super::extensions_memory_blocks::SetpOperands for (Mem, Updated, Gpr<S2>) where S2: OnlyX {
     #[inline(always)]
-    fn emit(self, sink: &mut impl Sink) { shapes::emit3(sink, &forms::SETP_MEM_UPDATED_REG, 0x19c00400, self.0, self.1, self.2.untyped()) }
+    fn emit(self, sink: &mut impl Sink) { shapes::emit3(sink, &forms::SETP_MEM_UPDATED_REG, 0x19c00400, self.0, self.1, self.2) }
 }
 
 impl<S2: GeneralSize> super::extensions_memory_blocks::SetptOperands for (Mem, Updated, Gpr<S2>) where S2: OnlyX {
     #[inline(always)]
-    fn emit(self, sink: &mut impl Sink) { shapes::emit3(sink, &forms::SETPT_MEM_UPDATED_REG, 0x19c01400, self.0, self.1, self.2.untyped()) }
+    fn emit(self, sink: &mut impl Sink) { shapes::emit3(sink, &forms::SETPT_MEM_UPDATED_REG, 0x19c01400, self.0, self.1, self.2) }
 }
 
 impl<S2: GeneralSize> super::extensions_memory_blocks::SetpnOperands for (Mem, Updated, Gpr<S2>) where S2: OnlyX {
     #[inline(always)]
-    fn emit(self, sink: &mut impl Sink) { shapes::emit3(sink, &forms::SETPN_MEM_UPDATED_REG, 0x19c02400, self.0, self.1, self.2.untyped()) }
+    fn emit(self, sink: &mut impl Sink) { shapes::emit3(sink, &forms::SETPN_MEM_UPDATED_REG, 0x19c02400, self.0, self.1, self.2) }
 }
 
 impl<S2: GeneralSize> super::extensions_memory_blocks::SetptnOperands for (Mem, Updated, Gpr<S2>) where S2: OnlyX {
     #[inline(always)]
-    fn emit(self, sink: &mut impl Sink) { shapes::emit3(sink, &forms::SETPTN_MEM_UPDATED_REG, 0x19c03400, self.0, self.1, self.2.untyped()) }
+    fn emit(self, sink: &mut impl Sink) { shapes::emit3(sink, &forms::SETPTN_MEM_UPDATED_REG, 0x19c03400, self.0, self.1, self.2) }
 }
 
 impl<S2: GeneralSize> super::extensions_memory_blocks::SetgpOperands for (Mem, Updated, Gpr<S2>) where S2: OnlyX {
     #[inline(always)]
-    fn emit(self, sink: &mut impl Sink) { shapes::emit4(sink, &forms::SETGP_MEM_UPDATED_REG, 0x1dc00400, self.0, self.1, self.2.untyped()) }
+    fn emit(self, sink: &mut impl Sink) { shapes::emit4(sink, &forms::SETGP_MEM_UPDATED_REG, 0x1dc00400, self.0, self.1, self.2) }
 }
 
 impl<S2: GeneralSize> super::extensions_memory_blocks::SetgptOperands for (Mem, Updated, Gpr<S2>) where S2: OnlyX {
     #[inline(always)]
-    fn emit(self, sink: &mut impl Sink) { shapes::emit4(sink, &forms::SETGPT_MEM_UPDATED_REG, 0x1dc01400, self.0, self.1, self.2.untyped()) }
+    fn emit(self, sink: &mut impl Sink) { shapes::emit4(sink, &forms::SETGPT_MEM_UPDATED_REG, 0x1dc01400, self.0, self.1, self.2) }
 }
 
 impl<S2: GeneralSize> super::extensions_memory_blocks::SetgpnOperands for (Mem, Updated, Gpr<S2>) where S2: OnlyX {
     #[inline(always)]
-    fn emit(self, sink: &mut impl Sink) { shapes::emit4(sink, &forms::SETGPN_MEM_UPDATED_REG, 0x1dc02400, self.0, self.1, self.2.untyped()) }
+    fn emit(self, sink: &mut impl Sink) { shapes::emit4(sink, &forms::SETGPN_MEM_UPDATED_REG, 0x1dc02400, self.0, self.1, self.2) }
 }
 
 impl<S2: GeneralSize> super::extensions_memory_blocks::SetgptnOperands for (Mem, Updated, Gpr<S2>) where S2: OnlyX {
     #[inline(always)]
-    fn emit(self, sink: &mut impl Sink) { shapes::emit4(sink, &forms::SETGPTN_MEM_UPDATED_REG, 0x1dc03400, self.0, self.1, self.2.untyped()) }
+    fn emit(self, sink: &mut impl Sink) { shapes::emit4(sink, &forms::SETGPTN_MEM_UPDATED_REG, 0x1dc03400, self.0, self.1, self.2) }
 }
 
 impl<S2: GeneralSize> super::extensions_memory_blocks::SetmOperands for (Mem, Updated, Gpr<S2>) where S2: OnlyX {
     #[inline(always)]
-    fn emit(self, sink: &mut impl Sink) { shapes::emit5(sink, &forms::SETM_MEM_UPDATED_REG, 0x19c04400, self.0, self.1, self.2.untyped()) }
+    fn emit(self, sink: &mut impl Sink) { shapes::emit5(sink, &forms::SETM_MEM_UPDATED_REG, 0x19c04400, self.0, self.1, self.2) }
 }
 
 impl<S2: GeneralSize> super::extensions_memory_blocks::SetmtOperands for (Mem, Updated, Gpr<S2>) where S2: OnlyX {
     #[inline(always)]
-    fn emit(self, sink: &mut impl Sink) { shapes::emit5(sink, &forms::SETMT_MEM_UPDATED_REG, 0x19c05400, self.0, self.1, self.2.untyped()) }
+    fn emit(self, sink: &mut impl Sink) { shapes::emit5(sink, &forms::SETMT_MEM_UPDATED_REG, 0x19c05400, self.0, self.1, self.2) }
 }
 
 impl<S2: GeneralSize> super::extensions_memory_blocks::SetmnOperands for (Mem, Updated, Gpr<S2>) where S2: OnlyX {
     #[inline(always)]
-    fn emit(self, sink: &mut impl Sink) { shapes::emit5(sink, &forms::SETMN_MEM_UPDATED_REG, 0x19c06400, self.0, self.1, self.2.untyped()) }
+    fn emit(self, sink: &mut impl Sink) { shapes::emit5(sink, &forms::SETMN_MEM_UPDATED_REG, 0x19c06400, self.0, self.1, self.2) }
 }
 
 impl<S2: GeneralSize> super::extensions_memory_blocks::SetmtnOperands for (Mem, Updated, Gpr<S2>) where S2: OnlyX {
     #[inline(always)]
-    fn emit(self, sink: &mut impl Sink) { shapes::emit5(sink, &forms::SETMTN_MEM_UPDATED_REG, 0x19c07400, self.0, self.1, self.2.untyped()) }
+    fn emit(self, sink: &mut impl Sink) { shapes::emit5(sink, &forms::SETMTN_MEM_UPDATED_REG, 0x19c07400, self.0, self.1, self.2) }
 }
 
 impl<S2: GeneralSize> super::extensions_memory_blocks::SeteOperands for (Mem, Updated, Gpr<S2>) where S2: OnlyX {
     #[inline(always)]
-    fn emit(self, sink: &mut impl Sink) { shapes::emit5(sink, &forms::SETE_MEM_UPDATED_REG, 0x19c08400, self.0, self.1, self.2.untyped()) }
+    fn emit(self, sink: &mut impl Sink) { shapes::emit5(sink, &forms::SETE_MEM_UPDATED_REG, 0x19c08400, self.0, self.1, self.2) }
 }
 
 impl<S2: GeneralSize> super::extensions_memory_blocks::SetetOperands for (Mem, Updated, Gpr<S2>) where S2: OnlyX {
     #[inline(always)]
-    fn emit(self, sink: &mut impl Sink) { shapes::emit5(sink, &forms::SETET_MEM_UPDATED_REG, 0x19c09400, self.0, self.1, self.2.untyped()) }
+    fn emit(self, sink: &mut impl Sink) { shapes::emit5(sink, &forms::SETET_MEM_UPDATED_REG, 0x19c09400, self.0, self.1, self.2) }
 }
 
 impl<S2: GeneralSize> super::extensions_memory_blocks::SetenOperands for (Mem, Updated, Gpr<S2>) where S2: OnlyX {
     #[inline(always)]
-    fn emit(self, sink: &mut impl Sink) { shapes::emit5(sink, &forms::SETEN_MEM_UPDATED_REG, 0x19c0a400, self.0, self.1, self.2.untyped()) }
+    fn emit(self, sink: &mut impl Sink) { shapes::emit5(sink, &forms::SETEN_MEM_UPDATED_REG, 0x19c0a400, self.0, self.1, self.2) }
 }
 
 impl<S2: GeneralSize> super::extensions_memory_blocks::SetetnOperands for (Mem, Updated, Gpr<S2>) where S2: OnlyX {
     #[inline(always)]
-    fn emit(self, sink: &mut impl Sink) { shapes::emit5(sink, &forms::SETETN_MEM_UPDATED_REG, 0x19c0b400, self.0, self.1, self.2.untyped()) }
+    fn emit(self, sink: &mut impl Sink) { shapes::emit5(sink, &forms::SETETN_MEM_UPDATED_REG, 0x19c0b400, self.0, self.1, self.2) }
 }
 
 impl<S2: GeneralSize> super::extensions_memory_blocks::SetgmOperands for (Mem, Updated, Gpr<S2>) where S2: OnlyX {
     #[inline(always)]
-    fn emit(self, sink: &mut impl Sink) { shapes::emit6(sink, &forms::SETGM_MEM_UPDATED_REG, 0x1dc04400, self.0, self.1, self.2.untyped()) }
+    fn emit(self, sink: &mut impl Sink) { shapes::emit6(sink, &forms::SETGM_MEM_UPDATED_REG, 0x1dc04400, self.0, self.1, self.2) }
 }
 
 impl<S2: GeneralSize> super::extensions_memory_blocks::SetgmtOperands for (Mem, Updated, Gpr<S2>) where S2: OnlyX {
     #[inline(always)]
-    fn emit(self, sink: &mut impl Sink) { shapes::emit6(sink, &forms::SETGMT_MEM_UPDATED_REG, 0x1dc05400, self.0, self.1, self.2.untyped()) }
+    fn emit(self, sink: &mut impl Sink) { shapes::emit6(sink, &forms::SETGMT_MEM_UPDATED_REG, 0x1dc05400, self.0, self.1, self.2) }
 }
 
 impl<S2: GeneralSize> super::extensions_memory_blocks::SetgmnOperands for (Mem, Updated, Gpr<S2>) where S2: OnlyX {
     #[inline(always)]
-    fn emit(self, sink: &mut impl Sink) { shapes::emit6(sink, &forms::SETGMN_MEM_UPDATED_REG, 0x1dc06400, self.0, self.1, self.2.untyped()) }
+    fn emit(self, sink: &mut impl Sink) { shapes::emit6(sink, &forms::SETGMN_MEM_UPDATED_REG, 0x1dc06400, self.0, self.1, self.2) }
 }
 
 impl<S2: GeneralSize> super::extensions_memory_blocks::SetgmtnOperands for (Mem, Updated, Gpr<S2>) where S2: OnlyX {
     #[inline(always)]
-    fn emit(self, sink: &mut impl Sink) { shapes::emit6(sink, &forms::SETGMTN_MEM_UPDATED_REG, 0x1dc07400, self.0, self.1, self.2.untyped()) }
+    fn emit(self, sink: &mut impl Sink) { shapes::emit6(sink, &forms::SETGMTN_MEM_UPDATED_REG, 0x1dc07400, self.0, self.1, self.2) }
 }
 
 impl<S2: GeneralSize> super::extensions_memory_blocks::SetgeOperands for (Mem, Updated, Gpr<S2>) where S2: OnlyX {
     #[inline(always)]
-    fn emit(self, sink: &mut impl Sink) { shapes::emit6(sink, &forms::SETGE_MEM_UPDATED_REG, 0x1dc08400, self.0, self.1, self.2.untyped()) }
+    fn emit(self, sink: &mut impl Sink) { shapes::emit6(sink, &forms::SETGE_MEM_UPDATED_REG, 0x1dc08400, self.0, self.1, self.2) }
 }
 
 impl<S2: GeneralSize> super::extensions_memory_blocks::SetgetOperands for (Mem, Updated, Gpr<S2>) where S2: OnlyX {
     #[inline(always)]
-    fn emit(self, sink: &mut impl Sink) { shapes::emit6(sink, &forms::SETGET_MEM_UPDATED_REG, 0x1dc09400, self.0, self.1, self.2.untyped()) }
+    fn emit(self, sink: &mut impl Sink) { shapes::emit6(sink, &forms::SETGET_MEM_UPDATED_REG, 0x1dc09400, self.0, self.1, self.2) }
 }
 
 impl<S2: GeneralSize> super::extensions_memory_blocks::SetgenOperands for (Mem, Updated, Gpr<S2>) where S2: OnlyX {
     #[inline(always)]
-    fn emit(self, sink: &mut impl Sink) { shapes::emit6(sink, &forms::SETGEN_MEM_UPDATED_REG, 0x1dc0a400, self.0, self.1, self.2.untyped()) }
+    fn emit(self, sink: &mut impl Sink) { shapes::emit6(sink, &forms::SETGEN_MEM_UPDATED_REG, 0x1dc0a400, self.0, self.1, self.2) }
 }
 
 impl<S2: GeneralSize> super::extensions_memory_blocks::SetgetnOperands for (Mem, Updated, Gpr<S2>) where S2: OnlyX {
     #[inline(always)]
-    fn emit(self, sink: &mut impl Sink) { shapes::emit6(sink, &forms::SETGETN_MEM_UPDATED_REG, 0x1dc0b400, self.0, self.1, self.2.untyped()) }
+    fn emit(self, sink: &mut impl Sink) { shapes::emit6(sink, &forms::SETGETN_MEM_UPDATED_REG, 0x1dc0b400, self.0, self.1, self.2) }
 }
 
 impl<> super::extensions_memory_blocks::SetgopOperands for (Mem, Updated) {
@@ -3081,22 +3081,22 @@ impl<> super::extensions_memory_blocks::SetgoetnOperands for (Mem, Updated) {
 
 impl<S0: GeneralSize> super::extensions_memory_blocks::Ld64bOperands for (Gpr<S0>, Mem) where S0: OnlyX {
     #[inline(always)]
-    fn emit(self, sink: &mut impl Sink) { shapes::emit9(sink, &forms::LD64B_REG_MEM, 0xf83fd000, self.0.untyped(), self.1) }
+    fn emit(self, sink: &mut impl Sink) { shapes::emit9(sink, &forms::LD64B_REG_MEM, 0xf83fd000, self.0, self.1) }
 }
 
 impl<S0: GeneralSize> super::extensions_memory_blocks::St64bOperands for (Gpr<S0>, Mem) where S0: OnlyX {
     #[inline(always)]
-    fn emit(self, sink: &mut impl Sink) { shapes::emit9(sink, &forms::ST64B_REG_MEM, 0xf83f9000, self.0.untyped(), self.1) }
+    fn emit(self, sink: &mut impl Sink) { shapes::emit9(sink, &forms::ST64B_REG_MEM, 0xf83f9000, self.0, self.1) }
 }
 
 impl<S0: GeneralSize, S1: GeneralSize> super::extensions_memory_blocks::St64bvOperands for (Gpr<S0>, Gpr<S1>, Mem) where S0: OnlyX, S1: OnlyX {
     #[inline(always)]
-    fn emit(self, sink: &mut impl Sink) { shapes::emit10(sink, &forms::ST64BV_REG_REG_MEM, 0xf820b000, self.0.untyped(), self.1.untyped(), self.2) }
+    fn emit(self, sink: &mut impl Sink) { shapes::emit10(sink, &forms::ST64BV_REG_REG_MEM, 0xf820b000, self.0, self.1, self.2) }
 }
 
 impl<S0: GeneralSize, S1: GeneralSize> super::extensions_memory_blocks::St64bv0Operands for (Gpr<S0>, Gpr<S1>, Mem) where S0: OnlyX, S1: OnlyX {
     #[inline(always)]
-    fn emit(self, sink: &mut impl Sink) { shapes::emit11(sink, &forms::ST64BV0_REG_REG_MEM, 0xf820a000, self.0.untyped(), self.1.untyped(), self.2) }
+    fn emit(self, sink: &mut impl Sink) { shapes::emit11(sink, &forms::ST64BV0_REG_REG_MEM, 0xf820a000, self.0, self.1, self.2) }
 }
 
 pub mod shapes {
@@ -3124,10 +3124,9 @@ pub mod shapes {
     #[cfg_attr(not(debug_assertions), inline(always))]
     #[cfg_attr(debug_assertions, inline)]
     #[track_caller]
-    pub fn emit1(sink: &mut impl Sink, form: &'static Form, bits: u32, a: Mem, b: Mem, c: Updated) {
+    pub fn emit1<K: Sink>(sink: &mut K, form: &'static Form, bits: u32, a: Mem, b: Mem, c: Updated) {
         sink.keep_together(12);
-        let word = encode1(sink.buffer().features(), bits, a, b, c);
-        if !put(sink, word) { slow_path3(sink, form, Operand::from(a), Operand::from(b), Operand::from(c)) }
+        if !(sink.is_open() && put(sink, encode1(sink.buffer().features(), bits, a, b, c))) { slow_path3(sink, form, a, b, Operand::from(c)) }
     }
 
     #[cfg_attr(not(debug_assertions), inline(always))]
@@ -3152,9 +3151,8 @@ pub mod shapes {
     #[cfg_attr(not(debug_assertions), inline(always))]
     #[cfg_attr(debug_assertions, inline)]
     #[track_caller]
-    pub fn emit2(sink: &mut impl Sink, form: &'static Form, bits: u32, a: Mem, b: Mem, c: Updated) {
-        let word = encode2(sink.buffer().features(), bits, a, b, c);
-        if !put(sink, word) { slow_path3(sink, form, Operand::from(a), Operand::from(b), Operand::from(c)) }
+    pub fn emit2<K: Sink>(sink: &mut K, form: &'static Form, bits: u32, a: Mem, b: Mem, c: Updated) {
+        if !(sink.is_open() && put(sink, encode2(sink.buffer().features(), bits, a, b, c))) { slow_path3(sink, form, a, b, Operand::from(c)) }
     }
 
     #[cfg_attr(not(debug_assertions), inline(always))]
@@ -3179,10 +3177,9 @@ pub mod shapes {
     #[cfg_attr(not(debug_assertions), inline(always))]
     #[cfg_attr(debug_assertions, inline)]
     #[track_caller]
-    pub fn emit3(sink: &mut impl Sink, form: &'static Form, bits: u32, a: Mem, b: Updated, c: Reg) {
+    pub fn emit3<K: Sink, S2: GeneralSize>(sink: &mut K, form: &'static Form, bits: u32, a: Mem, b: Updated, c: Gpr<S2>) {
         sink.keep_together(12);
-        let word = encode3(sink.buffer().features(), bits, a, b, c);
-        if !put(sink, word) { slow_path3(sink, form, Operand::from(a), Operand::from(b), c) }
+        if !(sink.is_open() && put(sink, encode3(sink.buffer().features(), bits, a, b, c.untyped()))) { slow_path3(sink, form, a, Operand::from(b), c) }
     }
 
     #[cfg_attr(not(debug_assertions), inline(always))]
@@ -3207,10 +3204,9 @@ pub mod shapes {
     #[cfg_attr(not(debug_assertions), inline(always))]
     #[cfg_attr(debug_assertions, inline)]
     #[track_caller]
-    pub fn emit4(sink: &mut impl Sink, form: &'static Form, bits: u32, a: Mem, b: Updated, c: Reg) {
+    pub fn emit4<K: Sink, S2: GeneralSize>(sink: &mut K, form: &'static Form, bits: u32, a: Mem, b: Updated, c: Gpr<S2>) {
         sink.keep_together(12);
-        let word = encode4(sink.buffer().features(), bits, a, b, c);
-        if !put(sink, word) { slow_path3(sink, form, Operand::from(a), Operand::from(b), c) }
+        if !(sink.is_open() && put(sink, encode4(sink.buffer().features(), bits, a, b, c.untyped()))) { slow_path3(sink, form, a, Operand::from(b), c) }
     }
 
     #[cfg_attr(not(debug_assertions), inline(always))]
@@ -3235,9 +3231,8 @@ pub mod shapes {
     #[cfg_attr(not(debug_assertions), inline(always))]
     #[cfg_attr(debug_assertions, inline)]
     #[track_caller]
-    pub fn emit5(sink: &mut impl Sink, form: &'static Form, bits: u32, a: Mem, b: Updated, c: Reg) {
-        let word = encode5(sink.buffer().features(), bits, a, b, c);
-        if !put(sink, word) { slow_path3(sink, form, Operand::from(a), Operand::from(b), c) }
+    pub fn emit5<K: Sink, S2: GeneralSize>(sink: &mut K, form: &'static Form, bits: u32, a: Mem, b: Updated, c: Gpr<S2>) {
+        if !(sink.is_open() && put(sink, encode5(sink.buffer().features(), bits, a, b, c.untyped()))) { slow_path3(sink, form, a, Operand::from(b), c) }
     }
 
     #[cfg_attr(not(debug_assertions), inline(always))]
@@ -3262,9 +3257,8 @@ pub mod shapes {
     #[cfg_attr(not(debug_assertions), inline(always))]
     #[cfg_attr(debug_assertions, inline)]
     #[track_caller]
-    pub fn emit6(sink: &mut impl Sink, form: &'static Form, bits: u32, a: Mem, b: Updated, c: Reg) {
-        let word = encode6(sink.buffer().features(), bits, a, b, c);
-        if !put(sink, word) { slow_path3(sink, form, Operand::from(a), Operand::from(b), c) }
+    pub fn emit6<K: Sink, S2: GeneralSize>(sink: &mut K, form: &'static Form, bits: u32, a: Mem, b: Updated, c: Gpr<S2>) {
+        if !(sink.is_open() && put(sink, encode6(sink.buffer().features(), bits, a, b, c.untyped()))) { slow_path3(sink, form, a, Operand::from(b), c) }
     }
 
     #[cfg_attr(not(debug_assertions), inline(always))]
@@ -3286,10 +3280,9 @@ pub mod shapes {
     #[cfg_attr(not(debug_assertions), inline(always))]
     #[cfg_attr(debug_assertions, inline)]
     #[track_caller]
-    pub fn emit7(sink: &mut impl Sink, form: &'static Form, bits: u32, a: Mem, b: Updated) {
+    pub fn emit7<K: Sink>(sink: &mut K, form: &'static Form, bits: u32, a: Mem, b: Updated) {
         sink.keep_together(12);
-        let word = encode7(sink.buffer().features(), bits, a, b);
-        if !put(sink, word) { slow_path2(sink, form, Operand::from(a), Operand::from(b)) }
+        if !(sink.is_open() && put(sink, encode7(sink.buffer().features(), bits, a, b))) { slow_path2(sink, form, a, Operand::from(b)) }
     }
 
     #[cfg_attr(not(debug_assertions), inline(always))]
@@ -3311,9 +3304,8 @@ pub mod shapes {
     #[cfg_attr(not(debug_assertions), inline(always))]
     #[cfg_attr(debug_assertions, inline)]
     #[track_caller]
-    pub fn emit8(sink: &mut impl Sink, form: &'static Form, bits: u32, a: Mem, b: Updated) {
-        let word = encode8(sink.buffer().features(), bits, a, b);
-        if !put(sink, word) { slow_path2(sink, form, Operand::from(a), Operand::from(b)) }
+    pub fn emit8<K: Sink>(sink: &mut K, form: &'static Form, bits: u32, a: Mem, b: Updated) {
+        if !(sink.is_open() && put(sink, encode8(sink.buffer().features(), bits, a, b))) { slow_path2(sink, form, a, Operand::from(b)) }
     }
 
     #[cfg_attr(not(debug_assertions), inline(always))]
@@ -3334,9 +3326,8 @@ pub mod shapes {
     #[cfg_attr(not(debug_assertions), inline(always))]
     #[cfg_attr(debug_assertions, inline)]
     #[track_caller]
-    pub fn emit9(sink: &mut impl Sink, form: &'static Form, bits: u32, a: Reg, b: Mem) {
-        let word = encode9(sink.buffer().features(), bits, a, b);
-        if !put(sink, word) { slow_path2(sink, form, a, Operand::from(b)) }
+    pub fn emit9<K: Sink, S0: GeneralSize>(sink: &mut K, form: &'static Form, bits: u32, a: Gpr<S0>, b: Mem) {
+        if !(sink.is_open() && put(sink, encode9(sink.buffer().features(), bits, a.untyped(), b))) { slow_path2(sink, form, a, b) }
     }
 
     #[cfg_attr(not(debug_assertions), inline(always))]
@@ -3358,9 +3349,8 @@ pub mod shapes {
     #[cfg_attr(not(debug_assertions), inline(always))]
     #[cfg_attr(debug_assertions, inline)]
     #[track_caller]
-    pub fn emit10(sink: &mut impl Sink, form: &'static Form, bits: u32, a: Reg, b: Reg, c: Mem) {
-        let word = encode10(sink.buffer().features(), bits, a, b, c);
-        if !put(sink, word) { slow_path3(sink, form, a, b, Operand::from(c)) }
+    pub fn emit10<K: Sink, S0: GeneralSize, S1: GeneralSize>(sink: &mut K, form: &'static Form, bits: u32, a: Gpr<S0>, b: Gpr<S1>, c: Mem) {
+        if !(sink.is_open() && put(sink, encode10(sink.buffer().features(), bits, a.untyped(), b.untyped(), c))) { slow_path3(sink, form, a, b, c) }
     }
 
     #[cfg_attr(not(debug_assertions), inline(always))]
@@ -3382,9 +3372,8 @@ pub mod shapes {
     #[cfg_attr(not(debug_assertions), inline(always))]
     #[cfg_attr(debug_assertions, inline)]
     #[track_caller]
-    pub fn emit11(sink: &mut impl Sink, form: &'static Form, bits: u32, a: Reg, b: Reg, c: Mem) {
-        let word = encode11(sink.buffer().features(), bits, a, b, c);
-        if !put(sink, word) { slow_path3(sink, form, a, b, Operand::from(c)) }
+    pub fn emit11<K: Sink, S0: GeneralSize, S1: GeneralSize>(sink: &mut K, form: &'static Form, bits: u32, a: Gpr<S0>, b: Gpr<S1>, c: Mem) {
+        if !(sink.is_open() && put(sink, encode11(sink.buffer().features(), bits, a.untyped(), b.untyped(), c))) { slow_path3(sink, form, a, b, c) }
     }
 }
 

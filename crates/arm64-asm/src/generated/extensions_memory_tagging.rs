@@ -318,87 +318,87 @@ pub trait SubpsOperands {
 
 impl<S0: GeneralSize, S1: GeneralSize, T2: Integer, T3: Integer> super::extensions_memory_tagging::AddgOperands for (Gpr<S0>, Gpr<S1>, T2, T3) where S0: OnlyX, S1: OnlyX {
     #[inline(always)]
-    fn emit(self, sink: &mut impl Sink) { shapes::emit1(sink, &forms::ADDG_REG_REG_IMM_IMM, 0x91800000, self.0.untyped(), self.1.untyped(), imm(self.2), imm(self.3)) }
+    fn emit(self, sink: &mut impl Sink) { shapes::emit1(sink, &forms::ADDG_REG_REG_IMM_IMM, 0x91800000, self.0, self.1, imm(self.2), imm(self.3)) }
 }
 
 impl<S0: GeneralSize, S1: GeneralSize, T2: Integer, T3: Integer> super::extensions_memory_tagging::SubgOperands for (Gpr<S0>, Gpr<S1>, T2, T3) where S0: OnlyX, S1: OnlyX {
     #[inline(always)]
-    fn emit(self, sink: &mut impl Sink) { shapes::emit1(sink, &forms::SUBG_REG_REG_IMM_IMM, 0xd1800000, self.0.untyped(), self.1.untyped(), imm(self.2), imm(self.3)) }
+    fn emit(self, sink: &mut impl Sink) { shapes::emit1(sink, &forms::SUBG_REG_REG_IMM_IMM, 0xd1800000, self.0, self.1, imm(self.2), imm(self.3)) }
 }
 
 impl<S0: GeneralSize, S1: GeneralSize> super::extensions_memory_tagging::IrgOperands for (Gpr<S0>, Gpr<S1>) where S0: OnlyX, S1: OnlyX {
     #[inline(always)]
-    fn emit(self, sink: &mut impl Sink) { shapes::emit2(sink, &forms::IRG_REG_REG, 0x9adf1000, self.0.untyped(), self.1.untyped()) }
+    fn emit(self, sink: &mut impl Sink) { shapes::emit2(sink, &forms::IRG_REG_REG, 0x9adf1000, self.0, self.1) }
 }
 
 impl<S0: GeneralSize, S1: GeneralSize, S2: GeneralSize> super::extensions_memory_tagging::IrgWithOperands for (Gpr<S0>, Gpr<S1>, Gpr<S2>) where S0: OnlyX, S1: OnlyX, S2: OnlyX {
     #[inline(always)]
-    fn emit(self, sink: &mut impl Sink) { shapes::emit3(sink, &forms::IRG_WITH_REG_REG_REG, 0x9ac01000, self.0.untyped(), self.1.untyped(), self.2.untyped()) }
+    fn emit(self, sink: &mut impl Sink) { shapes::emit3(sink, &forms::IRG_WITH_REG_REG_REG, 0x9ac01000, self.0, self.1, self.2) }
 }
 
 impl<S0: GeneralSize, S1: GeneralSize, S2: GeneralSize> super::extensions_memory_tagging::GmiOperands for (Gpr<S0>, Gpr<S1>, Gpr<S2>) where S0: OnlyX, S1: OnlyX, S2: OnlyX {
     #[inline(always)]
-    fn emit(self, sink: &mut impl Sink) { shapes::emit4(sink, &forms::GMI_REG_REG_REG, 0x9ac01400, self.0.untyped(), self.1.untyped(), self.2.untyped()) }
+    fn emit(self, sink: &mut impl Sink) { shapes::emit4(sink, &forms::GMI_REG_REG_REG, 0x9ac01400, self.0, self.1, self.2) }
 }
 
 impl<S0: GeneralSize, S1: GeneralSize, S2: GeneralSize> super::extensions_memory_tagging::SubpOperands for (Gpr<S0>, Gpr<S1>, Gpr<S2>) where S0: OnlyX, S1: OnlyX, S2: OnlyX {
     #[inline(always)]
-    fn emit(self, sink: &mut impl Sink) { shapes::emit5(sink, &forms::SUBP_REG_REG_REG, 0x9ac00000, self.0.untyped(), self.1.untyped(), self.2.untyped()) }
+    fn emit(self, sink: &mut impl Sink) { shapes::emit5(sink, &forms::SUBP_REG_REG_REG, 0x9ac00000, self.0, self.1, self.2) }
 }
 
 impl<S0: GeneralSize, S1: GeneralSize, S2: GeneralSize> super::extensions_memory_tagging::SubpsOperands for (Gpr<S0>, Gpr<S1>, Gpr<S2>) where S0: OnlyX, S1: OnlyX, S2: OnlyX {
     #[inline(always)]
-    fn emit(self, sink: &mut impl Sink) { shapes::emit5(sink, &forms::SUBPS_REG_REG_REG, 0xbac00000, self.0.untyped(), self.1.untyped(), self.2.untyped()) }
+    fn emit(self, sink: &mut impl Sink) { shapes::emit5(sink, &forms::SUBPS_REG_REG_REG, 0xbac00000, self.0, self.1, self.2) }
 }
 
 impl<S0: GeneralSize, S1: GeneralSize> super::extensions_memory_tagging::CmppOperands for (Gpr<S0>, Gpr<S1>) where S0: OnlyX, S1: OnlyX {
     #[inline(always)]
-    fn emit(self, sink: &mut impl Sink) { shapes::emit6(sink, &forms::CMPP_REG_REG, 0xbac0001f, self.0.untyped(), self.1.untyped()) }
+    fn emit(self, sink: &mut impl Sink) { shapes::emit6(sink, &forms::CMPP_REG_REG, 0xbac0001f, self.0, self.1) }
 }
 
 impl<S0: GeneralSize> super::extensions_memory_tagging::LdgOperands for (Gpr<S0>, Mem) where S0: OnlyX {
     #[inline(always)]
-    fn emit(self, sink: &mut impl Sink) { shapes::emit7(sink, &forms::LDG_REG_MEM, 0xd9600000, self.0.untyped(), self.1) }
+    fn emit(self, sink: &mut impl Sink) { shapes::emit7(sink, &forms::LDG_REG_MEM, 0xd9600000, self.0, self.1) }
 }
 
 impl<S0: GeneralSize> super::extensions_memory_tagging::StgOperands for (Gpr<S0>, Mem) where S0: OnlyX {
     #[inline(always)]
-    fn emit(self, sink: &mut impl Sink) { shapes::emit8(sink, &forms::STG_REG_MEM, 0xd9200800, self.0.untyped(), self.1) }
+    fn emit(self, sink: &mut impl Sink) { shapes::emit8(sink, &forms::STG_REG_MEM, 0xd9200800, self.0, self.1) }
 }
 
 impl<S0: GeneralSize> super::extensions_memory_tagging::StzgOperands for (Gpr<S0>, Mem) where S0: OnlyX {
     #[inline(always)]
-    fn emit(self, sink: &mut impl Sink) { shapes::emit8(sink, &forms::STZG_REG_MEM, 0xd9600800, self.0.untyped(), self.1) }
+    fn emit(self, sink: &mut impl Sink) { shapes::emit8(sink, &forms::STZG_REG_MEM, 0xd9600800, self.0, self.1) }
 }
 
 impl<S0: GeneralSize> super::extensions_memory_tagging::St2gOperands for (Gpr<S0>, Mem) where S0: OnlyX {
     #[inline(always)]
-    fn emit(self, sink: &mut impl Sink) { shapes::emit8(sink, &forms::ST2G_REG_MEM, 0xd9a00800, self.0.untyped(), self.1) }
+    fn emit(self, sink: &mut impl Sink) { shapes::emit8(sink, &forms::ST2G_REG_MEM, 0xd9a00800, self.0, self.1) }
 }
 
 impl<S0: GeneralSize> super::extensions_memory_tagging::Stz2gOperands for (Gpr<S0>, Mem) where S0: OnlyX {
     #[inline(always)]
-    fn emit(self, sink: &mut impl Sink) { shapes::emit8(sink, &forms::STZ2G_REG_MEM, 0xd9e00800, self.0.untyped(), self.1) }
+    fn emit(self, sink: &mut impl Sink) { shapes::emit8(sink, &forms::STZ2G_REG_MEM, 0xd9e00800, self.0, self.1) }
 }
 
 impl<S0: GeneralSize, S1: GeneralSize> super::extensions_memory_tagging::StgpOperands for (Gpr<S0>, Gpr<S1>, Mem) where S0: OnlyX, S1: OnlyX {
     #[inline(always)]
-    fn emit(self, sink: &mut impl Sink) { shapes::emit9(sink, &forms::STGP_REG_REG_MEM, 0x69000000, self.0.untyped(), self.1.untyped(), self.2) }
+    fn emit(self, sink: &mut impl Sink) { shapes::emit9(sink, &forms::STGP_REG_REG_MEM, 0x69000000, self.0, self.1, self.2) }
 }
 
 impl<S0: GeneralSize> super::extensions_memory_tagging::LdgmOperands for (Gpr<S0>, Mem) where S0: OnlyX {
     #[inline(always)]
-    fn emit(self, sink: &mut impl Sink) { shapes::emit10(sink, &forms::LDGM_REG_MEM, 0xd9e00000, self.0.untyped(), self.1) }
+    fn emit(self, sink: &mut impl Sink) { shapes::emit10(sink, &forms::LDGM_REG_MEM, 0xd9e00000, self.0, self.1) }
 }
 
 impl<S0: GeneralSize> super::extensions_memory_tagging::StgmOperands for (Gpr<S0>, Mem) where S0: OnlyX {
     #[inline(always)]
-    fn emit(self, sink: &mut impl Sink) { shapes::emit10(sink, &forms::STGM_REG_MEM, 0xd9a00000, self.0.untyped(), self.1) }
+    fn emit(self, sink: &mut impl Sink) { shapes::emit10(sink, &forms::STGM_REG_MEM, 0xd9a00000, self.0, self.1) }
 }
 
 impl<S0: GeneralSize> super::extensions_memory_tagging::StzgmOperands for (Gpr<S0>, Mem) where S0: OnlyX {
     #[inline(always)]
-    fn emit(self, sink: &mut impl Sink) { shapes::emit10(sink, &forms::STZGM_REG_MEM, 0xd9200000, self.0.untyped(), self.1) }
+    fn emit(self, sink: &mut impl Sink) { shapes::emit10(sink, &forms::STZGM_REG_MEM, 0xd9200000, self.0, self.1) }
 }
 
 pub mod shapes {
@@ -424,9 +424,8 @@ pub mod shapes {
     #[cfg_attr(not(debug_assertions), inline(always))]
     #[cfg_attr(debug_assertions, inline)]
     #[track_caller]
-    pub fn emit1(sink: &mut impl Sink, form: &'static Form, bits: u32, a: Reg, b: Reg, c: Imm, d: Imm) {
-        let word = encode1(sink.buffer().features(), bits, a, b, c, d);
-        if !put(sink, word) { slow_path4(sink, form, a, b, c, d) }
+    pub fn emit1<K: Sink, S0: GeneralSize, S1: GeneralSize>(sink: &mut K, form: &'static Form, bits: u32, a: Gpr<S0>, b: Gpr<S1>, c: Imm, d: Imm) {
+        if !(sink.is_open() && put(sink, encode1(sink.buffer().features(), bits, a.untyped(), b.untyped(), c, d))) { slow_path4(sink, form, a, b, c, d) }
     }
 
     #[cfg_attr(not(debug_assertions), inline(always))]
@@ -447,9 +446,8 @@ pub mod shapes {
     #[cfg_attr(not(debug_assertions), inline(always))]
     #[cfg_attr(debug_assertions, inline)]
     #[track_caller]
-    pub fn emit2(sink: &mut impl Sink, form: &'static Form, bits: u32, a: Reg, b: Reg) {
-        let word = encode2(sink.buffer().features(), bits, a, b);
-        if !put(sink, word) { slow_path2(sink, form, a, b) }
+    pub fn emit2<K: Sink, S0: GeneralSize, S1: GeneralSize>(sink: &mut K, form: &'static Form, bits: u32, a: Gpr<S0>, b: Gpr<S1>) {
+        if !(sink.is_open() && put(sink, encode2(sink.buffer().features(), bits, a.untyped(), b.untyped()))) { slow_path2(sink, form, a, b) }
     }
 
     #[cfg_attr(not(debug_assertions), inline(always))]
@@ -471,9 +469,8 @@ pub mod shapes {
     #[cfg_attr(not(debug_assertions), inline(always))]
     #[cfg_attr(debug_assertions, inline)]
     #[track_caller]
-    pub fn emit3(sink: &mut impl Sink, form: &'static Form, bits: u32, a: Reg, b: Reg, c: Reg) {
-        let word = encode3(sink.buffer().features(), bits, a, b, c);
-        if !put(sink, word) { slow_path3(sink, form, a, b, c) }
+    pub fn emit3<K: Sink, S0: GeneralSize, S1: GeneralSize, S2: GeneralSize>(sink: &mut K, form: &'static Form, bits: u32, a: Gpr<S0>, b: Gpr<S1>, c: Gpr<S2>) {
+        if !(sink.is_open() && put(sink, encode3(sink.buffer().features(), bits, a.untyped(), b.untyped(), c.untyped()))) { slow_path3(sink, form, a, b, c) }
     }
 
     #[cfg_attr(not(debug_assertions), inline(always))]
@@ -495,9 +492,8 @@ pub mod shapes {
     #[cfg_attr(not(debug_assertions), inline(always))]
     #[cfg_attr(debug_assertions, inline)]
     #[track_caller]
-    pub fn emit4(sink: &mut impl Sink, form: &'static Form, bits: u32, a: Reg, b: Reg, c: Reg) {
-        let word = encode4(sink.buffer().features(), bits, a, b, c);
-        if !put(sink, word) { slow_path3(sink, form, a, b, c) }
+    pub fn emit4<K: Sink, S0: GeneralSize, S1: GeneralSize, S2: GeneralSize>(sink: &mut K, form: &'static Form, bits: u32, a: Gpr<S0>, b: Gpr<S1>, c: Gpr<S2>) {
+        if !(sink.is_open() && put(sink, encode4(sink.buffer().features(), bits, a.untyped(), b.untyped(), c.untyped()))) { slow_path3(sink, form, a, b, c) }
     }
 
     #[cfg_attr(not(debug_assertions), inline(always))]
@@ -519,9 +515,8 @@ pub mod shapes {
     #[cfg_attr(not(debug_assertions), inline(always))]
     #[cfg_attr(debug_assertions, inline)]
     #[track_caller]
-    pub fn emit5(sink: &mut impl Sink, form: &'static Form, bits: u32, a: Reg, b: Reg, c: Reg) {
-        let word = encode5(sink.buffer().features(), bits, a, b, c);
-        if !put(sink, word) { slow_path3(sink, form, a, b, c) }
+    pub fn emit5<K: Sink, S0: GeneralSize, S1: GeneralSize, S2: GeneralSize>(sink: &mut K, form: &'static Form, bits: u32, a: Gpr<S0>, b: Gpr<S1>, c: Gpr<S2>) {
+        if !(sink.is_open() && put(sink, encode5(sink.buffer().features(), bits, a.untyped(), b.untyped(), c.untyped()))) { slow_path3(sink, form, a, b, c) }
     }
 
     #[cfg_attr(not(debug_assertions), inline(always))]
@@ -542,9 +537,8 @@ pub mod shapes {
     #[cfg_attr(not(debug_assertions), inline(always))]
     #[cfg_attr(debug_assertions, inline)]
     #[track_caller]
-    pub fn emit6(sink: &mut impl Sink, form: &'static Form, bits: u32, a: Reg, b: Reg) {
-        let word = encode6(sink.buffer().features(), bits, a, b);
-        if !put(sink, word) { slow_path2(sink, form, a, b) }
+    pub fn emit6<K: Sink, S0: GeneralSize, S1: GeneralSize>(sink: &mut K, form: &'static Form, bits: u32, a: Gpr<S0>, b: Gpr<S1>) {
+        if !(sink.is_open() && put(sink, encode6(sink.buffer().features(), bits, a.untyped(), b.untyped()))) { slow_path2(sink, form, a, b) }
     }
 
     #[cfg_attr(not(debug_assertions), inline(always))]
@@ -565,9 +559,8 @@ pub mod shapes {
     #[cfg_attr(not(debug_assertions), inline(always))]
     #[cfg_attr(debug_assertions, inline)]
     #[track_caller]
-    pub fn emit7(sink: &mut impl Sink, form: &'static Form, bits: u32, a: Reg, b: Mem) {
-        let word = encode7(sink.buffer().features(), bits, a, b);
-        if !put(sink, word) { slow_path2(sink, form, a, Operand::from(b)) }
+    pub fn emit7<K: Sink, S0: GeneralSize>(sink: &mut K, form: &'static Form, bits: u32, a: Gpr<S0>, b: Mem) {
+        if !(sink.is_open() && put(sink, encode7(sink.buffer().features(), bits, a.untyped(), b))) { slow_path2(sink, form, a, b) }
     }
 
     #[cfg_attr(not(debug_assertions), inline(always))]
@@ -608,9 +601,8 @@ pub mod shapes {
     #[cfg_attr(not(debug_assertions), inline(always))]
     #[cfg_attr(debug_assertions, inline)]
     #[track_caller]
-    pub fn emit8(sink: &mut impl Sink, form: &'static Form, bits: u32, a: Reg, b: Mem) {
-        let word = encode8(sink.buffer().features(), bits, a, b);
-        if !put(sink, word) { slow_path2(sink, form, a, Operand::from(b)) }
+    pub fn emit8<K: Sink, S0: GeneralSize>(sink: &mut K, form: &'static Form, bits: u32, a: Gpr<S0>, b: Mem) {
+        if !(sink.is_open() && put(sink, encode8(sink.buffer().features(), bits, a.untyped(), b))) { slow_path2(sink, form, a, b) }
     }
 
     #[cfg_attr(not(debug_assertions), inline(always))]
@@ -654,9 +646,8 @@ pub mod shapes {
     #[cfg_attr(not(debug_assertions), inline(always))]
     #[cfg_attr(debug_assertions, inline)]
     #[track_caller]
-    pub fn emit9(sink: &mut impl Sink, form: &'static Form, bits: u32, a: Reg, b: Reg, c: Mem) {
-        let word = encode9(sink.buffer().features(), bits, a, b, c);
-        if !put(sink, word) { slow_path3(sink, form, a, b, Operand::from(c)) }
+    pub fn emit9<K: Sink, S0: GeneralSize, S1: GeneralSize>(sink: &mut K, form: &'static Form, bits: u32, a: Gpr<S0>, b: Gpr<S1>, c: Mem) {
+        if !(sink.is_open() && put(sink, encode9(sink.buffer().features(), bits, a.untyped(), b.untyped(), c))) { slow_path3(sink, form, a, b, c) }
     }
 
     #[cfg_attr(not(debug_assertions), inline(always))]
@@ -677,9 +668,8 @@ pub mod shapes {
     #[cfg_attr(not(debug_assertions), inline(always))]
     #[cfg_attr(debug_assertions, inline)]
     #[track_caller]
-    pub fn emit10(sink: &mut impl Sink, form: &'static Form, bits: u32, a: Reg, b: Mem) {
-        let word = encode10(sink.buffer().features(), bits, a, b);
-        if !put(sink, word) { slow_path2(sink, form, a, Operand::from(b)) }
+    pub fn emit10<K: Sink, S0: GeneralSize>(sink: &mut K, form: &'static Form, bits: u32, a: Gpr<S0>, b: Mem) {
+        if !(sink.is_open() && put(sink, encode10(sink.buffer().features(), bits, a.untyped(), b))) { slow_path2(sink, form, a, b) }
     }
 }
 

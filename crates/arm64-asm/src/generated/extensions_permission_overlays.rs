@@ -189,42 +189,42 @@ pub trait TexitWithOperands {
 
 impl<S0: GeneralSize, S1: GeneralSize> super::extensions_permission_overlays::TchangefOperands for (Gpr<S0>, Gpr<S1>) where S0: OnlyX, S1: OnlyX {
     #[inline(always)]
-    fn emit(self, sink: &mut impl Sink) { shapes::emit1(sink, &forms::TCHANGEF_REG_REG, 0xd5800000, self.0.untyped(), self.1.untyped()) }
+    fn emit(self, sink: &mut impl Sink) { shapes::emit1(sink, &forms::TCHANGEF_REG_REG, 0xd5800000, self.0, self.1) }
 }
 
 impl<S0: GeneralSize, S1: GeneralSize> super::extensions_permission_overlays::TchangebOperands for (Gpr<S0>, Gpr<S1>) where S0: OnlyX, S1: OnlyX {
     #[inline(always)]
-    fn emit(self, sink: &mut impl Sink) { shapes::emit1(sink, &forms::TCHANGEB_REG_REG, 0xd5840000, self.0.untyped(), self.1.untyped()) }
+    fn emit(self, sink: &mut impl Sink) { shapes::emit1(sink, &forms::TCHANGEB_REG_REG, 0xd5840000, self.0, self.1) }
 }
 
 impl<S0: GeneralSize, T1: Integer> super::extensions_permission_overlays::TchangefOperands for (Gpr<S0>, T1) where S0: OnlyX {
     #[inline(always)]
-    fn emit(self, sink: &mut impl Sink) { shapes::emit2(sink, &forms::TCHANGEF_REG_IMM, 0xd5900000, self.0.untyped(), imm(self.1)) }
+    fn emit(self, sink: &mut impl Sink) { shapes::emit2(sink, &forms::TCHANGEF_REG_IMM, 0xd5900000, self.0, imm(self.1)) }
 }
 
 impl<S0: GeneralSize, T1: Integer> super::extensions_permission_overlays::TchangebOperands for (Gpr<S0>, T1) where S0: OnlyX {
     #[inline(always)]
-    fn emit(self, sink: &mut impl Sink) { shapes::emit2(sink, &forms::TCHANGEB_REG_IMM, 0xd5940000, self.0.untyped(), imm(self.1)) }
+    fn emit(self, sink: &mut impl Sink) { shapes::emit2(sink, &forms::TCHANGEB_REG_IMM, 0xd5940000, self.0, imm(self.1)) }
 }
 
 impl<S0: GeneralSize, S1: GeneralSize> super::extensions_permission_overlays::TchangefWithOperands for (Gpr<S0>, Gpr<S1>, names::TranslationChange) where S0: OnlyX, S1: OnlyX {
     #[inline(always)]
-    fn emit(self, sink: &mut impl Sink) { shapes::emit3(sink, &forms::TCHANGEF_WITH_REG_REG_TRANSLATION_CHANGE, 0xd5800000, self.0.untyped(), self.1.untyped(), Name::from(self.2)) }
+    fn emit(self, sink: &mut impl Sink) { shapes::emit3(sink, &forms::TCHANGEF_WITH_REG_REG_TRANSLATION_CHANGE, 0xd5800000, self.0, self.1, Name::from(self.2)) }
 }
 
 impl<S0: GeneralSize, T1: Integer> super::extensions_permission_overlays::TchangefWithOperands for (Gpr<S0>, T1, names::TranslationChange) where S0: OnlyX {
     #[inline(always)]
-    fn emit(self, sink: &mut impl Sink) { shapes::emit4(sink, &forms::TCHANGEF_WITH_REG_IMM_TRANSLATION_CHANGE, 0xd5900000, self.0.untyped(), imm(self.1), Name::from(self.2)) }
+    fn emit(self, sink: &mut impl Sink) { shapes::emit4(sink, &forms::TCHANGEF_WITH_REG_IMM_TRANSLATION_CHANGE, 0xd5900000, self.0, imm(self.1), Name::from(self.2)) }
 }
 
 impl<S0: GeneralSize, S1: GeneralSize> super::extensions_permission_overlays::TchangebWithOperands for (Gpr<S0>, Gpr<S1>, names::TranslationChange) where S0: OnlyX, S1: OnlyX {
     #[inline(always)]
-    fn emit(self, sink: &mut impl Sink) { shapes::emit3(sink, &forms::TCHANGEB_WITH_REG_REG_TRANSLATION_CHANGE, 0xd5840000, self.0.untyped(), self.1.untyped(), Name::from(self.2)) }
+    fn emit(self, sink: &mut impl Sink) { shapes::emit3(sink, &forms::TCHANGEB_WITH_REG_REG_TRANSLATION_CHANGE, 0xd5840000, self.0, self.1, Name::from(self.2)) }
 }
 
 impl<S0: GeneralSize, T1: Integer> super::extensions_permission_overlays::TchangebWithOperands for (Gpr<S0>, T1, names::TranslationChange) where S0: OnlyX {
     #[inline(always)]
-    fn emit(self, sink: &mut impl Sink) { shapes::emit4(sink, &forms::TCHANGEB_WITH_REG_IMM_TRANSLATION_CHANGE, 0xd5940000, self.0.untyped(), imm(self.1), Name::from(self.2)) }
+    fn emit(self, sink: &mut impl Sink) { shapes::emit4(sink, &forms::TCHANGEB_WITH_REG_IMM_TRANSLATION_CHANGE, 0xd5940000, self.0, imm(self.1), Name::from(self.2)) }
 }
 
 impl<> super::extensions_permission_overlays::PlbiOperands for (names::Plbi,) {
@@ -234,7 +234,7 @@ impl<> super::extensions_permission_overlays::PlbiOperands for (names::Plbi,) {
 
 impl<S1: GeneralSize> super::extensions_permission_overlays::PlbiWithOperands for (names::Plbi, Gpr<S1>) where S1: OnlyX {
     #[inline(always)]
-    fn emit(self, sink: &mut impl Sink) { shapes::emit6(sink, &forms::PLBI_WITH_PLBI_REG, 0xd5080000, Name::from(self.0), self.1.untyped()) }
+    fn emit(self, sink: &mut impl Sink) { shapes::emit6(sink, &forms::PLBI_WITH_PLBI_REG, 0xd5080000, Name::from(self.0), self.1) }
 }
 
 impl<T0: Integer> super::extensions_permission_overlays::TenterOperands for (T0,) {
@@ -278,9 +278,8 @@ pub mod shapes {
     #[cfg_attr(not(debug_assertions), inline(always))]
     #[cfg_attr(debug_assertions, inline)]
     #[track_caller]
-    pub fn emit1(sink: &mut impl Sink, form: &'static Form, bits: u32, a: Reg, b: Reg) {
-        let word = encode1(sink.buffer().features(), bits, a, b);
-        if !put(sink, word) { slow_path2(sink, form, a, b) }
+    pub fn emit1<K: Sink, S0: GeneralSize, S1: GeneralSize>(sink: &mut K, form: &'static Form, bits: u32, a: Gpr<S0>, b: Gpr<S1>) {
+        if !(sink.is_open() && put(sink, encode1(sink.buffer().features(), bits, a.untyped(), b.untyped()))) { slow_path2(sink, form, a, b) }
     }
 
     #[cfg_attr(not(debug_assertions), inline(always))]
@@ -301,9 +300,8 @@ pub mod shapes {
     #[cfg_attr(not(debug_assertions), inline(always))]
     #[cfg_attr(debug_assertions, inline)]
     #[track_caller]
-    pub fn emit2(sink: &mut impl Sink, form: &'static Form, bits: u32, a: Reg, b: Imm) {
-        let word = encode2(sink.buffer().features(), bits, a, b);
-        if !put(sink, word) { slow_path2(sink, form, a, b) }
+    pub fn emit2<K: Sink, S0: GeneralSize>(sink: &mut K, form: &'static Form, bits: u32, a: Gpr<S0>, b: Imm) {
+        if !(sink.is_open() && put(sink, encode2(sink.buffer().features(), bits, a.untyped(), b))) { slow_path2(sink, form, a, b) }
     }
 
     #[cfg_attr(not(debug_assertions), inline(always))]
@@ -325,9 +323,8 @@ pub mod shapes {
     #[cfg_attr(not(debug_assertions), inline(always))]
     #[cfg_attr(debug_assertions, inline)]
     #[track_caller]
-    pub fn emit3(sink: &mut impl Sink, form: &'static Form, bits: u32, a: Reg, b: Reg, c: Name) {
-        let word = encode3(sink.buffer().features(), bits, a, b, c);
-        if !put(sink, word) { slow_path3(sink, form, a, b, c) }
+    pub fn emit3<K: Sink, S0: GeneralSize, S1: GeneralSize>(sink: &mut K, form: &'static Form, bits: u32, a: Gpr<S0>, b: Gpr<S1>, c: Name) {
+        if !(sink.is_open() && put(sink, encode3(sink.buffer().features(), bits, a.untyped(), b.untyped(), c))) { slow_path3(sink, form, a, b, Operand::from(c)) }
     }
 
     #[cfg_attr(not(debug_assertions), inline(always))]
@@ -349,9 +346,8 @@ pub mod shapes {
     #[cfg_attr(not(debug_assertions), inline(always))]
     #[cfg_attr(debug_assertions, inline)]
     #[track_caller]
-    pub fn emit4(sink: &mut impl Sink, form: &'static Form, bits: u32, a: Reg, b: Imm, c: Name) {
-        let word = encode4(sink.buffer().features(), bits, a, b, c);
-        if !put(sink, word) { slow_path3(sink, form, a, b, c) }
+    pub fn emit4<K: Sink, S0: GeneralSize>(sink: &mut K, form: &'static Form, bits: u32, a: Gpr<S0>, b: Imm, c: Name) {
+        if !(sink.is_open() && put(sink, encode4(sink.buffer().features(), bits, a.untyped(), b, c))) { slow_path3(sink, form, a, b, Operand::from(c)) }
     }
 
     #[cfg_attr(not(debug_assertions), inline(always))]
@@ -374,9 +370,8 @@ pub mod shapes {
     #[cfg_attr(not(debug_assertions), inline(always))]
     #[cfg_attr(debug_assertions, inline)]
     #[track_caller]
-    pub fn emit5(sink: &mut impl Sink, form: &'static Form, bits: u32, a: Name) {
-        let word = encode5(sink.buffer().features(), bits, a);
-        if !put(sink, word) { slow_path1(sink, form, a) }
+    pub fn emit5<K: Sink>(sink: &mut K, form: &'static Form, bits: u32, a: Name) {
+        if !(sink.is_open() && put(sink, encode5(sink.buffer().features(), bits, a))) { slow_path1(sink, form, Operand::from(a)) }
     }
 
     #[cfg_attr(not(debug_assertions), inline(always))]
@@ -407,9 +402,8 @@ pub mod shapes {
     #[cfg_attr(not(debug_assertions), inline(always))]
     #[cfg_attr(debug_assertions, inline)]
     #[track_caller]
-    pub fn emit6(sink: &mut impl Sink, form: &'static Form, bits: u32, a: Name, b: Reg) {
-        let word = encode6(sink.buffer().features(), bits, a, b);
-        if !put(sink, word) { slow_path2(sink, form, a, b) }
+    pub fn emit6<K: Sink, S1: GeneralSize>(sink: &mut K, form: &'static Form, bits: u32, a: Name, b: Gpr<S1>) {
+        if !(sink.is_open() && put(sink, encode6(sink.buffer().features(), bits, a, b.untyped()))) { slow_path2(sink, form, Operand::from(a), b) }
     }
 
     #[cfg_attr(not(debug_assertions), inline(always))]
@@ -426,9 +420,8 @@ pub mod shapes {
     #[cfg_attr(not(debug_assertions), inline(always))]
     #[cfg_attr(debug_assertions, inline)]
     #[track_caller]
-    pub fn emit7(sink: &mut impl Sink, form: &'static Form, bits: u32, a: Imm) {
-        let word = encode7(sink.buffer().features(), bits, a);
-        if !put(sink, word) { slow_path1(sink, form, a) }
+    pub fn emit7<K: Sink>(sink: &mut K, form: &'static Form, bits: u32, a: Imm) {
+        if !(sink.is_open() && put(sink, encode7(sink.buffer().features(), bits, a))) { slow_path1(sink, form, a) }
     }
 
     #[cfg_attr(not(debug_assertions), inline(always))]
@@ -446,9 +439,8 @@ pub mod shapes {
     #[cfg_attr(not(debug_assertions), inline(always))]
     #[cfg_attr(debug_assertions, inline)]
     #[track_caller]
-    pub fn emit8(sink: &mut impl Sink, form: &'static Form, bits: u32, a: Imm, b: Name) {
-        let word = encode8(sink.buffer().features(), bits, a, b);
-        if !put(sink, word) { slow_path2(sink, form, a, b) }
+    pub fn emit8<K: Sink>(sink: &mut K, form: &'static Form, bits: u32, a: Imm, b: Name) {
+        if !(sink.is_open() && put(sink, encode8(sink.buffer().features(), bits, a, b))) { slow_path2(sink, form, a, Operand::from(b)) }
     }
 
     #[cfg_attr(not(debug_assertions), inline(always))]
@@ -464,9 +456,8 @@ pub mod shapes {
     #[cfg_attr(not(debug_assertions), inline(always))]
     #[cfg_attr(debug_assertions, inline)]
     #[track_caller]
-    pub fn emit9(sink: &mut impl Sink, form: &'static Form, bits: u32) {
-        let word = encode9(sink.buffer().features(), bits);
-        if !put(sink, word) { slow_path0(sink, form) } else { sink.after_jump() }
+    pub fn emit9<K: Sink>(sink: &mut K, form: &'static Form, bits: u32) {
+        if !(sink.is_open() && put(sink, encode9(sink.buffer().features(), bits))) { slow_path0(sink, form) } else { sink.after_jump() }
     }
 
     #[cfg_attr(not(debug_assertions), inline(always))]
@@ -483,9 +474,8 @@ pub mod shapes {
     #[cfg_attr(not(debug_assertions), inline(always))]
     #[cfg_attr(debug_assertions, inline)]
     #[track_caller]
-    pub fn emit10(sink: &mut impl Sink, form: &'static Form, bits: u32, a: Name) {
-        let word = encode10(sink.buffer().features(), bits, a);
-        if !put(sink, word) { slow_path1(sink, form, a) } else { sink.after_jump() }
+    pub fn emit10<K: Sink>(sink: &mut K, form: &'static Form, bits: u32, a: Name) {
+        if !(sink.is_open() && put(sink, encode10(sink.buffer().features(), bits, a))) { slow_path1(sink, form, Operand::from(a)) } else { sink.after_jump() }
     }
 }
 

@@ -848,137 +848,137 @@ pub trait XpaciOperands {
 
 impl<S0: GeneralSize, S1: GeneralSize> super::extensions_pointer_authentication::PaciaOperands for (Gpr<S0>, Gpr<S1>) where S0: OnlyX, S1: OnlyX {
     #[inline(always)]
-    fn emit(self, sink: &mut impl Sink) { shapes::emit1(sink, &forms::PACIA_REG_REG, 0xdac10000, self.0.untyped(), self.1.untyped()) }
+    fn emit(self, sink: &mut impl Sink) { shapes::emit1(sink, &forms::PACIA_REG_REG, 0xdac10000, self.0, self.1) }
 }
 
 impl<S0: GeneralSize, S1: GeneralSize> super::extensions_pointer_authentication::PacibOperands for (Gpr<S0>, Gpr<S1>) where S0: OnlyX, S1: OnlyX {
     #[inline(always)]
-    fn emit(self, sink: &mut impl Sink) { shapes::emit1(sink, &forms::PACIB_REG_REG, 0xdac10400, self.0.untyped(), self.1.untyped()) }
+    fn emit(self, sink: &mut impl Sink) { shapes::emit1(sink, &forms::PACIB_REG_REG, 0xdac10400, self.0, self.1) }
 }
 
 impl<S0: GeneralSize, S1: GeneralSize> super::extensions_pointer_authentication::PacdaOperands for (Gpr<S0>, Gpr<S1>) where S0: OnlyX, S1: OnlyX {
     #[inline(always)]
-    fn emit(self, sink: &mut impl Sink) { shapes::emit1(sink, &forms::PACDA_REG_REG, 0xdac10800, self.0.untyped(), self.1.untyped()) }
+    fn emit(self, sink: &mut impl Sink) { shapes::emit1(sink, &forms::PACDA_REG_REG, 0xdac10800, self.0, self.1) }
 }
 
 impl<S0: GeneralSize, S1: GeneralSize> super::extensions_pointer_authentication::PacdbOperands for (Gpr<S0>, Gpr<S1>) where S0: OnlyX, S1: OnlyX {
     #[inline(always)]
-    fn emit(self, sink: &mut impl Sink) { shapes::emit1(sink, &forms::PACDB_REG_REG, 0xdac10c00, self.0.untyped(), self.1.untyped()) }
+    fn emit(self, sink: &mut impl Sink) { shapes::emit1(sink, &forms::PACDB_REG_REG, 0xdac10c00, self.0, self.1) }
 }
 
 impl<S0: GeneralSize, S1: GeneralSize> super::extensions_pointer_authentication::AutiaOperands for (Gpr<S0>, Gpr<S1>) where S0: OnlyX, S1: OnlyX {
     #[inline(always)]
-    fn emit(self, sink: &mut impl Sink) { shapes::emit1(sink, &forms::AUTIA_REG_REG, 0xdac11000, self.0.untyped(), self.1.untyped()) }
+    fn emit(self, sink: &mut impl Sink) { shapes::emit1(sink, &forms::AUTIA_REG_REG, 0xdac11000, self.0, self.1) }
 }
 
 impl<S0: GeneralSize, S1: GeneralSize> super::extensions_pointer_authentication::AutibOperands for (Gpr<S0>, Gpr<S1>) where S0: OnlyX, S1: OnlyX {
     #[inline(always)]
-    fn emit(self, sink: &mut impl Sink) { shapes::emit1(sink, &forms::AUTIB_REG_REG, 0xdac11400, self.0.untyped(), self.1.untyped()) }
+    fn emit(self, sink: &mut impl Sink) { shapes::emit1(sink, &forms::AUTIB_REG_REG, 0xdac11400, self.0, self.1) }
 }
 
 impl<S0: GeneralSize, S1: GeneralSize> super::extensions_pointer_authentication::AutdaOperands for (Gpr<S0>, Gpr<S1>) where S0: OnlyX, S1: OnlyX {
     #[inline(always)]
-    fn emit(self, sink: &mut impl Sink) { shapes::emit1(sink, &forms::AUTDA_REG_REG, 0xdac11800, self.0.untyped(), self.1.untyped()) }
+    fn emit(self, sink: &mut impl Sink) { shapes::emit1(sink, &forms::AUTDA_REG_REG, 0xdac11800, self.0, self.1) }
 }
 
 impl<S0: GeneralSize, S1: GeneralSize> super::extensions_pointer_authentication::AutdbOperands for (Gpr<S0>, Gpr<S1>) where S0: OnlyX, S1: OnlyX {
     #[inline(always)]
-    fn emit(self, sink: &mut impl Sink) { shapes::emit1(sink, &forms::AUTDB_REG_REG, 0xdac11c00, self.0.untyped(), self.1.untyped()) }
+    fn emit(self, sink: &mut impl Sink) { shapes::emit1(sink, &forms::AUTDB_REG_REG, 0xdac11c00, self.0, self.1) }
 }
 
 impl<S0: GeneralSize> super::extensions_pointer_authentication::PacizaOperands for (Gpr<S0>,) where S0: OnlyX {
     #[inline(always)]
-    fn emit(self, sink: &mut impl Sink) { shapes::emit2(sink, &forms::PACIZA_REG, 0xdac123e0, self.0.untyped()) }
+    fn emit(self, sink: &mut impl Sink) { shapes::emit2(sink, &forms::PACIZA_REG, 0xdac123e0, self.0) }
 }
 
 impl<S0: GeneralSize> super::extensions_pointer_authentication::PacizbOperands for (Gpr<S0>,) where S0: OnlyX {
     #[inline(always)]
-    fn emit(self, sink: &mut impl Sink) { shapes::emit2(sink, &forms::PACIZB_REG, 0xdac127e0, self.0.untyped()) }
+    fn emit(self, sink: &mut impl Sink) { shapes::emit2(sink, &forms::PACIZB_REG, 0xdac127e0, self.0) }
 }
 
 impl<S0: GeneralSize> super::extensions_pointer_authentication::PacdzaOperands for (Gpr<S0>,) where S0: OnlyX {
     #[inline(always)]
-    fn emit(self, sink: &mut impl Sink) { shapes::emit2(sink, &forms::PACDZA_REG, 0xdac12be0, self.0.untyped()) }
+    fn emit(self, sink: &mut impl Sink) { shapes::emit2(sink, &forms::PACDZA_REG, 0xdac12be0, self.0) }
 }
 
 impl<S0: GeneralSize> super::extensions_pointer_authentication::PacdzbOperands for (Gpr<S0>,) where S0: OnlyX {
     #[inline(always)]
-    fn emit(self, sink: &mut impl Sink) { shapes::emit2(sink, &forms::PACDZB_REG, 0xdac12fe0, self.0.untyped()) }
+    fn emit(self, sink: &mut impl Sink) { shapes::emit2(sink, &forms::PACDZB_REG, 0xdac12fe0, self.0) }
 }
 
 impl<S0: GeneralSize> super::extensions_pointer_authentication::AutizaOperands for (Gpr<S0>,) where S0: OnlyX {
     #[inline(always)]
-    fn emit(self, sink: &mut impl Sink) { shapes::emit2(sink, &forms::AUTIZA_REG, 0xdac133e0, self.0.untyped()) }
+    fn emit(self, sink: &mut impl Sink) { shapes::emit2(sink, &forms::AUTIZA_REG, 0xdac133e0, self.0) }
 }
 
 impl<S0: GeneralSize> super::extensions_pointer_authentication::AutizbOperands for (Gpr<S0>,) where S0: OnlyX {
     #[inline(always)]
-    fn emit(self, sink: &mut impl Sink) { shapes::emit2(sink, &forms::AUTIZB_REG, 0xdac137e0, self.0.untyped()) }
+    fn emit(self, sink: &mut impl Sink) { shapes::emit2(sink, &forms::AUTIZB_REG, 0xdac137e0, self.0) }
 }
 
 impl<S0: GeneralSize> super::extensions_pointer_authentication::AutdzaOperands for (Gpr<S0>,) where S0: OnlyX {
     #[inline(always)]
-    fn emit(self, sink: &mut impl Sink) { shapes::emit2(sink, &forms::AUTDZA_REG, 0xdac13be0, self.0.untyped()) }
+    fn emit(self, sink: &mut impl Sink) { shapes::emit2(sink, &forms::AUTDZA_REG, 0xdac13be0, self.0) }
 }
 
 impl<S0: GeneralSize> super::extensions_pointer_authentication::AutdzbOperands for (Gpr<S0>,) where S0: OnlyX {
     #[inline(always)]
-    fn emit(self, sink: &mut impl Sink) { shapes::emit2(sink, &forms::AUTDZB_REG, 0xdac13fe0, self.0.untyped()) }
+    fn emit(self, sink: &mut impl Sink) { shapes::emit2(sink, &forms::AUTDZB_REG, 0xdac13fe0, self.0) }
 }
 
 impl<S0: GeneralSize> super::extensions_pointer_authentication::XpaciOperands for (Gpr<S0>,) where S0: OnlyX {
     #[inline(always)]
-    fn emit(self, sink: &mut impl Sink) { shapes::emit2(sink, &forms::XPACI_REG, 0xdac143e0, self.0.untyped()) }
+    fn emit(self, sink: &mut impl Sink) { shapes::emit2(sink, &forms::XPACI_REG, 0xdac143e0, self.0) }
 }
 
 impl<S0: GeneralSize> super::extensions_pointer_authentication::XpacdOperands for (Gpr<S0>,) where S0: OnlyX {
     #[inline(always)]
-    fn emit(self, sink: &mut impl Sink) { shapes::emit2(sink, &forms::XPACD_REG, 0xdac147e0, self.0.untyped()) }
+    fn emit(self, sink: &mut impl Sink) { shapes::emit2(sink, &forms::XPACD_REG, 0xdac147e0, self.0) }
 }
 
 impl<S0: GeneralSize, S1: GeneralSize, S2: GeneralSize> super::extensions_pointer_authentication::PacgaOperands for (Gpr<S0>, Gpr<S1>, Gpr<S2>) where S0: OnlyX, S1: OnlyX, S2: OnlyX {
     #[inline(always)]
-    fn emit(self, sink: &mut impl Sink) { shapes::emit3(sink, &forms::PACGA_REG_REG_REG, 0x9ac03000, self.0.untyped(), self.1.untyped(), self.2.untyped()) }
+    fn emit(self, sink: &mut impl Sink) { shapes::emit3(sink, &forms::PACGA_REG_REG_REG, 0x9ac03000, self.0, self.1, self.2) }
 }
 
 impl<S0: GeneralSize, S1: GeneralSize> super::extensions_pointer_authentication::BraaOperands for (Gpr<S0>, Gpr<S1>) where S0: OnlyX, S1: OnlyX {
     #[inline(always)]
-    fn emit(self, sink: &mut impl Sink) { shapes::emit4(sink, &forms::BRAA_REG_REG, 0xd71f0800, self.0.untyped(), self.1.untyped()) }
+    fn emit(self, sink: &mut impl Sink) { shapes::emit4(sink, &forms::BRAA_REG_REG, 0xd71f0800, self.0, self.1) }
 }
 
 impl<S0: GeneralSize, S1: GeneralSize> super::extensions_pointer_authentication::BrabOperands for (Gpr<S0>, Gpr<S1>) where S0: OnlyX, S1: OnlyX {
     #[inline(always)]
-    fn emit(self, sink: &mut impl Sink) { shapes::emit4(sink, &forms::BRAB_REG_REG, 0xd71f0c00, self.0.untyped(), self.1.untyped()) }
+    fn emit(self, sink: &mut impl Sink) { shapes::emit4(sink, &forms::BRAB_REG_REG, 0xd71f0c00, self.0, self.1) }
 }
 
 impl<S0: GeneralSize> super::extensions_pointer_authentication::BraazOperands for (Gpr<S0>,) where S0: OnlyX {
     #[inline(always)]
-    fn emit(self, sink: &mut impl Sink) { shapes::emit5(sink, &forms::BRAAZ_REG, 0xd61f081f, self.0.untyped()) }
+    fn emit(self, sink: &mut impl Sink) { shapes::emit5(sink, &forms::BRAAZ_REG, 0xd61f081f, self.0) }
 }
 
 impl<S0: GeneralSize> super::extensions_pointer_authentication::BrabzOperands for (Gpr<S0>,) where S0: OnlyX {
     #[inline(always)]
-    fn emit(self, sink: &mut impl Sink) { shapes::emit5(sink, &forms::BRABZ_REG, 0xd61f0c1f, self.0.untyped()) }
+    fn emit(self, sink: &mut impl Sink) { shapes::emit5(sink, &forms::BRABZ_REG, 0xd61f0c1f, self.0) }
 }
 
 impl<S0: GeneralSize, S1: GeneralSize> super::extensions_pointer_authentication::BlraaOperands for (Gpr<S0>, Gpr<S1>) where S0: OnlyX, S1: OnlyX {
     #[inline(always)]
-    fn emit(self, sink: &mut impl Sink) { shapes::emit6(sink, &forms::BLRAA_REG_REG, 0xd73f0800, self.0.untyped(), self.1.untyped()) }
+    fn emit(self, sink: &mut impl Sink) { shapes::emit6(sink, &forms::BLRAA_REG_REG, 0xd73f0800, self.0, self.1) }
 }
 
 impl<S0: GeneralSize, S1: GeneralSize> super::extensions_pointer_authentication::BlrabOperands for (Gpr<S0>, Gpr<S1>) where S0: OnlyX, S1: OnlyX {
     #[inline(always)]
-    fn emit(self, sink: &mut impl Sink) { shapes::emit6(sink, &forms::BLRAB_REG_REG, 0xd73f0c00, self.0.untyped(), self.1.untyped()) }
+    fn emit(self, sink: &mut impl Sink) { shapes::emit6(sink, &forms::BLRAB_REG_REG, 0xd73f0c00, self.0, self.1) }
 }
 
 impl<S0: GeneralSize> super::extensions_pointer_authentication::BlraazOperands for (Gpr<S0>,) where S0: OnlyX {
     #[inline(always)]
-    fn emit(self, sink: &mut impl Sink) { shapes::emit7(sink, &forms::BLRAAZ_REG, 0xd63f081f, self.0.untyped()) }
+    fn emit(self, sink: &mut impl Sink) { shapes::emit7(sink, &forms::BLRAAZ_REG, 0xd63f081f, self.0) }
 }
 
 impl<S0: GeneralSize> super::extensions_pointer_authentication::BlrabzOperands for (Gpr<S0>,) where S0: OnlyX {
     #[inline(always)]
-    fn emit(self, sink: &mut impl Sink) { shapes::emit7(sink, &forms::BLRABZ_REG, 0xd63f0c1f, self.0.untyped()) }
+    fn emit(self, sink: &mut impl Sink) { shapes::emit7(sink, &forms::BLRABZ_REG, 0xd63f0c1f, self.0) }
 }
 
 impl<> super::extensions_pointer_authentication::RetaaOperands for () {
@@ -1003,12 +1003,12 @@ impl<> super::extensions_pointer_authentication::EretabOperands for () {
 
 impl<S0: GeneralSize> super::extensions_pointer_authentication::LdraaOperands for (Gpr<S0>, Mem) where S0: OnlyX {
     #[inline(always)]
-    fn emit(self, sink: &mut impl Sink) { shapes::emit9(sink, &forms::LDRAA_REG_MEM, 0xf8200400, self.0.untyped(), self.1) }
+    fn emit(self, sink: &mut impl Sink) { shapes::emit9(sink, &forms::LDRAA_REG_MEM, 0xf8200400, self.0, self.1) }
 }
 
 impl<S0: GeneralSize> super::extensions_pointer_authentication::LdrabOperands for (Gpr<S0>, Mem) where S0: OnlyX {
     #[inline(always)]
-    fn emit(self, sink: &mut impl Sink) { shapes::emit9(sink, &forms::LDRAB_REG_MEM, 0xf8a00400, self.0.untyped(), self.1) }
+    fn emit(self, sink: &mut impl Sink) { shapes::emit9(sink, &forms::LDRAB_REG_MEM, 0xf8a00400, self.0, self.1) }
 }
 
 impl<> super::extensions_pointer_authentication::PacnbiasppcOperands for () {
@@ -1063,12 +1063,12 @@ impl<T0: IsDestination> super::extensions_pointer_authentication::AutibsppcOpera
 
 impl<S0: GeneralSize> super::extensions_pointer_authentication::AutiasppcrOperands for (Gpr<S0>,) where S0: OnlyX {
     #[inline(always)]
-    fn emit(self, sink: &mut impl Sink) { shapes::emit12(sink, &forms::AUTIASPPCR_REG, 0xdac1901e, self.0.untyped()) }
+    fn emit(self, sink: &mut impl Sink) { shapes::emit12(sink, &forms::AUTIASPPCR_REG, 0xdac1901e, self.0) }
 }
 
 impl<S0: GeneralSize> super::extensions_pointer_authentication::AutibsppcrOperands for (Gpr<S0>,) where S0: OnlyX {
     #[inline(always)]
-    fn emit(self, sink: &mut impl Sink) { shapes::emit12(sink, &forms::AUTIBSPPCR_REG, 0xdac1941e, self.0.untyped()) }
+    fn emit(self, sink: &mut impl Sink) { shapes::emit12(sink, &forms::AUTIBSPPCR_REG, 0xdac1941e, self.0) }
 }
 
 impl<T0: IsDestination> super::extensions_pointer_authentication::RetaasppcOperands for (T0,) {
@@ -1083,12 +1083,12 @@ impl<T0: IsDestination> super::extensions_pointer_authentication::RetabsppcOpera
 
 impl<S0: GeneralSize> super::extensions_pointer_authentication::RetaasppcrOperands for (Gpr<S0>,) where S0: OnlyX {
     #[inline(always)]
-    fn emit(self, sink: &mut impl Sink) { shapes::emit14(sink, &forms::RETAASPPCR_REG, 0xd65f0be0, self.0.untyped()) }
+    fn emit(self, sink: &mut impl Sink) { shapes::emit14(sink, &forms::RETAASPPCR_REG, 0xd65f0be0, self.0) }
 }
 
 impl<S0: GeneralSize> super::extensions_pointer_authentication::RetabsppcrOperands for (Gpr<S0>,) where S0: OnlyX {
     #[inline(always)]
-    fn emit(self, sink: &mut impl Sink) { shapes::emit14(sink, &forms::RETABSPPCR_REG, 0xd65f0fe0, self.0.untyped()) }
+    fn emit(self, sink: &mut impl Sink) { shapes::emit14(sink, &forms::RETABSPPCR_REG, 0xd65f0fe0, self.0) }
 }
 
 pub mod shapes {
@@ -1112,9 +1112,8 @@ pub mod shapes {
     #[cfg_attr(not(debug_assertions), inline(always))]
     #[cfg_attr(debug_assertions, inline)]
     #[track_caller]
-    pub fn emit1(sink: &mut impl Sink, form: &'static Form, bits: u32, a: Reg, b: Reg) {
-        let word = encode1(sink.buffer().features(), bits, a, b);
-        if !put(sink, word) { slow_path2(sink, form, a, b) }
+    pub fn emit1<K: Sink, S0: GeneralSize, S1: GeneralSize>(sink: &mut K, form: &'static Form, bits: u32, a: Gpr<S0>, b: Gpr<S1>) {
+        if !(sink.is_open() && put(sink, encode1(sink.buffer().features(), bits, a.untyped(), b.untyped()))) { slow_path2(sink, form, a, b) }
     }
 
     #[cfg_attr(not(debug_assertions), inline(always))]
@@ -1134,9 +1133,8 @@ pub mod shapes {
     #[cfg_attr(not(debug_assertions), inline(always))]
     #[cfg_attr(debug_assertions, inline)]
     #[track_caller]
-    pub fn emit2(sink: &mut impl Sink, form: &'static Form, bits: u32, a: Reg) {
-        let word = encode2(sink.buffer().features(), bits, a);
-        if !put(sink, word) { slow_path1(sink, form, a) }
+    pub fn emit2<K: Sink, S0: GeneralSize>(sink: &mut K, form: &'static Form, bits: u32, a: Gpr<S0>) {
+        if !(sink.is_open() && put(sink, encode2(sink.buffer().features(), bits, a.untyped()))) { slow_path1(sink, form, a) }
     }
 
     #[cfg_attr(not(debug_assertions), inline(always))]
@@ -1158,9 +1156,8 @@ pub mod shapes {
     #[cfg_attr(not(debug_assertions), inline(always))]
     #[cfg_attr(debug_assertions, inline)]
     #[track_caller]
-    pub fn emit3(sink: &mut impl Sink, form: &'static Form, bits: u32, a: Reg, b: Reg, c: Reg) {
-        let word = encode3(sink.buffer().features(), bits, a, b, c);
-        if !put(sink, word) { slow_path3(sink, form, a, b, c) }
+    pub fn emit3<K: Sink, S0: GeneralSize, S1: GeneralSize, S2: GeneralSize>(sink: &mut K, form: &'static Form, bits: u32, a: Gpr<S0>, b: Gpr<S1>, c: Gpr<S2>) {
+        if !(sink.is_open() && put(sink, encode3(sink.buffer().features(), bits, a.untyped(), b.untyped(), c.untyped()))) { slow_path3(sink, form, a, b, c) }
     }
 
     #[cfg_attr(not(debug_assertions), inline(always))]
@@ -1181,9 +1178,8 @@ pub mod shapes {
     #[cfg_attr(not(debug_assertions), inline(always))]
     #[cfg_attr(debug_assertions, inline)]
     #[track_caller]
-    pub fn emit4(sink: &mut impl Sink, form: &'static Form, bits: u32, a: Reg, b: Reg) {
-        let word = encode4(sink.buffer().features(), bits, a, b);
-        if !put(sink, word) { slow_path2(sink, form, a, b) } else { sink.after_jump() }
+    pub fn emit4<K: Sink, S0: GeneralSize, S1: GeneralSize>(sink: &mut K, form: &'static Form, bits: u32, a: Gpr<S0>, b: Gpr<S1>) {
+        if !(sink.is_open() && put(sink, encode4(sink.buffer().features(), bits, a.untyped(), b.untyped()))) { slow_path2(sink, form, a, b) } else { sink.after_jump() }
     }
 
     #[cfg_attr(not(debug_assertions), inline(always))]
@@ -1203,9 +1199,8 @@ pub mod shapes {
     #[cfg_attr(not(debug_assertions), inline(always))]
     #[cfg_attr(debug_assertions, inline)]
     #[track_caller]
-    pub fn emit5(sink: &mut impl Sink, form: &'static Form, bits: u32, a: Reg) {
-        let word = encode5(sink.buffer().features(), bits, a);
-        if !put(sink, word) { slow_path1(sink, form, a) } else { sink.after_jump() }
+    pub fn emit5<K: Sink, S0: GeneralSize>(sink: &mut K, form: &'static Form, bits: u32, a: Gpr<S0>) {
+        if !(sink.is_open() && put(sink, encode5(sink.buffer().features(), bits, a.untyped()))) { slow_path1(sink, form, a) } else { sink.after_jump() }
     }
 
     #[cfg_attr(not(debug_assertions), inline(always))]
@@ -1226,9 +1221,8 @@ pub mod shapes {
     #[cfg_attr(not(debug_assertions), inline(always))]
     #[cfg_attr(debug_assertions, inline)]
     #[track_caller]
-    pub fn emit6(sink: &mut impl Sink, form: &'static Form, bits: u32, a: Reg, b: Reg) {
-        let word = encode6(sink.buffer().features(), bits, a, b);
-        if !put(sink, word) { slow_path2(sink, form, a, b) }
+    pub fn emit6<K: Sink, S0: GeneralSize, S1: GeneralSize>(sink: &mut K, form: &'static Form, bits: u32, a: Gpr<S0>, b: Gpr<S1>) {
+        if !(sink.is_open() && put(sink, encode6(sink.buffer().features(), bits, a.untyped(), b.untyped()))) { slow_path2(sink, form, a, b) }
     }
 
     #[cfg_attr(not(debug_assertions), inline(always))]
@@ -1248,9 +1242,8 @@ pub mod shapes {
     #[cfg_attr(not(debug_assertions), inline(always))]
     #[cfg_attr(debug_assertions, inline)]
     #[track_caller]
-    pub fn emit7(sink: &mut impl Sink, form: &'static Form, bits: u32, a: Reg) {
-        let word = encode7(sink.buffer().features(), bits, a);
-        if !put(sink, word) { slow_path1(sink, form, a) }
+    pub fn emit7<K: Sink, S0: GeneralSize>(sink: &mut K, form: &'static Form, bits: u32, a: Gpr<S0>) {
+        if !(sink.is_open() && put(sink, encode7(sink.buffer().features(), bits, a.untyped()))) { slow_path1(sink, form, a) }
     }
 
     #[cfg_attr(not(debug_assertions), inline(always))]
@@ -1266,9 +1259,8 @@ pub mod shapes {
     #[cfg_attr(not(debug_assertions), inline(always))]
     #[cfg_attr(debug_assertions, inline)]
     #[track_caller]
-    pub fn emit8(sink: &mut impl Sink, form: &'static Form, bits: u32) {
-        let word = encode8(sink.buffer().features(), bits);
-        if !put(sink, word) { slow_path0(sink, form) } else { sink.after_jump() }
+    pub fn emit8<K: Sink>(sink: &mut K, form: &'static Form, bits: u32) {
+        if !(sink.is_open() && put(sink, encode8(sink.buffer().features(), bits))) { slow_path0(sink, form) } else { sink.after_jump() }
     }
 
     #[cfg_attr(not(debug_assertions), inline(always))]
@@ -1311,9 +1303,8 @@ pub mod shapes {
     #[cfg_attr(not(debug_assertions), inline(always))]
     #[cfg_attr(debug_assertions, inline)]
     #[track_caller]
-    pub fn emit9(sink: &mut impl Sink, form: &'static Form, bits: u32, a: Reg, b: Mem) {
-        let word = encode9(sink.buffer().features(), bits, a, b);
-        if !put(sink, word) { slow_path2(sink, form, a, Operand::from(b)) }
+    pub fn emit9<K: Sink, S0: GeneralSize>(sink: &mut K, form: &'static Form, bits: u32, a: Gpr<S0>, b: Mem) {
+        if !(sink.is_open() && put(sink, encode9(sink.buffer().features(), bits, a.untyped(), b))) { slow_path2(sink, form, a, b) }
     }
 
     #[cfg_attr(not(debug_assertions), inline(always))]
@@ -1329,9 +1320,8 @@ pub mod shapes {
     #[cfg_attr(not(debug_assertions), inline(always))]
     #[cfg_attr(debug_assertions, inline)]
     #[track_caller]
-    pub fn emit10(sink: &mut impl Sink, form: &'static Form, bits: u32) {
-        let word = encode10(sink.buffer().features(), bits);
-        if !put(sink, word) { slow_path0(sink, form) }
+    pub fn emit10<K: Sink>(sink: &mut K, form: &'static Form, bits: u32) {
+        if !(sink.is_open() && put(sink, encode10(sink.buffer().features(), bits))) { slow_path0(sink, form) }
     }
 
     #[cfg_attr(not(debug_assertions), inline(always))]
@@ -1348,9 +1338,8 @@ pub mod shapes {
     #[cfg_attr(not(debug_assertions), inline(always))]
     #[cfg_attr(debug_assertions, inline)]
     #[track_caller]
-    pub fn emit11(sink: &mut impl Sink, form: &'static Form, bits: u32, a: Destination) {
-        let word = encode11(sink.buffer().features(), bits, a);
-        if !put_reference(sink, word, Reference::Backward16, a) { match a { Destination::Label(label) => slow_path1(sink, form, label), _ => slow_path1(sink, form, Operand::from(a)) } }
+    pub fn emit11<K: Sink>(sink: &mut K, form: &'static Form, bits: u32, a: Destination) {
+        if !(sink.is_open() && put_reference(sink, encode11(sink.buffer().features(), bits, a), Reference::Backward16, a)) { match a { Destination::Label(label) => slow_path1(sink, form, label), _ => slow_path1(sink, form, Operand::from(a)) } }
     }
 
     #[cfg_attr(not(debug_assertions), inline(always))]
@@ -1370,9 +1359,8 @@ pub mod shapes {
     #[cfg_attr(not(debug_assertions), inline(always))]
     #[cfg_attr(debug_assertions, inline)]
     #[track_caller]
-    pub fn emit12(sink: &mut impl Sink, form: &'static Form, bits: u32, a: Reg) {
-        let word = encode12(sink.buffer().features(), bits, a);
-        if !put(sink, word) { slow_path1(sink, form, a) }
+    pub fn emit12<K: Sink, S0: GeneralSize>(sink: &mut K, form: &'static Form, bits: u32, a: Gpr<S0>) {
+        if !(sink.is_open() && put(sink, encode12(sink.buffer().features(), bits, a.untyped()))) { slow_path1(sink, form, a) }
     }
 
     #[cfg_attr(not(debug_assertions), inline(always))]
@@ -1389,9 +1377,8 @@ pub mod shapes {
     #[cfg_attr(not(debug_assertions), inline(always))]
     #[cfg_attr(debug_assertions, inline)]
     #[track_caller]
-    pub fn emit13(sink: &mut impl Sink, form: &'static Form, bits: u32, a: Destination) {
-        let word = encode13(sink.buffer().features(), bits, a);
-        if !put_reference(sink, word, Reference::Backward16, a) { match a { Destination::Label(label) => slow_path1(sink, form, label), _ => slow_path1(sink, form, Operand::from(a)) } } else { sink.after_jump() }
+    pub fn emit13<K: Sink>(sink: &mut K, form: &'static Form, bits: u32, a: Destination) {
+        if !(sink.is_open() && put_reference(sink, encode13(sink.buffer().features(), bits, a), Reference::Backward16, a)) { match a { Destination::Label(label) => slow_path1(sink, form, label), _ => slow_path1(sink, form, Operand::from(a)) } } else { sink.after_jump() }
     }
 
     #[cfg_attr(not(debug_assertions), inline(always))]
@@ -1411,9 +1398,8 @@ pub mod shapes {
     #[cfg_attr(not(debug_assertions), inline(always))]
     #[cfg_attr(debug_assertions, inline)]
     #[track_caller]
-    pub fn emit14(sink: &mut impl Sink, form: &'static Form, bits: u32, a: Reg) {
-        let word = encode14(sink.buffer().features(), bits, a);
-        if !put(sink, word) { slow_path1(sink, form, a) } else { sink.after_jump() }
+    pub fn emit14<K: Sink, S0: GeneralSize>(sink: &mut K, form: &'static Form, bits: u32, a: Gpr<S0>) {
+        if !(sink.is_open() && put(sink, encode14(sink.buffer().features(), bits, a.untyped()))) { slow_path1(sink, form, a) } else { sink.after_jump() }
     }
 }
 

@@ -169,12 +169,12 @@ impl<> super::extensions_system::SbOperands for () {
 
 impl<S0: GeneralSize> super::extensions_system::WfetOperands for (Gpr<S0>,) where S0: OnlyX {
     #[inline(always)]
-    fn emit(self, sink: &mut impl Sink) { shapes::emit2(sink, &forms::WFET_REG, 0xd5031000, self.0.untyped()) }
+    fn emit(self, sink: &mut impl Sink) { shapes::emit2(sink, &forms::WFET_REG, 0xd5031000, self.0) }
 }
 
 impl<S0: GeneralSize> super::extensions_system::WfitOperands for (Gpr<S0>,) where S0: OnlyX {
     #[inline(always)]
-    fn emit(self, sink: &mut impl Sink) { shapes::emit2(sink, &forms::WFIT_REG, 0xd5031020, self.0.untyped()) }
+    fn emit(self, sink: &mut impl Sink) { shapes::emit2(sink, &forms::WFIT_REG, 0xd5031020, self.0) }
 }
 
 impl<> super::extensions_system::BrbOperands for (names::Brb,) {
@@ -184,7 +184,7 @@ impl<> super::extensions_system::BrbOperands for (names::Brb,) {
 
 impl<S0: GeneralSize> super::extensions_system::TrcitOperands for (Gpr<S0>,) where S0: OnlyX {
     #[inline(always)]
-    fn emit(self, sink: &mut impl Sink) { shapes::emit4(sink, &forms::TRCIT_REG, 0xd50b72e0, self.0.untyped()) }
+    fn emit(self, sink: &mut impl Sink) { shapes::emit4(sink, &forms::TRCIT_REG, 0xd50b72e0, self.0) }
 }
 
 impl<T0: Integer, T3: Integer> super::extensions_system::SyspOperands for (T0, Cr, Cr, T3) {
@@ -194,17 +194,17 @@ impl<T0: Integer, T3: Integer> super::extensions_system::SyspOperands for (T0, C
 
 impl<T0: Integer, T3: Integer, S4: GeneralSize, S5: GeneralSize> super::extensions_system::SyspWithOperands for (T0, Cr, Cr, T3, Gpr<S4>, Gpr<S5>) where S4: OnlyX, S5: OnlyX {
     #[inline(always)]
-    fn emit(self, sink: &mut impl Sink) { shapes::emit6(sink, &forms::SYSP_WITH_IMM_CR_CR_IMM_REG_REG, 0xd5480000, imm(self.0), self.1, self.2, imm(self.3), self.4.untyped(), self.5.untyped()) }
+    fn emit(self, sink: &mut impl Sink) { shapes::emit6(sink, &forms::SYSP_WITH_IMM_CR_CR_IMM_REG_REG, 0xd5480000, imm(self.0), self.1, self.2, imm(self.3), self.4, self.5) }
 }
 
 impl<S0: GeneralSize, S1: GeneralSize> super::extensions_system::MrrsOperands for (Gpr<S0>, Gpr<S1>, SysReg) where S0: OnlyX, S1: OnlyX {
     #[inline(always)]
-    fn emit(self, sink: &mut impl Sink) { shapes::emit7(sink, &forms::MRRS_REG_REG_SYS_REG, 0xd5600000, self.0.untyped(), self.1.untyped(), self.2) }
+    fn emit(self, sink: &mut impl Sink) { shapes::emit7(sink, &forms::MRRS_REG_REG_SYS_REG, 0xd5600000, self.0, self.1, self.2) }
 }
 
 impl<S1: GeneralSize, S2: GeneralSize> super::extensions_system::MsrrOperands for (SysReg, Gpr<S1>, Gpr<S2>) where S1: OnlyX, S2: OnlyX {
     #[inline(always)]
-    fn emit(self, sink: &mut impl Sink) { shapes::emit8(sink, &forms::MSRR_SYS_REG_REG_REG, 0xd5400000, self.0, self.1.untyped(), self.2.untyped()) }
+    fn emit(self, sink: &mut impl Sink) { shapes::emit8(sink, &forms::MSRR_SYS_REG_REG_REG, 0xd5400000, self.0, self.1, self.2) }
 }
 
 pub mod shapes {
@@ -223,9 +223,8 @@ pub mod shapes {
     #[cfg_attr(not(debug_assertions), inline(always))]
     #[cfg_attr(debug_assertions, inline)]
     #[track_caller]
-    pub fn emit1(sink: &mut impl Sink, form: &'static Form, bits: u32) {
-        let word = encode1(sink.buffer().features(), bits);
-        if !put(sink, word) { slow_path0(sink, form) }
+    pub fn emit1<K: Sink>(sink: &mut K, form: &'static Form, bits: u32) {
+        if !(sink.is_open() && put(sink, encode1(sink.buffer().features(), bits))) { slow_path0(sink, form) }
     }
 
     #[cfg_attr(not(debug_assertions), inline(always))]
@@ -245,9 +244,8 @@ pub mod shapes {
     #[cfg_attr(not(debug_assertions), inline(always))]
     #[cfg_attr(debug_assertions, inline)]
     #[track_caller]
-    pub fn emit2(sink: &mut impl Sink, form: &'static Form, bits: u32, a: Reg) {
-        let word = encode2(sink.buffer().features(), bits, a);
-        if !put(sink, word) { slow_path1(sink, form, a) }
+    pub fn emit2<K: Sink, S0: GeneralSize>(sink: &mut K, form: &'static Form, bits: u32, a: Gpr<S0>) {
+        if !(sink.is_open() && put(sink, encode2(sink.buffer().features(), bits, a.untyped()))) { slow_path1(sink, form, a) }
     }
 
     #[cfg_attr(not(debug_assertions), inline(always))]
@@ -264,9 +262,8 @@ pub mod shapes {
     #[cfg_attr(not(debug_assertions), inline(always))]
     #[cfg_attr(debug_assertions, inline)]
     #[track_caller]
-    pub fn emit3(sink: &mut impl Sink, form: &'static Form, bits: u32, a: Name) {
-        let word = encode3(sink.buffer().features(), bits, a);
-        if !put(sink, word) { slow_path1(sink, form, a) }
+    pub fn emit3<K: Sink>(sink: &mut K, form: &'static Form, bits: u32, a: Name) {
+        if !(sink.is_open() && put(sink, encode3(sink.buffer().features(), bits, a))) { slow_path1(sink, form, Operand::from(a)) }
     }
 
     #[cfg_attr(not(debug_assertions), inline(always))]
@@ -286,9 +283,8 @@ pub mod shapes {
     #[cfg_attr(not(debug_assertions), inline(always))]
     #[cfg_attr(debug_assertions, inline)]
     #[track_caller]
-    pub fn emit4(sink: &mut impl Sink, form: &'static Form, bits: u32, a: Reg) {
-        let word = encode4(sink.buffer().features(), bits, a);
-        if !put(sink, word) { slow_path1(sink, form, a) }
+    pub fn emit4<K: Sink, S0: GeneralSize>(sink: &mut K, form: &'static Form, bits: u32, a: Gpr<S0>) {
+        if !(sink.is_open() && put(sink, encode4(sink.buffer().features(), bits, a.untyped()))) { slow_path1(sink, form, a) }
     }
 
     #[cfg_attr(not(debug_assertions), inline(always))]
@@ -311,9 +307,8 @@ pub mod shapes {
     #[cfg_attr(not(debug_assertions), inline(always))]
     #[cfg_attr(debug_assertions, inline)]
     #[track_caller]
-    pub fn emit5(sink: &mut impl Sink, form: &'static Form, bits: u32, a: Imm, b: Cr, c: Cr, d: Imm) {
-        let word = encode5(sink.buffer().features(), bits, a, b, c, d);
-        if !put(sink, word) { slow_path4(sink, form, a, Operand::from(b), Operand::from(c), d) }
+    pub fn emit5<K: Sink>(sink: &mut K, form: &'static Form, bits: u32, a: Imm, b: Cr, c: Cr, d: Imm) {
+        if !(sink.is_open() && put(sink, encode5(sink.buffer().features(), bits, a, b, c, d))) { slow_path4(sink, form, a, Operand::from(b), Operand::from(c), d) }
     }
 
     #[cfg_attr(not(debug_assertions), inline(always))]
@@ -352,9 +347,8 @@ pub mod shapes {
     #[cfg_attr(not(debug_assertions), inline(always))]
     #[cfg_attr(debug_assertions, inline)]
     #[track_caller]
-    pub fn emit6(sink: &mut impl Sink, form: &'static Form, bits: u32, a: Imm, b: Cr, c: Cr, d: Imm, e: Reg, g: Reg) {
-        let word = encode6(sink.buffer().features(), bits, a, b, c, d, e, g);
-        if !put(sink, word) { slow_path6(sink, form, a, Operand::from(b), Operand::from(c), d, e, g) }
+    pub fn emit6<K: Sink, S4: GeneralSize, S5: GeneralSize>(sink: &mut K, form: &'static Form, bits: u32, a: Imm, b: Cr, c: Cr, d: Imm, e: Gpr<S4>, g: Gpr<S5>) {
+        if !(sink.is_open() && put(sink, encode6(sink.buffer().features(), bits, a, b, c, d, e.untyped(), g.untyped()))) { slow_path6(sink, form, a, Operand::from(b), Operand::from(c), d, e, g) }
     }
 
     #[cfg_attr(not(debug_assertions), inline(always))]
@@ -772,9 +766,8 @@ pub mod shapes {
     #[cfg_attr(not(debug_assertions), inline(always))]
     #[cfg_attr(debug_assertions, inline)]
     #[track_caller]
-    pub fn emit7(sink: &mut impl Sink, form: &'static Form, bits: u32, a: Reg, b: Reg, c: SysReg) {
-        let word = encode7(sink.buffer().features(), bits, a, b, c);
-        if !put(sink, word) { slow_path3(sink, form, a, b, Operand::from(c)) }
+    pub fn emit7<K: Sink, S0: GeneralSize, S1: GeneralSize>(sink: &mut K, form: &'static Form, bits: u32, a: Gpr<S0>, b: Gpr<S1>, c: SysReg) {
+        if !(sink.is_open() && put(sink, encode7(sink.buffer().features(), bits, a.untyped(), b.untyped(), c))) { slow_path3(sink, form, a, b, Operand::from(c)) }
     }
 
     #[cfg_attr(not(debug_assertions), inline(always))]
@@ -1159,9 +1152,8 @@ pub mod shapes {
     #[cfg_attr(not(debug_assertions), inline(always))]
     #[cfg_attr(debug_assertions, inline)]
     #[track_caller]
-    pub fn emit8(sink: &mut impl Sink, form: &'static Form, bits: u32, a: SysReg, b: Reg, c: Reg) {
-        let word = encode8(sink.buffer().features(), bits, a, b, c);
-        if !put(sink, word) { slow_path3(sink, form, Operand::from(a), b, c) }
+    pub fn emit8<K: Sink, S1: GeneralSize, S2: GeneralSize>(sink: &mut K, form: &'static Form, bits: u32, a: SysReg, b: Gpr<S1>, c: Gpr<S2>) {
+        if !(sink.is_open() && put(sink, encode8(sink.buffer().features(), bits, a, b.untyped(), c.untyped()))) { slow_path3(sink, form, Operand::from(a), b, c) }
     }
 }
 

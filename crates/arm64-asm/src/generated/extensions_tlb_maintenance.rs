@@ -37,7 +37,7 @@ pub trait TlbipOperands {
 
 impl<S1: GeneralSize, S2: GeneralSize> super::extensions_tlb_maintenance::TlbipOperands for (names::Tlbi, Gpr<S1>, Gpr<S2>) where S1: OnlyX, S2: OnlyX {
     #[inline(always)]
-    fn emit(self, sink: &mut impl Sink) { shapes::emit1(sink, &forms::TLBIP_TLBI_REG_REG, 0xd5480000, Name::from(self.0), self.1.untyped(), self.2.untyped()) }
+    fn emit(self, sink: &mut impl Sink) { shapes::emit1(sink, &forms::TLBIP_TLBI_REG_REG, 0xd5480000, Name::from(self.0), self.1, self.2) }
 }
 
 pub mod shapes {
@@ -183,9 +183,8 @@ pub mod shapes {
     #[cfg_attr(not(debug_assertions), inline(always))]
     #[cfg_attr(debug_assertions, inline)]
     #[track_caller]
-    pub fn emit1(sink: &mut impl Sink, form: &'static Form, bits: u32, a: Name, b: Reg, c: Reg) {
-        let word = encode1(sink.buffer().features(), bits, a, b, c);
-        if !put(sink, word) { slow_path3(sink, form, a, b, c) }
+    pub fn emit1<K: Sink, S1: GeneralSize, S2: GeneralSize>(sink: &mut K, form: &'static Form, bits: u32, a: Name, b: Gpr<S1>, c: Gpr<S2>) {
+        if !(sink.is_open() && put(sink, encode1(sink.buffer().features(), bits, a, b.untyped(), c.untyped()))) { slow_path3(sink, form, Operand::from(a), b, c) }
     }
 }
 

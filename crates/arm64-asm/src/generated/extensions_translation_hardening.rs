@@ -1161,322 +1161,322 @@ pub trait RcwswpplOperands {
 
 impl<S0: GeneralSize, S1: GeneralSize> super::extensions_translation_hardening::RcwcasOperands for (Gpr<S0>, Gpr<S1>, Mem) where S0: OnlyX, S1: OnlyX {
     #[inline(always)]
-    fn emit(self, sink: &mut impl Sink) { shapes::emit1(sink, &forms::RCWCAS_REG_REG_MEM, 0x19200800, self.0.untyped(), self.1.untyped(), self.2) }
+    fn emit(self, sink: &mut impl Sink) { shapes::emit1(sink, &forms::RCWCAS_REG_REG_MEM, 0x19200800, self.0, self.1, self.2) }
 }
 
 impl<S0: GeneralSize, S1: GeneralSize> super::extensions_translation_hardening::RcwcasaOperands for (Gpr<S0>, Gpr<S1>, Mem) where S0: OnlyX, S1: OnlyX {
     #[inline(always)]
-    fn emit(self, sink: &mut impl Sink) { shapes::emit1(sink, &forms::RCWCASA_REG_REG_MEM, 0x19a00800, self.0.untyped(), self.1.untyped(), self.2) }
+    fn emit(self, sink: &mut impl Sink) { shapes::emit1(sink, &forms::RCWCASA_REG_REG_MEM, 0x19a00800, self.0, self.1, self.2) }
 }
 
 impl<S0: GeneralSize, S1: GeneralSize> super::extensions_translation_hardening::RcwcasalOperands for (Gpr<S0>, Gpr<S1>, Mem) where S0: OnlyX, S1: OnlyX {
     #[inline(always)]
-    fn emit(self, sink: &mut impl Sink) { shapes::emit1(sink, &forms::RCWCASAL_REG_REG_MEM, 0x19e00800, self.0.untyped(), self.1.untyped(), self.2) }
+    fn emit(self, sink: &mut impl Sink) { shapes::emit1(sink, &forms::RCWCASAL_REG_REG_MEM, 0x19e00800, self.0, self.1, self.2) }
 }
 
 impl<S0: GeneralSize, S1: GeneralSize> super::extensions_translation_hardening::RcwcaslOperands for (Gpr<S0>, Gpr<S1>, Mem) where S0: OnlyX, S1: OnlyX {
     #[inline(always)]
-    fn emit(self, sink: &mut impl Sink) { shapes::emit1(sink, &forms::RCWCASL_REG_REG_MEM, 0x19600800, self.0.untyped(), self.1.untyped(), self.2) }
+    fn emit(self, sink: &mut impl Sink) { shapes::emit1(sink, &forms::RCWCASL_REG_REG_MEM, 0x19600800, self.0, self.1, self.2) }
 }
 
 impl<S0: GeneralSize, S1: GeneralSize> super::extensions_translation_hardening::RcwscasOperands for (Gpr<S0>, Gpr<S1>, Mem) where S0: OnlyX, S1: OnlyX {
     #[inline(always)]
-    fn emit(self, sink: &mut impl Sink) { shapes::emit1(sink, &forms::RCWSCAS_REG_REG_MEM, 0x59200800, self.0.untyped(), self.1.untyped(), self.2) }
+    fn emit(self, sink: &mut impl Sink) { shapes::emit1(sink, &forms::RCWSCAS_REG_REG_MEM, 0x59200800, self.0, self.1, self.2) }
 }
 
 impl<S0: GeneralSize, S1: GeneralSize> super::extensions_translation_hardening::RcwscasaOperands for (Gpr<S0>, Gpr<S1>, Mem) where S0: OnlyX, S1: OnlyX {
     #[inline(always)]
-    fn emit(self, sink: &mut impl Sink) { shapes::emit1(sink, &forms::RCWSCASA_REG_REG_MEM, 0x59a00800, self.0.untyped(), self.1.untyped(), self.2) }
+    fn emit(self, sink: &mut impl Sink) { shapes::emit1(sink, &forms::RCWSCASA_REG_REG_MEM, 0x59a00800, self.0, self.1, self.2) }
 }
 
 impl<S0: GeneralSize, S1: GeneralSize> super::extensions_translation_hardening::RcwscasalOperands for (Gpr<S0>, Gpr<S1>, Mem) where S0: OnlyX, S1: OnlyX {
     #[inline(always)]
-    fn emit(self, sink: &mut impl Sink) { shapes::emit1(sink, &forms::RCWSCASAL_REG_REG_MEM, 0x59e00800, self.0.untyped(), self.1.untyped(), self.2) }
+    fn emit(self, sink: &mut impl Sink) { shapes::emit1(sink, &forms::RCWSCASAL_REG_REG_MEM, 0x59e00800, self.0, self.1, self.2) }
 }
 
 impl<S0: GeneralSize, S1: GeneralSize> super::extensions_translation_hardening::RcwscaslOperands for (Gpr<S0>, Gpr<S1>, Mem) where S0: OnlyX, S1: OnlyX {
     #[inline(always)]
-    fn emit(self, sink: &mut impl Sink) { shapes::emit1(sink, &forms::RCWSCASL_REG_REG_MEM, 0x59600800, self.0.untyped(), self.1.untyped(), self.2) }
+    fn emit(self, sink: &mut impl Sink) { shapes::emit1(sink, &forms::RCWSCASL_REG_REG_MEM, 0x59600800, self.0, self.1, self.2) }
 }
 
 impl<S0: GeneralSize, S1: GeneralSize> super::extensions_translation_hardening::RcwclrOperands for (Gpr<S0>, Gpr<S1>, Mem) where S0: OnlyX, S1: OnlyX {
     #[inline(always)]
-    fn emit(self, sink: &mut impl Sink) { shapes::emit1(sink, &forms::RCWCLR_REG_REG_MEM, 0x38209000, self.0.untyped(), self.1.untyped(), self.2) }
+    fn emit(self, sink: &mut impl Sink) { shapes::emit1(sink, &forms::RCWCLR_REG_REG_MEM, 0x38209000, self.0, self.1, self.2) }
 }
 
 impl<S0: GeneralSize, S1: GeneralSize> super::extensions_translation_hardening::RcwclraOperands for (Gpr<S0>, Gpr<S1>, Mem) where S0: OnlyX, S1: OnlyX {
     #[inline(always)]
-    fn emit(self, sink: &mut impl Sink) { shapes::emit1(sink, &forms::RCWCLRA_REG_REG_MEM, 0x38a09000, self.0.untyped(), self.1.untyped(), self.2) }
+    fn emit(self, sink: &mut impl Sink) { shapes::emit1(sink, &forms::RCWCLRA_REG_REG_MEM, 0x38a09000, self.0, self.1, self.2) }
 }
 
 impl<S0: GeneralSize, S1: GeneralSize> super::extensions_translation_hardening::RcwclralOperands for (Gpr<S0>, Gpr<S1>, Mem) where S0: OnlyX, S1: OnlyX {
     #[inline(always)]
-    fn emit(self, sink: &mut impl Sink) { shapes::emit1(sink, &forms::RCWCLRAL_REG_REG_MEM, 0x38e09000, self.0.untyped(), self.1.untyped(), self.2) }
+    fn emit(self, sink: &mut impl Sink) { shapes::emit1(sink, &forms::RCWCLRAL_REG_REG_MEM, 0x38e09000, self.0, self.1, self.2) }
 }
 
 impl<S0: GeneralSize, S1: GeneralSize> super::extensions_translation_hardening::RcwclrlOperands for (Gpr<S0>, Gpr<S1>, Mem) where S0: OnlyX, S1: OnlyX {
     #[inline(always)]
-    fn emit(self, sink: &mut impl Sink) { shapes::emit1(sink, &forms::RCWCLRL_REG_REG_MEM, 0x38609000, self.0.untyped(), self.1.untyped(), self.2) }
+    fn emit(self, sink: &mut impl Sink) { shapes::emit1(sink, &forms::RCWCLRL_REG_REG_MEM, 0x38609000, self.0, self.1, self.2) }
 }
 
 impl<S0: GeneralSize, S1: GeneralSize> super::extensions_translation_hardening::RcwswpOperands for (Gpr<S0>, Gpr<S1>, Mem) where S0: OnlyX, S1: OnlyX {
     #[inline(always)]
-    fn emit(self, sink: &mut impl Sink) { shapes::emit1(sink, &forms::RCWSWP_REG_REG_MEM, 0x3820a000, self.0.untyped(), self.1.untyped(), self.2) }
+    fn emit(self, sink: &mut impl Sink) { shapes::emit1(sink, &forms::RCWSWP_REG_REG_MEM, 0x3820a000, self.0, self.1, self.2) }
 }
 
 impl<S0: GeneralSize, S1: GeneralSize> super::extensions_translation_hardening::RcwswpaOperands for (Gpr<S0>, Gpr<S1>, Mem) where S0: OnlyX, S1: OnlyX {
     #[inline(always)]
-    fn emit(self, sink: &mut impl Sink) { shapes::emit1(sink, &forms::RCWSWPA_REG_REG_MEM, 0x38a0a000, self.0.untyped(), self.1.untyped(), self.2) }
+    fn emit(self, sink: &mut impl Sink) { shapes::emit1(sink, &forms::RCWSWPA_REG_REG_MEM, 0x38a0a000, self.0, self.1, self.2) }
 }
 
 impl<S0: GeneralSize, S1: GeneralSize> super::extensions_translation_hardening::RcwswpalOperands for (Gpr<S0>, Gpr<S1>, Mem) where S0: OnlyX, S1: OnlyX {
     #[inline(always)]
-    fn emit(self, sink: &mut impl Sink) { shapes::emit1(sink, &forms::RCWSWPAL_REG_REG_MEM, 0x38e0a000, self.0.untyped(), self.1.untyped(), self.2) }
+    fn emit(self, sink: &mut impl Sink) { shapes::emit1(sink, &forms::RCWSWPAL_REG_REG_MEM, 0x38e0a000, self.0, self.1, self.2) }
 }
 
 impl<S0: GeneralSize, S1: GeneralSize> super::extensions_translation_hardening::RcwswplOperands for (Gpr<S0>, Gpr<S1>, Mem) where S0: OnlyX, S1: OnlyX {
     #[inline(always)]
-    fn emit(self, sink: &mut impl Sink) { shapes::emit1(sink, &forms::RCWSWPL_REG_REG_MEM, 0x3860a000, self.0.untyped(), self.1.untyped(), self.2) }
+    fn emit(self, sink: &mut impl Sink) { shapes::emit1(sink, &forms::RCWSWPL_REG_REG_MEM, 0x3860a000, self.0, self.1, self.2) }
 }
 
 impl<S0: GeneralSize, S1: GeneralSize> super::extensions_translation_hardening::RcwsetOperands for (Gpr<S0>, Gpr<S1>, Mem) where S0: OnlyX, S1: OnlyX {
     #[inline(always)]
-    fn emit(self, sink: &mut impl Sink) { shapes::emit1(sink, &forms::RCWSET_REG_REG_MEM, 0x3820b000, self.0.untyped(), self.1.untyped(), self.2) }
+    fn emit(self, sink: &mut impl Sink) { shapes::emit1(sink, &forms::RCWSET_REG_REG_MEM, 0x3820b000, self.0, self.1, self.2) }
 }
 
 impl<S0: GeneralSize, S1: GeneralSize> super::extensions_translation_hardening::RcwsetaOperands for (Gpr<S0>, Gpr<S1>, Mem) where S0: OnlyX, S1: OnlyX {
     #[inline(always)]
-    fn emit(self, sink: &mut impl Sink) { shapes::emit1(sink, &forms::RCWSETA_REG_REG_MEM, 0x38a0b000, self.0.untyped(), self.1.untyped(), self.2) }
+    fn emit(self, sink: &mut impl Sink) { shapes::emit1(sink, &forms::RCWSETA_REG_REG_MEM, 0x38a0b000, self.0, self.1, self.2) }
 }
 
 impl<S0: GeneralSize, S1: GeneralSize> super::extensions_translation_hardening::RcwsetalOperands for (Gpr<S0>, Gpr<S1>, Mem) where S0: OnlyX, S1: OnlyX {
     #[inline(always)]
-    fn emit(self, sink: &mut impl Sink) { shapes::emit1(sink, &forms::RCWSETAL_REG_REG_MEM, 0x38e0b000, self.0.untyped(), self.1.untyped(), self.2) }
+    fn emit(self, sink: &mut impl Sink) { shapes::emit1(sink, &forms::RCWSETAL_REG_REG_MEM, 0x38e0b000, self.0, self.1, self.2) }
 }
 
 impl<S0: GeneralSize, S1: GeneralSize> super::extensions_translation_hardening::RcwsetlOperands for (Gpr<S0>, Gpr<S1>, Mem) where S0: OnlyX, S1: OnlyX {
     #[inline(always)]
-    fn emit(self, sink: &mut impl Sink) { shapes::emit1(sink, &forms::RCWSETL_REG_REG_MEM, 0x3860b000, self.0.untyped(), self.1.untyped(), self.2) }
+    fn emit(self, sink: &mut impl Sink) { shapes::emit1(sink, &forms::RCWSETL_REG_REG_MEM, 0x3860b000, self.0, self.1, self.2) }
 }
 
 impl<S0: GeneralSize, S1: GeneralSize> super::extensions_translation_hardening::RcwsclrOperands for (Gpr<S0>, Gpr<S1>, Mem) where S0: OnlyX, S1: OnlyX {
     #[inline(always)]
-    fn emit(self, sink: &mut impl Sink) { shapes::emit1(sink, &forms::RCWSCLR_REG_REG_MEM, 0x78209000, self.0.untyped(), self.1.untyped(), self.2) }
+    fn emit(self, sink: &mut impl Sink) { shapes::emit1(sink, &forms::RCWSCLR_REG_REG_MEM, 0x78209000, self.0, self.1, self.2) }
 }
 
 impl<S0: GeneralSize, S1: GeneralSize> super::extensions_translation_hardening::RcwsclraOperands for (Gpr<S0>, Gpr<S1>, Mem) where S0: OnlyX, S1: OnlyX {
     #[inline(always)]
-    fn emit(self, sink: &mut impl Sink) { shapes::emit1(sink, &forms::RCWSCLRA_REG_REG_MEM, 0x78a09000, self.0.untyped(), self.1.untyped(), self.2) }
+    fn emit(self, sink: &mut impl Sink) { shapes::emit1(sink, &forms::RCWSCLRA_REG_REG_MEM, 0x78a09000, self.0, self.1, self.2) }
 }
 
 impl<S0: GeneralSize, S1: GeneralSize> super::extensions_translation_hardening::RcwsclralOperands for (Gpr<S0>, Gpr<S1>, Mem) where S0: OnlyX, S1: OnlyX {
     #[inline(always)]
-    fn emit(self, sink: &mut impl Sink) { shapes::emit1(sink, &forms::RCWSCLRAL_REG_REG_MEM, 0x78e09000, self.0.untyped(), self.1.untyped(), self.2) }
+    fn emit(self, sink: &mut impl Sink) { shapes::emit1(sink, &forms::RCWSCLRAL_REG_REG_MEM, 0x78e09000, self.0, self.1, self.2) }
 }
 
 impl<S0: GeneralSize, S1: GeneralSize> super::extensions_translation_hardening::RcwsclrlOperands for (Gpr<S0>, Gpr<S1>, Mem) where S0: OnlyX, S1: OnlyX {
     #[inline(always)]
-    fn emit(self, sink: &mut impl Sink) { shapes::emit1(sink, &forms::RCWSCLRL_REG_REG_MEM, 0x78609000, self.0.untyped(), self.1.untyped(), self.2) }
+    fn emit(self, sink: &mut impl Sink) { shapes::emit1(sink, &forms::RCWSCLRL_REG_REG_MEM, 0x78609000, self.0, self.1, self.2) }
 }
 
 impl<S0: GeneralSize, S1: GeneralSize> super::extensions_translation_hardening::RcwsswpOperands for (Gpr<S0>, Gpr<S1>, Mem) where S0: OnlyX, S1: OnlyX {
     #[inline(always)]
-    fn emit(self, sink: &mut impl Sink) { shapes::emit1(sink, &forms::RCWSSWP_REG_REG_MEM, 0x7820a000, self.0.untyped(), self.1.untyped(), self.2) }
+    fn emit(self, sink: &mut impl Sink) { shapes::emit1(sink, &forms::RCWSSWP_REG_REG_MEM, 0x7820a000, self.0, self.1, self.2) }
 }
 
 impl<S0: GeneralSize, S1: GeneralSize> super::extensions_translation_hardening::RcwsswpaOperands for (Gpr<S0>, Gpr<S1>, Mem) where S0: OnlyX, S1: OnlyX {
     #[inline(always)]
-    fn emit(self, sink: &mut impl Sink) { shapes::emit1(sink, &forms::RCWSSWPA_REG_REG_MEM, 0x78a0a000, self.0.untyped(), self.1.untyped(), self.2) }
+    fn emit(self, sink: &mut impl Sink) { shapes::emit1(sink, &forms::RCWSSWPA_REG_REG_MEM, 0x78a0a000, self.0, self.1, self.2) }
 }
 
 impl<S0: GeneralSize, S1: GeneralSize> super::extensions_translation_hardening::RcwsswpalOperands for (Gpr<S0>, Gpr<S1>, Mem) where S0: OnlyX, S1: OnlyX {
     #[inline(always)]
-    fn emit(self, sink: &mut impl Sink) { shapes::emit1(sink, &forms::RCWSSWPAL_REG_REG_MEM, 0x78e0a000, self.0.untyped(), self.1.untyped(), self.2) }
+    fn emit(self, sink: &mut impl Sink) { shapes::emit1(sink, &forms::RCWSSWPAL_REG_REG_MEM, 0x78e0a000, self.0, self.1, self.2) }
 }
 
 impl<S0: GeneralSize, S1: GeneralSize> super::extensions_translation_hardening::RcwsswplOperands for (Gpr<S0>, Gpr<S1>, Mem) where S0: OnlyX, S1: OnlyX {
     #[inline(always)]
-    fn emit(self, sink: &mut impl Sink) { shapes::emit1(sink, &forms::RCWSSWPL_REG_REG_MEM, 0x7860a000, self.0.untyped(), self.1.untyped(), self.2) }
+    fn emit(self, sink: &mut impl Sink) { shapes::emit1(sink, &forms::RCWSSWPL_REG_REG_MEM, 0x7860a000, self.0, self.1, self.2) }
 }
 
 impl<S0: GeneralSize, S1: GeneralSize> super::extensions_translation_hardening::RcwssetOperands for (Gpr<S0>, Gpr<S1>, Mem) where S0: OnlyX, S1: OnlyX {
     #[inline(always)]
-    fn emit(self, sink: &mut impl Sink) { shapes::emit1(sink, &forms::RCWSSET_REG_REG_MEM, 0x7820b000, self.0.untyped(), self.1.untyped(), self.2) }
+    fn emit(self, sink: &mut impl Sink) { shapes::emit1(sink, &forms::RCWSSET_REG_REG_MEM, 0x7820b000, self.0, self.1, self.2) }
 }
 
 impl<S0: GeneralSize, S1: GeneralSize> super::extensions_translation_hardening::RcwssetaOperands for (Gpr<S0>, Gpr<S1>, Mem) where S0: OnlyX, S1: OnlyX {
     #[inline(always)]
-    fn emit(self, sink: &mut impl Sink) { shapes::emit1(sink, &forms::RCWSSETA_REG_REG_MEM, 0x78a0b000, self.0.untyped(), self.1.untyped(), self.2) }
+    fn emit(self, sink: &mut impl Sink) { shapes::emit1(sink, &forms::RCWSSETA_REG_REG_MEM, 0x78a0b000, self.0, self.1, self.2) }
 }
 
 impl<S0: GeneralSize, S1: GeneralSize> super::extensions_translation_hardening::RcwssetalOperands for (Gpr<S0>, Gpr<S1>, Mem) where S0: OnlyX, S1: OnlyX {
     #[inline(always)]
-    fn emit(self, sink: &mut impl Sink) { shapes::emit1(sink, &forms::RCWSSETAL_REG_REG_MEM, 0x78e0b000, self.0.untyped(), self.1.untyped(), self.2) }
+    fn emit(self, sink: &mut impl Sink) { shapes::emit1(sink, &forms::RCWSSETAL_REG_REG_MEM, 0x78e0b000, self.0, self.1, self.2) }
 }
 
 impl<S0: GeneralSize, S1: GeneralSize> super::extensions_translation_hardening::RcwssetlOperands for (Gpr<S0>, Gpr<S1>, Mem) where S0: OnlyX, S1: OnlyX {
     #[inline(always)]
-    fn emit(self, sink: &mut impl Sink) { shapes::emit1(sink, &forms::RCWSSETL_REG_REG_MEM, 0x7860b000, self.0.untyped(), self.1.untyped(), self.2) }
+    fn emit(self, sink: &mut impl Sink) { shapes::emit1(sink, &forms::RCWSSETL_REG_REG_MEM, 0x7860b000, self.0, self.1, self.2) }
 }
 
 impl<S0: GeneralSize, S1: GeneralSize, S2: GeneralSize, S3: GeneralSize> super::extensions_translation_hardening::RcwcaspOperands for (Gpr<S0>, Gpr<S1>, Gpr<S2>, Gpr<S3>, Mem) where S0: OnlyX, S1: OnlyX, S2: OnlyX, S3: OnlyX {
     #[inline(always)]
-    fn emit(self, sink: &mut impl Sink) { shapes::emit2(sink, &forms::RCWCASP_REG_REG_REG_REG_MEM, 0x19200c00, self.0.untyped(), self.1.untyped(), self.2.untyped(), self.3.untyped(), self.4) }
+    fn emit(self, sink: &mut impl Sink) { shapes::emit2(sink, &forms::RCWCASP_REG_REG_REG_REG_MEM, 0x19200c00, self.0, self.1, self.2, self.3, self.4) }
 }
 
 impl<S0: GeneralSize, S1: GeneralSize, S2: GeneralSize, S3: GeneralSize> super::extensions_translation_hardening::RcwcaspaOperands for (Gpr<S0>, Gpr<S1>, Gpr<S2>, Gpr<S3>, Mem) where S0: OnlyX, S1: OnlyX, S2: OnlyX, S3: OnlyX {
     #[inline(always)]
-    fn emit(self, sink: &mut impl Sink) { shapes::emit2(sink, &forms::RCWCASPA_REG_REG_REG_REG_MEM, 0x19a00c00, self.0.untyped(), self.1.untyped(), self.2.untyped(), self.3.untyped(), self.4) }
+    fn emit(self, sink: &mut impl Sink) { shapes::emit2(sink, &forms::RCWCASPA_REG_REG_REG_REG_MEM, 0x19a00c00, self.0, self.1, self.2, self.3, self.4) }
 }
 
 impl<S0: GeneralSize, S1: GeneralSize, S2: GeneralSize, S3: GeneralSize> super::extensions_translation_hardening::RcwcaspalOperands for (Gpr<S0>, Gpr<S1>, Gpr<S2>, Gpr<S3>, Mem) where S0: OnlyX, S1: OnlyX, S2: OnlyX, S3: OnlyX {
     #[inline(always)]
-    fn emit(self, sink: &mut impl Sink) { shapes::emit2(sink, &forms::RCWCASPAL_REG_REG_REG_REG_MEM, 0x19e00c00, self.0.untyped(), self.1.untyped(), self.2.untyped(), self.3.untyped(), self.4) }
+    fn emit(self, sink: &mut impl Sink) { shapes::emit2(sink, &forms::RCWCASPAL_REG_REG_REG_REG_MEM, 0x19e00c00, self.0, self.1, self.2, self.3, self.4) }
 }
 
 impl<S0: GeneralSize, S1: GeneralSize, S2: GeneralSize, S3: GeneralSize> super::extensions_translation_hardening::RcwcasplOperands for (Gpr<S0>, Gpr<S1>, Gpr<S2>, Gpr<S3>, Mem) where S0: OnlyX, S1: OnlyX, S2: OnlyX, S3: OnlyX {
     #[inline(always)]
-    fn emit(self, sink: &mut impl Sink) { shapes::emit2(sink, &forms::RCWCASPL_REG_REG_REG_REG_MEM, 0x19600c00, self.0.untyped(), self.1.untyped(), self.2.untyped(), self.3.untyped(), self.4) }
+    fn emit(self, sink: &mut impl Sink) { shapes::emit2(sink, &forms::RCWCASPL_REG_REG_REG_REG_MEM, 0x19600c00, self.0, self.1, self.2, self.3, self.4) }
 }
 
 impl<S0: GeneralSize, S1: GeneralSize, S2: GeneralSize, S3: GeneralSize> super::extensions_translation_hardening::RcwscaspOperands for (Gpr<S0>, Gpr<S1>, Gpr<S2>, Gpr<S3>, Mem) where S0: OnlyX, S1: OnlyX, S2: OnlyX, S3: OnlyX {
     #[inline(always)]
-    fn emit(self, sink: &mut impl Sink) { shapes::emit2(sink, &forms::RCWSCASP_REG_REG_REG_REG_MEM, 0x59200c00, self.0.untyped(), self.1.untyped(), self.2.untyped(), self.3.untyped(), self.4) }
+    fn emit(self, sink: &mut impl Sink) { shapes::emit2(sink, &forms::RCWSCASP_REG_REG_REG_REG_MEM, 0x59200c00, self.0, self.1, self.2, self.3, self.4) }
 }
 
 impl<S0: GeneralSize, S1: GeneralSize, S2: GeneralSize, S3: GeneralSize> super::extensions_translation_hardening::RcwscaspaOperands for (Gpr<S0>, Gpr<S1>, Gpr<S2>, Gpr<S3>, Mem) where S0: OnlyX, S1: OnlyX, S2: OnlyX, S3: OnlyX {
     #[inline(always)]
-    fn emit(self, sink: &mut impl Sink) { shapes::emit2(sink, &forms::RCWSCASPA_REG_REG_REG_REG_MEM, 0x59a00c00, self.0.untyped(), self.1.untyped(), self.2.untyped(), self.3.untyped(), self.4) }
+    fn emit(self, sink: &mut impl Sink) { shapes::emit2(sink, &forms::RCWSCASPA_REG_REG_REG_REG_MEM, 0x59a00c00, self.0, self.1, self.2, self.3, self.4) }
 }
 
 impl<S0: GeneralSize, S1: GeneralSize, S2: GeneralSize, S3: GeneralSize> super::extensions_translation_hardening::RcwscaspalOperands for (Gpr<S0>, Gpr<S1>, Gpr<S2>, Gpr<S3>, Mem) where S0: OnlyX, S1: OnlyX, S2: OnlyX, S3: OnlyX {
     #[inline(always)]
-    fn emit(self, sink: &mut impl Sink) { shapes::emit2(sink, &forms::RCWSCASPAL_REG_REG_REG_REG_MEM, 0x59e00c00, self.0.untyped(), self.1.untyped(), self.2.untyped(), self.3.untyped(), self.4) }
+    fn emit(self, sink: &mut impl Sink) { shapes::emit2(sink, &forms::RCWSCASPAL_REG_REG_REG_REG_MEM, 0x59e00c00, self.0, self.1, self.2, self.3, self.4) }
 }
 
 impl<S0: GeneralSize, S1: GeneralSize, S2: GeneralSize, S3: GeneralSize> super::extensions_translation_hardening::RcwscasplOperands for (Gpr<S0>, Gpr<S1>, Gpr<S2>, Gpr<S3>, Mem) where S0: OnlyX, S1: OnlyX, S2: OnlyX, S3: OnlyX {
     #[inline(always)]
-    fn emit(self, sink: &mut impl Sink) { shapes::emit2(sink, &forms::RCWSCASPL_REG_REG_REG_REG_MEM, 0x59600c00, self.0.untyped(), self.1.untyped(), self.2.untyped(), self.3.untyped(), self.4) }
+    fn emit(self, sink: &mut impl Sink) { shapes::emit2(sink, &forms::RCWSCASPL_REG_REG_REG_REG_MEM, 0x59600c00, self.0, self.1, self.2, self.3, self.4) }
 }
 
 impl<S0: GeneralSize, S1: GeneralSize> super::extensions_translation_hardening::RcwclrpOperands for (Gpr<S0>, Gpr<S1>, Mem) where S0: OnlyX, S1: OnlyX {
     #[inline(always)]
-    fn emit(self, sink: &mut impl Sink) { shapes::emit3(sink, &forms::RCWCLRP_REG_REG_MEM, 0x19209000, self.0.untyped(), self.1.untyped(), self.2) }
+    fn emit(self, sink: &mut impl Sink) { shapes::emit3(sink, &forms::RCWCLRP_REG_REG_MEM, 0x19209000, self.0, self.1, self.2) }
 }
 
 impl<S0: GeneralSize, S1: GeneralSize> super::extensions_translation_hardening::RcwclrpaOperands for (Gpr<S0>, Gpr<S1>, Mem) where S0: OnlyX, S1: OnlyX {
     #[inline(always)]
-    fn emit(self, sink: &mut impl Sink) { shapes::emit3(sink, &forms::RCWCLRPA_REG_REG_MEM, 0x19a09000, self.0.untyped(), self.1.untyped(), self.2) }
+    fn emit(self, sink: &mut impl Sink) { shapes::emit3(sink, &forms::RCWCLRPA_REG_REG_MEM, 0x19a09000, self.0, self.1, self.2) }
 }
 
 impl<S0: GeneralSize, S1: GeneralSize> super::extensions_translation_hardening::RcwclrpalOperands for (Gpr<S0>, Gpr<S1>, Mem) where S0: OnlyX, S1: OnlyX {
     #[inline(always)]
-    fn emit(self, sink: &mut impl Sink) { shapes::emit3(sink, &forms::RCWCLRPAL_REG_REG_MEM, 0x19e09000, self.0.untyped(), self.1.untyped(), self.2) }
+    fn emit(self, sink: &mut impl Sink) { shapes::emit3(sink, &forms::RCWCLRPAL_REG_REG_MEM, 0x19e09000, self.0, self.1, self.2) }
 }
 
 impl<S0: GeneralSize, S1: GeneralSize> super::extensions_translation_hardening::RcwclrplOperands for (Gpr<S0>, Gpr<S1>, Mem) where S0: OnlyX, S1: OnlyX {
     #[inline(always)]
-    fn emit(self, sink: &mut impl Sink) { shapes::emit3(sink, &forms::RCWCLRPL_REG_REG_MEM, 0x19609000, self.0.untyped(), self.1.untyped(), self.2) }
+    fn emit(self, sink: &mut impl Sink) { shapes::emit3(sink, &forms::RCWCLRPL_REG_REG_MEM, 0x19609000, self.0, self.1, self.2) }
 }
 
 impl<S0: GeneralSize, S1: GeneralSize> super::extensions_translation_hardening::RcwswppOperands for (Gpr<S0>, Gpr<S1>, Mem) where S0: OnlyX, S1: OnlyX {
     #[inline(always)]
-    fn emit(self, sink: &mut impl Sink) { shapes::emit3(sink, &forms::RCWSWPP_REG_REG_MEM, 0x1920a000, self.0.untyped(), self.1.untyped(), self.2) }
+    fn emit(self, sink: &mut impl Sink) { shapes::emit3(sink, &forms::RCWSWPP_REG_REG_MEM, 0x1920a000, self.0, self.1, self.2) }
 }
 
 impl<S0: GeneralSize, S1: GeneralSize> super::extensions_translation_hardening::RcwswppaOperands for (Gpr<S0>, Gpr<S1>, Mem) where S0: OnlyX, S1: OnlyX {
     #[inline(always)]
-    fn emit(self, sink: &mut impl Sink) { shapes::emit3(sink, &forms::RCWSWPPA_REG_REG_MEM, 0x19a0a000, self.0.untyped(), self.1.untyped(), self.2) }
+    fn emit(self, sink: &mut impl Sink) { shapes::emit3(sink, &forms::RCWSWPPA_REG_REG_MEM, 0x19a0a000, self.0, self.1, self.2) }
 }
 
 impl<S0: GeneralSize, S1: GeneralSize> super::extensions_translation_hardening::RcwswppalOperands for (Gpr<S0>, Gpr<S1>, Mem) where S0: OnlyX, S1: OnlyX {
     #[inline(always)]
-    fn emit(self, sink: &mut impl Sink) { shapes::emit3(sink, &forms::RCWSWPPAL_REG_REG_MEM, 0x19e0a000, self.0.untyped(), self.1.untyped(), self.2) }
+    fn emit(self, sink: &mut impl Sink) { shapes::emit3(sink, &forms::RCWSWPPAL_REG_REG_MEM, 0x19e0a000, self.0, self.1, self.2) }
 }
 
 impl<S0: GeneralSize, S1: GeneralSize> super::extensions_translation_hardening::RcwswpplOperands for (Gpr<S0>, Gpr<S1>, Mem) where S0: OnlyX, S1: OnlyX {
     #[inline(always)]
-    fn emit(self, sink: &mut impl Sink) { shapes::emit3(sink, &forms::RCWSWPPL_REG_REG_MEM, 0x1960a000, self.0.untyped(), self.1.untyped(), self.2) }
+    fn emit(self, sink: &mut impl Sink) { shapes::emit3(sink, &forms::RCWSWPPL_REG_REG_MEM, 0x1960a000, self.0, self.1, self.2) }
 }
 
 impl<S0: GeneralSize, S1: GeneralSize> super::extensions_translation_hardening::RcwsetpOperands for (Gpr<S0>, Gpr<S1>, Mem) where S0: OnlyX, S1: OnlyX {
     #[inline(always)]
-    fn emit(self, sink: &mut impl Sink) { shapes::emit3(sink, &forms::RCWSETP_REG_REG_MEM, 0x1920b000, self.0.untyped(), self.1.untyped(), self.2) }
+    fn emit(self, sink: &mut impl Sink) { shapes::emit3(sink, &forms::RCWSETP_REG_REG_MEM, 0x1920b000, self.0, self.1, self.2) }
 }
 
 impl<S0: GeneralSize, S1: GeneralSize> super::extensions_translation_hardening::RcwsetpaOperands for (Gpr<S0>, Gpr<S1>, Mem) where S0: OnlyX, S1: OnlyX {
     #[inline(always)]
-    fn emit(self, sink: &mut impl Sink) { shapes::emit3(sink, &forms::RCWSETPA_REG_REG_MEM, 0x19a0b000, self.0.untyped(), self.1.untyped(), self.2) }
+    fn emit(self, sink: &mut impl Sink) { shapes::emit3(sink, &forms::RCWSETPA_REG_REG_MEM, 0x19a0b000, self.0, self.1, self.2) }
 }
 
 impl<S0: GeneralSize, S1: GeneralSize> super::extensions_translation_hardening::RcwsetpalOperands for (Gpr<S0>, Gpr<S1>, Mem) where S0: OnlyX, S1: OnlyX {
     #[inline(always)]
-    fn emit(self, sink: &mut impl Sink) { shapes::emit3(sink, &forms::RCWSETPAL_REG_REG_MEM, 0x19e0b000, self.0.untyped(), self.1.untyped(), self.2) }
+    fn emit(self, sink: &mut impl Sink) { shapes::emit3(sink, &forms::RCWSETPAL_REG_REG_MEM, 0x19e0b000, self.0, self.1, self.2) }
 }
 
 impl<S0: GeneralSize, S1: GeneralSize> super::extensions_translation_hardening::RcwsetplOperands for (Gpr<S0>, Gpr<S1>, Mem) where S0: OnlyX, S1: OnlyX {
     #[inline(always)]
-    fn emit(self, sink: &mut impl Sink) { shapes::emit3(sink, &forms::RCWSETPL_REG_REG_MEM, 0x1960b000, self.0.untyped(), self.1.untyped(), self.2) }
+    fn emit(self, sink: &mut impl Sink) { shapes::emit3(sink, &forms::RCWSETPL_REG_REG_MEM, 0x1960b000, self.0, self.1, self.2) }
 }
 
 impl<S0: GeneralSize, S1: GeneralSize> super::extensions_translation_hardening::RcwsclrpOperands for (Gpr<S0>, Gpr<S1>, Mem) where S0: OnlyX, S1: OnlyX {
     #[inline(always)]
-    fn emit(self, sink: &mut impl Sink) { shapes::emit3(sink, &forms::RCWSCLRP_REG_REG_MEM, 0x59209000, self.0.untyped(), self.1.untyped(), self.2) }
+    fn emit(self, sink: &mut impl Sink) { shapes::emit3(sink, &forms::RCWSCLRP_REG_REG_MEM, 0x59209000, self.0, self.1, self.2) }
 }
 
 impl<S0: GeneralSize, S1: GeneralSize> super::extensions_translation_hardening::RcwsclrpaOperands for (Gpr<S0>, Gpr<S1>, Mem) where S0: OnlyX, S1: OnlyX {
     #[inline(always)]
-    fn emit(self, sink: &mut impl Sink) { shapes::emit3(sink, &forms::RCWSCLRPA_REG_REG_MEM, 0x59a09000, self.0.untyped(), self.1.untyped(), self.2) }
+    fn emit(self, sink: &mut impl Sink) { shapes::emit3(sink, &forms::RCWSCLRPA_REG_REG_MEM, 0x59a09000, self.0, self.1, self.2) }
 }
 
 impl<S0: GeneralSize, S1: GeneralSize> super::extensions_translation_hardening::RcwsclrpalOperands for (Gpr<S0>, Gpr<S1>, Mem) where S0: OnlyX, S1: OnlyX {
     #[inline(always)]
-    fn emit(self, sink: &mut impl Sink) { shapes::emit3(sink, &forms::RCWSCLRPAL_REG_REG_MEM, 0x59e09000, self.0.untyped(), self.1.untyped(), self.2) }
+    fn emit(self, sink: &mut impl Sink) { shapes::emit3(sink, &forms::RCWSCLRPAL_REG_REG_MEM, 0x59e09000, self.0, self.1, self.2) }
 }
 
 impl<S0: GeneralSize, S1: GeneralSize> super::extensions_translation_hardening::RcwsclrplOperands for (Gpr<S0>, Gpr<S1>, Mem) where S0: OnlyX, S1: OnlyX {
     #[inline(always)]
-    fn emit(self, sink: &mut impl Sink) { shapes::emit3(sink, &forms::RCWSCLRPL_REG_REG_MEM, 0x59609000, self.0.untyped(), self.1.untyped(), self.2) }
+    fn emit(self, sink: &mut impl Sink) { shapes::emit3(sink, &forms::RCWSCLRPL_REG_REG_MEM, 0x59609000, self.0, self.1, self.2) }
 }
 
 impl<S0: GeneralSize, S1: GeneralSize> super::extensions_translation_hardening::RcwsswppOperands for (Gpr<S0>, Gpr<S1>, Mem) where S0: OnlyX, S1: OnlyX {
     #[inline(always)]
-    fn emit(self, sink: &mut impl Sink) { shapes::emit3(sink, &forms::RCWSSWPP_REG_REG_MEM, 0x5920a000, self.0.untyped(), self.1.untyped(), self.2) }
+    fn emit(self, sink: &mut impl Sink) { shapes::emit3(sink, &forms::RCWSSWPP_REG_REG_MEM, 0x5920a000, self.0, self.1, self.2) }
 }
 
 impl<S0: GeneralSize, S1: GeneralSize> super::extensions_translation_hardening::RcwsswppaOperands for (Gpr<S0>, Gpr<S1>, Mem) where S0: OnlyX, S1: OnlyX {
     #[inline(always)]
-    fn emit(self, sink: &mut impl Sink) { shapes::emit3(sink, &forms::RCWSSWPPA_REG_REG_MEM, 0x59a0a000, self.0.untyped(), self.1.untyped(), self.2) }
+    fn emit(self, sink: &mut impl Sink) { shapes::emit3(sink, &forms::RCWSSWPPA_REG_REG_MEM, 0x59a0a000, self.0, self.1, self.2) }
 }
 
 impl<S0: GeneralSize, S1: GeneralSize> super::extensions_translation_hardening::RcwsswppalOperands for (Gpr<S0>, Gpr<S1>, Mem) where S0: OnlyX, S1: OnlyX {
     #[inline(always)]
-    fn emit(self, sink: &mut impl Sink) { shapes::emit3(sink, &forms::RCWSSWPPAL_REG_REG_MEM, 0x59e0a000, self.0.untyped(), self.1.untyped(), self.2) }
+    fn emit(self, sink: &mut impl Sink) { shapes::emit3(sink, &forms::RCWSSWPPAL_REG_REG_MEM, 0x59e0a000, self.0, self.1, self.2) }
 }
 
 impl<S0: GeneralSize, S1: GeneralSize> super::extensions_translation_hardening::RcwsswpplOperands for (Gpr<S0>, Gpr<S1>, Mem) where S0: OnlyX, S1: OnlyX {
     #[inline(always)]
-    fn emit(self, sink: &mut impl Sink) { shapes::emit3(sink, &forms::RCWSSWPPL_REG_REG_MEM, 0x5960a000, self.0.untyped(), self.1.untyped(), self.2) }
+    fn emit(self, sink: &mut impl Sink) { shapes::emit3(sink, &forms::RCWSSWPPL_REG_REG_MEM, 0x5960a000, self.0, self.1, self.2) }
 }
 
 impl<S0: GeneralSize, S1: GeneralSize> super::extensions_translation_hardening::RcwssetpOperands for (Gpr<S0>, Gpr<S1>, Mem) where S0: OnlyX, S1: OnlyX {
     #[inline(always)]
-    fn emit(self, sink: &mut impl Sink) { shapes::emit3(sink, &forms::RCWSSETP_REG_REG_MEM, 0x5920b000, self.0.untyped(), self.1.untyped(), self.2) }
+    fn emit(self, sink: &mut impl Sink) { shapes::emit3(sink, &forms::RCWSSETP_REG_REG_MEM, 0x5920b000, self.0, self.1, self.2) }
 }
 
 impl<S0: GeneralSize, S1: GeneralSize> super::extensions_translation_hardening::RcwssetpaOperands for (Gpr<S0>, Gpr<S1>, Mem) where S0: OnlyX, S1: OnlyX {
     #[inline(always)]
-    fn emit(self, sink: &mut impl Sink) { shapes::emit3(sink, &forms::RCWSSETPA_REG_REG_MEM, 0x59a0b000, self.0.untyped(), self.1.untyped(), self.2) }
+    fn emit(self, sink: &mut impl Sink) { shapes::emit3(sink, &forms::RCWSSETPA_REG_REG_MEM, 0x59a0b000, self.0, self.1, self.2) }
 }
 
 impl<S0: GeneralSize, S1: GeneralSize> super::extensions_translation_hardening::RcwssetpalOperands for (Gpr<S0>, Gpr<S1>, Mem) where S0: OnlyX, S1: OnlyX {
     #[inline(always)]
-    fn emit(self, sink: &mut impl Sink) { shapes::emit3(sink, &forms::RCWSSETPAL_REG_REG_MEM, 0x59e0b000, self.0.untyped(), self.1.untyped(), self.2) }
+    fn emit(self, sink: &mut impl Sink) { shapes::emit3(sink, &forms::RCWSSETPAL_REG_REG_MEM, 0x59e0b000, self.0, self.1, self.2) }
 }
 
 impl<S0: GeneralSize, S1: GeneralSize> super::extensions_translation_hardening::RcwssetplOperands for (Gpr<S0>, Gpr<S1>, Mem) where S0: OnlyX, S1: OnlyX {
     #[inline(always)]
-    fn emit(self, sink: &mut impl Sink) { shapes::emit3(sink, &forms::RCWSSETPL_REG_REG_MEM, 0x5960b000, self.0.untyped(), self.1.untyped(), self.2) }
+    fn emit(self, sink: &mut impl Sink) { shapes::emit3(sink, &forms::RCWSSETPL_REG_REG_MEM, 0x5960b000, self.0, self.1, self.2) }
 }
 
 pub mod shapes {
@@ -1501,9 +1501,8 @@ pub mod shapes {
     #[cfg_attr(not(debug_assertions), inline(always))]
     #[cfg_attr(debug_assertions, inline)]
     #[track_caller]
-    pub fn emit1(sink: &mut impl Sink, form: &'static Form, bits: u32, a: Reg, b: Reg, c: Mem) {
-        let word = encode1(sink.buffer().features(), bits, a, b, c);
-        if !put(sink, word) { slow_path3(sink, form, a, b, Operand::from(c)) }
+    pub fn emit1<K: Sink, S0: GeneralSize, S1: GeneralSize>(sink: &mut K, form: &'static Form, bits: u32, a: Gpr<S0>, b: Gpr<S1>, c: Mem) {
+        if !(sink.is_open() && put(sink, encode1(sink.buffer().features(), bits, a.untyped(), b.untyped(), c))) { slow_path3(sink, form, a, b, c) }
     }
 
     #[cfg_attr(not(debug_assertions), inline(always))]
@@ -1527,9 +1526,8 @@ pub mod shapes {
     #[cfg_attr(not(debug_assertions), inline(always))]
     #[cfg_attr(debug_assertions, inline)]
     #[track_caller]
-    pub fn emit2(sink: &mut impl Sink, form: &'static Form, bits: u32, a: Reg, b: Reg, c: Reg, d: Reg, e: Mem) {
-        let word = encode2(sink.buffer().features(), bits, a, b, c, d, e);
-        if !put(sink, word) { slow_path5(sink, form, a, b, c, d, Operand::from(e)) }
+    pub fn emit2<K: Sink, S0: GeneralSize, S1: GeneralSize, S2: GeneralSize, S3: GeneralSize>(sink: &mut K, form: &'static Form, bits: u32, a: Gpr<S0>, b: Gpr<S1>, c: Gpr<S2>, d: Gpr<S3>, e: Mem) {
+        if !(sink.is_open() && put(sink, encode2(sink.buffer().features(), bits, a.untyped(), b.untyped(), c.untyped(), d.untyped(), e))) { slow_path5(sink, form, a, b, c, d, e) }
     }
 
     #[cfg_attr(not(debug_assertions), inline(always))]
@@ -1542,8 +1540,8 @@ pub mod shapes {
             };
             let Some(word) = core_data::CODEC318.encode(a, word) else { break 'row };
             let Some(word) = core_data::CODEC319.encode(b, word) else { break 'row };
-            let Some(word) = core_data::CODEC69.encode(c, word) else { break 'row };
             let Some(word) = Rule::Distinct(0, 16).apply(word) else { break 'row };
+            let Some(word) = core_data::CODEC69.encode(c, word) else { break 'row };
             return if features.has(Feature::The) && features.has(Feature::D128) { Some(word) } else { no_fit() };
         }
         no_fit()
@@ -1552,9 +1550,8 @@ pub mod shapes {
     #[cfg_attr(not(debug_assertions), inline(always))]
     #[cfg_attr(debug_assertions, inline)]
     #[track_caller]
-    pub fn emit3(sink: &mut impl Sink, form: &'static Form, bits: u32, a: Reg, b: Reg, c: Mem) {
-        let word = encode3(sink.buffer().features(), bits, a, b, c);
-        if !put(sink, word) { slow_path3(sink, form, a, b, Operand::from(c)) }
+    pub fn emit3<K: Sink, S0: GeneralSize, S1: GeneralSize>(sink: &mut K, form: &'static Form, bits: u32, a: Gpr<S0>, b: Gpr<S1>, c: Mem) {
+        if !(sink.is_open() && put(sink, encode3(sink.buffer().features(), bits, a.untyped(), b.untyped(), c))) { slow_path3(sink, form, a, b, c) }
     }
 }
 

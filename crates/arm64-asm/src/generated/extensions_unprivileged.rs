@@ -705,212 +705,212 @@ pub trait SwptlOperands {
 
 impl<S0: GeneralSize, S1: GeneralSize> super::extensions_unprivileged::LdtpOperands for (Gpr<S0>, Gpr<S1>, Mem) where S0: OnlyX, S1: OnlyX {
     #[inline(always)]
-    fn emit(self, sink: &mut impl Sink) { shapes::emit1(sink, &forms::LDTP_REG_REG_MEM, 0xe9400000, self.0.untyped(), self.1.untyped(), self.2) }
+    fn emit(self, sink: &mut impl Sink) { shapes::emit1(sink, &forms::LDTP_REG_REG_MEM, 0xe9400000, self.0, self.1, self.2) }
 }
 
 impl<S0: GeneralSize, S1: GeneralSize> super::extensions_unprivileged::LdtnpOperands for (Gpr<S0>, Gpr<S1>, Mem) where S0: OnlyX, S1: OnlyX {
     #[inline(always)]
-    fn emit(self, sink: &mut impl Sink) { shapes::emit2(sink, &forms::LDTNP_REG_REG_MEM, 0xe8400000, self.0.untyped(), self.1.untyped(), self.2) }
+    fn emit(self, sink: &mut impl Sink) { shapes::emit2(sink, &forms::LDTNP_REG_REG_MEM, 0xe8400000, self.0, self.1, self.2) }
 }
 
 impl<S0: GeneralSize, S1: GeneralSize> super::extensions_unprivileged::SttpOperands for (Gpr<S0>, Gpr<S1>, Mem) where S0: OnlyX, S1: OnlyX {
     #[inline(always)]
-    fn emit(self, sink: &mut impl Sink) { shapes::emit3(sink, &forms::STTP_REG_REG_MEM, 0xe9000000, self.0.untyped(), self.1.untyped(), self.2) }
+    fn emit(self, sink: &mut impl Sink) { shapes::emit3(sink, &forms::STTP_REG_REG_MEM, 0xe9000000, self.0, self.1, self.2) }
 }
 
 impl<S0: GeneralSize, S1: GeneralSize> super::extensions_unprivileged::SttnpOperands for (Gpr<S0>, Gpr<S1>, Mem) where S0: OnlyX, S1: OnlyX {
     #[inline(always)]
-    fn emit(self, sink: &mut impl Sink) { shapes::emit4(sink, &forms::STTNP_REG_REG_MEM, 0xe8000000, self.0.untyped(), self.1.untyped(), self.2) }
+    fn emit(self, sink: &mut impl Sink) { shapes::emit4(sink, &forms::STTNP_REG_REG_MEM, 0xe8000000, self.0, self.1, self.2) }
 }
 
 impl<S0: FloatSize, S1: FloatSize> super::extensions_unprivileged::LdtpOperands for (Fpr<S0>, Fpr<S1>, Mem) where S0: OnlyQ, S1: OnlyQ {
     #[inline(always)]
-    fn emit(self, sink: &mut impl Sink) { shapes::emit5(sink, &forms::LDTP_FP_REG_FP_REG_MEM, 0xed400000, self.0.untyped(), self.1.untyped(), self.2) }
+    fn emit(self, sink: &mut impl Sink) { shapes::emit5(sink, &forms::LDTP_FP_REG_FP_REG_MEM, 0xed400000, self.0, self.1, self.2) }
 }
 
 impl<S0: FloatSize, S1: FloatSize> super::extensions_unprivileged::LdtnpOperands for (Fpr<S0>, Fpr<S1>, Mem) where S0: OnlyQ, S1: OnlyQ {
     #[inline(always)]
-    fn emit(self, sink: &mut impl Sink) { shapes::emit6(sink, &forms::LDTNP_FP_REG_FP_REG_MEM, 0xec400000, self.0.untyped(), self.1.untyped(), self.2) }
+    fn emit(self, sink: &mut impl Sink) { shapes::emit6(sink, &forms::LDTNP_FP_REG_FP_REG_MEM, 0xec400000, self.0, self.1, self.2) }
 }
 
 impl<S0: FloatSize, S1: FloatSize> super::extensions_unprivileged::SttpOperands for (Fpr<S0>, Fpr<S1>, Mem) where S0: OnlyQ, S1: OnlyQ {
     #[inline(always)]
-    fn emit(self, sink: &mut impl Sink) { shapes::emit7(sink, &forms::STTP_FP_REG_FP_REG_MEM, 0xed000000, self.0.untyped(), self.1.untyped(), self.2) }
+    fn emit(self, sink: &mut impl Sink) { shapes::emit7(sink, &forms::STTP_FP_REG_FP_REG_MEM, 0xed000000, self.0, self.1, self.2) }
 }
 
 impl<S0: FloatSize, S1: FloatSize> super::extensions_unprivileged::SttnpOperands for (Fpr<S0>, Fpr<S1>, Mem) where S0: OnlyQ, S1: OnlyQ {
     #[inline(always)]
-    fn emit(self, sink: &mut impl Sink) { shapes::emit8(sink, &forms::STTNP_FP_REG_FP_REG_MEM, 0xec000000, self.0.untyped(), self.1.untyped(), self.2) }
+    fn emit(self, sink: &mut impl Sink) { shapes::emit8(sink, &forms::STTNP_FP_REG_FP_REG_MEM, 0xec000000, self.0, self.1, self.2) }
 }
 
 impl<S0: GeneralSize> super::extensions_unprivileged::LdtxrOperands for (Gpr<S0>, Mem) {
     #[inline(always)]
-    fn emit(self, sink: &mut impl Sink) { shapes::emit9(sink, &forms::LDTXR_REG_MEM, 0x895f7c00, self.0.untyped(), self.1) }
+    fn emit(self, sink: &mut impl Sink) { shapes::emit9(sink, &forms::LDTXR_REG_MEM, 0x895f7c00, self.0, self.1) }
 }
 
 impl<S0: GeneralSize> super::extensions_unprivileged::LdatxrOperands for (Gpr<S0>, Mem) {
     #[inline(always)]
-    fn emit(self, sink: &mut impl Sink) { shapes::emit9(sink, &forms::LDATXR_REG_MEM, 0x895ffc00, self.0.untyped(), self.1) }
+    fn emit(self, sink: &mut impl Sink) { shapes::emit9(sink, &forms::LDATXR_REG_MEM, 0x895ffc00, self.0, self.1) }
 }
 
 impl<S0: GeneralSize, S1: GeneralSize> super::extensions_unprivileged::SttxrOperands for (Gpr<S0>, Gpr<S1>, Mem) where S0: OnlyW {
     #[inline(always)]
-    fn emit(self, sink: &mut impl Sink) { shapes::emit10(sink, &forms::STTXR_REG_REG_MEM, 0x89007c00, self.0.untyped(), self.1.untyped(), self.2) }
+    fn emit(self, sink: &mut impl Sink) { shapes::emit10(sink, &forms::STTXR_REG_REG_MEM, 0x89007c00, self.0, self.1, self.2) }
 }
 
 impl<S0: GeneralSize, S1: GeneralSize> super::extensions_unprivileged::StltxrOperands for (Gpr<S0>, Gpr<S1>, Mem) where S0: OnlyW {
     #[inline(always)]
-    fn emit(self, sink: &mut impl Sink) { shapes::emit10(sink, &forms::STLTXR_REG_REG_MEM, 0x8900fc00, self.0.untyped(), self.1.untyped(), self.2) }
+    fn emit(self, sink: &mut impl Sink) { shapes::emit10(sink, &forms::STLTXR_REG_REG_MEM, 0x8900fc00, self.0, self.1, self.2) }
 }
 
 impl<S0: GeneralSize, S1: GeneralSize> super::extensions_unprivileged::CastOperands for (Gpr<S0>, Gpr<S1>, Mem) where S0: OnlyX, S1: OnlyX {
     #[inline(always)]
-    fn emit(self, sink: &mut impl Sink) { shapes::emit11(sink, &forms::CAST_REG_REG_MEM, 0xc9807c00, self.0.untyped(), self.1.untyped(), self.2) }
+    fn emit(self, sink: &mut impl Sink) { shapes::emit11(sink, &forms::CAST_REG_REG_MEM, 0xc9807c00, self.0, self.1, self.2) }
 }
 
 impl<S0: GeneralSize, S1: GeneralSize> super::extensions_unprivileged::CasatOperands for (Gpr<S0>, Gpr<S1>, Mem) where S0: OnlyX, S1: OnlyX {
     #[inline(always)]
-    fn emit(self, sink: &mut impl Sink) { shapes::emit11(sink, &forms::CASAT_REG_REG_MEM, 0xc9c07c00, self.0.untyped(), self.1.untyped(), self.2) }
+    fn emit(self, sink: &mut impl Sink) { shapes::emit11(sink, &forms::CASAT_REG_REG_MEM, 0xc9c07c00, self.0, self.1, self.2) }
 }
 
 impl<S0: GeneralSize, S1: GeneralSize> super::extensions_unprivileged::CasaltOperands for (Gpr<S0>, Gpr<S1>, Mem) where S0: OnlyX, S1: OnlyX {
     #[inline(always)]
-    fn emit(self, sink: &mut impl Sink) { shapes::emit11(sink, &forms::CASALT_REG_REG_MEM, 0xc9c0fc00, self.0.untyped(), self.1.untyped(), self.2) }
+    fn emit(self, sink: &mut impl Sink) { shapes::emit11(sink, &forms::CASALT_REG_REG_MEM, 0xc9c0fc00, self.0, self.1, self.2) }
 }
 
 impl<S0: GeneralSize, S1: GeneralSize> super::extensions_unprivileged::CasltOperands for (Gpr<S0>, Gpr<S1>, Mem) where S0: OnlyX, S1: OnlyX {
     #[inline(always)]
-    fn emit(self, sink: &mut impl Sink) { shapes::emit11(sink, &forms::CASLT_REG_REG_MEM, 0xc980fc00, self.0.untyped(), self.1.untyped(), self.2) }
+    fn emit(self, sink: &mut impl Sink) { shapes::emit11(sink, &forms::CASLT_REG_REG_MEM, 0xc980fc00, self.0, self.1, self.2) }
 }
 
 impl<S0: GeneralSize, S1: GeneralSize, S2: GeneralSize, S3: GeneralSize> super::extensions_unprivileged::CasptOperands for (Gpr<S0>, Gpr<S1>, Gpr<S2>, Gpr<S3>, Mem) where S0: OnlyX, S1: OnlyX, S2: OnlyX, S3: OnlyX {
     #[inline(always)]
-    fn emit(self, sink: &mut impl Sink) { shapes::emit12(sink, &forms::CASPT_REG_REG_REG_REG_MEM, 0x49807c00, self.0.untyped(), self.1.untyped(), self.2.untyped(), self.3.untyped(), self.4) }
+    fn emit(self, sink: &mut impl Sink) { shapes::emit12(sink, &forms::CASPT_REG_REG_REG_REG_MEM, 0x49807c00, self.0, self.1, self.2, self.3, self.4) }
 }
 
 impl<S0: GeneralSize, S1: GeneralSize, S2: GeneralSize, S3: GeneralSize> super::extensions_unprivileged::CaspatOperands for (Gpr<S0>, Gpr<S1>, Gpr<S2>, Gpr<S3>, Mem) where S0: OnlyX, S1: OnlyX, S2: OnlyX, S3: OnlyX {
     #[inline(always)]
-    fn emit(self, sink: &mut impl Sink) { shapes::emit12(sink, &forms::CASPAT_REG_REG_REG_REG_MEM, 0x49c07c00, self.0.untyped(), self.1.untyped(), self.2.untyped(), self.3.untyped(), self.4) }
+    fn emit(self, sink: &mut impl Sink) { shapes::emit12(sink, &forms::CASPAT_REG_REG_REG_REG_MEM, 0x49c07c00, self.0, self.1, self.2, self.3, self.4) }
 }
 
 impl<S0: GeneralSize, S1: GeneralSize, S2: GeneralSize, S3: GeneralSize> super::extensions_unprivileged::CaspaltOperands for (Gpr<S0>, Gpr<S1>, Gpr<S2>, Gpr<S3>, Mem) where S0: OnlyX, S1: OnlyX, S2: OnlyX, S3: OnlyX {
     #[inline(always)]
-    fn emit(self, sink: &mut impl Sink) { shapes::emit12(sink, &forms::CASPALT_REG_REG_REG_REG_MEM, 0x49c0fc00, self.0.untyped(), self.1.untyped(), self.2.untyped(), self.3.untyped(), self.4) }
+    fn emit(self, sink: &mut impl Sink) { shapes::emit12(sink, &forms::CASPALT_REG_REG_REG_REG_MEM, 0x49c0fc00, self.0, self.1, self.2, self.3, self.4) }
 }
 
 impl<S0: GeneralSize, S1: GeneralSize, S2: GeneralSize, S3: GeneralSize> super::extensions_unprivileged::CaspltOperands for (Gpr<S0>, Gpr<S1>, Gpr<S2>, Gpr<S3>, Mem) where S0: OnlyX, S1: OnlyX, S2: OnlyX, S3: OnlyX {
     #[inline(always)]
-    fn emit(self, sink: &mut impl Sink) { shapes::emit12(sink, &forms::CASPLT_REG_REG_REG_REG_MEM, 0x4980fc00, self.0.untyped(), self.1.untyped(), self.2.untyped(), self.3.untyped(), self.4) }
+    fn emit(self, sink: &mut impl Sink) { shapes::emit12(sink, &forms::CASPLT_REG_REG_REG_REG_MEM, 0x4980fc00, self.0, self.1, self.2, self.3, self.4) }
 }
 
 impl<S0: GeneralSize, S1: GeneralSize> super::extensions_unprivileged::SwptOperands for (Gpr<S0>, Gpr<S1>, Mem) where S0: SameSize<S1> {
     #[inline(always)]
-    fn emit(self, sink: &mut impl Sink) { shapes::emit13(sink, &forms::SWPT_REG_REG_MEM, 0x19208400, self.0.untyped(), self.1.untyped(), self.2) }
+    fn emit(self, sink: &mut impl Sink) { shapes::emit13(sink, &forms::SWPT_REG_REG_MEM, 0x19208400, self.0, self.1, self.2) }
 }
 
 impl<S0: GeneralSize, S1: GeneralSize> super::extensions_unprivileged::SwptaOperands for (Gpr<S0>, Gpr<S1>, Mem) where S0: SameSize<S1> {
     #[inline(always)]
-    fn emit(self, sink: &mut impl Sink) { shapes::emit13(sink, &forms::SWPTA_REG_REG_MEM, 0x19a08400, self.0.untyped(), self.1.untyped(), self.2) }
+    fn emit(self, sink: &mut impl Sink) { shapes::emit13(sink, &forms::SWPTA_REG_REG_MEM, 0x19a08400, self.0, self.1, self.2) }
 }
 
 impl<S0: GeneralSize, S1: GeneralSize> super::extensions_unprivileged::SwptalOperands for (Gpr<S0>, Gpr<S1>, Mem) where S0: SameSize<S1> {
     #[inline(always)]
-    fn emit(self, sink: &mut impl Sink) { shapes::emit13(sink, &forms::SWPTAL_REG_REG_MEM, 0x19e08400, self.0.untyped(), self.1.untyped(), self.2) }
+    fn emit(self, sink: &mut impl Sink) { shapes::emit13(sink, &forms::SWPTAL_REG_REG_MEM, 0x19e08400, self.0, self.1, self.2) }
 }
 
 impl<S0: GeneralSize, S1: GeneralSize> super::extensions_unprivileged::SwptlOperands for (Gpr<S0>, Gpr<S1>, Mem) where S0: SameSize<S1> {
     #[inline(always)]
-    fn emit(self, sink: &mut impl Sink) { shapes::emit13(sink, &forms::SWPTL_REG_REG_MEM, 0x19608400, self.0.untyped(), self.1.untyped(), self.2) }
+    fn emit(self, sink: &mut impl Sink) { shapes::emit13(sink, &forms::SWPTL_REG_REG_MEM, 0x19608400, self.0, self.1, self.2) }
 }
 
 impl<S0: GeneralSize, S1: GeneralSize> super::extensions_unprivileged::LdtaddOperands for (Gpr<S0>, Gpr<S1>, Mem) where S0: SameSize<S1> {
     #[inline(always)]
-    fn emit(self, sink: &mut impl Sink) { shapes::emit13(sink, &forms::LDTADD_REG_REG_MEM, 0x19200400, self.0.untyped(), self.1.untyped(), self.2) }
+    fn emit(self, sink: &mut impl Sink) { shapes::emit13(sink, &forms::LDTADD_REG_REG_MEM, 0x19200400, self.0, self.1, self.2) }
 }
 
 impl<S0: GeneralSize, S1: GeneralSize> super::extensions_unprivileged::LdtaddaOperands for (Gpr<S0>, Gpr<S1>, Mem) where S0: SameSize<S1> {
     #[inline(always)]
-    fn emit(self, sink: &mut impl Sink) { shapes::emit13(sink, &forms::LDTADDA_REG_REG_MEM, 0x19a00400, self.0.untyped(), self.1.untyped(), self.2) }
+    fn emit(self, sink: &mut impl Sink) { shapes::emit13(sink, &forms::LDTADDA_REG_REG_MEM, 0x19a00400, self.0, self.1, self.2) }
 }
 
 impl<S0: GeneralSize, S1: GeneralSize> super::extensions_unprivileged::LdtaddalOperands for (Gpr<S0>, Gpr<S1>, Mem) where S0: SameSize<S1> {
     #[inline(always)]
-    fn emit(self, sink: &mut impl Sink) { shapes::emit13(sink, &forms::LDTADDAL_REG_REG_MEM, 0x19e00400, self.0.untyped(), self.1.untyped(), self.2) }
+    fn emit(self, sink: &mut impl Sink) { shapes::emit13(sink, &forms::LDTADDAL_REG_REG_MEM, 0x19e00400, self.0, self.1, self.2) }
 }
 
 impl<S0: GeneralSize, S1: GeneralSize> super::extensions_unprivileged::LdtaddlOperands for (Gpr<S0>, Gpr<S1>, Mem) where S0: SameSize<S1> {
     #[inline(always)]
-    fn emit(self, sink: &mut impl Sink) { shapes::emit13(sink, &forms::LDTADDL_REG_REG_MEM, 0x19600400, self.0.untyped(), self.1.untyped(), self.2) }
+    fn emit(self, sink: &mut impl Sink) { shapes::emit13(sink, &forms::LDTADDL_REG_REG_MEM, 0x19600400, self.0, self.1, self.2) }
 }
 
 impl<S0: GeneralSize, S1: GeneralSize> super::extensions_unprivileged::LdtclrOperands for (Gpr<S0>, Gpr<S1>, Mem) where S0: SameSize<S1> {
     #[inline(always)]
-    fn emit(self, sink: &mut impl Sink) { shapes::emit13(sink, &forms::LDTCLR_REG_REG_MEM, 0x19201400, self.0.untyped(), self.1.untyped(), self.2) }
+    fn emit(self, sink: &mut impl Sink) { shapes::emit13(sink, &forms::LDTCLR_REG_REG_MEM, 0x19201400, self.0, self.1, self.2) }
 }
 
 impl<S0: GeneralSize, S1: GeneralSize> super::extensions_unprivileged::LdtclraOperands for (Gpr<S0>, Gpr<S1>, Mem) where S0: SameSize<S1> {
     #[inline(always)]
-    fn emit(self, sink: &mut impl Sink) { shapes::emit13(sink, &forms::LDTCLRA_REG_REG_MEM, 0x19a01400, self.0.untyped(), self.1.untyped(), self.2) }
+    fn emit(self, sink: &mut impl Sink) { shapes::emit13(sink, &forms::LDTCLRA_REG_REG_MEM, 0x19a01400, self.0, self.1, self.2) }
 }
 
 impl<S0: GeneralSize, S1: GeneralSize> super::extensions_unprivileged::LdtclralOperands for (Gpr<S0>, Gpr<S1>, Mem) where S0: SameSize<S1> {
     #[inline(always)]
-    fn emit(self, sink: &mut impl Sink) { shapes::emit13(sink, &forms::LDTCLRAL_REG_REG_MEM, 0x19e01400, self.0.untyped(), self.1.untyped(), self.2) }
+    fn emit(self, sink: &mut impl Sink) { shapes::emit13(sink, &forms::LDTCLRAL_REG_REG_MEM, 0x19e01400, self.0, self.1, self.2) }
 }
 
 impl<S0: GeneralSize, S1: GeneralSize> super::extensions_unprivileged::LdtclrlOperands for (Gpr<S0>, Gpr<S1>, Mem) where S0: SameSize<S1> {
     #[inline(always)]
-    fn emit(self, sink: &mut impl Sink) { shapes::emit13(sink, &forms::LDTCLRL_REG_REG_MEM, 0x19601400, self.0.untyped(), self.1.untyped(), self.2) }
+    fn emit(self, sink: &mut impl Sink) { shapes::emit13(sink, &forms::LDTCLRL_REG_REG_MEM, 0x19601400, self.0, self.1, self.2) }
 }
 
 impl<S0: GeneralSize, S1: GeneralSize> super::extensions_unprivileged::LdtsetOperands for (Gpr<S0>, Gpr<S1>, Mem) where S0: SameSize<S1> {
     #[inline(always)]
-    fn emit(self, sink: &mut impl Sink) { shapes::emit13(sink, &forms::LDTSET_REG_REG_MEM, 0x19203400, self.0.untyped(), self.1.untyped(), self.2) }
+    fn emit(self, sink: &mut impl Sink) { shapes::emit13(sink, &forms::LDTSET_REG_REG_MEM, 0x19203400, self.0, self.1, self.2) }
 }
 
 impl<S0: GeneralSize, S1: GeneralSize> super::extensions_unprivileged::LdtsetaOperands for (Gpr<S0>, Gpr<S1>, Mem) where S0: SameSize<S1> {
     #[inline(always)]
-    fn emit(self, sink: &mut impl Sink) { shapes::emit13(sink, &forms::LDTSETA_REG_REG_MEM, 0x19a03400, self.0.untyped(), self.1.untyped(), self.2) }
+    fn emit(self, sink: &mut impl Sink) { shapes::emit13(sink, &forms::LDTSETA_REG_REG_MEM, 0x19a03400, self.0, self.1, self.2) }
 }
 
 impl<S0: GeneralSize, S1: GeneralSize> super::extensions_unprivileged::LdtsetalOperands for (Gpr<S0>, Gpr<S1>, Mem) where S0: SameSize<S1> {
     #[inline(always)]
-    fn emit(self, sink: &mut impl Sink) { shapes::emit13(sink, &forms::LDTSETAL_REG_REG_MEM, 0x19e03400, self.0.untyped(), self.1.untyped(), self.2) }
+    fn emit(self, sink: &mut impl Sink) { shapes::emit13(sink, &forms::LDTSETAL_REG_REG_MEM, 0x19e03400, self.0, self.1, self.2) }
 }
 
 impl<S0: GeneralSize, S1: GeneralSize> super::extensions_unprivileged::LdtsetlOperands for (Gpr<S0>, Gpr<S1>, Mem) where S0: SameSize<S1> {
     #[inline(always)]
-    fn emit(self, sink: &mut impl Sink) { shapes::emit13(sink, &forms::LDTSETL_REG_REG_MEM, 0x19603400, self.0.untyped(), self.1.untyped(), self.2) }
+    fn emit(self, sink: &mut impl Sink) { shapes::emit13(sink, &forms::LDTSETL_REG_REG_MEM, 0x19603400, self.0, self.1, self.2) }
 }
 
 impl<S0: GeneralSize> super::extensions_unprivileged::SttaddOperands for (Gpr<S0>, Mem) {
     #[inline(always)]
-    fn emit(self, sink: &mut impl Sink) { shapes::emit14(sink, &forms::STTADD_REG_MEM, 0x1920041f, self.0.untyped(), self.1) }
+    fn emit(self, sink: &mut impl Sink) { shapes::emit14(sink, &forms::STTADD_REG_MEM, 0x1920041f, self.0, self.1) }
 }
 
 impl<S0: GeneralSize> super::extensions_unprivileged::SttaddlOperands for (Gpr<S0>, Mem) {
     #[inline(always)]
-    fn emit(self, sink: &mut impl Sink) { shapes::emit14(sink, &forms::STTADDL_REG_MEM, 0x1960041f, self.0.untyped(), self.1) }
+    fn emit(self, sink: &mut impl Sink) { shapes::emit14(sink, &forms::STTADDL_REG_MEM, 0x1960041f, self.0, self.1) }
 }
 
 impl<S0: GeneralSize> super::extensions_unprivileged::SttclrOperands for (Gpr<S0>, Mem) {
     #[inline(always)]
-    fn emit(self, sink: &mut impl Sink) { shapes::emit14(sink, &forms::STTCLR_REG_MEM, 0x1920141f, self.0.untyped(), self.1) }
+    fn emit(self, sink: &mut impl Sink) { shapes::emit14(sink, &forms::STTCLR_REG_MEM, 0x1920141f, self.0, self.1) }
 }
 
 impl<S0: GeneralSize> super::extensions_unprivileged::SttclrlOperands for (Gpr<S0>, Mem) {
     #[inline(always)]
-    fn emit(self, sink: &mut impl Sink) { shapes::emit14(sink, &forms::STTCLRL_REG_MEM, 0x1960141f, self.0.untyped(), self.1) }
+    fn emit(self, sink: &mut impl Sink) { shapes::emit14(sink, &forms::STTCLRL_REG_MEM, 0x1960141f, self.0, self.1) }
 }
 
 impl<S0: GeneralSize> super::extensions_unprivileged::SttsetOperands for (Gpr<S0>, Mem) {
     #[inline(always)]
-    fn emit(self, sink: &mut impl Sink) { shapes::emit14(sink, &forms::STTSET_REG_MEM, 0x1920341f, self.0.untyped(), self.1) }
+    fn emit(self, sink: &mut impl Sink) { shapes::emit14(sink, &forms::STTSET_REG_MEM, 0x1920341f, self.0, self.1) }
 }
 
 impl<S0: GeneralSize> super::extensions_unprivileged::SttsetlOperands for (Gpr<S0>, Mem) {
     #[inline(always)]
-    fn emit(self, sink: &mut impl Sink) { shapes::emit14(sink, &forms::STTSETL_REG_MEM, 0x1960341f, self.0.untyped(), self.1) }
+    fn emit(self, sink: &mut impl Sink) { shapes::emit14(sink, &forms::STTSETL_REG_MEM, 0x1960341f, self.0, self.1) }
 }
 
 pub mod shapes {
@@ -926,8 +926,8 @@ pub mod shapes {
             };
             let Some(word) = core_data::CODEC1.encode(a, word) else { break 'row };
             let Some(word) = core_data::CODEC15.encode(b, word) else { break 'row };
-            let Some(word) = core_data::CODEC85.encode(c, word) else { break 'row };
             let Some(word) = Rule::Distinct(0, 10).apply(word) else { break 'row };
+            let Some(word) = core_data::CODEC85.encode(c, word) else { break 'row };
             return if features.has(Feature::Lsui) { Some(word) } else { no_fit() };
         }
         no_fit();
@@ -938,8 +938,8 @@ pub mod shapes {
             };
             let Some(word) = core_data::CODEC1.encode(a, word) else { break 'row };
             let Some(word) = core_data::CODEC15.encode(b, word) else { break 'row };
-            let Some(word) = core_data::CODEC89.encode(c, word) else { break 'row };
             let Some(word) = Rule::Distinct(0, 10).apply(word) else { break 'row };
+            let Some(word) = core_data::CODEC89.encode(c, word) else { break 'row };
             let Some(word) = Rule::DistinctFromBase(0, 5).apply(word) else { break 'row };
             let Some(word) = Rule::DistinctFromBase(10, 5).apply(word) else { break 'row };
             return if features.has(Feature::Lsui) { Some(word) } else { no_fit() };
@@ -952,8 +952,8 @@ pub mod shapes {
             };
             let Some(word) = core_data::CODEC1.encode(a, word) else { break 'row };
             let Some(word) = core_data::CODEC15.encode(b, word) else { break 'row };
-            let Some(word) = core_data::CODEC87.encode(c, word) else { break 'row };
             let Some(word) = Rule::Distinct(0, 10).apply(word) else { break 'row };
+            let Some(word) = core_data::CODEC87.encode(c, word) else { break 'row };
             let Some(word) = Rule::DistinctFromBase(0, 5).apply(word) else { break 'row };
             let Some(word) = Rule::DistinctFromBase(10, 5).apply(word) else { break 'row };
             return if features.has(Feature::Lsui) { Some(word) } else { no_fit() };
@@ -964,9 +964,8 @@ pub mod shapes {
     #[cfg_attr(not(debug_assertions), inline(always))]
     #[cfg_attr(debug_assertions, inline)]
     #[track_caller]
-    pub fn emit1(sink: &mut impl Sink, form: &'static Form, bits: u32, a: Reg, b: Reg, c: Mem) {
-        let word = encode1(sink.buffer().features(), bits, a, b, c);
-        if !put(sink, word) { slow_path3(sink, form, a, b, Operand::from(c)) }
+    pub fn emit1<K: Sink, S0: GeneralSize, S1: GeneralSize>(sink: &mut K, form: &'static Form, bits: u32, a: Gpr<S0>, b: Gpr<S1>, c: Mem) {
+        if !(sink.is_open() && put(sink, encode1(sink.buffer().features(), bits, a.untyped(), b.untyped(), c))) { slow_path3(sink, form, a, b, c) }
     }
 
     #[cfg_attr(not(debug_assertions), inline(always))]
@@ -979,8 +978,8 @@ pub mod shapes {
             };
             let Some(word) = core_data::CODEC1.encode(a, word) else { break 'row };
             let Some(word) = core_data::CODEC15.encode(b, word) else { break 'row };
-            let Some(word) = core_data::CODEC85.encode(c, word) else { break 'row };
             let Some(word) = Rule::Distinct(0, 10).apply(word) else { break 'row };
+            let Some(word) = core_data::CODEC85.encode(c, word) else { break 'row };
             return if features.has(Feature::Lsui) { Some(word) } else { no_fit() };
         }
         no_fit()
@@ -989,9 +988,8 @@ pub mod shapes {
     #[cfg_attr(not(debug_assertions), inline(always))]
     #[cfg_attr(debug_assertions, inline)]
     #[track_caller]
-    pub fn emit2(sink: &mut impl Sink, form: &'static Form, bits: u32, a: Reg, b: Reg, c: Mem) {
-        let word = encode2(sink.buffer().features(), bits, a, b, c);
-        if !put(sink, word) { slow_path3(sink, form, a, b, Operand::from(c)) }
+    pub fn emit2<K: Sink, S0: GeneralSize, S1: GeneralSize>(sink: &mut K, form: &'static Form, bits: u32, a: Gpr<S0>, b: Gpr<S1>, c: Mem) {
+        if !(sink.is_open() && put(sink, encode2(sink.buffer().features(), bits, a.untyped(), b.untyped(), c))) { slow_path3(sink, form, a, b, c) }
     }
 
     #[cfg_attr(not(debug_assertions), inline(always))]
@@ -1039,9 +1037,8 @@ pub mod shapes {
     #[cfg_attr(not(debug_assertions), inline(always))]
     #[cfg_attr(debug_assertions, inline)]
     #[track_caller]
-    pub fn emit3(sink: &mut impl Sink, form: &'static Form, bits: u32, a: Reg, b: Reg, c: Mem) {
-        let word = encode3(sink.buffer().features(), bits, a, b, c);
-        if !put(sink, word) { slow_path3(sink, form, a, b, Operand::from(c)) }
+    pub fn emit3<K: Sink, S0: GeneralSize, S1: GeneralSize>(sink: &mut K, form: &'static Form, bits: u32, a: Gpr<S0>, b: Gpr<S1>, c: Mem) {
+        if !(sink.is_open() && put(sink, encode3(sink.buffer().features(), bits, a.untyped(), b.untyped(), c))) { slow_path3(sink, form, a, b, c) }
     }
 
     #[cfg_attr(not(debug_assertions), inline(always))]
@@ -1063,9 +1060,8 @@ pub mod shapes {
     #[cfg_attr(not(debug_assertions), inline(always))]
     #[cfg_attr(debug_assertions, inline)]
     #[track_caller]
-    pub fn emit4(sink: &mut impl Sink, form: &'static Form, bits: u32, a: Reg, b: Reg, c: Mem) {
-        let word = encode4(sink.buffer().features(), bits, a, b, c);
-        if !put(sink, word) { slow_path3(sink, form, a, b, Operand::from(c)) }
+    pub fn emit4<K: Sink, S0: GeneralSize, S1: GeneralSize>(sink: &mut K, form: &'static Form, bits: u32, a: Gpr<S0>, b: Gpr<S1>, c: Mem) {
+        if !(sink.is_open() && put(sink, encode4(sink.buffer().features(), bits, a.untyped(), b.untyped(), c))) { slow_path3(sink, form, a, b, c) }
     }
 
     #[cfg_attr(not(debug_assertions), inline(always))]
@@ -1078,8 +1074,8 @@ pub mod shapes {
             };
             let Some(word) = core_data::CODEC64.encode(a, word) else { break 'row };
             let Some(word) = core_data::CODEC91.encode(b, word) else { break 'row };
-            let Some(word) = core_data::CODEC90.encode(c, word) else { break 'row };
             let Some(word) = Rule::Distinct(0, 10).apply(word) else { break 'row };
+            let Some(word) = core_data::CODEC90.encode(c, word) else { break 'row };
             return if features.has(Feature::Lsui) && features.has(Feature::AdvSimd) { Some(word) } else { no_fit() };
         }
         no_fit();
@@ -1090,8 +1086,8 @@ pub mod shapes {
             };
             let Some(word) = core_data::CODEC64.encode(a, word) else { break 'row };
             let Some(word) = core_data::CODEC91.encode(b, word) else { break 'row };
-            let Some(word) = core_data::CODEC93.encode(c, word) else { break 'row };
             let Some(word) = Rule::Distinct(0, 10).apply(word) else { break 'row };
+            let Some(word) = core_data::CODEC93.encode(c, word) else { break 'row };
             return if features.has(Feature::Lsui) && features.has(Feature::AdvSimd) { Some(word) } else { no_fit() };
         }
         no_fit();
@@ -1102,8 +1098,8 @@ pub mod shapes {
             };
             let Some(word) = core_data::CODEC64.encode(a, word) else { break 'row };
             let Some(word) = core_data::CODEC91.encode(b, word) else { break 'row };
-            let Some(word) = core_data::CODEC92.encode(c, word) else { break 'row };
             let Some(word) = Rule::Distinct(0, 10).apply(word) else { break 'row };
+            let Some(word) = core_data::CODEC92.encode(c, word) else { break 'row };
             return if features.has(Feature::Lsui) && features.has(Feature::AdvSimd) { Some(word) } else { no_fit() };
         }
         no_fit()
@@ -1112,9 +1108,8 @@ pub mod shapes {
     #[cfg_attr(not(debug_assertions), inline(always))]
     #[cfg_attr(debug_assertions, inline)]
     #[track_caller]
-    pub fn emit5(sink: &mut impl Sink, form: &'static Form, bits: u32, a: FpReg, b: FpReg, c: Mem) {
-        let word = encode5(sink.buffer().features(), bits, a, b, c);
-        if !put(sink, word) { slow_path3(sink, form, a, b, Operand::from(c)) }
+    pub fn emit5<K: Sink, S0: FloatSize, S1: FloatSize>(sink: &mut K, form: &'static Form, bits: u32, a: Fpr<S0>, b: Fpr<S1>, c: Mem) {
+        if !(sink.is_open() && put(sink, encode5(sink.buffer().features(), bits, a.untyped(), b.untyped(), c))) { slow_path3(sink, form, a, b, c) }
     }
 
     #[cfg_attr(not(debug_assertions), inline(always))]
@@ -1127,8 +1122,8 @@ pub mod shapes {
             };
             let Some(word) = core_data::CODEC64.encode(a, word) else { break 'row };
             let Some(word) = core_data::CODEC91.encode(b, word) else { break 'row };
-            let Some(word) = core_data::CODEC90.encode(c, word) else { break 'row };
             let Some(word) = Rule::Distinct(0, 10).apply(word) else { break 'row };
+            let Some(word) = core_data::CODEC90.encode(c, word) else { break 'row };
             return if features.has(Feature::Lsui) && features.has(Feature::AdvSimd) { Some(word) } else { no_fit() };
         }
         no_fit()
@@ -1137,9 +1132,8 @@ pub mod shapes {
     #[cfg_attr(not(debug_assertions), inline(always))]
     #[cfg_attr(debug_assertions, inline)]
     #[track_caller]
-    pub fn emit6(sink: &mut impl Sink, form: &'static Form, bits: u32, a: FpReg, b: FpReg, c: Mem) {
-        let word = encode6(sink.buffer().features(), bits, a, b, c);
-        if !put(sink, word) { slow_path3(sink, form, a, b, Operand::from(c)) }
+    pub fn emit6<K: Sink, S0: FloatSize, S1: FloatSize>(sink: &mut K, form: &'static Form, bits: u32, a: Fpr<S0>, b: Fpr<S1>, c: Mem) {
+        if !(sink.is_open() && put(sink, encode6(sink.buffer().features(), bits, a.untyped(), b.untyped(), c))) { slow_path3(sink, form, a, b, c) }
     }
 
     #[cfg_attr(not(debug_assertions), inline(always))]
@@ -1183,9 +1177,8 @@ pub mod shapes {
     #[cfg_attr(not(debug_assertions), inline(always))]
     #[cfg_attr(debug_assertions, inline)]
     #[track_caller]
-    pub fn emit7(sink: &mut impl Sink, form: &'static Form, bits: u32, a: FpReg, b: FpReg, c: Mem) {
-        let word = encode7(sink.buffer().features(), bits, a, b, c);
-        if !put(sink, word) { slow_path3(sink, form, a, b, Operand::from(c)) }
+    pub fn emit7<K: Sink, S0: FloatSize, S1: FloatSize>(sink: &mut K, form: &'static Form, bits: u32, a: Fpr<S0>, b: Fpr<S1>, c: Mem) {
+        if !(sink.is_open() && put(sink, encode7(sink.buffer().features(), bits, a.untyped(), b.untyped(), c))) { slow_path3(sink, form, a, b, c) }
     }
 
     #[cfg_attr(not(debug_assertions), inline(always))]
@@ -1207,9 +1200,8 @@ pub mod shapes {
     #[cfg_attr(not(debug_assertions), inline(always))]
     #[cfg_attr(debug_assertions, inline)]
     #[track_caller]
-    pub fn emit8(sink: &mut impl Sink, form: &'static Form, bits: u32, a: FpReg, b: FpReg, c: Mem) {
-        let word = encode8(sink.buffer().features(), bits, a, b, c);
-        if !put(sink, word) { slow_path3(sink, form, a, b, Operand::from(c)) }
+    pub fn emit8<K: Sink, S0: FloatSize, S1: FloatSize>(sink: &mut K, form: &'static Form, bits: u32, a: Fpr<S0>, b: Fpr<S1>, c: Mem) {
+        if !(sink.is_open() && put(sink, encode8(sink.buffer().features(), bits, a.untyped(), b.untyped(), c))) { slow_path3(sink, form, a, b, c) }
     }
 
     #[cfg_attr(not(debug_assertions), inline(always))]
@@ -1231,10 +1223,9 @@ pub mod shapes {
     #[cfg_attr(not(debug_assertions), inline(always))]
     #[cfg_attr(debug_assertions, inline)]
     #[track_caller]
-    pub fn emit9(sink: &mut impl Sink, form: &'static Form, bits: u32, a: Reg, b: Mem) {
+    pub fn emit9<K: Sink, S0: GeneralSize>(sink: &mut K, form: &'static Form, bits: u32, a: Gpr<S0>, b: Mem) {
         sink.keep_together(128);
-        let word = encode9(sink.buffer().features(), bits, a, b);
-        if !put(sink, word) { slow_path2(sink, form, a, Operand::from(b)) }
+        if !(sink.is_open() && put(sink, encode9(sink.buffer().features(), bits, a.untyped(), b))) { slow_path2(sink, form, a, b) }
     }
 
     #[cfg_attr(not(debug_assertions), inline(always))]
@@ -1248,8 +1239,8 @@ pub mod shapes {
             };
             let Some(word) = core_data::CODEC3.encode(a, word) else { break 'row };
             let Some(word) = core_data::CODEC1.encode(b, word) else { break 'row };
-            let Some(word) = core_data::CODEC69.encode(c, word) else { break 'row };
             let Some(word) = Rule::Distinct(16, 0).apply(word) else { break 'row };
+            let Some(word) = core_data::CODEC69.encode(c, word) else { break 'row };
             let Some(word) = Rule::DistinctFromBase(16, 5).apply(word) else { break 'row };
             return if features.has(Feature::Lsui) { Some(word) } else { no_fit() };
         }
@@ -1259,9 +1250,8 @@ pub mod shapes {
     #[cfg_attr(not(debug_assertions), inline(always))]
     #[cfg_attr(debug_assertions, inline)]
     #[track_caller]
-    pub fn emit10(sink: &mut impl Sink, form: &'static Form, bits: u32, a: Reg, b: Reg, c: Mem) {
-        let word = encode10(sink.buffer().features(), bits, a, b, c);
-        if !put(sink, word) { slow_path3(sink, form, a, b, Operand::from(c)) }
+    pub fn emit10<K: Sink, S0: GeneralSize, S1: GeneralSize>(sink: &mut K, form: &'static Form, bits: u32, a: Gpr<S0>, b: Gpr<S1>, c: Mem) {
+        if !(sink.is_open() && put(sink, encode10(sink.buffer().features(), bits, a.untyped(), b.untyped(), c))) { slow_path3(sink, form, a, b, c) }
     }
 
     #[cfg_attr(not(debug_assertions), inline(always))]
@@ -1283,9 +1273,8 @@ pub mod shapes {
     #[cfg_attr(not(debug_assertions), inline(always))]
     #[cfg_attr(debug_assertions, inline)]
     #[track_caller]
-    pub fn emit11(sink: &mut impl Sink, form: &'static Form, bits: u32, a: Reg, b: Reg, c: Mem) {
-        let word = encode11(sink.buffer().features(), bits, a, b, c);
-        if !put(sink, word) { slow_path3(sink, form, a, b, Operand::from(c)) }
+    pub fn emit11<K: Sink, S0: GeneralSize, S1: GeneralSize>(sink: &mut K, form: &'static Form, bits: u32, a: Gpr<S0>, b: Gpr<S1>, c: Mem) {
+        if !(sink.is_open() && put(sink, encode11(sink.buffer().features(), bits, a.untyped(), b.untyped(), c))) { slow_path3(sink, form, a, b, c) }
     }
 
     #[cfg_attr(not(debug_assertions), inline(always))]
@@ -1309,9 +1298,8 @@ pub mod shapes {
     #[cfg_attr(not(debug_assertions), inline(always))]
     #[cfg_attr(debug_assertions, inline)]
     #[track_caller]
-    pub fn emit12(sink: &mut impl Sink, form: &'static Form, bits: u32, a: Reg, b: Reg, c: Reg, d: Reg, e: Mem) {
-        let word = encode12(sink.buffer().features(), bits, a, b, c, d, e);
-        if !put(sink, word) { slow_path5(sink, form, a, b, c, d, Operand::from(e)) }
+    pub fn emit12<K: Sink, S0: GeneralSize, S1: GeneralSize, S2: GeneralSize, S3: GeneralSize>(sink: &mut K, form: &'static Form, bits: u32, a: Gpr<S0>, b: Gpr<S1>, c: Gpr<S2>, d: Gpr<S3>, e: Mem) {
+        if !(sink.is_open() && put(sink, encode12(sink.buffer().features(), bits, a.untyped(), b.untyped(), c.untyped(), d.untyped(), e))) { slow_path5(sink, form, a, b, c, d, e) }
     }
 
     #[cfg_attr(not(debug_assertions), inline(always))]
@@ -1334,9 +1322,8 @@ pub mod shapes {
     #[cfg_attr(not(debug_assertions), inline(always))]
     #[cfg_attr(debug_assertions, inline)]
     #[track_caller]
-    pub fn emit13(sink: &mut impl Sink, form: &'static Form, bits: u32, a: Reg, b: Reg, c: Mem) {
-        let word = encode13(sink.buffer().features(), bits, a, b, c);
-        if !put(sink, word) { slow_path3(sink, form, a, b, Operand::from(c)) }
+    pub fn emit13<K: Sink, S0: GeneralSize, S1: GeneralSize>(sink: &mut K, form: &'static Form, bits: u32, a: Gpr<S0>, b: Gpr<S1>, c: Mem) {
+        if !(sink.is_open() && put(sink, encode13(sink.buffer().features(), bits, a.untyped(), b.untyped(), c))) { slow_path3(sink, form, a, b, c) }
     }
 
     #[cfg_attr(not(debug_assertions), inline(always))]
@@ -1358,9 +1345,8 @@ pub mod shapes {
     #[cfg_attr(not(debug_assertions), inline(always))]
     #[cfg_attr(debug_assertions, inline)]
     #[track_caller]
-    pub fn emit14(sink: &mut impl Sink, form: &'static Form, bits: u32, a: Reg, b: Mem) {
-        let word = encode14(sink.buffer().features(), bits, a, b);
-        if !put(sink, word) { slow_path2(sink, form, a, Operand::from(b)) }
+    pub fn emit14<K: Sink, S0: GeneralSize>(sink: &mut K, form: &'static Form, bits: u32, a: Gpr<S0>, b: Mem) {
+        if !(sink.is_open() && put(sink, encode14(sink.buffer().features(), bits, a.untyped(), b))) { slow_path2(sink, form, a, b) }
     }
 }
 

@@ -624,202 +624,202 @@ pub trait MoviOperands {
 
 impl<S0: FloatSize, S1: FloatSize> super::float_arithmetic::FmovOperands for (Fpr<S0>, Fpr<S1>) where S0: OnlyHSD, S1: OnlyHSD, S0: SameSize<S1> {
     #[inline(always)]
-    fn emit(self, sink: &mut impl Sink) { shapes::emit1(sink, &forms::FMOV_FP_REG_FP_REG, 0x1e204000, self.0.untyped(), self.1.untyped()) }
+    fn emit(self, sink: &mut impl Sink) { shapes::emit1(sink, &forms::FMOV_FP_REG_FP_REG, 0x1e204000, self.0, self.1) }
 }
 
 impl<S0: FloatSize> super::float_arithmetic::FmovOperands for (Fpr<S0>, f32) where S0: OnlyHSD, f32: FloatFor<S0> {
     #[inline(always)]
-    fn emit(self, sink: &mut impl Sink) { shapes::emit2(sink, &forms::FMOV_FP_REG_F64, 0x1e201000, self.0.untyped(), f64::from(self.1)) }
+    fn emit(self, sink: &mut impl Sink) { shapes::emit2(sink, &forms::FMOV_FP_REG_F64, 0x1e201000, self.0, f64::from(self.1)) }
 }
 
 impl<S0: FloatSize> super::float_arithmetic::FmovOperands for (Fpr<S0>, f64) where S0: OnlyHSD, f64: FloatFor<S0> {
     #[inline(always)]
-    fn emit(self, sink: &mut impl Sink) { shapes::emit2(sink, &forms::FMOV_FP_REG_F64, 0x1e201000, self.0.untyped(), f64::from(self.1)) }
+    fn emit(self, sink: &mut impl Sink) { shapes::emit2(sink, &forms::FMOV_FP_REG_F64, 0x1e201000, self.0, f64::from(self.1)) }
 }
 
 impl<S0: GeneralSize, S1: FloatSize> super::float_arithmetic::FmovOperands for (Gpr<S0>, Fpr<S1>) where S1: OnlyHSD, S0: PairsWHOrWSOrXHOrXD<S1> {
     #[inline(always)]
-    fn emit(self, sink: &mut impl Sink) { shapes::emit3(sink, &forms::FMOV_REG_FP_REG, 0x1e260000, self.0.untyped(), self.1.untyped()) }
+    fn emit(self, sink: &mut impl Sink) { shapes::emit3(sink, &forms::FMOV_REG_FP_REG, 0x1e260000, self.0, self.1) }
 }
 
 impl<S0: FloatSize, S1: GeneralSize> super::float_arithmetic::FmovOperands for (Fpr<S0>, Gpr<S1>) where S0: OnlyHSD, S0: PairsHWOrHXOrSWOrDX<S1> {
     #[inline(always)]
-    fn emit(self, sink: &mut impl Sink) { shapes::emit4(sink, &forms::FMOV_FP_REG_REG, 0x1e270000, self.0.untyped(), self.1.untyped()) }
+    fn emit(self, sink: &mut impl Sink) { shapes::emit4(sink, &forms::FMOV_FP_REG_REG, 0x1e270000, self.0, self.1) }
 }
 
 impl<S0: GeneralSize> super::float_arithmetic::FmovOperands for (Gpr<S0>, Lane) where S0: OnlyX {
     #[inline(always)]
-    fn emit(self, sink: &mut impl Sink) { shapes::emit5(sink, &forms::FMOV_REG_LANE, 0x9eae0000, self.0.untyped(), self.1) }
+    fn emit(self, sink: &mut impl Sink) { shapes::emit5(sink, &forms::FMOV_REG_LANE, 0x9eae0000, self.0, self.1) }
 }
 
 impl<S1: GeneralSize> super::float_arithmetic::FmovOperands for (Lane, Gpr<S1>) where S1: OnlyX {
     #[inline(always)]
-    fn emit(self, sink: &mut impl Sink) { shapes::emit6(sink, &forms::FMOV_LANE_REG, 0x9eaf0000, self.0, self.1.untyped()) }
+    fn emit(self, sink: &mut impl Sink) { shapes::emit6(sink, &forms::FMOV_LANE_REG, 0x9eaf0000, self.0, self.1) }
 }
 
 impl<S0: FloatSize, T1: Constant> super::float_arithmetic::MoviOperands for (Fpr<S0>, T1) where S0: OnlyD {
     #[inline(always)]
-    fn emit(self, sink: &mut impl Sink) { shapes::emit7(sink, &forms::MOVI_FP_REG_IMM, 0x2f00e400, self.0.untyped(), self.1.constant()) }
+    fn emit(self, sink: &mut impl Sink) { shapes::emit7(sink, &forms::MOVI_FP_REG_IMM, 0x2f00e400, self.0, self.1.constant()) }
 }
 
 impl<S0: FloatSize, S1: FloatSize> super::float_arithmetic::FabsOperands for (Fpr<S0>, Fpr<S1>) where S0: OnlyHSD, S1: OnlyHSD, S0: SameSize<S1> {
     #[inline(always)]
-    fn emit(self, sink: &mut impl Sink) { shapes::emit1(sink, &forms::FABS_FP_REG_FP_REG, 0x1e20c000, self.0.untyped(), self.1.untyped()) }
+    fn emit(self, sink: &mut impl Sink) { shapes::emit1(sink, &forms::FABS_FP_REG_FP_REG, 0x1e20c000, self.0, self.1) }
 }
 
 impl<S0: FloatSize, S1: FloatSize> super::float_arithmetic::FnegOperands for (Fpr<S0>, Fpr<S1>) where S0: OnlyHSD, S1: OnlyHSD, S0: SameSize<S1> {
     #[inline(always)]
-    fn emit(self, sink: &mut impl Sink) { shapes::emit1(sink, &forms::FNEG_FP_REG_FP_REG, 0x1e214000, self.0.untyped(), self.1.untyped()) }
+    fn emit(self, sink: &mut impl Sink) { shapes::emit1(sink, &forms::FNEG_FP_REG_FP_REG, 0x1e214000, self.0, self.1) }
 }
 
 impl<S0: FloatSize, S1: FloatSize> super::float_arithmetic::FsqrtOperands for (Fpr<S0>, Fpr<S1>) where S0: OnlyHSD, S1: OnlyHSD, S0: SameSize<S1> {
     #[inline(always)]
-    fn emit(self, sink: &mut impl Sink) { shapes::emit1(sink, &forms::FSQRT_FP_REG_FP_REG, 0x1e21c000, self.0.untyped(), self.1.untyped()) }
+    fn emit(self, sink: &mut impl Sink) { shapes::emit1(sink, &forms::FSQRT_FP_REG_FP_REG, 0x1e21c000, self.0, self.1) }
 }
 
 impl<S0: FloatSize, S1: FloatSize> super::float_arithmetic::FrintnOperands for (Fpr<S0>, Fpr<S1>) where S0: OnlyHSD, S1: OnlyHSD, S0: SameSize<S1> {
     #[inline(always)]
-    fn emit(self, sink: &mut impl Sink) { shapes::emit1(sink, &forms::FRINTN_FP_REG_FP_REG, 0x1e244000, self.0.untyped(), self.1.untyped()) }
+    fn emit(self, sink: &mut impl Sink) { shapes::emit1(sink, &forms::FRINTN_FP_REG_FP_REG, 0x1e244000, self.0, self.1) }
 }
 
 impl<S0: FloatSize, S1: FloatSize> super::float_arithmetic::FrintpOperands for (Fpr<S0>, Fpr<S1>) where S0: OnlyHSD, S1: OnlyHSD, S0: SameSize<S1> {
     #[inline(always)]
-    fn emit(self, sink: &mut impl Sink) { shapes::emit1(sink, &forms::FRINTP_FP_REG_FP_REG, 0x1e24c000, self.0.untyped(), self.1.untyped()) }
+    fn emit(self, sink: &mut impl Sink) { shapes::emit1(sink, &forms::FRINTP_FP_REG_FP_REG, 0x1e24c000, self.0, self.1) }
 }
 
 impl<S0: FloatSize, S1: FloatSize> super::float_arithmetic::FrintmOperands for (Fpr<S0>, Fpr<S1>) where S0: OnlyHSD, S1: OnlyHSD, S0: SameSize<S1> {
     #[inline(always)]
-    fn emit(self, sink: &mut impl Sink) { shapes::emit1(sink, &forms::FRINTM_FP_REG_FP_REG, 0x1e254000, self.0.untyped(), self.1.untyped()) }
+    fn emit(self, sink: &mut impl Sink) { shapes::emit1(sink, &forms::FRINTM_FP_REG_FP_REG, 0x1e254000, self.0, self.1) }
 }
 
 impl<S0: FloatSize, S1: FloatSize> super::float_arithmetic::FrintzOperands for (Fpr<S0>, Fpr<S1>) where S0: OnlyHSD, S1: OnlyHSD, S0: SameSize<S1> {
     #[inline(always)]
-    fn emit(self, sink: &mut impl Sink) { shapes::emit1(sink, &forms::FRINTZ_FP_REG_FP_REG, 0x1e25c000, self.0.untyped(), self.1.untyped()) }
+    fn emit(self, sink: &mut impl Sink) { shapes::emit1(sink, &forms::FRINTZ_FP_REG_FP_REG, 0x1e25c000, self.0, self.1) }
 }
 
 impl<S0: FloatSize, S1: FloatSize> super::float_arithmetic::FrintaOperands for (Fpr<S0>, Fpr<S1>) where S0: OnlyHSD, S1: OnlyHSD, S0: SameSize<S1> {
     #[inline(always)]
-    fn emit(self, sink: &mut impl Sink) { shapes::emit1(sink, &forms::FRINTA_FP_REG_FP_REG, 0x1e264000, self.0.untyped(), self.1.untyped()) }
+    fn emit(self, sink: &mut impl Sink) { shapes::emit1(sink, &forms::FRINTA_FP_REG_FP_REG, 0x1e264000, self.0, self.1) }
 }
 
 impl<S0: FloatSize, S1: FloatSize> super::float_arithmetic::FrintxOperands for (Fpr<S0>, Fpr<S1>) where S0: OnlyHSD, S1: OnlyHSD, S0: SameSize<S1> {
     #[inline(always)]
-    fn emit(self, sink: &mut impl Sink) { shapes::emit1(sink, &forms::FRINTX_FP_REG_FP_REG, 0x1e274000, self.0.untyped(), self.1.untyped()) }
+    fn emit(self, sink: &mut impl Sink) { shapes::emit1(sink, &forms::FRINTX_FP_REG_FP_REG, 0x1e274000, self.0, self.1) }
 }
 
 impl<S0: FloatSize, S1: FloatSize> super::float_arithmetic::FrintiOperands for (Fpr<S0>, Fpr<S1>) where S0: OnlyHSD, S1: OnlyHSD, S0: SameSize<S1> {
     #[inline(always)]
-    fn emit(self, sink: &mut impl Sink) { shapes::emit1(sink, &forms::FRINTI_FP_REG_FP_REG, 0x1e27c000, self.0.untyped(), self.1.untyped()) }
+    fn emit(self, sink: &mut impl Sink) { shapes::emit1(sink, &forms::FRINTI_FP_REG_FP_REG, 0x1e27c000, self.0, self.1) }
 }
 
 impl<S0: FloatSize, S1: FloatSize, S2: FloatSize> super::float_arithmetic::FmulOperands for (Fpr<S0>, Fpr<S1>, Fpr<S2>) where S0: OnlyHSD, S1: OnlyHSD, S0: SameSize<S1>, S2: OnlyHSD, S0: SameSize<S2>, S1: SameSize<S2> {
     #[inline(always)]
-    fn emit(self, sink: &mut impl Sink) { shapes::emit8(sink, &forms::FMUL_FP_REG_FP_REG_FP_REG, 0x1e200800, self.0.untyped(), self.1.untyped(), self.2.untyped()) }
+    fn emit(self, sink: &mut impl Sink) { shapes::emit8(sink, &forms::FMUL_FP_REG_FP_REG_FP_REG, 0x1e200800, self.0, self.1, self.2) }
 }
 
 impl<S0: FloatSize, S1: FloatSize, S2: FloatSize> super::float_arithmetic::FdivOperands for (Fpr<S0>, Fpr<S1>, Fpr<S2>) where S0: OnlyHSD, S1: OnlyHSD, S0: SameSize<S1>, S2: OnlyHSD, S0: SameSize<S2>, S1: SameSize<S2> {
     #[inline(always)]
-    fn emit(self, sink: &mut impl Sink) { shapes::emit8(sink, &forms::FDIV_FP_REG_FP_REG_FP_REG, 0x1e201800, self.0.untyped(), self.1.untyped(), self.2.untyped()) }
+    fn emit(self, sink: &mut impl Sink) { shapes::emit8(sink, &forms::FDIV_FP_REG_FP_REG_FP_REG, 0x1e201800, self.0, self.1, self.2) }
 }
 
 impl<S0: FloatSize, S1: FloatSize, S2: FloatSize> super::float_arithmetic::FaddOperands for (Fpr<S0>, Fpr<S1>, Fpr<S2>) where S0: OnlyHSD, S1: OnlyHSD, S0: SameSize<S1>, S2: OnlyHSD, S0: SameSize<S2>, S1: SameSize<S2> {
     #[inline(always)]
-    fn emit(self, sink: &mut impl Sink) { shapes::emit8(sink, &forms::FADD_FP_REG_FP_REG_FP_REG, 0x1e202800, self.0.untyped(), self.1.untyped(), self.2.untyped()) }
+    fn emit(self, sink: &mut impl Sink) { shapes::emit8(sink, &forms::FADD_FP_REG_FP_REG_FP_REG, 0x1e202800, self.0, self.1, self.2) }
 }
 
 impl<S0: FloatSize, S1: FloatSize, S2: FloatSize> super::float_arithmetic::FsubOperands for (Fpr<S0>, Fpr<S1>, Fpr<S2>) where S0: OnlyHSD, S1: OnlyHSD, S0: SameSize<S1>, S2: OnlyHSD, S0: SameSize<S2>, S1: SameSize<S2> {
     #[inline(always)]
-    fn emit(self, sink: &mut impl Sink) { shapes::emit8(sink, &forms::FSUB_FP_REG_FP_REG_FP_REG, 0x1e203800, self.0.untyped(), self.1.untyped(), self.2.untyped()) }
+    fn emit(self, sink: &mut impl Sink) { shapes::emit8(sink, &forms::FSUB_FP_REG_FP_REG_FP_REG, 0x1e203800, self.0, self.1, self.2) }
 }
 
 impl<S0: FloatSize, S1: FloatSize, S2: FloatSize> super::float_arithmetic::FmaxOperands for (Fpr<S0>, Fpr<S1>, Fpr<S2>) where S0: OnlyHSD, S1: OnlyHSD, S0: SameSize<S1>, S2: OnlyHSD, S0: SameSize<S2>, S1: SameSize<S2> {
     #[inline(always)]
-    fn emit(self, sink: &mut impl Sink) { shapes::emit8(sink, &forms::FMAX_FP_REG_FP_REG_FP_REG, 0x1e204800, self.0.untyped(), self.1.untyped(), self.2.untyped()) }
+    fn emit(self, sink: &mut impl Sink) { shapes::emit8(sink, &forms::FMAX_FP_REG_FP_REG_FP_REG, 0x1e204800, self.0, self.1, self.2) }
 }
 
 impl<S0: FloatSize, S1: FloatSize, S2: FloatSize> super::float_arithmetic::FminOperands for (Fpr<S0>, Fpr<S1>, Fpr<S2>) where S0: OnlyHSD, S1: OnlyHSD, S0: SameSize<S1>, S2: OnlyHSD, S0: SameSize<S2>, S1: SameSize<S2> {
     #[inline(always)]
-    fn emit(self, sink: &mut impl Sink) { shapes::emit8(sink, &forms::FMIN_FP_REG_FP_REG_FP_REG, 0x1e205800, self.0.untyped(), self.1.untyped(), self.2.untyped()) }
+    fn emit(self, sink: &mut impl Sink) { shapes::emit8(sink, &forms::FMIN_FP_REG_FP_REG_FP_REG, 0x1e205800, self.0, self.1, self.2) }
 }
 
 impl<S0: FloatSize, S1: FloatSize, S2: FloatSize> super::float_arithmetic::FmaxnmOperands for (Fpr<S0>, Fpr<S1>, Fpr<S2>) where S0: OnlyHSD, S1: OnlyHSD, S0: SameSize<S1>, S2: OnlyHSD, S0: SameSize<S2>, S1: SameSize<S2> {
     #[inline(always)]
-    fn emit(self, sink: &mut impl Sink) { shapes::emit8(sink, &forms::FMAXNM_FP_REG_FP_REG_FP_REG, 0x1e206800, self.0.untyped(), self.1.untyped(), self.2.untyped()) }
+    fn emit(self, sink: &mut impl Sink) { shapes::emit8(sink, &forms::FMAXNM_FP_REG_FP_REG_FP_REG, 0x1e206800, self.0, self.1, self.2) }
 }
 
 impl<S0: FloatSize, S1: FloatSize, S2: FloatSize> super::float_arithmetic::FminnmOperands for (Fpr<S0>, Fpr<S1>, Fpr<S2>) where S0: OnlyHSD, S1: OnlyHSD, S0: SameSize<S1>, S2: OnlyHSD, S0: SameSize<S2>, S1: SameSize<S2> {
     #[inline(always)]
-    fn emit(self, sink: &mut impl Sink) { shapes::emit8(sink, &forms::FMINNM_FP_REG_FP_REG_FP_REG, 0x1e207800, self.0.untyped(), self.1.untyped(), self.2.untyped()) }
+    fn emit(self, sink: &mut impl Sink) { shapes::emit8(sink, &forms::FMINNM_FP_REG_FP_REG_FP_REG, 0x1e207800, self.0, self.1, self.2) }
 }
 
 impl<S0: FloatSize, S1: FloatSize, S2: FloatSize> super::float_arithmetic::FnmulOperands for (Fpr<S0>, Fpr<S1>, Fpr<S2>) where S0: OnlyHSD, S1: OnlyHSD, S0: SameSize<S1>, S2: OnlyHSD, S0: SameSize<S2>, S1: SameSize<S2> {
     #[inline(always)]
-    fn emit(self, sink: &mut impl Sink) { shapes::emit8(sink, &forms::FNMUL_FP_REG_FP_REG_FP_REG, 0x1e208800, self.0.untyped(), self.1.untyped(), self.2.untyped()) }
+    fn emit(self, sink: &mut impl Sink) { shapes::emit8(sink, &forms::FNMUL_FP_REG_FP_REG_FP_REG, 0x1e208800, self.0, self.1, self.2) }
 }
 
 impl<S0: FloatSize, S1: FloatSize, S2: FloatSize, S3: FloatSize> super::float_arithmetic::FmaddOperands for (Fpr<S0>, Fpr<S1>, Fpr<S2>, Fpr<S3>) where S0: OnlyHSD, S1: OnlyHSD, S0: SameSize<S1>, S2: OnlyHSD, S0: SameSize<S2>, S1: SameSize<S2>, S3: OnlyHSD, S0: SameSize<S3>, S1: SameSize<S3>, S2: SameSize<S3> {
     #[inline(always)]
-    fn emit(self, sink: &mut impl Sink) { shapes::emit9(sink, &forms::FMADD_FP_REG_FP_REG_FP_REG_FP_REG, 0x1f000000, self.0.untyped(), self.1.untyped(), self.2.untyped(), self.3.untyped()) }
+    fn emit(self, sink: &mut impl Sink) { shapes::emit9(sink, &forms::FMADD_FP_REG_FP_REG_FP_REG_FP_REG, 0x1f000000, self.0, self.1, self.2, self.3) }
 }
 
 impl<S0: FloatSize, S1: FloatSize, S2: FloatSize, S3: FloatSize> super::float_arithmetic::FmsubOperands for (Fpr<S0>, Fpr<S1>, Fpr<S2>, Fpr<S3>) where S0: OnlyHSD, S1: OnlyHSD, S0: SameSize<S1>, S2: OnlyHSD, S0: SameSize<S2>, S1: SameSize<S2>, S3: OnlyHSD, S0: SameSize<S3>, S1: SameSize<S3>, S2: SameSize<S3> {
     #[inline(always)]
-    fn emit(self, sink: &mut impl Sink) { shapes::emit9(sink, &forms::FMSUB_FP_REG_FP_REG_FP_REG_FP_REG, 0x1f008000, self.0.untyped(), self.1.untyped(), self.2.untyped(), self.3.untyped()) }
+    fn emit(self, sink: &mut impl Sink) { shapes::emit9(sink, &forms::FMSUB_FP_REG_FP_REG_FP_REG_FP_REG, 0x1f008000, self.0, self.1, self.2, self.3) }
 }
 
 impl<S0: FloatSize, S1: FloatSize, S2: FloatSize, S3: FloatSize> super::float_arithmetic::FnmaddOperands for (Fpr<S0>, Fpr<S1>, Fpr<S2>, Fpr<S3>) where S0: OnlyHSD, S1: OnlyHSD, S0: SameSize<S1>, S2: OnlyHSD, S0: SameSize<S2>, S1: SameSize<S2>, S3: OnlyHSD, S0: SameSize<S3>, S1: SameSize<S3>, S2: SameSize<S3> {
     #[inline(always)]
-    fn emit(self, sink: &mut impl Sink) { shapes::emit9(sink, &forms::FNMADD_FP_REG_FP_REG_FP_REG_FP_REG, 0x1f200000, self.0.untyped(), self.1.untyped(), self.2.untyped(), self.3.untyped()) }
+    fn emit(self, sink: &mut impl Sink) { shapes::emit9(sink, &forms::FNMADD_FP_REG_FP_REG_FP_REG_FP_REG, 0x1f200000, self.0, self.1, self.2, self.3) }
 }
 
 impl<S0: FloatSize, S1: FloatSize, S2: FloatSize, S3: FloatSize> super::float_arithmetic::FnmsubOperands for (Fpr<S0>, Fpr<S1>, Fpr<S2>, Fpr<S3>) where S0: OnlyHSD, S1: OnlyHSD, S0: SameSize<S1>, S2: OnlyHSD, S0: SameSize<S2>, S1: SameSize<S2>, S3: OnlyHSD, S0: SameSize<S3>, S1: SameSize<S3>, S2: SameSize<S3> {
     #[inline(always)]
-    fn emit(self, sink: &mut impl Sink) { shapes::emit9(sink, &forms::FNMSUB_FP_REG_FP_REG_FP_REG_FP_REG, 0x1f208000, self.0.untyped(), self.1.untyped(), self.2.untyped(), self.3.untyped()) }
+    fn emit(self, sink: &mut impl Sink) { shapes::emit9(sink, &forms::FNMSUB_FP_REG_FP_REG_FP_REG_FP_REG, 0x1f208000, self.0, self.1, self.2, self.3) }
 }
 
 impl<S0: FloatSize, S1: FloatSize> super::float_arithmetic::FcmpOperands for (Fpr<S0>, Fpr<S1>) where S0: OnlyHSD, S1: OnlyHSD, S0: SameSize<S1> {
     #[inline(always)]
-    fn emit(self, sink: &mut impl Sink) { shapes::emit10(sink, &forms::FCMP_FP_REG_FP_REG, 0x1e202000, self.0.untyped(), self.1.untyped()) }
+    fn emit(self, sink: &mut impl Sink) { shapes::emit10(sink, &forms::FCMP_FP_REG_FP_REG, 0x1e202000, self.0, self.1) }
 }
 
 impl<S0: FloatSize, S1: FloatSize> super::float_arithmetic::FcmpeOperands for (Fpr<S0>, Fpr<S1>) where S0: OnlyHSD, S1: OnlyHSD, S0: SameSize<S1> {
     #[inline(always)]
-    fn emit(self, sink: &mut impl Sink) { shapes::emit10(sink, &forms::FCMPE_FP_REG_FP_REG, 0x1e202010, self.0.untyped(), self.1.untyped()) }
+    fn emit(self, sink: &mut impl Sink) { shapes::emit10(sink, &forms::FCMPE_FP_REG_FP_REG, 0x1e202010, self.0, self.1) }
 }
 
 impl<S0: FloatSize> super::float_arithmetic::FcmpOperands for (Fpr<S0>, f32) where S0: OnlyHSD, f32: FloatFor<S0> {
     #[inline(always)]
-    fn emit(self, sink: &mut impl Sink) { shapes::emit11(sink, &forms::FCMP_FP_REG_F64, 0x1e202008, self.0.untyped(), f64::from(self.1)) }
+    fn emit(self, sink: &mut impl Sink) { shapes::emit11(sink, &forms::FCMP_FP_REG_F64, 0x1e202008, self.0, f64::from(self.1)) }
 }
 
 impl<S0: FloatSize> super::float_arithmetic::FcmpOperands for (Fpr<S0>, f64) where S0: OnlyHSD, f64: FloatFor<S0> {
     #[inline(always)]
-    fn emit(self, sink: &mut impl Sink) { shapes::emit11(sink, &forms::FCMP_FP_REG_F64, 0x1e202008, self.0.untyped(), f64::from(self.1)) }
+    fn emit(self, sink: &mut impl Sink) { shapes::emit11(sink, &forms::FCMP_FP_REG_F64, 0x1e202008, self.0, f64::from(self.1)) }
 }
 
 impl<S0: FloatSize> super::float_arithmetic::FcmpeOperands for (Fpr<S0>, f32) where S0: OnlyHSD, f32: FloatFor<S0> {
     #[inline(always)]
-    fn emit(self, sink: &mut impl Sink) { shapes::emit11(sink, &forms::FCMPE_FP_REG_F64, 0x1e202018, self.0.untyped(), f64::from(self.1)) }
+    fn emit(self, sink: &mut impl Sink) { shapes::emit11(sink, &forms::FCMPE_FP_REG_F64, 0x1e202018, self.0, f64::from(self.1)) }
 }
 
 impl<S0: FloatSize> super::float_arithmetic::FcmpeOperands for (Fpr<S0>, f64) where S0: OnlyHSD, f64: FloatFor<S0> {
     #[inline(always)]
-    fn emit(self, sink: &mut impl Sink) { shapes::emit11(sink, &forms::FCMPE_FP_REG_F64, 0x1e202018, self.0.untyped(), f64::from(self.1)) }
+    fn emit(self, sink: &mut impl Sink) { shapes::emit11(sink, &forms::FCMPE_FP_REG_F64, 0x1e202018, self.0, f64::from(self.1)) }
 }
 
 impl<S0: FloatSize, S1: FloatSize> super::float_arithmetic::FccmpOperands for (Fpr<S0>, Fpr<S1>, Nzcv, Cond) where S0: OnlyHSD, S1: OnlyHSD, S0: SameSize<S1> {
     #[inline(always)]
-    fn emit(self, sink: &mut impl Sink) { shapes::emit12(sink, &forms::FCCMP_FP_REG_FP_REG_NZCV_COND, 0x1e200400, self.0.untyped(), self.1.untyped(), self.2, self.3) }
+    fn emit(self, sink: &mut impl Sink) { shapes::emit12(sink, &forms::FCCMP_FP_REG_FP_REG_NZCV_COND, 0x1e200400, self.0, self.1, self.2, self.3) }
 }
 
 impl<S0: FloatSize, S1: FloatSize> super::float_arithmetic::FccmpeOperands for (Fpr<S0>, Fpr<S1>, Nzcv, Cond) where S0: OnlyHSD, S1: OnlyHSD, S0: SameSize<S1> {
     #[inline(always)]
-    fn emit(self, sink: &mut impl Sink) { shapes::emit12(sink, &forms::FCCMPE_FP_REG_FP_REG_NZCV_COND, 0x1e200410, self.0.untyped(), self.1.untyped(), self.2, self.3) }
+    fn emit(self, sink: &mut impl Sink) { shapes::emit12(sink, &forms::FCCMPE_FP_REG_FP_REG_NZCV_COND, 0x1e200410, self.0, self.1, self.2, self.3) }
 }
 
 impl<S0: FloatSize, S1: FloatSize, S2: FloatSize> super::float_arithmetic::FcselOperands for (Fpr<S0>, Fpr<S1>, Fpr<S2>, Cond) where S0: OnlyHSD, S1: OnlyHSD, S0: SameSize<S1>, S2: OnlyHSD, S0: SameSize<S2>, S1: SameSize<S2> {
     #[inline(always)]
-    fn emit(self, sink: &mut impl Sink) { shapes::emit13(sink, &forms::FCSEL_FP_REG_FP_REG_FP_REG_COND, 0x1e200c00, self.0.untyped(), self.1.untyped(), self.2.untyped(), self.3) }
+    fn emit(self, sink: &mut impl Sink) { shapes::emit13(sink, &forms::FCSEL_FP_REG_FP_REG_FP_REG_COND, 0x1e200c00, self.0, self.1, self.2, self.3) }
 }
 
 pub mod shapes {
@@ -854,9 +854,8 @@ pub mod shapes {
     #[cfg_attr(not(debug_assertions), inline(always))]
     #[cfg_attr(debug_assertions, inline)]
     #[track_caller]
-    pub fn emit1(sink: &mut impl Sink, form: &'static Form, bits: u32, a: FpReg, b: FpReg) {
-        let word = encode1(sink.buffer().features(), bits, a, b);
-        if !put(sink, word) { slow_path2(sink, form, a, b) }
+    pub fn emit1<K: Sink, S0: FloatSize, S1: FloatSize>(sink: &mut K, form: &'static Form, bits: u32, a: Fpr<S0>, b: Fpr<S1>) {
+        if !(sink.is_open() && put(sink, encode1(sink.buffer().features(), bits, a.untyped(), b.untyped()))) { slow_path2(sink, form, a, b) }
     }
 
     #[cfg_attr(not(debug_assertions), inline(always))]
@@ -918,9 +917,8 @@ pub mod shapes {
     #[cfg_attr(not(debug_assertions), inline(always))]
     #[cfg_attr(debug_assertions, inline)]
     #[track_caller]
-    pub fn emit2(sink: &mut impl Sink, form: &'static Form, bits: u32, a: FpReg, b: f64) {
-        let word = encode2(sink.buffer().features(), bits, a, b);
-        if !put(sink, word) { slow_path2(sink, form, a, b) }
+    pub fn emit2<K: Sink, S0: FloatSize>(sink: &mut K, form: &'static Form, bits: u32, a: Fpr<S0>, b: f64) {
+        if !(sink.is_open() && put(sink, encode2(sink.buffer().features(), bits, a.untyped(), b))) { slow_path2(sink, form, a, Operand::from(b)) }
     }
 
     #[cfg_attr(not(debug_assertions), inline(always))]
@@ -962,9 +960,8 @@ pub mod shapes {
     #[cfg_attr(not(debug_assertions), inline(always))]
     #[cfg_attr(debug_assertions, inline)]
     #[track_caller]
-    pub fn emit3(sink: &mut impl Sink, form: &'static Form, bits: u32, a: Reg, b: FpReg) {
-        let word = encode3(sink.buffer().features(), bits, a, b);
-        if !put(sink, word) { slow_path2(sink, form, a, b) }
+    pub fn emit3<K: Sink, S0: GeneralSize, S1: FloatSize>(sink: &mut K, form: &'static Form, bits: u32, a: Gpr<S0>, b: Fpr<S1>) {
+        if !(sink.is_open() && put(sink, encode3(sink.buffer().features(), bits, a.untyped(), b.untyped()))) { slow_path2(sink, form, a, b) }
     }
 
     #[cfg_attr(not(debug_assertions), inline(always))]
@@ -1006,9 +1003,8 @@ pub mod shapes {
     #[cfg_attr(not(debug_assertions), inline(always))]
     #[cfg_attr(debug_assertions, inline)]
     #[track_caller]
-    pub fn emit4(sink: &mut impl Sink, form: &'static Form, bits: u32, a: FpReg, b: Reg) {
-        let word = encode4(sink.buffer().features(), bits, a, b);
-        if !put(sink, word) { slow_path2(sink, form, a, b) }
+    pub fn emit4<K: Sink, S0: FloatSize, S1: GeneralSize>(sink: &mut K, form: &'static Form, bits: u32, a: Fpr<S0>, b: Gpr<S1>) {
+        if !(sink.is_open() && put(sink, encode4(sink.buffer().features(), bits, a.untyped(), b.untyped()))) { slow_path2(sink, form, a, b) }
     }
 
     #[cfg_attr(not(debug_assertions), inline(always))]
@@ -1029,9 +1025,8 @@ pub mod shapes {
     #[cfg_attr(not(debug_assertions), inline(always))]
     #[cfg_attr(debug_assertions, inline)]
     #[track_caller]
-    pub fn emit5(sink: &mut impl Sink, form: &'static Form, bits: u32, a: Reg, b: Lane) {
-        let word = encode5(sink.buffer().features(), bits, a, b);
-        if !put(sink, word) { slow_path2(sink, form, a, Operand::from(b)) }
+    pub fn emit5<K: Sink, S0: GeneralSize>(sink: &mut K, form: &'static Form, bits: u32, a: Gpr<S0>, b: Lane) {
+        if !(sink.is_open() && put(sink, encode5(sink.buffer().features(), bits, a.untyped(), b))) { slow_path2(sink, form, a, Operand::from(b)) }
     }
 
     #[cfg_attr(not(debug_assertions), inline(always))]
@@ -1052,9 +1047,8 @@ pub mod shapes {
     #[cfg_attr(not(debug_assertions), inline(always))]
     #[cfg_attr(debug_assertions, inline)]
     #[track_caller]
-    pub fn emit6(sink: &mut impl Sink, form: &'static Form, bits: u32, a: Lane, b: Reg) {
-        let word = encode6(sink.buffer().features(), bits, a, b);
-        if !put(sink, word) { slow_path2(sink, form, Operand::from(a), b) }
+    pub fn emit6<K: Sink, S1: GeneralSize>(sink: &mut K, form: &'static Form, bits: u32, a: Lane, b: Gpr<S1>) {
+        if !(sink.is_open() && put(sink, encode6(sink.buffer().features(), bits, a, b.untyped()))) { slow_path2(sink, form, Operand::from(a), b) }
     }
 
     #[cfg_attr(not(debug_assertions), inline(always))]
@@ -1075,9 +1069,8 @@ pub mod shapes {
     #[cfg_attr(not(debug_assertions), inline(always))]
     #[cfg_attr(debug_assertions, inline)]
     #[track_caller]
-    pub fn emit7(sink: &mut impl Sink, form: &'static Form, bits: u32, a: FpReg, b: Imm) {
-        let word = encode7(sink.buffer().features(), bits, a, b);
-        if !put(sink, word) { slow_path2(sink, form, a, b) }
+    pub fn emit7<K: Sink, S0: FloatSize>(sink: &mut K, form: &'static Form, bits: u32, a: Fpr<S0>, b: Imm) {
+        if !(sink.is_open() && put(sink, encode7(sink.buffer().features(), bits, a.untyped(), b))) { slow_path2(sink, form, a, b) }
     }
 
     #[cfg_attr(not(debug_assertions), inline(always))]
@@ -1111,9 +1104,8 @@ pub mod shapes {
     #[cfg_attr(not(debug_assertions), inline(always))]
     #[cfg_attr(debug_assertions, inline)]
     #[track_caller]
-    pub fn emit8(sink: &mut impl Sink, form: &'static Form, bits: u32, a: FpReg, b: FpReg, c: FpReg) {
-        let word = encode8(sink.buffer().features(), bits, a, b, c);
-        if !put(sink, word) { slow_path3(sink, form, a, b, c) }
+    pub fn emit8<K: Sink, S0: FloatSize, S1: FloatSize, S2: FloatSize>(sink: &mut K, form: &'static Form, bits: u32, a: Fpr<S0>, b: Fpr<S1>, c: Fpr<S2>) {
+        if !(sink.is_open() && put(sink, encode8(sink.buffer().features(), bits, a.untyped(), b.untyped(), c.untyped()))) { slow_path3(sink, form, a, b, c) }
     }
 
     #[cfg_attr(not(debug_assertions), inline(always))]
@@ -1149,9 +1141,8 @@ pub mod shapes {
     #[cfg_attr(not(debug_assertions), inline(always))]
     #[cfg_attr(debug_assertions, inline)]
     #[track_caller]
-    pub fn emit9(sink: &mut impl Sink, form: &'static Form, bits: u32, a: FpReg, b: FpReg, c: FpReg, d: FpReg) {
-        let word = encode9(sink.buffer().features(), bits, a, b, c, d);
-        if !put(sink, word) { slow_path4(sink, form, a, b, c, d) }
+    pub fn emit9<K: Sink, S0: FloatSize, S1: FloatSize, S2: FloatSize, S3: FloatSize>(sink: &mut K, form: &'static Form, bits: u32, a: Fpr<S0>, b: Fpr<S1>, c: Fpr<S2>, d: Fpr<S3>) {
+        if !(sink.is_open() && put(sink, encode9(sink.buffer().features(), bits, a.untyped(), b.untyped(), c.untyped(), d.untyped()))) { slow_path4(sink, form, a, b, c, d) }
     }
 
     #[cfg_attr(not(debug_assertions), inline(always))]
@@ -1183,9 +1174,8 @@ pub mod shapes {
     #[cfg_attr(not(debug_assertions), inline(always))]
     #[cfg_attr(debug_assertions, inline)]
     #[track_caller]
-    pub fn emit10(sink: &mut impl Sink, form: &'static Form, bits: u32, a: FpReg, b: FpReg) {
-        let word = encode10(sink.buffer().features(), bits, a, b);
-        if !put(sink, word) { slow_path2(sink, form, a, b) }
+    pub fn emit10<K: Sink, S0: FloatSize, S1: FloatSize>(sink: &mut K, form: &'static Form, bits: u32, a: Fpr<S0>, b: Fpr<S1>) {
+        if !(sink.is_open() && put(sink, encode10(sink.buffer().features(), bits, a.untyped(), b.untyped()))) { slow_path2(sink, form, a, b) }
     }
 
     #[cfg_attr(not(debug_assertions), inline(always))]
@@ -1217,9 +1207,8 @@ pub mod shapes {
     #[cfg_attr(not(debug_assertions), inline(always))]
     #[cfg_attr(debug_assertions, inline)]
     #[track_caller]
-    pub fn emit11(sink: &mut impl Sink, form: &'static Form, bits: u32, a: FpReg, b: f64) {
-        let word = encode11(sink.buffer().features(), bits, a, b);
-        if !put(sink, word) { slow_path2(sink, form, a, b) }
+    pub fn emit11<K: Sink, S0: FloatSize>(sink: &mut K, form: &'static Form, bits: u32, a: Fpr<S0>, b: f64) {
+        if !(sink.is_open() && put(sink, encode11(sink.buffer().features(), bits, a.untyped(), b))) { slow_path2(sink, form, a, Operand::from(b)) }
     }
 
     #[cfg_attr(not(debug_assertions), inline(always))]
@@ -1255,9 +1244,8 @@ pub mod shapes {
     #[cfg_attr(not(debug_assertions), inline(always))]
     #[cfg_attr(debug_assertions, inline)]
     #[track_caller]
-    pub fn emit12(sink: &mut impl Sink, form: &'static Form, bits: u32, a: FpReg, b: FpReg, c: Nzcv, d: Cond) {
-        let word = encode12(sink.buffer().features(), bits, a, b, c, d);
-        if !put(sink, word) { slow_path4(sink, form, a, b, Operand::from(c), Operand::from(d)) }
+    pub fn emit12<K: Sink, S0: FloatSize, S1: FloatSize>(sink: &mut K, form: &'static Form, bits: u32, a: Fpr<S0>, b: Fpr<S1>, c: Nzcv, d: Cond) {
+        if !(sink.is_open() && put(sink, encode12(sink.buffer().features(), bits, a.untyped(), b.untyped(), c, d))) { slow_path4(sink, form, a, b, Operand::from(c), d) }
     }
 
     #[cfg_attr(not(debug_assertions), inline(always))]
@@ -1293,9 +1281,8 @@ pub mod shapes {
     #[cfg_attr(not(debug_assertions), inline(always))]
     #[cfg_attr(debug_assertions, inline)]
     #[track_caller]
-    pub fn emit13(sink: &mut impl Sink, form: &'static Form, bits: u32, a: FpReg, b: FpReg, c: FpReg, d: Cond) {
-        let word = encode13(sink.buffer().features(), bits, a, b, c, d);
-        if !put(sink, word) { slow_path4(sink, form, a, b, c, Operand::from(d)) }
+    pub fn emit13<K: Sink, S0: FloatSize, S1: FloatSize, S2: FloatSize>(sink: &mut K, form: &'static Form, bits: u32, a: Fpr<S0>, b: Fpr<S1>, c: Fpr<S2>, d: Cond) {
+        if !(sink.is_open() && put(sink, encode13(sink.buffer().features(), bits, a.untyped(), b.untyped(), c.untyped(), d))) { slow_path4(sink, form, a, b, c, d) }
     }
 }
 

@@ -382,87 +382,87 @@ pub trait UcvtfFixedOperands {
 
 impl<S0: FloatSize, S1: FloatSize> super::float_conversions::FcvtOperands for (Fpr<S0>, Fpr<S1>) where S0: OnlyHSD, S1: OnlyHSD, S0: PairsHSOrHDOrSHOrSDOrDHOrDS<S1> {
     #[inline(always)]
-    fn emit(self, sink: &mut impl Sink) { shapes::emit1(sink, &forms::FCVT_FP_REG_FP_REG, 0x1e22c000, self.0.untyped(), self.1.untyped()) }
+    fn emit(self, sink: &mut impl Sink) { shapes::emit1(sink, &forms::FCVT_FP_REG_FP_REG, 0x1e22c000, self.0, self.1) }
 }
 
 impl<S0: GeneralSize, S1: FloatSize> super::float_conversions::FcvtnsOperands for (Gpr<S0>, Fpr<S1>) where S1: OnlyHSD {
     #[inline(always)]
-    fn emit(self, sink: &mut impl Sink) { shapes::emit2(sink, &forms::FCVTNS_REG_FP_REG, 0x1e200000, self.0.untyped(), self.1.untyped()) }
+    fn emit(self, sink: &mut impl Sink) { shapes::emit2(sink, &forms::FCVTNS_REG_FP_REG, 0x1e200000, self.0, self.1) }
 }
 
 impl<S0: GeneralSize, S1: FloatSize> super::float_conversions::FcvtnuOperands for (Gpr<S0>, Fpr<S1>) where S1: OnlyHSD {
     #[inline(always)]
-    fn emit(self, sink: &mut impl Sink) { shapes::emit2(sink, &forms::FCVTNU_REG_FP_REG, 0x1e210000, self.0.untyped(), self.1.untyped()) }
+    fn emit(self, sink: &mut impl Sink) { shapes::emit2(sink, &forms::FCVTNU_REG_FP_REG, 0x1e210000, self.0, self.1) }
 }
 
 impl<S0: GeneralSize, S1: FloatSize> super::float_conversions::FcvtasOperands for (Gpr<S0>, Fpr<S1>) where S1: OnlyHSD {
     #[inline(always)]
-    fn emit(self, sink: &mut impl Sink) { shapes::emit2(sink, &forms::FCVTAS_REG_FP_REG, 0x1e240000, self.0.untyped(), self.1.untyped()) }
+    fn emit(self, sink: &mut impl Sink) { shapes::emit2(sink, &forms::FCVTAS_REG_FP_REG, 0x1e240000, self.0, self.1) }
 }
 
 impl<S0: GeneralSize, S1: FloatSize> super::float_conversions::FcvtauOperands for (Gpr<S0>, Fpr<S1>) where S1: OnlyHSD {
     #[inline(always)]
-    fn emit(self, sink: &mut impl Sink) { shapes::emit2(sink, &forms::FCVTAU_REG_FP_REG, 0x1e250000, self.0.untyped(), self.1.untyped()) }
+    fn emit(self, sink: &mut impl Sink) { shapes::emit2(sink, &forms::FCVTAU_REG_FP_REG, 0x1e250000, self.0, self.1) }
 }
 
 impl<S0: GeneralSize, S1: FloatSize> super::float_conversions::FcvtpsOperands for (Gpr<S0>, Fpr<S1>) where S1: OnlyHSD {
     #[inline(always)]
-    fn emit(self, sink: &mut impl Sink) { shapes::emit2(sink, &forms::FCVTPS_REG_FP_REG, 0x1e280000, self.0.untyped(), self.1.untyped()) }
+    fn emit(self, sink: &mut impl Sink) { shapes::emit2(sink, &forms::FCVTPS_REG_FP_REG, 0x1e280000, self.0, self.1) }
 }
 
 impl<S0: GeneralSize, S1: FloatSize> super::float_conversions::FcvtpuOperands for (Gpr<S0>, Fpr<S1>) where S1: OnlyHSD {
     #[inline(always)]
-    fn emit(self, sink: &mut impl Sink) { shapes::emit2(sink, &forms::FCVTPU_REG_FP_REG, 0x1e290000, self.0.untyped(), self.1.untyped()) }
+    fn emit(self, sink: &mut impl Sink) { shapes::emit2(sink, &forms::FCVTPU_REG_FP_REG, 0x1e290000, self.0, self.1) }
 }
 
 impl<S0: GeneralSize, S1: FloatSize> super::float_conversions::FcvtmsOperands for (Gpr<S0>, Fpr<S1>) where S1: OnlyHSD {
     #[inline(always)]
-    fn emit(self, sink: &mut impl Sink) { shapes::emit2(sink, &forms::FCVTMS_REG_FP_REG, 0x1e300000, self.0.untyped(), self.1.untyped()) }
+    fn emit(self, sink: &mut impl Sink) { shapes::emit2(sink, &forms::FCVTMS_REG_FP_REG, 0x1e300000, self.0, self.1) }
 }
 
 impl<S0: GeneralSize, S1: FloatSize> super::float_conversions::FcvtmuOperands for (Gpr<S0>, Fpr<S1>) where S1: OnlyHSD {
     #[inline(always)]
-    fn emit(self, sink: &mut impl Sink) { shapes::emit2(sink, &forms::FCVTMU_REG_FP_REG, 0x1e310000, self.0.untyped(), self.1.untyped()) }
+    fn emit(self, sink: &mut impl Sink) { shapes::emit2(sink, &forms::FCVTMU_REG_FP_REG, 0x1e310000, self.0, self.1) }
 }
 
 impl<S0: GeneralSize, S1: FloatSize> super::float_conversions::FcvtzsOperands for (Gpr<S0>, Fpr<S1>) where S1: OnlyHSD {
     #[inline(always)]
-    fn emit(self, sink: &mut impl Sink) { shapes::emit2(sink, &forms::FCVTZS_REG_FP_REG, 0x1e380000, self.0.untyped(), self.1.untyped()) }
+    fn emit(self, sink: &mut impl Sink) { shapes::emit2(sink, &forms::FCVTZS_REG_FP_REG, 0x1e380000, self.0, self.1) }
 }
 
 impl<S0: GeneralSize, S1: FloatSize> super::float_conversions::FcvtzuOperands for (Gpr<S0>, Fpr<S1>) where S1: OnlyHSD {
     #[inline(always)]
-    fn emit(self, sink: &mut impl Sink) { shapes::emit2(sink, &forms::FCVTZU_REG_FP_REG, 0x1e390000, self.0.untyped(), self.1.untyped()) }
+    fn emit(self, sink: &mut impl Sink) { shapes::emit2(sink, &forms::FCVTZU_REG_FP_REG, 0x1e390000, self.0, self.1) }
 }
 
 impl<S0: FloatSize, S1: GeneralSize> super::float_conversions::ScvtfOperands for (Fpr<S0>, Gpr<S1>) where S0: OnlyHSD {
     #[inline(always)]
-    fn emit(self, sink: &mut impl Sink) { shapes::emit3(sink, &forms::SCVTF_FP_REG_REG, 0x1e220000, self.0.untyped(), self.1.untyped()) }
+    fn emit(self, sink: &mut impl Sink) { shapes::emit3(sink, &forms::SCVTF_FP_REG_REG, 0x1e220000, self.0, self.1) }
 }
 
 impl<S0: FloatSize, S1: GeneralSize> super::float_conversions::UcvtfOperands for (Fpr<S0>, Gpr<S1>) where S0: OnlyHSD {
     #[inline(always)]
-    fn emit(self, sink: &mut impl Sink) { shapes::emit3(sink, &forms::UCVTF_FP_REG_REG, 0x1e230000, self.0.untyped(), self.1.untyped()) }
+    fn emit(self, sink: &mut impl Sink) { shapes::emit3(sink, &forms::UCVTF_FP_REG_REG, 0x1e230000, self.0, self.1) }
 }
 
 impl<S0: GeneralSize, S1: FloatSize, T2: Integer> super::float_conversions::FcvtzsFixedOperands for (Gpr<S0>, Fpr<S1>, T2) where S1: OnlyHSD {
     #[inline(always)]
-    fn emit(self, sink: &mut impl Sink) { shapes::emit4(sink, &forms::FCVTZS_FIXED_REG_FP_REG_IMM, 0x1e188000, self.0.untyped(), self.1.untyped(), imm(self.2)) }
+    fn emit(self, sink: &mut impl Sink) { shapes::emit4(sink, &forms::FCVTZS_FIXED_REG_FP_REG_IMM, 0x1e188000, self.0, self.1, imm(self.2)) }
 }
 
 impl<S0: GeneralSize, S1: FloatSize, T2: Integer> super::float_conversions::FcvtzuFixedOperands for (Gpr<S0>, Fpr<S1>, T2) where S1: OnlyHSD {
     #[inline(always)]
-    fn emit(self, sink: &mut impl Sink) { shapes::emit4(sink, &forms::FCVTZU_FIXED_REG_FP_REG_IMM, 0x1e198000, self.0.untyped(), self.1.untyped(), imm(self.2)) }
+    fn emit(self, sink: &mut impl Sink) { shapes::emit4(sink, &forms::FCVTZU_FIXED_REG_FP_REG_IMM, 0x1e198000, self.0, self.1, imm(self.2)) }
 }
 
 impl<S0: FloatSize, S1: GeneralSize, T2: Integer> super::float_conversions::ScvtfFixedOperands for (Fpr<S0>, Gpr<S1>, T2) where S0: OnlyHSD {
     #[inline(always)]
-    fn emit(self, sink: &mut impl Sink) { shapes::emit5(sink, &forms::SCVTF_FIXED_FP_REG_REG_IMM, 0x1e028000, self.0.untyped(), self.1.untyped(), imm(self.2)) }
+    fn emit(self, sink: &mut impl Sink) { shapes::emit5(sink, &forms::SCVTF_FIXED_FP_REG_REG_IMM, 0x1e028000, self.0, self.1, imm(self.2)) }
 }
 
 impl<S0: FloatSize, S1: GeneralSize, T2: Integer> super::float_conversions::UcvtfFixedOperands for (Fpr<S0>, Gpr<S1>, T2) where S0: OnlyHSD {
     #[inline(always)]
-    fn emit(self, sink: &mut impl Sink) { shapes::emit5(sink, &forms::UCVTF_FIXED_FP_REG_REG_IMM, 0x1e038000, self.0.untyped(), self.1.untyped(), imm(self.2)) }
+    fn emit(self, sink: &mut impl Sink) { shapes::emit5(sink, &forms::UCVTF_FIXED_FP_REG_REG_IMM, 0x1e038000, self.0, self.1, imm(self.2)) }
 }
 
 pub mod shapes {
@@ -536,9 +536,8 @@ pub mod shapes {
     #[cfg_attr(not(debug_assertions), inline(always))]
     #[cfg_attr(debug_assertions, inline)]
     #[track_caller]
-    pub fn emit1(sink: &mut impl Sink, form: &'static Form, bits: u32, a: FpReg, b: FpReg) {
-        let word = encode1(sink.buffer().features(), bits, a, b);
-        if !put(sink, word) { slow_path2(sink, form, a, b) }
+    pub fn emit1<K: Sink, S0: FloatSize, S1: FloatSize>(sink: &mut K, form: &'static Form, bits: u32, a: Fpr<S0>, b: Fpr<S1>) {
+        if !(sink.is_open() && put(sink, encode1(sink.buffer().features(), bits, a.untyped(), b.untyped()))) { slow_path2(sink, form, a, b) }
     }
 
     #[cfg_attr(not(debug_assertions), inline(always))]
@@ -573,9 +572,8 @@ pub mod shapes {
     #[cfg_attr(not(debug_assertions), inline(always))]
     #[cfg_attr(debug_assertions, inline)]
     #[track_caller]
-    pub fn emit2(sink: &mut impl Sink, form: &'static Form, bits: u32, a: Reg, b: FpReg) {
-        let word = encode2(sink.buffer().features(), bits, a, b);
-        if !put(sink, word) { slow_path2(sink, form, a, b) }
+    pub fn emit2<K: Sink, S0: GeneralSize, S1: FloatSize>(sink: &mut K, form: &'static Form, bits: u32, a: Gpr<S0>, b: Fpr<S1>) {
+        if !(sink.is_open() && put(sink, encode2(sink.buffer().features(), bits, a.untyped(), b.untyped()))) { slow_path2(sink, form, a, b) }
     }
 
     #[cfg_attr(not(debug_assertions), inline(always))]
@@ -610,9 +608,8 @@ pub mod shapes {
     #[cfg_attr(not(debug_assertions), inline(always))]
     #[cfg_attr(debug_assertions, inline)]
     #[track_caller]
-    pub fn emit3(sink: &mut impl Sink, form: &'static Form, bits: u32, a: FpReg, b: Reg) {
-        let word = encode3(sink.buffer().features(), bits, a, b);
-        if !put(sink, word) { slow_path2(sink, form, a, b) }
+    pub fn emit3<K: Sink, S0: FloatSize, S1: GeneralSize>(sink: &mut K, form: &'static Form, bits: u32, a: Fpr<S0>, b: Gpr<S1>) {
+        if !(sink.is_open() && put(sink, encode3(sink.buffer().features(), bits, a.untyped(), b.untyped()))) { slow_path2(sink, form, a, b) }
     }
 
     #[cfg_attr(not(debug_assertions), inline(always))]
@@ -649,9 +646,8 @@ pub mod shapes {
     #[cfg_attr(not(debug_assertions), inline(always))]
     #[cfg_attr(debug_assertions, inline)]
     #[track_caller]
-    pub fn emit4(sink: &mut impl Sink, form: &'static Form, bits: u32, a: Reg, b: FpReg, c: Imm) {
-        let word = encode4(sink.buffer().features(), bits, a, b, c);
-        if !put(sink, word) { slow_path3(sink, form, a, b, c) }
+    pub fn emit4<K: Sink, S0: GeneralSize, S1: FloatSize>(sink: &mut K, form: &'static Form, bits: u32, a: Gpr<S0>, b: Fpr<S1>, c: Imm) {
+        if !(sink.is_open() && put(sink, encode4(sink.buffer().features(), bits, a.untyped(), b.untyped(), c))) { slow_path3(sink, form, a, b, c) }
     }
 
     #[cfg_attr(not(debug_assertions), inline(always))]
@@ -688,9 +684,8 @@ pub mod shapes {
     #[cfg_attr(not(debug_assertions), inline(always))]
     #[cfg_attr(debug_assertions, inline)]
     #[track_caller]
-    pub fn emit5(sink: &mut impl Sink, form: &'static Form, bits: u32, a: FpReg, b: Reg, c: Imm) {
-        let word = encode5(sink.buffer().features(), bits, a, b, c);
-        if !put(sink, word) { slow_path3(sink, form, a, b, c) }
+    pub fn emit5<K: Sink, S0: FloatSize, S1: GeneralSize>(sink: &mut K, form: &'static Form, bits: u32, a: Fpr<S0>, b: Gpr<S1>, c: Imm) {
+        if !(sink.is_open() && put(sink, encode5(sink.buffer().features(), bits, a.untyped(), b.untyped(), c))) { slow_path3(sink, form, a, b, c) }
     }
 }
 

@@ -529,12 +529,12 @@ impl<> super::base_arithmetic::SubOperands for (Vector, Vector, Vector) {
 
 impl<S0: FloatSize, S1: FloatSize, S2: FloatSize> super::base_arithmetic::AddOperands for (Fpr<S0>, Fpr<S1>, Fpr<S2>) where S0: OnlyD, S1: OnlyD, S2: OnlyD {
     #[inline(always)]
-    fn emit(self, sink: &mut impl Sink) { shapes::emit2(sink, &forms::ADD_FP_REG_FP_REG_FP_REG, 0x5ee08400, self.0.untyped(), self.1.untyped(), self.2.untyped()) }
+    fn emit(self, sink: &mut impl Sink) { shapes::emit2(sink, &forms::ADD_FP_REG_FP_REG_FP_REG, 0x5ee08400, self.0, self.1, self.2) }
 }
 
 impl<S0: FloatSize, S1: FloatSize, S2: FloatSize> super::base_arithmetic::SubOperands for (Fpr<S0>, Fpr<S1>, Fpr<S2>) where S0: OnlyD, S1: OnlyD, S2: OnlyD {
     #[inline(always)]
-    fn emit(self, sink: &mut impl Sink) { shapes::emit2(sink, &forms::SUB_FP_REG_FP_REG_FP_REG, 0x7ee08400, self.0.untyped(), self.1.untyped(), self.2.untyped()) }
+    fn emit(self, sink: &mut impl Sink) { shapes::emit2(sink, &forms::SUB_FP_REG_FP_REG_FP_REG, 0x7ee08400, self.0, self.1, self.2) }
 }
 
 impl<> super::neon_arithmetic::AbsOperands for (Vector, Vector) {
@@ -549,12 +549,12 @@ impl<> super::base_arithmetic::NegOperands for (Vector, Vector) {
 
 impl<S0: FloatSize, S1: FloatSize> super::neon_arithmetic::AbsOperands for (Fpr<S0>, Fpr<S1>) where S0: OnlyD, S1: OnlyD {
     #[inline(always)]
-    fn emit(self, sink: &mut impl Sink) { shapes::emit4(sink, &forms::ABS_FP_REG_FP_REG, 0x5ee0b800, self.0.untyped(), self.1.untyped()) }
+    fn emit(self, sink: &mut impl Sink) { shapes::emit4(sink, &forms::ABS_FP_REG_FP_REG, 0x5ee0b800, self.0, self.1) }
 }
 
 impl<S0: FloatSize, S1: FloatSize> super::base_arithmetic::NegOperands for (Fpr<S0>, Fpr<S1>) where S0: OnlyD, S1: OnlyD {
     #[inline(always)]
-    fn emit(self, sink: &mut impl Sink) { shapes::emit4(sink, &forms::NEG_FP_REG_FP_REG, 0x7ee0b800, self.0.untyped(), self.1.untyped()) }
+    fn emit(self, sink: &mut impl Sink) { shapes::emit4(sink, &forms::NEG_FP_REG_FP_REG, 0x7ee0b800, self.0, self.1) }
 }
 
 impl<> super::neon_arithmetic::SqaddOperands for (Vector, Vector, Vector) {
@@ -579,22 +579,22 @@ impl<> super::neon_arithmetic::UqsubOperands for (Vector, Vector, Vector) {
 
 impl<S0: FloatSize, S1: FloatSize, S2: FloatSize> super::neon_arithmetic::SqaddOperands for (Fpr<S0>, Fpr<S1>, Fpr<S2>) where S0: OnlyBHSD, S1: OnlyBHSD, S0: SameSize<S1>, S2: OnlyBHSD, S0: SameSize<S2>, S1: SameSize<S2> {
     #[inline(always)]
-    fn emit(self, sink: &mut impl Sink) { shapes::emit5(sink, &forms::SQADD_FP_REG_FP_REG_FP_REG, 0x5e200c00, self.0.untyped(), self.1.untyped(), self.2.untyped()) }
+    fn emit(self, sink: &mut impl Sink) { shapes::emit5(sink, &forms::SQADD_FP_REG_FP_REG_FP_REG, 0x5e200c00, self.0, self.1, self.2) }
 }
 
 impl<S0: FloatSize, S1: FloatSize, S2: FloatSize> super::neon_arithmetic::UqaddOperands for (Fpr<S0>, Fpr<S1>, Fpr<S2>) where S0: OnlyBHSD, S1: OnlyBHSD, S0: SameSize<S1>, S2: OnlyBHSD, S0: SameSize<S2>, S1: SameSize<S2> {
     #[inline(always)]
-    fn emit(self, sink: &mut impl Sink) { shapes::emit5(sink, &forms::UQADD_FP_REG_FP_REG_FP_REG, 0x7e200c00, self.0.untyped(), self.1.untyped(), self.2.untyped()) }
+    fn emit(self, sink: &mut impl Sink) { shapes::emit5(sink, &forms::UQADD_FP_REG_FP_REG_FP_REG, 0x7e200c00, self.0, self.1, self.2) }
 }
 
 impl<S0: FloatSize, S1: FloatSize, S2: FloatSize> super::neon_arithmetic::SqsubOperands for (Fpr<S0>, Fpr<S1>, Fpr<S2>) where S0: OnlyBHSD, S1: OnlyBHSD, S0: SameSize<S1>, S2: OnlyBHSD, S0: SameSize<S2>, S1: SameSize<S2> {
     #[inline(always)]
-    fn emit(self, sink: &mut impl Sink) { shapes::emit5(sink, &forms::SQSUB_FP_REG_FP_REG_FP_REG, 0x5e202c00, self.0.untyped(), self.1.untyped(), self.2.untyped()) }
+    fn emit(self, sink: &mut impl Sink) { shapes::emit5(sink, &forms::SQSUB_FP_REG_FP_REG_FP_REG, 0x5e202c00, self.0, self.1, self.2) }
 }
 
 impl<S0: FloatSize, S1: FloatSize, S2: FloatSize> super::neon_arithmetic::UqsubOperands for (Fpr<S0>, Fpr<S1>, Fpr<S2>) where S0: OnlyBHSD, S1: OnlyBHSD, S0: SameSize<S1>, S2: OnlyBHSD, S0: SameSize<S2>, S1: SameSize<S2> {
     #[inline(always)]
-    fn emit(self, sink: &mut impl Sink) { shapes::emit5(sink, &forms::UQSUB_FP_REG_FP_REG_FP_REG, 0x7e202c00, self.0.untyped(), self.1.untyped(), self.2.untyped()) }
+    fn emit(self, sink: &mut impl Sink) { shapes::emit5(sink, &forms::UQSUB_FP_REG_FP_REG_FP_REG, 0x7e202c00, self.0, self.1, self.2) }
 }
 
 impl<> super::neon_arithmetic::SqabsOperands for (Vector, Vector) {
@@ -619,22 +619,22 @@ impl<> super::neon_arithmetic::UsqaddOperands for (Vector, Vector) {
 
 impl<S0: FloatSize, S1: FloatSize> super::neon_arithmetic::SqabsOperands for (Fpr<S0>, Fpr<S1>) where S0: OnlyBHSD, S1: OnlyBHSD, S0: SameSize<S1> {
     #[inline(always)]
-    fn emit(self, sink: &mut impl Sink) { shapes::emit6(sink, &forms::SQABS_FP_REG_FP_REG, 0x5e207800, self.0.untyped(), self.1.untyped()) }
+    fn emit(self, sink: &mut impl Sink) { shapes::emit6(sink, &forms::SQABS_FP_REG_FP_REG, 0x5e207800, self.0, self.1) }
 }
 
 impl<S0: FloatSize, S1: FloatSize> super::neon_arithmetic::SqnegOperands for (Fpr<S0>, Fpr<S1>) where S0: OnlyBHSD, S1: OnlyBHSD, S0: SameSize<S1> {
     #[inline(always)]
-    fn emit(self, sink: &mut impl Sink) { shapes::emit6(sink, &forms::SQNEG_FP_REG_FP_REG, 0x7e207800, self.0.untyped(), self.1.untyped()) }
+    fn emit(self, sink: &mut impl Sink) { shapes::emit6(sink, &forms::SQNEG_FP_REG_FP_REG, 0x7e207800, self.0, self.1) }
 }
 
 impl<S0: FloatSize, S1: FloatSize> super::neon_arithmetic::SuqaddOperands for (Fpr<S0>, Fpr<S1>) where S0: OnlyBHSD, S1: OnlyBHSD, S0: SameSize<S1> {
     #[inline(always)]
-    fn emit(self, sink: &mut impl Sink) { shapes::emit6(sink, &forms::SUQADD_FP_REG_FP_REG, 0x5e203800, self.0.untyped(), self.1.untyped()) }
+    fn emit(self, sink: &mut impl Sink) { shapes::emit6(sink, &forms::SUQADD_FP_REG_FP_REG, 0x5e203800, self.0, self.1) }
 }
 
 impl<S0: FloatSize, S1: FloatSize> super::neon_arithmetic::UsqaddOperands for (Fpr<S0>, Fpr<S1>) where S0: OnlyBHSD, S1: OnlyBHSD, S0: SameSize<S1> {
     #[inline(always)]
-    fn emit(self, sink: &mut impl Sink) { shapes::emit6(sink, &forms::USQADD_FP_REG_FP_REG, 0x7e203800, self.0.untyped(), self.1.untyped()) }
+    fn emit(self, sink: &mut impl Sink) { shapes::emit6(sink, &forms::USQADD_FP_REG_FP_REG, 0x7e203800, self.0, self.1) }
 }
 
 impl<> super::neon_arithmetic::ShaddOperands for (Vector, Vector, Vector) {
@@ -745,9 +745,8 @@ pub mod shapes {
     #[cfg_attr(not(debug_assertions), inline(always))]
     #[cfg_attr(debug_assertions, inline)]
     #[track_caller]
-    pub fn emit1(sink: &mut impl Sink, form: &'static Form, bits: u32, a: Vector, b: Vector, c: Vector) {
-        let word = encode1(sink.buffer().features(), bits, a, b, c);
-        if !put(sink, word) { slow_path3(sink, form, Operand::from(a), Operand::from(b), Operand::from(c)) }
+    pub fn emit1<K: Sink>(sink: &mut K, form: &'static Form, bits: u32, a: Vector, b: Vector, c: Vector) {
+        if !(sink.is_open() && put(sink, encode1(sink.buffer().features(), bits, a, b, c))) { slow_path3(sink, form, a, b, c) }
     }
 
     #[cfg_attr(not(debug_assertions), inline(always))]
@@ -769,9 +768,8 @@ pub mod shapes {
     #[cfg_attr(not(debug_assertions), inline(always))]
     #[cfg_attr(debug_assertions, inline)]
     #[track_caller]
-    pub fn emit2(sink: &mut impl Sink, form: &'static Form, bits: u32, a: FpReg, b: FpReg, c: FpReg) {
-        let word = encode2(sink.buffer().features(), bits, a, b, c);
-        if !put(sink, word) { slow_path3(sink, form, a, b, c) }
+    pub fn emit2<K: Sink, S0: FloatSize, S1: FloatSize, S2: FloatSize>(sink: &mut K, form: &'static Form, bits: u32, a: Fpr<S0>, b: Fpr<S1>, c: Fpr<S2>) {
+        if !(sink.is_open() && put(sink, encode2(sink.buffer().features(), bits, a.untyped(), b.untyped(), c.untyped()))) { slow_path3(sink, form, a, b, c) }
     }
 
     #[cfg_attr(not(debug_assertions), inline(always))]
@@ -798,9 +796,8 @@ pub mod shapes {
     #[cfg_attr(not(debug_assertions), inline(always))]
     #[cfg_attr(debug_assertions, inline)]
     #[track_caller]
-    pub fn emit3(sink: &mut impl Sink, form: &'static Form, bits: u32, a: Vector, b: Vector) {
-        let word = encode3(sink.buffer().features(), bits, a, b);
-        if !put(sink, word) { slow_path2(sink, form, Operand::from(a), Operand::from(b)) }
+    pub fn emit3<K: Sink>(sink: &mut K, form: &'static Form, bits: u32, a: Vector, b: Vector) {
+        if !(sink.is_open() && put(sink, encode3(sink.buffer().features(), bits, a, b))) { slow_path2(sink, form, a, b) }
     }
 
     #[cfg_attr(not(debug_assertions), inline(always))]
@@ -821,9 +818,8 @@ pub mod shapes {
     #[cfg_attr(not(debug_assertions), inline(always))]
     #[cfg_attr(debug_assertions, inline)]
     #[track_caller]
-    pub fn emit4(sink: &mut impl Sink, form: &'static Form, bits: u32, a: FpReg, b: FpReg) {
-        let word = encode4(sink.buffer().features(), bits, a, b);
-        if !put(sink, word) { slow_path2(sink, form, a, b) }
+    pub fn emit4<K: Sink, S0: FloatSize, S1: FloatSize>(sink: &mut K, form: &'static Form, bits: u32, a: Fpr<S0>, b: Fpr<S1>) {
+        if !(sink.is_open() && put(sink, encode4(sink.buffer().features(), bits, a.untyped(), b.untyped()))) { slow_path2(sink, form, a, b) }
     }
 
     #[cfg_attr(not(debug_assertions), inline(always))]
@@ -848,9 +844,8 @@ pub mod shapes {
     #[cfg_attr(not(debug_assertions), inline(always))]
     #[cfg_attr(debug_assertions, inline)]
     #[track_caller]
-    pub fn emit5(sink: &mut impl Sink, form: &'static Form, bits: u32, a: FpReg, b: FpReg, c: FpReg) {
-        let word = encode5(sink.buffer().features(), bits, a, b, c);
-        if !put(sink, word) { slow_path3(sink, form, a, b, c) }
+    pub fn emit5<K: Sink, S0: FloatSize, S1: FloatSize, S2: FloatSize>(sink: &mut K, form: &'static Form, bits: u32, a: Fpr<S0>, b: Fpr<S1>, c: Fpr<S2>) {
+        if !(sink.is_open() && put(sink, encode5(sink.buffer().features(), bits, a.untyped(), b.untyped(), c.untyped()))) { slow_path3(sink, form, a, b, c) }
     }
 
     #[cfg_attr(not(debug_assertions), inline(always))]
@@ -874,9 +869,8 @@ pub mod shapes {
     #[cfg_attr(not(debug_assertions), inline(always))]
     #[cfg_attr(debug_assertions, inline)]
     #[track_caller]
-    pub fn emit6(sink: &mut impl Sink, form: &'static Form, bits: u32, a: FpReg, b: FpReg) {
-        let word = encode6(sink.buffer().features(), bits, a, b);
-        if !put(sink, word) { slow_path2(sink, form, a, b) }
+    pub fn emit6<K: Sink, S0: FloatSize, S1: FloatSize>(sink: &mut K, form: &'static Form, bits: u32, a: Fpr<S0>, b: Fpr<S1>) {
+        if !(sink.is_open() && put(sink, encode6(sink.buffer().features(), bits, a.untyped(), b.untyped()))) { slow_path2(sink, form, a, b) }
     }
 
     #[cfg_attr(not(debug_assertions), inline(always))]
@@ -903,9 +897,8 @@ pub mod shapes {
     #[cfg_attr(not(debug_assertions), inline(always))]
     #[cfg_attr(debug_assertions, inline)]
     #[track_caller]
-    pub fn emit7(sink: &mut impl Sink, form: &'static Form, bits: u32, a: Vector, b: Vector, c: Vector) {
-        let word = encode7(sink.buffer().features(), bits, a, b, c);
-        if !put(sink, word) { slow_path3(sink, form, Operand::from(a), Operand::from(b), Operand::from(c)) }
+    pub fn emit7<K: Sink>(sink: &mut K, form: &'static Form, bits: u32, a: Vector, b: Vector, c: Vector) {
+        if !(sink.is_open() && put(sink, encode7(sink.buffer().features(), bits, a, b, c))) { slow_path3(sink, form, a, b, c) }
     }
 
     #[cfg_attr(not(debug_assertions), inline(always))]
@@ -927,9 +920,8 @@ pub mod shapes {
     #[cfg_attr(not(debug_assertions), inline(always))]
     #[cfg_attr(debug_assertions, inline)]
     #[track_caller]
-    pub fn emit8(sink: &mut impl Sink, form: &'static Form, bits: u32, a: Vector, b: Vector) {
-        let word = encode8(sink.buffer().features(), bits, a, b);
-        if !put(sink, word) { slow_path2(sink, form, Operand::from(a), Operand::from(b)) }
+    pub fn emit8<K: Sink>(sink: &mut K, form: &'static Form, bits: u32, a: Vector, b: Vector) {
+        if !(sink.is_open() && put(sink, encode8(sink.buffer().features(), bits, a, b))) { slow_path2(sink, form, a, b) }
     }
 }
 

@@ -420,32 +420,32 @@ impl<> super::neon_comparisons::CmeqOperands for (Vector, Vector, Vector) {
 
 impl<S0: FloatSize, S1: FloatSize, S2: FloatSize> super::neon_comparisons::CmgtOperands for (Fpr<S0>, Fpr<S1>, Fpr<S2>) where S0: OnlyD, S1: OnlyD, S2: OnlyD {
     #[inline(always)]
-    fn emit(self, sink: &mut impl Sink) { shapes::emit2(sink, &forms::CMGT_FP_REG_FP_REG_FP_REG, 0x5ee03400, self.0.untyped(), self.1.untyped(), self.2.untyped()) }
+    fn emit(self, sink: &mut impl Sink) { shapes::emit2(sink, &forms::CMGT_FP_REG_FP_REG_FP_REG, 0x5ee03400, self.0, self.1, self.2) }
 }
 
 impl<S0: FloatSize, S1: FloatSize, S2: FloatSize> super::neon_comparisons::CmhiOperands for (Fpr<S0>, Fpr<S1>, Fpr<S2>) where S0: OnlyD, S1: OnlyD, S2: OnlyD {
     #[inline(always)]
-    fn emit(self, sink: &mut impl Sink) { shapes::emit2(sink, &forms::CMHI_FP_REG_FP_REG_FP_REG, 0x7ee03400, self.0.untyped(), self.1.untyped(), self.2.untyped()) }
+    fn emit(self, sink: &mut impl Sink) { shapes::emit2(sink, &forms::CMHI_FP_REG_FP_REG_FP_REG, 0x7ee03400, self.0, self.1, self.2) }
 }
 
 impl<S0: FloatSize, S1: FloatSize, S2: FloatSize> super::neon_comparisons::CmgeOperands for (Fpr<S0>, Fpr<S1>, Fpr<S2>) where S0: OnlyD, S1: OnlyD, S2: OnlyD {
     #[inline(always)]
-    fn emit(self, sink: &mut impl Sink) { shapes::emit2(sink, &forms::CMGE_FP_REG_FP_REG_FP_REG, 0x5ee03c00, self.0.untyped(), self.1.untyped(), self.2.untyped()) }
+    fn emit(self, sink: &mut impl Sink) { shapes::emit2(sink, &forms::CMGE_FP_REG_FP_REG_FP_REG, 0x5ee03c00, self.0, self.1, self.2) }
 }
 
 impl<S0: FloatSize, S1: FloatSize, S2: FloatSize> super::neon_comparisons::CmhsOperands for (Fpr<S0>, Fpr<S1>, Fpr<S2>) where S0: OnlyD, S1: OnlyD, S2: OnlyD {
     #[inline(always)]
-    fn emit(self, sink: &mut impl Sink) { shapes::emit2(sink, &forms::CMHS_FP_REG_FP_REG_FP_REG, 0x7ee03c00, self.0.untyped(), self.1.untyped(), self.2.untyped()) }
+    fn emit(self, sink: &mut impl Sink) { shapes::emit2(sink, &forms::CMHS_FP_REG_FP_REG_FP_REG, 0x7ee03c00, self.0, self.1, self.2) }
 }
 
 impl<S0: FloatSize, S1: FloatSize, S2: FloatSize> super::neon_comparisons::CmtstOperands for (Fpr<S0>, Fpr<S1>, Fpr<S2>) where S0: OnlyD, S1: OnlyD, S2: OnlyD {
     #[inline(always)]
-    fn emit(self, sink: &mut impl Sink) { shapes::emit2(sink, &forms::CMTST_FP_REG_FP_REG_FP_REG, 0x5ee08c00, self.0.untyped(), self.1.untyped(), self.2.untyped()) }
+    fn emit(self, sink: &mut impl Sink) { shapes::emit2(sink, &forms::CMTST_FP_REG_FP_REG_FP_REG, 0x5ee08c00, self.0, self.1, self.2) }
 }
 
 impl<S0: FloatSize, S1: FloatSize, S2: FloatSize> super::neon_comparisons::CmeqOperands for (Fpr<S0>, Fpr<S1>, Fpr<S2>) where S0: OnlyD, S1: OnlyD, S2: OnlyD {
     #[inline(always)]
-    fn emit(self, sink: &mut impl Sink) { shapes::emit2(sink, &forms::CMEQ_FP_REG_FP_REG_FP_REG, 0x7ee08c00, self.0.untyped(), self.1.untyped(), self.2.untyped()) }
+    fn emit(self, sink: &mut impl Sink) { shapes::emit2(sink, &forms::CMEQ_FP_REG_FP_REG_FP_REG, 0x7ee08c00, self.0, self.1, self.2) }
 }
 
 impl<> super::neon_comparisons::CmltOperands for (Vector, Vector, Vector) {
@@ -470,22 +470,22 @@ impl<> super::neon_comparisons::CmlsOperands for (Vector, Vector, Vector) {
 
 impl<S0: FloatSize, S1: FloatSize, S2: FloatSize> super::neon_comparisons::CmltOperands for (Fpr<S0>, Fpr<S1>, Fpr<S2>) where S0: OnlyD, S1: OnlyD, S2: OnlyD {
     #[inline(always)]
-    fn emit(self, sink: &mut impl Sink) { shapes::emit4(sink, &forms::CMLT_FP_REG_FP_REG_FP_REG, 0x5ee03400, self.0.untyped(), self.1.untyped(), self.2.untyped()) }
+    fn emit(self, sink: &mut impl Sink) { shapes::emit4(sink, &forms::CMLT_FP_REG_FP_REG_FP_REG, 0x5ee03400, self.0, self.1, self.2) }
 }
 
 impl<S0: FloatSize, S1: FloatSize, S2: FloatSize> super::neon_comparisons::CmloOperands for (Fpr<S0>, Fpr<S1>, Fpr<S2>) where S0: OnlyD, S1: OnlyD, S2: OnlyD {
     #[inline(always)]
-    fn emit(self, sink: &mut impl Sink) { shapes::emit4(sink, &forms::CMLO_FP_REG_FP_REG_FP_REG, 0x7ee03400, self.0.untyped(), self.1.untyped(), self.2.untyped()) }
+    fn emit(self, sink: &mut impl Sink) { shapes::emit4(sink, &forms::CMLO_FP_REG_FP_REG_FP_REG, 0x7ee03400, self.0, self.1, self.2) }
 }
 
 impl<S0: FloatSize, S1: FloatSize, S2: FloatSize> super::neon_comparisons::CmleOperands for (Fpr<S0>, Fpr<S1>, Fpr<S2>) where S0: OnlyD, S1: OnlyD, S2: OnlyD {
     #[inline(always)]
-    fn emit(self, sink: &mut impl Sink) { shapes::emit4(sink, &forms::CMLE_FP_REG_FP_REG_FP_REG, 0x5ee03c00, self.0.untyped(), self.1.untyped(), self.2.untyped()) }
+    fn emit(self, sink: &mut impl Sink) { shapes::emit4(sink, &forms::CMLE_FP_REG_FP_REG_FP_REG, 0x5ee03c00, self.0, self.1, self.2) }
 }
 
 impl<S0: FloatSize, S1: FloatSize, S2: FloatSize> super::neon_comparisons::CmlsOperands for (Fpr<S0>, Fpr<S1>, Fpr<S2>) where S0: OnlyD, S1: OnlyD, S2: OnlyD {
     #[inline(always)]
-    fn emit(self, sink: &mut impl Sink) { shapes::emit4(sink, &forms::CMLS_FP_REG_FP_REG_FP_REG, 0x7ee03c00, self.0.untyped(), self.1.untyped(), self.2.untyped()) }
+    fn emit(self, sink: &mut impl Sink) { shapes::emit4(sink, &forms::CMLS_FP_REG_FP_REG_FP_REG, 0x7ee03c00, self.0, self.1, self.2) }
 }
 
 impl<T2: Integer> super::neon_comparisons::CmgtOperands for (Vector, Vector, T2) {
@@ -515,27 +515,27 @@ impl<T2: Integer> super::neon_comparisons::CmltOperands for (Vector, Vector, T2)
 
 impl<S0: FloatSize, S1: FloatSize, T2: Integer> super::neon_comparisons::CmgtOperands for (Fpr<S0>, Fpr<S1>, T2) where S0: OnlyD, S1: OnlyD {
     #[inline(always)]
-    fn emit(self, sink: &mut impl Sink) { shapes::emit6(sink, &forms::CMGT_FP_REG_FP_REG_IMM, 0x5ee08800, self.0.untyped(), self.1.untyped(), imm(self.2)) }
+    fn emit(self, sink: &mut impl Sink) { shapes::emit6(sink, &forms::CMGT_FP_REG_FP_REG_IMM, 0x5ee08800, self.0, self.1, imm(self.2)) }
 }
 
 impl<S0: FloatSize, S1: FloatSize, T2: Integer> super::neon_comparisons::CmgeOperands for (Fpr<S0>, Fpr<S1>, T2) where S0: OnlyD, S1: OnlyD {
     #[inline(always)]
-    fn emit(self, sink: &mut impl Sink) { shapes::emit6(sink, &forms::CMGE_FP_REG_FP_REG_IMM, 0x7ee08800, self.0.untyped(), self.1.untyped(), imm(self.2)) }
+    fn emit(self, sink: &mut impl Sink) { shapes::emit6(sink, &forms::CMGE_FP_REG_FP_REG_IMM, 0x7ee08800, self.0, self.1, imm(self.2)) }
 }
 
 impl<S0: FloatSize, S1: FloatSize, T2: Integer> super::neon_comparisons::CmeqOperands for (Fpr<S0>, Fpr<S1>, T2) where S0: OnlyD, S1: OnlyD {
     #[inline(always)]
-    fn emit(self, sink: &mut impl Sink) { shapes::emit6(sink, &forms::CMEQ_FP_REG_FP_REG_IMM, 0x5ee09800, self.0.untyped(), self.1.untyped(), imm(self.2)) }
+    fn emit(self, sink: &mut impl Sink) { shapes::emit6(sink, &forms::CMEQ_FP_REG_FP_REG_IMM, 0x5ee09800, self.0, self.1, imm(self.2)) }
 }
 
 impl<S0: FloatSize, S1: FloatSize, T2: Integer> super::neon_comparisons::CmleOperands for (Fpr<S0>, Fpr<S1>, T2) where S0: OnlyD, S1: OnlyD {
     #[inline(always)]
-    fn emit(self, sink: &mut impl Sink) { shapes::emit6(sink, &forms::CMLE_FP_REG_FP_REG_IMM, 0x7ee09800, self.0.untyped(), self.1.untyped(), imm(self.2)) }
+    fn emit(self, sink: &mut impl Sink) { shapes::emit6(sink, &forms::CMLE_FP_REG_FP_REG_IMM, 0x7ee09800, self.0, self.1, imm(self.2)) }
 }
 
 impl<S0: FloatSize, S1: FloatSize, T2: Integer> super::neon_comparisons::CmltOperands for (Fpr<S0>, Fpr<S1>, T2) where S0: OnlyD, S1: OnlyD {
     #[inline(always)]
-    fn emit(self, sink: &mut impl Sink) { shapes::emit6(sink, &forms::CMLT_FP_REG_FP_REG_IMM, 0x5ee0a800, self.0.untyped(), self.1.untyped(), imm(self.2)) }
+    fn emit(self, sink: &mut impl Sink) { shapes::emit6(sink, &forms::CMLT_FP_REG_FP_REG_IMM, 0x5ee0a800, self.0, self.1, imm(self.2)) }
 }
 
 impl<> super::neon_comparisons::FcmeqOperands for (Vector, Vector, Vector) {
@@ -565,27 +565,27 @@ impl<> super::neon_comparisons::FacgtOperands for (Vector, Vector, Vector) {
 
 impl<S0: FloatSize, S1: FloatSize, S2: FloatSize> super::neon_comparisons::FcmeqOperands for (Fpr<S0>, Fpr<S1>, Fpr<S2>) where S0: OnlyHSD, S1: OnlyHSD, S0: SameSize<S1>, S2: OnlyHSD, S0: SameSize<S2>, S1: SameSize<S2> {
     #[inline(always)]
-    fn emit(self, sink: &mut impl Sink) { shapes::emit8(sink, &forms::FCMEQ_FP_REG_FP_REG_FP_REG, 0x5e402400, self.0.untyped(), self.1.untyped(), self.2.untyped()) }
+    fn emit(self, sink: &mut impl Sink) { shapes::emit8(sink, &forms::FCMEQ_FP_REG_FP_REG_FP_REG, 0x5e402400, self.0, self.1, self.2) }
 }
 
 impl<S0: FloatSize, S1: FloatSize, S2: FloatSize> super::neon_comparisons::FcmgeOperands for (Fpr<S0>, Fpr<S1>, Fpr<S2>) where S0: OnlyHSD, S1: OnlyHSD, S0: SameSize<S1>, S2: OnlyHSD, S0: SameSize<S2>, S1: SameSize<S2> {
     #[inline(always)]
-    fn emit(self, sink: &mut impl Sink) { shapes::emit8(sink, &forms::FCMGE_FP_REG_FP_REG_FP_REG, 0x7e402400, self.0.untyped(), self.1.untyped(), self.2.untyped()) }
+    fn emit(self, sink: &mut impl Sink) { shapes::emit8(sink, &forms::FCMGE_FP_REG_FP_REG_FP_REG, 0x7e402400, self.0, self.1, self.2) }
 }
 
 impl<S0: FloatSize, S1: FloatSize, S2: FloatSize> super::neon_comparisons::FcmgtOperands for (Fpr<S0>, Fpr<S1>, Fpr<S2>) where S0: OnlyHSD, S1: OnlyHSD, S0: SameSize<S1>, S2: OnlyHSD, S0: SameSize<S2>, S1: SameSize<S2> {
     #[inline(always)]
-    fn emit(self, sink: &mut impl Sink) { shapes::emit8(sink, &forms::FCMGT_FP_REG_FP_REG_FP_REG, 0x7ec02400, self.0.untyped(), self.1.untyped(), self.2.untyped()) }
+    fn emit(self, sink: &mut impl Sink) { shapes::emit8(sink, &forms::FCMGT_FP_REG_FP_REG_FP_REG, 0x7ec02400, self.0, self.1, self.2) }
 }
 
 impl<S0: FloatSize, S1: FloatSize, S2: FloatSize> super::neon_comparisons::FacgeOperands for (Fpr<S0>, Fpr<S1>, Fpr<S2>) where S0: OnlyHSD, S1: OnlyHSD, S0: SameSize<S1>, S2: OnlyHSD, S0: SameSize<S2>, S1: SameSize<S2> {
     #[inline(always)]
-    fn emit(self, sink: &mut impl Sink) { shapes::emit8(sink, &forms::FACGE_FP_REG_FP_REG_FP_REG, 0x7e402c00, self.0.untyped(), self.1.untyped(), self.2.untyped()) }
+    fn emit(self, sink: &mut impl Sink) { shapes::emit8(sink, &forms::FACGE_FP_REG_FP_REG_FP_REG, 0x7e402c00, self.0, self.1, self.2) }
 }
 
 impl<S0: FloatSize, S1: FloatSize, S2: FloatSize> super::neon_comparisons::FacgtOperands for (Fpr<S0>, Fpr<S1>, Fpr<S2>) where S0: OnlyHSD, S1: OnlyHSD, S0: SameSize<S1>, S2: OnlyHSD, S0: SameSize<S2>, S1: SameSize<S2> {
     #[inline(always)]
-    fn emit(self, sink: &mut impl Sink) { shapes::emit8(sink, &forms::FACGT_FP_REG_FP_REG_FP_REG, 0x7ec02c00, self.0.untyped(), self.1.untyped(), self.2.untyped()) }
+    fn emit(self, sink: &mut impl Sink) { shapes::emit8(sink, &forms::FACGT_FP_REG_FP_REG_FP_REG, 0x7ec02c00, self.0, self.1, self.2) }
 }
 
 impl<> super::neon_comparisons::FcmleOperands for (Vector, Vector, Vector) {
@@ -610,22 +610,22 @@ impl<> super::neon_comparisons::FacltOperands for (Vector, Vector, Vector) {
 
 impl<S0: FloatSize, S1: FloatSize, S2: FloatSize> super::neon_comparisons::FcmleOperands for (Fpr<S0>, Fpr<S1>, Fpr<S2>) where S0: OnlySD, S1: OnlySD, S0: SameSize<S1>, S2: OnlySD, S0: SameSize<S2>, S1: SameSize<S2> {
     #[inline(always)]
-    fn emit(self, sink: &mut impl Sink) { shapes::emit10(sink, &forms::FCMLE_FP_REG_FP_REG_FP_REG, 0x7e20e400, self.0.untyped(), self.1.untyped(), self.2.untyped()) }
+    fn emit(self, sink: &mut impl Sink) { shapes::emit10(sink, &forms::FCMLE_FP_REG_FP_REG_FP_REG, 0x7e20e400, self.0, self.1, self.2) }
 }
 
 impl<S0: FloatSize, S1: FloatSize, S2: FloatSize> super::neon_comparisons::FcmltOperands for (Fpr<S0>, Fpr<S1>, Fpr<S2>) where S0: OnlySD, S1: OnlySD, S0: SameSize<S1>, S2: OnlySD, S0: SameSize<S2>, S1: SameSize<S2> {
     #[inline(always)]
-    fn emit(self, sink: &mut impl Sink) { shapes::emit10(sink, &forms::FCMLT_FP_REG_FP_REG_FP_REG, 0x7ea0e400, self.0.untyped(), self.1.untyped(), self.2.untyped()) }
+    fn emit(self, sink: &mut impl Sink) { shapes::emit10(sink, &forms::FCMLT_FP_REG_FP_REG_FP_REG, 0x7ea0e400, self.0, self.1, self.2) }
 }
 
 impl<S0: FloatSize, S1: FloatSize, S2: FloatSize> super::neon_comparisons::FacleOperands for (Fpr<S0>, Fpr<S1>, Fpr<S2>) where S0: OnlySD, S1: OnlySD, S0: SameSize<S1>, S2: OnlySD, S0: SameSize<S2>, S1: SameSize<S2> {
     #[inline(always)]
-    fn emit(self, sink: &mut impl Sink) { shapes::emit10(sink, &forms::FACLE_FP_REG_FP_REG_FP_REG, 0x7e20ec00, self.0.untyped(), self.1.untyped(), self.2.untyped()) }
+    fn emit(self, sink: &mut impl Sink) { shapes::emit10(sink, &forms::FACLE_FP_REG_FP_REG_FP_REG, 0x7e20ec00, self.0, self.1, self.2) }
 }
 
 impl<S0: FloatSize, S1: FloatSize, S2: FloatSize> super::neon_comparisons::FacltOperands for (Fpr<S0>, Fpr<S1>, Fpr<S2>) where S0: OnlySD, S1: OnlySD, S0: SameSize<S1>, S2: OnlySD, S0: SameSize<S2>, S1: SameSize<S2> {
     #[inline(always)]
-    fn emit(self, sink: &mut impl Sink) { shapes::emit10(sink, &forms::FACLT_FP_REG_FP_REG_FP_REG, 0x7ea0ec00, self.0.untyped(), self.1.untyped(), self.2.untyped()) }
+    fn emit(self, sink: &mut impl Sink) { shapes::emit10(sink, &forms::FACLT_FP_REG_FP_REG_FP_REG, 0x7ea0ec00, self.0, self.1, self.2) }
 }
 
 impl<> super::neon_comparisons::FcmgtOperands for (Vector, Vector, f64) {
@@ -655,52 +655,52 @@ impl<> super::neon_comparisons::FcmltOperands for (Vector, Vector, f64) {
 
 impl<S0: FloatSize, S1: FloatSize> super::neon_comparisons::FcmgtOperands for (Fpr<S0>, Fpr<S1>, f32) where S0: OnlyHSD, S1: OnlyHSD, S0: SameSize<S1>, f32: FloatFor<S0> {
     #[inline(always)]
-    fn emit(self, sink: &mut impl Sink) { shapes::emit12(sink, &forms::FCMGT_FP_REG_FP_REG_F64, 0x5ef8c800, self.0.untyped(), self.1.untyped(), f64::from(self.2)) }
+    fn emit(self, sink: &mut impl Sink) { shapes::emit12(sink, &forms::FCMGT_FP_REG_FP_REG_F64, 0x5ef8c800, self.0, self.1, f64::from(self.2)) }
 }
 
 impl<S0: FloatSize, S1: FloatSize> super::neon_comparisons::FcmgtOperands for (Fpr<S0>, Fpr<S1>, f64) where S0: OnlyHSD, S1: OnlyHSD, S0: SameSize<S1>, f64: FloatFor<S0> {
     #[inline(always)]
-    fn emit(self, sink: &mut impl Sink) { shapes::emit12(sink, &forms::FCMGT_FP_REG_FP_REG_F64, 0x5ef8c800, self.0.untyped(), self.1.untyped(), f64::from(self.2)) }
+    fn emit(self, sink: &mut impl Sink) { shapes::emit12(sink, &forms::FCMGT_FP_REG_FP_REG_F64, 0x5ef8c800, self.0, self.1, f64::from(self.2)) }
 }
 
 impl<S0: FloatSize, S1: FloatSize> super::neon_comparisons::FcmgeOperands for (Fpr<S0>, Fpr<S1>, f32) where S0: OnlyHSD, S1: OnlyHSD, S0: SameSize<S1>, f32: FloatFor<S0> {
     #[inline(always)]
-    fn emit(self, sink: &mut impl Sink) { shapes::emit12(sink, &forms::FCMGE_FP_REG_FP_REG_F64, 0x7ef8c800, self.0.untyped(), self.1.untyped(), f64::from(self.2)) }
+    fn emit(self, sink: &mut impl Sink) { shapes::emit12(sink, &forms::FCMGE_FP_REG_FP_REG_F64, 0x7ef8c800, self.0, self.1, f64::from(self.2)) }
 }
 
 impl<S0: FloatSize, S1: FloatSize> super::neon_comparisons::FcmgeOperands for (Fpr<S0>, Fpr<S1>, f64) where S0: OnlyHSD, S1: OnlyHSD, S0: SameSize<S1>, f64: FloatFor<S0> {
     #[inline(always)]
-    fn emit(self, sink: &mut impl Sink) { shapes::emit12(sink, &forms::FCMGE_FP_REG_FP_REG_F64, 0x7ef8c800, self.0.untyped(), self.1.untyped(), f64::from(self.2)) }
+    fn emit(self, sink: &mut impl Sink) { shapes::emit12(sink, &forms::FCMGE_FP_REG_FP_REG_F64, 0x7ef8c800, self.0, self.1, f64::from(self.2)) }
 }
 
 impl<S0: FloatSize, S1: FloatSize> super::neon_comparisons::FcmeqOperands for (Fpr<S0>, Fpr<S1>, f32) where S0: OnlyHSD, S1: OnlyHSD, S0: SameSize<S1>, f32: FloatFor<S0> {
     #[inline(always)]
-    fn emit(self, sink: &mut impl Sink) { shapes::emit12(sink, &forms::FCMEQ_FP_REG_FP_REG_F64, 0x5ef8d800, self.0.untyped(), self.1.untyped(), f64::from(self.2)) }
+    fn emit(self, sink: &mut impl Sink) { shapes::emit12(sink, &forms::FCMEQ_FP_REG_FP_REG_F64, 0x5ef8d800, self.0, self.1, f64::from(self.2)) }
 }
 
 impl<S0: FloatSize, S1: FloatSize> super::neon_comparisons::FcmeqOperands for (Fpr<S0>, Fpr<S1>, f64) where S0: OnlyHSD, S1: OnlyHSD, S0: SameSize<S1>, f64: FloatFor<S0> {
     #[inline(always)]
-    fn emit(self, sink: &mut impl Sink) { shapes::emit12(sink, &forms::FCMEQ_FP_REG_FP_REG_F64, 0x5ef8d800, self.0.untyped(), self.1.untyped(), f64::from(self.2)) }
+    fn emit(self, sink: &mut impl Sink) { shapes::emit12(sink, &forms::FCMEQ_FP_REG_FP_REG_F64, 0x5ef8d800, self.0, self.1, f64::from(self.2)) }
 }
 
 impl<S0: FloatSize, S1: FloatSize> super::neon_comparisons::FcmleOperands for (Fpr<S0>, Fpr<S1>, f32) where S0: OnlyHSD, S1: OnlyHSD, S0: SameSize<S1>, f32: FloatFor<S0> {
     #[inline(always)]
-    fn emit(self, sink: &mut impl Sink) { shapes::emit12(sink, &forms::FCMLE_FP_REG_FP_REG_F64, 0x7ef8d800, self.0.untyped(), self.1.untyped(), f64::from(self.2)) }
+    fn emit(self, sink: &mut impl Sink) { shapes::emit12(sink, &forms::FCMLE_FP_REG_FP_REG_F64, 0x7ef8d800, self.0, self.1, f64::from(self.2)) }
 }
 
 impl<S0: FloatSize, S1: FloatSize> super::neon_comparisons::FcmleOperands for (Fpr<S0>, Fpr<S1>, f64) where S0: OnlyHSD, S1: OnlyHSD, S0: SameSize<S1>, f64: FloatFor<S0> {
     #[inline(always)]
-    fn emit(self, sink: &mut impl Sink) { shapes::emit12(sink, &forms::FCMLE_FP_REG_FP_REG_F64, 0x7ef8d800, self.0.untyped(), self.1.untyped(), f64::from(self.2)) }
+    fn emit(self, sink: &mut impl Sink) { shapes::emit12(sink, &forms::FCMLE_FP_REG_FP_REG_F64, 0x7ef8d800, self.0, self.1, f64::from(self.2)) }
 }
 
 impl<S0: FloatSize, S1: FloatSize> super::neon_comparisons::FcmltOperands for (Fpr<S0>, Fpr<S1>, f32) where S0: OnlyHSD, S1: OnlyHSD, S0: SameSize<S1>, f32: FloatFor<S0> {
     #[inline(always)]
-    fn emit(self, sink: &mut impl Sink) { shapes::emit12(sink, &forms::FCMLT_FP_REG_FP_REG_F64, 0x5ef8e800, self.0.untyped(), self.1.untyped(), f64::from(self.2)) }
+    fn emit(self, sink: &mut impl Sink) { shapes::emit12(sink, &forms::FCMLT_FP_REG_FP_REG_F64, 0x5ef8e800, self.0, self.1, f64::from(self.2)) }
 }
 
 impl<S0: FloatSize, S1: FloatSize> super::neon_comparisons::FcmltOperands for (Fpr<S0>, Fpr<S1>, f64) where S0: OnlyHSD, S1: OnlyHSD, S0: SameSize<S1>, f64: FloatFor<S0> {
     #[inline(always)]
-    fn emit(self, sink: &mut impl Sink) { shapes::emit12(sink, &forms::FCMLT_FP_REG_FP_REG_F64, 0x5ef8e800, self.0.untyped(), self.1.untyped(), f64::from(self.2)) }
+    fn emit(self, sink: &mut impl Sink) { shapes::emit12(sink, &forms::FCMLT_FP_REG_FP_REG_F64, 0x5ef8e800, self.0, self.1, f64::from(self.2)) }
 }
 
 pub mod shapes {
@@ -731,9 +731,8 @@ pub mod shapes {
     #[cfg_attr(not(debug_assertions), inline(always))]
     #[cfg_attr(debug_assertions, inline)]
     #[track_caller]
-    pub fn emit1(sink: &mut impl Sink, form: &'static Form, bits: u32, a: Vector, b: Vector, c: Vector) {
-        let word = encode1(sink.buffer().features(), bits, a, b, c);
-        if !put(sink, word) { slow_path3(sink, form, Operand::from(a), Operand::from(b), Operand::from(c)) }
+    pub fn emit1<K: Sink>(sink: &mut K, form: &'static Form, bits: u32, a: Vector, b: Vector, c: Vector) {
+        if !(sink.is_open() && put(sink, encode1(sink.buffer().features(), bits, a, b, c))) { slow_path3(sink, form, a, b, c) }
     }
 
     #[cfg_attr(not(debug_assertions), inline(always))]
@@ -755,9 +754,8 @@ pub mod shapes {
     #[cfg_attr(not(debug_assertions), inline(always))]
     #[cfg_attr(debug_assertions, inline)]
     #[track_caller]
-    pub fn emit2(sink: &mut impl Sink, form: &'static Form, bits: u32, a: FpReg, b: FpReg, c: FpReg) {
-        let word = encode2(sink.buffer().features(), bits, a, b, c);
-        if !put(sink, word) { slow_path3(sink, form, a, b, c) }
+    pub fn emit2<K: Sink, S0: FloatSize, S1: FloatSize, S2: FloatSize>(sink: &mut K, form: &'static Form, bits: u32, a: Fpr<S0>, b: Fpr<S1>, c: Fpr<S2>) {
+        if !(sink.is_open() && put(sink, encode2(sink.buffer().features(), bits, a.untyped(), b.untyped(), c.untyped()))) { slow_path3(sink, form, a, b, c) }
     }
 
     #[cfg_attr(not(debug_assertions), inline(always))]
@@ -785,9 +783,8 @@ pub mod shapes {
     #[cfg_attr(not(debug_assertions), inline(always))]
     #[cfg_attr(debug_assertions, inline)]
     #[track_caller]
-    pub fn emit3(sink: &mut impl Sink, form: &'static Form, bits: u32, a: Vector, b: Vector, c: Vector) {
-        let word = encode3(sink.buffer().features(), bits, a, b, c);
-        if !put(sink, word) { slow_path3(sink, form, Operand::from(a), Operand::from(b), Operand::from(c)) }
+    pub fn emit3<K: Sink>(sink: &mut K, form: &'static Form, bits: u32, a: Vector, b: Vector, c: Vector) {
+        if !(sink.is_open() && put(sink, encode3(sink.buffer().features(), bits, a, b, c))) { slow_path3(sink, form, a, b, c) }
     }
 
     #[cfg_attr(not(debug_assertions), inline(always))]
@@ -809,9 +806,8 @@ pub mod shapes {
     #[cfg_attr(not(debug_assertions), inline(always))]
     #[cfg_attr(debug_assertions, inline)]
     #[track_caller]
-    pub fn emit4(sink: &mut impl Sink, form: &'static Form, bits: u32, a: FpReg, b: FpReg, c: FpReg) {
-        let word = encode4(sink.buffer().features(), bits, a, b, c);
-        if !put(sink, word) { slow_path3(sink, form, a, b, c) }
+    pub fn emit4<K: Sink, S0: FloatSize, S1: FloatSize, S2: FloatSize>(sink: &mut K, form: &'static Form, bits: u32, a: Fpr<S0>, b: Fpr<S1>, c: Fpr<S2>) {
+        if !(sink.is_open() && put(sink, encode4(sink.buffer().features(), bits, a.untyped(), b.untyped(), c.untyped()))) { slow_path3(sink, form, a, b, c) }
     }
 
     #[cfg_attr(not(debug_assertions), inline(always))]
@@ -839,9 +835,8 @@ pub mod shapes {
     #[cfg_attr(not(debug_assertions), inline(always))]
     #[cfg_attr(debug_assertions, inline)]
     #[track_caller]
-    pub fn emit5(sink: &mut impl Sink, form: &'static Form, bits: u32, a: Vector, b: Vector, c: Imm) {
-        let word = encode5(sink.buffer().features(), bits, a, b, c);
-        if !put(sink, word) { slow_path3(sink, form, Operand::from(a), Operand::from(b), c) }
+    pub fn emit5<K: Sink>(sink: &mut K, form: &'static Form, bits: u32, a: Vector, b: Vector, c: Imm) {
+        if !(sink.is_open() && put(sink, encode5(sink.buffer().features(), bits, a, b, c))) { slow_path3(sink, form, a, b, c) }
     }
 
     #[cfg_attr(not(debug_assertions), inline(always))]
@@ -863,9 +858,8 @@ pub mod shapes {
     #[cfg_attr(not(debug_assertions), inline(always))]
     #[cfg_attr(debug_assertions, inline)]
     #[track_caller]
-    pub fn emit6(sink: &mut impl Sink, form: &'static Form, bits: u32, a: FpReg, b: FpReg, c: Imm) {
-        let word = encode6(sink.buffer().features(), bits, a, b, c);
-        if !put(sink, word) { slow_path3(sink, form, a, b, c) }
+    pub fn emit6<K: Sink, S0: FloatSize, S1: FloatSize>(sink: &mut K, form: &'static Form, bits: u32, a: Fpr<S0>, b: Fpr<S1>, c: Imm) {
+        if !(sink.is_open() && put(sink, encode6(sink.buffer().features(), bits, a.untyped(), b.untyped(), c))) { slow_path3(sink, form, a, b, c) }
     }
 
     #[cfg_attr(not(debug_assertions), inline(always))]
@@ -901,9 +895,8 @@ pub mod shapes {
     #[cfg_attr(not(debug_assertions), inline(always))]
     #[cfg_attr(debug_assertions, inline)]
     #[track_caller]
-    pub fn emit7(sink: &mut impl Sink, form: &'static Form, bits: u32, a: Vector, b: Vector, c: Vector) {
-        let word = encode7(sink.buffer().features(), bits, a, b, c);
-        if !put(sink, word) { slow_path3(sink, form, Operand::from(a), Operand::from(b), Operand::from(c)) }
+    pub fn emit7<K: Sink>(sink: &mut K, form: &'static Form, bits: u32, a: Vector, b: Vector, c: Vector) {
+        if !(sink.is_open() && put(sink, encode7(sink.buffer().features(), bits, a, b, c))) { slow_path3(sink, form, a, b, c) }
     }
 
     #[cfg_attr(not(debug_assertions), inline(always))]
@@ -937,9 +930,8 @@ pub mod shapes {
     #[cfg_attr(not(debug_assertions), inline(always))]
     #[cfg_attr(debug_assertions, inline)]
     #[track_caller]
-    pub fn emit8(sink: &mut impl Sink, form: &'static Form, bits: u32, a: FpReg, b: FpReg, c: FpReg) {
-        let word = encode8(sink.buffer().features(), bits, a, b, c);
-        if !put(sink, word) { slow_path3(sink, form, a, b, c) }
+    pub fn emit8<K: Sink, S0: FloatSize, S1: FloatSize, S2: FloatSize>(sink: &mut K, form: &'static Form, bits: u32, a: Fpr<S0>, b: Fpr<S1>, c: Fpr<S2>) {
+        if !(sink.is_open() && put(sink, encode8(sink.buffer().features(), bits, a.untyped(), b.untyped(), c.untyped()))) { slow_path3(sink, form, a, b, c) }
     }
 
     #[cfg_attr(not(debug_assertions), inline(always))]
@@ -975,9 +967,8 @@ pub mod shapes {
     #[cfg_attr(not(debug_assertions), inline(always))]
     #[cfg_attr(debug_assertions, inline)]
     #[track_caller]
-    pub fn emit9(sink: &mut impl Sink, form: &'static Form, bits: u32, a: Vector, b: Vector, c: Vector) {
-        let word = encode9(sink.buffer().features(), bits, a, b, c);
-        if !put(sink, word) { slow_path3(sink, form, Operand::from(a), Operand::from(b), Operand::from(c)) }
+    pub fn emit9<K: Sink>(sink: &mut K, form: &'static Form, bits: u32, a: Vector, b: Vector, c: Vector) {
+        if !(sink.is_open() && put(sink, encode9(sink.buffer().features(), bits, a, b, c))) { slow_path3(sink, form, a, b, c) }
     }
 
     #[cfg_attr(not(debug_assertions), inline(always))]
@@ -1000,9 +991,8 @@ pub mod shapes {
     #[cfg_attr(not(debug_assertions), inline(always))]
     #[cfg_attr(debug_assertions, inline)]
     #[track_caller]
-    pub fn emit10(sink: &mut impl Sink, form: &'static Form, bits: u32, a: FpReg, b: FpReg, c: FpReg) {
-        let word = encode10(sink.buffer().features(), bits, a, b, c);
-        if !put(sink, word) { slow_path3(sink, form, a, b, c) }
+    pub fn emit10<K: Sink, S0: FloatSize, S1: FloatSize, S2: FloatSize>(sink: &mut K, form: &'static Form, bits: u32, a: Fpr<S0>, b: Fpr<S1>, c: Fpr<S2>) {
+        if !(sink.is_open() && put(sink, encode10(sink.buffer().features(), bits, a.untyped(), b.untyped(), c.untyped()))) { slow_path3(sink, form, a, b, c) }
     }
 
     #[cfg_attr(not(debug_assertions), inline(always))]
@@ -1038,9 +1028,8 @@ pub mod shapes {
     #[cfg_attr(not(debug_assertions), inline(always))]
     #[cfg_attr(debug_assertions, inline)]
     #[track_caller]
-    pub fn emit11(sink: &mut impl Sink, form: &'static Form, bits: u32, a: Vector, b: Vector, c: f64) {
-        let word = encode11(sink.buffer().features(), bits, a, b, c);
-        if !put(sink, word) { slow_path3(sink, form, Operand::from(a), Operand::from(b), c) }
+    pub fn emit11<K: Sink>(sink: &mut K, form: &'static Form, bits: u32, a: Vector, b: Vector, c: f64) {
+        if !(sink.is_open() && put(sink, encode11(sink.buffer().features(), bits, a, b, c))) { slow_path3(sink, form, a, b, Operand::from(c)) }
     }
 
     #[cfg_attr(not(debug_assertions), inline(always))]
@@ -1074,9 +1063,8 @@ pub mod shapes {
     #[cfg_attr(not(debug_assertions), inline(always))]
     #[cfg_attr(debug_assertions, inline)]
     #[track_caller]
-    pub fn emit12(sink: &mut impl Sink, form: &'static Form, bits: u32, a: FpReg, b: FpReg, c: f64) {
-        let word = encode12(sink.buffer().features(), bits, a, b, c);
-        if !put(sink, word) { slow_path3(sink, form, a, b, c) }
+    pub fn emit12<K: Sink, S0: FloatSize, S1: FloatSize>(sink: &mut K, form: &'static Form, bits: u32, a: Fpr<S0>, b: Fpr<S1>, c: f64) {
+        if !(sink.is_open() && put(sink, encode12(sink.buffer().features(), bits, a.untyped(), b.untyped(), c))) { slow_path3(sink, form, a, b, Operand::from(c)) }
     }
 }
 

@@ -596,17 +596,17 @@ impl<> super::neon_crypto::AesimcOperands for (Vector, Vector) {
 
 impl<S0: FloatSize, S1: FloatSize> super::neon_crypto::Sha1cOperands for (Fpr<S0>, Fpr<S1>, Vector) where S0: OnlyQ, S1: OnlyS {
     #[inline(always)]
-    fn emit(self, sink: &mut impl Sink) { shapes::emit2(sink, &forms::SHA1C_FP_REG_FP_REG_VECTOR, 0x5e000000, self.0.untyped(), self.1.untyped(), self.2) }
+    fn emit(self, sink: &mut impl Sink) { shapes::emit2(sink, &forms::SHA1C_FP_REG_FP_REG_VECTOR, 0x5e000000, self.0, self.1, self.2) }
 }
 
 impl<S0: FloatSize, S1: FloatSize> super::neon_crypto::Sha1pOperands for (Fpr<S0>, Fpr<S1>, Vector) where S0: OnlyQ, S1: OnlyS {
     #[inline(always)]
-    fn emit(self, sink: &mut impl Sink) { shapes::emit2(sink, &forms::SHA1P_FP_REG_FP_REG_VECTOR, 0x5e001000, self.0.untyped(), self.1.untyped(), self.2) }
+    fn emit(self, sink: &mut impl Sink) { shapes::emit2(sink, &forms::SHA1P_FP_REG_FP_REG_VECTOR, 0x5e001000, self.0, self.1, self.2) }
 }
 
 impl<S0: FloatSize, S1: FloatSize> super::neon_crypto::Sha1mOperands for (Fpr<S0>, Fpr<S1>, Vector) where S0: OnlyQ, S1: OnlyS {
     #[inline(always)]
-    fn emit(self, sink: &mut impl Sink) { shapes::emit2(sink, &forms::SHA1M_FP_REG_FP_REG_VECTOR, 0x5e002000, self.0.untyped(), self.1.untyped(), self.2) }
+    fn emit(self, sink: &mut impl Sink) { shapes::emit2(sink, &forms::SHA1M_FP_REG_FP_REG_VECTOR, 0x5e002000, self.0, self.1, self.2) }
 }
 
 impl<> super::neon_crypto::Sha1su0Operands for (Vector, Vector, Vector) {
@@ -616,7 +616,7 @@ impl<> super::neon_crypto::Sha1su0Operands for (Vector, Vector, Vector) {
 
 impl<S0: FloatSize, S1: FloatSize> super::neon_crypto::Sha1hOperands for (Fpr<S0>, Fpr<S1>) where S0: OnlyS, S1: OnlyS {
     #[inline(always)]
-    fn emit(self, sink: &mut impl Sink) { shapes::emit4(sink, &forms::SHA1H_FP_REG_FP_REG, 0x5e280800, self.0.untyped(), self.1.untyped()) }
+    fn emit(self, sink: &mut impl Sink) { shapes::emit4(sink, &forms::SHA1H_FP_REG_FP_REG, 0x5e280800, self.0, self.1) }
 }
 
 impl<> super::neon_crypto::Sha1su1Operands for (Vector, Vector) {
@@ -626,12 +626,12 @@ impl<> super::neon_crypto::Sha1su1Operands for (Vector, Vector) {
 
 impl<S0: FloatSize, S1: FloatSize> super::neon_crypto::Sha256hOperands for (Fpr<S0>, Fpr<S1>, Vector) where S0: OnlyQ, S1: OnlyQ {
     #[inline(always)]
-    fn emit(self, sink: &mut impl Sink) { shapes::emit6(sink, &forms::SHA256H_FP_REG_FP_REG_VECTOR, 0x5e004000, self.0.untyped(), self.1.untyped(), self.2) }
+    fn emit(self, sink: &mut impl Sink) { shapes::emit6(sink, &forms::SHA256H_FP_REG_FP_REG_VECTOR, 0x5e004000, self.0, self.1, self.2) }
 }
 
 impl<S0: FloatSize, S1: FloatSize> super::neon_crypto::Sha256h2Operands for (Fpr<S0>, Fpr<S1>, Vector) where S0: OnlyQ, S1: OnlyQ {
     #[inline(always)]
-    fn emit(self, sink: &mut impl Sink) { shapes::emit6(sink, &forms::SHA256H2_FP_REG_FP_REG_VECTOR, 0x5e005000, self.0.untyped(), self.1.untyped(), self.2) }
+    fn emit(self, sink: &mut impl Sink) { shapes::emit6(sink, &forms::SHA256H2_FP_REG_FP_REG_VECTOR, 0x5e005000, self.0, self.1, self.2) }
 }
 
 impl<> super::neon_crypto::Sha256su1Operands for (Vector, Vector, Vector) {
@@ -646,12 +646,12 @@ impl<> super::neon_crypto::Sha256su0Operands for (Vector, Vector) {
 
 impl<S0: FloatSize, S1: FloatSize> super::neon_crypto::Sha512hOperands for (Fpr<S0>, Fpr<S1>, Vector) where S0: OnlyQ, S1: OnlyQ {
     #[inline(always)]
-    fn emit(self, sink: &mut impl Sink) { shapes::emit9(sink, &forms::SHA512H_FP_REG_FP_REG_VECTOR, 0xce608000, self.0.untyped(), self.1.untyped(), self.2) }
+    fn emit(self, sink: &mut impl Sink) { shapes::emit9(sink, &forms::SHA512H_FP_REG_FP_REG_VECTOR, 0xce608000, self.0, self.1, self.2) }
 }
 
 impl<S0: FloatSize, S1: FloatSize> super::neon_crypto::Sha512h2Operands for (Fpr<S0>, Fpr<S1>, Vector) where S0: OnlyQ, S1: OnlyQ {
     #[inline(always)]
-    fn emit(self, sink: &mut impl Sink) { shapes::emit9(sink, &forms::SHA512H2_FP_REG_FP_REG_VECTOR, 0xce608400, self.0.untyped(), self.1.untyped(), self.2) }
+    fn emit(self, sink: &mut impl Sink) { shapes::emit9(sink, &forms::SHA512H2_FP_REG_FP_REG_VECTOR, 0xce608400, self.0, self.1, self.2) }
 }
 
 impl<> super::neon_crypto::Sha512su1Operands for (Vector, Vector, Vector) {
@@ -750,9 +750,8 @@ pub mod shapes {
     #[cfg_attr(not(debug_assertions), inline(always))]
     #[cfg_attr(debug_assertions, inline)]
     #[track_caller]
-    pub fn emit1(sink: &mut impl Sink, form: &'static Form, bits: u32, a: Vector, b: Vector) {
-        let word = encode1(sink.buffer().features(), bits, a, b);
-        if !put(sink, word) { slow_path2(sink, form, Operand::from(a), Operand::from(b)) }
+    pub fn emit1<K: Sink>(sink: &mut K, form: &'static Form, bits: u32, a: Vector, b: Vector) {
+        if !(sink.is_open() && put(sink, encode1(sink.buffer().features(), bits, a, b))) { slow_path2(sink, form, a, b) }
     }
 
     #[cfg_attr(not(debug_assertions), inline(always))]
@@ -774,9 +773,8 @@ pub mod shapes {
     #[cfg_attr(not(debug_assertions), inline(always))]
     #[cfg_attr(debug_assertions, inline)]
     #[track_caller]
-    pub fn emit2(sink: &mut impl Sink, form: &'static Form, bits: u32, a: FpReg, b: FpReg, c: Vector) {
-        let word = encode2(sink.buffer().features(), bits, a, b, c);
-        if !put(sink, word) { slow_path3(sink, form, a, b, Operand::from(c)) }
+    pub fn emit2<K: Sink, S0: FloatSize, S1: FloatSize>(sink: &mut K, form: &'static Form, bits: u32, a: Fpr<S0>, b: Fpr<S1>, c: Vector) {
+        if !(sink.is_open() && put(sink, encode2(sink.buffer().features(), bits, a.untyped(), b.untyped(), c))) { slow_path3(sink, form, a, b, c) }
     }
 
     #[cfg_attr(not(debug_assertions), inline(always))]
@@ -798,9 +796,8 @@ pub mod shapes {
     #[cfg_attr(not(debug_assertions), inline(always))]
     #[cfg_attr(debug_assertions, inline)]
     #[track_caller]
-    pub fn emit3(sink: &mut impl Sink, form: &'static Form, bits: u32, a: Vector, b: Vector, c: Vector) {
-        let word = encode3(sink.buffer().features(), bits, a, b, c);
-        if !put(sink, word) { slow_path3(sink, form, Operand::from(a), Operand::from(b), Operand::from(c)) }
+    pub fn emit3<K: Sink>(sink: &mut K, form: &'static Form, bits: u32, a: Vector, b: Vector, c: Vector) {
+        if !(sink.is_open() && put(sink, encode3(sink.buffer().features(), bits, a, b, c))) { slow_path3(sink, form, a, b, c) }
     }
 
     #[cfg_attr(not(debug_assertions), inline(always))]
@@ -821,9 +818,8 @@ pub mod shapes {
     #[cfg_attr(not(debug_assertions), inline(always))]
     #[cfg_attr(debug_assertions, inline)]
     #[track_caller]
-    pub fn emit4(sink: &mut impl Sink, form: &'static Form, bits: u32, a: FpReg, b: FpReg) {
-        let word = encode4(sink.buffer().features(), bits, a, b);
-        if !put(sink, word) { slow_path2(sink, form, a, b) }
+    pub fn emit4<K: Sink, S0: FloatSize, S1: FloatSize>(sink: &mut K, form: &'static Form, bits: u32, a: Fpr<S0>, b: Fpr<S1>) {
+        if !(sink.is_open() && put(sink, encode4(sink.buffer().features(), bits, a.untyped(), b.untyped()))) { slow_path2(sink, form, a, b) }
     }
 
     #[cfg_attr(not(debug_assertions), inline(always))]
@@ -844,9 +840,8 @@ pub mod shapes {
     #[cfg_attr(not(debug_assertions), inline(always))]
     #[cfg_attr(debug_assertions, inline)]
     #[track_caller]
-    pub fn emit5(sink: &mut impl Sink, form: &'static Form, bits: u32, a: Vector, b: Vector) {
-        let word = encode5(sink.buffer().features(), bits, a, b);
-        if !put(sink, word) { slow_path2(sink, form, Operand::from(a), Operand::from(b)) }
+    pub fn emit5<K: Sink>(sink: &mut K, form: &'static Form, bits: u32, a: Vector, b: Vector) {
+        if !(sink.is_open() && put(sink, encode5(sink.buffer().features(), bits, a, b))) { slow_path2(sink, form, a, b) }
     }
 
     #[cfg_attr(not(debug_assertions), inline(always))]
@@ -868,9 +863,8 @@ pub mod shapes {
     #[cfg_attr(not(debug_assertions), inline(always))]
     #[cfg_attr(debug_assertions, inline)]
     #[track_caller]
-    pub fn emit6(sink: &mut impl Sink, form: &'static Form, bits: u32, a: FpReg, b: FpReg, c: Vector) {
-        let word = encode6(sink.buffer().features(), bits, a, b, c);
-        if !put(sink, word) { slow_path3(sink, form, a, b, Operand::from(c)) }
+    pub fn emit6<K: Sink, S0: FloatSize, S1: FloatSize>(sink: &mut K, form: &'static Form, bits: u32, a: Fpr<S0>, b: Fpr<S1>, c: Vector) {
+        if !(sink.is_open() && put(sink, encode6(sink.buffer().features(), bits, a.untyped(), b.untyped(), c))) { slow_path3(sink, form, a, b, c) }
     }
 
     #[cfg_attr(not(debug_assertions), inline(always))]
@@ -892,9 +886,8 @@ pub mod shapes {
     #[cfg_attr(not(debug_assertions), inline(always))]
     #[cfg_attr(debug_assertions, inline)]
     #[track_caller]
-    pub fn emit7(sink: &mut impl Sink, form: &'static Form, bits: u32, a: Vector, b: Vector, c: Vector) {
-        let word = encode7(sink.buffer().features(), bits, a, b, c);
-        if !put(sink, word) { slow_path3(sink, form, Operand::from(a), Operand::from(b), Operand::from(c)) }
+    pub fn emit7<K: Sink>(sink: &mut K, form: &'static Form, bits: u32, a: Vector, b: Vector, c: Vector) {
+        if !(sink.is_open() && put(sink, encode7(sink.buffer().features(), bits, a, b, c))) { slow_path3(sink, form, a, b, c) }
     }
 
     #[cfg_attr(not(debug_assertions), inline(always))]
@@ -915,9 +908,8 @@ pub mod shapes {
     #[cfg_attr(not(debug_assertions), inline(always))]
     #[cfg_attr(debug_assertions, inline)]
     #[track_caller]
-    pub fn emit8(sink: &mut impl Sink, form: &'static Form, bits: u32, a: Vector, b: Vector) {
-        let word = encode8(sink.buffer().features(), bits, a, b);
-        if !put(sink, word) { slow_path2(sink, form, Operand::from(a), Operand::from(b)) }
+    pub fn emit8<K: Sink>(sink: &mut K, form: &'static Form, bits: u32, a: Vector, b: Vector) {
+        if !(sink.is_open() && put(sink, encode8(sink.buffer().features(), bits, a, b))) { slow_path2(sink, form, a, b) }
     }
 
     #[cfg_attr(not(debug_assertions), inline(always))]
@@ -939,9 +931,8 @@ pub mod shapes {
     #[cfg_attr(not(debug_assertions), inline(always))]
     #[cfg_attr(debug_assertions, inline)]
     #[track_caller]
-    pub fn emit9(sink: &mut impl Sink, form: &'static Form, bits: u32, a: FpReg, b: FpReg, c: Vector) {
-        let word = encode9(sink.buffer().features(), bits, a, b, c);
-        if !put(sink, word) { slow_path3(sink, form, a, b, Operand::from(c)) }
+    pub fn emit9<K: Sink, S0: FloatSize, S1: FloatSize>(sink: &mut K, form: &'static Form, bits: u32, a: Fpr<S0>, b: Fpr<S1>, c: Vector) {
+        if !(sink.is_open() && put(sink, encode9(sink.buffer().features(), bits, a.untyped(), b.untyped(), c))) { slow_path3(sink, form, a, b, c) }
     }
 
     #[cfg_attr(not(debug_assertions), inline(always))]
@@ -963,9 +954,8 @@ pub mod shapes {
     #[cfg_attr(not(debug_assertions), inline(always))]
     #[cfg_attr(debug_assertions, inline)]
     #[track_caller]
-    pub fn emit10(sink: &mut impl Sink, form: &'static Form, bits: u32, a: Vector, b: Vector, c: Vector) {
-        let word = encode10(sink.buffer().features(), bits, a, b, c);
-        if !put(sink, word) { slow_path3(sink, form, Operand::from(a), Operand::from(b), Operand::from(c)) }
+    pub fn emit10<K: Sink>(sink: &mut K, form: &'static Form, bits: u32, a: Vector, b: Vector, c: Vector) {
+        if !(sink.is_open() && put(sink, encode10(sink.buffer().features(), bits, a, b, c))) { slow_path3(sink, form, a, b, c) }
     }
 
     #[cfg_attr(not(debug_assertions), inline(always))]
@@ -986,9 +976,8 @@ pub mod shapes {
     #[cfg_attr(not(debug_assertions), inline(always))]
     #[cfg_attr(debug_assertions, inline)]
     #[track_caller]
-    pub fn emit11(sink: &mut impl Sink, form: &'static Form, bits: u32, a: Vector, b: Vector) {
-        let word = encode11(sink.buffer().features(), bits, a, b);
-        if !put(sink, word) { slow_path2(sink, form, Operand::from(a), Operand::from(b)) }
+    pub fn emit11<K: Sink>(sink: &mut K, form: &'static Form, bits: u32, a: Vector, b: Vector) {
+        if !(sink.is_open() && put(sink, encode11(sink.buffer().features(), bits, a, b))) { slow_path2(sink, form, a, b) }
     }
 
     #[cfg_attr(not(debug_assertions), inline(always))]
@@ -1011,9 +1000,8 @@ pub mod shapes {
     #[cfg_attr(not(debug_assertions), inline(always))]
     #[cfg_attr(debug_assertions, inline)]
     #[track_caller]
-    pub fn emit12(sink: &mut impl Sink, form: &'static Form, bits: u32, a: Vector, b: Vector, c: Vector, d: Vector) {
-        let word = encode12(sink.buffer().features(), bits, a, b, c, d);
-        if !put(sink, word) { slow_path4(sink, form, Operand::from(a), Operand::from(b), Operand::from(c), Operand::from(d)) }
+    pub fn emit12<K: Sink>(sink: &mut K, form: &'static Form, bits: u32, a: Vector, b: Vector, c: Vector, d: Vector) {
+        if !(sink.is_open() && put(sink, encode12(sink.buffer().features(), bits, a, b, c, d))) { slow_path4(sink, form, a, b, c, d) }
     }
 
     #[cfg_attr(not(debug_assertions), inline(always))]
@@ -1035,9 +1023,8 @@ pub mod shapes {
     #[cfg_attr(not(debug_assertions), inline(always))]
     #[cfg_attr(debug_assertions, inline)]
     #[track_caller]
-    pub fn emit13(sink: &mut impl Sink, form: &'static Form, bits: u32, a: Vector, b: Vector, c: Vector) {
-        let word = encode13(sink.buffer().features(), bits, a, b, c);
-        if !put(sink, word) { slow_path3(sink, form, Operand::from(a), Operand::from(b), Operand::from(c)) }
+    pub fn emit13<K: Sink>(sink: &mut K, form: &'static Form, bits: u32, a: Vector, b: Vector, c: Vector) {
+        if !(sink.is_open() && put(sink, encode13(sink.buffer().features(), bits, a, b, c))) { slow_path3(sink, form, a, b, c) }
     }
 
     #[cfg_attr(not(debug_assertions), inline(always))]
@@ -1060,9 +1047,8 @@ pub mod shapes {
     #[cfg_attr(not(debug_assertions), inline(always))]
     #[cfg_attr(debug_assertions, inline)]
     #[track_caller]
-    pub fn emit14(sink: &mut impl Sink, form: &'static Form, bits: u32, a: Vector, b: Vector, c: Vector, d: Imm) {
-        let word = encode14(sink.buffer().features(), bits, a, b, c, d);
-        if !put(sink, word) { slow_path4(sink, form, Operand::from(a), Operand::from(b), Operand::from(c), d) }
+    pub fn emit14<K: Sink>(sink: &mut K, form: &'static Form, bits: u32, a: Vector, b: Vector, c: Vector, d: Imm) {
+        if !(sink.is_open() && put(sink, encode14(sink.buffer().features(), bits, a, b, c, d))) { slow_path4(sink, form, a, b, c, d) }
     }
 
     #[cfg_attr(not(debug_assertions), inline(always))]
@@ -1085,9 +1071,8 @@ pub mod shapes {
     #[cfg_attr(not(debug_assertions), inline(always))]
     #[cfg_attr(debug_assertions, inline)]
     #[track_caller]
-    pub fn emit15(sink: &mut impl Sink, form: &'static Form, bits: u32, a: Vector, b: Vector, c: Vector, d: Vector) {
-        let word = encode15(sink.buffer().features(), bits, a, b, c, d);
-        if !put(sink, word) { slow_path4(sink, form, Operand::from(a), Operand::from(b), Operand::from(c), Operand::from(d)) }
+    pub fn emit15<K: Sink>(sink: &mut K, form: &'static Form, bits: u32, a: Vector, b: Vector, c: Vector, d: Vector) {
+        if !(sink.is_open() && put(sink, encode15(sink.buffer().features(), bits, a, b, c, d))) { slow_path4(sink, form, a, b, c, d) }
     }
 
     #[cfg_attr(not(debug_assertions), inline(always))]
@@ -1109,9 +1094,8 @@ pub mod shapes {
     #[cfg_attr(not(debug_assertions), inline(always))]
     #[cfg_attr(debug_assertions, inline)]
     #[track_caller]
-    pub fn emit16(sink: &mut impl Sink, form: &'static Form, bits: u32, a: Vector, b: Vector, c: Lane) {
-        let word = encode16(sink.buffer().features(), bits, a, b, c);
-        if !put(sink, word) { slow_path3(sink, form, Operand::from(a), Operand::from(b), Operand::from(c)) }
+    pub fn emit16<K: Sink>(sink: &mut K, form: &'static Form, bits: u32, a: Vector, b: Vector, c: Lane) {
+        if !(sink.is_open() && put(sink, encode16(sink.buffer().features(), bits, a, b, c))) { slow_path3(sink, form, a, b, Operand::from(c)) }
     }
 
     #[cfg_attr(not(debug_assertions), inline(always))]
@@ -1133,9 +1117,8 @@ pub mod shapes {
     #[cfg_attr(not(debug_assertions), inline(always))]
     #[cfg_attr(debug_assertions, inline)]
     #[track_caller]
-    pub fn emit17(sink: &mut impl Sink, form: &'static Form, bits: u32, a: Vector, b: Vector, c: Vector) {
-        let word = encode17(sink.buffer().features(), bits, a, b, c);
-        if !put(sink, word) { slow_path3(sink, form, Operand::from(a), Operand::from(b), Operand::from(c)) }
+    pub fn emit17<K: Sink>(sink: &mut K, form: &'static Form, bits: u32, a: Vector, b: Vector, c: Vector) {
+        if !(sink.is_open() && put(sink, encode17(sink.buffer().features(), bits, a, b, c))) { slow_path3(sink, form, a, b, c) }
     }
 
     #[cfg_attr(not(debug_assertions), inline(always))]
@@ -1157,9 +1140,8 @@ pub mod shapes {
     #[cfg_attr(not(debug_assertions), inline(always))]
     #[cfg_attr(debug_assertions, inline)]
     #[track_caller]
-    pub fn emit18(sink: &mut impl Sink, form: &'static Form, bits: u32, a: Vector, b: Vector, c: Vector) {
-        let word = encode18(sink.buffer().features(), bits, a, b, c);
-        if !put(sink, word) { slow_path3(sink, form, Operand::from(a), Operand::from(b), Operand::from(c)) }
+    pub fn emit18<K: Sink>(sink: &mut K, form: &'static Form, bits: u32, a: Vector, b: Vector, c: Vector) {
+        if !(sink.is_open() && put(sink, encode18(sink.buffer().features(), bits, a, b, c))) { slow_path3(sink, form, a, b, c) }
     }
 
     #[cfg_attr(not(debug_assertions), inline(always))]
@@ -1180,9 +1162,8 @@ pub mod shapes {
     #[cfg_attr(not(debug_assertions), inline(always))]
     #[cfg_attr(debug_assertions, inline)]
     #[track_caller]
-    pub fn emit19(sink: &mut impl Sink, form: &'static Form, bits: u32, a: Vector, b: Vector) {
-        let word = encode19(sink.buffer().features(), bits, a, b);
-        if !put(sink, word) { slow_path2(sink, form, Operand::from(a), Operand::from(b)) }
+    pub fn emit19<K: Sink>(sink: &mut K, form: &'static Form, bits: u32, a: Vector, b: Vector) {
+        if !(sink.is_open() && put(sink, encode19(sink.buffer().features(), bits, a, b))) { slow_path2(sink, form, a, b) }
     }
 }
 

@@ -391,22 +391,22 @@ impl<> super::neon_float::FrsqrtsOperands for (Vector, Vector, Vector) {
 
 impl<S0: FloatSize, S1: FloatSize, S2: FloatSize> super::neon_float::FabdOperands for (Fpr<S0>, Fpr<S1>, Fpr<S2>) where S0: OnlyHSD, S1: OnlyHSD, S0: SameSize<S1>, S2: OnlyHSD, S0: SameSize<S2>, S1: SameSize<S2> {
     #[inline(always)]
-    fn emit(self, sink: &mut impl Sink) { shapes::emit2(sink, &forms::FABD_FP_REG_FP_REG_FP_REG, 0x7ec01400, self.0.untyped(), self.1.untyped(), self.2.untyped()) }
+    fn emit(self, sink: &mut impl Sink) { shapes::emit2(sink, &forms::FABD_FP_REG_FP_REG_FP_REG, 0x7ec01400, self.0, self.1, self.2) }
 }
 
 impl<S0: FloatSize, S1: FloatSize, S2: FloatSize> super::neon_float::FmulxOperands for (Fpr<S0>, Fpr<S1>, Fpr<S2>) where S0: OnlyHSD, S1: OnlyHSD, S0: SameSize<S1>, S2: OnlyHSD, S0: SameSize<S2>, S1: SameSize<S2> {
     #[inline(always)]
-    fn emit(self, sink: &mut impl Sink) { shapes::emit2(sink, &forms::FMULX_FP_REG_FP_REG_FP_REG, 0x5e401c00, self.0.untyped(), self.1.untyped(), self.2.untyped()) }
+    fn emit(self, sink: &mut impl Sink) { shapes::emit2(sink, &forms::FMULX_FP_REG_FP_REG_FP_REG, 0x5e401c00, self.0, self.1, self.2) }
 }
 
 impl<S0: FloatSize, S1: FloatSize, S2: FloatSize> super::neon_float::FrecpsOperands for (Fpr<S0>, Fpr<S1>, Fpr<S2>) where S0: OnlyHSD, S1: OnlyHSD, S0: SameSize<S1>, S2: OnlyHSD, S0: SameSize<S2>, S1: SameSize<S2> {
     #[inline(always)]
-    fn emit(self, sink: &mut impl Sink) { shapes::emit2(sink, &forms::FRECPS_FP_REG_FP_REG_FP_REG, 0x5e403c00, self.0.untyped(), self.1.untyped(), self.2.untyped()) }
+    fn emit(self, sink: &mut impl Sink) { shapes::emit2(sink, &forms::FRECPS_FP_REG_FP_REG_FP_REG, 0x5e403c00, self.0, self.1, self.2) }
 }
 
 impl<S0: FloatSize, S1: FloatSize, S2: FloatSize> super::neon_float::FrsqrtsOperands for (Fpr<S0>, Fpr<S1>, Fpr<S2>) where S0: OnlyHSD, S1: OnlyHSD, S0: SameSize<S1>, S2: OnlyHSD, S0: SameSize<S2>, S1: SameSize<S2> {
     #[inline(always)]
-    fn emit(self, sink: &mut impl Sink) { shapes::emit2(sink, &forms::FRSQRTS_FP_REG_FP_REG_FP_REG, 0x5ec03c00, self.0.untyped(), self.1.untyped(), self.2.untyped()) }
+    fn emit(self, sink: &mut impl Sink) { shapes::emit2(sink, &forms::FRSQRTS_FP_REG_FP_REG_FP_REG, 0x5ec03c00, self.0, self.1, self.2) }
 }
 
 impl<> super::neon_float::FamaxOperands for (Vector, Vector, Vector) {
@@ -446,22 +446,22 @@ impl<> super::neon_float::FmulxOperands for (Vector, Vector, Lane) {
 
 impl<S0: FloatSize, S1: FloatSize> super::neon_float::FmlaOperands for (Fpr<S0>, Fpr<S1>, Lane) where S0: OnlyHSD, S1: OnlyHSD, S0: SameSize<S1> {
     #[inline(always)]
-    fn emit(self, sink: &mut impl Sink) { shapes::emit6(sink, &forms::FMLA_FP_REG_FP_REG_LANE, 0x5f001000, self.0.untyped(), self.1.untyped(), self.2) }
+    fn emit(self, sink: &mut impl Sink) { shapes::emit6(sink, &forms::FMLA_FP_REG_FP_REG_LANE, 0x5f001000, self.0, self.1, self.2) }
 }
 
 impl<S0: FloatSize, S1: FloatSize> super::neon_float::FmlsOperands for (Fpr<S0>, Fpr<S1>, Lane) where S0: OnlyHSD, S1: OnlyHSD, S0: SameSize<S1> {
     #[inline(always)]
-    fn emit(self, sink: &mut impl Sink) { shapes::emit6(sink, &forms::FMLS_FP_REG_FP_REG_LANE, 0x5f005000, self.0.untyped(), self.1.untyped(), self.2) }
+    fn emit(self, sink: &mut impl Sink) { shapes::emit6(sink, &forms::FMLS_FP_REG_FP_REG_LANE, 0x5f005000, self.0, self.1, self.2) }
 }
 
 impl<S0: FloatSize, S1: FloatSize> super::float_arithmetic::FmulOperands for (Fpr<S0>, Fpr<S1>, Lane) where S0: OnlyHSD, S1: OnlyHSD, S0: SameSize<S1> {
     #[inline(always)]
-    fn emit(self, sink: &mut impl Sink) { shapes::emit6(sink, &forms::FMUL_FP_REG_FP_REG_LANE, 0x5f009000, self.0.untyped(), self.1.untyped(), self.2) }
+    fn emit(self, sink: &mut impl Sink) { shapes::emit6(sink, &forms::FMUL_FP_REG_FP_REG_LANE, 0x5f009000, self.0, self.1, self.2) }
 }
 
 impl<S0: FloatSize, S1: FloatSize> super::neon_float::FmulxOperands for (Fpr<S0>, Fpr<S1>, Lane) where S0: OnlyHSD, S1: OnlyHSD, S0: SameSize<S1> {
     #[inline(always)]
-    fn emit(self, sink: &mut impl Sink) { shapes::emit6(sink, &forms::FMULX_FP_REG_FP_REG_LANE, 0x7f009000, self.0.untyped(), self.1.untyped(), self.2) }
+    fn emit(self, sink: &mut impl Sink) { shapes::emit6(sink, &forms::FMULX_FP_REG_FP_REG_LANE, 0x7f009000, self.0, self.1, self.2) }
 }
 
 impl<> super::float_arithmetic::FabsOperands for (Vector, Vector) {
@@ -491,17 +491,17 @@ impl<> super::neon_float::FrsqrteOperands for (Vector, Vector) {
 
 impl<S0: FloatSize, S1: FloatSize> super::neon_float::FrecpeOperands for (Fpr<S0>, Fpr<S1>) where S0: OnlyHSD, S1: OnlyHSD, S0: SameSize<S1> {
     #[inline(always)]
-    fn emit(self, sink: &mut impl Sink) { shapes::emit8(sink, &forms::FRECPE_FP_REG_FP_REG, 0x5ef9d800, self.0.untyped(), self.1.untyped()) }
+    fn emit(self, sink: &mut impl Sink) { shapes::emit8(sink, &forms::FRECPE_FP_REG_FP_REG, 0x5ef9d800, self.0, self.1) }
 }
 
 impl<S0: FloatSize, S1: FloatSize> super::neon_float::FrsqrteOperands for (Fpr<S0>, Fpr<S1>) where S0: OnlyHSD, S1: OnlyHSD, S0: SameSize<S1> {
     #[inline(always)]
-    fn emit(self, sink: &mut impl Sink) { shapes::emit8(sink, &forms::FRSQRTE_FP_REG_FP_REG, 0x7ef9d800, self.0.untyped(), self.1.untyped()) }
+    fn emit(self, sink: &mut impl Sink) { shapes::emit8(sink, &forms::FRSQRTE_FP_REG_FP_REG, 0x7ef9d800, self.0, self.1) }
 }
 
 impl<S0: FloatSize, S1: FloatSize> super::neon_float::FrecpxOperands for (Fpr<S0>, Fpr<S1>) where S0: OnlyHSD, S1: OnlyHSD, S0: SameSize<S1> {
     #[inline(always)]
-    fn emit(self, sink: &mut impl Sink) { shapes::emit8(sink, &forms::FRECPX_FP_REG_FP_REG, 0x5ef9f800, self.0.untyped(), self.1.untyped()) }
+    fn emit(self, sink: &mut impl Sink) { shapes::emit8(sink, &forms::FRECPX_FP_REG_FP_REG, 0x5ef9f800, self.0, self.1) }
 }
 
 impl<T3: Integer> super::neon_float::FcmlaOperands for (Vector, Vector, Vector, T3) {
@@ -555,9 +555,8 @@ pub mod shapes {
     #[cfg_attr(not(debug_assertions), inline(always))]
     #[cfg_attr(debug_assertions, inline)]
     #[track_caller]
-    pub fn emit1(sink: &mut impl Sink, form: &'static Form, bits: u32, a: Vector, b: Vector, c: Vector) {
-        let word = encode1(sink.buffer().features(), bits, a, b, c);
-        if !put(sink, word) { slow_path3(sink, form, Operand::from(a), Operand::from(b), Operand::from(c)) }
+    pub fn emit1<K: Sink>(sink: &mut K, form: &'static Form, bits: u32, a: Vector, b: Vector, c: Vector) {
+        if !(sink.is_open() && put(sink, encode1(sink.buffer().features(), bits, a, b, c))) { slow_path3(sink, form, a, b, c) }
     }
 
     #[cfg_attr(not(debug_assertions), inline(always))]
@@ -591,9 +590,8 @@ pub mod shapes {
     #[cfg_attr(not(debug_assertions), inline(always))]
     #[cfg_attr(debug_assertions, inline)]
     #[track_caller]
-    pub fn emit2(sink: &mut impl Sink, form: &'static Form, bits: u32, a: FpReg, b: FpReg, c: FpReg) {
-        let word = encode2(sink.buffer().features(), bits, a, b, c);
-        if !put(sink, word) { slow_path3(sink, form, a, b, c) }
+    pub fn emit2<K: Sink, S0: FloatSize, S1: FloatSize, S2: FloatSize>(sink: &mut K, form: &'static Form, bits: u32, a: Fpr<S0>, b: Fpr<S1>, c: Fpr<S2>) {
+        if !(sink.is_open() && put(sink, encode2(sink.buffer().features(), bits, a.untyped(), b.untyped(), c.untyped()))) { slow_path3(sink, form, a, b, c) }
     }
 
     #[cfg_attr(not(debug_assertions), inline(always))]
@@ -619,9 +617,8 @@ pub mod shapes {
     #[cfg_attr(not(debug_assertions), inline(always))]
     #[cfg_attr(debug_assertions, inline)]
     #[track_caller]
-    pub fn emit3(sink: &mut impl Sink, form: &'static Form, bits: u32, a: Vector, b: Vector, c: Vector) {
-        let word = encode3(sink.buffer().features(), bits, a, b, c);
-        if !put(sink, word) { slow_path3(sink, form, Operand::from(a), Operand::from(b), Operand::from(c)) }
+    pub fn emit3<K: Sink>(sink: &mut K, form: &'static Form, bits: u32, a: Vector, b: Vector, c: Vector) {
+        if !(sink.is_open() && put(sink, encode3(sink.buffer().features(), bits, a, b, c))) { slow_path3(sink, form, a, b, c) }
     }
 
     #[cfg_attr(not(debug_assertions), inline(always))]
@@ -647,9 +644,8 @@ pub mod shapes {
     #[cfg_attr(not(debug_assertions), inline(always))]
     #[cfg_attr(debug_assertions, inline)]
     #[track_caller]
-    pub fn emit4(sink: &mut impl Sink, form: &'static Form, bits: u32, a: Vector, b: Vector, c: Vector) {
-        let word = encode4(sink.buffer().features(), bits, a, b, c);
-        if !put(sink, word) { slow_path3(sink, form, Operand::from(a), Operand::from(b), Operand::from(c)) }
+    pub fn emit4<K: Sink>(sink: &mut K, form: &'static Form, bits: u32, a: Vector, b: Vector, c: Vector) {
+        if !(sink.is_open() && put(sink, encode4(sink.buffer().features(), bits, a, b, c))) { slow_path3(sink, form, a, b, c) }
     }
 
     #[cfg_attr(not(debug_assertions), inline(always))]
@@ -695,9 +691,8 @@ pub mod shapes {
     #[cfg_attr(not(debug_assertions), inline(always))]
     #[cfg_attr(debug_assertions, inline)]
     #[track_caller]
-    pub fn emit5(sink: &mut impl Sink, form: &'static Form, bits: u32, a: Vector, b: Vector, c: Lane) {
-        let word = encode5(sink.buffer().features(), bits, a, b, c);
-        if !put(sink, word) { slow_path3(sink, form, Operand::from(a), Operand::from(b), Operand::from(c)) }
+    pub fn emit5<K: Sink>(sink: &mut K, form: &'static Form, bits: u32, a: Vector, b: Vector, c: Lane) {
+        if !(sink.is_open() && put(sink, encode5(sink.buffer().features(), bits, a, b, c))) { slow_path3(sink, form, a, b, Operand::from(c)) }
     }
 
     #[cfg_attr(not(debug_assertions), inline(always))]
@@ -741,9 +736,8 @@ pub mod shapes {
     #[cfg_attr(not(debug_assertions), inline(always))]
     #[cfg_attr(debug_assertions, inline)]
     #[track_caller]
-    pub fn emit6(sink: &mut impl Sink, form: &'static Form, bits: u32, a: FpReg, b: FpReg, c: Lane) {
-        let word = encode6(sink.buffer().features(), bits, a, b, c);
-        if !put(sink, word) { slow_path3(sink, form, a, b, Operand::from(c)) }
+    pub fn emit6<K: Sink, S0: FloatSize, S1: FloatSize>(sink: &mut K, form: &'static Form, bits: u32, a: Fpr<S0>, b: Fpr<S1>, c: Lane) {
+        if !(sink.is_open() && put(sink, encode6(sink.buffer().features(), bits, a.untyped(), b.untyped(), c))) { slow_path3(sink, form, a, b, Operand::from(c)) }
     }
 
     #[cfg_attr(not(debug_assertions), inline(always))]
@@ -777,9 +771,8 @@ pub mod shapes {
     #[cfg_attr(not(debug_assertions), inline(always))]
     #[cfg_attr(debug_assertions, inline)]
     #[track_caller]
-    pub fn emit7(sink: &mut impl Sink, form: &'static Form, bits: u32, a: Vector, b: Vector) {
-        let word = encode7(sink.buffer().features(), bits, a, b);
-        if !put(sink, word) { slow_path2(sink, form, Operand::from(a), Operand::from(b)) }
+    pub fn emit7<K: Sink>(sink: &mut K, form: &'static Form, bits: u32, a: Vector, b: Vector) {
+        if !(sink.is_open() && put(sink, encode7(sink.buffer().features(), bits, a, b))) { slow_path2(sink, form, a, b) }
     }
 
     #[cfg_attr(not(debug_assertions), inline(always))]
@@ -811,9 +804,8 @@ pub mod shapes {
     #[cfg_attr(not(debug_assertions), inline(always))]
     #[cfg_attr(debug_assertions, inline)]
     #[track_caller]
-    pub fn emit8(sink: &mut impl Sink, form: &'static Form, bits: u32, a: FpReg, b: FpReg) {
-        let word = encode8(sink.buffer().features(), bits, a, b);
-        if !put(sink, word) { slow_path2(sink, form, a, b) }
+    pub fn emit8<K: Sink, S0: FloatSize, S1: FloatSize>(sink: &mut K, form: &'static Form, bits: u32, a: Fpr<S0>, b: Fpr<S1>) {
+        if !(sink.is_open() && put(sink, encode8(sink.buffer().features(), bits, a.untyped(), b.untyped()))) { slow_path2(sink, form, a, b) }
     }
 
     #[cfg_attr(not(debug_assertions), inline(always))]
@@ -851,9 +843,8 @@ pub mod shapes {
     #[cfg_attr(not(debug_assertions), inline(always))]
     #[cfg_attr(debug_assertions, inline)]
     #[track_caller]
-    pub fn emit9(sink: &mut impl Sink, form: &'static Form, bits: u32, a: Vector, b: Vector, c: Vector, d: Imm) {
-        let word = encode9(sink.buffer().features(), bits, a, b, c, d);
-        if !put(sink, word) { slow_path4(sink, form, Operand::from(a), Operand::from(b), Operand::from(c), d) }
+    pub fn emit9<K: Sink>(sink: &mut K, form: &'static Form, bits: u32, a: Vector, b: Vector, c: Vector, d: Imm) {
+        if !(sink.is_open() && put(sink, encode9(sink.buffer().features(), bits, a, b, c, d))) { slow_path4(sink, form, a, b, c, d) }
     }
 
     #[cfg_attr(not(debug_assertions), inline(always))]
@@ -891,9 +882,8 @@ pub mod shapes {
     #[cfg_attr(not(debug_assertions), inline(always))]
     #[cfg_attr(debug_assertions, inline)]
     #[track_caller]
-    pub fn emit10(sink: &mut impl Sink, form: &'static Form, bits: u32, a: Vector, b: Vector, c: Vector, d: Imm) {
-        let word = encode10(sink.buffer().features(), bits, a, b, c, d);
-        if !put(sink, word) { slow_path4(sink, form, Operand::from(a), Operand::from(b), Operand::from(c), d) }
+    pub fn emit10<K: Sink>(sink: &mut K, form: &'static Form, bits: u32, a: Vector, b: Vector, c: Vector, d: Imm) {
+        if !(sink.is_open() && put(sink, encode10(sink.buffer().features(), bits, a, b, c, d))) { slow_path4(sink, form, a, b, c, d) }
     }
 
     #[cfg_attr(not(debug_assertions), inline(always))]
@@ -940,9 +930,8 @@ pub mod shapes {
     #[cfg_attr(not(debug_assertions), inline(always))]
     #[cfg_attr(debug_assertions, inline)]
     #[track_caller]
-    pub fn emit11(sink: &mut impl Sink, form: &'static Form, bits: u32, a: Vector, b: Vector, c: Lane, d: Imm) {
-        let word = encode11(sink.buffer().features(), bits, a, b, c, d);
-        if !put(sink, word) { slow_path4(sink, form, Operand::from(a), Operand::from(b), Operand::from(c), d) }
+    pub fn emit11<K: Sink>(sink: &mut K, form: &'static Form, bits: u32, a: Vector, b: Vector, c: Lane, d: Imm) {
+        if !(sink.is_open() && put(sink, encode11(sink.buffer().features(), bits, a, b, c, d))) { slow_path4(sink, form, a, b, Operand::from(c), d) }
     }
 }
 

@@ -334,27 +334,27 @@ impl<> super::neon_lanes::DupOperands for (Vector, Lane) {
 
 impl<S1: GeneralSize> super::neon_lanes::DupOperands for (Vector, Gpr<S1>) {
     #[inline(always)]
-    fn emit(self, sink: &mut impl Sink) { shapes::emit2(sink, &forms::DUP_VECTOR_REG, 0x0e010c00, self.0, self.1.untyped()) }
+    fn emit(self, sink: &mut impl Sink) { shapes::emit2(sink, &forms::DUP_VECTOR_REG, 0x0e010c00, self.0, self.1) }
 }
 
 impl<S0: FloatSize> super::neon_lanes::DupOperands for (Fpr<S0>, Lane) where S0: OnlyBHSD {
     #[inline(always)]
-    fn emit(self, sink: &mut impl Sink) { shapes::emit3(sink, &forms::DUP_FP_REG_LANE, 0x5e010400, self.0.untyped(), self.1) }
+    fn emit(self, sink: &mut impl Sink) { shapes::emit3(sink, &forms::DUP_FP_REG_LANE, 0x5e010400, self.0, self.1) }
 }
 
 impl<S0: FloatSize> super::base_moves::MovOperands for (Fpr<S0>, Lane) where S0: OnlyBHSD {
     #[inline(always)]
-    fn emit(self, sink: &mut impl Sink) { shapes::emit3(sink, &forms::MOV_FP_REG_LANE, 0x5e010400, self.0.untyped(), self.1) }
+    fn emit(self, sink: &mut impl Sink) { shapes::emit3(sink, &forms::MOV_FP_REG_LANE, 0x5e010400, self.0, self.1) }
 }
 
 impl<S1: GeneralSize> super::neon_lanes::InsOperands for (Lane, Gpr<S1>) {
     #[inline(always)]
-    fn emit(self, sink: &mut impl Sink) { shapes::emit4(sink, &forms::INS_LANE_REG, 0x4e011c00, self.0, self.1.untyped()) }
+    fn emit(self, sink: &mut impl Sink) { shapes::emit4(sink, &forms::INS_LANE_REG, 0x4e011c00, self.0, self.1) }
 }
 
 impl<S1: GeneralSize> super::base_moves::MovOperands for (Lane, Gpr<S1>) {
     #[inline(always)]
-    fn emit(self, sink: &mut impl Sink) { shapes::emit4(sink, &forms::MOV_LANE_REG, 0x4e011c00, self.0, self.1.untyped()) }
+    fn emit(self, sink: &mut impl Sink) { shapes::emit4(sink, &forms::MOV_LANE_REG, 0x4e011c00, self.0, self.1) }
 }
 
 impl<> super::neon_lanes::InsOperands for (Lane, Lane) {
@@ -369,17 +369,17 @@ impl<> super::base_moves::MovOperands for (Lane, Lane) {
 
 impl<S0: GeneralSize> super::neon_lanes::SmovOperands for (Gpr<S0>, Lane) {
     #[inline(always)]
-    fn emit(self, sink: &mut impl Sink) { shapes::emit6(sink, &forms::SMOV_REG_LANE, 0x0e012c00, self.0.untyped(), self.1) }
+    fn emit(self, sink: &mut impl Sink) { shapes::emit6(sink, &forms::SMOV_REG_LANE, 0x0e012c00, self.0, self.1) }
 }
 
 impl<S0: GeneralSize> super::neon_lanes::UmovOperands for (Gpr<S0>, Lane) {
     #[inline(always)]
-    fn emit(self, sink: &mut impl Sink) { shapes::emit7(sink, &forms::UMOV_REG_LANE, 0x0e013c00, self.0.untyped(), self.1) }
+    fn emit(self, sink: &mut impl Sink) { shapes::emit7(sink, &forms::UMOV_REG_LANE, 0x0e013c00, self.0, self.1) }
 }
 
 impl<S0: GeneralSize> super::base_moves::MovOperands for (Gpr<S0>, Lane) {
     #[inline(always)]
-    fn emit(self, sink: &mut impl Sink) { shapes::emit8(sink, &forms::MOV_REG_LANE, 0x0e043c00, self.0.untyped(), self.1) }
+    fn emit(self, sink: &mut impl Sink) { shapes::emit8(sink, &forms::MOV_REG_LANE, 0x0e043c00, self.0, self.1) }
 }
 
 impl<> super::neon_lanes::Uzp1Operands for (Vector, Vector, Vector) {
@@ -484,9 +484,8 @@ pub mod shapes {
     #[cfg_attr(not(debug_assertions), inline(always))]
     #[cfg_attr(debug_assertions, inline)]
     #[track_caller]
-    pub fn emit1(sink: &mut impl Sink, form: &'static Form, bits: u32, a: Vector, b: Lane) {
-        let word = encode1(sink.buffer().features(), bits, a, b);
-        if !put(sink, word) { slow_path2(sink, form, Operand::from(a), Operand::from(b)) }
+    pub fn emit1<K: Sink>(sink: &mut K, form: &'static Form, bits: u32, a: Vector, b: Lane) {
+        if !(sink.is_open() && put(sink, encode1(sink.buffer().features(), bits, a, b))) { slow_path2(sink, form, a, Operand::from(b)) }
     }
 
     #[cfg_attr(not(debug_assertions), inline(always))]
@@ -513,9 +512,8 @@ pub mod shapes {
     #[cfg_attr(not(debug_assertions), inline(always))]
     #[cfg_attr(debug_assertions, inline)]
     #[track_caller]
-    pub fn emit2(sink: &mut impl Sink, form: &'static Form, bits: u32, a: Vector, b: Reg) {
-        let word = encode2(sink.buffer().features(), bits, a, b);
-        if !put(sink, word) { slow_path2(sink, form, Operand::from(a), b) }
+    pub fn emit2<K: Sink, S1: GeneralSize>(sink: &mut K, form: &'static Form, bits: u32, a: Vector, b: Gpr<S1>) {
+        if !(sink.is_open() && put(sink, encode2(sink.buffer().features(), bits, a, b.untyped()))) { slow_path2(sink, form, a, b) }
     }
 
     #[cfg_attr(not(debug_assertions), inline(always))]
@@ -539,9 +537,8 @@ pub mod shapes {
     #[cfg_attr(not(debug_assertions), inline(always))]
     #[cfg_attr(debug_assertions, inline)]
     #[track_caller]
-    pub fn emit3(sink: &mut impl Sink, form: &'static Form, bits: u32, a: FpReg, b: Lane) {
-        let word = encode3(sink.buffer().features(), bits, a, b);
-        if !put(sink, word) { slow_path2(sink, form, a, Operand::from(b)) }
+    pub fn emit3<K: Sink, S0: FloatSize>(sink: &mut K, form: &'static Form, bits: u32, a: Fpr<S0>, b: Lane) {
+        if !(sink.is_open() && put(sink, encode3(sink.buffer().features(), bits, a.untyped(), b))) { slow_path2(sink, form, a, Operand::from(b)) }
     }
 
     #[cfg_attr(not(debug_assertions), inline(always))]
@@ -565,9 +562,8 @@ pub mod shapes {
     #[cfg_attr(not(debug_assertions), inline(always))]
     #[cfg_attr(debug_assertions, inline)]
     #[track_caller]
-    pub fn emit4(sink: &mut impl Sink, form: &'static Form, bits: u32, a: Lane, b: Reg) {
-        let word = encode4(sink.buffer().features(), bits, a, b);
-        if !put(sink, word) { slow_path2(sink, form, Operand::from(a), b) }
+    pub fn emit4<K: Sink, S1: GeneralSize>(sink: &mut K, form: &'static Form, bits: u32, a: Lane, b: Gpr<S1>) {
+        if !(sink.is_open() && put(sink, encode4(sink.buffer().features(), bits, a, b.untyped()))) { slow_path2(sink, form, Operand::from(a), b) }
     }
 
     #[cfg_attr(not(debug_assertions), inline(always))]
@@ -591,9 +587,8 @@ pub mod shapes {
     #[cfg_attr(not(debug_assertions), inline(always))]
     #[cfg_attr(debug_assertions, inline)]
     #[track_caller]
-    pub fn emit5(sink: &mut impl Sink, form: &'static Form, bits: u32, a: Lane, b: Lane) {
-        let word = encode5(sink.buffer().features(), bits, a, b);
-        if !put(sink, word) { slow_path2(sink, form, Operand::from(a), Operand::from(b)) }
+    pub fn emit5<K: Sink>(sink: &mut K, form: &'static Form, bits: u32, a: Lane, b: Lane) {
+        if !(sink.is_open() && put(sink, encode5(sink.buffer().features(), bits, a, b))) { slow_path2(sink, form, Operand::from(a), Operand::from(b)) }
     }
 
     #[cfg_attr(not(debug_assertions), inline(always))]
@@ -618,9 +613,8 @@ pub mod shapes {
     #[cfg_attr(not(debug_assertions), inline(always))]
     #[cfg_attr(debug_assertions, inline)]
     #[track_caller]
-    pub fn emit6(sink: &mut impl Sink, form: &'static Form, bits: u32, a: Reg, b: Lane) {
-        let word = encode6(sink.buffer().features(), bits, a, b);
-        if !put(sink, word) { slow_path2(sink, form, a, Operand::from(b)) }
+    pub fn emit6<K: Sink, S0: GeneralSize>(sink: &mut K, form: &'static Form, bits: u32, a: Gpr<S0>, b: Lane) {
+        if !(sink.is_open() && put(sink, encode6(sink.buffer().features(), bits, a.untyped(), b))) { slow_path2(sink, form, a, Operand::from(b)) }
     }
 
     #[cfg_attr(not(debug_assertions), inline(always))]
@@ -644,9 +638,8 @@ pub mod shapes {
     #[cfg_attr(not(debug_assertions), inline(always))]
     #[cfg_attr(debug_assertions, inline)]
     #[track_caller]
-    pub fn emit7(sink: &mut impl Sink, form: &'static Form, bits: u32, a: Reg, b: Lane) {
-        let word = encode7(sink.buffer().features(), bits, a, b);
-        if !put(sink, word) { slow_path2(sink, form, a, Operand::from(b)) }
+    pub fn emit7<K: Sink, S0: GeneralSize>(sink: &mut K, form: &'static Form, bits: u32, a: Gpr<S0>, b: Lane) {
+        if !(sink.is_open() && put(sink, encode7(sink.buffer().features(), bits, a.untyped(), b))) { slow_path2(sink, form, a, Operand::from(b)) }
     }
 
     #[cfg_attr(not(debug_assertions), inline(always))]
@@ -668,9 +661,8 @@ pub mod shapes {
     #[cfg_attr(not(debug_assertions), inline(always))]
     #[cfg_attr(debug_assertions, inline)]
     #[track_caller]
-    pub fn emit8(sink: &mut impl Sink, form: &'static Form, bits: u32, a: Reg, b: Lane) {
-        let word = encode8(sink.buffer().features(), bits, a, b);
-        if !put(sink, word) { slow_path2(sink, form, a, Operand::from(b)) }
+    pub fn emit8<K: Sink, S0: GeneralSize>(sink: &mut K, form: &'static Form, bits: u32, a: Gpr<S0>, b: Lane) {
+        if !(sink.is_open() && put(sink, encode8(sink.buffer().features(), bits, a.untyped(), b))) { slow_path2(sink, form, a, Operand::from(b)) }
     }
 
     #[cfg_attr(not(debug_assertions), inline(always))]
@@ -698,9 +690,8 @@ pub mod shapes {
     #[cfg_attr(not(debug_assertions), inline(always))]
     #[cfg_attr(debug_assertions, inline)]
     #[track_caller]
-    pub fn emit9(sink: &mut impl Sink, form: &'static Form, bits: u32, a: Vector, b: Vector, c: Vector) {
-        let word = encode9(sink.buffer().features(), bits, a, b, c);
-        if !put(sink, word) { slow_path3(sink, form, Operand::from(a), Operand::from(b), Operand::from(c)) }
+    pub fn emit9<K: Sink>(sink: &mut K, form: &'static Form, bits: u32, a: Vector, b: Vector, c: Vector) {
+        if !(sink.is_open() && put(sink, encode9(sink.buffer().features(), bits, a, b, c))) { slow_path3(sink, form, a, b, c) }
     }
 
     #[cfg_attr(not(debug_assertions), inline(always))]
@@ -724,9 +715,8 @@ pub mod shapes {
     #[cfg_attr(not(debug_assertions), inline(always))]
     #[cfg_attr(debug_assertions, inline)]
     #[track_caller]
-    pub fn emit10(sink: &mut impl Sink, form: &'static Form, bits: u32, a: Vector, b: Vector, c: Vector, d: Imm) {
-        let word = encode10(sink.buffer().features(), bits, a, b, c, d);
-        if !put(sink, word) { slow_path4(sink, form, Operand::from(a), Operand::from(b), Operand::from(c), d) }
+    pub fn emit10<K: Sink>(sink: &mut K, form: &'static Form, bits: u32, a: Vector, b: Vector, c: Vector, d: Imm) {
+        if !(sink.is_open() && put(sink, encode10(sink.buffer().features(), bits, a, b, c, d))) { slow_path4(sink, form, a, b, c, d) }
     }
 
     #[cfg_attr(not(debug_assertions), inline(always))]
@@ -785,9 +775,8 @@ pub mod shapes {
     #[cfg_attr(not(debug_assertions), inline(always))]
     #[cfg_attr(debug_assertions, inline)]
     #[track_caller]
-    pub fn emit11(sink: &mut impl Sink, form: &'static Form, bits: u32, a: Vector, b: VectorList, c: Vector) {
-        let word = encode11(sink.buffer().features(), bits, a, b, c);
-        if !put(sink, word) { slow_path3(sink, form, Operand::from(a), Operand::from(b), Operand::from(c)) }
+    pub fn emit11<K: Sink>(sink: &mut K, form: &'static Form, bits: u32, a: Vector, b: VectorList, c: Vector) {
+        if !(sink.is_open() && put(sink, encode11(sink.buffer().features(), bits, a, b, c))) { slow_path3(sink, form, a, Operand::from(b), c) }
     }
 
     #[cfg_attr(not(debug_assertions), inline(always))]
@@ -820,9 +809,8 @@ pub mod shapes {
     #[cfg_attr(not(debug_assertions), inline(always))]
     #[cfg_attr(debug_assertions, inline)]
     #[track_caller]
-    pub fn emit12(sink: &mut impl Sink, form: &'static Form, bits: u32, a: Vector, b: VectorList, c: Lane) {
-        let word = encode12(sink.buffer().features(), bits, a, b, c);
-        if !put(sink, word) { slow_path3(sink, form, Operand::from(a), Operand::from(b), Operand::from(c)) }
+    pub fn emit12<K: Sink>(sink: &mut K, form: &'static Form, bits: u32, a: Vector, b: VectorList, c: Lane) {
+        if !(sink.is_open() && put(sink, encode12(sink.buffer().features(), bits, a, b, c))) { slow_path3(sink, form, a, Operand::from(b), Operand::from(c)) }
     }
 
     #[cfg_attr(not(debug_assertions), inline(always))]
@@ -855,9 +843,8 @@ pub mod shapes {
     #[cfg_attr(not(debug_assertions), inline(always))]
     #[cfg_attr(debug_assertions, inline)]
     #[track_caller]
-    pub fn emit13(sink: &mut impl Sink, form: &'static Form, bits: u32, a: Vector, b: VectorList, c: Lane) {
-        let word = encode13(sink.buffer().features(), bits, a, b, c);
-        if !put(sink, word) { slow_path3(sink, form, Operand::from(a), Operand::from(b), Operand::from(c)) }
+    pub fn emit13<K: Sink>(sink: &mut K, form: &'static Form, bits: u32, a: Vector, b: VectorList, c: Lane) {
+        if !(sink.is_open() && put(sink, encode13(sink.buffer().features(), bits, a, b, c))) { slow_path3(sink, form, a, Operand::from(b), Operand::from(c)) }
     }
 }
 

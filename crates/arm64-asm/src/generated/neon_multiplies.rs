@@ -569,12 +569,12 @@ impl<> super::neon_multiplies::SqrdmulhOperands for (Vector, Vector, Vector) {
 
 impl<S0: FloatSize, S1: FloatSize, S2: FloatSize> super::neon_multiplies::SqdmulhOperands for (Fpr<S0>, Fpr<S1>, Fpr<S2>) where S0: OnlyHS, S1: OnlyHS, S0: SameSize<S1>, S2: OnlyHS, S0: SameSize<S2>, S1: SameSize<S2> {
     #[inline(always)]
-    fn emit(self, sink: &mut impl Sink) { shapes::emit4(sink, &forms::SQDMULH_FP_REG_FP_REG_FP_REG, 0x5e60b400, self.0.untyped(), self.1.untyped(), self.2.untyped()) }
+    fn emit(self, sink: &mut impl Sink) { shapes::emit4(sink, &forms::SQDMULH_FP_REG_FP_REG_FP_REG, 0x5e60b400, self.0, self.1, self.2) }
 }
 
 impl<S0: FloatSize, S1: FloatSize, S2: FloatSize> super::neon_multiplies::SqrdmulhOperands for (Fpr<S0>, Fpr<S1>, Fpr<S2>) where S0: OnlyHS, S1: OnlyHS, S0: SameSize<S1>, S2: OnlyHS, S0: SameSize<S2>, S1: SameSize<S2> {
     #[inline(always)]
-    fn emit(self, sink: &mut impl Sink) { shapes::emit4(sink, &forms::SQRDMULH_FP_REG_FP_REG_FP_REG, 0x7e60b400, self.0.untyped(), self.1.untyped(), self.2.untyped()) }
+    fn emit(self, sink: &mut impl Sink) { shapes::emit4(sink, &forms::SQRDMULH_FP_REG_FP_REG_FP_REG, 0x7e60b400, self.0, self.1, self.2) }
 }
 
 impl<> super::neon_multiplies::SqrdmlahOperands for (Vector, Vector, Vector) {
@@ -589,12 +589,12 @@ impl<> super::neon_multiplies::SqrdmlshOperands for (Vector, Vector, Vector) {
 
 impl<S0: FloatSize, S1: FloatSize, S2: FloatSize> super::neon_multiplies::SqrdmlahOperands for (Fpr<S0>, Fpr<S1>, Fpr<S2>) where S0: OnlyHS, S1: OnlyHS, S0: SameSize<S1>, S2: OnlyHS, S0: SameSize<S2>, S1: SameSize<S2> {
     #[inline(always)]
-    fn emit(self, sink: &mut impl Sink) { shapes::emit6(sink, &forms::SQRDMLAH_FP_REG_FP_REG_FP_REG, 0x7e408400, self.0.untyped(), self.1.untyped(), self.2.untyped()) }
+    fn emit(self, sink: &mut impl Sink) { shapes::emit6(sink, &forms::SQRDMLAH_FP_REG_FP_REG_FP_REG, 0x7e408400, self.0, self.1, self.2) }
 }
 
 impl<S0: FloatSize, S1: FloatSize, S2: FloatSize> super::neon_multiplies::SqrdmlshOperands for (Fpr<S0>, Fpr<S1>, Fpr<S2>) where S0: OnlyHS, S1: OnlyHS, S0: SameSize<S1>, S2: OnlyHS, S0: SameSize<S2>, S1: SameSize<S2> {
     #[inline(always)]
-    fn emit(self, sink: &mut impl Sink) { shapes::emit6(sink, &forms::SQRDMLSH_FP_REG_FP_REG_FP_REG, 0x7e408c00, self.0.untyped(), self.1.untyped(), self.2.untyped()) }
+    fn emit(self, sink: &mut impl Sink) { shapes::emit6(sink, &forms::SQRDMLSH_FP_REG_FP_REG_FP_REG, 0x7e408c00, self.0, self.1, self.2) }
 }
 
 impl<> super::base_arithmetic::MulOperands for (Vector, Vector, Lane) {
@@ -624,12 +624,12 @@ impl<> super::neon_multiplies::SqrdmulhOperands for (Vector, Vector, Lane) {
 
 impl<S0: FloatSize, S1: FloatSize> super::neon_multiplies::SqdmulhOperands for (Fpr<S0>, Fpr<S1>, Lane) where S0: OnlyHS, S1: OnlyHS, S0: SameSize<S1> {
     #[inline(always)]
-    fn emit(self, sink: &mut impl Sink) { shapes::emit8(sink, &forms::SQDMULH_FP_REG_FP_REG_LANE, 0x5f40c000, self.0.untyped(), self.1.untyped(), self.2) }
+    fn emit(self, sink: &mut impl Sink) { shapes::emit8(sink, &forms::SQDMULH_FP_REG_FP_REG_LANE, 0x5f40c000, self.0, self.1, self.2) }
 }
 
 impl<S0: FloatSize, S1: FloatSize> super::neon_multiplies::SqrdmulhOperands for (Fpr<S0>, Fpr<S1>, Lane) where S0: OnlyHS, S1: OnlyHS, S0: SameSize<S1> {
     #[inline(always)]
-    fn emit(self, sink: &mut impl Sink) { shapes::emit8(sink, &forms::SQRDMULH_FP_REG_FP_REG_LANE, 0x5f40d000, self.0.untyped(), self.1.untyped(), self.2) }
+    fn emit(self, sink: &mut impl Sink) { shapes::emit8(sink, &forms::SQRDMULH_FP_REG_FP_REG_LANE, 0x5f40d000, self.0, self.1, self.2) }
 }
 
 impl<> super::neon_multiplies::SqrdmlahOperands for (Vector, Vector, Lane) {
@@ -644,12 +644,12 @@ impl<> super::neon_multiplies::SqrdmlshOperands for (Vector, Vector, Lane) {
 
 impl<S0: FloatSize, S1: FloatSize> super::neon_multiplies::SqrdmlahOperands for (Fpr<S0>, Fpr<S1>, Lane) where S0: OnlyHS, S1: OnlyHS, S0: SameSize<S1> {
     #[inline(always)]
-    fn emit(self, sink: &mut impl Sink) { shapes::emit10(sink, &forms::SQRDMLAH_FP_REG_FP_REG_LANE, 0x7f40d000, self.0.untyped(), self.1.untyped(), self.2) }
+    fn emit(self, sink: &mut impl Sink) { shapes::emit10(sink, &forms::SQRDMLAH_FP_REG_FP_REG_LANE, 0x7f40d000, self.0, self.1, self.2) }
 }
 
 impl<S0: FloatSize, S1: FloatSize> super::neon_multiplies::SqrdmlshOperands for (Fpr<S0>, Fpr<S1>, Lane) where S0: OnlyHS, S1: OnlyHS, S0: SameSize<S1> {
     #[inline(always)]
-    fn emit(self, sink: &mut impl Sink) { shapes::emit10(sink, &forms::SQRDMLSH_FP_REG_FP_REG_LANE, 0x7f40f000, self.0.untyped(), self.1.untyped(), self.2) }
+    fn emit(self, sink: &mut impl Sink) { shapes::emit10(sink, &forms::SQRDMLSH_FP_REG_FP_REG_LANE, 0x7f40f000, self.0, self.1, self.2) }
 }
 
 impl<> super::neon_multiplies::SmlalOperands for (Vector, Vector, Vector) {
@@ -754,17 +754,17 @@ impl<> super::neon_multiplies::Sqdmull2Operands for (Vector, Vector, Vector) {
 
 impl<S0: FloatSize, S1: FloatSize, S2: FloatSize> super::neon_multiplies::SqdmlalOperands for (Fpr<S0>, Fpr<S1>, Fpr<S2>) where S0: OnlySD, S1: OnlyHS, S0: PairsSHOrDS<S1>, S2: OnlyHS, S0: PairsSHOrDS<S2>, S1: SameSize<S2> {
     #[inline(always)]
-    fn emit(self, sink: &mut impl Sink) { shapes::emit17(sink, &forms::SQDMLAL_FP_REG_FP_REG_FP_REG, 0x5e609000, self.0.untyped(), self.1.untyped(), self.2.untyped()) }
+    fn emit(self, sink: &mut impl Sink) { shapes::emit17(sink, &forms::SQDMLAL_FP_REG_FP_REG_FP_REG, 0x5e609000, self.0, self.1, self.2) }
 }
 
 impl<S0: FloatSize, S1: FloatSize, S2: FloatSize> super::neon_multiplies::SqdmlslOperands for (Fpr<S0>, Fpr<S1>, Fpr<S2>) where S0: OnlySD, S1: OnlyHS, S0: PairsSHOrDS<S1>, S2: OnlyHS, S0: PairsSHOrDS<S2>, S1: SameSize<S2> {
     #[inline(always)]
-    fn emit(self, sink: &mut impl Sink) { shapes::emit17(sink, &forms::SQDMLSL_FP_REG_FP_REG_FP_REG, 0x5e60b000, self.0.untyped(), self.1.untyped(), self.2.untyped()) }
+    fn emit(self, sink: &mut impl Sink) { shapes::emit17(sink, &forms::SQDMLSL_FP_REG_FP_REG_FP_REG, 0x5e60b000, self.0, self.1, self.2) }
 }
 
 impl<S0: FloatSize, S1: FloatSize, S2: FloatSize> super::neon_multiplies::SqdmullOperands for (Fpr<S0>, Fpr<S1>, Fpr<S2>) where S0: OnlySD, S1: OnlyHS, S0: PairsSHOrDS<S1>, S2: OnlyHS, S0: PairsSHOrDS<S2>, S1: SameSize<S2> {
     #[inline(always)]
-    fn emit(self, sink: &mut impl Sink) { shapes::emit17(sink, &forms::SQDMULL_FP_REG_FP_REG_FP_REG, 0x5e60d000, self.0.untyped(), self.1.untyped(), self.2.untyped()) }
+    fn emit(self, sink: &mut impl Sink) { shapes::emit17(sink, &forms::SQDMULL_FP_REG_FP_REG_FP_REG, 0x5e60d000, self.0, self.1, self.2) }
 }
 
 impl<> super::neon_multiplies::SmlalOperands for (Vector, Vector, Lane) {
@@ -859,17 +859,17 @@ impl<> super::neon_multiplies::Sqdmull2Operands for (Vector, Vector, Lane) {
 
 impl<S0: FloatSize, S1: FloatSize> super::neon_multiplies::SqdmlalOperands for (Fpr<S0>, Fpr<S1>, Lane) where S0: OnlySD, S1: OnlyHS, S0: PairsSHOrDS<S1> {
     #[inline(always)]
-    fn emit(self, sink: &mut impl Sink) { shapes::emit20(sink, &forms::SQDMLAL_FP_REG_FP_REG_LANE, 0x5f403000, self.0.untyped(), self.1.untyped(), self.2) }
+    fn emit(self, sink: &mut impl Sink) { shapes::emit20(sink, &forms::SQDMLAL_FP_REG_FP_REG_LANE, 0x5f403000, self.0, self.1, self.2) }
 }
 
 impl<S0: FloatSize, S1: FloatSize> super::neon_multiplies::SqdmlslOperands for (Fpr<S0>, Fpr<S1>, Lane) where S0: OnlySD, S1: OnlyHS, S0: PairsSHOrDS<S1> {
     #[inline(always)]
-    fn emit(self, sink: &mut impl Sink) { shapes::emit20(sink, &forms::SQDMLSL_FP_REG_FP_REG_LANE, 0x5f407000, self.0.untyped(), self.1.untyped(), self.2) }
+    fn emit(self, sink: &mut impl Sink) { shapes::emit20(sink, &forms::SQDMLSL_FP_REG_FP_REG_LANE, 0x5f407000, self.0, self.1, self.2) }
 }
 
 impl<S0: FloatSize, S1: FloatSize> super::neon_multiplies::SqdmullOperands for (Fpr<S0>, Fpr<S1>, Lane) where S0: OnlySD, S1: OnlyHS, S0: PairsSHOrDS<S1> {
     #[inline(always)]
-    fn emit(self, sink: &mut impl Sink) { shapes::emit20(sink, &forms::SQDMULL_FP_REG_FP_REG_LANE, 0x5f40b000, self.0.untyped(), self.1.untyped(), self.2) }
+    fn emit(self, sink: &mut impl Sink) { shapes::emit20(sink, &forms::SQDMULL_FP_REG_FP_REG_LANE, 0x5f40b000, self.0, self.1, self.2) }
 }
 
 pub mod shapes {
@@ -899,9 +899,8 @@ pub mod shapes {
     #[cfg_attr(not(debug_assertions), inline(always))]
     #[cfg_attr(debug_assertions, inline)]
     #[track_caller]
-    pub fn emit1(sink: &mut impl Sink, form: &'static Form, bits: u32, a: Vector, b: Vector, c: Vector) {
-        let word = encode1(sink.buffer().features(), bits, a, b, c);
-        if !put(sink, word) { slow_path3(sink, form, Operand::from(a), Operand::from(b), Operand::from(c)) }
+    pub fn emit1<K: Sink>(sink: &mut K, form: &'static Form, bits: u32, a: Vector, b: Vector, c: Vector) {
+        if !(sink.is_open() && put(sink, encode1(sink.buffer().features(), bits, a, b, c))) { slow_path3(sink, form, a, b, c) }
     }
 
     #[cfg_attr(not(debug_assertions), inline(always))]
@@ -924,9 +923,8 @@ pub mod shapes {
     #[cfg_attr(not(debug_assertions), inline(always))]
     #[cfg_attr(debug_assertions, inline)]
     #[track_caller]
-    pub fn emit2(sink: &mut impl Sink, form: &'static Form, bits: u32, a: Vector, b: Vector, c: Vector) {
-        let word = encode2(sink.buffer().features(), bits, a, b, c);
-        if !put(sink, word) { slow_path3(sink, form, Operand::from(a), Operand::from(b), Operand::from(c)) }
+    pub fn emit2<K: Sink>(sink: &mut K, form: &'static Form, bits: u32, a: Vector, b: Vector, c: Vector) {
+        if !(sink.is_open() && put(sink, encode2(sink.buffer().features(), bits, a, b, c))) { slow_path3(sink, form, a, b, c) }
     }
 
     #[cfg_attr(not(debug_assertions), inline(always))]
@@ -951,9 +949,8 @@ pub mod shapes {
     #[cfg_attr(not(debug_assertions), inline(always))]
     #[cfg_attr(debug_assertions, inline)]
     #[track_caller]
-    pub fn emit3(sink: &mut impl Sink, form: &'static Form, bits: u32, a: Vector, b: Vector, c: Vector) {
-        let word = encode3(sink.buffer().features(), bits, a, b, c);
-        if !put(sink, word) { slow_path3(sink, form, Operand::from(a), Operand::from(b), Operand::from(c)) }
+    pub fn emit3<K: Sink>(sink: &mut K, form: &'static Form, bits: u32, a: Vector, b: Vector, c: Vector) {
+        if !(sink.is_open() && put(sink, encode3(sink.buffer().features(), bits, a, b, c))) { slow_path3(sink, form, a, b, c) }
     }
 
     #[cfg_attr(not(debug_assertions), inline(always))]
@@ -976,9 +973,8 @@ pub mod shapes {
     #[cfg_attr(not(debug_assertions), inline(always))]
     #[cfg_attr(debug_assertions, inline)]
     #[track_caller]
-    pub fn emit4(sink: &mut impl Sink, form: &'static Form, bits: u32, a: FpReg, b: FpReg, c: FpReg) {
-        let word = encode4(sink.buffer().features(), bits, a, b, c);
-        if !put(sink, word) { slow_path3(sink, form, a, b, c) }
+    pub fn emit4<K: Sink, S0: FloatSize, S1: FloatSize, S2: FloatSize>(sink: &mut K, form: &'static Form, bits: u32, a: Fpr<S0>, b: Fpr<S1>, c: Fpr<S2>) {
+        if !(sink.is_open() && put(sink, encode4(sink.buffer().features(), bits, a.untyped(), b.untyped(), c.untyped()))) { slow_path3(sink, form, a, b, c) }
     }
 
     #[cfg_attr(not(debug_assertions), inline(always))]
@@ -1003,9 +999,8 @@ pub mod shapes {
     #[cfg_attr(not(debug_assertions), inline(always))]
     #[cfg_attr(debug_assertions, inline)]
     #[track_caller]
-    pub fn emit5(sink: &mut impl Sink, form: &'static Form, bits: u32, a: Vector, b: Vector, c: Vector) {
-        let word = encode5(sink.buffer().features(), bits, a, b, c);
-        if !put(sink, word) { slow_path3(sink, form, Operand::from(a), Operand::from(b), Operand::from(c)) }
+    pub fn emit5<K: Sink>(sink: &mut K, form: &'static Form, bits: u32, a: Vector, b: Vector, c: Vector) {
+        if !(sink.is_open() && put(sink, encode5(sink.buffer().features(), bits, a, b, c))) { slow_path3(sink, form, a, b, c) }
     }
 
     #[cfg_attr(not(debug_assertions), inline(always))]
@@ -1028,9 +1023,8 @@ pub mod shapes {
     #[cfg_attr(not(debug_assertions), inline(always))]
     #[cfg_attr(debug_assertions, inline)]
     #[track_caller]
-    pub fn emit6(sink: &mut impl Sink, form: &'static Form, bits: u32, a: FpReg, b: FpReg, c: FpReg) {
-        let word = encode6(sink.buffer().features(), bits, a, b, c);
-        if !put(sink, word) { slow_path3(sink, form, a, b, c) }
+    pub fn emit6<K: Sink, S0: FloatSize, S1: FloatSize, S2: FloatSize>(sink: &mut K, form: &'static Form, bits: u32, a: Fpr<S0>, b: Fpr<S1>, c: Fpr<S2>) {
+        if !(sink.is_open() && put(sink, encode6(sink.buffer().features(), bits, a.untyped(), b.untyped(), c.untyped()))) { slow_path3(sink, form, a, b, c) }
     }
 
     #[cfg_attr(not(debug_assertions), inline(always))]
@@ -1055,9 +1049,8 @@ pub mod shapes {
     #[cfg_attr(not(debug_assertions), inline(always))]
     #[cfg_attr(debug_assertions, inline)]
     #[track_caller]
-    pub fn emit7(sink: &mut impl Sink, form: &'static Form, bits: u32, a: Vector, b: Vector, c: Lane) {
-        let word = encode7(sink.buffer().features(), bits, a, b, c);
-        if !put(sink, word) { slow_path3(sink, form, Operand::from(a), Operand::from(b), Operand::from(c)) }
+    pub fn emit7<K: Sink>(sink: &mut K, form: &'static Form, bits: u32, a: Vector, b: Vector, c: Lane) {
+        if !(sink.is_open() && put(sink, encode7(sink.buffer().features(), bits, a, b, c))) { slow_path3(sink, form, a, b, Operand::from(c)) }
     }
 
     #[cfg_attr(not(debug_assertions), inline(always))]
@@ -1080,9 +1073,8 @@ pub mod shapes {
     #[cfg_attr(not(debug_assertions), inline(always))]
     #[cfg_attr(debug_assertions, inline)]
     #[track_caller]
-    pub fn emit8(sink: &mut impl Sink, form: &'static Form, bits: u32, a: FpReg, b: FpReg, c: Lane) {
-        let word = encode8(sink.buffer().features(), bits, a, b, c);
-        if !put(sink, word) { slow_path3(sink, form, a, b, Operand::from(c)) }
+    pub fn emit8<K: Sink, S0: FloatSize, S1: FloatSize>(sink: &mut K, form: &'static Form, bits: u32, a: Fpr<S0>, b: Fpr<S1>, c: Lane) {
+        if !(sink.is_open() && put(sink, encode8(sink.buffer().features(), bits, a.untyped(), b.untyped(), c))) { slow_path3(sink, form, a, b, Operand::from(c)) }
     }
 
     #[cfg_attr(not(debug_assertions), inline(always))]
@@ -1107,9 +1099,8 @@ pub mod shapes {
     #[cfg_attr(not(debug_assertions), inline(always))]
     #[cfg_attr(debug_assertions, inline)]
     #[track_caller]
-    pub fn emit9(sink: &mut impl Sink, form: &'static Form, bits: u32, a: Vector, b: Vector, c: Lane) {
-        let word = encode9(sink.buffer().features(), bits, a, b, c);
-        if !put(sink, word) { slow_path3(sink, form, Operand::from(a), Operand::from(b), Operand::from(c)) }
+    pub fn emit9<K: Sink>(sink: &mut K, form: &'static Form, bits: u32, a: Vector, b: Vector, c: Lane) {
+        if !(sink.is_open() && put(sink, encode9(sink.buffer().features(), bits, a, b, c))) { slow_path3(sink, form, a, b, Operand::from(c)) }
     }
 
     #[cfg_attr(not(debug_assertions), inline(always))]
@@ -1132,9 +1123,8 @@ pub mod shapes {
     #[cfg_attr(not(debug_assertions), inline(always))]
     #[cfg_attr(debug_assertions, inline)]
     #[track_caller]
-    pub fn emit10(sink: &mut impl Sink, form: &'static Form, bits: u32, a: FpReg, b: FpReg, c: Lane) {
-        let word = encode10(sink.buffer().features(), bits, a, b, c);
-        if !put(sink, word) { slow_path3(sink, form, a, b, Operand::from(c)) }
+    pub fn emit10<K: Sink, S0: FloatSize, S1: FloatSize>(sink: &mut K, form: &'static Form, bits: u32, a: Fpr<S0>, b: Fpr<S1>, c: Lane) {
+        if !(sink.is_open() && put(sink, encode10(sink.buffer().features(), bits, a.untyped(), b.untyped(), c))) { slow_path3(sink, form, a, b, Operand::from(c)) }
     }
 
     #[cfg_attr(not(debug_assertions), inline(always))]
@@ -1158,9 +1148,8 @@ pub mod shapes {
     #[cfg_attr(not(debug_assertions), inline(always))]
     #[cfg_attr(debug_assertions, inline)]
     #[track_caller]
-    pub fn emit11(sink: &mut impl Sink, form: &'static Form, bits: u32, a: Vector, b: Vector, c: Vector) {
-        let word = encode11(sink.buffer().features(), bits, a, b, c);
-        if !put(sink, word) { slow_path3(sink, form, Operand::from(a), Operand::from(b), Operand::from(c)) }
+    pub fn emit11<K: Sink>(sink: &mut K, form: &'static Form, bits: u32, a: Vector, b: Vector, c: Vector) {
+        if !(sink.is_open() && put(sink, encode11(sink.buffer().features(), bits, a, b, c))) { slow_path3(sink, form, a, b, c) }
     }
 
     #[cfg_attr(not(debug_assertions), inline(always))]
@@ -1184,9 +1173,8 @@ pub mod shapes {
     #[cfg_attr(not(debug_assertions), inline(always))]
     #[cfg_attr(debug_assertions, inline)]
     #[track_caller]
-    pub fn emit12(sink: &mut impl Sink, form: &'static Form, bits: u32, a: Vector, b: Vector, c: Vector) {
-        let word = encode12(sink.buffer().features(), bits, a, b, c);
-        if !put(sink, word) { slow_path3(sink, form, Operand::from(a), Operand::from(b), Operand::from(c)) }
+    pub fn emit12<K: Sink>(sink: &mut K, form: &'static Form, bits: u32, a: Vector, b: Vector, c: Vector) {
+        if !(sink.is_open() && put(sink, encode12(sink.buffer().features(), bits, a, b, c))) { slow_path3(sink, form, a, b, c) }
     }
 
     #[cfg_attr(not(debug_assertions), inline(always))]
@@ -1219,9 +1207,8 @@ pub mod shapes {
     #[cfg_attr(not(debug_assertions), inline(always))]
     #[cfg_attr(debug_assertions, inline)]
     #[track_caller]
-    pub fn emit13(sink: &mut impl Sink, form: &'static Form, bits: u32, a: Vector, b: Vector, c: Vector) {
-        let word = encode13(sink.buffer().features(), bits, a, b, c);
-        if !put(sink, word) { slow_path3(sink, form, Operand::from(a), Operand::from(b), Operand::from(c)) }
+    pub fn emit13<K: Sink>(sink: &mut K, form: &'static Form, bits: u32, a: Vector, b: Vector, c: Vector) {
+        if !(sink.is_open() && put(sink, encode13(sink.buffer().features(), bits, a, b, c))) { slow_path3(sink, form, a, b, c) }
     }
 
     #[cfg_attr(not(debug_assertions), inline(always))]
@@ -1254,9 +1241,8 @@ pub mod shapes {
     #[cfg_attr(not(debug_assertions), inline(always))]
     #[cfg_attr(debug_assertions, inline)]
     #[track_caller]
-    pub fn emit14(sink: &mut impl Sink, form: &'static Form, bits: u32, a: Vector, b: Vector, c: Vector) {
-        let word = encode14(sink.buffer().features(), bits, a, b, c);
-        if !put(sink, word) { slow_path3(sink, form, Operand::from(a), Operand::from(b), Operand::from(c)) }
+    pub fn emit14<K: Sink>(sink: &mut K, form: &'static Form, bits: u32, a: Vector, b: Vector, c: Vector) {
+        if !(sink.is_open() && put(sink, encode14(sink.buffer().features(), bits, a, b, c))) { slow_path3(sink, form, a, b, c) }
     }
 
     #[cfg_attr(not(debug_assertions), inline(always))]
@@ -1279,9 +1265,8 @@ pub mod shapes {
     #[cfg_attr(not(debug_assertions), inline(always))]
     #[cfg_attr(debug_assertions, inline)]
     #[track_caller]
-    pub fn emit15(sink: &mut impl Sink, form: &'static Form, bits: u32, a: Vector, b: Vector, c: Vector) {
-        let word = encode15(sink.buffer().features(), bits, a, b, c);
-        if !put(sink, word) { slow_path3(sink, form, Operand::from(a), Operand::from(b), Operand::from(c)) }
+    pub fn emit15<K: Sink>(sink: &mut K, form: &'static Form, bits: u32, a: Vector, b: Vector, c: Vector) {
+        if !(sink.is_open() && put(sink, encode15(sink.buffer().features(), bits, a, b, c))) { slow_path3(sink, form, a, b, c) }
     }
 
     #[cfg_attr(not(debug_assertions), inline(always))]
@@ -1304,9 +1289,8 @@ pub mod shapes {
     #[cfg_attr(not(debug_assertions), inline(always))]
     #[cfg_attr(debug_assertions, inline)]
     #[track_caller]
-    pub fn emit16(sink: &mut impl Sink, form: &'static Form, bits: u32, a: Vector, b: Vector, c: Vector) {
-        let word = encode16(sink.buffer().features(), bits, a, b, c);
-        if !put(sink, word) { slow_path3(sink, form, Operand::from(a), Operand::from(b), Operand::from(c)) }
+    pub fn emit16<K: Sink>(sink: &mut K, form: &'static Form, bits: u32, a: Vector, b: Vector, c: Vector) {
+        if !(sink.is_open() && put(sink, encode16(sink.buffer().features(), bits, a, b, c))) { slow_path3(sink, form, a, b, c) }
     }
 
     #[cfg_attr(not(debug_assertions), inline(always))]
@@ -1329,9 +1313,8 @@ pub mod shapes {
     #[cfg_attr(not(debug_assertions), inline(always))]
     #[cfg_attr(debug_assertions, inline)]
     #[track_caller]
-    pub fn emit17(sink: &mut impl Sink, form: &'static Form, bits: u32, a: FpReg, b: FpReg, c: FpReg) {
-        let word = encode17(sink.buffer().features(), bits, a, b, c);
-        if !put(sink, word) { slow_path3(sink, form, a, b, c) }
+    pub fn emit17<K: Sink, S0: FloatSize, S1: FloatSize, S2: FloatSize>(sink: &mut K, form: &'static Form, bits: u32, a: Fpr<S0>, b: Fpr<S1>, c: Fpr<S2>) {
+        if !(sink.is_open() && put(sink, encode17(sink.buffer().features(), bits, a.untyped(), b.untyped(), c.untyped()))) { slow_path3(sink, form, a, b, c) }
     }
 
     #[cfg_attr(not(debug_assertions), inline(always))]
@@ -1354,9 +1337,8 @@ pub mod shapes {
     #[cfg_attr(not(debug_assertions), inline(always))]
     #[cfg_attr(debug_assertions, inline)]
     #[track_caller]
-    pub fn emit18(sink: &mut impl Sink, form: &'static Form, bits: u32, a: Vector, b: Vector, c: Lane) {
-        let word = encode18(sink.buffer().features(), bits, a, b, c);
-        if !put(sink, word) { slow_path3(sink, form, Operand::from(a), Operand::from(b), Operand::from(c)) }
+    pub fn emit18<K: Sink>(sink: &mut K, form: &'static Form, bits: u32, a: Vector, b: Vector, c: Lane) {
+        if !(sink.is_open() && put(sink, encode18(sink.buffer().features(), bits, a, b, c))) { slow_path3(sink, form, a, b, Operand::from(c)) }
     }
 
     #[cfg_attr(not(debug_assertions), inline(always))]
@@ -1379,9 +1361,8 @@ pub mod shapes {
     #[cfg_attr(not(debug_assertions), inline(always))]
     #[cfg_attr(debug_assertions, inline)]
     #[track_caller]
-    pub fn emit19(sink: &mut impl Sink, form: &'static Form, bits: u32, a: Vector, b: Vector, c: Lane) {
-        let word = encode19(sink.buffer().features(), bits, a, b, c);
-        if !put(sink, word) { slow_path3(sink, form, Operand::from(a), Operand::from(b), Operand::from(c)) }
+    pub fn emit19<K: Sink>(sink: &mut K, form: &'static Form, bits: u32, a: Vector, b: Vector, c: Lane) {
+        if !(sink.is_open() && put(sink, encode19(sink.buffer().features(), bits, a, b, c))) { slow_path3(sink, form, a, b, Operand::from(c)) }
     }
 
     #[cfg_attr(not(debug_assertions), inline(always))]
@@ -1404,9 +1385,8 @@ pub mod shapes {
     #[cfg_attr(not(debug_assertions), inline(always))]
     #[cfg_attr(debug_assertions, inline)]
     #[track_caller]
-    pub fn emit20(sink: &mut impl Sink, form: &'static Form, bits: u32, a: FpReg, b: FpReg, c: Lane) {
-        let word = encode20(sink.buffer().features(), bits, a, b, c);
-        if !put(sink, word) { slow_path3(sink, form, a, b, Operand::from(c)) }
+    pub fn emit20<K: Sink, S0: FloatSize, S1: FloatSize>(sink: &mut K, form: &'static Form, bits: u32, a: Fpr<S0>, b: Fpr<S1>, c: Lane) {
+        if !(sink.is_open() && put(sink, encode20(sink.buffer().features(), bits, a.untyped(), b.untyped(), c))) { slow_path3(sink, form, a, b, Operand::from(c)) }
     }
 }
 

@@ -578,7 +578,7 @@ impl<> super::neon_reductions::AddpOperands for (Vector, Vector, Vector) {
 
 impl<S0: FloatSize> super::neon_reductions::AddpScalarOperands for (Fpr<S0>, Vector) where S0: OnlyD {
     #[inline(always)]
-    fn emit(self, sink: &mut impl Sink) { shapes::emit2(sink, &forms::ADDP_SCALAR_FP_REG_VECTOR, 0x5ef1b800, self.0.untyped(), self.1) }
+    fn emit(self, sink: &mut impl Sink) { shapes::emit2(sink, &forms::ADDP_SCALAR_FP_REG_VECTOR, 0x5ef1b800, self.0, self.1) }
 }
 
 impl<> super::neon_reductions::SmaxpOperands for (Vector, Vector, Vector) {
@@ -623,37 +623,37 @@ impl<> super::neon_reductions::UadalpOperands for (Vector, Vector) {
 
 impl<S0: FloatSize> super::neon_reductions::SaddlvOperands for (Fpr<S0>, Vector) where S0: OnlyHSD {
     #[inline(always)]
-    fn emit(self, sink: &mut impl Sink) { shapes::emit5(sink, &forms::SADDLV_FP_REG_VECTOR, 0x0e303800, self.0.untyped(), self.1) }
+    fn emit(self, sink: &mut impl Sink) { shapes::emit5(sink, &forms::SADDLV_FP_REG_VECTOR, 0x0e303800, self.0, self.1) }
 }
 
 impl<S0: FloatSize> super::neon_reductions::UaddlvOperands for (Fpr<S0>, Vector) where S0: OnlyHSD {
     #[inline(always)]
-    fn emit(self, sink: &mut impl Sink) { shapes::emit5(sink, &forms::UADDLV_FP_REG_VECTOR, 0x2e303800, self.0.untyped(), self.1) }
+    fn emit(self, sink: &mut impl Sink) { shapes::emit5(sink, &forms::UADDLV_FP_REG_VECTOR, 0x2e303800, self.0, self.1) }
 }
 
 impl<S0: FloatSize> super::neon_reductions::SmaxvOperands for (Fpr<S0>, Vector) where S0: OnlyBHS {
     #[inline(always)]
-    fn emit(self, sink: &mut impl Sink) { shapes::emit6(sink, &forms::SMAXV_FP_REG_VECTOR, 0x0e30a800, self.0.untyped(), self.1) }
+    fn emit(self, sink: &mut impl Sink) { shapes::emit6(sink, &forms::SMAXV_FP_REG_VECTOR, 0x0e30a800, self.0, self.1) }
 }
 
 impl<S0: FloatSize> super::neon_reductions::UmaxvOperands for (Fpr<S0>, Vector) where S0: OnlyBHS {
     #[inline(always)]
-    fn emit(self, sink: &mut impl Sink) { shapes::emit6(sink, &forms::UMAXV_FP_REG_VECTOR, 0x2e30a800, self.0.untyped(), self.1) }
+    fn emit(self, sink: &mut impl Sink) { shapes::emit6(sink, &forms::UMAXV_FP_REG_VECTOR, 0x2e30a800, self.0, self.1) }
 }
 
 impl<S0: FloatSize> super::neon_reductions::SminvOperands for (Fpr<S0>, Vector) where S0: OnlyBHS {
     #[inline(always)]
-    fn emit(self, sink: &mut impl Sink) { shapes::emit6(sink, &forms::SMINV_FP_REG_VECTOR, 0x0e31a800, self.0.untyped(), self.1) }
+    fn emit(self, sink: &mut impl Sink) { shapes::emit6(sink, &forms::SMINV_FP_REG_VECTOR, 0x0e31a800, self.0, self.1) }
 }
 
 impl<S0: FloatSize> super::neon_reductions::UminvOperands for (Fpr<S0>, Vector) where S0: OnlyBHS {
     #[inline(always)]
-    fn emit(self, sink: &mut impl Sink) { shapes::emit6(sink, &forms::UMINV_FP_REG_VECTOR, 0x2e31a800, self.0.untyped(), self.1) }
+    fn emit(self, sink: &mut impl Sink) { shapes::emit6(sink, &forms::UMINV_FP_REG_VECTOR, 0x2e31a800, self.0, self.1) }
 }
 
 impl<S0: FloatSize> super::neon_reductions::AddvOperands for (Fpr<S0>, Vector) where S0: OnlyBHS {
     #[inline(always)]
-    fn emit(self, sink: &mut impl Sink) { shapes::emit6(sink, &forms::ADDV_FP_REG_VECTOR, 0x0e31b800, self.0.untyped(), self.1) }
+    fn emit(self, sink: &mut impl Sink) { shapes::emit6(sink, &forms::ADDV_FP_REG_VECTOR, 0x0e31b800, self.0, self.1) }
 }
 
 impl<> super::neon_reductions::FmaxnmpOperands for (Vector, Vector, Vector) {
@@ -683,47 +683,47 @@ impl<> super::neon_reductions::FminpOperands for (Vector, Vector, Vector) {
 
 impl<S0: FloatSize> super::neon_reductions::FmaxnmpScalarOperands for (Fpr<S0>, Vector) where S0: OnlyHSD {
     #[inline(always)]
-    fn emit(self, sink: &mut impl Sink) { shapes::emit8(sink, &forms::FMAXNMP_SCALAR_FP_REG_VECTOR, 0x5e30c800, self.0.untyped(), self.1) }
+    fn emit(self, sink: &mut impl Sink) { shapes::emit8(sink, &forms::FMAXNMP_SCALAR_FP_REG_VECTOR, 0x5e30c800, self.0, self.1) }
 }
 
 impl<S0: FloatSize> super::neon_reductions::FminnmpScalarOperands for (Fpr<S0>, Vector) where S0: OnlyHSD {
     #[inline(always)]
-    fn emit(self, sink: &mut impl Sink) { shapes::emit8(sink, &forms::FMINNMP_SCALAR_FP_REG_VECTOR, 0x5eb0c800, self.0.untyped(), self.1) }
+    fn emit(self, sink: &mut impl Sink) { shapes::emit8(sink, &forms::FMINNMP_SCALAR_FP_REG_VECTOR, 0x5eb0c800, self.0, self.1) }
 }
 
 impl<S0: FloatSize> super::neon_reductions::FaddpScalarOperands for (Fpr<S0>, Vector) where S0: OnlyHSD {
     #[inline(always)]
-    fn emit(self, sink: &mut impl Sink) { shapes::emit8(sink, &forms::FADDP_SCALAR_FP_REG_VECTOR, 0x5e30d800, self.0.untyped(), self.1) }
+    fn emit(self, sink: &mut impl Sink) { shapes::emit8(sink, &forms::FADDP_SCALAR_FP_REG_VECTOR, 0x5e30d800, self.0, self.1) }
 }
 
 impl<S0: FloatSize> super::neon_reductions::FmaxpScalarOperands for (Fpr<S0>, Vector) where S0: OnlyHSD {
     #[inline(always)]
-    fn emit(self, sink: &mut impl Sink) { shapes::emit8(sink, &forms::FMAXP_SCALAR_FP_REG_VECTOR, 0x5e30f800, self.0.untyped(), self.1) }
+    fn emit(self, sink: &mut impl Sink) { shapes::emit8(sink, &forms::FMAXP_SCALAR_FP_REG_VECTOR, 0x5e30f800, self.0, self.1) }
 }
 
 impl<S0: FloatSize> super::neon_reductions::FminpScalarOperands for (Fpr<S0>, Vector) where S0: OnlyHSD {
     #[inline(always)]
-    fn emit(self, sink: &mut impl Sink) { shapes::emit8(sink, &forms::FMINP_SCALAR_FP_REG_VECTOR, 0x5eb0f800, self.0.untyped(), self.1) }
+    fn emit(self, sink: &mut impl Sink) { shapes::emit8(sink, &forms::FMINP_SCALAR_FP_REG_VECTOR, 0x5eb0f800, self.0, self.1) }
 }
 
 impl<S0: FloatSize> super::neon_reductions::FmaxnmvOperands for (Fpr<S0>, Vector) where S0: OnlyHS {
     #[inline(always)]
-    fn emit(self, sink: &mut impl Sink) { shapes::emit9(sink, &forms::FMAXNMV_FP_REG_VECTOR, 0x0e30c800, self.0.untyped(), self.1) }
+    fn emit(self, sink: &mut impl Sink) { shapes::emit9(sink, &forms::FMAXNMV_FP_REG_VECTOR, 0x0e30c800, self.0, self.1) }
 }
 
 impl<S0: FloatSize> super::neon_reductions::FminnmvOperands for (Fpr<S0>, Vector) where S0: OnlyHS {
     #[inline(always)]
-    fn emit(self, sink: &mut impl Sink) { shapes::emit9(sink, &forms::FMINNMV_FP_REG_VECTOR, 0x0eb0c800, self.0.untyped(), self.1) }
+    fn emit(self, sink: &mut impl Sink) { shapes::emit9(sink, &forms::FMINNMV_FP_REG_VECTOR, 0x0eb0c800, self.0, self.1) }
 }
 
 impl<S0: FloatSize> super::neon_reductions::FmaxvOperands for (Fpr<S0>, Vector) where S0: OnlyHS {
     #[inline(always)]
-    fn emit(self, sink: &mut impl Sink) { shapes::emit9(sink, &forms::FMAXV_FP_REG_VECTOR, 0x0e30f800, self.0.untyped(), self.1) }
+    fn emit(self, sink: &mut impl Sink) { shapes::emit9(sink, &forms::FMAXV_FP_REG_VECTOR, 0x0e30f800, self.0, self.1) }
 }
 
 impl<S0: FloatSize> super::neon_reductions::FminvOperands for (Fpr<S0>, Vector) where S0: OnlyHS {
     #[inline(always)]
-    fn emit(self, sink: &mut impl Sink) { shapes::emit9(sink, &forms::FMINV_FP_REG_VECTOR, 0x0eb0f800, self.0.untyped(), self.1) }
+    fn emit(self, sink: &mut impl Sink) { shapes::emit9(sink, &forms::FMINV_FP_REG_VECTOR, 0x0eb0f800, self.0, self.1) }
 }
 
 pub mod shapes {
@@ -754,9 +754,8 @@ pub mod shapes {
     #[cfg_attr(not(debug_assertions), inline(always))]
     #[cfg_attr(debug_assertions, inline)]
     #[track_caller]
-    pub fn emit1(sink: &mut impl Sink, form: &'static Form, bits: u32, a: Vector, b: Vector, c: Vector) {
-        let word = encode1(sink.buffer().features(), bits, a, b, c);
-        if !put(sink, word) { slow_path3(sink, form, Operand::from(a), Operand::from(b), Operand::from(c)) }
+    pub fn emit1<K: Sink>(sink: &mut K, form: &'static Form, bits: u32, a: Vector, b: Vector, c: Vector) {
+        if !(sink.is_open() && put(sink, encode1(sink.buffer().features(), bits, a, b, c))) { slow_path3(sink, form, a, b, c) }
     }
 
     #[cfg_attr(not(debug_assertions), inline(always))]
@@ -777,9 +776,8 @@ pub mod shapes {
     #[cfg_attr(not(debug_assertions), inline(always))]
     #[cfg_attr(debug_assertions, inline)]
     #[track_caller]
-    pub fn emit2(sink: &mut impl Sink, form: &'static Form, bits: u32, a: FpReg, b: Vector) {
-        let word = encode2(sink.buffer().features(), bits, a, b);
-        if !put(sink, word) { slow_path2(sink, form, a, Operand::from(b)) }
+    pub fn emit2<K: Sink, S0: FloatSize>(sink: &mut K, form: &'static Form, bits: u32, a: Fpr<S0>, b: Vector) {
+        if !(sink.is_open() && put(sink, encode2(sink.buffer().features(), bits, a.untyped(), b))) { slow_path2(sink, form, a, b) }
     }
 
     #[cfg_attr(not(debug_assertions), inline(always))]
@@ -806,9 +804,8 @@ pub mod shapes {
     #[cfg_attr(not(debug_assertions), inline(always))]
     #[cfg_attr(debug_assertions, inline)]
     #[track_caller]
-    pub fn emit3(sink: &mut impl Sink, form: &'static Form, bits: u32, a: Vector, b: Vector, c: Vector) {
-        let word = encode3(sink.buffer().features(), bits, a, b, c);
-        if !put(sink, word) { slow_path3(sink, form, Operand::from(a), Operand::from(b), Operand::from(c)) }
+    pub fn emit3<K: Sink>(sink: &mut K, form: &'static Form, bits: u32, a: Vector, b: Vector, c: Vector) {
+        if !(sink.is_open() && put(sink, encode3(sink.buffer().features(), bits, a, b, c))) { slow_path3(sink, form, a, b, c) }
     }
 
     #[cfg_attr(not(debug_assertions), inline(always))]
@@ -834,9 +831,8 @@ pub mod shapes {
     #[cfg_attr(not(debug_assertions), inline(always))]
     #[cfg_attr(debug_assertions, inline)]
     #[track_caller]
-    pub fn emit4(sink: &mut impl Sink, form: &'static Form, bits: u32, a: Vector, b: Vector) {
-        let word = encode4(sink.buffer().features(), bits, a, b);
-        if !put(sink, word) { slow_path2(sink, form, Operand::from(a), Operand::from(b)) }
+    pub fn emit4<K: Sink>(sink: &mut K, form: &'static Form, bits: u32, a: Vector, b: Vector) {
+        if !(sink.is_open() && put(sink, encode4(sink.buffer().features(), bits, a, b))) { slow_path2(sink, form, a, b) }
     }
 
     #[cfg_attr(not(debug_assertions), inline(always))]
@@ -861,9 +857,8 @@ pub mod shapes {
     #[cfg_attr(not(debug_assertions), inline(always))]
     #[cfg_attr(debug_assertions, inline)]
     #[track_caller]
-    pub fn emit5(sink: &mut impl Sink, form: &'static Form, bits: u32, a: FpReg, b: Vector) {
-        let word = encode5(sink.buffer().features(), bits, a, b);
-        if !put(sink, word) { slow_path2(sink, form, a, Operand::from(b)) }
+    pub fn emit5<K: Sink, S0: FloatSize>(sink: &mut K, form: &'static Form, bits: u32, a: Fpr<S0>, b: Vector) {
+        if !(sink.is_open() && put(sink, encode5(sink.buffer().features(), bits, a.untyped(), b))) { slow_path2(sink, form, a, b) }
     }
 
     #[cfg_attr(not(debug_assertions), inline(always))]
@@ -888,9 +883,8 @@ pub mod shapes {
     #[cfg_attr(not(debug_assertions), inline(always))]
     #[cfg_attr(debug_assertions, inline)]
     #[track_caller]
-    pub fn emit6(sink: &mut impl Sink, form: &'static Form, bits: u32, a: FpReg, b: Vector) {
-        let word = encode6(sink.buffer().features(), bits, a, b);
-        if !put(sink, word) { slow_path2(sink, form, a, Operand::from(b)) }
+    pub fn emit6<K: Sink, S0: FloatSize>(sink: &mut K, form: &'static Form, bits: u32, a: Fpr<S0>, b: Vector) {
+        if !(sink.is_open() && put(sink, encode6(sink.buffer().features(), bits, a.untyped(), b))) { slow_path2(sink, form, a, b) }
     }
 
     #[cfg_attr(not(debug_assertions), inline(always))]
@@ -926,9 +920,8 @@ pub mod shapes {
     #[cfg_attr(not(debug_assertions), inline(always))]
     #[cfg_attr(debug_assertions, inline)]
     #[track_caller]
-    pub fn emit7(sink: &mut impl Sink, form: &'static Form, bits: u32, a: Vector, b: Vector, c: Vector) {
-        let word = encode7(sink.buffer().features(), bits, a, b, c);
-        if !put(sink, word) { slow_path3(sink, form, Operand::from(a), Operand::from(b), Operand::from(c)) }
+    pub fn emit7<K: Sink>(sink: &mut K, form: &'static Form, bits: u32, a: Vector, b: Vector, c: Vector) {
+        if !(sink.is_open() && put(sink, encode7(sink.buffer().features(), bits, a, b, c))) { slow_path3(sink, form, a, b, c) }
     }
 
     #[cfg_attr(not(debug_assertions), inline(always))]
@@ -960,9 +953,8 @@ pub mod shapes {
     #[cfg_attr(not(debug_assertions), inline(always))]
     #[cfg_attr(debug_assertions, inline)]
     #[track_caller]
-    pub fn emit8(sink: &mut impl Sink, form: &'static Form, bits: u32, a: FpReg, b: Vector) {
-        let word = encode8(sink.buffer().features(), bits, a, b);
-        if !put(sink, word) { slow_path2(sink, form, a, Operand::from(b)) }
+    pub fn emit8<K: Sink, S0: FloatSize>(sink: &mut K, form: &'static Form, bits: u32, a: Fpr<S0>, b: Vector) {
+        if !(sink.is_open() && put(sink, encode8(sink.buffer().features(), bits, a.untyped(), b))) { slow_path2(sink, form, a, b) }
     }
 
     #[cfg_attr(not(debug_assertions), inline(always))]
@@ -994,9 +986,8 @@ pub mod shapes {
     #[cfg_attr(not(debug_assertions), inline(always))]
     #[cfg_attr(debug_assertions, inline)]
     #[track_caller]
-    pub fn emit9(sink: &mut impl Sink, form: &'static Form, bits: u32, a: FpReg, b: Vector) {
-        let word = encode9(sink.buffer().features(), bits, a, b);
-        if !put(sink, word) { slow_path2(sink, form, a, Operand::from(b)) }
+    pub fn emit9<K: Sink, S0: FloatSize>(sink: &mut K, form: &'static Form, bits: u32, a: Fpr<S0>, b: Vector) {
+        if !(sink.is_open() && put(sink, encode9(sink.buffer().features(), bits, a.untyped(), b))) { slow_path2(sink, form, a, b) }
     }
 }
 

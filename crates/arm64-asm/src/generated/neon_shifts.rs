@@ -913,22 +913,22 @@ impl<> super::neon_shifts::UrshlOperands for (Vector, Vector, Vector) {
 
 impl<S0: FloatSize, S1: FloatSize, S2: FloatSize> super::neon_shifts::SshlOperands for (Fpr<S0>, Fpr<S1>, Fpr<S2>) where S0: OnlyD, S1: OnlyD, S2: OnlyD {
     #[inline(always)]
-    fn emit(self, sink: &mut impl Sink) { shapes::emit2(sink, &forms::SSHL_FP_REG_FP_REG_FP_REG, 0x5ee04400, self.0.untyped(), self.1.untyped(), self.2.untyped()) }
+    fn emit(self, sink: &mut impl Sink) { shapes::emit2(sink, &forms::SSHL_FP_REG_FP_REG_FP_REG, 0x5ee04400, self.0, self.1, self.2) }
 }
 
 impl<S0: FloatSize, S1: FloatSize, S2: FloatSize> super::neon_shifts::UshlOperands for (Fpr<S0>, Fpr<S1>, Fpr<S2>) where S0: OnlyD, S1: OnlyD, S2: OnlyD {
     #[inline(always)]
-    fn emit(self, sink: &mut impl Sink) { shapes::emit2(sink, &forms::USHL_FP_REG_FP_REG_FP_REG, 0x7ee04400, self.0.untyped(), self.1.untyped(), self.2.untyped()) }
+    fn emit(self, sink: &mut impl Sink) { shapes::emit2(sink, &forms::USHL_FP_REG_FP_REG_FP_REG, 0x7ee04400, self.0, self.1, self.2) }
 }
 
 impl<S0: FloatSize, S1: FloatSize, S2: FloatSize> super::neon_shifts::SrshlOperands for (Fpr<S0>, Fpr<S1>, Fpr<S2>) where S0: OnlyD, S1: OnlyD, S2: OnlyD {
     #[inline(always)]
-    fn emit(self, sink: &mut impl Sink) { shapes::emit2(sink, &forms::SRSHL_FP_REG_FP_REG_FP_REG, 0x5ee05400, self.0.untyped(), self.1.untyped(), self.2.untyped()) }
+    fn emit(self, sink: &mut impl Sink) { shapes::emit2(sink, &forms::SRSHL_FP_REG_FP_REG_FP_REG, 0x5ee05400, self.0, self.1, self.2) }
 }
 
 impl<S0: FloatSize, S1: FloatSize, S2: FloatSize> super::neon_shifts::UrshlOperands for (Fpr<S0>, Fpr<S1>, Fpr<S2>) where S0: OnlyD, S1: OnlyD, S2: OnlyD {
     #[inline(always)]
-    fn emit(self, sink: &mut impl Sink) { shapes::emit2(sink, &forms::URSHL_FP_REG_FP_REG_FP_REG, 0x7ee05400, self.0.untyped(), self.1.untyped(), self.2.untyped()) }
+    fn emit(self, sink: &mut impl Sink) { shapes::emit2(sink, &forms::URSHL_FP_REG_FP_REG_FP_REG, 0x7ee05400, self.0, self.1, self.2) }
 }
 
 impl<> super::neon_shifts::SqshlOperands for (Vector, Vector, Vector) {
@@ -953,22 +953,22 @@ impl<> super::neon_shifts::UqrshlOperands for (Vector, Vector, Vector) {
 
 impl<S0: FloatSize, S1: FloatSize, S2: FloatSize> super::neon_shifts::SqshlOperands for (Fpr<S0>, Fpr<S1>, Fpr<S2>) where S0: OnlyBHSD, S1: OnlyBHSD, S0: SameSize<S1>, S2: OnlyBHSD, S0: SameSize<S2>, S1: SameSize<S2> {
     #[inline(always)]
-    fn emit(self, sink: &mut impl Sink) { shapes::emit3(sink, &forms::SQSHL_FP_REG_FP_REG_FP_REG, 0x5e204c00, self.0.untyped(), self.1.untyped(), self.2.untyped()) }
+    fn emit(self, sink: &mut impl Sink) { shapes::emit3(sink, &forms::SQSHL_FP_REG_FP_REG_FP_REG, 0x5e204c00, self.0, self.1, self.2) }
 }
 
 impl<S0: FloatSize, S1: FloatSize, S2: FloatSize> super::neon_shifts::UqshlOperands for (Fpr<S0>, Fpr<S1>, Fpr<S2>) where S0: OnlyBHSD, S1: OnlyBHSD, S0: SameSize<S1>, S2: OnlyBHSD, S0: SameSize<S2>, S1: SameSize<S2> {
     #[inline(always)]
-    fn emit(self, sink: &mut impl Sink) { shapes::emit3(sink, &forms::UQSHL_FP_REG_FP_REG_FP_REG, 0x7e204c00, self.0.untyped(), self.1.untyped(), self.2.untyped()) }
+    fn emit(self, sink: &mut impl Sink) { shapes::emit3(sink, &forms::UQSHL_FP_REG_FP_REG_FP_REG, 0x7e204c00, self.0, self.1, self.2) }
 }
 
 impl<S0: FloatSize, S1: FloatSize, S2: FloatSize> super::neon_shifts::SqrshlOperands for (Fpr<S0>, Fpr<S1>, Fpr<S2>) where S0: OnlyBHSD, S1: OnlyBHSD, S0: SameSize<S1>, S2: OnlyBHSD, S0: SameSize<S2>, S1: SameSize<S2> {
     #[inline(always)]
-    fn emit(self, sink: &mut impl Sink) { shapes::emit3(sink, &forms::SQRSHL_FP_REG_FP_REG_FP_REG, 0x5e205c00, self.0.untyped(), self.1.untyped(), self.2.untyped()) }
+    fn emit(self, sink: &mut impl Sink) { shapes::emit3(sink, &forms::SQRSHL_FP_REG_FP_REG_FP_REG, 0x5e205c00, self.0, self.1, self.2) }
 }
 
 impl<S0: FloatSize, S1: FloatSize, S2: FloatSize> super::neon_shifts::UqrshlOperands for (Fpr<S0>, Fpr<S1>, Fpr<S2>) where S0: OnlyBHSD, S1: OnlyBHSD, S0: SameSize<S1>, S2: OnlyBHSD, S0: SameSize<S2>, S1: SameSize<S2> {
     #[inline(always)]
-    fn emit(self, sink: &mut impl Sink) { shapes::emit3(sink, &forms::UQRSHL_FP_REG_FP_REG_FP_REG, 0x7e205c00, self.0.untyped(), self.1.untyped(), self.2.untyped()) }
+    fn emit(self, sink: &mut impl Sink) { shapes::emit3(sink, &forms::UQRSHL_FP_REG_FP_REG_FP_REG, 0x7e205c00, self.0, self.1, self.2) }
 }
 
 impl<T2: Integer> super::neon_shifts::SshrOperands for (Vector, Vector, T2) {
@@ -1018,47 +1018,47 @@ impl<T2: Integer> super::neon_shifts::SriOperands for (Vector, Vector, T2) {
 
 impl<S0: FloatSize, S1: FloatSize, T2: Integer> super::neon_shifts::SshrOperands for (Fpr<S0>, Fpr<S1>, T2) where S0: OnlyD, S1: OnlyD {
     #[inline(always)]
-    fn emit(self, sink: &mut impl Sink) { shapes::emit5(sink, &forms::SSHR_FP_REG_FP_REG_IMM, 0x5f400400, self.0.untyped(), self.1.untyped(), imm(self.2)) }
+    fn emit(self, sink: &mut impl Sink) { shapes::emit5(sink, &forms::SSHR_FP_REG_FP_REG_IMM, 0x5f400400, self.0, self.1, imm(self.2)) }
 }
 
 impl<S0: FloatSize, S1: FloatSize, T2: Integer> super::neon_shifts::UshrOperands for (Fpr<S0>, Fpr<S1>, T2) where S0: OnlyD, S1: OnlyD {
     #[inline(always)]
-    fn emit(self, sink: &mut impl Sink) { shapes::emit5(sink, &forms::USHR_FP_REG_FP_REG_IMM, 0x7f400400, self.0.untyped(), self.1.untyped(), imm(self.2)) }
+    fn emit(self, sink: &mut impl Sink) { shapes::emit5(sink, &forms::USHR_FP_REG_FP_REG_IMM, 0x7f400400, self.0, self.1, imm(self.2)) }
 }
 
 impl<S0: FloatSize, S1: FloatSize, T2: Integer> super::neon_shifts::SsraOperands for (Fpr<S0>, Fpr<S1>, T2) where S0: OnlyD, S1: OnlyD {
     #[inline(always)]
-    fn emit(self, sink: &mut impl Sink) { shapes::emit5(sink, &forms::SSRA_FP_REG_FP_REG_IMM, 0x5f401400, self.0.untyped(), self.1.untyped(), imm(self.2)) }
+    fn emit(self, sink: &mut impl Sink) { shapes::emit5(sink, &forms::SSRA_FP_REG_FP_REG_IMM, 0x5f401400, self.0, self.1, imm(self.2)) }
 }
 
 impl<S0: FloatSize, S1: FloatSize, T2: Integer> super::neon_shifts::UsraOperands for (Fpr<S0>, Fpr<S1>, T2) where S0: OnlyD, S1: OnlyD {
     #[inline(always)]
-    fn emit(self, sink: &mut impl Sink) { shapes::emit5(sink, &forms::USRA_FP_REG_FP_REG_IMM, 0x7f401400, self.0.untyped(), self.1.untyped(), imm(self.2)) }
+    fn emit(self, sink: &mut impl Sink) { shapes::emit5(sink, &forms::USRA_FP_REG_FP_REG_IMM, 0x7f401400, self.0, self.1, imm(self.2)) }
 }
 
 impl<S0: FloatSize, S1: FloatSize, T2: Integer> super::neon_shifts::SrshrOperands for (Fpr<S0>, Fpr<S1>, T2) where S0: OnlyD, S1: OnlyD {
     #[inline(always)]
-    fn emit(self, sink: &mut impl Sink) { shapes::emit5(sink, &forms::SRSHR_FP_REG_FP_REG_IMM, 0x5f402400, self.0.untyped(), self.1.untyped(), imm(self.2)) }
+    fn emit(self, sink: &mut impl Sink) { shapes::emit5(sink, &forms::SRSHR_FP_REG_FP_REG_IMM, 0x5f402400, self.0, self.1, imm(self.2)) }
 }
 
 impl<S0: FloatSize, S1: FloatSize, T2: Integer> super::neon_shifts::UrshrOperands for (Fpr<S0>, Fpr<S1>, T2) where S0: OnlyD, S1: OnlyD {
     #[inline(always)]
-    fn emit(self, sink: &mut impl Sink) { shapes::emit5(sink, &forms::URSHR_FP_REG_FP_REG_IMM, 0x7f402400, self.0.untyped(), self.1.untyped(), imm(self.2)) }
+    fn emit(self, sink: &mut impl Sink) { shapes::emit5(sink, &forms::URSHR_FP_REG_FP_REG_IMM, 0x7f402400, self.0, self.1, imm(self.2)) }
 }
 
 impl<S0: FloatSize, S1: FloatSize, T2: Integer> super::neon_shifts::SrsraOperands for (Fpr<S0>, Fpr<S1>, T2) where S0: OnlyD, S1: OnlyD {
     #[inline(always)]
-    fn emit(self, sink: &mut impl Sink) { shapes::emit5(sink, &forms::SRSRA_FP_REG_FP_REG_IMM, 0x5f403400, self.0.untyped(), self.1.untyped(), imm(self.2)) }
+    fn emit(self, sink: &mut impl Sink) { shapes::emit5(sink, &forms::SRSRA_FP_REG_FP_REG_IMM, 0x5f403400, self.0, self.1, imm(self.2)) }
 }
 
 impl<S0: FloatSize, S1: FloatSize, T2: Integer> super::neon_shifts::UrsraOperands for (Fpr<S0>, Fpr<S1>, T2) where S0: OnlyD, S1: OnlyD {
     #[inline(always)]
-    fn emit(self, sink: &mut impl Sink) { shapes::emit5(sink, &forms::URSRA_FP_REG_FP_REG_IMM, 0x7f403400, self.0.untyped(), self.1.untyped(), imm(self.2)) }
+    fn emit(self, sink: &mut impl Sink) { shapes::emit5(sink, &forms::URSRA_FP_REG_FP_REG_IMM, 0x7f403400, self.0, self.1, imm(self.2)) }
 }
 
 impl<S0: FloatSize, S1: FloatSize, T2: Integer> super::neon_shifts::SriOperands for (Fpr<S0>, Fpr<S1>, T2) where S0: OnlyD, S1: OnlyD {
     #[inline(always)]
-    fn emit(self, sink: &mut impl Sink) { shapes::emit5(sink, &forms::SRI_FP_REG_FP_REG_IMM, 0x7f404400, self.0.untyped(), self.1.untyped(), imm(self.2)) }
+    fn emit(self, sink: &mut impl Sink) { shapes::emit5(sink, &forms::SRI_FP_REG_FP_REG_IMM, 0x7f404400, self.0, self.1, imm(self.2)) }
 }
 
 impl<T2: Integer> super::neon_shifts::ShlOperands for (Vector, Vector, T2) {
@@ -1073,12 +1073,12 @@ impl<T2: Integer> super::neon_shifts::SliOperands for (Vector, Vector, T2) {
 
 impl<S0: FloatSize, S1: FloatSize, T2: Integer> super::neon_shifts::ShlOperands for (Fpr<S0>, Fpr<S1>, T2) where S0: OnlyD, S1: OnlyD {
     #[inline(always)]
-    fn emit(self, sink: &mut impl Sink) { shapes::emit7(sink, &forms::SHL_FP_REG_FP_REG_IMM, 0x5f405400, self.0.untyped(), self.1.untyped(), imm(self.2)) }
+    fn emit(self, sink: &mut impl Sink) { shapes::emit7(sink, &forms::SHL_FP_REG_FP_REG_IMM, 0x5f405400, self.0, self.1, imm(self.2)) }
 }
 
 impl<S0: FloatSize, S1: FloatSize, T2: Integer> super::neon_shifts::SliOperands for (Fpr<S0>, Fpr<S1>, T2) where S0: OnlyD, S1: OnlyD {
     #[inline(always)]
-    fn emit(self, sink: &mut impl Sink) { shapes::emit7(sink, &forms::SLI_FP_REG_FP_REG_IMM, 0x7f405400, self.0.untyped(), self.1.untyped(), imm(self.2)) }
+    fn emit(self, sink: &mut impl Sink) { shapes::emit7(sink, &forms::SLI_FP_REG_FP_REG_IMM, 0x7f405400, self.0, self.1, imm(self.2)) }
 }
 
 impl<T2: Integer> super::neon_shifts::SqshluOperands for (Vector, Vector, T2) {
@@ -1098,17 +1098,17 @@ impl<T2: Integer> super::neon_shifts::UqshlOperands for (Vector, Vector, T2) {
 
 impl<S0: FloatSize, S1: FloatSize, T2: Integer> super::neon_shifts::SqshluOperands for (Fpr<S0>, Fpr<S1>, T2) where S0: OnlyBHSD, S1: OnlyBHSD, S0: SameSize<S1> {
     #[inline(always)]
-    fn emit(self, sink: &mut impl Sink) { shapes::emit8(sink, &forms::SQSHLU_FP_REG_FP_REG_IMM, 0x7f086400, self.0.untyped(), self.1.untyped(), imm(self.2)) }
+    fn emit(self, sink: &mut impl Sink) { shapes::emit8(sink, &forms::SQSHLU_FP_REG_FP_REG_IMM, 0x7f086400, self.0, self.1, imm(self.2)) }
 }
 
 impl<S0: FloatSize, S1: FloatSize, T2: Integer> super::neon_shifts::SqshlOperands for (Fpr<S0>, Fpr<S1>, T2) where S0: OnlyBHSD, S1: OnlyBHSD, S0: SameSize<S1> {
     #[inline(always)]
-    fn emit(self, sink: &mut impl Sink) { shapes::emit8(sink, &forms::SQSHL_FP_REG_FP_REG_IMM, 0x5f087400, self.0.untyped(), self.1.untyped(), imm(self.2)) }
+    fn emit(self, sink: &mut impl Sink) { shapes::emit8(sink, &forms::SQSHL_FP_REG_FP_REG_IMM, 0x5f087400, self.0, self.1, imm(self.2)) }
 }
 
 impl<S0: FloatSize, S1: FloatSize, T2: Integer> super::neon_shifts::UqshlOperands for (Fpr<S0>, Fpr<S1>, T2) where S0: OnlyBHSD, S1: OnlyBHSD, S0: SameSize<S1> {
     #[inline(always)]
-    fn emit(self, sink: &mut impl Sink) { shapes::emit8(sink, &forms::UQSHL_FP_REG_FP_REG_IMM, 0x7f087400, self.0.untyped(), self.1.untyped(), imm(self.2)) }
+    fn emit(self, sink: &mut impl Sink) { shapes::emit8(sink, &forms::UQSHL_FP_REG_FP_REG_IMM, 0x7f087400, self.0, self.1, imm(self.2)) }
 }
 
 impl<T2: Integer> super::neon_shifts::ShrnOperands for (Vector, Vector, T2) {
@@ -1193,32 +1193,32 @@ impl<T2: Integer> super::neon_shifts::Uqrshrn2Operands for (Vector, Vector, T2) 
 
 impl<S0: FloatSize, S1: FloatSize, T2: Integer> super::neon_shifts::SqshrunOperands for (Fpr<S0>, Fpr<S1>, T2) where S0: OnlyBHS, S1: OnlyHSD, S0: PairsBHOrHSOrSD<S1> {
     #[inline(always)]
-    fn emit(self, sink: &mut impl Sink) { shapes::emit11(sink, &forms::SQSHRUN_FP_REG_FP_REG_IMM, 0x7f088400, self.0.untyped(), self.1.untyped(), imm(self.2)) }
+    fn emit(self, sink: &mut impl Sink) { shapes::emit11(sink, &forms::SQSHRUN_FP_REG_FP_REG_IMM, 0x7f088400, self.0, self.1, imm(self.2)) }
 }
 
 impl<S0: FloatSize, S1: FloatSize, T2: Integer> super::neon_shifts::SqrshrunOperands for (Fpr<S0>, Fpr<S1>, T2) where S0: OnlyBHS, S1: OnlyHSD, S0: PairsBHOrHSOrSD<S1> {
     #[inline(always)]
-    fn emit(self, sink: &mut impl Sink) { shapes::emit11(sink, &forms::SQRSHRUN_FP_REG_FP_REG_IMM, 0x7f088c00, self.0.untyped(), self.1.untyped(), imm(self.2)) }
+    fn emit(self, sink: &mut impl Sink) { shapes::emit11(sink, &forms::SQRSHRUN_FP_REG_FP_REG_IMM, 0x7f088c00, self.0, self.1, imm(self.2)) }
 }
 
 impl<S0: FloatSize, S1: FloatSize, T2: Integer> super::neon_shifts::SqshrnOperands for (Fpr<S0>, Fpr<S1>, T2) where S0: OnlyBHS, S1: OnlyHSD, S0: PairsBHOrHSOrSD<S1> {
     #[inline(always)]
-    fn emit(self, sink: &mut impl Sink) { shapes::emit11(sink, &forms::SQSHRN_FP_REG_FP_REG_IMM, 0x5f089400, self.0.untyped(), self.1.untyped(), imm(self.2)) }
+    fn emit(self, sink: &mut impl Sink) { shapes::emit11(sink, &forms::SQSHRN_FP_REG_FP_REG_IMM, 0x5f089400, self.0, self.1, imm(self.2)) }
 }
 
 impl<S0: FloatSize, S1: FloatSize, T2: Integer> super::neon_shifts::UqshrnOperands for (Fpr<S0>, Fpr<S1>, T2) where S0: OnlyBHS, S1: OnlyHSD, S0: PairsBHOrHSOrSD<S1> {
     #[inline(always)]
-    fn emit(self, sink: &mut impl Sink) { shapes::emit11(sink, &forms::UQSHRN_FP_REG_FP_REG_IMM, 0x7f089400, self.0.untyped(), self.1.untyped(), imm(self.2)) }
+    fn emit(self, sink: &mut impl Sink) { shapes::emit11(sink, &forms::UQSHRN_FP_REG_FP_REG_IMM, 0x7f089400, self.0, self.1, imm(self.2)) }
 }
 
 impl<S0: FloatSize, S1: FloatSize, T2: Integer> super::neon_shifts::SqrshrnOperands for (Fpr<S0>, Fpr<S1>, T2) where S0: OnlyBHS, S1: OnlyHSD, S0: PairsBHOrHSOrSD<S1> {
     #[inline(always)]
-    fn emit(self, sink: &mut impl Sink) { shapes::emit11(sink, &forms::SQRSHRN_FP_REG_FP_REG_IMM, 0x5f089c00, self.0.untyped(), self.1.untyped(), imm(self.2)) }
+    fn emit(self, sink: &mut impl Sink) { shapes::emit11(sink, &forms::SQRSHRN_FP_REG_FP_REG_IMM, 0x5f089c00, self.0, self.1, imm(self.2)) }
 }
 
 impl<S0: FloatSize, S1: FloatSize, T2: Integer> super::neon_shifts::UqrshrnOperands for (Fpr<S0>, Fpr<S1>, T2) where S0: OnlyBHS, S1: OnlyHSD, S0: PairsBHOrHSOrSD<S1> {
     #[inline(always)]
-    fn emit(self, sink: &mut impl Sink) { shapes::emit11(sink, &forms::UQRSHRN_FP_REG_FP_REG_IMM, 0x7f089c00, self.0.untyped(), self.1.untyped(), imm(self.2)) }
+    fn emit(self, sink: &mut impl Sink) { shapes::emit11(sink, &forms::UQRSHRN_FP_REG_FP_REG_IMM, 0x7f089c00, self.0, self.1, imm(self.2)) }
 }
 
 impl<T2: Integer> super::neon_shifts::SshllOperands for (Vector, Vector, T2) {
@@ -1299,9 +1299,8 @@ pub mod shapes {
     #[cfg_attr(not(debug_assertions), inline(always))]
     #[cfg_attr(debug_assertions, inline)]
     #[track_caller]
-    pub fn emit1(sink: &mut impl Sink, form: &'static Form, bits: u32, a: Vector, b: Vector, c: Vector) {
-        let word = encode1(sink.buffer().features(), bits, a, b, c);
-        if !put(sink, word) { slow_path3(sink, form, Operand::from(a), Operand::from(b), Operand::from(c)) }
+    pub fn emit1<K: Sink>(sink: &mut K, form: &'static Form, bits: u32, a: Vector, b: Vector, c: Vector) {
+        if !(sink.is_open() && put(sink, encode1(sink.buffer().features(), bits, a, b, c))) { slow_path3(sink, form, a, b, c) }
     }
 
     #[cfg_attr(not(debug_assertions), inline(always))]
@@ -1323,9 +1322,8 @@ pub mod shapes {
     #[cfg_attr(not(debug_assertions), inline(always))]
     #[cfg_attr(debug_assertions, inline)]
     #[track_caller]
-    pub fn emit2(sink: &mut impl Sink, form: &'static Form, bits: u32, a: FpReg, b: FpReg, c: FpReg) {
-        let word = encode2(sink.buffer().features(), bits, a, b, c);
-        if !put(sink, word) { slow_path3(sink, form, a, b, c) }
+    pub fn emit2<K: Sink, S0: FloatSize, S1: FloatSize, S2: FloatSize>(sink: &mut K, form: &'static Form, bits: u32, a: Fpr<S0>, b: Fpr<S1>, c: Fpr<S2>) {
+        if !(sink.is_open() && put(sink, encode2(sink.buffer().features(), bits, a.untyped(), b.untyped(), c.untyped()))) { slow_path3(sink, form, a, b, c) }
     }
 
     #[cfg_attr(not(debug_assertions), inline(always))]
@@ -1350,9 +1348,8 @@ pub mod shapes {
     #[cfg_attr(not(debug_assertions), inline(always))]
     #[cfg_attr(debug_assertions, inline)]
     #[track_caller]
-    pub fn emit3(sink: &mut impl Sink, form: &'static Form, bits: u32, a: FpReg, b: FpReg, c: FpReg) {
-        let word = encode3(sink.buffer().features(), bits, a, b, c);
-        if !put(sink, word) { slow_path3(sink, form, a, b, c) }
+    pub fn emit3<K: Sink, S0: FloatSize, S1: FloatSize, S2: FloatSize>(sink: &mut K, form: &'static Form, bits: u32, a: Fpr<S0>, b: Fpr<S1>, c: Fpr<S2>) {
+        if !(sink.is_open() && put(sink, encode3(sink.buffer().features(), bits, a.untyped(), b.untyped(), c.untyped()))) { slow_path3(sink, form, a, b, c) }
     }
 
     #[cfg_attr(not(debug_assertions), inline(always))]
@@ -1380,9 +1377,8 @@ pub mod shapes {
     #[cfg_attr(not(debug_assertions), inline(always))]
     #[cfg_attr(debug_assertions, inline)]
     #[track_caller]
-    pub fn emit4(sink: &mut impl Sink, form: &'static Form, bits: u32, a: Vector, b: Vector, c: Imm) {
-        let word = encode4(sink.buffer().features(), bits, a, b, c);
-        if !put(sink, word) { slow_path3(sink, form, Operand::from(a), Operand::from(b), c) }
+    pub fn emit4<K: Sink>(sink: &mut K, form: &'static Form, bits: u32, a: Vector, b: Vector, c: Imm) {
+        if !(sink.is_open() && put(sink, encode4(sink.buffer().features(), bits, a, b, c))) { slow_path3(sink, form, a, b, c) }
     }
 
     #[cfg_attr(not(debug_assertions), inline(always))]
@@ -1404,9 +1400,8 @@ pub mod shapes {
     #[cfg_attr(not(debug_assertions), inline(always))]
     #[cfg_attr(debug_assertions, inline)]
     #[track_caller]
-    pub fn emit5(sink: &mut impl Sink, form: &'static Form, bits: u32, a: FpReg, b: FpReg, c: Imm) {
-        let word = encode5(sink.buffer().features(), bits, a, b, c);
-        if !put(sink, word) { slow_path3(sink, form, a, b, c) }
+    pub fn emit5<K: Sink, S0: FloatSize, S1: FloatSize>(sink: &mut K, form: &'static Form, bits: u32, a: Fpr<S0>, b: Fpr<S1>, c: Imm) {
+        if !(sink.is_open() && put(sink, encode5(sink.buffer().features(), bits, a.untyped(), b.untyped(), c))) { slow_path3(sink, form, a, b, c) }
     }
 
     #[cfg_attr(not(debug_assertions), inline(always))]
@@ -1434,9 +1429,8 @@ pub mod shapes {
     #[cfg_attr(not(debug_assertions), inline(always))]
     #[cfg_attr(debug_assertions, inline)]
     #[track_caller]
-    pub fn emit6(sink: &mut impl Sink, form: &'static Form, bits: u32, a: Vector, b: Vector, c: Imm) {
-        let word = encode6(sink.buffer().features(), bits, a, b, c);
-        if !put(sink, word) { slow_path3(sink, form, Operand::from(a), Operand::from(b), c) }
+    pub fn emit6<K: Sink>(sink: &mut K, form: &'static Form, bits: u32, a: Vector, b: Vector, c: Imm) {
+        if !(sink.is_open() && put(sink, encode6(sink.buffer().features(), bits, a, b, c))) { slow_path3(sink, form, a, b, c) }
     }
 
     #[cfg_attr(not(debug_assertions), inline(always))]
@@ -1458,9 +1452,8 @@ pub mod shapes {
     #[cfg_attr(not(debug_assertions), inline(always))]
     #[cfg_attr(debug_assertions, inline)]
     #[track_caller]
-    pub fn emit7(sink: &mut impl Sink, form: &'static Form, bits: u32, a: FpReg, b: FpReg, c: Imm) {
-        let word = encode7(sink.buffer().features(), bits, a, b, c);
-        if !put(sink, word) { slow_path3(sink, form, a, b, c) }
+    pub fn emit7<K: Sink, S0: FloatSize, S1: FloatSize>(sink: &mut K, form: &'static Form, bits: u32, a: Fpr<S0>, b: Fpr<S1>, c: Imm) {
+        if !(sink.is_open() && put(sink, encode7(sink.buffer().features(), bits, a.untyped(), b.untyped(), c))) { slow_path3(sink, form, a, b, c) }
     }
 
     #[cfg_attr(not(debug_assertions), inline(always))]
@@ -1485,9 +1478,8 @@ pub mod shapes {
     #[cfg_attr(not(debug_assertions), inline(always))]
     #[cfg_attr(debug_assertions, inline)]
     #[track_caller]
-    pub fn emit8(sink: &mut impl Sink, form: &'static Form, bits: u32, a: FpReg, b: FpReg, c: Imm) {
-        let word = encode8(sink.buffer().features(), bits, a, b, c);
-        if !put(sink, word) { slow_path3(sink, form, a, b, c) }
+    pub fn emit8<K: Sink, S0: FloatSize, S1: FloatSize>(sink: &mut K, form: &'static Form, bits: u32, a: Fpr<S0>, b: Fpr<S1>, c: Imm) {
+        if !(sink.is_open() && put(sink, encode8(sink.buffer().features(), bits, a.untyped(), b.untyped(), c))) { slow_path3(sink, form, a, b, c) }
     }
 
     #[cfg_attr(not(debug_assertions), inline(always))]
@@ -1511,9 +1503,8 @@ pub mod shapes {
     #[cfg_attr(not(debug_assertions), inline(always))]
     #[cfg_attr(debug_assertions, inline)]
     #[track_caller]
-    pub fn emit9(sink: &mut impl Sink, form: &'static Form, bits: u32, a: Vector, b: Vector, c: Imm) {
-        let word = encode9(sink.buffer().features(), bits, a, b, c);
-        if !put(sink, word) { slow_path3(sink, form, Operand::from(a), Operand::from(b), c) }
+    pub fn emit9<K: Sink>(sink: &mut K, form: &'static Form, bits: u32, a: Vector, b: Vector, c: Imm) {
+        if !(sink.is_open() && put(sink, encode9(sink.buffer().features(), bits, a, b, c))) { slow_path3(sink, form, a, b, c) }
     }
 
     #[cfg_attr(not(debug_assertions), inline(always))]
@@ -1537,9 +1528,8 @@ pub mod shapes {
     #[cfg_attr(not(debug_assertions), inline(always))]
     #[cfg_attr(debug_assertions, inline)]
     #[track_caller]
-    pub fn emit10(sink: &mut impl Sink, form: &'static Form, bits: u32, a: Vector, b: Vector, c: Imm) {
-        let word = encode10(sink.buffer().features(), bits, a, b, c);
-        if !put(sink, word) { slow_path3(sink, form, Operand::from(a), Operand::from(b), c) }
+    pub fn emit10<K: Sink>(sink: &mut K, form: &'static Form, bits: u32, a: Vector, b: Vector, c: Imm) {
+        if !(sink.is_open() && put(sink, encode10(sink.buffer().features(), bits, a, b, c))) { slow_path3(sink, form, a, b, c) }
     }
 
     #[cfg_attr(not(debug_assertions), inline(always))]
@@ -1563,9 +1553,8 @@ pub mod shapes {
     #[cfg_attr(not(debug_assertions), inline(always))]
     #[cfg_attr(debug_assertions, inline)]
     #[track_caller]
-    pub fn emit11(sink: &mut impl Sink, form: &'static Form, bits: u32, a: FpReg, b: FpReg, c: Imm) {
-        let word = encode11(sink.buffer().features(), bits, a, b, c);
-        if !put(sink, word) { slow_path3(sink, form, a, b, c) }
+    pub fn emit11<K: Sink, S0: FloatSize, S1: FloatSize>(sink: &mut K, form: &'static Form, bits: u32, a: Fpr<S0>, b: Fpr<S1>, c: Imm) {
+        if !(sink.is_open() && put(sink, encode11(sink.buffer().features(), bits, a.untyped(), b.untyped(), c))) { slow_path3(sink, form, a, b, c) }
     }
 
     #[cfg_attr(not(debug_assertions), inline(always))]
@@ -1589,9 +1578,8 @@ pub mod shapes {
     #[cfg_attr(not(debug_assertions), inline(always))]
     #[cfg_attr(debug_assertions, inline)]
     #[track_caller]
-    pub fn emit12(sink: &mut impl Sink, form: &'static Form, bits: u32, a: Vector, b: Vector, c: Imm) {
-        let word = encode12(sink.buffer().features(), bits, a, b, c);
-        if !put(sink, word) { slow_path3(sink, form, Operand::from(a), Operand::from(b), c) }
+    pub fn emit12<K: Sink>(sink: &mut K, form: &'static Form, bits: u32, a: Vector, b: Vector, c: Imm) {
+        if !(sink.is_open() && put(sink, encode12(sink.buffer().features(), bits, a, b, c))) { slow_path3(sink, form, a, b, c) }
     }
 
     #[cfg_attr(not(debug_assertions), inline(always))]
@@ -1615,9 +1603,8 @@ pub mod shapes {
     #[cfg_attr(not(debug_assertions), inline(always))]
     #[cfg_attr(debug_assertions, inline)]
     #[track_caller]
-    pub fn emit13(sink: &mut impl Sink, form: &'static Form, bits: u32, a: Vector, b: Vector, c: Imm) {
-        let word = encode13(sink.buffer().features(), bits, a, b, c);
-        if !put(sink, word) { slow_path3(sink, form, Operand::from(a), Operand::from(b), c) }
+    pub fn emit13<K: Sink>(sink: &mut K, form: &'static Form, bits: u32, a: Vector, b: Vector, c: Imm) {
+        if !(sink.is_open() && put(sink, encode13(sink.buffer().features(), bits, a, b, c))) { slow_path3(sink, form, a, b, c) }
     }
 
     #[cfg_attr(not(debug_assertions), inline(always))]
@@ -1640,9 +1627,8 @@ pub mod shapes {
     #[cfg_attr(not(debug_assertions), inline(always))]
     #[cfg_attr(debug_assertions, inline)]
     #[track_caller]
-    pub fn emit14(sink: &mut impl Sink, form: &'static Form, bits: u32, a: Vector, b: Vector) {
-        let word = encode14(sink.buffer().features(), bits, a, b);
-        if !put(sink, word) { slow_path2(sink, form, Operand::from(a), Operand::from(b)) }
+    pub fn emit14<K: Sink>(sink: &mut K, form: &'static Form, bits: u32, a: Vector, b: Vector) {
+        if !(sink.is_open() && put(sink, encode14(sink.buffer().features(), bits, a, b))) { slow_path2(sink, form, a, b) }
     }
 
     #[cfg_attr(not(debug_assertions), inline(always))]
@@ -1665,9 +1651,8 @@ pub mod shapes {
     #[cfg_attr(not(debug_assertions), inline(always))]
     #[cfg_attr(debug_assertions, inline)]
     #[track_caller]
-    pub fn emit15(sink: &mut impl Sink, form: &'static Form, bits: u32, a: Vector, b: Vector) {
-        let word = encode15(sink.buffer().features(), bits, a, b);
-        if !put(sink, word) { slow_path2(sink, form, Operand::from(a), Operand::from(b)) }
+    pub fn emit15<K: Sink>(sink: &mut K, form: &'static Form, bits: u32, a: Vector, b: Vector) {
+        if !(sink.is_open() && put(sink, encode15(sink.buffer().features(), bits, a, b))) { slow_path2(sink, form, a, b) }
     }
 
     #[cfg_attr(not(debug_assertions), inline(always))]
@@ -1691,9 +1676,8 @@ pub mod shapes {
     #[cfg_attr(not(debug_assertions), inline(always))]
     #[cfg_attr(debug_assertions, inline)]
     #[track_caller]
-    pub fn emit16(sink: &mut impl Sink, form: &'static Form, bits: u32, a: Vector, b: Vector, c: Imm) {
-        let word = encode16(sink.buffer().features(), bits, a, b, c);
-        if !put(sink, word) { slow_path3(sink, form, Operand::from(a), Operand::from(b), c) }
+    pub fn emit16<K: Sink>(sink: &mut K, form: &'static Form, bits: u32, a: Vector, b: Vector, c: Imm) {
+        if !(sink.is_open() && put(sink, encode16(sink.buffer().features(), bits, a, b, c))) { slow_path3(sink, form, a, b, c) }
     }
 
     #[cfg_attr(not(debug_assertions), inline(always))]
@@ -1717,9 +1701,8 @@ pub mod shapes {
     #[cfg_attr(not(debug_assertions), inline(always))]
     #[cfg_attr(debug_assertions, inline)]
     #[track_caller]
-    pub fn emit17(sink: &mut impl Sink, form: &'static Form, bits: u32, a: Vector, b: Vector, c: Imm) {
-        let word = encode17(sink.buffer().features(), bits, a, b, c);
-        if !put(sink, word) { slow_path3(sink, form, Operand::from(a), Operand::from(b), c) }
+    pub fn emit17<K: Sink>(sink: &mut K, form: &'static Form, bits: u32, a: Vector, b: Vector, c: Imm) {
+        if !(sink.is_open() && put(sink, encode17(sink.buffer().features(), bits, a, b, c))) { slow_path3(sink, form, a, b, c) }
     }
 }
 

@@ -269,9 +269,8 @@ pub mod shapes {
     #[cfg_attr(not(debug_assertions), inline(always))]
     #[cfg_attr(debug_assertions, inline)]
     #[track_caller]
-    pub fn emit1(sink: &mut impl Sink, form: &'static Form, bits: u32, a: ScalableList<bank::Z>, b: ScalableList<bank::Z>, c: Scalable<bank::Z>) {
-        let word = encode1(sink.buffer().features(), bits, a, b, c);
-        if !put(sink, word) { slow_path3(sink, form, Operand::from(a), Operand::from(b), Operand::from(c)) }
+    pub fn emit1<K: Sink>(sink: &mut K, form: &'static Form, bits: u32, a: ScalableList<bank::Z>, b: ScalableList<bank::Z>, c: Scalable<bank::Z>) {
+        if !(sink.is_open() && put(sink, encode1(sink.buffer().features(), bits, a, b, c))) { slow_path3(sink, form, Operand::from(a), Operand::from(b), Operand::from(c)) }
     }
 
     #[cfg_attr(not(debug_assertions), inline(always))]
@@ -310,9 +309,8 @@ pub mod shapes {
     #[cfg_attr(not(debug_assertions), inline(always))]
     #[cfg_attr(debug_assertions, inline)]
     #[track_caller]
-    pub fn emit2(sink: &mut impl Sink, form: &'static Form, bits: u32, a: ScalableList<bank::Z>, b: ScalableList<bank::Z>, c: ScalableList<bank::Z>) {
-        let word = encode2(sink.buffer().features(), bits, a, b, c);
-        if !put(sink, word) { slow_path3(sink, form, Operand::from(a), Operand::from(b), Operand::from(c)) }
+    pub fn emit2<K: Sink>(sink: &mut K, form: &'static Form, bits: u32, a: ScalableList<bank::Z>, b: ScalableList<bank::Z>, c: ScalableList<bank::Z>) {
+        if !(sink.is_open() && put(sink, encode2(sink.buffer().features(), bits, a, b, c))) { slow_path3(sink, form, Operand::from(a), Operand::from(b), Operand::from(c)) }
     }
 
     #[cfg_attr(not(debug_assertions), inline(always))]
@@ -351,9 +349,8 @@ pub mod shapes {
     #[cfg_attr(not(debug_assertions), inline(always))]
     #[cfg_attr(debug_assertions, inline)]
     #[track_caller]
-    pub fn emit3(sink: &mut impl Sink, form: &'static Form, bits: u32, a: ScalableList<bank::Z>, b: Scalable<bank::Z>, c: Scalable<bank::Z>) {
-        let word = encode3(sink.buffer().features(), bits, a, b, c);
-        if !put(sink, word) { slow_path3(sink, form, Operand::from(a), Operand::from(b), Operand::from(c)) }
+    pub fn emit3<K: Sink>(sink: &mut K, form: &'static Form, bits: u32, a: ScalableList<bank::Z>, b: Scalable<bank::Z>, c: Scalable<bank::Z>) {
+        if !(sink.is_open() && put(sink, encode3(sink.buffer().features(), bits, a, b, c))) { slow_path3(sink, form, Operand::from(a), Operand::from(b), Operand::from(c)) }
     }
 
     #[cfg_attr(not(debug_assertions), inline(always))]
@@ -385,9 +382,8 @@ pub mod shapes {
     #[cfg_attr(not(debug_assertions), inline(always))]
     #[cfg_attr(debug_assertions, inline)]
     #[track_caller]
-    pub fn emit4(sink: &mut impl Sink, form: &'static Form, bits: u32, a: Scalable<bank::Z>, b: ScalableList<bank::Z>) {
-        let word = encode4(sink.buffer().features(), bits, a, b);
-        if !put(sink, word) { slow_path2(sink, form, Operand::from(a), Operand::from(b)) }
+    pub fn emit4<K: Sink>(sink: &mut K, form: &'static Form, bits: u32, a: Scalable<bank::Z>, b: ScalableList<bank::Z>) {
+        if !(sink.is_open() && put(sink, encode4(sink.buffer().features(), bits, a, b))) { slow_path2(sink, form, Operand::from(a), Operand::from(b)) }
     }
 
     #[cfg_attr(not(debug_assertions), inline(always))]
@@ -421,9 +417,8 @@ pub mod shapes {
     #[cfg_attr(not(debug_assertions), inline(always))]
     #[cfg_attr(debug_assertions, inline)]
     #[track_caller]
-    pub fn emit5(sink: &mut impl Sink, form: &'static Form, bits: u32, a: Scalable<bank::Z>, b: ScalableList<bank::Z>, c: Imm) {
-        let word = encode5(sink.buffer().features(), bits, a, b, c);
-        if !put(sink, word) { slow_path3(sink, form, Operand::from(a), Operand::from(b), c) }
+    pub fn emit5<K: Sink>(sink: &mut K, form: &'static Form, bits: u32, a: Scalable<bank::Z>, b: ScalableList<bank::Z>, c: Imm) {
+        if !(sink.is_open() && put(sink, encode5(sink.buffer().features(), bits, a, b, c))) { slow_path3(sink, form, Operand::from(a), Operand::from(b), c) }
     }
 
     #[cfg_attr(not(debug_assertions), inline(always))]
@@ -457,9 +452,8 @@ pub mod shapes {
     #[cfg_attr(not(debug_assertions), inline(always))]
     #[cfg_attr(debug_assertions, inline)]
     #[track_caller]
-    pub fn emit6(sink: &mut impl Sink, form: &'static Form, bits: u32, a: Scalable<bank::Z>, b: ScalableList<bank::Z>, c: Imm) {
-        let word = encode6(sink.buffer().features(), bits, a, b, c);
-        if !put(sink, word) { slow_path3(sink, form, Operand::from(a), Operand::from(b), c) }
+    pub fn emit6<K: Sink>(sink: &mut K, form: &'static Form, bits: u32, a: Scalable<bank::Z>, b: ScalableList<bank::Z>, c: Imm) {
+        if !(sink.is_open() && put(sink, encode6(sink.buffer().features(), bits, a, b, c))) { slow_path3(sink, form, Operand::from(a), Operand::from(b), c) }
     }
 }
 

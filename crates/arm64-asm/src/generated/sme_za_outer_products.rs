@@ -555,9 +555,8 @@ pub mod shapes {
     #[cfg_attr(not(debug_assertions), inline(always))]
     #[cfg_attr(debug_assertions, inline)]
     #[track_caller]
-    pub fn emit1(sink: &mut impl Sink, form: &'static Form, bits: u32, a: Tile, b: Governing<bank::P>, c: Governing<bank::P>, d: Scalable<bank::Z>) {
-        let word = encode1(sink.buffer().features(), bits, a, b, c, d);
-        if !put(sink, word) { slow_path4(sink, form, Operand::from(a), Operand::from(b), Operand::from(c), Operand::from(d)) }
+    pub fn emit1<K: Sink>(sink: &mut K, form: &'static Form, bits: u32, a: Tile, b: Governing<bank::P>, c: Governing<bank::P>, d: Scalable<bank::Z>) {
+        if !(sink.is_open() && put(sink, encode1(sink.buffer().features(), bits, a, b, c, d))) { slow_path4(sink, form, Operand::from(a), Operand::from(b), Operand::from(c), Operand::from(d)) }
     }
 
     #[cfg_attr(not(debug_assertions), inline(always))]
@@ -646,9 +645,8 @@ pub mod shapes {
     #[cfg_attr(not(debug_assertions), inline(always))]
     #[cfg_attr(debug_assertions, inline)]
     #[track_caller]
-    pub fn emit2(sink: &mut impl Sink, form: &'static Form, bits: u32, a: Tile, b: Governing<bank::P>, c: Governing<bank::P>, d: Scalable<bank::Z>, e: Scalable<bank::Z>) {
-        let word = encode2(sink.buffer().features(), bits, a, b, c, d, e);
-        if !put(sink, word) { slow_path5(sink, form, Operand::from(a), Operand::from(b), Operand::from(c), Operand::from(d), Operand::from(e)) }
+    pub fn emit2<K: Sink>(sink: &mut K, form: &'static Form, bits: u32, a: Tile, b: Governing<bank::P>, c: Governing<bank::P>, d: Scalable<bank::Z>, e: Scalable<bank::Z>) {
+        if !(sink.is_open() && put(sink, encode2(sink.buffer().features(), bits, a, b, c, d, e))) { slow_path5(sink, form, Operand::from(a), Operand::from(b), Operand::from(c), Operand::from(d), Operand::from(e)) }
     }
 
     #[cfg_attr(not(debug_assertions), inline(always))]
@@ -711,9 +709,8 @@ pub mod shapes {
     #[cfg_attr(not(debug_assertions), inline(always))]
     #[cfg_attr(debug_assertions, inline)]
     #[track_caller]
-    pub fn emit3(sink: &mut impl Sink, form: &'static Form, bits: u32, a: Tile, b: Governing<bank::P>, c: Governing<bank::P>, d: Scalable<bank::Z>, e: Scalable<bank::Z>) {
-        let word = encode3(sink.buffer().features(), bits, a, b, c, d, e);
-        if !put(sink, word) { slow_path5(sink, form, Operand::from(a), Operand::from(b), Operand::from(c), Operand::from(d), Operand::from(e)) }
+    pub fn emit3<K: Sink>(sink: &mut K, form: &'static Form, bits: u32, a: Tile, b: Governing<bank::P>, c: Governing<bank::P>, d: Scalable<bank::Z>, e: Scalable<bank::Z>) {
+        if !(sink.is_open() && put(sink, encode3(sink.buffer().features(), bits, a, b, c, d, e))) { slow_path5(sink, form, Operand::from(a), Operand::from(b), Operand::from(c), Operand::from(d), Operand::from(e)) }
     }
 
     #[cfg_attr(not(debug_assertions), inline(always))]
@@ -750,9 +747,8 @@ pub mod shapes {
     #[cfg_attr(not(debug_assertions), inline(always))]
     #[cfg_attr(debug_assertions, inline)]
     #[track_caller]
-    pub fn emit4(sink: &mut impl Sink, form: &'static Form, bits: u32, a: Tile, b: Governing<bank::P>, c: Governing<bank::P>, d: Scalable<bank::Z>, e: Scalable<bank::Z>) {
-        let word = encode4(sink.buffer().features(), bits, a, b, c, d, e);
-        if !put(sink, word) { slow_path5(sink, form, Operand::from(a), Operand::from(b), Operand::from(c), Operand::from(d), Operand::from(e)) }
+    pub fn emit4<K: Sink>(sink: &mut K, form: &'static Form, bits: u32, a: Tile, b: Governing<bank::P>, c: Governing<bank::P>, d: Scalable<bank::Z>, e: Scalable<bank::Z>) {
+        if !(sink.is_open() && put(sink, encode4(sink.buffer().features(), bits, a, b, c, d, e))) { slow_path5(sink, form, Operand::from(a), Operand::from(b), Operand::from(c), Operand::from(d), Operand::from(e)) }
     }
 
     #[cfg_attr(not(debug_assertions), inline(always))]
@@ -776,9 +772,8 @@ pub mod shapes {
     #[cfg_attr(not(debug_assertions), inline(always))]
     #[cfg_attr(debug_assertions, inline)]
     #[track_caller]
-    pub fn emit5(sink: &mut impl Sink, form: &'static Form, bits: u32, a: Tile, b: Governing<bank::P>, c: Governing<bank::P>, d: Scalable<bank::Z>, e: Scalable<bank::Z>) {
-        let word = encode5(sink.buffer().features(), bits, a, b, c, d, e);
-        if !put(sink, word) { slow_path5(sink, form, Operand::from(a), Operand::from(b), Operand::from(c), Operand::from(d), Operand::from(e)) }
+    pub fn emit5<K: Sink>(sink: &mut K, form: &'static Form, bits: u32, a: Tile, b: Governing<bank::P>, c: Governing<bank::P>, d: Scalable<bank::Z>, e: Scalable<bank::Z>) {
+        if !(sink.is_open() && put(sink, encode5(sink.buffer().features(), bits, a, b, c, d, e))) { slow_path5(sink, form, Operand::from(a), Operand::from(b), Operand::from(c), Operand::from(d), Operand::from(e)) }
     }
 
     #[cfg_attr(not(debug_assertions), inline(always))]
@@ -828,9 +823,8 @@ pub mod shapes {
     #[cfg_attr(not(debug_assertions), inline(always))]
     #[cfg_attr(debug_assertions, inline)]
     #[track_caller]
-    pub fn emit6(sink: &mut impl Sink, form: &'static Form, bits: u32, a: Tile, b: Governing<bank::P>, c: Governing<bank::P>, d: Scalable<bank::Z>, e: Scalable<bank::Z>) {
-        let word = encode6(sink.buffer().features(), bits, a, b, c, d, e);
-        if !put(sink, word) { slow_path5(sink, form, Operand::from(a), Operand::from(b), Operand::from(c), Operand::from(d), Operand::from(e)) }
+    pub fn emit6<K: Sink>(sink: &mut K, form: &'static Form, bits: u32, a: Tile, b: Governing<bank::P>, c: Governing<bank::P>, d: Scalable<bank::Z>, e: Scalable<bank::Z>) {
+        if !(sink.is_open() && put(sink, encode6(sink.buffer().features(), bits, a, b, c, d, e))) { slow_path5(sink, form, Operand::from(a), Operand::from(b), Operand::from(c), Operand::from(d), Operand::from(e)) }
     }
 
     #[cfg_attr(not(debug_assertions), inline(always))]
@@ -867,9 +861,8 @@ pub mod shapes {
     #[cfg_attr(not(debug_assertions), inline(always))]
     #[cfg_attr(debug_assertions, inline)]
     #[track_caller]
-    pub fn emit7(sink: &mut impl Sink, form: &'static Form, bits: u32, a: Tile, b: Governing<bank::P>, c: Governing<bank::P>, d: Scalable<bank::Z>, e: Scalable<bank::Z>) {
-        let word = encode7(sink.buffer().features(), bits, a, b, c, d, e);
-        if !put(sink, word) { slow_path5(sink, form, Operand::from(a), Operand::from(b), Operand::from(c), Operand::from(d), Operand::from(e)) }
+    pub fn emit7<K: Sink>(sink: &mut K, form: &'static Form, bits: u32, a: Tile, b: Governing<bank::P>, c: Governing<bank::P>, d: Scalable<bank::Z>, e: Scalable<bank::Z>) {
+        if !(sink.is_open() && put(sink, encode7(sink.buffer().features(), bits, a, b, c, d, e))) { slow_path5(sink, form, Operand::from(a), Operand::from(b), Operand::from(c), Operand::from(d), Operand::from(e)) }
     }
 
     #[cfg_attr(not(debug_assertions), inline(always))]
@@ -919,9 +912,8 @@ pub mod shapes {
     #[cfg_attr(not(debug_assertions), inline(always))]
     #[cfg_attr(debug_assertions, inline)]
     #[track_caller]
-    pub fn emit8(sink: &mut impl Sink, form: &'static Form, bits: u32, a: Tile, b: Governing<bank::P>, c: Governing<bank::P>, d: Scalable<bank::Z>, e: Scalable<bank::Z>) {
-        let word = encode8(sink.buffer().features(), bits, a, b, c, d, e);
-        if !put(sink, word) { slow_path5(sink, form, Operand::from(a), Operand::from(b), Operand::from(c), Operand::from(d), Operand::from(e)) }
+    pub fn emit8<K: Sink>(sink: &mut K, form: &'static Form, bits: u32, a: Tile, b: Governing<bank::P>, c: Governing<bank::P>, d: Scalable<bank::Z>, e: Scalable<bank::Z>) {
+        if !(sink.is_open() && put(sink, encode8(sink.buffer().features(), bits, a, b, c, d, e))) { slow_path5(sink, form, Operand::from(a), Operand::from(b), Operand::from(c), Operand::from(d), Operand::from(e)) }
     }
 
     #[cfg_attr(not(debug_assertions), inline(always))]
@@ -992,9 +984,8 @@ pub mod shapes {
     #[cfg_attr(not(debug_assertions), inline(always))]
     #[cfg_attr(debug_assertions, inline)]
     #[track_caller]
-    pub fn emit9(sink: &mut impl Sink, form: &'static Form, bits: u32, a: Tile, b: ScalableList<bank::Z>, c: Scalable<bank::Z>, d: ScalableLane<bank::Z>) {
-        let word = encode9(sink.buffer().features(), bits, a, b, c, d);
-        if !put(sink, word) { slow_path4(sink, form, Operand::from(a), Operand::from(b), Operand::from(c), Operand::from(d)) }
+    pub fn emit9<K: Sink>(sink: &mut K, form: &'static Form, bits: u32, a: Tile, b: ScalableList<bank::Z>, c: Scalable<bank::Z>, d: ScalableLane<bank::Z>) {
+        if !(sink.is_open() && put(sink, encode9(sink.buffer().features(), bits, a, b, c, d))) { slow_path4(sink, form, Operand::from(a), Operand::from(b), Operand::from(c), Operand::from(d)) }
     }
 
     #[cfg_attr(not(debug_assertions), inline(always))]
@@ -1029,9 +1020,8 @@ pub mod shapes {
     #[cfg_attr(not(debug_assertions), inline(always))]
     #[cfg_attr(debug_assertions, inline)]
     #[track_caller]
-    pub fn emit10(sink: &mut impl Sink, form: &'static Form, bits: u32, a: Tile, b: ScalableList<bank::Z>, c: Scalable<bank::Z>, d: ScalableLane<bank::Z>) {
-        let word = encode10(sink.buffer().features(), bits, a, b, c, d);
-        if !put(sink, word) { slow_path4(sink, form, Operand::from(a), Operand::from(b), Operand::from(c), Operand::from(d)) }
+    pub fn emit10<K: Sink>(sink: &mut K, form: &'static Form, bits: u32, a: Tile, b: ScalableList<bank::Z>, c: Scalable<bank::Z>, d: ScalableLane<bank::Z>) {
+        if !(sink.is_open() && put(sink, encode10(sink.buffer().features(), bits, a, b, c, d))) { slow_path4(sink, form, Operand::from(a), Operand::from(b), Operand::from(c), Operand::from(d)) }
     }
 
     #[cfg_attr(not(debug_assertions), inline(always))]
@@ -1066,9 +1056,8 @@ pub mod shapes {
     #[cfg_attr(not(debug_assertions), inline(always))]
     #[cfg_attr(debug_assertions, inline)]
     #[track_caller]
-    pub fn emit11(sink: &mut impl Sink, form: &'static Form, bits: u32, a: Tile, b: ScalableList<bank::Z>, c: Scalable<bank::Z>, d: ScalableLane<bank::Z>) {
-        let word = encode11(sink.buffer().features(), bits, a, b, c, d);
-        if !put(sink, word) { slow_path4(sink, form, Operand::from(a), Operand::from(b), Operand::from(c), Operand::from(d)) }
+    pub fn emit11<K: Sink>(sink: &mut K, form: &'static Form, bits: u32, a: Tile, b: ScalableList<bank::Z>, c: Scalable<bank::Z>, d: ScalableLane<bank::Z>) {
+        if !(sink.is_open() && put(sink, encode11(sink.buffer().features(), bits, a, b, c, d))) { slow_path4(sink, form, Operand::from(a), Operand::from(b), Operand::from(c), Operand::from(d)) }
     }
 
     #[cfg_attr(not(debug_assertions), inline(always))]
@@ -1091,9 +1080,8 @@ pub mod shapes {
     #[cfg_attr(not(debug_assertions), inline(always))]
     #[cfg_attr(debug_assertions, inline)]
     #[track_caller]
-    pub fn emit12(sink: &mut impl Sink, form: &'static Form, bits: u32, a: Tile, b: ScalableList<bank::Z>, c: Scalable<bank::Z>, d: ScalableLane<bank::Z>) {
-        let word = encode12(sink.buffer().features(), bits, a, b, c, d);
-        if !put(sink, word) { slow_path4(sink, form, Operand::from(a), Operand::from(b), Operand::from(c), Operand::from(d)) }
+    pub fn emit12<K: Sink>(sink: &mut K, form: &'static Form, bits: u32, a: Tile, b: ScalableList<bank::Z>, c: Scalable<bank::Z>, d: ScalableLane<bank::Z>) {
+        if !(sink.is_open() && put(sink, encode12(sink.buffer().features(), bits, a, b, c, d))) { slow_path4(sink, form, Operand::from(a), Operand::from(b), Operand::from(c), Operand::from(d)) }
     }
 
     #[cfg_attr(not(debug_assertions), inline(always))]
@@ -1128,9 +1116,8 @@ pub mod shapes {
     #[cfg_attr(not(debug_assertions), inline(always))]
     #[cfg_attr(debug_assertions, inline)]
     #[track_caller]
-    pub fn emit13(sink: &mut impl Sink, form: &'static Form, bits: u32, a: Tile, b: ScalableList<bank::Z>, c: Scalable<bank::Z>, d: ScalableLane<bank::Z>) {
-        let word = encode13(sink.buffer().features(), bits, a, b, c, d);
-        if !put(sink, word) { slow_path4(sink, form, Operand::from(a), Operand::from(b), Operand::from(c), Operand::from(d)) }
+    pub fn emit13<K: Sink>(sink: &mut K, form: &'static Form, bits: u32, a: Tile, b: ScalableList<bank::Z>, c: Scalable<bank::Z>, d: ScalableLane<bank::Z>) {
+        if !(sink.is_open() && put(sink, encode13(sink.buffer().features(), bits, a, b, c, d))) { slow_path4(sink, form, Operand::from(a), Operand::from(b), Operand::from(c), Operand::from(d)) }
     }
 }
 

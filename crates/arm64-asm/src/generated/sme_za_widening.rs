@@ -621,9 +621,8 @@ pub mod shapes {
     #[cfg_attr(not(debug_assertions), inline(always))]
     #[cfg_attr(debug_assertions, inline)]
     #[track_caller]
-    pub fn emit1(sink: &mut impl Sink, form: &'static Form, bits: u32, a: ZaVectors, b: Scalable<bank::Z>, c: Scalable<bank::Z>) {
-        let word = encode1(sink.buffer().features(), bits, a, b, c);
-        if !put(sink, word) { slow_path3(sink, form, Operand::from(a), Operand::from(b), Operand::from(c)) }
+    pub fn emit1<K: Sink>(sink: &mut K, form: &'static Form, bits: u32, a: ZaVectors, b: Scalable<bank::Z>, c: Scalable<bank::Z>) {
+        if !(sink.is_open() && put(sink, encode1(sink.buffer().features(), bits, a, b, c))) { slow_path3(sink, form, Operand::from(a), Operand::from(b), Operand::from(c)) }
     }
 
     #[cfg_attr(not(debug_assertions), inline(always))]
@@ -645,9 +644,8 @@ pub mod shapes {
     #[cfg_attr(not(debug_assertions), inline(always))]
     #[cfg_attr(debug_assertions, inline)]
     #[track_caller]
-    pub fn emit2(sink: &mut impl Sink, form: &'static Form, bits: u32, a: ZaVectors, b: Scalable<bank::Z>, c: Scalable<bank::Z>) {
-        let word = encode2(sink.buffer().features(), bits, a, b, c);
-        if !put(sink, word) { slow_path3(sink, form, Operand::from(a), Operand::from(b), Operand::from(c)) }
+    pub fn emit2<K: Sink>(sink: &mut K, form: &'static Form, bits: u32, a: ZaVectors, b: Scalable<bank::Z>, c: Scalable<bank::Z>) {
+        if !(sink.is_open() && put(sink, encode2(sink.buffer().features(), bits, a, b, c))) { slow_path3(sink, form, Operand::from(a), Operand::from(b), Operand::from(c)) }
     }
 
     #[cfg_attr(not(debug_assertions), inline(always))]
@@ -702,9 +700,8 @@ pub mod shapes {
     #[cfg_attr(not(debug_assertions), inline(always))]
     #[cfg_attr(debug_assertions, inline)]
     #[track_caller]
-    pub fn emit3(sink: &mut impl Sink, form: &'static Form, bits: u32, a: ZaVectors, b: ScalableList<bank::Z>, c: Scalable<bank::Z>) {
-        let word = encode3(sink.buffer().features(), bits, a, b, c);
-        if !put(sink, word) { slow_path3(sink, form, Operand::from(a), Operand::from(b), Operand::from(c)) }
+    pub fn emit3<K: Sink>(sink: &mut K, form: &'static Form, bits: u32, a: ZaVectors, b: ScalableList<bank::Z>, c: Scalable<bank::Z>) {
+        if !(sink.is_open() && put(sink, encode3(sink.buffer().features(), bits, a, b, c))) { slow_path3(sink, form, Operand::from(a), Operand::from(b), Operand::from(c)) }
     }
 
     #[cfg_attr(not(debug_assertions), inline(always))]
@@ -737,9 +734,8 @@ pub mod shapes {
     #[cfg_attr(not(debug_assertions), inline(always))]
     #[cfg_attr(debug_assertions, inline)]
     #[track_caller]
-    pub fn emit4(sink: &mut impl Sink, form: &'static Form, bits: u32, a: ZaVectors, b: ScalableList<bank::Z>, c: Scalable<bank::Z>) {
-        let word = encode4(sink.buffer().features(), bits, a, b, c);
-        if !put(sink, word) { slow_path3(sink, form, Operand::from(a), Operand::from(b), Operand::from(c)) }
+    pub fn emit4<K: Sink>(sink: &mut K, form: &'static Form, bits: u32, a: ZaVectors, b: ScalableList<bank::Z>, c: Scalable<bank::Z>) {
+        if !(sink.is_open() && put(sink, encode4(sink.buffer().features(), bits, a, b, c))) { slow_path3(sink, form, Operand::from(a), Operand::from(b), Operand::from(c)) }
     }
 
     #[cfg_attr(not(debug_assertions), inline(always))]
@@ -794,9 +790,8 @@ pub mod shapes {
     #[cfg_attr(not(debug_assertions), inline(always))]
     #[cfg_attr(debug_assertions, inline)]
     #[track_caller]
-    pub fn emit5(sink: &mut impl Sink, form: &'static Form, bits: u32, a: ZaVectors, b: ScalableList<bank::Z>, c: ScalableList<bank::Z>) {
-        let word = encode5(sink.buffer().features(), bits, a, b, c);
-        if !put(sink, word) { slow_path3(sink, form, Operand::from(a), Operand::from(b), Operand::from(c)) }
+    pub fn emit5<K: Sink>(sink: &mut K, form: &'static Form, bits: u32, a: ZaVectors, b: ScalableList<bank::Z>, c: ScalableList<bank::Z>) {
+        if !(sink.is_open() && put(sink, encode5(sink.buffer().features(), bits, a, b, c))) { slow_path3(sink, form, Operand::from(a), Operand::from(b), Operand::from(c)) }
     }
 
     #[cfg_attr(not(debug_assertions), inline(always))]
@@ -829,9 +824,8 @@ pub mod shapes {
     #[cfg_attr(not(debug_assertions), inline(always))]
     #[cfg_attr(debug_assertions, inline)]
     #[track_caller]
-    pub fn emit6(sink: &mut impl Sink, form: &'static Form, bits: u32, a: ZaVectors, b: ScalableList<bank::Z>, c: ScalableList<bank::Z>) {
-        let word = encode6(sink.buffer().features(), bits, a, b, c);
-        if !put(sink, word) { slow_path3(sink, form, Operand::from(a), Operand::from(b), Operand::from(c)) }
+    pub fn emit6<K: Sink>(sink: &mut K, form: &'static Form, bits: u32, a: ZaVectors, b: ScalableList<bank::Z>, c: ScalableList<bank::Z>) {
+        if !(sink.is_open() && put(sink, encode6(sink.buffer().features(), bits, a, b, c))) { slow_path3(sink, form, Operand::from(a), Operand::from(b), Operand::from(c)) }
     }
 
     #[cfg_attr(not(debug_assertions), inline(always))]
@@ -864,9 +858,8 @@ pub mod shapes {
     #[cfg_attr(not(debug_assertions), inline(always))]
     #[cfg_attr(debug_assertions, inline)]
     #[track_caller]
-    pub fn emit7(sink: &mut impl Sink, form: &'static Form, bits: u32, a: ZaVectors, b: Scalable<bank::Z>, c: ScalableLane<bank::Z>) {
-        let word = encode7(sink.buffer().features(), bits, a, b, c);
-        if !put(sink, word) { slow_path3(sink, form, Operand::from(a), Operand::from(b), Operand::from(c)) }
+    pub fn emit7<K: Sink>(sink: &mut K, form: &'static Form, bits: u32, a: ZaVectors, b: Scalable<bank::Z>, c: ScalableLane<bank::Z>) {
+        if !(sink.is_open() && put(sink, encode7(sink.buffer().features(), bits, a, b, c))) { slow_path3(sink, form, Operand::from(a), Operand::from(b), Operand::from(c)) }
     }
 
     #[cfg_attr(not(debug_assertions), inline(always))]
@@ -888,9 +881,8 @@ pub mod shapes {
     #[cfg_attr(not(debug_assertions), inline(always))]
     #[cfg_attr(debug_assertions, inline)]
     #[track_caller]
-    pub fn emit8(sink: &mut impl Sink, form: &'static Form, bits: u32, a: ZaVectors, b: Scalable<bank::Z>, c: ScalableLane<bank::Z>) {
-        let word = encode8(sink.buffer().features(), bits, a, b, c);
-        if !put(sink, word) { slow_path3(sink, form, Operand::from(a), Operand::from(b), Operand::from(c)) }
+    pub fn emit8<K: Sink>(sink: &mut K, form: &'static Form, bits: u32, a: ZaVectors, b: Scalable<bank::Z>, c: ScalableLane<bank::Z>) {
+        if !(sink.is_open() && put(sink, encode8(sink.buffer().features(), bits, a, b, c))) { slow_path3(sink, form, Operand::from(a), Operand::from(b), Operand::from(c)) }
     }
 
     #[cfg_attr(not(debug_assertions), inline(always))]
@@ -945,9 +937,8 @@ pub mod shapes {
     #[cfg_attr(not(debug_assertions), inline(always))]
     #[cfg_attr(debug_assertions, inline)]
     #[track_caller]
-    pub fn emit9(sink: &mut impl Sink, form: &'static Form, bits: u32, a: ZaVectors, b: ScalableList<bank::Z>, c: ScalableLane<bank::Z>) {
-        let word = encode9(sink.buffer().features(), bits, a, b, c);
-        if !put(sink, word) { slow_path3(sink, form, Operand::from(a), Operand::from(b), Operand::from(c)) }
+    pub fn emit9<K: Sink>(sink: &mut K, form: &'static Form, bits: u32, a: ZaVectors, b: ScalableList<bank::Z>, c: ScalableLane<bank::Z>) {
+        if !(sink.is_open() && put(sink, encode9(sink.buffer().features(), bits, a, b, c))) { slow_path3(sink, form, Operand::from(a), Operand::from(b), Operand::from(c)) }
     }
 
     #[cfg_attr(not(debug_assertions), inline(always))]
@@ -980,9 +971,8 @@ pub mod shapes {
     #[cfg_attr(not(debug_assertions), inline(always))]
     #[cfg_attr(debug_assertions, inline)]
     #[track_caller]
-    pub fn emit10(sink: &mut impl Sink, form: &'static Form, bits: u32, a: ZaVectors, b: ScalableList<bank::Z>, c: ScalableLane<bank::Z>) {
-        let word = encode10(sink.buffer().features(), bits, a, b, c);
-        if !put(sink, word) { slow_path3(sink, form, Operand::from(a), Operand::from(b), Operand::from(c)) }
+    pub fn emit10<K: Sink>(sink: &mut K, form: &'static Form, bits: u32, a: ZaVectors, b: ScalableList<bank::Z>, c: ScalableLane<bank::Z>) {
+        if !(sink.is_open() && put(sink, encode10(sink.buffer().features(), bits, a, b, c))) { slow_path3(sink, form, Operand::from(a), Operand::from(b), Operand::from(c)) }
     }
 
     #[cfg_attr(not(debug_assertions), inline(always))]
@@ -1015,9 +1005,8 @@ pub mod shapes {
     #[cfg_attr(not(debug_assertions), inline(always))]
     #[cfg_attr(debug_assertions, inline)]
     #[track_caller]
-    pub fn emit11(sink: &mut impl Sink, form: &'static Form, bits: u32, a: ZaVectors, b: Scalable<bank::Z>, c: Scalable<bank::Z>) {
-        let word = encode11(sink.buffer().features(), bits, a, b, c);
-        if !put(sink, word) { slow_path3(sink, form, Operand::from(a), Operand::from(b), Operand::from(c)) }
+    pub fn emit11<K: Sink>(sink: &mut K, form: &'static Form, bits: u32, a: ZaVectors, b: Scalable<bank::Z>, c: Scalable<bank::Z>) {
+        if !(sink.is_open() && put(sink, encode11(sink.buffer().features(), bits, a, b, c))) { slow_path3(sink, form, Operand::from(a), Operand::from(b), Operand::from(c)) }
     }
 
     #[cfg_attr(not(debug_assertions), inline(always))]
@@ -1072,9 +1061,8 @@ pub mod shapes {
     #[cfg_attr(not(debug_assertions), inline(always))]
     #[cfg_attr(debug_assertions, inline)]
     #[track_caller]
-    pub fn emit12(sink: &mut impl Sink, form: &'static Form, bits: u32, a: ZaVectors, b: ScalableList<bank::Z>, c: Scalable<bank::Z>) {
-        let word = encode12(sink.buffer().features(), bits, a, b, c);
-        if !put(sink, word) { slow_path3(sink, form, Operand::from(a), Operand::from(b), Operand::from(c)) }
+    pub fn emit12<K: Sink>(sink: &mut K, form: &'static Form, bits: u32, a: ZaVectors, b: ScalableList<bank::Z>, c: Scalable<bank::Z>) {
+        if !(sink.is_open() && put(sink, encode12(sink.buffer().features(), bits, a, b, c))) { slow_path3(sink, form, Operand::from(a), Operand::from(b), Operand::from(c)) }
     }
 
     #[cfg_attr(not(debug_assertions), inline(always))]
@@ -1129,9 +1117,8 @@ pub mod shapes {
     #[cfg_attr(not(debug_assertions), inline(always))]
     #[cfg_attr(debug_assertions, inline)]
     #[track_caller]
-    pub fn emit13(sink: &mut impl Sink, form: &'static Form, bits: u32, a: ZaVectors, b: ScalableList<bank::Z>, c: ScalableList<bank::Z>) {
-        let word = encode13(sink.buffer().features(), bits, a, b, c);
-        if !put(sink, word) { slow_path3(sink, form, Operand::from(a), Operand::from(b), Operand::from(c)) }
+    pub fn emit13<K: Sink>(sink: &mut K, form: &'static Form, bits: u32, a: ZaVectors, b: ScalableList<bank::Z>, c: ScalableList<bank::Z>) {
+        if !(sink.is_open() && put(sink, encode13(sink.buffer().features(), bits, a, b, c))) { slow_path3(sink, form, Operand::from(a), Operand::from(b), Operand::from(c)) }
     }
 
     #[cfg_attr(not(debug_assertions), inline(always))]
@@ -1164,9 +1151,8 @@ pub mod shapes {
     #[cfg_attr(not(debug_assertions), inline(always))]
     #[cfg_attr(debug_assertions, inline)]
     #[track_caller]
-    pub fn emit14(sink: &mut impl Sink, form: &'static Form, bits: u32, a: ZaVectors, b: Scalable<bank::Z>, c: ScalableLane<bank::Z>) {
-        let word = encode14(sink.buffer().features(), bits, a, b, c);
-        if !put(sink, word) { slow_path3(sink, form, Operand::from(a), Operand::from(b), Operand::from(c)) }
+    pub fn emit14<K: Sink>(sink: &mut K, form: &'static Form, bits: u32, a: ZaVectors, b: Scalable<bank::Z>, c: ScalableLane<bank::Z>) {
+        if !(sink.is_open() && put(sink, encode14(sink.buffer().features(), bits, a, b, c))) { slow_path3(sink, form, Operand::from(a), Operand::from(b), Operand::from(c)) }
     }
 
     #[cfg_attr(not(debug_assertions), inline(always))]
@@ -1221,9 +1207,8 @@ pub mod shapes {
     #[cfg_attr(not(debug_assertions), inline(always))]
     #[cfg_attr(debug_assertions, inline)]
     #[track_caller]
-    pub fn emit15(sink: &mut impl Sink, form: &'static Form, bits: u32, a: ZaVectors, b: ScalableList<bank::Z>, c: ScalableLane<bank::Z>) {
-        let word = encode15(sink.buffer().features(), bits, a, b, c);
-        if !put(sink, word) { slow_path3(sink, form, Operand::from(a), Operand::from(b), Operand::from(c)) }
+    pub fn emit15<K: Sink>(sink: &mut K, form: &'static Form, bits: u32, a: ZaVectors, b: ScalableList<bank::Z>, c: ScalableLane<bank::Z>) {
+        if !(sink.is_open() && put(sink, encode15(sink.buffer().features(), bits, a, b, c))) { slow_path3(sink, form, Operand::from(a), Operand::from(b), Operand::from(c)) }
     }
 
     #[cfg_attr(not(debug_assertions), inline(always))]
@@ -1245,9 +1230,8 @@ pub mod shapes {
     #[cfg_attr(not(debug_assertions), inline(always))]
     #[cfg_attr(debug_assertions, inline)]
     #[track_caller]
-    pub fn emit16(sink: &mut impl Sink, form: &'static Form, bits: u32, a: ZaVectors, b: Scalable<bank::Z>, c: Scalable<bank::Z>) {
-        let word = encode16(sink.buffer().features(), bits, a, b, c);
-        if !put(sink, word) { slow_path3(sink, form, Operand::from(a), Operand::from(b), Operand::from(c)) }
+    pub fn emit16<K: Sink>(sink: &mut K, form: &'static Form, bits: u32, a: ZaVectors, b: Scalable<bank::Z>, c: Scalable<bank::Z>) {
+        if !(sink.is_open() && put(sink, encode16(sink.buffer().features(), bits, a, b, c))) { slow_path3(sink, form, Operand::from(a), Operand::from(b), Operand::from(c)) }
     }
 
     #[cfg_attr(not(debug_assertions), inline(always))]
@@ -1280,9 +1264,8 @@ pub mod shapes {
     #[cfg_attr(not(debug_assertions), inline(always))]
     #[cfg_attr(debug_assertions, inline)]
     #[track_caller]
-    pub fn emit17(sink: &mut impl Sink, form: &'static Form, bits: u32, a: ZaVectors, b: ScalableList<bank::Z>, c: Scalable<bank::Z>) {
-        let word = encode17(sink.buffer().features(), bits, a, b, c);
-        if !put(sink, word) { slow_path3(sink, form, Operand::from(a), Operand::from(b), Operand::from(c)) }
+    pub fn emit17<K: Sink>(sink: &mut K, form: &'static Form, bits: u32, a: ZaVectors, b: ScalableList<bank::Z>, c: Scalable<bank::Z>) {
+        if !(sink.is_open() && put(sink, encode17(sink.buffer().features(), bits, a, b, c))) { slow_path3(sink, form, Operand::from(a), Operand::from(b), Operand::from(c)) }
     }
 
     #[cfg_attr(not(debug_assertions), inline(always))]
@@ -1315,9 +1298,8 @@ pub mod shapes {
     #[cfg_attr(not(debug_assertions), inline(always))]
     #[cfg_attr(debug_assertions, inline)]
     #[track_caller]
-    pub fn emit18(sink: &mut impl Sink, form: &'static Form, bits: u32, a: ZaVectors, b: ScalableList<bank::Z>, c: ScalableList<bank::Z>) {
-        let word = encode18(sink.buffer().features(), bits, a, b, c);
-        if !put(sink, word) { slow_path3(sink, form, Operand::from(a), Operand::from(b), Operand::from(c)) }
+    pub fn emit18<K: Sink>(sink: &mut K, form: &'static Form, bits: u32, a: ZaVectors, b: ScalableList<bank::Z>, c: ScalableList<bank::Z>) {
+        if !(sink.is_open() && put(sink, encode18(sink.buffer().features(), bits, a, b, c))) { slow_path3(sink, form, Operand::from(a), Operand::from(b), Operand::from(c)) }
     }
 
     #[cfg_attr(not(debug_assertions), inline(always))]
@@ -1339,9 +1321,8 @@ pub mod shapes {
     #[cfg_attr(not(debug_assertions), inline(always))]
     #[cfg_attr(debug_assertions, inline)]
     #[track_caller]
-    pub fn emit19(sink: &mut impl Sink, form: &'static Form, bits: u32, a: ZaVectors, b: Scalable<bank::Z>, c: ScalableLane<bank::Z>) {
-        let word = encode19(sink.buffer().features(), bits, a, b, c);
-        if !put(sink, word) { slow_path3(sink, form, Operand::from(a), Operand::from(b), Operand::from(c)) }
+    pub fn emit19<K: Sink>(sink: &mut K, form: &'static Form, bits: u32, a: ZaVectors, b: Scalable<bank::Z>, c: ScalableLane<bank::Z>) {
+        if !(sink.is_open() && put(sink, encode19(sink.buffer().features(), bits, a, b, c))) { slow_path3(sink, form, Operand::from(a), Operand::from(b), Operand::from(c)) }
     }
 
     #[cfg_attr(not(debug_assertions), inline(always))]
@@ -1374,9 +1355,8 @@ pub mod shapes {
     #[cfg_attr(not(debug_assertions), inline(always))]
     #[cfg_attr(debug_assertions, inline)]
     #[track_caller]
-    pub fn emit20(sink: &mut impl Sink, form: &'static Form, bits: u32, a: ZaVectors, b: ScalableList<bank::Z>, c: ScalableLane<bank::Z>) {
-        let word = encode20(sink.buffer().features(), bits, a, b, c);
-        if !put(sink, word) { slow_path3(sink, form, Operand::from(a), Operand::from(b), Operand::from(c)) }
+    pub fn emit20<K: Sink>(sink: &mut K, form: &'static Form, bits: u32, a: ZaVectors, b: ScalableList<bank::Z>, c: ScalableLane<bank::Z>) {
+        if !(sink.is_open() && put(sink, encode20(sink.buffer().features(), bits, a, b, c))) { slow_path3(sink, form, Operand::from(a), Operand::from(b), Operand::from(c)) }
     }
 
     #[cfg_attr(not(debug_assertions), inline(always))]
@@ -1398,9 +1378,8 @@ pub mod shapes {
     #[cfg_attr(not(debug_assertions), inline(always))]
     #[cfg_attr(debug_assertions, inline)]
     #[track_caller]
-    pub fn emit21(sink: &mut impl Sink, form: &'static Form, bits: u32, a: ZaVectors, b: Scalable<bank::Z>, c: Scalable<bank::Z>) {
-        let word = encode21(sink.buffer().features(), bits, a, b, c);
-        if !put(sink, word) { slow_path3(sink, form, Operand::from(a), Operand::from(b), Operand::from(c)) }
+    pub fn emit21<K: Sink>(sink: &mut K, form: &'static Form, bits: u32, a: ZaVectors, b: Scalable<bank::Z>, c: Scalable<bank::Z>) {
+        if !(sink.is_open() && put(sink, encode21(sink.buffer().features(), bits, a, b, c))) { slow_path3(sink, form, Operand::from(a), Operand::from(b), Operand::from(c)) }
     }
 
     #[cfg_attr(not(debug_assertions), inline(always))]
@@ -1433,9 +1412,8 @@ pub mod shapes {
     #[cfg_attr(not(debug_assertions), inline(always))]
     #[cfg_attr(debug_assertions, inline)]
     #[track_caller]
-    pub fn emit22(sink: &mut impl Sink, form: &'static Form, bits: u32, a: ZaVectors, b: ScalableList<bank::Z>, c: Scalable<bank::Z>) {
-        let word = encode22(sink.buffer().features(), bits, a, b, c);
-        if !put(sink, word) { slow_path3(sink, form, Operand::from(a), Operand::from(b), Operand::from(c)) }
+    pub fn emit22<K: Sink>(sink: &mut K, form: &'static Form, bits: u32, a: ZaVectors, b: ScalableList<bank::Z>, c: Scalable<bank::Z>) {
+        if !(sink.is_open() && put(sink, encode22(sink.buffer().features(), bits, a, b, c))) { slow_path3(sink, form, Operand::from(a), Operand::from(b), Operand::from(c)) }
     }
 
     #[cfg_attr(not(debug_assertions), inline(always))]
@@ -1468,9 +1446,8 @@ pub mod shapes {
     #[cfg_attr(not(debug_assertions), inline(always))]
     #[cfg_attr(debug_assertions, inline)]
     #[track_caller]
-    pub fn emit23(sink: &mut impl Sink, form: &'static Form, bits: u32, a: ZaVectors, b: ScalableList<bank::Z>, c: ScalableList<bank::Z>) {
-        let word = encode23(sink.buffer().features(), bits, a, b, c);
-        if !put(sink, word) { slow_path3(sink, form, Operand::from(a), Operand::from(b), Operand::from(c)) }
+    pub fn emit23<K: Sink>(sink: &mut K, form: &'static Form, bits: u32, a: ZaVectors, b: ScalableList<bank::Z>, c: ScalableList<bank::Z>) {
+        if !(sink.is_open() && put(sink, encode23(sink.buffer().features(), bits, a, b, c))) { slow_path3(sink, form, Operand::from(a), Operand::from(b), Operand::from(c)) }
     }
 
     #[cfg_attr(not(debug_assertions), inline(always))]
@@ -1492,9 +1469,8 @@ pub mod shapes {
     #[cfg_attr(not(debug_assertions), inline(always))]
     #[cfg_attr(debug_assertions, inline)]
     #[track_caller]
-    pub fn emit24(sink: &mut impl Sink, form: &'static Form, bits: u32, a: ZaVectors, b: Scalable<bank::Z>, c: ScalableLane<bank::Z>) {
-        let word = encode24(sink.buffer().features(), bits, a, b, c);
-        if !put(sink, word) { slow_path3(sink, form, Operand::from(a), Operand::from(b), Operand::from(c)) }
+    pub fn emit24<K: Sink>(sink: &mut K, form: &'static Form, bits: u32, a: ZaVectors, b: Scalable<bank::Z>, c: ScalableLane<bank::Z>) {
+        if !(sink.is_open() && put(sink, encode24(sink.buffer().features(), bits, a, b, c))) { slow_path3(sink, form, Operand::from(a), Operand::from(b), Operand::from(c)) }
     }
 
     #[cfg_attr(not(debug_assertions), inline(always))]
@@ -1527,9 +1503,8 @@ pub mod shapes {
     #[cfg_attr(not(debug_assertions), inline(always))]
     #[cfg_attr(debug_assertions, inline)]
     #[track_caller]
-    pub fn emit25(sink: &mut impl Sink, form: &'static Form, bits: u32, a: ZaVectors, b: ScalableList<bank::Z>, c: ScalableLane<bank::Z>) {
-        let word = encode25(sink.buffer().features(), bits, a, b, c);
-        if !put(sink, word) { slow_path3(sink, form, Operand::from(a), Operand::from(b), Operand::from(c)) }
+    pub fn emit25<K: Sink>(sink: &mut K, form: &'static Form, bits: u32, a: ZaVectors, b: ScalableList<bank::Z>, c: ScalableLane<bank::Z>) {
+        if !(sink.is_open() && put(sink, encode25(sink.buffer().features(), bits, a, b, c))) { slow_path3(sink, form, Operand::from(a), Operand::from(b), Operand::from(c)) }
     }
 }
 

@@ -1532,377 +1532,377 @@ pub trait UqincwWithOperands {
 
 impl<S0: GeneralSize, S1: GeneralSize, T2: Integer> super::sve_1_counts::AddvlOperands for (Gpr<S0>, Gpr<S1>, T2) where S0: OnlyX, S1: OnlyX {
     #[inline(always)]
-    fn emit(self, sink: &mut impl Sink) { shapes::emit1(sink, &forms::ADDVL_REG_REG_IMM, 0x04205000, self.0.untyped(), self.1.untyped(), imm(self.2)) }
+    fn emit(self, sink: &mut impl Sink) { shapes::emit1(sink, &forms::ADDVL_REG_REG_IMM, 0x04205000, self.0, self.1, imm(self.2)) }
 }
 
 impl<S0: GeneralSize, S1: GeneralSize, T2: Integer> super::sve_1_counts::AddplOperands for (Gpr<S0>, Gpr<S1>, T2) where S0: OnlyX, S1: OnlyX {
     #[inline(always)]
-    fn emit(self, sink: &mut impl Sink) { shapes::emit1(sink, &forms::ADDPL_REG_REG_IMM, 0x04605000, self.0.untyped(), self.1.untyped(), imm(self.2)) }
+    fn emit(self, sink: &mut impl Sink) { shapes::emit1(sink, &forms::ADDPL_REG_REG_IMM, 0x04605000, self.0, self.1, imm(self.2)) }
 }
 
 impl<S0: GeneralSize, T1: Integer> super::sve_1_counts::RdvlOperands for (Gpr<S0>, T1) where S0: OnlyX {
     #[inline(always)]
-    fn emit(self, sink: &mut impl Sink) { shapes::emit2(sink, &forms::RDVL_REG_IMM, 0x04bf5000, self.0.untyped(), imm(self.1)) }
+    fn emit(self, sink: &mut impl Sink) { shapes::emit2(sink, &forms::RDVL_REG_IMM, 0x04bf5000, self.0, imm(self.1)) }
 }
 
 impl<S0: GeneralSize> super::sve_1_counts::CntbOperands for (Gpr<S0>,) where S0: OnlyX {
     #[inline(always)]
-    fn emit(self, sink: &mut impl Sink) { shapes::emit3(sink, &forms::CNTB_REG, 0x0420e3e0, self.0.untyped()) }
+    fn emit(self, sink: &mut impl Sink) { shapes::emit3(sink, &forms::CNTB_REG, 0x0420e3e0, self.0) }
 }
 
 impl<S0: GeneralSize> super::sve_1_counts::CnthOperands for (Gpr<S0>,) where S0: OnlyX {
     #[inline(always)]
-    fn emit(self, sink: &mut impl Sink) { shapes::emit3(sink, &forms::CNTH_REG, 0x0460e3e0, self.0.untyped()) }
+    fn emit(self, sink: &mut impl Sink) { shapes::emit3(sink, &forms::CNTH_REG, 0x0460e3e0, self.0) }
 }
 
 impl<S0: GeneralSize> super::sve_1_counts::CntwOperands for (Gpr<S0>,) where S0: OnlyX {
     #[inline(always)]
-    fn emit(self, sink: &mut impl Sink) { shapes::emit3(sink, &forms::CNTW_REG, 0x04a0e3e0, self.0.untyped()) }
+    fn emit(self, sink: &mut impl Sink) { shapes::emit3(sink, &forms::CNTW_REG, 0x04a0e3e0, self.0) }
 }
 
 impl<S0: GeneralSize> super::sve_1_counts::CntdOperands for (Gpr<S0>,) where S0: OnlyX {
     #[inline(always)]
-    fn emit(self, sink: &mut impl Sink) { shapes::emit3(sink, &forms::CNTD_REG, 0x04e0e3e0, self.0.untyped()) }
+    fn emit(self, sink: &mut impl Sink) { shapes::emit3(sink, &forms::CNTD_REG, 0x04e0e3e0, self.0) }
 }
 
 impl<S0: GeneralSize> super::sve_1_counts::CntbWithOperands for (Gpr<S0>, Pattern) where S0: OnlyX {
     #[inline(always)]
-    fn emit(self, sink: &mut impl Sink) { shapes::emit4(sink, &forms::CNTB_WITH_REG_PATTERN, 0x0420e000, self.0.untyped(), self.1) }
+    fn emit(self, sink: &mut impl Sink) { shapes::emit4(sink, &forms::CNTB_WITH_REG_PATTERN, 0x0420e000, self.0, self.1) }
 }
 
 impl<S0: GeneralSize> super::sve_1_counts::CnthWithOperands for (Gpr<S0>, Pattern) where S0: OnlyX {
     #[inline(always)]
-    fn emit(self, sink: &mut impl Sink) { shapes::emit4(sink, &forms::CNTH_WITH_REG_PATTERN, 0x0460e000, self.0.untyped(), self.1) }
+    fn emit(self, sink: &mut impl Sink) { shapes::emit4(sink, &forms::CNTH_WITH_REG_PATTERN, 0x0460e000, self.0, self.1) }
 }
 
 impl<S0: GeneralSize> super::sve_1_counts::CntwWithOperands for (Gpr<S0>, Pattern) where S0: OnlyX {
     #[inline(always)]
-    fn emit(self, sink: &mut impl Sink) { shapes::emit4(sink, &forms::CNTW_WITH_REG_PATTERN, 0x04a0e000, self.0.untyped(), self.1) }
+    fn emit(self, sink: &mut impl Sink) { shapes::emit4(sink, &forms::CNTW_WITH_REG_PATTERN, 0x04a0e000, self.0, self.1) }
 }
 
 impl<S0: GeneralSize> super::sve_1_counts::CntdWithOperands for (Gpr<S0>, Pattern) where S0: OnlyX {
     #[inline(always)]
-    fn emit(self, sink: &mut impl Sink) { shapes::emit4(sink, &forms::CNTD_WITH_REG_PATTERN, 0x04e0e000, self.0.untyped(), self.1) }
+    fn emit(self, sink: &mut impl Sink) { shapes::emit4(sink, &forms::CNTD_WITH_REG_PATTERN, 0x04e0e000, self.0, self.1) }
 }
 
 impl<S0: GeneralSize> super::sve_1_counts::IncbOperands for (Gpr<S0>,) where S0: OnlyX {
     #[inline(always)]
-    fn emit(self, sink: &mut impl Sink) { shapes::emit3(sink, &forms::INCB_REG, 0x0430e3e0, self.0.untyped()) }
+    fn emit(self, sink: &mut impl Sink) { shapes::emit3(sink, &forms::INCB_REG, 0x0430e3e0, self.0) }
 }
 
 impl<S0: GeneralSize> super::sve_1_counts::InchOperands for (Gpr<S0>,) where S0: OnlyX {
     #[inline(always)]
-    fn emit(self, sink: &mut impl Sink) { shapes::emit3(sink, &forms::INCH_REG, 0x0470e3e0, self.0.untyped()) }
+    fn emit(self, sink: &mut impl Sink) { shapes::emit3(sink, &forms::INCH_REG, 0x0470e3e0, self.0) }
 }
 
 impl<S0: GeneralSize> super::sve_1_counts::IncwOperands for (Gpr<S0>,) where S0: OnlyX {
     #[inline(always)]
-    fn emit(self, sink: &mut impl Sink) { shapes::emit3(sink, &forms::INCW_REG, 0x04b0e3e0, self.0.untyped()) }
+    fn emit(self, sink: &mut impl Sink) { shapes::emit3(sink, &forms::INCW_REG, 0x04b0e3e0, self.0) }
 }
 
 impl<S0: GeneralSize> super::sve_1_counts::IncdOperands for (Gpr<S0>,) where S0: OnlyX {
     #[inline(always)]
-    fn emit(self, sink: &mut impl Sink) { shapes::emit3(sink, &forms::INCD_REG, 0x04f0e3e0, self.0.untyped()) }
+    fn emit(self, sink: &mut impl Sink) { shapes::emit3(sink, &forms::INCD_REG, 0x04f0e3e0, self.0) }
 }
 
 impl<S0: GeneralSize> super::sve_1_counts::DecbOperands for (Gpr<S0>,) where S0: OnlyX {
     #[inline(always)]
-    fn emit(self, sink: &mut impl Sink) { shapes::emit3(sink, &forms::DECB_REG, 0x0430e7e0, self.0.untyped()) }
+    fn emit(self, sink: &mut impl Sink) { shapes::emit3(sink, &forms::DECB_REG, 0x0430e7e0, self.0) }
 }
 
 impl<S0: GeneralSize> super::sve_1_counts::DechOperands for (Gpr<S0>,) where S0: OnlyX {
     #[inline(always)]
-    fn emit(self, sink: &mut impl Sink) { shapes::emit3(sink, &forms::DECH_REG, 0x0470e7e0, self.0.untyped()) }
+    fn emit(self, sink: &mut impl Sink) { shapes::emit3(sink, &forms::DECH_REG, 0x0470e7e0, self.0) }
 }
 
 impl<S0: GeneralSize> super::sve_1_counts::DecwOperands for (Gpr<S0>,) where S0: OnlyX {
     #[inline(always)]
-    fn emit(self, sink: &mut impl Sink) { shapes::emit3(sink, &forms::DECW_REG, 0x04b0e7e0, self.0.untyped()) }
+    fn emit(self, sink: &mut impl Sink) { shapes::emit3(sink, &forms::DECW_REG, 0x04b0e7e0, self.0) }
 }
 
 impl<S0: GeneralSize> super::sve_1_counts::DecdOperands for (Gpr<S0>,) where S0: OnlyX {
     #[inline(always)]
-    fn emit(self, sink: &mut impl Sink) { shapes::emit3(sink, &forms::DECD_REG, 0x04f0e7e0, self.0.untyped()) }
+    fn emit(self, sink: &mut impl Sink) { shapes::emit3(sink, &forms::DECD_REG, 0x04f0e7e0, self.0) }
 }
 
 impl<S0: GeneralSize> super::sve_1_counts::IncbWithOperands for (Gpr<S0>, Pattern) where S0: OnlyX {
     #[inline(always)]
-    fn emit(self, sink: &mut impl Sink) { shapes::emit4(sink, &forms::INCB_WITH_REG_PATTERN, 0x0430e000, self.0.untyped(), self.1) }
+    fn emit(self, sink: &mut impl Sink) { shapes::emit4(sink, &forms::INCB_WITH_REG_PATTERN, 0x0430e000, self.0, self.1) }
 }
 
 impl<S0: GeneralSize> super::sve_1_counts::InchWithOperands for (Gpr<S0>, Pattern) where S0: OnlyX {
     #[inline(always)]
-    fn emit(self, sink: &mut impl Sink) { shapes::emit4(sink, &forms::INCH_WITH_REG_PATTERN, 0x0470e000, self.0.untyped(), self.1) }
+    fn emit(self, sink: &mut impl Sink) { shapes::emit4(sink, &forms::INCH_WITH_REG_PATTERN, 0x0470e000, self.0, self.1) }
 }
 
 impl<S0: GeneralSize> super::sve_1_counts::IncwWithOperands for (Gpr<S0>, Pattern) where S0: OnlyX {
     #[inline(always)]
-    fn emit(self, sink: &mut impl Sink) { shapes::emit4(sink, &forms::INCW_WITH_REG_PATTERN, 0x04b0e000, self.0.untyped(), self.1) }
+    fn emit(self, sink: &mut impl Sink) { shapes::emit4(sink, &forms::INCW_WITH_REG_PATTERN, 0x04b0e000, self.0, self.1) }
 }
 
 impl<S0: GeneralSize> super::sve_1_counts::IncdWithOperands for (Gpr<S0>, Pattern) where S0: OnlyX {
     #[inline(always)]
-    fn emit(self, sink: &mut impl Sink) { shapes::emit4(sink, &forms::INCD_WITH_REG_PATTERN, 0x04f0e000, self.0.untyped(), self.1) }
+    fn emit(self, sink: &mut impl Sink) { shapes::emit4(sink, &forms::INCD_WITH_REG_PATTERN, 0x04f0e000, self.0, self.1) }
 }
 
 impl<S0: GeneralSize> super::sve_1_counts::DecbWithOperands for (Gpr<S0>, Pattern) where S0: OnlyX {
     #[inline(always)]
-    fn emit(self, sink: &mut impl Sink) { shapes::emit4(sink, &forms::DECB_WITH_REG_PATTERN, 0x0430e400, self.0.untyped(), self.1) }
+    fn emit(self, sink: &mut impl Sink) { shapes::emit4(sink, &forms::DECB_WITH_REG_PATTERN, 0x0430e400, self.0, self.1) }
 }
 
 impl<S0: GeneralSize> super::sve_1_counts::DechWithOperands for (Gpr<S0>, Pattern) where S0: OnlyX {
     #[inline(always)]
-    fn emit(self, sink: &mut impl Sink) { shapes::emit4(sink, &forms::DECH_WITH_REG_PATTERN, 0x0470e400, self.0.untyped(), self.1) }
+    fn emit(self, sink: &mut impl Sink) { shapes::emit4(sink, &forms::DECH_WITH_REG_PATTERN, 0x0470e400, self.0, self.1) }
 }
 
 impl<S0: GeneralSize> super::sve_1_counts::DecwWithOperands for (Gpr<S0>, Pattern) where S0: OnlyX {
     #[inline(always)]
-    fn emit(self, sink: &mut impl Sink) { shapes::emit4(sink, &forms::DECW_WITH_REG_PATTERN, 0x04b0e400, self.0.untyped(), self.1) }
+    fn emit(self, sink: &mut impl Sink) { shapes::emit4(sink, &forms::DECW_WITH_REG_PATTERN, 0x04b0e400, self.0, self.1) }
 }
 
 impl<S0: GeneralSize> super::sve_1_counts::DecdWithOperands for (Gpr<S0>, Pattern) where S0: OnlyX {
     #[inline(always)]
-    fn emit(self, sink: &mut impl Sink) { shapes::emit4(sink, &forms::DECD_WITH_REG_PATTERN, 0x04f0e400, self.0.untyped(), self.1) }
+    fn emit(self, sink: &mut impl Sink) { shapes::emit4(sink, &forms::DECD_WITH_REG_PATTERN, 0x04f0e400, self.0, self.1) }
 }
 
 impl<S0: GeneralSize> super::sve_1_counts::SqincbOperands for (Gpr<S0>,) where S0: OnlyX {
     #[inline(always)]
-    fn emit(self, sink: &mut impl Sink) { shapes::emit3(sink, &forms::SQINCB_REG, 0x0430f3e0, self.0.untyped()) }
+    fn emit(self, sink: &mut impl Sink) { shapes::emit3(sink, &forms::SQINCB_REG, 0x0430f3e0, self.0) }
 }
 
 impl<S0: GeneralSize> super::sve_1_counts::SqinchOperands for (Gpr<S0>,) where S0: OnlyX {
     #[inline(always)]
-    fn emit(self, sink: &mut impl Sink) { shapes::emit3(sink, &forms::SQINCH_REG, 0x0470f3e0, self.0.untyped()) }
+    fn emit(self, sink: &mut impl Sink) { shapes::emit3(sink, &forms::SQINCH_REG, 0x0470f3e0, self.0) }
 }
 
 impl<S0: GeneralSize> super::sve_1_counts::SqincwOperands for (Gpr<S0>,) where S0: OnlyX {
     #[inline(always)]
-    fn emit(self, sink: &mut impl Sink) { shapes::emit3(sink, &forms::SQINCW_REG, 0x04b0f3e0, self.0.untyped()) }
+    fn emit(self, sink: &mut impl Sink) { shapes::emit3(sink, &forms::SQINCW_REG, 0x04b0f3e0, self.0) }
 }
 
 impl<S0: GeneralSize> super::sve_1_counts::SqincdOperands for (Gpr<S0>,) where S0: OnlyX {
     #[inline(always)]
-    fn emit(self, sink: &mut impl Sink) { shapes::emit3(sink, &forms::SQINCD_REG, 0x04f0f3e0, self.0.untyped()) }
+    fn emit(self, sink: &mut impl Sink) { shapes::emit3(sink, &forms::SQINCD_REG, 0x04f0f3e0, self.0) }
 }
 
 impl<S0: GeneralSize> super::sve_1_counts::SqdecbOperands for (Gpr<S0>,) where S0: OnlyX {
     #[inline(always)]
-    fn emit(self, sink: &mut impl Sink) { shapes::emit3(sink, &forms::SQDECB_REG, 0x0430fbe0, self.0.untyped()) }
+    fn emit(self, sink: &mut impl Sink) { shapes::emit3(sink, &forms::SQDECB_REG, 0x0430fbe0, self.0) }
 }
 
 impl<S0: GeneralSize> super::sve_1_counts::SqdechOperands for (Gpr<S0>,) where S0: OnlyX {
     #[inline(always)]
-    fn emit(self, sink: &mut impl Sink) { shapes::emit3(sink, &forms::SQDECH_REG, 0x0470fbe0, self.0.untyped()) }
+    fn emit(self, sink: &mut impl Sink) { shapes::emit3(sink, &forms::SQDECH_REG, 0x0470fbe0, self.0) }
 }
 
 impl<S0: GeneralSize> super::sve_1_counts::SqdecwOperands for (Gpr<S0>,) where S0: OnlyX {
     #[inline(always)]
-    fn emit(self, sink: &mut impl Sink) { shapes::emit3(sink, &forms::SQDECW_REG, 0x04b0fbe0, self.0.untyped()) }
+    fn emit(self, sink: &mut impl Sink) { shapes::emit3(sink, &forms::SQDECW_REG, 0x04b0fbe0, self.0) }
 }
 
 impl<S0: GeneralSize> super::sve_1_counts::SqdecdOperands for (Gpr<S0>,) where S0: OnlyX {
     #[inline(always)]
-    fn emit(self, sink: &mut impl Sink) { shapes::emit3(sink, &forms::SQDECD_REG, 0x04f0fbe0, self.0.untyped()) }
+    fn emit(self, sink: &mut impl Sink) { shapes::emit3(sink, &forms::SQDECD_REG, 0x04f0fbe0, self.0) }
 }
 
 impl<S0: GeneralSize> super::sve_1_counts::SqincbWithOperands for (Gpr<S0>, Pattern) where S0: OnlyX {
     #[inline(always)]
-    fn emit(self, sink: &mut impl Sink) { shapes::emit4(sink, &forms::SQINCB_WITH_REG_PATTERN, 0x0430f000, self.0.untyped(), self.1) }
+    fn emit(self, sink: &mut impl Sink) { shapes::emit4(sink, &forms::SQINCB_WITH_REG_PATTERN, 0x0430f000, self.0, self.1) }
 }
 
 impl<S0: GeneralSize> super::sve_1_counts::SqinchWithOperands for (Gpr<S0>, Pattern) where S0: OnlyX {
     #[inline(always)]
-    fn emit(self, sink: &mut impl Sink) { shapes::emit4(sink, &forms::SQINCH_WITH_REG_PATTERN, 0x0470f000, self.0.untyped(), self.1) }
+    fn emit(self, sink: &mut impl Sink) { shapes::emit4(sink, &forms::SQINCH_WITH_REG_PATTERN, 0x0470f000, self.0, self.1) }
 }
 
 impl<S0: GeneralSize> super::sve_1_counts::SqincwWithOperands for (Gpr<S0>, Pattern) where S0: OnlyX {
     #[inline(always)]
-    fn emit(self, sink: &mut impl Sink) { shapes::emit4(sink, &forms::SQINCW_WITH_REG_PATTERN, 0x04b0f000, self.0.untyped(), self.1) }
+    fn emit(self, sink: &mut impl Sink) { shapes::emit4(sink, &forms::SQINCW_WITH_REG_PATTERN, 0x04b0f000, self.0, self.1) }
 }
 
 impl<S0: GeneralSize> super::sve_1_counts::SqincdWithOperands for (Gpr<S0>, Pattern) where S0: OnlyX {
     #[inline(always)]
-    fn emit(self, sink: &mut impl Sink) { shapes::emit4(sink, &forms::SQINCD_WITH_REG_PATTERN, 0x04f0f000, self.0.untyped(), self.1) }
+    fn emit(self, sink: &mut impl Sink) { shapes::emit4(sink, &forms::SQINCD_WITH_REG_PATTERN, 0x04f0f000, self.0, self.1) }
 }
 
 impl<S0: GeneralSize> super::sve_1_counts::SqdecbWithOperands for (Gpr<S0>, Pattern) where S0: OnlyX {
     #[inline(always)]
-    fn emit(self, sink: &mut impl Sink) { shapes::emit4(sink, &forms::SQDECB_WITH_REG_PATTERN, 0x0430f800, self.0.untyped(), self.1) }
+    fn emit(self, sink: &mut impl Sink) { shapes::emit4(sink, &forms::SQDECB_WITH_REG_PATTERN, 0x0430f800, self.0, self.1) }
 }
 
 impl<S0: GeneralSize> super::sve_1_counts::SqdechWithOperands for (Gpr<S0>, Pattern) where S0: OnlyX {
     #[inline(always)]
-    fn emit(self, sink: &mut impl Sink) { shapes::emit4(sink, &forms::SQDECH_WITH_REG_PATTERN, 0x0470f800, self.0.untyped(), self.1) }
+    fn emit(self, sink: &mut impl Sink) { shapes::emit4(sink, &forms::SQDECH_WITH_REG_PATTERN, 0x0470f800, self.0, self.1) }
 }
 
 impl<S0: GeneralSize> super::sve_1_counts::SqdecwWithOperands for (Gpr<S0>, Pattern) where S0: OnlyX {
     #[inline(always)]
-    fn emit(self, sink: &mut impl Sink) { shapes::emit4(sink, &forms::SQDECW_WITH_REG_PATTERN, 0x04b0f800, self.0.untyped(), self.1) }
+    fn emit(self, sink: &mut impl Sink) { shapes::emit4(sink, &forms::SQDECW_WITH_REG_PATTERN, 0x04b0f800, self.0, self.1) }
 }
 
 impl<S0: GeneralSize> super::sve_1_counts::SqdecdWithOperands for (Gpr<S0>, Pattern) where S0: OnlyX {
     #[inline(always)]
-    fn emit(self, sink: &mut impl Sink) { shapes::emit4(sink, &forms::SQDECD_WITH_REG_PATTERN, 0x04f0f800, self.0.untyped(), self.1) }
+    fn emit(self, sink: &mut impl Sink) { shapes::emit4(sink, &forms::SQDECD_WITH_REG_PATTERN, 0x04f0f800, self.0, self.1) }
 }
 
 impl<S0: GeneralSize, S1: GeneralSize> super::sve_1_counts::SqincbWordOperands for (Gpr<S0>, Gpr<S1>) where S0: OnlyX, S1: OnlyW {
     #[inline(always)]
-    fn emit(self, sink: &mut impl Sink) { shapes::emit5(sink, &forms::SQINCB_WORD_REG_REG, 0x0420f3e0, self.0.untyped(), self.1.untyped()) }
+    fn emit(self, sink: &mut impl Sink) { shapes::emit5(sink, &forms::SQINCB_WORD_REG_REG, 0x0420f3e0, self.0, self.1) }
 }
 
 impl<S0: GeneralSize, S1: GeneralSize> super::sve_1_counts::SqinchWordOperands for (Gpr<S0>, Gpr<S1>) where S0: OnlyX, S1: OnlyW {
     #[inline(always)]
-    fn emit(self, sink: &mut impl Sink) { shapes::emit5(sink, &forms::SQINCH_WORD_REG_REG, 0x0460f3e0, self.0.untyped(), self.1.untyped()) }
+    fn emit(self, sink: &mut impl Sink) { shapes::emit5(sink, &forms::SQINCH_WORD_REG_REG, 0x0460f3e0, self.0, self.1) }
 }
 
 impl<S0: GeneralSize, S1: GeneralSize> super::sve_1_counts::SqincwWordOperands for (Gpr<S0>, Gpr<S1>) where S0: OnlyX, S1: OnlyW {
     #[inline(always)]
-    fn emit(self, sink: &mut impl Sink) { shapes::emit5(sink, &forms::SQINCW_WORD_REG_REG, 0x04a0f3e0, self.0.untyped(), self.1.untyped()) }
+    fn emit(self, sink: &mut impl Sink) { shapes::emit5(sink, &forms::SQINCW_WORD_REG_REG, 0x04a0f3e0, self.0, self.1) }
 }
 
 impl<S0: GeneralSize, S1: GeneralSize> super::sve_1_counts::SqincdWordOperands for (Gpr<S0>, Gpr<S1>) where S0: OnlyX, S1: OnlyW {
     #[inline(always)]
-    fn emit(self, sink: &mut impl Sink) { shapes::emit5(sink, &forms::SQINCD_WORD_REG_REG, 0x04e0f3e0, self.0.untyped(), self.1.untyped()) }
+    fn emit(self, sink: &mut impl Sink) { shapes::emit5(sink, &forms::SQINCD_WORD_REG_REG, 0x04e0f3e0, self.0, self.1) }
 }
 
 impl<S0: GeneralSize, S1: GeneralSize> super::sve_1_counts::SqdecbWordOperands for (Gpr<S0>, Gpr<S1>) where S0: OnlyX, S1: OnlyW {
     #[inline(always)]
-    fn emit(self, sink: &mut impl Sink) { shapes::emit5(sink, &forms::SQDECB_WORD_REG_REG, 0x0420fbe0, self.0.untyped(), self.1.untyped()) }
+    fn emit(self, sink: &mut impl Sink) { shapes::emit5(sink, &forms::SQDECB_WORD_REG_REG, 0x0420fbe0, self.0, self.1) }
 }
 
 impl<S0: GeneralSize, S1: GeneralSize> super::sve_1_counts::SqdechWordOperands for (Gpr<S0>, Gpr<S1>) where S0: OnlyX, S1: OnlyW {
     #[inline(always)]
-    fn emit(self, sink: &mut impl Sink) { shapes::emit5(sink, &forms::SQDECH_WORD_REG_REG, 0x0460fbe0, self.0.untyped(), self.1.untyped()) }
+    fn emit(self, sink: &mut impl Sink) { shapes::emit5(sink, &forms::SQDECH_WORD_REG_REG, 0x0460fbe0, self.0, self.1) }
 }
 
 impl<S0: GeneralSize, S1: GeneralSize> super::sve_1_counts::SqdecwWordOperands for (Gpr<S0>, Gpr<S1>) where S0: OnlyX, S1: OnlyW {
     #[inline(always)]
-    fn emit(self, sink: &mut impl Sink) { shapes::emit5(sink, &forms::SQDECW_WORD_REG_REG, 0x04a0fbe0, self.0.untyped(), self.1.untyped()) }
+    fn emit(self, sink: &mut impl Sink) { shapes::emit5(sink, &forms::SQDECW_WORD_REG_REG, 0x04a0fbe0, self.0, self.1) }
 }
 
 impl<S0: GeneralSize, S1: GeneralSize> super::sve_1_counts::SqdecdWordOperands for (Gpr<S0>, Gpr<S1>) where S0: OnlyX, S1: OnlyW {
     #[inline(always)]
-    fn emit(self, sink: &mut impl Sink) { shapes::emit5(sink, &forms::SQDECD_WORD_REG_REG, 0x04e0fbe0, self.0.untyped(), self.1.untyped()) }
+    fn emit(self, sink: &mut impl Sink) { shapes::emit5(sink, &forms::SQDECD_WORD_REG_REG, 0x04e0fbe0, self.0, self.1) }
 }
 
 impl<S0: GeneralSize, S1: GeneralSize> super::sve_1_counts::SqincbWordWithOperands for (Gpr<S0>, Gpr<S1>, Pattern) where S0: OnlyX, S1: OnlyW {
     #[inline(always)]
-    fn emit(self, sink: &mut impl Sink) { shapes::emit6(sink, &forms::SQINCB_WORD_WITH_REG_REG_PATTERN, 0x0420f000, self.0.untyped(), self.1.untyped(), self.2) }
+    fn emit(self, sink: &mut impl Sink) { shapes::emit6(sink, &forms::SQINCB_WORD_WITH_REG_REG_PATTERN, 0x0420f000, self.0, self.1, self.2) }
 }
 
 impl<S0: GeneralSize, S1: GeneralSize> super::sve_1_counts::SqinchWordWithOperands for (Gpr<S0>, Gpr<S1>, Pattern) where S0: OnlyX, S1: OnlyW {
     #[inline(always)]
-    fn emit(self, sink: &mut impl Sink) { shapes::emit6(sink, &forms::SQINCH_WORD_WITH_REG_REG_PATTERN, 0x0460f000, self.0.untyped(), self.1.untyped(), self.2) }
+    fn emit(self, sink: &mut impl Sink) { shapes::emit6(sink, &forms::SQINCH_WORD_WITH_REG_REG_PATTERN, 0x0460f000, self.0, self.1, self.2) }
 }
 
 impl<S0: GeneralSize, S1: GeneralSize> super::sve_1_counts::SqincwWordWithOperands for (Gpr<S0>, Gpr<S1>, Pattern) where S0: OnlyX, S1: OnlyW {
     #[inline(always)]
-    fn emit(self, sink: &mut impl Sink) { shapes::emit6(sink, &forms::SQINCW_WORD_WITH_REG_REG_PATTERN, 0x04a0f000, self.0.untyped(), self.1.untyped(), self.2) }
+    fn emit(self, sink: &mut impl Sink) { shapes::emit6(sink, &forms::SQINCW_WORD_WITH_REG_REG_PATTERN, 0x04a0f000, self.0, self.1, self.2) }
 }
 
 impl<S0: GeneralSize, S1: GeneralSize> super::sve_1_counts::SqincdWordWithOperands for (Gpr<S0>, Gpr<S1>, Pattern) where S0: OnlyX, S1: OnlyW {
     #[inline(always)]
-    fn emit(self, sink: &mut impl Sink) { shapes::emit6(sink, &forms::SQINCD_WORD_WITH_REG_REG_PATTERN, 0x04e0f000, self.0.untyped(), self.1.untyped(), self.2) }
+    fn emit(self, sink: &mut impl Sink) { shapes::emit6(sink, &forms::SQINCD_WORD_WITH_REG_REG_PATTERN, 0x04e0f000, self.0, self.1, self.2) }
 }
 
 impl<S0: GeneralSize, S1: GeneralSize> super::sve_1_counts::SqdecbWordWithOperands for (Gpr<S0>, Gpr<S1>, Pattern) where S0: OnlyX, S1: OnlyW {
     #[inline(always)]
-    fn emit(self, sink: &mut impl Sink) { shapes::emit6(sink, &forms::SQDECB_WORD_WITH_REG_REG_PATTERN, 0x0420f800, self.0.untyped(), self.1.untyped(), self.2) }
+    fn emit(self, sink: &mut impl Sink) { shapes::emit6(sink, &forms::SQDECB_WORD_WITH_REG_REG_PATTERN, 0x0420f800, self.0, self.1, self.2) }
 }
 
 impl<S0: GeneralSize, S1: GeneralSize> super::sve_1_counts::SqdechWordWithOperands for (Gpr<S0>, Gpr<S1>, Pattern) where S0: OnlyX, S1: OnlyW {
     #[inline(always)]
-    fn emit(self, sink: &mut impl Sink) { shapes::emit6(sink, &forms::SQDECH_WORD_WITH_REG_REG_PATTERN, 0x0460f800, self.0.untyped(), self.1.untyped(), self.2) }
+    fn emit(self, sink: &mut impl Sink) { shapes::emit6(sink, &forms::SQDECH_WORD_WITH_REG_REG_PATTERN, 0x0460f800, self.0, self.1, self.2) }
 }
 
 impl<S0: GeneralSize, S1: GeneralSize> super::sve_1_counts::SqdecwWordWithOperands for (Gpr<S0>, Gpr<S1>, Pattern) where S0: OnlyX, S1: OnlyW {
     #[inline(always)]
-    fn emit(self, sink: &mut impl Sink) { shapes::emit6(sink, &forms::SQDECW_WORD_WITH_REG_REG_PATTERN, 0x04a0f800, self.0.untyped(), self.1.untyped(), self.2) }
+    fn emit(self, sink: &mut impl Sink) { shapes::emit6(sink, &forms::SQDECW_WORD_WITH_REG_REG_PATTERN, 0x04a0f800, self.0, self.1, self.2) }
 }
 
 impl<S0: GeneralSize, S1: GeneralSize> super::sve_1_counts::SqdecdWordWithOperands for (Gpr<S0>, Gpr<S1>, Pattern) where S0: OnlyX, S1: OnlyW {
     #[inline(always)]
-    fn emit(self, sink: &mut impl Sink) { shapes::emit6(sink, &forms::SQDECD_WORD_WITH_REG_REG_PATTERN, 0x04e0f800, self.0.untyped(), self.1.untyped(), self.2) }
+    fn emit(self, sink: &mut impl Sink) { shapes::emit6(sink, &forms::SQDECD_WORD_WITH_REG_REG_PATTERN, 0x04e0f800, self.0, self.1, self.2) }
 }
 
 impl<S0: GeneralSize> super::sve_1_counts::UqincbOperands for (Gpr<S0>,) {
     #[inline(always)]
-    fn emit(self, sink: &mut impl Sink) { shapes::emit7(sink, &forms::UQINCB_REG, 0x0420f7e0, self.0.untyped()) }
+    fn emit(self, sink: &mut impl Sink) { shapes::emit7(sink, &forms::UQINCB_REG, 0x0420f7e0, self.0) }
 }
 
 impl<S0: GeneralSize> super::sve_1_counts::UqinchOperands for (Gpr<S0>,) {
     #[inline(always)]
-    fn emit(self, sink: &mut impl Sink) { shapes::emit7(sink, &forms::UQINCH_REG, 0x0460f7e0, self.0.untyped()) }
+    fn emit(self, sink: &mut impl Sink) { shapes::emit7(sink, &forms::UQINCH_REG, 0x0460f7e0, self.0) }
 }
 
 impl<S0: GeneralSize> super::sve_1_counts::UqincwOperands for (Gpr<S0>,) {
     #[inline(always)]
-    fn emit(self, sink: &mut impl Sink) { shapes::emit7(sink, &forms::UQINCW_REG, 0x04a0f7e0, self.0.untyped()) }
+    fn emit(self, sink: &mut impl Sink) { shapes::emit7(sink, &forms::UQINCW_REG, 0x04a0f7e0, self.0) }
 }
 
 impl<S0: GeneralSize> super::sve_1_counts::UqincdOperands for (Gpr<S0>,) {
     #[inline(always)]
-    fn emit(self, sink: &mut impl Sink) { shapes::emit7(sink, &forms::UQINCD_REG, 0x04e0f7e0, self.0.untyped()) }
+    fn emit(self, sink: &mut impl Sink) { shapes::emit7(sink, &forms::UQINCD_REG, 0x04e0f7e0, self.0) }
 }
 
 impl<S0: GeneralSize> super::sve_1_counts::UqdecbOperands for (Gpr<S0>,) {
     #[inline(always)]
-    fn emit(self, sink: &mut impl Sink) { shapes::emit7(sink, &forms::UQDECB_REG, 0x0420ffe0, self.0.untyped()) }
+    fn emit(self, sink: &mut impl Sink) { shapes::emit7(sink, &forms::UQDECB_REG, 0x0420ffe0, self.0) }
 }
 
 impl<S0: GeneralSize> super::sve_1_counts::UqdechOperands for (Gpr<S0>,) {
     #[inline(always)]
-    fn emit(self, sink: &mut impl Sink) { shapes::emit7(sink, &forms::UQDECH_REG, 0x0460ffe0, self.0.untyped()) }
+    fn emit(self, sink: &mut impl Sink) { shapes::emit7(sink, &forms::UQDECH_REG, 0x0460ffe0, self.0) }
 }
 
 impl<S0: GeneralSize> super::sve_1_counts::UqdecwOperands for (Gpr<S0>,) {
     #[inline(always)]
-    fn emit(self, sink: &mut impl Sink) { shapes::emit7(sink, &forms::UQDECW_REG, 0x04a0ffe0, self.0.untyped()) }
+    fn emit(self, sink: &mut impl Sink) { shapes::emit7(sink, &forms::UQDECW_REG, 0x04a0ffe0, self.0) }
 }
 
 impl<S0: GeneralSize> super::sve_1_counts::UqdecdOperands for (Gpr<S0>,) {
     #[inline(always)]
-    fn emit(self, sink: &mut impl Sink) { shapes::emit7(sink, &forms::UQDECD_REG, 0x04e0ffe0, self.0.untyped()) }
+    fn emit(self, sink: &mut impl Sink) { shapes::emit7(sink, &forms::UQDECD_REG, 0x04e0ffe0, self.0) }
 }
 
 impl<S0: GeneralSize> super::sve_1_counts::UqincbWithOperands for (Gpr<S0>, Pattern) {
     #[inline(always)]
-    fn emit(self, sink: &mut impl Sink) { shapes::emit8(sink, &forms::UQINCB_WITH_REG_PATTERN, 0x0420f400, self.0.untyped(), self.1) }
+    fn emit(self, sink: &mut impl Sink) { shapes::emit8(sink, &forms::UQINCB_WITH_REG_PATTERN, 0x0420f400, self.0, self.1) }
 }
 
 impl<S0: GeneralSize> super::sve_1_counts::UqinchWithOperands for (Gpr<S0>, Pattern) {
     #[inline(always)]
-    fn emit(self, sink: &mut impl Sink) { shapes::emit8(sink, &forms::UQINCH_WITH_REG_PATTERN, 0x0460f400, self.0.untyped(), self.1) }
+    fn emit(self, sink: &mut impl Sink) { shapes::emit8(sink, &forms::UQINCH_WITH_REG_PATTERN, 0x0460f400, self.0, self.1) }
 }
 
 impl<S0: GeneralSize> super::sve_1_counts::UqincwWithOperands for (Gpr<S0>, Pattern) {
     #[inline(always)]
-    fn emit(self, sink: &mut impl Sink) { shapes::emit8(sink, &forms::UQINCW_WITH_REG_PATTERN, 0x04a0f400, self.0.untyped(), self.1) }
+    fn emit(self, sink: &mut impl Sink) { shapes::emit8(sink, &forms::UQINCW_WITH_REG_PATTERN, 0x04a0f400, self.0, self.1) }
 }
 
 impl<S0: GeneralSize> super::sve_1_counts::UqincdWithOperands for (Gpr<S0>, Pattern) {
     #[inline(always)]
-    fn emit(self, sink: &mut impl Sink) { shapes::emit8(sink, &forms::UQINCD_WITH_REG_PATTERN, 0x04e0f400, self.0.untyped(), self.1) }
+    fn emit(self, sink: &mut impl Sink) { shapes::emit8(sink, &forms::UQINCD_WITH_REG_PATTERN, 0x04e0f400, self.0, self.1) }
 }
 
 impl<S0: GeneralSize> super::sve_1_counts::UqdecbWithOperands for (Gpr<S0>, Pattern) {
     #[inline(always)]
-    fn emit(self, sink: &mut impl Sink) { shapes::emit8(sink, &forms::UQDECB_WITH_REG_PATTERN, 0x0420fc00, self.0.untyped(), self.1) }
+    fn emit(self, sink: &mut impl Sink) { shapes::emit8(sink, &forms::UQDECB_WITH_REG_PATTERN, 0x0420fc00, self.0, self.1) }
 }
 
 impl<S0: GeneralSize> super::sve_1_counts::UqdechWithOperands for (Gpr<S0>, Pattern) {
     #[inline(always)]
-    fn emit(self, sink: &mut impl Sink) { shapes::emit8(sink, &forms::UQDECH_WITH_REG_PATTERN, 0x0460fc00, self.0.untyped(), self.1) }
+    fn emit(self, sink: &mut impl Sink) { shapes::emit8(sink, &forms::UQDECH_WITH_REG_PATTERN, 0x0460fc00, self.0, self.1) }
 }
 
 impl<S0: GeneralSize> super::sve_1_counts::UqdecwWithOperands for (Gpr<S0>, Pattern) {
     #[inline(always)]
-    fn emit(self, sink: &mut impl Sink) { shapes::emit8(sink, &forms::UQDECW_WITH_REG_PATTERN, 0x04a0fc00, self.0.untyped(), self.1) }
+    fn emit(self, sink: &mut impl Sink) { shapes::emit8(sink, &forms::UQDECW_WITH_REG_PATTERN, 0x04a0fc00, self.0, self.1) }
 }
 
 impl<S0: GeneralSize> super::sve_1_counts::UqdecdWithOperands for (Gpr<S0>, Pattern) {
     #[inline(always)]
-    fn emit(self, sink: &mut impl Sink) { shapes::emit8(sink, &forms::UQDECD_WITH_REG_PATTERN, 0x04e0fc00, self.0.untyped(), self.1) }
+    fn emit(self, sink: &mut impl Sink) { shapes::emit8(sink, &forms::UQDECD_WITH_REG_PATTERN, 0x04e0fc00, self.0, self.1) }
 }
 
 impl<> super::sve_1_counts::InchOperands for (Scalable<bank::Z>,) {
@@ -2087,47 +2087,47 @@ impl<> super::sve_1_counts::UqdecdWithOperands for (Scalable<bank::Z>, Pattern) 
 
 impl<S0: GeneralSize> super::sve_1_counts::CntpOperands for (Gpr<S0>, Scalable<bank::P>, Scalable<bank::P>) where S0: OnlyX {
     #[inline(always)]
-    fn emit(self, sink: &mut impl Sink) { shapes::emit15(sink, &forms::CNTP_REG_P_P, 0x25208000, self.0.untyped(), self.1, self.2) }
+    fn emit(self, sink: &mut impl Sink) { shapes::emit15(sink, &forms::CNTP_REG_P_P, 0x25208000, self.0, self.1, self.2) }
 }
 
 impl<S0: GeneralSize> super::sve_1_counts::IncpOperands for (Gpr<S0>, Scalable<bank::P>) where S0: OnlyX {
     #[inline(always)]
-    fn emit(self, sink: &mut impl Sink) { shapes::emit16(sink, &forms::INCP_REG_P, 0x252c8800, self.0.untyped(), self.1) }
+    fn emit(self, sink: &mut impl Sink) { shapes::emit16(sink, &forms::INCP_REG_P, 0x252c8800, self.0, self.1) }
 }
 
 impl<S0: GeneralSize> super::sve_1_counts::DecpOperands for (Gpr<S0>, Scalable<bank::P>) where S0: OnlyX {
     #[inline(always)]
-    fn emit(self, sink: &mut impl Sink) { shapes::emit16(sink, &forms::DECP_REG_P, 0x252d8800, self.0.untyped(), self.1) }
+    fn emit(self, sink: &mut impl Sink) { shapes::emit16(sink, &forms::DECP_REG_P, 0x252d8800, self.0, self.1) }
 }
 
 impl<S0: GeneralSize> super::sve_1_counts::SqincpOperands for (Gpr<S0>, Scalable<bank::P>) where S0: OnlyX {
     #[inline(always)]
-    fn emit(self, sink: &mut impl Sink) { shapes::emit16(sink, &forms::SQINCP_REG_P, 0x25288c00, self.0.untyped(), self.1) }
+    fn emit(self, sink: &mut impl Sink) { shapes::emit16(sink, &forms::SQINCP_REG_P, 0x25288c00, self.0, self.1) }
 }
 
 impl<S0: GeneralSize> super::sve_1_counts::SqdecpOperands for (Gpr<S0>, Scalable<bank::P>) where S0: OnlyX {
     #[inline(always)]
-    fn emit(self, sink: &mut impl Sink) { shapes::emit16(sink, &forms::SQDECP_REG_P, 0x252a8c00, self.0.untyped(), self.1) }
+    fn emit(self, sink: &mut impl Sink) { shapes::emit16(sink, &forms::SQDECP_REG_P, 0x252a8c00, self.0, self.1) }
 }
 
 impl<S0: GeneralSize, S2: GeneralSize> super::sve_1_counts::SqincpWordOperands for (Gpr<S0>, Scalable<bank::P>, Gpr<S2>) where S0: OnlyX, S2: OnlyW {
     #[inline(always)]
-    fn emit(self, sink: &mut impl Sink) { shapes::emit17(sink, &forms::SQINCP_WORD_REG_P_REG, 0x25288800, self.0.untyped(), self.1, self.2.untyped()) }
+    fn emit(self, sink: &mut impl Sink) { shapes::emit17(sink, &forms::SQINCP_WORD_REG_P_REG, 0x25288800, self.0, self.1, self.2) }
 }
 
 impl<S0: GeneralSize, S2: GeneralSize> super::sve_1_counts::SqdecpWordOperands for (Gpr<S0>, Scalable<bank::P>, Gpr<S2>) where S0: OnlyX, S2: OnlyW {
     #[inline(always)]
-    fn emit(self, sink: &mut impl Sink) { shapes::emit17(sink, &forms::SQDECP_WORD_REG_P_REG, 0x252a8800, self.0.untyped(), self.1, self.2.untyped()) }
+    fn emit(self, sink: &mut impl Sink) { shapes::emit17(sink, &forms::SQDECP_WORD_REG_P_REG, 0x252a8800, self.0, self.1, self.2) }
 }
 
 impl<S0: GeneralSize> super::sve_1_counts::UqincpOperands for (Gpr<S0>, Scalable<bank::P>) {
     #[inline(always)]
-    fn emit(self, sink: &mut impl Sink) { shapes::emit18(sink, &forms::UQINCP_REG_P, 0x25298800, self.0.untyped(), self.1) }
+    fn emit(self, sink: &mut impl Sink) { shapes::emit18(sink, &forms::UQINCP_REG_P, 0x25298800, self.0, self.1) }
 }
 
 impl<S0: GeneralSize> super::sve_1_counts::UqdecpOperands for (Gpr<S0>, Scalable<bank::P>) {
     #[inline(always)]
-    fn emit(self, sink: &mut impl Sink) { shapes::emit18(sink, &forms::UQDECP_REG_P, 0x252b8800, self.0.untyped(), self.1) }
+    fn emit(self, sink: &mut impl Sink) { shapes::emit18(sink, &forms::UQDECP_REG_P, 0x252b8800, self.0, self.1) }
 }
 
 impl<> super::sve_1_counts::IncpOperands for (Scalable<bank::Z>, Scalable<bank::P>) {
@@ -2182,9 +2182,8 @@ pub mod shapes {
     #[cfg_attr(not(debug_assertions), inline(always))]
     #[cfg_attr(debug_assertions, inline)]
     #[track_caller]
-    pub fn emit1(sink: &mut impl Sink, form: &'static Form, bits: u32, a: Reg, b: Reg, c: Imm) {
-        let word = encode1(sink.buffer().features(), bits, a, b, c);
-        if !put(sink, word) { slow_path3(sink, form, a, b, c) }
+    pub fn emit1<K: Sink, S0: GeneralSize, S1: GeneralSize>(sink: &mut K, form: &'static Form, bits: u32, a: Gpr<S0>, b: Gpr<S1>, c: Imm) {
+        if !(sink.is_open() && put(sink, encode1(sink.buffer().features(), bits, a.untyped(), b.untyped(), c))) { slow_path3(sink, form, a, b, c) }
     }
 
     #[cfg_attr(not(debug_assertions), inline(always))]
@@ -2205,9 +2204,8 @@ pub mod shapes {
     #[cfg_attr(not(debug_assertions), inline(always))]
     #[cfg_attr(debug_assertions, inline)]
     #[track_caller]
-    pub fn emit2(sink: &mut impl Sink, form: &'static Form, bits: u32, a: Reg, b: Imm) {
-        let word = encode2(sink.buffer().features(), bits, a, b);
-        if !put(sink, word) { slow_path2(sink, form, a, b) }
+    pub fn emit2<K: Sink, S0: GeneralSize>(sink: &mut K, form: &'static Form, bits: u32, a: Gpr<S0>, b: Imm) {
+        if !(sink.is_open() && put(sink, encode2(sink.buffer().features(), bits, a.untyped(), b))) { slow_path2(sink, form, a, b) }
     }
 
     #[cfg_attr(not(debug_assertions), inline(always))]
@@ -2227,9 +2225,8 @@ pub mod shapes {
     #[cfg_attr(not(debug_assertions), inline(always))]
     #[cfg_attr(debug_assertions, inline)]
     #[track_caller]
-    pub fn emit3(sink: &mut impl Sink, form: &'static Form, bits: u32, a: Reg) {
-        let word = encode3(sink.buffer().features(), bits, a);
-        if !put(sink, word) { slow_path1(sink, form, a) }
+    pub fn emit3<K: Sink, S0: GeneralSize>(sink: &mut K, form: &'static Form, bits: u32, a: Gpr<S0>) {
+        if !(sink.is_open() && put(sink, encode3(sink.buffer().features(), bits, a.untyped()))) { slow_path1(sink, form, a) }
     }
 
     #[cfg_attr(not(debug_assertions), inline(always))]
@@ -2250,9 +2247,8 @@ pub mod shapes {
     #[cfg_attr(not(debug_assertions), inline(always))]
     #[cfg_attr(debug_assertions, inline)]
     #[track_caller]
-    pub fn emit4(sink: &mut impl Sink, form: &'static Form, bits: u32, a: Reg, b: Pattern) {
-        let word = encode4(sink.buffer().features(), bits, a, b);
-        if !put(sink, word) { slow_path2(sink, form, a, Operand::from(b)) }
+    pub fn emit4<K: Sink, S0: GeneralSize>(sink: &mut K, form: &'static Form, bits: u32, a: Gpr<S0>, b: Pattern) {
+        if !(sink.is_open() && put(sink, encode4(sink.buffer().features(), bits, a.untyped(), b))) { slow_path2(sink, form, a, Operand::from(b)) }
     }
 
     #[cfg_attr(not(debug_assertions), inline(always))]
@@ -2273,9 +2269,8 @@ pub mod shapes {
     #[cfg_attr(not(debug_assertions), inline(always))]
     #[cfg_attr(debug_assertions, inline)]
     #[track_caller]
-    pub fn emit5(sink: &mut impl Sink, form: &'static Form, bits: u32, a: Reg, b: Reg) {
-        let word = encode5(sink.buffer().features(), bits, a, b);
-        if !put(sink, word) { slow_path2(sink, form, a, b) }
+    pub fn emit5<K: Sink, S0: GeneralSize, S1: GeneralSize>(sink: &mut K, form: &'static Form, bits: u32, a: Gpr<S0>, b: Gpr<S1>) {
+        if !(sink.is_open() && put(sink, encode5(sink.buffer().features(), bits, a.untyped(), b.untyped()))) { slow_path2(sink, form, a, b) }
     }
 
     #[cfg_attr(not(debug_assertions), inline(always))]
@@ -2297,9 +2292,8 @@ pub mod shapes {
     #[cfg_attr(not(debug_assertions), inline(always))]
     #[cfg_attr(debug_assertions, inline)]
     #[track_caller]
-    pub fn emit6(sink: &mut impl Sink, form: &'static Form, bits: u32, a: Reg, b: Reg, c: Pattern) {
-        let word = encode6(sink.buffer().features(), bits, a, b, c);
-        if !put(sink, word) { slow_path3(sink, form, a, b, Operand::from(c)) }
+    pub fn emit6<K: Sink, S0: GeneralSize, S1: GeneralSize>(sink: &mut K, form: &'static Form, bits: u32, a: Gpr<S0>, b: Gpr<S1>, c: Pattern) {
+        if !(sink.is_open() && put(sink, encode6(sink.buffer().features(), bits, a.untyped(), b.untyped(), c))) { slow_path3(sink, form, a, b, Operand::from(c)) }
     }
 
     #[cfg_attr(not(debug_assertions), inline(always))]
@@ -2320,9 +2314,8 @@ pub mod shapes {
     #[cfg_attr(not(debug_assertions), inline(always))]
     #[cfg_attr(debug_assertions, inline)]
     #[track_caller]
-    pub fn emit7(sink: &mut impl Sink, form: &'static Form, bits: u32, a: Reg) {
-        let word = encode7(sink.buffer().features(), bits, a);
-        if !put(sink, word) { slow_path1(sink, form, a) }
+    pub fn emit7<K: Sink, S0: GeneralSize>(sink: &mut K, form: &'static Form, bits: u32, a: Gpr<S0>) {
+        if !(sink.is_open() && put(sink, encode7(sink.buffer().features(), bits, a.untyped()))) { slow_path1(sink, form, a) }
     }
 
     #[cfg_attr(not(debug_assertions), inline(always))]
@@ -2344,9 +2337,8 @@ pub mod shapes {
     #[cfg_attr(not(debug_assertions), inline(always))]
     #[cfg_attr(debug_assertions, inline)]
     #[track_caller]
-    pub fn emit8(sink: &mut impl Sink, form: &'static Form, bits: u32, a: Reg, b: Pattern) {
-        let word = encode8(sink.buffer().features(), bits, a, b);
-        if !put(sink, word) { slow_path2(sink, form, a, Operand::from(b)) }
+    pub fn emit8<K: Sink, S0: GeneralSize>(sink: &mut K, form: &'static Form, bits: u32, a: Gpr<S0>, b: Pattern) {
+        if !(sink.is_open() && put(sink, encode8(sink.buffer().features(), bits, a.untyped(), b))) { slow_path2(sink, form, a, Operand::from(b)) }
     }
 
     #[cfg_attr(not(debug_assertions), inline(always))]
@@ -2366,9 +2358,8 @@ pub mod shapes {
     #[cfg_attr(not(debug_assertions), inline(always))]
     #[cfg_attr(debug_assertions, inline)]
     #[track_caller]
-    pub fn emit9(sink: &mut impl Sink, form: &'static Form, bits: u32, a: Scalable<bank::Z>) {
-        let word = encode9(sink.buffer().features(), bits, a);
-        if !put(sink, word) { slow_path1(sink, form, Operand::from(a)) }
+    pub fn emit9<K: Sink>(sink: &mut K, form: &'static Form, bits: u32, a: Scalable<bank::Z>) {
+        if !(sink.is_open() && put(sink, encode9(sink.buffer().features(), bits, a))) { slow_path1(sink, form, Operand::from(a)) }
     }
 
     #[cfg_attr(not(debug_assertions), inline(always))]
@@ -2388,9 +2379,8 @@ pub mod shapes {
     #[cfg_attr(not(debug_assertions), inline(always))]
     #[cfg_attr(debug_assertions, inline)]
     #[track_caller]
-    pub fn emit10(sink: &mut impl Sink, form: &'static Form, bits: u32, a: Scalable<bank::Z>) {
-        let word = encode10(sink.buffer().features(), bits, a);
-        if !put(sink, word) { slow_path1(sink, form, Operand::from(a)) }
+    pub fn emit10<K: Sink>(sink: &mut K, form: &'static Form, bits: u32, a: Scalable<bank::Z>) {
+        if !(sink.is_open() && put(sink, encode10(sink.buffer().features(), bits, a))) { slow_path1(sink, form, Operand::from(a)) }
     }
 
     #[cfg_attr(not(debug_assertions), inline(always))]
@@ -2410,9 +2400,8 @@ pub mod shapes {
     #[cfg_attr(not(debug_assertions), inline(always))]
     #[cfg_attr(debug_assertions, inline)]
     #[track_caller]
-    pub fn emit11(sink: &mut impl Sink, form: &'static Form, bits: u32, a: Scalable<bank::Z>) {
-        let word = encode11(sink.buffer().features(), bits, a);
-        if !put(sink, word) { slow_path1(sink, form, Operand::from(a)) }
+    pub fn emit11<K: Sink>(sink: &mut K, form: &'static Form, bits: u32, a: Scalable<bank::Z>) {
+        if !(sink.is_open() && put(sink, encode11(sink.buffer().features(), bits, a))) { slow_path1(sink, form, Operand::from(a)) }
     }
 
     #[cfg_attr(not(debug_assertions), inline(always))]
@@ -2433,9 +2422,8 @@ pub mod shapes {
     #[cfg_attr(not(debug_assertions), inline(always))]
     #[cfg_attr(debug_assertions, inline)]
     #[track_caller]
-    pub fn emit12(sink: &mut impl Sink, form: &'static Form, bits: u32, a: Scalable<bank::Z>, b: Pattern) {
-        let word = encode12(sink.buffer().features(), bits, a, b);
-        if !put(sink, word) { slow_path2(sink, form, Operand::from(a), Operand::from(b)) }
+    pub fn emit12<K: Sink>(sink: &mut K, form: &'static Form, bits: u32, a: Scalable<bank::Z>, b: Pattern) {
+        if !(sink.is_open() && put(sink, encode12(sink.buffer().features(), bits, a, b))) { slow_path2(sink, form, Operand::from(a), Operand::from(b)) }
     }
 
     #[cfg_attr(not(debug_assertions), inline(always))]
@@ -2456,9 +2444,8 @@ pub mod shapes {
     #[cfg_attr(not(debug_assertions), inline(always))]
     #[cfg_attr(debug_assertions, inline)]
     #[track_caller]
-    pub fn emit13(sink: &mut impl Sink, form: &'static Form, bits: u32, a: Scalable<bank::Z>, b: Pattern) {
-        let word = encode13(sink.buffer().features(), bits, a, b);
-        if !put(sink, word) { slow_path2(sink, form, Operand::from(a), Operand::from(b)) }
+    pub fn emit13<K: Sink>(sink: &mut K, form: &'static Form, bits: u32, a: Scalable<bank::Z>, b: Pattern) {
+        if !(sink.is_open() && put(sink, encode13(sink.buffer().features(), bits, a, b))) { slow_path2(sink, form, Operand::from(a), Operand::from(b)) }
     }
 
     #[cfg_attr(not(debug_assertions), inline(always))]
@@ -2479,9 +2466,8 @@ pub mod shapes {
     #[cfg_attr(not(debug_assertions), inline(always))]
     #[cfg_attr(debug_assertions, inline)]
     #[track_caller]
-    pub fn emit14(sink: &mut impl Sink, form: &'static Form, bits: u32, a: Scalable<bank::Z>, b: Pattern) {
-        let word = encode14(sink.buffer().features(), bits, a, b);
-        if !put(sink, word) { slow_path2(sink, form, Operand::from(a), Operand::from(b)) }
+    pub fn emit14<K: Sink>(sink: &mut K, form: &'static Form, bits: u32, a: Scalable<bank::Z>, b: Pattern) {
+        if !(sink.is_open() && put(sink, encode14(sink.buffer().features(), bits, a, b))) { slow_path2(sink, form, Operand::from(a), Operand::from(b)) }
     }
 
     #[cfg_attr(not(debug_assertions), inline(always))]
@@ -2506,9 +2492,8 @@ pub mod shapes {
     #[cfg_attr(not(debug_assertions), inline(always))]
     #[cfg_attr(debug_assertions, inline)]
     #[track_caller]
-    pub fn emit15(sink: &mut impl Sink, form: &'static Form, bits: u32, a: Reg, b: Scalable<bank::P>, c: Scalable<bank::P>) {
-        let word = encode15(sink.buffer().features(), bits, a, b, c);
-        if !put(sink, word) { slow_path3(sink, form, a, Operand::from(b), Operand::from(c)) }
+    pub fn emit15<K: Sink, S0: GeneralSize>(sink: &mut K, form: &'static Form, bits: u32, a: Gpr<S0>, b: Scalable<bank::P>, c: Scalable<bank::P>) {
+        if !(sink.is_open() && put(sink, encode15(sink.buffer().features(), bits, a.untyped(), b, c))) { slow_path3(sink, form, a, Operand::from(b), Operand::from(c)) }
     }
 
     #[cfg_attr(not(debug_assertions), inline(always))]
@@ -2532,9 +2517,8 @@ pub mod shapes {
     #[cfg_attr(not(debug_assertions), inline(always))]
     #[cfg_attr(debug_assertions, inline)]
     #[track_caller]
-    pub fn emit16(sink: &mut impl Sink, form: &'static Form, bits: u32, a: Reg, b: Scalable<bank::P>) {
-        let word = encode16(sink.buffer().features(), bits, a, b);
-        if !put(sink, word) { slow_path2(sink, form, a, Operand::from(b)) }
+    pub fn emit16<K: Sink, S0: GeneralSize>(sink: &mut K, form: &'static Form, bits: u32, a: Gpr<S0>, b: Scalable<bank::P>) {
+        if !(sink.is_open() && put(sink, encode16(sink.buffer().features(), bits, a.untyped(), b))) { slow_path2(sink, form, a, Operand::from(b)) }
     }
 
     #[cfg_attr(not(debug_assertions), inline(always))]
@@ -2559,9 +2543,8 @@ pub mod shapes {
     #[cfg_attr(not(debug_assertions), inline(always))]
     #[cfg_attr(debug_assertions, inline)]
     #[track_caller]
-    pub fn emit17(sink: &mut impl Sink, form: &'static Form, bits: u32, a: Reg, b: Scalable<bank::P>, c: Reg) {
-        let word = encode17(sink.buffer().features(), bits, a, b, c);
-        if !put(sink, word) { slow_path3(sink, form, a, Operand::from(b), c) }
+    pub fn emit17<K: Sink, S0: GeneralSize, S2: GeneralSize>(sink: &mut K, form: &'static Form, bits: u32, a: Gpr<S0>, b: Scalable<bank::P>, c: Gpr<S2>) {
+        if !(sink.is_open() && put(sink, encode17(sink.buffer().features(), bits, a.untyped(), b, c.untyped()))) { slow_path3(sink, form, a, Operand::from(b), c) }
     }
 
     #[cfg_attr(not(debug_assertions), inline(always))]
@@ -2589,9 +2572,8 @@ pub mod shapes {
     #[cfg_attr(not(debug_assertions), inline(always))]
     #[cfg_attr(debug_assertions, inline)]
     #[track_caller]
-    pub fn emit18(sink: &mut impl Sink, form: &'static Form, bits: u32, a: Reg, b: Scalable<bank::P>) {
-        let word = encode18(sink.buffer().features(), bits, a, b);
-        if !put(sink, word) { slow_path2(sink, form, a, Operand::from(b)) }
+    pub fn emit18<K: Sink, S0: GeneralSize>(sink: &mut K, form: &'static Form, bits: u32, a: Gpr<S0>, b: Scalable<bank::P>) {
+        if !(sink.is_open() && put(sink, encode18(sink.buffer().features(), bits, a.untyped(), b))) { slow_path2(sink, form, a, Operand::from(b)) }
     }
 
     #[cfg_attr(not(debug_assertions), inline(always))]
@@ -2626,9 +2608,8 @@ pub mod shapes {
     #[cfg_attr(not(debug_assertions), inline(always))]
     #[cfg_attr(debug_assertions, inline)]
     #[track_caller]
-    pub fn emit19(sink: &mut impl Sink, form: &'static Form, bits: u32, a: Scalable<bank::Z>, b: Scalable<bank::P>) {
-        let word = encode19(sink.buffer().features(), bits, a, b);
-        if !put(sink, word) { slow_path2(sink, form, Operand::from(a), Operand::from(b)) }
+    pub fn emit19<K: Sink>(sink: &mut K, form: &'static Form, bits: u32, a: Scalable<bank::Z>, b: Scalable<bank::P>) {
+        if !(sink.is_open() && put(sink, encode19(sink.buffer().features(), bits, a, b))) { slow_path2(sink, form, Operand::from(a), Operand::from(b)) }
     }
 }
 

@@ -308,12 +308,12 @@ impl<> super::base_bitfields::RevOperands for (Scalable<bank::P>, Scalable<bank:
 
 impl<S1: GeneralSize> super::sve_1_permutes::InsrOperands for (Scalable<bank::Z>, Gpr<S1>) {
     #[inline(always)]
-    fn emit(self, sink: &mut impl Sink) { shapes::emit6(sink, &forms::INSR_Z_REG, 0x05243800, self.0, self.1.untyped()) }
+    fn emit(self, sink: &mut impl Sink) { shapes::emit6(sink, &forms::INSR_Z_REG, 0x05243800, self.0, self.1) }
 }
 
 impl<S1: FloatSize> super::sve_1_permutes::InsrOperands for (Scalable<bank::Z>, Fpr<S1>) where S1: OnlyBHSD {
     #[inline(always)]
-    fn emit(self, sink: &mut impl Sink) { shapes::emit7(sink, &forms::INSR_Z_FP_REG, 0x05343800, self.0, self.1.untyped()) }
+    fn emit(self, sink: &mut impl Sink) { shapes::emit7(sink, &forms::INSR_Z_FP_REG, 0x05343800, self.0, self.1) }
 }
 
 impl<> super::neon_lanes::TblOperands for (Scalable<bank::Z>, ScalableList<bank::Z>, Scalable<bank::Z>) {
@@ -333,22 +333,22 @@ impl<T3: Integer> super::neon_lanes::ExtOperands for (Scalable<bank::Z>, Scalabl
 
 impl<S0: GeneralSize> super::sve_1_permutes::LastaOperands for (Gpr<S0>, Scalable<bank::P>, Scalable<bank::Z>) {
     #[inline(always)]
-    fn emit(self, sink: &mut impl Sink) { shapes::emit10(sink, &forms::LASTA_REG_P_Z, 0x0520a000, self.0.untyped(), self.1, self.2) }
+    fn emit(self, sink: &mut impl Sink) { shapes::emit10(sink, &forms::LASTA_REG_P_Z, 0x0520a000, self.0, self.1, self.2) }
 }
 
 impl<S0: GeneralSize> super::sve_1_permutes::LastbOperands for (Gpr<S0>, Scalable<bank::P>, Scalable<bank::Z>) {
     #[inline(always)]
-    fn emit(self, sink: &mut impl Sink) { shapes::emit10(sink, &forms::LASTB_REG_P_Z, 0x0521a000, self.0.untyped(), self.1, self.2) }
+    fn emit(self, sink: &mut impl Sink) { shapes::emit10(sink, &forms::LASTB_REG_P_Z, 0x0521a000, self.0, self.1, self.2) }
 }
 
 impl<S0: FloatSize> super::sve_1_permutes::LastaOperands for (Fpr<S0>, Scalable<bank::P>, Scalable<bank::Z>) where S0: OnlyBHSD {
     #[inline(always)]
-    fn emit(self, sink: &mut impl Sink) { shapes::emit11(sink, &forms::LASTA_FP_REG_P_Z, 0x05228000, self.0.untyped(), self.1, self.2) }
+    fn emit(self, sink: &mut impl Sink) { shapes::emit11(sink, &forms::LASTA_FP_REG_P_Z, 0x05228000, self.0, self.1, self.2) }
 }
 
 impl<S0: FloatSize> super::sve_1_permutes::LastbOperands for (Fpr<S0>, Scalable<bank::P>, Scalable<bank::Z>) where S0: OnlyBHSD {
     #[inline(always)]
-    fn emit(self, sink: &mut impl Sink) { shapes::emit11(sink, &forms::LASTB_FP_REG_P_Z, 0x05238000, self.0.untyped(), self.1, self.2) }
+    fn emit(self, sink: &mut impl Sink) { shapes::emit11(sink, &forms::LASTB_FP_REG_P_Z, 0x05238000, self.0, self.1, self.2) }
 }
 
 impl<> super::sve_1_permutes::ClastaOperands for (Scalable<bank::Z>, Scalable<bank::P>, Scalable<bank::Z>, Scalable<bank::Z>) {
@@ -363,22 +363,22 @@ impl<> super::sve_1_permutes::ClastbOperands for (Scalable<bank::Z>, Scalable<ba
 
 impl<S0: FloatSize, S2: FloatSize> super::sve_1_permutes::ClastaOperands for (Fpr<S0>, Scalable<bank::P>, Fpr<S2>, Scalable<bank::Z>) where S0: OnlyBHSD, S2: OnlyBHSD, S0: SameSize<S2> {
     #[inline(always)]
-    fn emit(self, sink: &mut impl Sink) { shapes::emit13(sink, &forms::CLASTA_FP_REG_P_FP_REG_Z, 0x052a8000, self.0.untyped(), self.1, self.2.untyped(), self.3) }
+    fn emit(self, sink: &mut impl Sink) { shapes::emit13(sink, &forms::CLASTA_FP_REG_P_FP_REG_Z, 0x052a8000, self.0, self.1, self.2, self.3) }
 }
 
 impl<S0: FloatSize, S2: FloatSize> super::sve_1_permutes::ClastbOperands for (Fpr<S0>, Scalable<bank::P>, Fpr<S2>, Scalable<bank::Z>) where S0: OnlyBHSD, S2: OnlyBHSD, S0: SameSize<S2> {
     #[inline(always)]
-    fn emit(self, sink: &mut impl Sink) { shapes::emit13(sink, &forms::CLASTB_FP_REG_P_FP_REG_Z, 0x052b8000, self.0.untyped(), self.1, self.2.untyped(), self.3) }
+    fn emit(self, sink: &mut impl Sink) { shapes::emit13(sink, &forms::CLASTB_FP_REG_P_FP_REG_Z, 0x052b8000, self.0, self.1, self.2, self.3) }
 }
 
 impl<S0: GeneralSize, S2: GeneralSize> super::sve_1_permutes::ClastaOperands for (Gpr<S0>, Scalable<bank::P>, Gpr<S2>, Scalable<bank::Z>) where S0: SameSize<S2> {
     #[inline(always)]
-    fn emit(self, sink: &mut impl Sink) { shapes::emit14(sink, &forms::CLASTA_REG_P_REG_Z, 0x0530a000, self.0.untyped(), self.1, self.2.untyped(), self.3) }
+    fn emit(self, sink: &mut impl Sink) { shapes::emit14(sink, &forms::CLASTA_REG_P_REG_Z, 0x0530a000, self.0, self.1, self.2, self.3) }
 }
 
 impl<S0: GeneralSize, S2: GeneralSize> super::sve_1_permutes::ClastbOperands for (Gpr<S0>, Scalable<bank::P>, Gpr<S2>, Scalable<bank::Z>) where S0: SameSize<S2> {
     #[inline(always)]
-    fn emit(self, sink: &mut impl Sink) { shapes::emit14(sink, &forms::CLASTB_REG_P_REG_Z, 0x0531a000, self.0.untyped(), self.1, self.2.untyped(), self.3) }
+    fn emit(self, sink: &mut impl Sink) { shapes::emit14(sink, &forms::CLASTB_REG_P_REG_Z, 0x0531a000, self.0, self.1, self.2, self.3) }
 }
 
 impl<> super::sve_1_permutes::SpliceOperands for (Scalable<bank::Z>, Scalable<bank::P>, Scalable<bank::Z>, Scalable<bank::Z>) {
@@ -457,9 +457,8 @@ pub mod shapes {
     #[cfg_attr(not(debug_assertions), inline(always))]
     #[cfg_attr(debug_assertions, inline)]
     #[track_caller]
-    pub fn emit1(sink: &mut impl Sink, form: &'static Form, bits: u32, a: Scalable<bank::Z>, b: Scalable<bank::Z>, c: Scalable<bank::Z>) {
-        let word = encode1(sink.buffer().features(), bits, a, b, c);
-        if !put(sink, word) { slow_path3(sink, form, Operand::from(a), Operand::from(b), Operand::from(c)) }
+    pub fn emit1<K: Sink>(sink: &mut K, form: &'static Form, bits: u32, a: Scalable<bank::Z>, b: Scalable<bank::Z>, c: Scalable<bank::Z>) {
+        if !(sink.is_open() && put(sink, encode1(sink.buffer().features(), bits, a, b, c))) { slow_path3(sink, form, Operand::from(a), Operand::from(b), Operand::from(c)) }
     }
 
     #[cfg_attr(not(debug_assertions), inline(always))]
@@ -495,9 +494,8 @@ pub mod shapes {
     #[cfg_attr(not(debug_assertions), inline(always))]
     #[cfg_attr(debug_assertions, inline)]
     #[track_caller]
-    pub fn emit2(sink: &mut impl Sink, form: &'static Form, bits: u32, a: Scalable<bank::Z>, b: Scalable<bank::Z>, c: Scalable<bank::Z>) {
-        let word = encode2(sink.buffer().features(), bits, a, b, c);
-        if !put(sink, word) { slow_path3(sink, form, Operand::from(a), Operand::from(b), Operand::from(c)) }
+    pub fn emit2<K: Sink>(sink: &mut K, form: &'static Form, bits: u32, a: Scalable<bank::Z>, b: Scalable<bank::Z>, c: Scalable<bank::Z>) {
+        if !(sink.is_open() && put(sink, encode2(sink.buffer().features(), bits, a, b, c))) { slow_path3(sink, form, Operand::from(a), Operand::from(b), Operand::from(c)) }
     }
 
     #[cfg_attr(not(debug_assertions), inline(always))]
@@ -522,9 +520,8 @@ pub mod shapes {
     #[cfg_attr(not(debug_assertions), inline(always))]
     #[cfg_attr(debug_assertions, inline)]
     #[track_caller]
-    pub fn emit3(sink: &mut impl Sink, form: &'static Form, bits: u32, a: Scalable<bank::P>, b: Scalable<bank::P>, c: Scalable<bank::P>) {
-        let word = encode3(sink.buffer().features(), bits, a, b, c);
-        if !put(sink, word) { slow_path3(sink, form, Operand::from(a), Operand::from(b), Operand::from(c)) }
+    pub fn emit3<K: Sink>(sink: &mut K, form: &'static Form, bits: u32, a: Scalable<bank::P>, b: Scalable<bank::P>, c: Scalable<bank::P>) {
+        if !(sink.is_open() && put(sink, encode3(sink.buffer().features(), bits, a, b, c))) { slow_path3(sink, form, Operand::from(a), Operand::from(b), Operand::from(c)) }
     }
 
     #[cfg_attr(not(debug_assertions), inline(always))]
@@ -548,9 +545,8 @@ pub mod shapes {
     #[cfg_attr(not(debug_assertions), inline(always))]
     #[cfg_attr(debug_assertions, inline)]
     #[track_caller]
-    pub fn emit4(sink: &mut impl Sink, form: &'static Form, bits: u32, a: Scalable<bank::Z>, b: Scalable<bank::Z>) {
-        let word = encode4(sink.buffer().features(), bits, a, b);
-        if !put(sink, word) { slow_path2(sink, form, Operand::from(a), Operand::from(b)) }
+    pub fn emit4<K: Sink>(sink: &mut K, form: &'static Form, bits: u32, a: Scalable<bank::Z>, b: Scalable<bank::Z>) {
+        if !(sink.is_open() && put(sink, encode4(sink.buffer().features(), bits, a, b))) { slow_path2(sink, form, Operand::from(a), Operand::from(b)) }
     }
 
     #[cfg_attr(not(debug_assertions), inline(always))]
@@ -574,9 +570,8 @@ pub mod shapes {
     #[cfg_attr(not(debug_assertions), inline(always))]
     #[cfg_attr(debug_assertions, inline)]
     #[track_caller]
-    pub fn emit5(sink: &mut impl Sink, form: &'static Form, bits: u32, a: Scalable<bank::P>, b: Scalable<bank::P>) {
-        let word = encode5(sink.buffer().features(), bits, a, b);
-        if !put(sink, word) { slow_path2(sink, form, Operand::from(a), Operand::from(b)) }
+    pub fn emit5<K: Sink>(sink: &mut K, form: &'static Form, bits: u32, a: Scalable<bank::P>, b: Scalable<bank::P>) {
+        if !(sink.is_open() && put(sink, encode5(sink.buffer().features(), bits, a, b))) { slow_path2(sink, form, Operand::from(a), Operand::from(b)) }
     }
 
     #[cfg_attr(not(debug_assertions), inline(always))]
@@ -600,9 +595,8 @@ pub mod shapes {
     #[cfg_attr(not(debug_assertions), inline(always))]
     #[cfg_attr(debug_assertions, inline)]
     #[track_caller]
-    pub fn emit6(sink: &mut impl Sink, form: &'static Form, bits: u32, a: Scalable<bank::Z>, b: Reg) {
-        let word = encode6(sink.buffer().features(), bits, a, b);
-        if !put(sink, word) { slow_path2(sink, form, Operand::from(a), b) }
+    pub fn emit6<K: Sink, S1: GeneralSize>(sink: &mut K, form: &'static Form, bits: u32, a: Scalable<bank::Z>, b: Gpr<S1>) {
+        if !(sink.is_open() && put(sink, encode6(sink.buffer().features(), bits, a, b.untyped()))) { slow_path2(sink, form, Operand::from(a), b) }
     }
 
     #[cfg_attr(not(debug_assertions), inline(always))]
@@ -626,9 +620,8 @@ pub mod shapes {
     #[cfg_attr(not(debug_assertions), inline(always))]
     #[cfg_attr(debug_assertions, inline)]
     #[track_caller]
-    pub fn emit7(sink: &mut impl Sink, form: &'static Form, bits: u32, a: Scalable<bank::Z>, b: FpReg) {
-        let word = encode7(sink.buffer().features(), bits, a, b);
-        if !put(sink, word) { slow_path2(sink, form, Operand::from(a), b) }
+    pub fn emit7<K: Sink, S1: FloatSize>(sink: &mut K, form: &'static Form, bits: u32, a: Scalable<bank::Z>, b: Fpr<S1>) {
+        if !(sink.is_open() && put(sink, encode7(sink.buffer().features(), bits, a, b.untyped()))) { slow_path2(sink, form, Operand::from(a), b) }
     }
 
     #[cfg_attr(not(debug_assertions), inline(always))]
@@ -667,9 +660,8 @@ pub mod shapes {
     #[cfg_attr(not(debug_assertions), inline(always))]
     #[cfg_attr(debug_assertions, inline)]
     #[track_caller]
-    pub fn emit8(sink: &mut impl Sink, form: &'static Form, bits: u32, a: Scalable<bank::Z>, b: ScalableList<bank::Z>, c: Scalable<bank::Z>) {
-        let word = encode8(sink.buffer().features(), bits, a, b, c);
-        if !put(sink, word) { slow_path3(sink, form, Operand::from(a), Operand::from(b), Operand::from(c)) }
+    pub fn emit8<K: Sink>(sink: &mut K, form: &'static Form, bits: u32, a: Scalable<bank::Z>, b: ScalableList<bank::Z>, c: Scalable<bank::Z>) {
+        if !(sink.is_open() && put(sink, encode8(sink.buffer().features(), bits, a, b, c))) { slow_path3(sink, form, Operand::from(a), Operand::from(b), Operand::from(c)) }
     }
 
     #[cfg_attr(not(debug_assertions), inline(always))]
@@ -692,9 +684,8 @@ pub mod shapes {
     #[cfg_attr(not(debug_assertions), inline(always))]
     #[cfg_attr(debug_assertions, inline)]
     #[track_caller]
-    pub fn emit9(sink: &mut impl Sink, form: &'static Form, bits: u32, a: Scalable<bank::Z>, b: Scalable<bank::Z>, c: Scalable<bank::Z>, d: Imm) {
-        let word = encode9(sink.buffer().features(), bits, a, b, c, d);
-        if !put(sink, word) { slow_path4(sink, form, Operand::from(a), Operand::from(b), Operand::from(c), d) }
+    pub fn emit9<K: Sink>(sink: &mut K, form: &'static Form, bits: u32, a: Scalable<bank::Z>, b: Scalable<bank::Z>, c: Scalable<bank::Z>, d: Imm) {
+        if !(sink.is_open() && put(sink, encode9(sink.buffer().features(), bits, a, b, c, d))) { slow_path4(sink, form, Operand::from(a), Operand::from(b), Operand::from(c), d) }
     }
 
     #[cfg_attr(not(debug_assertions), inline(always))]
@@ -719,9 +710,8 @@ pub mod shapes {
     #[cfg_attr(not(debug_assertions), inline(always))]
     #[cfg_attr(debug_assertions, inline)]
     #[track_caller]
-    pub fn emit10(sink: &mut impl Sink, form: &'static Form, bits: u32, a: Reg, b: Scalable<bank::P>, c: Scalable<bank::Z>) {
-        let word = encode10(sink.buffer().features(), bits, a, b, c);
-        if !put(sink, word) { slow_path3(sink, form, a, Operand::from(b), Operand::from(c)) }
+    pub fn emit10<K: Sink, S0: GeneralSize>(sink: &mut K, form: &'static Form, bits: u32, a: Gpr<S0>, b: Scalable<bank::P>, c: Scalable<bank::Z>) {
+        if !(sink.is_open() && put(sink, encode10(sink.buffer().features(), bits, a.untyped(), b, c))) { slow_path3(sink, form, a, Operand::from(b), Operand::from(c)) }
     }
 
     #[cfg_attr(not(debug_assertions), inline(always))]
@@ -746,9 +736,8 @@ pub mod shapes {
     #[cfg_attr(not(debug_assertions), inline(always))]
     #[cfg_attr(debug_assertions, inline)]
     #[track_caller]
-    pub fn emit11(sink: &mut impl Sink, form: &'static Form, bits: u32, a: FpReg, b: Scalable<bank::P>, c: Scalable<bank::Z>) {
-        let word = encode11(sink.buffer().features(), bits, a, b, c);
-        if !put(sink, word) { slow_path3(sink, form, a, Operand::from(b), Operand::from(c)) }
+    pub fn emit11<K: Sink, S0: FloatSize>(sink: &mut K, form: &'static Form, bits: u32, a: Fpr<S0>, b: Scalable<bank::P>, c: Scalable<bank::Z>) {
+        if !(sink.is_open() && put(sink, encode11(sink.buffer().features(), bits, a.untyped(), b, c))) { slow_path3(sink, form, a, Operand::from(b), Operand::from(c)) }
     }
 
     #[cfg_attr(not(debug_assertions), inline(always))]
@@ -774,9 +763,8 @@ pub mod shapes {
     #[cfg_attr(not(debug_assertions), inline(always))]
     #[cfg_attr(debug_assertions, inline)]
     #[track_caller]
-    pub fn emit12(sink: &mut impl Sink, form: &'static Form, bits: u32, a: Scalable<bank::Z>, b: Scalable<bank::P>, c: Scalable<bank::Z>, d: Scalable<bank::Z>) {
-        let word = encode12(sink.buffer().features(), bits, a, b, c, d);
-        if !put(sink, word) { slow_path4(sink, form, Operand::from(a), Operand::from(b), Operand::from(c), Operand::from(d)) }
+    pub fn emit12<K: Sink>(sink: &mut K, form: &'static Form, bits: u32, a: Scalable<bank::Z>, b: Scalable<bank::P>, c: Scalable<bank::Z>, d: Scalable<bank::Z>) {
+        if !(sink.is_open() && put(sink, encode12(sink.buffer().features(), bits, a, b, c, d))) { slow_path4(sink, form, Operand::from(a), Operand::from(b), Operand::from(c), Operand::from(d)) }
     }
 
     #[cfg_attr(not(debug_assertions), inline(always))]
@@ -802,9 +790,8 @@ pub mod shapes {
     #[cfg_attr(not(debug_assertions), inline(always))]
     #[cfg_attr(debug_assertions, inline)]
     #[track_caller]
-    pub fn emit13(sink: &mut impl Sink, form: &'static Form, bits: u32, a: FpReg, b: Scalable<bank::P>, c: FpReg, d: Scalable<bank::Z>) {
-        let word = encode13(sink.buffer().features(), bits, a, b, c, d);
-        if !put(sink, word) { slow_path4(sink, form, a, Operand::from(b), c, Operand::from(d)) }
+    pub fn emit13<K: Sink, S0: FloatSize, S2: FloatSize>(sink: &mut K, form: &'static Form, bits: u32, a: Fpr<S0>, b: Scalable<bank::P>, c: Fpr<S2>, d: Scalable<bank::Z>) {
+        if !(sink.is_open() && put(sink, encode13(sink.buffer().features(), bits, a.untyped(), b, c.untyped(), d))) { slow_path4(sink, form, a, Operand::from(b), c, Operand::from(d)) }
     }
 
     #[cfg_attr(not(debug_assertions), inline(always))]
@@ -830,9 +817,8 @@ pub mod shapes {
     #[cfg_attr(not(debug_assertions), inline(always))]
     #[cfg_attr(debug_assertions, inline)]
     #[track_caller]
-    pub fn emit14(sink: &mut impl Sink, form: &'static Form, bits: u32, a: Reg, b: Scalable<bank::P>, c: Reg, d: Scalable<bank::Z>) {
-        let word = encode14(sink.buffer().features(), bits, a, b, c, d);
-        if !put(sink, word) { slow_path4(sink, form, a, Operand::from(b), c, Operand::from(d)) }
+    pub fn emit14<K: Sink, S0: GeneralSize, S2: GeneralSize>(sink: &mut K, form: &'static Form, bits: u32, a: Gpr<S0>, b: Scalable<bank::P>, c: Gpr<S2>, d: Scalable<bank::Z>) {
+        if !(sink.is_open() && put(sink, encode14(sink.buffer().features(), bits, a.untyped(), b, c.untyped(), d))) { slow_path4(sink, form, a, Operand::from(b), c, Operand::from(d)) }
     }
 
     #[cfg_attr(not(debug_assertions), inline(always))]
@@ -855,9 +841,8 @@ pub mod shapes {
     #[cfg_attr(not(debug_assertions), inline(always))]
     #[cfg_attr(debug_assertions, inline)]
     #[track_caller]
-    pub fn emit15(sink: &mut impl Sink, form: &'static Form, bits: u32, a: Scalable<bank::Z>, b: Scalable<bank::Z>) {
-        let word = encode15(sink.buffer().features(), bits, a, b);
-        if !put(sink, word) { slow_path2(sink, form, Operand::from(a), Operand::from(b)) }
+    pub fn emit15<K: Sink>(sink: &mut K, form: &'static Form, bits: u32, a: Scalable<bank::Z>, b: Scalable<bank::Z>) {
+        if !(sink.is_open() && put(sink, encode15(sink.buffer().features(), bits, a, b))) { slow_path2(sink, form, Operand::from(a), Operand::from(b)) }
     }
 
     #[cfg_attr(not(debug_assertions), inline(always))]
@@ -878,9 +863,8 @@ pub mod shapes {
     #[cfg_attr(not(debug_assertions), inline(always))]
     #[cfg_attr(debug_assertions, inline)]
     #[track_caller]
-    pub fn emit16(sink: &mut impl Sink, form: &'static Form, bits: u32, a: Scalable<bank::P>, b: Scalable<bank::P>) {
-        let word = encode16(sink.buffer().features(), bits, a, b);
-        if !put(sink, word) { slow_path2(sink, form, Operand::from(a), Operand::from(b)) }
+    pub fn emit16<K: Sink>(sink: &mut K, form: &'static Form, bits: u32, a: Scalable<bank::P>, b: Scalable<bank::P>) {
+        if !(sink.is_open() && put(sink, encode16(sink.buffer().features(), bits, a, b))) { slow_path2(sink, form, Operand::from(a), Operand::from(b)) }
     }
 
     #[cfg_attr(not(debug_assertions), inline(always))]
@@ -915,9 +899,8 @@ pub mod shapes {
     #[cfg_attr(not(debug_assertions), inline(always))]
     #[cfg_attr(debug_assertions, inline)]
     #[track_caller]
-    pub fn emit17(sink: &mut impl Sink, form: &'static Form, bits: u32, a: Scalable<bank::Z>, b: Scalable<bank::P>, c: Scalable<bank::Z>) {
-        let word = encode17(sink.buffer().features(), bits, a, b, c);
-        if !put(sink, word) { slow_path3(sink, form, Operand::from(a), Operand::from(b), Operand::from(c)) }
+    pub fn emit17<K: Sink>(sink: &mut K, form: &'static Form, bits: u32, a: Scalable<bank::Z>, b: Scalable<bank::P>, c: Scalable<bank::Z>) {
+        if !(sink.is_open() && put(sink, encode17(sink.buffer().features(), bits, a, b, c))) { slow_path3(sink, form, Operand::from(a), Operand::from(b), Operand::from(c)) }
     }
 }
 

@@ -943,32 +943,32 @@ impl<> super::sve_1_predicates::BrkpbsOperands for (Scalable<bank::P>, Governing
 
 impl<S1: GeneralSize, S2: GeneralSize> super::sve_1_predicates::WhileltOperands for (Scalable<bank::P>, Gpr<S1>, Gpr<S2>) where S1: SameSize<S2> {
     #[inline(always)]
-    fn emit(self, sink: &mut impl Sink) { shapes::emit18(sink, &forms::WHILELT_P_REG_REG, 0x25200400, self.0, self.1.untyped(), self.2.untyped()) }
+    fn emit(self, sink: &mut impl Sink) { shapes::emit18(sink, &forms::WHILELT_P_REG_REG, 0x25200400, self.0, self.1, self.2) }
 }
 
 impl<S1: GeneralSize, S2: GeneralSize> super::sve_1_predicates::WhileleOperands for (Scalable<bank::P>, Gpr<S1>, Gpr<S2>) where S1: SameSize<S2> {
     #[inline(always)]
-    fn emit(self, sink: &mut impl Sink) { shapes::emit18(sink, &forms::WHILELE_P_REG_REG, 0x25200410, self.0, self.1.untyped(), self.2.untyped()) }
+    fn emit(self, sink: &mut impl Sink) { shapes::emit18(sink, &forms::WHILELE_P_REG_REG, 0x25200410, self.0, self.1, self.2) }
 }
 
 impl<S1: GeneralSize, S2: GeneralSize> super::sve_1_predicates::WhileloOperands for (Scalable<bank::P>, Gpr<S1>, Gpr<S2>) where S1: SameSize<S2> {
     #[inline(always)]
-    fn emit(self, sink: &mut impl Sink) { shapes::emit18(sink, &forms::WHILELO_P_REG_REG, 0x25200c00, self.0, self.1.untyped(), self.2.untyped()) }
+    fn emit(self, sink: &mut impl Sink) { shapes::emit18(sink, &forms::WHILELO_P_REG_REG, 0x25200c00, self.0, self.1, self.2) }
 }
 
 impl<S1: GeneralSize, S2: GeneralSize> super::sve_1_predicates::WhilelsOperands for (Scalable<bank::P>, Gpr<S1>, Gpr<S2>) where S1: SameSize<S2> {
     #[inline(always)]
-    fn emit(self, sink: &mut impl Sink) { shapes::emit18(sink, &forms::WHILELS_P_REG_REG, 0x25200c10, self.0, self.1.untyped(), self.2.untyped()) }
+    fn emit(self, sink: &mut impl Sink) { shapes::emit18(sink, &forms::WHILELS_P_REG_REG, 0x25200c10, self.0, self.1, self.2) }
 }
 
 impl<S0: GeneralSize, S1: GeneralSize> super::sve_1_predicates::CtermeqOperands for (Gpr<S0>, Gpr<S1>) where S0: SameSize<S1> {
     #[inline(always)]
-    fn emit(self, sink: &mut impl Sink) { shapes::emit19(sink, &forms::CTERMEQ_REG_REG, 0x25a02000, self.0.untyped(), self.1.untyped()) }
+    fn emit(self, sink: &mut impl Sink) { shapes::emit19(sink, &forms::CTERMEQ_REG_REG, 0x25a02000, self.0, self.1) }
 }
 
 impl<S0: GeneralSize, S1: GeneralSize> super::sve_1_predicates::CtermneOperands for (Gpr<S0>, Gpr<S1>) where S0: SameSize<S1> {
     #[inline(always)]
-    fn emit(self, sink: &mut impl Sink) { shapes::emit19(sink, &forms::CTERMNE_REG_REG, 0x25a02010, self.0.untyped(), self.1.untyped()) }
+    fn emit(self, sink: &mut impl Sink) { shapes::emit19(sink, &forms::CTERMNE_REG_REG, 0x25a02010, self.0, self.1) }
 }
 
 impl<> super::sve_1_predicates::SetffrOperands for () {
@@ -1019,9 +1019,8 @@ pub mod shapes {
     #[cfg_attr(not(debug_assertions), inline(always))]
     #[cfg_attr(debug_assertions, inline)]
     #[track_caller]
-    pub fn emit1(sink: &mut impl Sink, form: &'static Form, bits: u32, a: Scalable<bank::P>) {
-        let word = encode1(sink.buffer().features(), bits, a);
-        if !put(sink, word) { slow_path1(sink, form, Operand::from(a)) }
+    pub fn emit1<K: Sink>(sink: &mut K, form: &'static Form, bits: u32, a: Scalable<bank::P>) {
+        if !(sink.is_open() && put(sink, encode1(sink.buffer().features(), bits, a))) { slow_path1(sink, form, Operand::from(a)) }
     }
 
     #[cfg_attr(not(debug_assertions), inline(always))]
@@ -1045,9 +1044,8 @@ pub mod shapes {
     #[cfg_attr(not(debug_assertions), inline(always))]
     #[cfg_attr(debug_assertions, inline)]
     #[track_caller]
-    pub fn emit2(sink: &mut impl Sink, form: &'static Form, bits: u32, a: Scalable<bank::P>, b: Pattern) {
-        let word = encode2(sink.buffer().features(), bits, a, b);
-        if !put(sink, word) { slow_path2(sink, form, Operand::from(a), Operand::from(b)) }
+    pub fn emit2<K: Sink>(sink: &mut K, form: &'static Form, bits: u32, a: Scalable<bank::P>, b: Pattern) {
+        if !(sink.is_open() && put(sink, encode2(sink.buffer().features(), bits, a, b))) { slow_path2(sink, form, Operand::from(a), Operand::from(b)) }
     }
 
     #[cfg_attr(not(debug_assertions), inline(always))]
@@ -1067,9 +1065,8 @@ pub mod shapes {
     #[cfg_attr(not(debug_assertions), inline(always))]
     #[cfg_attr(debug_assertions, inline)]
     #[track_caller]
-    pub fn emit3(sink: &mut impl Sink, form: &'static Form, bits: u32, a: Scalable<bank::P>) {
-        let word = encode3(sink.buffer().features(), bits, a);
-        if !put(sink, word) { slow_path1(sink, form, Operand::from(a)) }
+    pub fn emit3<K: Sink>(sink: &mut K, form: &'static Form, bits: u32, a: Scalable<bank::P>) {
+        if !(sink.is_open() && put(sink, encode3(sink.buffer().features(), bits, a))) { slow_path1(sink, form, Operand::from(a)) }
     }
 
     #[cfg_attr(not(debug_assertions), inline(always))]
@@ -1089,9 +1086,8 @@ pub mod shapes {
     #[cfg_attr(not(debug_assertions), inline(always))]
     #[cfg_attr(debug_assertions, inline)]
     #[track_caller]
-    pub fn emit4(sink: &mut impl Sink, form: &'static Form, bits: u32, a: Scalable<bank::Pn>) {
-        let word = encode4(sink.buffer().features(), bits, a);
-        if !put(sink, word) { slow_path1(sink, form, Operand::from(a)) }
+    pub fn emit4<K: Sink>(sink: &mut K, form: &'static Form, bits: u32, a: Scalable<bank::Pn>) {
+        if !(sink.is_open() && put(sink, encode4(sink.buffer().features(), bits, a))) { slow_path1(sink, form, Operand::from(a)) }
     }
 
     #[cfg_attr(not(debug_assertions), inline(always))]
@@ -1112,9 +1108,8 @@ pub mod shapes {
     #[cfg_attr(not(debug_assertions), inline(always))]
     #[cfg_attr(debug_assertions, inline)]
     #[track_caller]
-    pub fn emit5(sink: &mut impl Sink, form: &'static Form, bits: u32, a: Scalable<bank::P>, b: Scalable<bank::P>) {
-        let word = encode5(sink.buffer().features(), bits, a, b);
-        if !put(sink, word) { slow_path2(sink, form, Operand::from(a), Operand::from(b)) }
+    pub fn emit5<K: Sink>(sink: &mut K, form: &'static Form, bits: u32, a: Scalable<bank::P>, b: Scalable<bank::P>) {
+        if !(sink.is_open() && put(sink, encode5(sink.buffer().features(), bits, a, b))) { slow_path2(sink, form, Operand::from(a), Operand::from(b)) }
     }
 
     #[cfg_attr(not(debug_assertions), inline(always))]
@@ -1136,9 +1131,8 @@ pub mod shapes {
     #[cfg_attr(not(debug_assertions), inline(always))]
     #[cfg_attr(debug_assertions, inline)]
     #[track_caller]
-    pub fn emit6(sink: &mut impl Sink, form: &'static Form, bits: u32, a: Scalable<bank::P>, b: Scalable<bank::P>, c: Scalable<bank::P>) {
-        let word = encode6(sink.buffer().features(), bits, a, b, c);
-        if !put(sink, word) { slow_path3(sink, form, Operand::from(a), Operand::from(b), Operand::from(c)) }
+    pub fn emit6<K: Sink>(sink: &mut K, form: &'static Form, bits: u32, a: Scalable<bank::P>, b: Scalable<bank::P>, c: Scalable<bank::P>) {
+        if !(sink.is_open() && put(sink, encode6(sink.buffer().features(), bits, a, b, c))) { slow_path3(sink, form, Operand::from(a), Operand::from(b), Operand::from(c)) }
     }
 
     #[cfg_attr(not(debug_assertions), inline(always))]
@@ -1163,9 +1157,8 @@ pub mod shapes {
     #[cfg_attr(not(debug_assertions), inline(always))]
     #[cfg_attr(debug_assertions, inline)]
     #[track_caller]
-    pub fn emit7(sink: &mut impl Sink, form: &'static Form, bits: u32, a: Scalable<bank::P>, b: Scalable<bank::P>, c: Scalable<bank::P>) {
-        let word = encode7(sink.buffer().features(), bits, a, b, c);
-        if !put(sink, word) { slow_path3(sink, form, Operand::from(a), Operand::from(b), Operand::from(c)) }
+    pub fn emit7<K: Sink>(sink: &mut K, form: &'static Form, bits: u32, a: Scalable<bank::P>, b: Scalable<bank::P>, c: Scalable<bank::P>) {
+        if !(sink.is_open() && put(sink, encode7(sink.buffer().features(), bits, a, b, c))) { slow_path3(sink, form, Operand::from(a), Operand::from(b), Operand::from(c)) }
     }
 
     #[cfg_attr(not(debug_assertions), inline(always))]
@@ -1188,9 +1181,8 @@ pub mod shapes {
     #[cfg_attr(not(debug_assertions), inline(always))]
     #[cfg_attr(debug_assertions, inline)]
     #[track_caller]
-    pub fn emit8(sink: &mut impl Sink, form: &'static Form, bits: u32, a: Scalable<bank::P>, b: Governing<bank::P>, c: Scalable<bank::P>, d: Scalable<bank::P>) {
-        let word = encode8(sink.buffer().features(), bits, a, b, c, d);
-        if !put(sink, word) { slow_path4(sink, form, Operand::from(a), Operand::from(b), Operand::from(c), Operand::from(d)) }
+    pub fn emit8<K: Sink>(sink: &mut K, form: &'static Form, bits: u32, a: Scalable<bank::P>, b: Governing<bank::P>, c: Scalable<bank::P>, d: Scalable<bank::P>) {
+        if !(sink.is_open() && put(sink, encode8(sink.buffer().features(), bits, a, b, c, d))) { slow_path4(sink, form, Operand::from(a), Operand::from(b), Operand::from(c), Operand::from(d)) }
     }
 
     #[cfg_attr(not(debug_assertions), inline(always))]
@@ -1213,9 +1205,8 @@ pub mod shapes {
     #[cfg_attr(not(debug_assertions), inline(always))]
     #[cfg_attr(debug_assertions, inline)]
     #[track_caller]
-    pub fn emit9(sink: &mut impl Sink, form: &'static Form, bits: u32, a: Scalable<bank::P>, b: Scalable<bank::P>, c: Scalable<bank::P>, d: Scalable<bank::P>) {
-        let word = encode9(sink.buffer().features(), bits, a, b, c, d);
-        if !put(sink, word) { slow_path4(sink, form, Operand::from(a), Operand::from(b), Operand::from(c), Operand::from(d)) }
+    pub fn emit9<K: Sink>(sink: &mut K, form: &'static Form, bits: u32, a: Scalable<bank::P>, b: Scalable<bank::P>, c: Scalable<bank::P>, d: Scalable<bank::P>) {
+        if !(sink.is_open() && put(sink, encode9(sink.buffer().features(), bits, a, b, c, d))) { slow_path4(sink, form, Operand::from(a), Operand::from(b), Operand::from(c), Operand::from(d)) }
     }
 
     #[cfg_attr(not(debug_assertions), inline(always))]
@@ -1238,9 +1229,8 @@ pub mod shapes {
     #[cfg_attr(not(debug_assertions), inline(always))]
     #[cfg_attr(debug_assertions, inline)]
     #[track_caller]
-    pub fn emit10(sink: &mut impl Sink, form: &'static Form, bits: u32, a: Scalable<bank::P>, b: Scalable<bank::P>) {
-        let word = encode10(sink.buffer().features(), bits, a, b);
-        if !put(sink, word) { slow_path2(sink, form, Operand::from(a), Operand::from(b)) }
+    pub fn emit10<K: Sink>(sink: &mut K, form: &'static Form, bits: u32, a: Scalable<bank::P>, b: Scalable<bank::P>) {
+        if !(sink.is_open() && put(sink, encode10(sink.buffer().features(), bits, a, b))) { slow_path2(sink, form, Operand::from(a), Operand::from(b)) }
     }
 
     #[cfg_attr(not(debug_assertions), inline(always))]
@@ -1263,9 +1253,8 @@ pub mod shapes {
     #[cfg_attr(not(debug_assertions), inline(always))]
     #[cfg_attr(debug_assertions, inline)]
     #[track_caller]
-    pub fn emit11(sink: &mut impl Sink, form: &'static Form, bits: u32, a: Scalable<bank::Pn>, b: Scalable<bank::Pn>) {
-        let word = encode11(sink.buffer().features(), bits, a, b);
-        if !put(sink, word) { slow_path2(sink, form, Operand::from(a), Operand::from(b)) }
+    pub fn emit11<K: Sink>(sink: &mut K, form: &'static Form, bits: u32, a: Scalable<bank::Pn>, b: Scalable<bank::Pn>) {
+        if !(sink.is_open() && put(sink, encode11(sink.buffer().features(), bits, a, b))) { slow_path2(sink, form, Operand::from(a), Operand::from(b)) }
     }
 
     #[cfg_attr(not(debug_assertions), inline(always))]
@@ -1300,9 +1289,8 @@ pub mod shapes {
     #[cfg_attr(not(debug_assertions), inline(always))]
     #[cfg_attr(debug_assertions, inline)]
     #[track_caller]
-    pub fn emit12(sink: &mut impl Sink, form: &'static Form, bits: u32, a: Scalable<bank::P>, b: Governing<bank::P>, c: Scalable<bank::P>) {
-        let word = encode12(sink.buffer().features(), bits, a, b, c);
-        if !put(sink, word) { slow_path3(sink, form, Operand::from(a), Operand::from(b), Operand::from(c)) }
+    pub fn emit12<K: Sink>(sink: &mut K, form: &'static Form, bits: u32, a: Scalable<bank::P>, b: Governing<bank::P>, c: Scalable<bank::P>) {
+        if !(sink.is_open() && put(sink, encode12(sink.buffer().features(), bits, a, b, c))) { slow_path3(sink, form, Operand::from(a), Operand::from(b), Operand::from(c)) }
     }
 
     #[cfg_attr(not(debug_assertions), inline(always))]
@@ -1325,9 +1313,8 @@ pub mod shapes {
     #[cfg_attr(not(debug_assertions), inline(always))]
     #[cfg_attr(debug_assertions, inline)]
     #[track_caller]
-    pub fn emit13(sink: &mut impl Sink, form: &'static Form, bits: u32, a: Scalable<bank::P>, b: Governing<bank::P>, c: Scalable<bank::P>) {
-        let word = encode13(sink.buffer().features(), bits, a, b, c);
-        if !put(sink, word) { slow_path3(sink, form, Operand::from(a), Operand::from(b), Operand::from(c)) }
+    pub fn emit13<K: Sink>(sink: &mut K, form: &'static Form, bits: u32, a: Scalable<bank::P>, b: Governing<bank::P>, c: Scalable<bank::P>) {
+        if !(sink.is_open() && put(sink, encode13(sink.buffer().features(), bits, a, b, c))) { slow_path3(sink, form, Operand::from(a), Operand::from(b), Operand::from(c)) }
     }
 
     #[cfg_attr(not(debug_assertions), inline(always))]
@@ -1350,9 +1337,8 @@ pub mod shapes {
     #[cfg_attr(not(debug_assertions), inline(always))]
     #[cfg_attr(debug_assertions, inline)]
     #[track_caller]
-    pub fn emit14(sink: &mut impl Sink, form: &'static Form, bits: u32, a: Scalable<bank::P>, b: Governing<bank::P>, c: Scalable<bank::P>) {
-        let word = encode14(sink.buffer().features(), bits, a, b, c);
-        if !put(sink, word) { slow_path3(sink, form, Operand::from(a), Operand::from(b), Operand::from(c)) }
+    pub fn emit14<K: Sink>(sink: &mut K, form: &'static Form, bits: u32, a: Scalable<bank::P>, b: Governing<bank::P>, c: Scalable<bank::P>) {
+        if !(sink.is_open() && put(sink, encode14(sink.buffer().features(), bits, a, b, c))) { slow_path3(sink, form, Operand::from(a), Operand::from(b), Operand::from(c)) }
     }
 
     #[cfg_attr(not(debug_assertions), inline(always))]
@@ -1385,9 +1371,8 @@ pub mod shapes {
     #[cfg_attr(not(debug_assertions), inline(always))]
     #[cfg_attr(debug_assertions, inline)]
     #[track_caller]
-    pub fn emit15(sink: &mut impl Sink, form: &'static Form, bits: u32, a: Scalable<bank::P>, b: Governing<bank::P>, c: Scalable<bank::P>) {
-        let word = encode15(sink.buffer().features(), bits, a, b, c);
-        if !put(sink, word) { slow_path3(sink, form, Operand::from(a), Operand::from(b), Operand::from(c)) }
+    pub fn emit15<K: Sink>(sink: &mut K, form: &'static Form, bits: u32, a: Scalable<bank::P>, b: Governing<bank::P>, c: Scalable<bank::P>) {
+        if !(sink.is_open() && put(sink, encode15(sink.buffer().features(), bits, a, b, c))) { slow_path3(sink, form, Operand::from(a), Operand::from(b), Operand::from(c)) }
     }
 
     #[cfg_attr(not(debug_assertions), inline(always))]
@@ -1409,9 +1394,8 @@ pub mod shapes {
     #[cfg_attr(not(debug_assertions), inline(always))]
     #[cfg_attr(debug_assertions, inline)]
     #[track_caller]
-    pub fn emit16(sink: &mut impl Sink, form: &'static Form, bits: u32, a: Scalable<bank::P>, b: Governing<bank::P>, c: Scalable<bank::P>) {
-        let word = encode16(sink.buffer().features(), bits, a, b, c);
-        if !put(sink, word) { slow_path3(sink, form, Operand::from(a), Operand::from(b), Operand::from(c)) }
+    pub fn emit16<K: Sink>(sink: &mut K, form: &'static Form, bits: u32, a: Scalable<bank::P>, b: Governing<bank::P>, c: Scalable<bank::P>) {
+        if !(sink.is_open() && put(sink, encode16(sink.buffer().features(), bits, a, b, c))) { slow_path3(sink, form, Operand::from(a), Operand::from(b), Operand::from(c)) }
     }
 
     #[cfg_attr(not(debug_assertions), inline(always))]
@@ -1434,9 +1418,8 @@ pub mod shapes {
     #[cfg_attr(not(debug_assertions), inline(always))]
     #[cfg_attr(debug_assertions, inline)]
     #[track_caller]
-    pub fn emit17(sink: &mut impl Sink, form: &'static Form, bits: u32, a: Scalable<bank::P>, b: Governing<bank::P>, c: Scalable<bank::P>, d: Scalable<bank::P>) {
-        let word = encode17(sink.buffer().features(), bits, a, b, c, d);
-        if !put(sink, word) { slow_path4(sink, form, Operand::from(a), Operand::from(b), Operand::from(c), Operand::from(d)) }
+    pub fn emit17<K: Sink>(sink: &mut K, form: &'static Form, bits: u32, a: Scalable<bank::P>, b: Governing<bank::P>, c: Scalable<bank::P>, d: Scalable<bank::P>) {
+        if !(sink.is_open() && put(sink, encode17(sink.buffer().features(), bits, a, b, c, d))) { slow_path4(sink, form, Operand::from(a), Operand::from(b), Operand::from(c), Operand::from(d)) }
     }
 
     #[cfg_attr(not(debug_assertions), inline(always))]
@@ -1465,9 +1448,8 @@ pub mod shapes {
     #[cfg_attr(not(debug_assertions), inline(always))]
     #[cfg_attr(debug_assertions, inline)]
     #[track_caller]
-    pub fn emit18(sink: &mut impl Sink, form: &'static Form, bits: u32, a: Scalable<bank::P>, b: Reg, c: Reg) {
-        let word = encode18(sink.buffer().features(), bits, a, b, c);
-        if !put(sink, word) { slow_path3(sink, form, Operand::from(a), b, c) }
+    pub fn emit18<K: Sink, S1: GeneralSize, S2: GeneralSize>(sink: &mut K, form: &'static Form, bits: u32, a: Scalable<bank::P>, b: Gpr<S1>, c: Gpr<S2>) {
+        if !(sink.is_open() && put(sink, encode18(sink.buffer().features(), bits, a, b.untyped(), c.untyped()))) { slow_path3(sink, form, Operand::from(a), b, c) }
     }
 
     #[cfg_attr(not(debug_assertions), inline(always))]
@@ -1489,9 +1471,8 @@ pub mod shapes {
     #[cfg_attr(not(debug_assertions), inline(always))]
     #[cfg_attr(debug_assertions, inline)]
     #[track_caller]
-    pub fn emit19(sink: &mut impl Sink, form: &'static Form, bits: u32, a: Reg, b: Reg) {
-        let word = encode19(sink.buffer().features(), bits, a, b);
-        if !put(sink, word) { slow_path2(sink, form, a, b) }
+    pub fn emit19<K: Sink, S0: GeneralSize, S1: GeneralSize>(sink: &mut K, form: &'static Form, bits: u32, a: Gpr<S0>, b: Gpr<S1>) {
+        if !(sink.is_open() && put(sink, encode19(sink.buffer().features(), bits, a.untyped(), b.untyped()))) { slow_path2(sink, form, a, b) }
     }
 
     #[cfg_attr(not(debug_assertions), inline(always))]
@@ -1507,9 +1488,8 @@ pub mod shapes {
     #[cfg_attr(not(debug_assertions), inline(always))]
     #[cfg_attr(debug_assertions, inline)]
     #[track_caller]
-    pub fn emit20(sink: &mut impl Sink, form: &'static Form, bits: u32) {
-        let word = encode20(sink.buffer().features(), bits);
-        if !put(sink, word) { slow_path0(sink, form) }
+    pub fn emit20<K: Sink>(sink: &mut K, form: &'static Form, bits: u32) {
+        if !(sink.is_open() && put(sink, encode20(sink.buffer().features(), bits))) { slow_path0(sink, form) }
     }
 
     #[cfg_attr(not(debug_assertions), inline(always))]
@@ -1529,9 +1509,8 @@ pub mod shapes {
     #[cfg_attr(not(debug_assertions), inline(always))]
     #[cfg_attr(debug_assertions, inline)]
     #[track_caller]
-    pub fn emit21(sink: &mut impl Sink, form: &'static Form, bits: u32, a: Scalable<bank::P>) {
-        let word = encode21(sink.buffer().features(), bits, a);
-        if !put(sink, word) { slow_path1(sink, form, Operand::from(a)) }
+    pub fn emit21<K: Sink>(sink: &mut K, form: &'static Form, bits: u32, a: Scalable<bank::P>) {
+        if !(sink.is_open() && put(sink, encode21(sink.buffer().features(), bits, a))) { slow_path1(sink, form, Operand::from(a)) }
     }
 
     #[cfg_attr(not(debug_assertions), inline(always))]
@@ -1551,9 +1530,8 @@ pub mod shapes {
     #[cfg_attr(not(debug_assertions), inline(always))]
     #[cfg_attr(debug_assertions, inline)]
     #[track_caller]
-    pub fn emit22(sink: &mut impl Sink, form: &'static Form, bits: u32, a: Scalable<bank::P>) {
-        let word = encode22(sink.buffer().features(), bits, a);
-        if !put(sink, word) { slow_path1(sink, form, Operand::from(a)) }
+    pub fn emit22<K: Sink>(sink: &mut K, form: &'static Form, bits: u32, a: Scalable<bank::P>) {
+        if !(sink.is_open() && put(sink, encode22(sink.buffer().features(), bits, a))) { slow_path1(sink, form, Operand::from(a)) }
     }
 
     #[cfg_attr(not(debug_assertions), inline(always))]
@@ -1574,9 +1552,8 @@ pub mod shapes {
     #[cfg_attr(not(debug_assertions), inline(always))]
     #[cfg_attr(debug_assertions, inline)]
     #[track_caller]
-    pub fn emit23(sink: &mut impl Sink, form: &'static Form, bits: u32, a: Scalable<bank::P>, b: Governing<bank::P>) {
-        let word = encode23(sink.buffer().features(), bits, a, b);
-        if !put(sink, word) { slow_path2(sink, form, Operand::from(a), Operand::from(b)) }
+    pub fn emit23<K: Sink>(sink: &mut K, form: &'static Form, bits: u32, a: Scalable<bank::P>, b: Governing<bank::P>) {
+        if !(sink.is_open() && put(sink, encode23(sink.buffer().features(), bits, a, b))) { slow_path2(sink, form, Operand::from(a), Operand::from(b)) }
     }
 }
 

@@ -479,9 +479,8 @@ pub mod shapes {
     #[cfg_attr(not(debug_assertions), inline(always))]
     #[cfg_attr(debug_assertions, inline)]
     #[track_caller]
-    pub fn emit1(sink: &mut impl Sink, form: &'static Form, bits: u32, a: ScalableList<bank::Z>, b: Governing<bank::P>, c: VectorMem) {
-        let word = encode1(sink.buffer().features(), bits, a, b, c);
-        if !put(sink, word) { slow_path3(sink, form, Operand::from(a), Operand::from(b), Operand::from(c)) }
+    pub fn emit1<K: Sink>(sink: &mut K, form: &'static Form, bits: u32, a: ScalableList<bank::Z>, b: Governing<bank::P>, c: VectorMem) {
+        if !(sink.is_open() && put(sink, encode1(sink.buffer().features(), bits, a, b, c))) { slow_path3(sink, form, Operand::from(a), Operand::from(b), Operand::from(c)) }
     }
 
     #[cfg_attr(not(debug_assertions), inline(always))]
@@ -514,9 +513,8 @@ pub mod shapes {
     #[cfg_attr(not(debug_assertions), inline(always))]
     #[cfg_attr(debug_assertions, inline)]
     #[track_caller]
-    pub fn emit2(sink: &mut impl Sink, form: &'static Form, bits: u32, a: ScalableList<bank::Z>, b: Governing<bank::P>, c: VectorMem) {
-        let word = encode2(sink.buffer().features(), bits, a, b, c);
-        if !put(sink, word) { slow_path3(sink, form, Operand::from(a), Operand::from(b), Operand::from(c)) }
+    pub fn emit2<K: Sink>(sink: &mut K, form: &'static Form, bits: u32, a: ScalableList<bank::Z>, b: Governing<bank::P>, c: VectorMem) {
+        if !(sink.is_open() && put(sink, encode2(sink.buffer().features(), bits, a, b, c))) { slow_path3(sink, form, Operand::from(a), Operand::from(b), Operand::from(c)) }
     }
 
     #[cfg_attr(not(debug_assertions), inline(always))]
@@ -538,9 +536,8 @@ pub mod shapes {
     #[cfg_attr(not(debug_assertions), inline(always))]
     #[cfg_attr(debug_assertions, inline)]
     #[track_caller]
-    pub fn emit3(sink: &mut impl Sink, form: &'static Form, bits: u32, a: ScalableList<bank::Z>, b: Governing<bank::P>, c: VectorMem) {
-        let word = encode3(sink.buffer().features(), bits, a, b, c);
-        if !put(sink, word) { slow_path3(sink, form, Operand::from(a), Operand::from(b), Operand::from(c)) }
+    pub fn emit3<K: Sink>(sink: &mut K, form: &'static Form, bits: u32, a: ScalableList<bank::Z>, b: Governing<bank::P>, c: VectorMem) {
+        if !(sink.is_open() && put(sink, encode3(sink.buffer().features(), bits, a, b, c))) { slow_path3(sink, form, Operand::from(a), Operand::from(b), Operand::from(c)) }
     }
 
     #[cfg_attr(not(debug_assertions), inline(always))]
@@ -573,9 +570,8 @@ pub mod shapes {
     #[cfg_attr(not(debug_assertions), inline(always))]
     #[cfg_attr(debug_assertions, inline)]
     #[track_caller]
-    pub fn emit4(sink: &mut impl Sink, form: &'static Form, bits: u32, a: ScalableList<bank::Z>, b: Scalable<bank::P>, c: VectorMem) {
-        let word = encode4(sink.buffer().features(), bits, a, b, c);
-        if !put(sink, word) { slow_path3(sink, form, Operand::from(a), Operand::from(b), Operand::from(c)) }
+    pub fn emit4<K: Sink>(sink: &mut K, form: &'static Form, bits: u32, a: ScalableList<bank::Z>, b: Scalable<bank::P>, c: VectorMem) {
+        if !(sink.is_open() && put(sink, encode4(sink.buffer().features(), bits, a, b, c))) { slow_path3(sink, form, Operand::from(a), Operand::from(b), Operand::from(c)) }
     }
 
     #[cfg_attr(not(debug_assertions), inline(always))]
@@ -597,9 +593,8 @@ pub mod shapes {
     #[cfg_attr(not(debug_assertions), inline(always))]
     #[cfg_attr(debug_assertions, inline)]
     #[track_caller]
-    pub fn emit5(sink: &mut impl Sink, form: &'static Form, bits: u32, a: ScalableList<bank::Z>, b: Scalable<bank::P>, c: VectorMem) {
-        let word = encode5(sink.buffer().features(), bits, a, b, c);
-        if !put(sink, word) { slow_path3(sink, form, Operand::from(a), Operand::from(b), Operand::from(c)) }
+    pub fn emit5<K: Sink>(sink: &mut K, form: &'static Form, bits: u32, a: ScalableList<bank::Z>, b: Scalable<bank::P>, c: VectorMem) {
+        if !(sink.is_open() && put(sink, encode5(sink.buffer().features(), bits, a, b, c))) { slow_path3(sink, form, Operand::from(a), Operand::from(b), Operand::from(c)) }
     }
 
     #[cfg_attr(not(debug_assertions), inline(always))]
@@ -621,9 +616,8 @@ pub mod shapes {
     #[cfg_attr(not(debug_assertions), inline(always))]
     #[cfg_attr(debug_assertions, inline)]
     #[track_caller]
-    pub fn emit6(sink: &mut impl Sink, form: &'static Form, bits: u32, a: ScalableList<bank::Z>, b: Governing<bank::P>, c: VectorMem) {
-        let word = encode6(sink.buffer().features(), bits, a, b, c);
-        if !put(sink, word) { slow_path3(sink, form, Operand::from(a), Operand::from(b), Operand::from(c)) }
+    pub fn emit6<K: Sink>(sink: &mut K, form: &'static Form, bits: u32, a: ScalableList<bank::Z>, b: Governing<bank::P>, c: VectorMem) {
+        if !(sink.is_open() && put(sink, encode6(sink.buffer().features(), bits, a, b, c))) { slow_path3(sink, form, Operand::from(a), Operand::from(b), Operand::from(c)) }
     }
 
     #[cfg_attr(not(debug_assertions), inline(always))]
@@ -645,9 +639,8 @@ pub mod shapes {
     #[cfg_attr(not(debug_assertions), inline(always))]
     #[cfg_attr(debug_assertions, inline)]
     #[track_caller]
-    pub fn emit7(sink: &mut impl Sink, form: &'static Form, bits: u32, a: ScalableList<bank::Z>, b: Scalable<bank::P>, c: VectorMem) {
-        let word = encode7(sink.buffer().features(), bits, a, b, c);
-        if !put(sink, word) { slow_path3(sink, form, Operand::from(a), Operand::from(b), Operand::from(c)) }
+    pub fn emit7<K: Sink>(sink: &mut K, form: &'static Form, bits: u32, a: ScalableList<bank::Z>, b: Scalable<bank::P>, c: VectorMem) {
+        if !(sink.is_open() && put(sink, encode7(sink.buffer().features(), bits, a, b, c))) { slow_path3(sink, form, Operand::from(a), Operand::from(b), Operand::from(c)) }
     }
 
     #[cfg_attr(not(debug_assertions), inline(always))]
@@ -680,9 +673,8 @@ pub mod shapes {
     #[cfg_attr(not(debug_assertions), inline(always))]
     #[cfg_attr(debug_assertions, inline)]
     #[track_caller]
-    pub fn emit8(sink: &mut impl Sink, form: &'static Form, bits: u32, a: ScalableList<bank::Z>, b: Governing<bank::P>, c: Mem) {
-        let word = encode8(sink.buffer().features(), bits, a, b, c);
-        if !put(sink, word) { slow_path3(sink, form, Operand::from(a), Operand::from(b), Operand::from(c)) }
+    pub fn emit8<K: Sink>(sink: &mut K, form: &'static Form, bits: u32, a: ScalableList<bank::Z>, b: Governing<bank::P>, c: Mem) {
+        if !(sink.is_open() && put(sink, encode8(sink.buffer().features(), bits, a, b, c))) { slow_path3(sink, form, Operand::from(a), Operand::from(b), c) }
     }
 
     #[cfg_attr(not(debug_assertions), inline(always))]
@@ -715,9 +707,8 @@ pub mod shapes {
     #[cfg_attr(not(debug_assertions), inline(always))]
     #[cfg_attr(debug_assertions, inline)]
     #[track_caller]
-    pub fn emit9(sink: &mut impl Sink, form: &'static Form, bits: u32, a: ScalableList<bank::Z>, b: Governing<bank::P>, c: Mem) {
-        let word = encode9(sink.buffer().features(), bits, a, b, c);
-        if !put(sink, word) { slow_path3(sink, form, Operand::from(a), Operand::from(b), Operand::from(c)) }
+    pub fn emit9<K: Sink>(sink: &mut K, form: &'static Form, bits: u32, a: ScalableList<bank::Z>, b: Governing<bank::P>, c: Mem) {
+        if !(sink.is_open() && put(sink, encode9(sink.buffer().features(), bits, a, b, c))) { slow_path3(sink, form, Operand::from(a), Operand::from(b), c) }
     }
 
     #[cfg_attr(not(debug_assertions), inline(always))]
@@ -750,9 +741,8 @@ pub mod shapes {
     #[cfg_attr(not(debug_assertions), inline(always))]
     #[cfg_attr(debug_assertions, inline)]
     #[track_caller]
-    pub fn emit10(sink: &mut impl Sink, form: &'static Form, bits: u32, a: ScalableList<bank::Z>, b: Governing<bank::P>, c: Mem) {
-        let word = encode10(sink.buffer().features(), bits, a, b, c);
-        if !put(sink, word) { slow_path3(sink, form, Operand::from(a), Operand::from(b), Operand::from(c)) }
+    pub fn emit10<K: Sink>(sink: &mut K, form: &'static Form, bits: u32, a: ScalableList<bank::Z>, b: Governing<bank::P>, c: Mem) {
+        if !(sink.is_open() && put(sink, encode10(sink.buffer().features(), bits, a, b, c))) { slow_path3(sink, form, Operand::from(a), Operand::from(b), c) }
     }
 
     #[cfg_attr(not(debug_assertions), inline(always))]
@@ -785,9 +775,8 @@ pub mod shapes {
     #[cfg_attr(not(debug_assertions), inline(always))]
     #[cfg_attr(debug_assertions, inline)]
     #[track_caller]
-    pub fn emit11(sink: &mut impl Sink, form: &'static Form, bits: u32, a: ScalableList<bank::Z>, b: Scalable<bank::P>, c: Mem) {
-        let word = encode11(sink.buffer().features(), bits, a, b, c);
-        if !put(sink, word) { slow_path3(sink, form, Operand::from(a), Operand::from(b), Operand::from(c)) }
+    pub fn emit11<K: Sink>(sink: &mut K, form: &'static Form, bits: u32, a: ScalableList<bank::Z>, b: Scalable<bank::P>, c: Mem) {
+        if !(sink.is_open() && put(sink, encode11(sink.buffer().features(), bits, a, b, c))) { slow_path3(sink, form, Operand::from(a), Operand::from(b), c) }
     }
 
     #[cfg_attr(not(debug_assertions), inline(always))]
@@ -820,9 +809,8 @@ pub mod shapes {
     #[cfg_attr(not(debug_assertions), inline(always))]
     #[cfg_attr(debug_assertions, inline)]
     #[track_caller]
-    pub fn emit12(sink: &mut impl Sink, form: &'static Form, bits: u32, a: ScalableList<bank::Z>, b: Scalable<bank::P>, c: Mem) {
-        let word = encode12(sink.buffer().features(), bits, a, b, c);
-        if !put(sink, word) { slow_path3(sink, form, Operand::from(a), Operand::from(b), Operand::from(c)) }
+    pub fn emit12<K: Sink>(sink: &mut K, form: &'static Form, bits: u32, a: ScalableList<bank::Z>, b: Scalable<bank::P>, c: Mem) {
+        if !(sink.is_open() && put(sink, encode12(sink.buffer().features(), bits, a, b, c))) { slow_path3(sink, form, Operand::from(a), Operand::from(b), c) }
     }
 
     #[cfg_attr(not(debug_assertions), inline(always))]
@@ -855,9 +843,8 @@ pub mod shapes {
     #[cfg_attr(not(debug_assertions), inline(always))]
     #[cfg_attr(debug_assertions, inline)]
     #[track_caller]
-    pub fn emit13(sink: &mut impl Sink, form: &'static Form, bits: u32, a: ScalableList<bank::Z>, b: Scalable<bank::P>, c: Mem) {
-        let word = encode13(sink.buffer().features(), bits, a, b, c);
-        if !put(sink, word) { slow_path3(sink, form, Operand::from(a), Operand::from(b), Operand::from(c)) }
+    pub fn emit13<K: Sink>(sink: &mut K, form: &'static Form, bits: u32, a: ScalableList<bank::Z>, b: Scalable<bank::P>, c: Mem) {
+        if !(sink.is_open() && put(sink, encode13(sink.buffer().features(), bits, a, b, c))) { slow_path3(sink, form, Operand::from(a), Operand::from(b), c) }
     }
 
     #[cfg_attr(not(debug_assertions), inline(always))]
@@ -956,9 +943,8 @@ pub mod shapes {
     #[cfg_attr(not(debug_assertions), inline(always))]
     #[cfg_attr(debug_assertions, inline)]
     #[track_caller]
-    pub fn emit14(sink: &mut impl Sink, form: &'static Form, bits: u32, a: ScalableList<bank::Z>, b: Governing<bank::Pn>, c: Mem) {
-        let word = encode14(sink.buffer().features(), bits, a, b, c);
-        if !put(sink, word) { slow_path3(sink, form, Operand::from(a), Operand::from(b), Operand::from(c)) }
+    pub fn emit14<K: Sink>(sink: &mut K, form: &'static Form, bits: u32, a: ScalableList<bank::Z>, b: Governing<bank::Pn>, c: Mem) {
+        if !(sink.is_open() && put(sink, encode14(sink.buffer().features(), bits, a, b, c))) { slow_path3(sink, form, Operand::from(a), Operand::from(b), c) }
     }
 
     #[cfg_attr(not(debug_assertions), inline(always))]
@@ -1057,9 +1043,8 @@ pub mod shapes {
     #[cfg_attr(not(debug_assertions), inline(always))]
     #[cfg_attr(debug_assertions, inline)]
     #[track_caller]
-    pub fn emit15(sink: &mut impl Sink, form: &'static Form, bits: u32, a: ScalableList<bank::Z>, b: Governing<bank::Pn>, c: Mem) {
-        let word = encode15(sink.buffer().features(), bits, a, b, c);
-        if !put(sink, word) { slow_path3(sink, form, Operand::from(a), Operand::from(b), Operand::from(c)) }
+    pub fn emit15<K: Sink>(sink: &mut K, form: &'static Form, bits: u32, a: ScalableList<bank::Z>, b: Governing<bank::Pn>, c: Mem) {
+        if !(sink.is_open() && put(sink, encode15(sink.buffer().features(), bits, a, b, c))) { slow_path3(sink, form, Operand::from(a), Operand::from(b), c) }
     }
 
     #[cfg_attr(not(debug_assertions), inline(always))]
@@ -1158,9 +1143,8 @@ pub mod shapes {
     #[cfg_attr(not(debug_assertions), inline(always))]
     #[cfg_attr(debug_assertions, inline)]
     #[track_caller]
-    pub fn emit16(sink: &mut impl Sink, form: &'static Form, bits: u32, a: ScalableList<bank::Z>, b: Governing<bank::Pn>, c: Mem) {
-        let word = encode16(sink.buffer().features(), bits, a, b, c);
-        if !put(sink, word) { slow_path3(sink, form, Operand::from(a), Operand::from(b), Operand::from(c)) }
+    pub fn emit16<K: Sink>(sink: &mut K, form: &'static Form, bits: u32, a: ScalableList<bank::Z>, b: Governing<bank::Pn>, c: Mem) {
+        if !(sink.is_open() && put(sink, encode16(sink.buffer().features(), bits, a, b, c))) { slow_path3(sink, form, Operand::from(a), Operand::from(b), c) }
     }
 
     #[cfg_attr(not(debug_assertions), inline(always))]
@@ -1259,9 +1243,8 @@ pub mod shapes {
     #[cfg_attr(not(debug_assertions), inline(always))]
     #[cfg_attr(debug_assertions, inline)]
     #[track_caller]
-    pub fn emit17(sink: &mut impl Sink, form: &'static Form, bits: u32, a: ScalableList<bank::Z>, b: Governing<bank::Pn>, c: Mem) {
-        let word = encode17(sink.buffer().features(), bits, a, b, c);
-        if !put(sink, word) { slow_path3(sink, form, Operand::from(a), Operand::from(b), Operand::from(c)) }
+    pub fn emit17<K: Sink>(sink: &mut K, form: &'static Form, bits: u32, a: ScalableList<bank::Z>, b: Governing<bank::Pn>, c: Mem) {
+        if !(sink.is_open() && put(sink, encode17(sink.buffer().features(), bits, a, b, c))) { slow_path3(sink, form, Operand::from(a), Operand::from(b), c) }
     }
 
     #[cfg_attr(not(debug_assertions), inline(always))]
@@ -1360,9 +1343,8 @@ pub mod shapes {
     #[cfg_attr(not(debug_assertions), inline(always))]
     #[cfg_attr(debug_assertions, inline)]
     #[track_caller]
-    pub fn emit18(sink: &mut impl Sink, form: &'static Form, bits: u32, a: ScalableList<bank::Z>, b: Governing<bank::Pn>, c: Mem) {
-        let word = encode18(sink.buffer().features(), bits, a, b, c);
-        if !put(sink, word) { slow_path3(sink, form, Operand::from(a), Operand::from(b), Operand::from(c)) }
+    pub fn emit18<K: Sink>(sink: &mut K, form: &'static Form, bits: u32, a: ScalableList<bank::Z>, b: Governing<bank::Pn>, c: Mem) {
+        if !(sink.is_open() && put(sink, encode18(sink.buffer().features(), bits, a, b, c))) { slow_path3(sink, form, Operand::from(a), Operand::from(b), c) }
     }
 
     #[cfg_attr(not(debug_assertions), inline(always))]
@@ -1461,9 +1443,8 @@ pub mod shapes {
     #[cfg_attr(not(debug_assertions), inline(always))]
     #[cfg_attr(debug_assertions, inline)]
     #[track_caller]
-    pub fn emit19(sink: &mut impl Sink, form: &'static Form, bits: u32, a: ScalableList<bank::Z>, b: Governing<bank::Pn>, c: Mem) {
-        let word = encode19(sink.buffer().features(), bits, a, b, c);
-        if !put(sink, word) { slow_path3(sink, form, Operand::from(a), Operand::from(b), Operand::from(c)) }
+    pub fn emit19<K: Sink>(sink: &mut K, form: &'static Form, bits: u32, a: ScalableList<bank::Z>, b: Governing<bank::Pn>, c: Mem) {
+        if !(sink.is_open() && put(sink, encode19(sink.buffer().features(), bits, a, b, c))) { slow_path3(sink, form, Operand::from(a), Operand::from(b), c) }
     }
 
     #[cfg_attr(not(debug_assertions), inline(always))]
@@ -1562,9 +1543,8 @@ pub mod shapes {
     #[cfg_attr(not(debug_assertions), inline(always))]
     #[cfg_attr(debug_assertions, inline)]
     #[track_caller]
-    pub fn emit20(sink: &mut impl Sink, form: &'static Form, bits: u32, a: ScalableList<bank::Z>, b: Governing<bank::Pn>, c: Mem) {
-        let word = encode20(sink.buffer().features(), bits, a, b, c);
-        if !put(sink, word) { slow_path3(sink, form, Operand::from(a), Operand::from(b), Operand::from(c)) }
+    pub fn emit20<K: Sink>(sink: &mut K, form: &'static Form, bits: u32, a: ScalableList<bank::Z>, b: Governing<bank::Pn>, c: Mem) {
+        if !(sink.is_open() && put(sink, encode20(sink.buffer().features(), bits, a, b, c))) { slow_path3(sink, form, Operand::from(a), Operand::from(b), c) }
     }
 
     #[cfg_attr(not(debug_assertions), inline(always))]
@@ -1663,9 +1643,8 @@ pub mod shapes {
     #[cfg_attr(not(debug_assertions), inline(always))]
     #[cfg_attr(debug_assertions, inline)]
     #[track_caller]
-    pub fn emit21(sink: &mut impl Sink, form: &'static Form, bits: u32, a: ScalableList<bank::Z>, b: Governing<bank::Pn>, c: Mem) {
-        let word = encode21(sink.buffer().features(), bits, a, b, c);
-        if !put(sink, word) { slow_path3(sink, form, Operand::from(a), Operand::from(b), Operand::from(c)) }
+    pub fn emit21<K: Sink>(sink: &mut K, form: &'static Form, bits: u32, a: ScalableList<bank::Z>, b: Governing<bank::Pn>, c: Mem) {
+        if !(sink.is_open() && put(sink, encode21(sink.buffer().features(), bits, a, b, c))) { slow_path3(sink, form, Operand::from(a), Operand::from(b), c) }
     }
 
     #[cfg_attr(not(debug_assertions), inline(always))]
@@ -1764,9 +1743,8 @@ pub mod shapes {
     #[cfg_attr(not(debug_assertions), inline(always))]
     #[cfg_attr(debug_assertions, inline)]
     #[track_caller]
-    pub fn emit22(sink: &mut impl Sink, form: &'static Form, bits: u32, a: ScalableList<bank::Z>, b: Scalable<bank::Pn>, c: Mem) {
-        let word = encode22(sink.buffer().features(), bits, a, b, c);
-        if !put(sink, word) { slow_path3(sink, form, Operand::from(a), Operand::from(b), Operand::from(c)) }
+    pub fn emit22<K: Sink>(sink: &mut K, form: &'static Form, bits: u32, a: ScalableList<bank::Z>, b: Scalable<bank::Pn>, c: Mem) {
+        if !(sink.is_open() && put(sink, encode22(sink.buffer().features(), bits, a, b, c))) { slow_path3(sink, form, Operand::from(a), Operand::from(b), c) }
     }
 
     #[cfg_attr(not(debug_assertions), inline(always))]
@@ -1865,9 +1843,8 @@ pub mod shapes {
     #[cfg_attr(not(debug_assertions), inline(always))]
     #[cfg_attr(debug_assertions, inline)]
     #[track_caller]
-    pub fn emit23(sink: &mut impl Sink, form: &'static Form, bits: u32, a: ScalableList<bank::Z>, b: Scalable<bank::Pn>, c: Mem) {
-        let word = encode23(sink.buffer().features(), bits, a, b, c);
-        if !put(sink, word) { slow_path3(sink, form, Operand::from(a), Operand::from(b), Operand::from(c)) }
+    pub fn emit23<K: Sink>(sink: &mut K, form: &'static Form, bits: u32, a: ScalableList<bank::Z>, b: Scalable<bank::Pn>, c: Mem) {
+        if !(sink.is_open() && put(sink, encode23(sink.buffer().features(), bits, a, b, c))) { slow_path3(sink, form, Operand::from(a), Operand::from(b), c) }
     }
 
     #[cfg_attr(not(debug_assertions), inline(always))]
@@ -1966,9 +1943,8 @@ pub mod shapes {
     #[cfg_attr(not(debug_assertions), inline(always))]
     #[cfg_attr(debug_assertions, inline)]
     #[track_caller]
-    pub fn emit24(sink: &mut impl Sink, form: &'static Form, bits: u32, a: ScalableList<bank::Z>, b: Scalable<bank::Pn>, c: Mem) {
-        let word = encode24(sink.buffer().features(), bits, a, b, c);
-        if !put(sink, word) { slow_path3(sink, form, Operand::from(a), Operand::from(b), Operand::from(c)) }
+    pub fn emit24<K: Sink>(sink: &mut K, form: &'static Form, bits: u32, a: ScalableList<bank::Z>, b: Scalable<bank::Pn>, c: Mem) {
+        if !(sink.is_open() && put(sink, encode24(sink.buffer().features(), bits, a, b, c))) { slow_path3(sink, form, Operand::from(a), Operand::from(b), c) }
     }
 
     #[cfg_attr(not(debug_assertions), inline(always))]
@@ -2067,9 +2043,8 @@ pub mod shapes {
     #[cfg_attr(not(debug_assertions), inline(always))]
     #[cfg_attr(debug_assertions, inline)]
     #[track_caller]
-    pub fn emit25(sink: &mut impl Sink, form: &'static Form, bits: u32, a: ScalableList<bank::Z>, b: Scalable<bank::Pn>, c: Mem) {
-        let word = encode25(sink.buffer().features(), bits, a, b, c);
-        if !put(sink, word) { slow_path3(sink, form, Operand::from(a), Operand::from(b), Operand::from(c)) }
+    pub fn emit25<K: Sink>(sink: &mut K, form: &'static Form, bits: u32, a: ScalableList<bank::Z>, b: Scalable<bank::Pn>, c: Mem) {
+        if !(sink.is_open() && put(sink, encode25(sink.buffer().features(), bits, a, b, c))) { slow_path3(sink, form, Operand::from(a), Operand::from(b), c) }
     }
 
     #[cfg_attr(not(debug_assertions), inline(always))]
@@ -2168,9 +2143,8 @@ pub mod shapes {
     #[cfg_attr(not(debug_assertions), inline(always))]
     #[cfg_attr(debug_assertions, inline)]
     #[track_caller]
-    pub fn emit26(sink: &mut impl Sink, form: &'static Form, bits: u32, a: ScalableList<bank::Z>, b: Scalable<bank::Pn>, c: Mem) {
-        let word = encode26(sink.buffer().features(), bits, a, b, c);
-        if !put(sink, word) { slow_path3(sink, form, Operand::from(a), Operand::from(b), Operand::from(c)) }
+    pub fn emit26<K: Sink>(sink: &mut K, form: &'static Form, bits: u32, a: ScalableList<bank::Z>, b: Scalable<bank::Pn>, c: Mem) {
+        if !(sink.is_open() && put(sink, encode26(sink.buffer().features(), bits, a, b, c))) { slow_path3(sink, form, Operand::from(a), Operand::from(b), c) }
     }
 
     #[cfg_attr(not(debug_assertions), inline(always))]
@@ -2269,9 +2243,8 @@ pub mod shapes {
     #[cfg_attr(not(debug_assertions), inline(always))]
     #[cfg_attr(debug_assertions, inline)]
     #[track_caller]
-    pub fn emit27(sink: &mut impl Sink, form: &'static Form, bits: u32, a: ScalableList<bank::Z>, b: Scalable<bank::Pn>, c: Mem) {
-        let word = encode27(sink.buffer().features(), bits, a, b, c);
-        if !put(sink, word) { slow_path3(sink, form, Operand::from(a), Operand::from(b), Operand::from(c)) }
+    pub fn emit27<K: Sink>(sink: &mut K, form: &'static Form, bits: u32, a: ScalableList<bank::Z>, b: Scalable<bank::Pn>, c: Mem) {
+        if !(sink.is_open() && put(sink, encode27(sink.buffer().features(), bits, a, b, c))) { slow_path3(sink, form, Operand::from(a), Operand::from(b), c) }
     }
 
     #[cfg_attr(not(debug_assertions), inline(always))]
@@ -2370,9 +2343,8 @@ pub mod shapes {
     #[cfg_attr(not(debug_assertions), inline(always))]
     #[cfg_attr(debug_assertions, inline)]
     #[track_caller]
-    pub fn emit28(sink: &mut impl Sink, form: &'static Form, bits: u32, a: ScalableList<bank::Z>, b: Scalable<bank::Pn>, c: Mem) {
-        let word = encode28(sink.buffer().features(), bits, a, b, c);
-        if !put(sink, word) { slow_path3(sink, form, Operand::from(a), Operand::from(b), Operand::from(c)) }
+    pub fn emit28<K: Sink>(sink: &mut K, form: &'static Form, bits: u32, a: ScalableList<bank::Z>, b: Scalable<bank::Pn>, c: Mem) {
+        if !(sink.is_open() && put(sink, encode28(sink.buffer().features(), bits, a, b, c))) { slow_path3(sink, form, Operand::from(a), Operand::from(b), c) }
     }
 
     #[cfg_attr(not(debug_assertions), inline(always))]
@@ -2471,9 +2443,8 @@ pub mod shapes {
     #[cfg_attr(not(debug_assertions), inline(always))]
     #[cfg_attr(debug_assertions, inline)]
     #[track_caller]
-    pub fn emit29(sink: &mut impl Sink, form: &'static Form, bits: u32, a: ScalableList<bank::Z>, b: Scalable<bank::Pn>, c: Mem) {
-        let word = encode29(sink.buffer().features(), bits, a, b, c);
-        if !put(sink, word) { slow_path3(sink, form, Operand::from(a), Operand::from(b), Operand::from(c)) }
+    pub fn emit29<K: Sink>(sink: &mut K, form: &'static Form, bits: u32, a: ScalableList<bank::Z>, b: Scalable<bank::Pn>, c: Mem) {
+        if !(sink.is_open() && put(sink, encode29(sink.buffer().features(), bits, a, b, c))) { slow_path3(sink, form, Operand::from(a), Operand::from(b), c) }
     }
 }
 

@@ -335,112 +335,112 @@ pub trait WhilewrOperands {
 
 impl<S1: GeneralSize, S2: GeneralSize> super::sve_2_predicate::WhilegeOperands for (Scalable<bank::P>, Gpr<S1>, Gpr<S2>) where S1: SameSize<S2> {
     #[inline(always)]
-    fn emit(self, sink: &mut impl Sink) { shapes::emit1(sink, &forms::WHILEGE_P_REG_REG, 0x25200000, self.0, self.1.untyped(), self.2.untyped()) }
+    fn emit(self, sink: &mut impl Sink) { shapes::emit1(sink, &forms::WHILEGE_P_REG_REG, 0x25200000, self.0, self.1, self.2) }
 }
 
 impl<S1: GeneralSize, S2: GeneralSize> super::sve_2_predicate::WhilegtOperands for (Scalable<bank::P>, Gpr<S1>, Gpr<S2>) where S1: SameSize<S2> {
     #[inline(always)]
-    fn emit(self, sink: &mut impl Sink) { shapes::emit1(sink, &forms::WHILEGT_P_REG_REG, 0x25200010, self.0, self.1.untyped(), self.2.untyped()) }
+    fn emit(self, sink: &mut impl Sink) { shapes::emit1(sink, &forms::WHILEGT_P_REG_REG, 0x25200010, self.0, self.1, self.2) }
 }
 
 impl<S1: GeneralSize, S2: GeneralSize> super::sve_2_predicate::WhilehsOperands for (Scalable<bank::P>, Gpr<S1>, Gpr<S2>) where S1: SameSize<S2> {
     #[inline(always)]
-    fn emit(self, sink: &mut impl Sink) { shapes::emit1(sink, &forms::WHILEHS_P_REG_REG, 0x25200800, self.0, self.1.untyped(), self.2.untyped()) }
+    fn emit(self, sink: &mut impl Sink) { shapes::emit1(sink, &forms::WHILEHS_P_REG_REG, 0x25200800, self.0, self.1, self.2) }
 }
 
 impl<S1: GeneralSize, S2: GeneralSize> super::sve_2_predicate::WhilehiOperands for (Scalable<bank::P>, Gpr<S1>, Gpr<S2>) where S1: SameSize<S2> {
     #[inline(always)]
-    fn emit(self, sink: &mut impl Sink) { shapes::emit1(sink, &forms::WHILEHI_P_REG_REG, 0x25200810, self.0, self.1.untyped(), self.2.untyped()) }
+    fn emit(self, sink: &mut impl Sink) { shapes::emit1(sink, &forms::WHILEHI_P_REG_REG, 0x25200810, self.0, self.1, self.2) }
 }
 
 impl<S1: GeneralSize, S2: GeneralSize> super::sve_2_predicate::WhilewrOperands for (Scalable<bank::P>, Gpr<S1>, Gpr<S2>) where S1: OnlyX, S2: OnlyX {
     #[inline(always)]
-    fn emit(self, sink: &mut impl Sink) { shapes::emit2(sink, &forms::WHILEWR_P_REG_REG, 0x25203000, self.0, self.1.untyped(), self.2.untyped()) }
+    fn emit(self, sink: &mut impl Sink) { shapes::emit2(sink, &forms::WHILEWR_P_REG_REG, 0x25203000, self.0, self.1, self.2) }
 }
 
 impl<S1: GeneralSize, S2: GeneralSize> super::sve_2_predicate::WhilerwOperands for (Scalable<bank::P>, Gpr<S1>, Gpr<S2>) where S1: OnlyX, S2: OnlyX {
     #[inline(always)]
-    fn emit(self, sink: &mut impl Sink) { shapes::emit2(sink, &forms::WHILERW_P_REG_REG, 0x25203010, self.0, self.1.untyped(), self.2.untyped()) }
+    fn emit(self, sink: &mut impl Sink) { shapes::emit2(sink, &forms::WHILERW_P_REG_REG, 0x25203010, self.0, self.1, self.2) }
 }
 
 impl<S1: GeneralSize, S2: GeneralSize> super::sve_2_predicate::WhilegeOperands for (ScalableList<bank::P>, Gpr<S1>, Gpr<S2>) where S1: OnlyX, S2: OnlyX {
     #[inline(always)]
-    fn emit(self, sink: &mut impl Sink) { shapes::emit3(sink, &forms::WHILEGE_LIST_P_REG_REG, 0x25205010, self.0, self.1.untyped(), self.2.untyped()) }
+    fn emit(self, sink: &mut impl Sink) { shapes::emit3(sink, &forms::WHILEGE_LIST_P_REG_REG, 0x25205010, self.0, self.1, self.2) }
 }
 
 impl<S1: GeneralSize, S2: GeneralSize> super::sve_2_predicate::WhilegtOperands for (ScalableList<bank::P>, Gpr<S1>, Gpr<S2>) where S1: OnlyX, S2: OnlyX {
     #[inline(always)]
-    fn emit(self, sink: &mut impl Sink) { shapes::emit3(sink, &forms::WHILEGT_LIST_P_REG_REG, 0x25205011, self.0, self.1.untyped(), self.2.untyped()) }
+    fn emit(self, sink: &mut impl Sink) { shapes::emit3(sink, &forms::WHILEGT_LIST_P_REG_REG, 0x25205011, self.0, self.1, self.2) }
 }
 
 impl<S1: GeneralSize, S2: GeneralSize> super::sve_1_predicates::WhileltOperands for (ScalableList<bank::P>, Gpr<S1>, Gpr<S2>) where S1: OnlyX, S2: OnlyX {
     #[inline(always)]
-    fn emit(self, sink: &mut impl Sink) { shapes::emit3(sink, &forms::WHILELT_LIST_P_REG_REG, 0x25205410, self.0, self.1.untyped(), self.2.untyped()) }
+    fn emit(self, sink: &mut impl Sink) { shapes::emit3(sink, &forms::WHILELT_LIST_P_REG_REG, 0x25205410, self.0, self.1, self.2) }
 }
 
 impl<S1: GeneralSize, S2: GeneralSize> super::sve_1_predicates::WhileleOperands for (ScalableList<bank::P>, Gpr<S1>, Gpr<S2>) where S1: OnlyX, S2: OnlyX {
     #[inline(always)]
-    fn emit(self, sink: &mut impl Sink) { shapes::emit3(sink, &forms::WHILELE_LIST_P_REG_REG, 0x25205411, self.0, self.1.untyped(), self.2.untyped()) }
+    fn emit(self, sink: &mut impl Sink) { shapes::emit3(sink, &forms::WHILELE_LIST_P_REG_REG, 0x25205411, self.0, self.1, self.2) }
 }
 
 impl<S1: GeneralSize, S2: GeneralSize> super::sve_2_predicate::WhilehsOperands for (ScalableList<bank::P>, Gpr<S1>, Gpr<S2>) where S1: OnlyX, S2: OnlyX {
     #[inline(always)]
-    fn emit(self, sink: &mut impl Sink) { shapes::emit3(sink, &forms::WHILEHS_LIST_P_REG_REG, 0x25205810, self.0, self.1.untyped(), self.2.untyped()) }
+    fn emit(self, sink: &mut impl Sink) { shapes::emit3(sink, &forms::WHILEHS_LIST_P_REG_REG, 0x25205810, self.0, self.1, self.2) }
 }
 
 impl<S1: GeneralSize, S2: GeneralSize> super::sve_2_predicate::WhilehiOperands for (ScalableList<bank::P>, Gpr<S1>, Gpr<S2>) where S1: OnlyX, S2: OnlyX {
     #[inline(always)]
-    fn emit(self, sink: &mut impl Sink) { shapes::emit3(sink, &forms::WHILEHI_LIST_P_REG_REG, 0x25205811, self.0, self.1.untyped(), self.2.untyped()) }
+    fn emit(self, sink: &mut impl Sink) { shapes::emit3(sink, &forms::WHILEHI_LIST_P_REG_REG, 0x25205811, self.0, self.1, self.2) }
 }
 
 impl<S1: GeneralSize, S2: GeneralSize> super::sve_1_predicates::WhileloOperands for (ScalableList<bank::P>, Gpr<S1>, Gpr<S2>) where S1: OnlyX, S2: OnlyX {
     #[inline(always)]
-    fn emit(self, sink: &mut impl Sink) { shapes::emit3(sink, &forms::WHILELO_LIST_P_REG_REG, 0x25205c10, self.0, self.1.untyped(), self.2.untyped()) }
+    fn emit(self, sink: &mut impl Sink) { shapes::emit3(sink, &forms::WHILELO_LIST_P_REG_REG, 0x25205c10, self.0, self.1, self.2) }
 }
 
 impl<S1: GeneralSize, S2: GeneralSize> super::sve_1_predicates::WhilelsOperands for (ScalableList<bank::P>, Gpr<S1>, Gpr<S2>) where S1: OnlyX, S2: OnlyX {
     #[inline(always)]
-    fn emit(self, sink: &mut impl Sink) { shapes::emit3(sink, &forms::WHILELS_LIST_P_REG_REG, 0x25205c11, self.0, self.1.untyped(), self.2.untyped()) }
+    fn emit(self, sink: &mut impl Sink) { shapes::emit3(sink, &forms::WHILELS_LIST_P_REG_REG, 0x25205c11, self.0, self.1, self.2) }
 }
 
 impl<S1: GeneralSize, S2: GeneralSize> super::sve_2_predicate::WhilegeMultiOperands for (Scalable<bank::Pn>, Gpr<S1>, Gpr<S2>, names::VectorCount) where S1: OnlyX, S2: OnlyX {
     #[inline(always)]
-    fn emit(self, sink: &mut impl Sink) { shapes::emit4(sink, &forms::WHILEGE_MULTI_PN_REG_REG_VECTOR_COUNT, 0x25204010, self.0, self.1.untyped(), self.2.untyped(), Name::from(self.3)) }
+    fn emit(self, sink: &mut impl Sink) { shapes::emit4(sink, &forms::WHILEGE_MULTI_PN_REG_REG_VECTOR_COUNT, 0x25204010, self.0, self.1, self.2, Name::from(self.3)) }
 }
 
 impl<S1: GeneralSize, S2: GeneralSize> super::sve_2_predicate::WhilegtMultiOperands for (Scalable<bank::Pn>, Gpr<S1>, Gpr<S2>, names::VectorCount) where S1: OnlyX, S2: OnlyX {
     #[inline(always)]
-    fn emit(self, sink: &mut impl Sink) { shapes::emit4(sink, &forms::WHILEGT_MULTI_PN_REG_REG_VECTOR_COUNT, 0x25204018, self.0, self.1.untyped(), self.2.untyped(), Name::from(self.3)) }
+    fn emit(self, sink: &mut impl Sink) { shapes::emit4(sink, &forms::WHILEGT_MULTI_PN_REG_REG_VECTOR_COUNT, 0x25204018, self.0, self.1, self.2, Name::from(self.3)) }
 }
 
 impl<S1: GeneralSize, S2: GeneralSize> super::sve_2_predicate::WhileltMultiOperands for (Scalable<bank::Pn>, Gpr<S1>, Gpr<S2>, names::VectorCount) where S1: OnlyX, S2: OnlyX {
     #[inline(always)]
-    fn emit(self, sink: &mut impl Sink) { shapes::emit4(sink, &forms::WHILELT_MULTI_PN_REG_REG_VECTOR_COUNT, 0x25204410, self.0, self.1.untyped(), self.2.untyped(), Name::from(self.3)) }
+    fn emit(self, sink: &mut impl Sink) { shapes::emit4(sink, &forms::WHILELT_MULTI_PN_REG_REG_VECTOR_COUNT, 0x25204410, self.0, self.1, self.2, Name::from(self.3)) }
 }
 
 impl<S1: GeneralSize, S2: GeneralSize> super::sve_2_predicate::WhileleMultiOperands for (Scalable<bank::Pn>, Gpr<S1>, Gpr<S2>, names::VectorCount) where S1: OnlyX, S2: OnlyX {
     #[inline(always)]
-    fn emit(self, sink: &mut impl Sink) { shapes::emit4(sink, &forms::WHILELE_MULTI_PN_REG_REG_VECTOR_COUNT, 0x25204418, self.0, self.1.untyped(), self.2.untyped(), Name::from(self.3)) }
+    fn emit(self, sink: &mut impl Sink) { shapes::emit4(sink, &forms::WHILELE_MULTI_PN_REG_REG_VECTOR_COUNT, 0x25204418, self.0, self.1, self.2, Name::from(self.3)) }
 }
 
 impl<S1: GeneralSize, S2: GeneralSize> super::sve_2_predicate::WhilehsMultiOperands for (Scalable<bank::Pn>, Gpr<S1>, Gpr<S2>, names::VectorCount) where S1: OnlyX, S2: OnlyX {
     #[inline(always)]
-    fn emit(self, sink: &mut impl Sink) { shapes::emit4(sink, &forms::WHILEHS_MULTI_PN_REG_REG_VECTOR_COUNT, 0x25204810, self.0, self.1.untyped(), self.2.untyped(), Name::from(self.3)) }
+    fn emit(self, sink: &mut impl Sink) { shapes::emit4(sink, &forms::WHILEHS_MULTI_PN_REG_REG_VECTOR_COUNT, 0x25204810, self.0, self.1, self.2, Name::from(self.3)) }
 }
 
 impl<S1: GeneralSize, S2: GeneralSize> super::sve_2_predicate::WhilehiMultiOperands for (Scalable<bank::Pn>, Gpr<S1>, Gpr<S2>, names::VectorCount) where S1: OnlyX, S2: OnlyX {
     #[inline(always)]
-    fn emit(self, sink: &mut impl Sink) { shapes::emit4(sink, &forms::WHILEHI_MULTI_PN_REG_REG_VECTOR_COUNT, 0x25204818, self.0, self.1.untyped(), self.2.untyped(), Name::from(self.3)) }
+    fn emit(self, sink: &mut impl Sink) { shapes::emit4(sink, &forms::WHILEHI_MULTI_PN_REG_REG_VECTOR_COUNT, 0x25204818, self.0, self.1, self.2, Name::from(self.3)) }
 }
 
 impl<S1: GeneralSize, S2: GeneralSize> super::sve_2_predicate::WhileloMultiOperands for (Scalable<bank::Pn>, Gpr<S1>, Gpr<S2>, names::VectorCount) where S1: OnlyX, S2: OnlyX {
     #[inline(always)]
-    fn emit(self, sink: &mut impl Sink) { shapes::emit4(sink, &forms::WHILELO_MULTI_PN_REG_REG_VECTOR_COUNT, 0x25204c10, self.0, self.1.untyped(), self.2.untyped(), Name::from(self.3)) }
+    fn emit(self, sink: &mut impl Sink) { shapes::emit4(sink, &forms::WHILELO_MULTI_PN_REG_REG_VECTOR_COUNT, 0x25204c10, self.0, self.1, self.2, Name::from(self.3)) }
 }
 
 impl<S1: GeneralSize, S2: GeneralSize> super::sve_2_predicate::WhilelsMultiOperands for (Scalable<bank::Pn>, Gpr<S1>, Gpr<S2>, names::VectorCount) where S1: OnlyX, S2: OnlyX {
     #[inline(always)]
-    fn emit(self, sink: &mut impl Sink) { shapes::emit4(sink, &forms::WHILELS_MULTI_PN_REG_REG_VECTOR_COUNT, 0x25204c18, self.0, self.1.untyped(), self.2.untyped(), Name::from(self.3)) }
+    fn emit(self, sink: &mut impl Sink) { shapes::emit4(sink, &forms::WHILELS_MULTI_PN_REG_REG_VECTOR_COUNT, 0x25204c18, self.0, self.1, self.2, Name::from(self.3)) }
 }
 
 impl<> super::sve_2_predicate::PextOperands for (Scalable<bank::P>, ScalableLane<bank::Pn>) {
@@ -460,7 +460,7 @@ impl<> super::sve_1_predicates::PtrueOperands for (Scalable<bank::Pn>,) {
 
 impl<S0: GeneralSize> super::sve_1_counts::CntpOperands for (Gpr<S0>, Scalable<bank::Pn>, names::VectorCount) where S0: OnlyX {
     #[inline(always)]
-    fn emit(self, sink: &mut impl Sink) { shapes::emit8(sink, &forms::CNTP_REG_PN_VECTOR_COUNT, 0x25208200, self.0.untyped(), self.1, Name::from(self.2)) }
+    fn emit(self, sink: &mut impl Sink) { shapes::emit8(sink, &forms::CNTP_REG_PN_VECTOR_COUNT, 0x25208200, self.0, self.1, Name::from(self.2)) }
 }
 
 impl<> super::sve_2_predicate::PmovOperands for (Scalable<bank::P>, Scalable<bank::Z>) {
@@ -485,12 +485,12 @@ impl<> super::sve_2_predicate::PmovOperands for (ScalableLane<bank::Z>, Scalable
 
 impl<S0: GeneralSize> super::sve_2_predicate::FirstpOperands for (Gpr<S0>, Scalable<bank::P>, Scalable<bank::P>) where S0: OnlyX {
     #[inline(always)]
-    fn emit(self, sink: &mut impl Sink) { shapes::emit13(sink, &forms::FIRSTP_REG_P_P, 0x25218000, self.0.untyped(), self.1, self.2) }
+    fn emit(self, sink: &mut impl Sink) { shapes::emit13(sink, &forms::FIRSTP_REG_P_P, 0x25218000, self.0, self.1, self.2) }
 }
 
 impl<S0: GeneralSize> super::sve_2_predicate::LastpOperands for (Gpr<S0>, Scalable<bank::P>, Scalable<bank::P>) where S0: OnlyX {
     #[inline(always)]
-    fn emit(self, sink: &mut impl Sink) { shapes::emit13(sink, &forms::LASTP_REG_P_P, 0x25228000, self.0.untyped(), self.1, self.2) }
+    fn emit(self, sink: &mut impl Sink) { shapes::emit13(sink, &forms::LASTP_REG_P_P, 0x25228000, self.0, self.1, self.2) }
 }
 
 pub mod shapes {
@@ -522,9 +522,8 @@ pub mod shapes {
     #[cfg_attr(not(debug_assertions), inline(always))]
     #[cfg_attr(debug_assertions, inline)]
     #[track_caller]
-    pub fn emit1(sink: &mut impl Sink, form: &'static Form, bits: u32, a: Scalable<bank::P>, b: Reg, c: Reg) {
-        let word = encode1(sink.buffer().features(), bits, a, b, c);
-        if !put(sink, word) { slow_path3(sink, form, Operand::from(a), b, c) }
+    pub fn emit1<K: Sink, S1: GeneralSize, S2: GeneralSize>(sink: &mut K, form: &'static Form, bits: u32, a: Scalable<bank::P>, b: Gpr<S1>, c: Gpr<S2>) {
+        if !(sink.is_open() && put(sink, encode1(sink.buffer().features(), bits, a, b.untyped(), c.untyped()))) { slow_path3(sink, form, Operand::from(a), b, c) }
     }
 
     #[cfg_attr(not(debug_assertions), inline(always))]
@@ -549,9 +548,8 @@ pub mod shapes {
     #[cfg_attr(not(debug_assertions), inline(always))]
     #[cfg_attr(debug_assertions, inline)]
     #[track_caller]
-    pub fn emit2(sink: &mut impl Sink, form: &'static Form, bits: u32, a: Scalable<bank::P>, b: Reg, c: Reg) {
-        let word = encode2(sink.buffer().features(), bits, a, b, c);
-        if !put(sink, word) { slow_path3(sink, form, Operand::from(a), b, c) }
+    pub fn emit2<K: Sink, S1: GeneralSize, S2: GeneralSize>(sink: &mut K, form: &'static Form, bits: u32, a: Scalable<bank::P>, b: Gpr<S1>, c: Gpr<S2>) {
+        if !(sink.is_open() && put(sink, encode2(sink.buffer().features(), bits, a, b.untyped(), c.untyped()))) { slow_path3(sink, form, Operand::from(a), b, c) }
     }
 
     #[cfg_attr(not(debug_assertions), inline(always))]
@@ -576,9 +574,8 @@ pub mod shapes {
     #[cfg_attr(not(debug_assertions), inline(always))]
     #[cfg_attr(debug_assertions, inline)]
     #[track_caller]
-    pub fn emit3(sink: &mut impl Sink, form: &'static Form, bits: u32, a: ScalableList<bank::P>, b: Reg, c: Reg) {
-        let word = encode3(sink.buffer().features(), bits, a, b, c);
-        if !put(sink, word) { slow_path3(sink, form, Operand::from(a), b, c) }
+    pub fn emit3<K: Sink, S1: GeneralSize, S2: GeneralSize>(sink: &mut K, form: &'static Form, bits: u32, a: ScalableList<bank::P>, b: Gpr<S1>, c: Gpr<S2>) {
+        if !(sink.is_open() && put(sink, encode3(sink.buffer().features(), bits, a, b.untyped(), c.untyped()))) { slow_path3(sink, form, Operand::from(a), b, c) }
     }
 
     #[cfg_attr(not(debug_assertions), inline(always))]
@@ -604,9 +601,8 @@ pub mod shapes {
     #[cfg_attr(not(debug_assertions), inline(always))]
     #[cfg_attr(debug_assertions, inline)]
     #[track_caller]
-    pub fn emit4(sink: &mut impl Sink, form: &'static Form, bits: u32, a: Scalable<bank::Pn>, b: Reg, c: Reg, d: Name) {
-        let word = encode4(sink.buffer().features(), bits, a, b, c, d);
-        if !put(sink, word) { slow_path4(sink, form, Operand::from(a), b, c, d) }
+    pub fn emit4<K: Sink, S1: GeneralSize, S2: GeneralSize>(sink: &mut K, form: &'static Form, bits: u32, a: Scalable<bank::Pn>, b: Gpr<S1>, c: Gpr<S2>, d: Name) {
+        if !(sink.is_open() && put(sink, encode4(sink.buffer().features(), bits, a, b.untyped(), c.untyped(), d))) { slow_path4(sink, form, Operand::from(a), b, c, Operand::from(d)) }
     }
 
     #[cfg_attr(not(debug_assertions), inline(always))]
@@ -630,9 +626,8 @@ pub mod shapes {
     #[cfg_attr(not(debug_assertions), inline(always))]
     #[cfg_attr(debug_assertions, inline)]
     #[track_caller]
-    pub fn emit5(sink: &mut impl Sink, form: &'static Form, bits: u32, a: Scalable<bank::P>, b: ScalableLane<bank::Pn>) {
-        let word = encode5(sink.buffer().features(), bits, a, b);
-        if !put(sink, word) { slow_path2(sink, form, Operand::from(a), Operand::from(b)) }
+    pub fn emit5<K: Sink>(sink: &mut K, form: &'static Form, bits: u32, a: Scalable<bank::P>, b: ScalableLane<bank::Pn>) {
+        if !(sink.is_open() && put(sink, encode5(sink.buffer().features(), bits, a, b))) { slow_path2(sink, form, Operand::from(a), Operand::from(b)) }
     }
 
     #[cfg_attr(not(debug_assertions), inline(always))]
@@ -656,9 +651,8 @@ pub mod shapes {
     #[cfg_attr(not(debug_assertions), inline(always))]
     #[cfg_attr(debug_assertions, inline)]
     #[track_caller]
-    pub fn emit6(sink: &mut impl Sink, form: &'static Form, bits: u32, a: ScalableList<bank::P>, b: ScalableLane<bank::Pn>) {
-        let word = encode6(sink.buffer().features(), bits, a, b);
-        if !put(sink, word) { slow_path2(sink, form, Operand::from(a), Operand::from(b)) }
+    pub fn emit6<K: Sink>(sink: &mut K, form: &'static Form, bits: u32, a: ScalableList<bank::P>, b: ScalableLane<bank::Pn>) {
+        if !(sink.is_open() && put(sink, encode6(sink.buffer().features(), bits, a, b))) { slow_path2(sink, form, Operand::from(a), Operand::from(b)) }
     }
 
     #[cfg_attr(not(debug_assertions), inline(always))]
@@ -681,9 +675,8 @@ pub mod shapes {
     #[cfg_attr(not(debug_assertions), inline(always))]
     #[cfg_attr(debug_assertions, inline)]
     #[track_caller]
-    pub fn emit7(sink: &mut impl Sink, form: &'static Form, bits: u32, a: Scalable<bank::Pn>) {
-        let word = encode7(sink.buffer().features(), bits, a);
-        if !put(sink, word) { slow_path1(sink, form, Operand::from(a)) }
+    pub fn emit7<K: Sink>(sink: &mut K, form: &'static Form, bits: u32, a: Scalable<bank::Pn>) {
+        if !(sink.is_open() && put(sink, encode7(sink.buffer().features(), bits, a))) { slow_path1(sink, form, Operand::from(a)) }
     }
 
     #[cfg_attr(not(debug_assertions), inline(always))]
@@ -708,9 +701,8 @@ pub mod shapes {
     #[cfg_attr(not(debug_assertions), inline(always))]
     #[cfg_attr(debug_assertions, inline)]
     #[track_caller]
-    pub fn emit8(sink: &mut impl Sink, form: &'static Form, bits: u32, a: Reg, b: Scalable<bank::Pn>, c: Name) {
-        let word = encode8(sink.buffer().features(), bits, a, b, c);
-        if !put(sink, word) { slow_path3(sink, form, a, Operand::from(b), c) }
+    pub fn emit8<K: Sink, S0: GeneralSize>(sink: &mut K, form: &'static Form, bits: u32, a: Gpr<S0>, b: Scalable<bank::Pn>, c: Name) {
+        if !(sink.is_open() && put(sink, encode8(sink.buffer().features(), bits, a.untyped(), b, c))) { slow_path3(sink, form, a, Operand::from(b), Operand::from(c)) }
     }
 
     #[cfg_attr(not(debug_assertions), inline(always))]
@@ -743,9 +735,8 @@ pub mod shapes {
     #[cfg_attr(not(debug_assertions), inline(always))]
     #[cfg_attr(debug_assertions, inline)]
     #[track_caller]
-    pub fn emit9(sink: &mut impl Sink, form: &'static Form, bits: u32, a: Scalable<bank::P>, b: Scalable<bank::Z>) {
-        let word = encode9(sink.buffer().features(), bits, a, b);
-        if !put(sink, word) { slow_path2(sink, form, Operand::from(a), Operand::from(b)) }
+    pub fn emit9<K: Sink>(sink: &mut K, form: &'static Form, bits: u32, a: Scalable<bank::P>, b: Scalable<bank::Z>) {
+        if !(sink.is_open() && put(sink, encode9(sink.buffer().features(), bits, a, b))) { slow_path2(sink, form, Operand::from(a), Operand::from(b)) }
     }
 
     #[cfg_attr(not(debug_assertions), inline(always))]
@@ -778,9 +769,8 @@ pub mod shapes {
     #[cfg_attr(not(debug_assertions), inline(always))]
     #[cfg_attr(debug_assertions, inline)]
     #[track_caller]
-    pub fn emit10(sink: &mut impl Sink, form: &'static Form, bits: u32, a: Scalable<bank::P>, b: ScalableLane<bank::Z>) {
-        let word = encode10(sink.buffer().features(), bits, a, b);
-        if !put(sink, word) { slow_path2(sink, form, Operand::from(a), Operand::from(b)) }
+    pub fn emit10<K: Sink>(sink: &mut K, form: &'static Form, bits: u32, a: Scalable<bank::P>, b: ScalableLane<bank::Z>) {
+        if !(sink.is_open() && put(sink, encode10(sink.buffer().features(), bits, a, b))) { slow_path2(sink, form, Operand::from(a), Operand::from(b)) }
     }
 
     #[cfg_attr(not(debug_assertions), inline(always))]
@@ -813,9 +803,8 @@ pub mod shapes {
     #[cfg_attr(not(debug_assertions), inline(always))]
     #[cfg_attr(debug_assertions, inline)]
     #[track_caller]
-    pub fn emit11(sink: &mut impl Sink, form: &'static Form, bits: u32, a: Scalable<bank::Z>, b: Scalable<bank::P>) {
-        let word = encode11(sink.buffer().features(), bits, a, b);
-        if !put(sink, word) { slow_path2(sink, form, Operand::from(a), Operand::from(b)) }
+    pub fn emit11<K: Sink>(sink: &mut K, form: &'static Form, bits: u32, a: Scalable<bank::Z>, b: Scalable<bank::P>) {
+        if !(sink.is_open() && put(sink, encode11(sink.buffer().features(), bits, a, b))) { slow_path2(sink, form, Operand::from(a), Operand::from(b)) }
     }
 
     #[cfg_attr(not(debug_assertions), inline(always))]
@@ -848,9 +837,8 @@ pub mod shapes {
     #[cfg_attr(not(debug_assertions), inline(always))]
     #[cfg_attr(debug_assertions, inline)]
     #[track_caller]
-    pub fn emit12(sink: &mut impl Sink, form: &'static Form, bits: u32, a: ScalableLane<bank::Z>, b: Scalable<bank::P>) {
-        let word = encode12(sink.buffer().features(), bits, a, b);
-        if !put(sink, word) { slow_path2(sink, form, Operand::from(a), Operand::from(b)) }
+    pub fn emit12<K: Sink>(sink: &mut K, form: &'static Form, bits: u32, a: ScalableLane<bank::Z>, b: Scalable<bank::P>) {
+        if !(sink.is_open() && put(sink, encode12(sink.buffer().features(), bits, a, b))) { slow_path2(sink, form, Operand::from(a), Operand::from(b)) }
     }
 
     #[cfg_attr(not(debug_assertions), inline(always))]
@@ -875,9 +863,8 @@ pub mod shapes {
     #[cfg_attr(not(debug_assertions), inline(always))]
     #[cfg_attr(debug_assertions, inline)]
     #[track_caller]
-    pub fn emit13(sink: &mut impl Sink, form: &'static Form, bits: u32, a: Reg, b: Scalable<bank::P>, c: Scalable<bank::P>) {
-        let word = encode13(sink.buffer().features(), bits, a, b, c);
-        if !put(sink, word) { slow_path3(sink, form, a, Operand::from(b), Operand::from(c)) }
+    pub fn emit13<K: Sink, S0: GeneralSize>(sink: &mut K, form: &'static Form, bits: u32, a: Gpr<S0>, b: Scalable<bank::P>, c: Scalable<bank::P>) {
+        if !(sink.is_open() && put(sink, encode13(sink.buffer().features(), bits, a.untyped(), b, c))) { slow_path3(sink, form, a, Operand::from(b), Operand::from(c)) }
     }
 }
 

@@ -269,17 +269,17 @@ impl<F: FnMut(Mention) -> Option<u32>> Renaming<F> {
 
     #[inline]
     fn address(&mut self, address: Mem) -> Option<Mem> {
-        let base = self.x(address.base)?;
-        let mode = match address.mode {
+        let base = self.x(address.base())?;
+        let mode = match address.mode() {
             MemMode::Indexed(index) => MemMode::Indexed(match index {
                 Index::Plain(register) => Index::Plain(self.general(register)?),
                 Index::Shifted(shifted) => Index::Shifted(self.shifted(shifted)?),
                 Index::Extended(extended) => Index::Extended(self.extended(extended)?),
             }),
             MemMode::PostIndexRegister(step) => MemMode::PostIndexRegister(self.x(step)?),
-            other => other,
+            _ => return Some(address.with_base(base)),
         };
-        Some(Mem { base, mode })
+        Some(Mem::new(base, mode))
     }
 
     fn vector_index(&mut self, index: VectorIndex) -> Option<VectorIndex> {

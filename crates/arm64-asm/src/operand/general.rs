@@ -14,7 +14,7 @@ use super::virtuals::{Numbered, is_virtual};
 #[derive(Clone, Copy, PartialEq, Eq, Hash)]
 pub struct Gpr<Size> {
     code: u32,
-    size: Size,
+    pub(super) size: Size,
 }
 
 /// A 64-bit general register.
@@ -87,9 +87,9 @@ typed!(X "x", W "w");
 impl XReg {
     /// Follows x30, so that one comparison admits all but sp.
     pub(crate) const ZERO_CODE: u32 = 31;
-    /// Has 31 in its low five bits, as the encoding does. As -1 it precedes x0, so that one
-    /// comparison admits all but the zero register.
-    pub(crate) const SP_CODE: u32 = u32::MAX;
+    /// The encoding's 31 with the sign bit. As a negative number it precedes x0, so that one
+    /// comparison admits all but the zero register, and the shift into a field drops that bit.
+    pub(crate) const SP_CODE: u32 = 1 << 31 | 31;
 
     /// This register as one that the instruction updates: `x2!`.
     #[inline]

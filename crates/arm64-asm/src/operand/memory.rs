@@ -3,6 +3,7 @@
 use core::fmt::{self, Display};
 
 use super::bounds::{BaseSize, SameSize, Sealed};
+use super::packed::{is_x, join, register_of, split};
 use super::size::{GeneralSize, X};
 use super::{Extended, Gpr, Integer, Reg, Shift, Shifted, XReg};
 
@@ -18,11 +19,27 @@ use super::{Extended, Gpr, Integer, Reg, Shift, Shifted, XReg};
 /// | `X0.post_index(8)` | `[x0], #8` |
 /// | `X0.post_index(X1)` | `[x0], x1` |
 /// | `X0.advancing()` | `[x0]!` |
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+#[derive(Clone, Copy, PartialEq, Eq, Hash)]
 #[must_use = "an address does nothing until an instruction takes it"]
 pub struct Mem {
-    pub(super) base: XReg,
-    pub(super) mode: MemMode,
+    // Two plain words travel in machine registers, where a `MemMode` would be built in memory.
+    /// The base's code, and above it one of [`kind`].
+    head: u64,
+    /// A number, or a register's code with the amount of its shift.
+    added: u64,
+}
+
+/// The kinds of address. The bits from 8 up say more about an index.
+pub(crate) mod kind {
+    pub const OFFSET: u32 = 0;
+    pub const PRE_INDEX: u32 = 1;
+    pub const POST_INDEX: u32 = 2;
+    pub const VECTOR_LENGTHS: u32 = 3;
+    pub const POST_INDEX_REGISTER: u32 = 4;
+    pub const ADVANCING: u32 = 5;
+    pub const PLAIN_INDEX: u32 = 6;
+    pub const SHIFTED_INDEX: u32 = 7;
+    pub const EXTENDED_INDEX: u32 = 8;
 }
 
 /// What a [`Mem`] adds to its base, and whether the base is updated.
@@ -102,20 +119,94 @@ impl Mem {
     /// The base register.
     #[inline(always)]
     pub const fn base(self) -> XReg {
-        self.base
+        XReg::coded(split(self.head).0)
     }
 
     /// What is added to the base.
     #[inline(always)]
     pub const fn mode(self) -> MemMode {
-        self.mode
+        let (number, (code, amount)) = (self.added as i64, split(self.added));
+        let (kind, about_index) = (self.kind() & 0xff, self.kind() >> 8);
+        match kind {
+            kind::OFFSET => MemMode::Offset(number),
+            kind::PRE_INDEX => MemMode::PreIndex(number),
+            kind::POST_INDEX => MemMode::PostIndex(number),
+            kind::VECTOR_LENGTHS => MemMode::VectorLengths(number),
+            kind::POST_INDEX_REGISTER => MemMode::PostIndexRegister(XReg::coded(code)),
+            kind::ADVANCING => MemMode::Advancing,
+            kind::PLAIN_INDEX => MemMode::Indexed(Index::Plain(register_of(code, about_index))),
+            kind::SHIFTED_INDEX => MemMode::Indexed(Index::Shifted(Shifted {
+                register: register_of(code, about_index),
+                shift: Shift::ALL[(about_index >> 1) as usize % 4],
+                amount: amount as i32,
+            })),
+            _ => MemMode::Indexed(Index::Extended(Extended::from_numbers(self.added, about_index))),
+        }
+    }
+
+    #[inline(always)]
+    pub(super) const fn new(base: XReg, mode: MemMode) -> Self {
+        let (kind, added) = match mode {
+            MemMode::Offset(bytes) => (kind::OFFSET, bytes as u64),
+            MemMode::PreIndex(bytes) => (kind::PRE_INDEX, bytes as u64),
+            MemMode::PostIndex(bytes) => (kind::POST_INDEX, bytes as u64),
+            MemMode::VectorLengths(count) => (kind::VECTOR_LENGTHS, count as u64),
+            MemMode::PostIndexRegister(step) => (kind::POST_INDEX_REGISTER, step.code() as u64),
+            MemMode::Advancing => (kind::ADVANCING, 0),
+            MemMode::Indexed(Index::Plain(index)) => {
+                (kind::PLAIN_INDEX | is_x(index) << 8, index.code() as u64)
+            }
+            MemMode::Indexed(Index::Shifted(index)) => (
+                kind::SHIFTED_INDEX | is_x(index.register) << 8 | (index.shift as u32) << 9,
+                join(index.register.code(), index.amount as u32),
+            ),
+            MemMode::Indexed(Index::Extended(index)) => {
+                let (numbers, about_index) = index.to_numbers();
+                (kind::EXTENDED_INDEX | about_index << 8, numbers)
+            }
+        };
+        Self::of_kind(base, kind, added as i64)
+    }
+
+    /// An address of one of the first four [`kind`]s, which add a number. This and
+    /// [`number`](Self::number) keep that in one piece, where the compiler would take a `MemMode`
+    /// apart into bytes.
+    #[inline(always)]
+    pub(crate) const fn of_kind(base: XReg, kind: u32, number: i64) -> Self {
+        Self {
+            head: join(base.code(), kind),
+            added: number as u64,
+        }
+    }
+
+    #[inline(always)]
+    pub(crate) const fn kind(self) -> u32 {
+        split(self.head).1
+    }
+
+    #[inline(always)]
+    pub(crate) const fn number(self) -> i64 {
+        self.added as i64
+    }
+
+    #[inline(always)]
+    pub(super) const fn with_base(self, base: XReg) -> Self {
+        Self::of_kind(base, self.kind(), self.number())
+    }
+}
+
+impl fmt::Debug for Mem {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        (f.debug_struct("Mem").field("base", &self.base()))
+            .field("mode", &self.mode())
+            .finish()
     }
 }
 
 impl Display for Mem {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        let base = self.base;
-        match self.mode {
+        let base = self.base();
+        match self.mode() {
             MemMode::Offset(0) | MemMode::VectorLengths(0) => write!(f, "[{base}]"),
             MemMode::Offset(offset) => write!(f, "[{base}, #{offset}]"),
             MemMode::Indexed(index) => write!(f, "[{base}, {index}]"),
@@ -145,13 +236,13 @@ pub fn mul_vl(count: impl Integer) -> VectorLengths {
 )]
 pub trait Offset: Sealed {
     #[doc(hidden)]
-    fn mode(self) -> MemMode;
+    fn offset_from(self, base: XReg) -> Mem;
 }
 
 impl<I: Integer> Offset for I {
     #[inline(always)]
-    fn mode(self) -> MemMode {
-        MemMode::Offset(self.to_i64())
+    fn offset_from(self, base: XReg) -> Mem {
+        Mem::of_kind(base, kind::OFFSET, self.to_i64())
     }
 }
 
@@ -159,8 +250,8 @@ impl<Size> Sealed for Gpr<Size> {}
 
 impl<Size: GeneralSize + SameSize<X>> Offset for Gpr<Size> {
     #[inline(always)]
-    fn mode(self) -> MemMode {
-        MemMode::Indexed(Index::Plain(self.untyped()))
+    fn offset_from(self, base: XReg) -> Mem {
+        Mem::new(base, MemMode::Indexed(Index::Plain(self.untyped())))
     }
 }
 
@@ -168,8 +259,8 @@ impl<Size: GeneralSize> Sealed for Shifted<Size> {}
 
 impl<Size: GeneralSize + SameSize<X>> Offset for Shifted<Size> {
     #[inline(always)]
-    fn mode(self) -> MemMode {
-        MemMode::Indexed(Index::Shifted(self.untyped()))
+    fn offset_from(self, base: XReg) -> Mem {
+        Mem::new(base, MemMode::Indexed(Index::Shifted(self.untyped())))
     }
 }
 
@@ -177,8 +268,8 @@ impl Sealed for Extended {}
 
 impl Offset for Extended {
     #[inline(always)]
-    fn mode(self) -> MemMode {
-        MemMode::Indexed(Index::Extended(self))
+    fn offset_from(self, base: XReg) -> Mem {
+        Mem::new(base, MemMode::Indexed(Index::Extended(self)))
     }
 }
 
@@ -186,8 +277,8 @@ impl Sealed for Index {}
 
 impl Offset for Index {
     #[inline(always)]
-    fn mode(self) -> MemMode {
-        MemMode::Indexed(self)
+    fn offset_from(self, base: XReg) -> Mem {
+        Mem::new(base, MemMode::Indexed(self))
     }
 }
 
@@ -195,28 +286,28 @@ impl Sealed for VectorLengths {}
 
 impl Offset for VectorLengths {
     #[inline(always)]
-    fn mode(self) -> MemMode {
-        MemMode::VectorLengths(self.0)
+    fn offset_from(self, base: XReg) -> Mem {
+        Mem::of_kind(base, kind::VECTOR_LENGTHS, self.0)
     }
 }
 
 /// What [`XReg::post_index`] adds to a base: an integer or an X register.
 pub trait Step: Sealed {
     #[doc(hidden)]
-    fn mode(self) -> MemMode;
+    fn step_from(self, base: XReg) -> Mem;
 }
 
 impl<I: Integer> Step for I {
     #[inline(always)]
-    fn mode(self) -> MemMode {
-        MemMode::PostIndex(self.to_i64())
+    fn step_from(self, base: XReg) -> Mem {
+        Mem::of_kind(base, kind::POST_INDEX, self.to_i64())
     }
 }
 
 impl Step for XReg {
     #[inline(always)]
-    fn mode(self) -> MemMode {
-        MemMode::PostIndexRegister(self)
+    fn step_from(self, base: XReg) -> Mem {
+        Mem::new(base, MemMode::PostIndexRegister(self))
     }
 }
 
@@ -229,10 +320,7 @@ impl<Size: GeneralSize> Gpr<Size> {
     where
         Size: BaseSize,
     {
-        Mem {
-            base: self.x(),
-            mode: offset.mode(),
-        }
+        offset.offset_from(self.x())
     }
 
     /// Adds `step` to this register, and then uses it as the address.
@@ -241,10 +329,7 @@ impl<Size: GeneralSize> Gpr<Size> {
     where
         Size: BaseSize,
     {
-        Mem {
-            base: self.x(),
-            mode: MemMode::PreIndex(step.to_i64()),
-        }
+        Mem::of_kind(self.x(), kind::PRE_INDEX, step.to_i64())
     }
 
     /// Uses this register as the address, and then adds `step` to it.
@@ -253,10 +338,7 @@ impl<Size: GeneralSize> Gpr<Size> {
     where
         Size: BaseSize,
     {
-        Mem {
-            base: self.x(),
-            mode: step.mode(),
-        }
+        step.step_from(self.x())
     }
 
     /// This register as an address that a memory copy or fill advances: `[x0]!`.
@@ -265,9 +347,6 @@ impl<Size: GeneralSize> Gpr<Size> {
     where
         Size: BaseSize,
     {
-        Mem {
-            base: self.x(),
-            mode: MemMode::Advancing,
-        }
+        Mem::new(self.x(), MemMode::Advancing)
     }
 }

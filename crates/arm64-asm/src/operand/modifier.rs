@@ -102,9 +102,9 @@ impl Display for Extend {
 /// A register that is shifted by a constant: `x3, lsl #5`, made by `X3.lsl(5)`.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub struct Shifted<Size: GeneralSize = Width> {
-    register: Gpr<Size>,
-    shift: Shift,
-    amount: i32,
+    pub(super) register: Gpr<Size>,
+    pub(super) shift: Shift,
+    pub(super) amount: i32,
 }
 
 impl<Size: GeneralSize> Shifted<Size> {
@@ -154,11 +154,11 @@ impl<Size: GeneralSize> Display for Shifted<Size> {
 /// `W3.sxtw().lsl(2)`.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub struct Extended {
-    register: Reg,
-    extend: Extend,
+    pub(super) register: Reg,
+    pub(super) extend: Extend,
     /// Byte loads encode `uxtw #0` and `uxtw` differently.
     pub(super) is_shifted: bool,
-    amount: i32,
+    pub(super) amount: i32,
 }
 
 impl Extended {

@@ -87,7 +87,7 @@ pub const fn register_or_zero(field: u8, width: Width) -> Reg {
 /// An address from its parts.
 #[inline(always)]
 pub const fn address(base: XReg, mode: MemMode) -> Mem {
-    Mem { base, mode }
+    Mem::new(base, mode)
 }
 
 /// A keyword, for a parser that has found it in the table.

@@ -3,11 +3,12 @@
 use core::fmt::Display;
 
 use arm64_asm::internal::sizes::SameSize;
-use arm64_asm::internal::{encode, put};
+use arm64_asm::internal::encode;
 use arm64_asm::operand::size::GeneralSize;
 use arm64_asm::operand::{Gpr, Operand};
 use arm64_asm::prelude::*;
 
+use super::overloads::word_or;
 use super::source::Text;
 use super::{IntoSource, Source};
 use crate::MacroAssembler;
@@ -60,16 +61,19 @@ impl MacroAssembler {
         A: IntoSource,
         B: IntoSource,
     {
-        let (features, rd) = (self.raw.buffer.features(), rd.untyped());
-        let word = match (chosen.into(), otherwise.into()) {
-            (Source::Register(rn), Source::Register(rm)) => {
-                encode::csel_reg_reg_reg_cond(features, rd, rn, rm, cond)
+        let masm = self;
+        word_or!(
+            masm,
+            match (masm.raw.buffer.features(), chosen.into(), otherwise.into()) {
+                (features, Source::Register(rn), Source::Register(rm)) => {
+                    encode::csel_reg_reg_reg_cond(features, rd.untyped(), rn, rm, cond)
+                }
+                _ => None,
+            },
+            <D: GeneralSize, A: IntoSource, B: IntoSource> |rd: Gpr<D>, chosen: A, otherwise: B, cond: Cond| {
+                masm.expand_select(rd.untyped(), chosen.into(), otherwise.into(), cond)
             }
-            _ => None,
-        };
-        if !put(self, word) {
-            self.expand_select(rd, chosen.into(), otherwise.into(), cond);
-        }
+        );
     }
 
     /// The part of [`widen`](Self::widen) for these three methods.

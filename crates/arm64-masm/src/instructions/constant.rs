@@ -3,12 +3,12 @@
 use core::fmt::Display;
 
 use arm64_asm::internal::sizes::{OnlyX, SameSize};
-use arm64_asm::internal::{Position, encode, put};
+use arm64_asm::internal::{Features, encode};
 use arm64_asm::operand::size::{FloatSize, GeneralSize};
 use arm64_asm::operand::{Fpr, Gpr, Lane, Operand};
 use arm64_asm::prelude::*;
 
-use super::overloads::{Operands, forward, forward_vectors, method, record_as};
+use super::overloads::{Operands, forward, forward_vectors, method, record_as, word_or};
 use super::source::Text;
 use super::{IntoSource, Source};
 use crate::mov_plan::{MovPlan, Recipe, Step};
@@ -31,20 +31,30 @@ method! {
 impl<D: GeneralSize + SameSize<S::Size>, S: IntoSource> Operands<Mov> for (Gpr<D>, S) {
     #[cfg_attr(not(debug_assertions), inline(always))]
     fn emit(self, masm: &mut MacroAssembler) {
-        let (rd, source) = (self.0.untyped(), self.1.into());
-        let features = masm.raw.buffer.features();
-        let word = match source {
-            Source::Register(rm) if rm != rd => encode::mov_reg_reg(features, rd, rm),
-            Source::Constant(value) => encode::movz_reg_imm(features, rd, imm(value)),
-            _ => None,
-        };
-        if !put(masm, word) {
-            let end = masm.move_slow_path(rd, self.1.into());
-            masm.raw.buffer.resume(end);
-        }
+        let (rd, source) = self;
+        word_or!(
+            masm,
+            one_move(masm.raw.buffer.features(), rd.untyped(), source),
+            <D: GeneralSize, S: IntoSource> |rd: Gpr<D>, source: S| {
+                masm.move_slow_path(rd.untyped(), source.into())
+            }
+        );
     }
 
     record_as!(|(rd, source)| [rd.untyped().into(), Into::<Source>::into(source).operand()]);
+}
+
+/// The word of a move that plainly is one instruction.
+#[cfg_attr(not(debug_assertions), inline(always))]
+fn one_move<S: IntoSource>(features: &Features, rd: Reg, source: S) -> Option<u32> {
+    if let Some(value) = S::constant(source) {
+        return encode::movz_reg_imm(features, rd, imm(value));
+    }
+    match source.into() {
+        Source::Register(rm) if rm != rd => encode::mov_reg_reg(features, rd, rm),
+        Source::Constant(value) => encode::movz_reg_imm(features, rd, imm(value)),
+        _ => None,
+    }
 }
 
 impl<D: GeneralSize + OnlyX> Operands<Mov> for (Gpr<D>, SymbolRef) {
@@ -98,16 +108,15 @@ impl MacroAssembler {
     }
 
     /// The slow path of `mov`: the operands need more than one word, or the buffer's window is full.
-    #[inline(never)]
+    #[inline]
     #[track_caller]
-    fn move_slow_path(&mut self, rd: Reg, source: Source) -> Position {
+    fn move_slow_path(&mut self, rd: Reg, source: Source) {
         match source {
             Source::Constant(value) if rd.width() == Width::W64 && !rd.is_sp() => {
                 self.raw.load_constant(rd, value as u64);
             }
             _ => self.expand_move(rd, source),
         }
-        self.raw.buffer.position()
     }
 
     #[track_caller]

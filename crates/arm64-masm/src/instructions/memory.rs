@@ -3,7 +3,7 @@
 use core::fmt::{self, Display};
 
 use arm64_asm::ErrorKind;
-use arm64_asm::internal::{Position, address};
+use arm64_asm::internal::address;
 use arm64_asm::operand::{Extend, Index, MemMode, Shift};
 use arm64_asm::prelude::*;
 
@@ -167,7 +167,7 @@ impl MacroAssembler {
         transfer: Transfer,
         base: XReg,
         mode: MemMode,
-    ) -> Position {
+    ) {
         let request = Request {
             access,
             transfer,
@@ -190,7 +190,6 @@ impl MacroAssembler {
             }
             _ => self.expand_access(access, transfer, base, mode),
         }
-        self.raw.buffer.position()
     }
 
     #[track_caller]

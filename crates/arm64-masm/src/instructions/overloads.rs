@@ -60,6 +60,35 @@ macro_rules! as_assembler {
     };
 }
 
+/// The body of a widened method: appends `$word` if there is one and the window has room, and
+/// otherwise does `$slow_path` out of line. As in the assembler, the operands keep their types and
+/// travel in machine registers, so that the call is small.
+macro_rules! word_or {
+    (
+        $masm:ident, $word:expr,
+        <$($generic:ident: $bound:path),*> |$($operand:ident: $type:ty),*| $slow_path:expr
+    ) => {{
+        use arm64_asm::internal::{Argument, Position, put};
+
+        #[cold]
+        #[inline(never)]
+        #[track_caller]
+        fn slow_path<$($generic: $bound),*>(
+            $masm: &mut $crate::MacroAssembler,
+            $($operand: <$type as Argument>::Packed),*
+        ) -> Position {
+            $(let $operand = <$type>::unpack($operand);)*
+            $slow_path;
+            $masm.raw.buffer.position()
+        }
+
+        if !($masm.raw.buffer.is_open() && put($masm, $word)) {
+            let end = slow_path::<$($generic),*>($masm, $(<$type>::pack($operand)),*);
+            $masm.raw.buffer.resume(end);
+        }
+    }};
+}
+
 /// Implemented by nothing. It gives a call that starts with a bare V register an error of its own.
 #[diagnostic::on_unimplemented(
     message = "a V register needs a size here",
@@ -135,4 +164,4 @@ macro_rules! forward_vectors {
     };
 }
 
-pub(super) use {as_assembler, forward, forward_vectors, method, record_as, refuse_bare_vector};
+pub(super) use {as_assembler, forward, forward_vectors, method, record_as, refuse_bare_vector, word_or};

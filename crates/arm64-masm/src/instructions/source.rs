@@ -3,6 +3,7 @@
 use core::fmt::{self, Display};
 
 use arm64_asm::Width;
+use arm64_asm::internal::Argument;
 use arm64_asm::internal::codec::truncate;
 use arm64_asm::operand::size::GeneralSize;
 use arm64_asm::operand::{Extended, Gpr, Imm, Index, Operand, Reg, RegList, Shifted, imm};
@@ -60,9 +61,56 @@ pub trait IntoSource: Sealed + Copy + Into<Source> {
 }
 
 /// Keeps other crates from implementing [`IntoSource`]. Theirs can convert to a [`Source`].
-pub trait Sealed {}
+pub trait Sealed: Argument {
+    /// The value, if the type is that of a constant. Inlined code asks this first, since the compiler
+    /// would take the `i64` of a [`Source`] apart into bytes.
+    #[inline(always)]
+    fn constant(_source: Self) -> Option<i64> {
+        None
+    }
+}
+
+impl Sealed for i64 {
+    #[inline(always)]
+    fn constant(value: Self) -> Option<i64> {
+        Some(value)
+    }
+}
+
+impl Sealed for Imm {
+    #[inline(always)]
+    fn constant(constant: Self) -> Option<i64> {
+        Some(constant.value())
+    }
+}
+
+impl<Size: GeneralSize> Sealed for Gpr<Size> {}
+
+impl<Size: GeneralSize> Sealed for Shifted<Size> {}
+
+impl Sealed for Extended {}
 
 impl Sealed for Source {}
+
+#[doc(hidden)]
+impl Argument for Source {
+    type Packed = Self;
+
+    #[inline(always)]
+    fn pack(source: Self) -> Self {
+        source
+    }
+
+    #[inline(always)]
+    fn unpack(packed: Self) -> Self {
+        packed
+    }
+
+    #[inline(always)]
+    fn erase(source: Self) -> Operand {
+        source.operand()
+    }
+}
 
 impl IntoSource for Source {
     type Size = Width;
@@ -77,8 +125,6 @@ macro_rules! sources {
                 convert(operand)
             }
         }
-
-        impl<$($generic: GeneralSize)?> Sealed for $type {}
 
         impl<$($generic: GeneralSize)?> IntoSource for $type {
             type Size = $size;

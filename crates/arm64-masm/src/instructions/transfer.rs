@@ -1,14 +1,14 @@
 //! The loads and stores that take any address.
 
 use arm64_asm::internal::sizes::{OnlySDQ, OnlyW, OnlyX, SameSize};
-use arm64_asm::internal::{Sink, encode, put};
+use arm64_asm::internal::{Sink, encode};
 use arm64_asm::operand::size::{FloatSize, GeneralSize};
 use arm64_asm::operand::{
     Absolute, Destination, Fpr, Gpr, Label, Mem, Operand, Relative, SymbolRef,
 };
 
 use super::memory::{Access, Transfer};
-use super::overloads::{Operands, forward, forward_vectors, method, record_as, refuse_bare_vector};
+use super::overloads::{Operands, forward, forward_vectors, method, record_as, refuse_bare_vector, word_or};
 use crate::{AnyReg, MacroAssembler};
 
 /// Each line has an impl's generics, the registers' types, their variant of
@@ -18,7 +18,7 @@ macro_rules! transfers {
     ($(
         $(#[$doc:meta])*
         $mnemonic:ident: $method:ident $parameters:tt {
-            $([$($generics:tt)*] ($($register:ident: $type:ty),*) $variant:ident $encoder:ident;)*
+            $([$($size:ident: $bank:ident $(+ $bound:ident $(<$other:ident>)?)*),*] ($($register:ident: $type:ty),*) $variant:ident $encoder:ident;)*
         }
     )*) => {
         /// The method `mnemonic`, if it takes registers of this kind.
@@ -37,16 +37,18 @@ macro_rules! transfers {
         }
 
         $(
-            impl<$($generics)*> Operands<$mnemonic> for ($($type,)* Mem) {
+            impl<$($size: $bank $(+ $bound $(<$other>)?)*),*> Operands<$mnemonic> for ($($type,)* Mem) {
                 #[cfg_attr(not(debug_assertions), inline(always))]
                 fn emit(self, masm: &mut MacroAssembler) {
                     let ($($register,)* address) = self;
-                    let word = encode::$encoder(masm.raw.buffer.features(), $($register.untyped(),)* address);
-                    if !put(masm, word) {
-                        let transfer = Transfer::$variant($($register.untyped()),*);
-                        let end = masm.access_slow_path(Access::$mnemonic, transfer, address.base(), address.mode());
-                        masm.raw.buffer.resume(end);
-                    }
+                    word_or!(
+                        masm,
+                        encode::$encoder(masm.raw.buffer.features(), $($register.untyped(),)* address),
+                        <$($size: $bank),*> |$($register: $type,)* address: Mem| {
+                            let transfer = Transfer::$variant($($register.untyped()),*);
+                            masm.access_slow_path(Access::$mnemonic, transfer, address.base(), address.mode())
+                        }
+                    );
                 }
 
                 record_as!(|($($register,)* address)| [$($register.untyped().into(),)* address.into()]);
@@ -138,7 +140,7 @@ impl MacroAssembler {
         let Some(access) = access_named(mnemonic, transfer) else {
             return false;
         };
-        let _ = self.access_slow_path(access, transfer, address.base(), address.mode());
+        self.access_slow_path(access, transfer, address.base(), address.mode());
         true
     }
 }

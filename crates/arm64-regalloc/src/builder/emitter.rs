@@ -28,6 +28,11 @@ impl Sink for FunctionBuilder {
     }
 
     #[inline(always)]
+    fn is_open(&self) -> bool {
+        false
+    }
+
+    #[inline(always)]
     #[track_caller]
     fn put_declined(&mut self, form: &'static Form, operands: &[Operand]) {
         self.open.location = Location::caller();

@@ -57,6 +57,19 @@ fn layers(form: &Form) -> Vec<Vec<&Encoding>> {
     layers
 }
 
+/// The operand after which `rule` is applied. Two registers are compared as soon as the word has
+/// both, while the compiler still sees which bits are theirs.
+fn last_needed(encoding: &Encoding, rule: &str) -> usize {
+    let lsb = |place: usize| {
+        let field = encoding.operands.get(place)?.registers.own.as_ref()?;
+        Some(field.number.mask().trailing_zeros())
+    };
+    match (lsb(0), lsb(1)) {
+        (Some(a), Some(b)) if rule == format!("Rule::Distinct({a}, {b})") => 1,
+        _ => encoding.operands.len() - 1,
+    }
+}
+
 fn block(form: &Form, layer: &[&Encoding], constants: &mut Constants) -> String {
     let first = layer[0];
     let places = 0..form.kinds.len();
@@ -101,11 +114,11 @@ fn block(form: &Form, layer: &[&Encoding], constants: &mut Constants) -> String 
         lines.push(format!(
             "let Some(word) = {codec}.encode({name}, word) else {{ break 'row }};"
         ));
-    }
-    for rule in &first.rules {
-        lines.push(format!(
-            "let Some(word) = {rule}.apply(word) else {{ break 'row }};"
-        ));
+        for rule in first.rules.iter().filter(|rule| last_needed(first, rule) == place) {
+            lines.push(format!(
+                "let Some(word) = {rule}.apply(word) else {{ break 'row }};"
+            ));
+        }
     }
     lines.push(
         match first.needs.join(

@@ -1,10 +1,11 @@
 //! What lets a method take a form's operands: an impl of its trait for the tuple of their types.
 
 use super::methods::{Methods, tuple};
+use super::shapes::shape_parameter;
 use super::{Shapes, SizeBounds};
 use crate::isa::{Form, Kind};
 
-/// One operand of an impl: its type, and how it becomes what the codecs take.
+/// One operand of an impl: its type, and how it becomes what its shape takes.
 #[derive(Clone)]
 struct Parameter {
     kind: Kind,
@@ -13,7 +14,7 @@ struct Parameter {
     generic: Option<String>,
     /// A further bound.
     clause: Option<String>,
-    erased: String,
+    argument: String,
 }
 
 pub fn of_form(
@@ -67,9 +68,12 @@ fn choices(form: &Form, position: usize) -> Vec<Parameter> {
         .stand_in()
         .filter(|_| is_single || *kind == Kind::Shifted)
     {
-        let erased = format!("<{}>::from(self.{position})", kind.erased());
+        let argument = match kind {
+            Kind::Shifted => format!("self.{position}.lsl(0)"),
+            _ => format!("<{}>::from(self.{position})", kind.erased()),
+        };
         choices.push(Parameter {
-            erased,
+            argument,
             ..parameter(&stand_in, position)
         });
     }
@@ -92,27 +96,12 @@ fn floats(form: &Form, position: usize) -> Vec<Parameter> {
 }
 
 fn parameter(kind: &Kind, position: usize) -> Parameter {
-    let (size, any, own) = (
-        format!("S{position}"),
-        format!("T{position}"),
-        format!("self.{position}"),
-    );
-    let (type_name, generic, erased) = match kind {
-        Kind::Reg => (
-            format!("Gpr<{size}>"),
-            Some(format!("{size}: GeneralSize")),
-            format!("{own}.untyped()"),
-        ),
-        Kind::Shifted => (
-            format!("Shifted<{size}>"),
-            Some(format!("{size}: GeneralSize")),
-            format!("{own}.untyped()"),
-        ),
-        Kind::FpReg => (
-            format!("Fpr<{size}>"),
-            Some(format!("{size}: FloatSize")),
-            format!("{own}.untyped()"),
-        ),
+    let (any, own) = (format!("T{position}"), format!("self.{position}"));
+    let (type_name, generic, argument) = match kind {
+        Kind::Reg | Kind::Shifted | Kind::FpReg => {
+            let (type_name, generic) = shape_parameter(kind, position);
+            (type_name, generic, own)
+        }
         Kind::Integer => (
             any.clone(),
             Some(format!("{any}: Integer")),
@@ -137,7 +126,7 @@ fn parameter(kind: &Kind, position: usize) -> Parameter {
         type_name,
         generic,
         clause: None,
-        erased,
+        argument,
     }
 }
 
@@ -153,7 +142,7 @@ fn implementation(
     };
     let generics = column(|parameter| parameter.generic.clone()).join(", ");
     let types = tuple(&column(|parameter| Some(parameter.type_name.clone())));
-    let erased = column(|parameter| Some(format!(", {}", parameter.erased))).concat();
+    let arguments = column(|parameter| Some(format!(", {}", parameter.argument))).concat();
     let clauses = [size_clauses, &column(|parameter| parameter.clause.clone())].concat();
     let clauses = if clauses.is_empty() {
         String::new()
@@ -161,7 +150,7 @@ fn implementation(
         format!(" where {}", clauses.join(", "))
     };
 
-    let call = shapes.emit(form, &erased);
+    let call = shapes.emit(form, &arguments);
     format!(
         "
 impl<{generics}> {operands_trait} for {types}{clauses} {{

@@ -10,6 +10,11 @@ use crate::isa::{Form, Kind, Sequel};
 const INLINE: &str = "    #[cfg_attr(not(debug_assertions), inline(always))]\n    \
                       #[cfg_attr(debug_assertions, inline)]\n";
 
+/// The types that reach the slow path in machine registers, as they implement `Argument`.
+const ARGUMENTS: [&str; 9] = [
+    "Reg", "FpReg", "Vector", "Imm", "Cond", "Shifted", "Extended", "ShiftedImm", "Mem",
+];
+
 pub struct Shapes {
     /// The number of each form's shape, by the form's name.
     numbers: HashMap<String, usize>,
@@ -20,19 +25,14 @@ impl Shapes {
     pub fn new(forms: &[&Form], constants: &mut Constants) -> Self {
         let (mut known, mut numbers, mut text) = (HashMap::new(), HashMap::new(), String::new());
         for form in forms {
-            let parts = (
-                parameters(form),
-                encoders::body(form, constants),
-                putting(form),
-            );
+            let parts = (parameters(form), encoders::body(form, constants), form.sequel, &form.reference);
             let next = known.len() + 1;
-            let number = *known.entry(parts).or_insert_with_key(|(parameters, encoding, (before, after))| {
-                let arguments = arguments(form);
+            let number = *known.entry(parts).or_insert_with_key(|(parameters, encoding, ..)| {
                 text += &format!(
                     "\n{INLINE}    pub fn encode{next}(features: &Features, bits: u32{parameters}) -> Option<u32> {{\n{encoding}    }}\n\
-                     \n{INLINE}    #[track_caller]\n    \
-                     pub fn emit{next}(sink: &mut impl Sink, form: &'static Form, bits: u32{parameters}) {{\n\
-                     {before}        let word = encode{next}(sink.buffer().features(), bits{arguments});\n{after}    }}\n"
+                     \n{INLINE}    #[track_caller]\n    pub fn emit{next}{} {{\n{}    }}\n",
+                    signature(form),
+                    putting(form, next)
                 );
                 next
             });
@@ -84,20 +84,49 @@ fn arguments(form: &Form) -> String {
     each_operand(form, |_, name| name.to_owned())
 }
 
-/// The statements before and after the one that makes `word`.
-fn putting(form: &Form) -> (String, String) {
+/// The type in which a shape takes an operand, and that type's parameter with its bound. A register
+/// keeps its size as a type, so that the call of the slow path need not pass it.
+pub fn shape_parameter(kind: &Kind, position: usize) -> (String, Option<String>) {
+    let (name, bound) = match kind {
+        Kind::Reg => ("Gpr", "GeneralSize"),
+        Kind::Shifted => ("Shifted", "GeneralSize"),
+        Kind::FpReg => ("Fpr", "FloatSize"),
+        _ => return (kind.erased().to_owned(), None),
+    };
+    let generic = format!("S{position}: {bound}");
+    (format!("{name}<S{position}>"), Some(generic))
+}
+
+/// The generics and parameters of the function that appends the word.
+fn signature(form: &Form) -> String {
+    let (mut generics, mut parameters) = (String::new(), String::new());
+    for (position, (kind, name)) in form.kinds.iter().zip(OPERANDS).enumerate() {
+        let (type_name, generic) = shape_parameter(kind, position);
+        generics.extend(generic.map(|generic| format!(", {generic}")));
+        parameters += &format!(", {name}: {type_name}");
+    }
+    format!("<K: Sink{generics}>(sink: &mut K, form: &'static Form, bits: u32{parameters})")
+}
+
+/// That function's statements.
+fn putting(form: &Form, shape: usize) -> String {
     let count = form.kinds.len();
+    let erased = each_operand(form, |kind, name| match kind {
+        Kind::Reg | Kind::Shifted | Kind::FpReg => format!("{name}.untyped()"),
+        _ => name.to_owned(),
+    });
+    let word = format!("encode{shape}(sink.buffer().features(), bits{erased})");
     let put = match &form.reference {
         Some(reference) => {
             let last = OPERANDS[count - 1];
-            format!("put_reference(sink, word, Reference::{reference}, {last})")
+            format!("put_reference(sink, {word}, Reference::{reference}, {last})")
         }
-        None => "put(sink, word)".to_owned(),
+        None => format!("put(sink, {word})"),
     };
-    let operands = each_operand(form, |kind, name| match kind {
-        // These may travel in memory. A copy keeps the stores on the cold path.
-        Kind::Plain(_) | Kind::Destination => format!("Operand::from({name})"),
-        _ => name.to_owned(),
+    let operands = each_operand(form, |kind, name| match kind.erased() {
+        erased if ARGUMENTS.contains(&erased) => name.to_owned(),
+        // The others travel in memory. A copy keeps the stores on the cold path.
+        _ => format!("Operand::from({name})"),
     });
     let mut slow = format!("slow_path{count}(sink, form{operands})");
     if form.reference.is_some() {
@@ -110,9 +139,8 @@ fn putting(form: &Form) -> (String, String) {
         Sequel::Any => (String::new(), ""),
         Sequel::Unreached => (String::new(), " else { sink.after_jump() }"),
         // Only the slow path notes it for `finish`.
-        Sequel::Prefixed => return (String::new(), format!("        {slow}\n")),
+        Sequel::Prefixed => return format!("        {slow}\n"),
         Sequel::Keep(bytes) => (format!("        sink.keep_together({bytes});\n"), ""),
     };
-    let after = format!("        if !{put} {{ {slow} }}{otherwise}\n");
-    (before, after)
+    format!("{before}        if !(sink.is_open() && {put}) {{ {slow} }}{otherwise}\n")
 }

@@ -2,7 +2,6 @@
 
 use core::fmt::{self, Display};
 
-use arm64_asm::internal::Position;
 use arm64_asm::prelude::*;
 
 use super::Operation;
@@ -15,6 +14,18 @@ pub(super) enum Omits {
     Nothing,
     Rd,
     Rn,
+}
+
+impl Omits {
+    /// The destination and the first source of an alias that names only `given`.
+    #[inline(always)]
+    pub fn registers(self, given: Reg) -> (Reg, Reg) {
+        let zero = XZR.with_width(given.width());
+        match self {
+            Self::Rd => (zero, given),
+            _ => (given, zero),
+        }
+    }
 }
 
 /// An operation as the user has written it.
@@ -79,7 +90,7 @@ impl MacroAssembler {
         rd: Reg,
         rn: Reg,
         source: Source,
-    ) -> Position {
+    ) {
         let is_x = rd.width() == Width::W64 && rn.width() == Width::W64;
         let has_effect = !rd.is_zero() || spelling.operation.sets_flags();
         match source {
@@ -97,7 +108,6 @@ impl MacroAssembler {
             }
             _ => self.expand_binary(spelling, rd, rn, source),
         }
-        self.raw.buffer.position()
     }
 
     #[inline(never)]

@@ -10,7 +10,6 @@ pub(crate) mod shifts;
 use core::fmt::Display;
 
 use arm64_asm::Width;
-use arm64_asm::internal::put;
 use arm64_asm::internal::sizes::SameSize;
 use arm64_asm::operand::size::GeneralSize;
 use arm64_asm::operand::{Fpr, Gpr, Operand, Reg, RegList, ShiftedImm, XReg};
@@ -18,7 +17,7 @@ use arm64_asm::registers::XZR;
 use expand::{Omits, Spelling};
 pub(super) use operation::Operation;
 
-use super::overloads::{Operands, forward, forward_vectors, method, record_as};
+use super::overloads::{Operands, forward, forward_vectors, method, record_as, word_or};
 use super::source::Text;
 use super::{IntoSource, Source};
 use crate::MacroAssembler;
@@ -34,11 +33,11 @@ impl MacroAssembler {
                 || self.widen_branch(mnemonic, operands)
                 || self.widen_shift(mnemonic, operands);
         };
-        let zero = |beside: Reg| XZR.with_width(beside.width());
-        let (rd, rn, source) = match (spelling.omits, operands) {
-            (Omits::Nothing, &[Operand::Reg(rd), Operand::Reg(rn), source]) => (rd, rn, source),
-            (Omits::Rd, &[Operand::Reg(rn), source]) => (zero(rn), rn, source),
-            (Omits::Rn, &[Operand::Reg(rd), source]) => (rd, zero(rd), source),
+        let ((rd, rn), source) = match (spelling.omits, operands) {
+            (Omits::Nothing, &[Operand::Reg(rd), Operand::Reg(rn), source]) => ((rd, rn), source),
+            (Omits::Rd | Omits::Rn, &[Operand::Reg(given), source]) => {
+                (spelling.omits.registers(given), source)
+            }
             _ => return false,
         };
         let Some(source) = Source::of_operand(source) else {
@@ -84,19 +83,6 @@ macro_rules! spelling {
     };
 }
 
-/// The body of each method: the inlined encoder of its operation, or else the slow path.
-macro_rules! emit {
-    ($masm:ident, $name:ident, $operation:ident, $omits:ident, $rd:expr, $rn:expr, $source:expr) => {{
-        static SPELLING: Spelling = spelling!($name, $operation, $omits);
-        let (rd, rn): (Reg, Reg) = ($rd, $rn);
-        let word = operation::$operation($masm.raw.buffer.features(), rd, rn, $source.into());
-        if !put($masm, word) {
-            let end = $masm.binary_slow_path(&SPELLING, rd, rn, Into::<Source>::into($source));
-            $masm.raw.buffer.resume(end);
-        }
-    }};
-}
-
 macro_rules! with_three_operands {
     ($($(#[$doc:meta])* $mnemonic:ident $method:ident $plain:ident;)*) => {
         static WITH_THREE_OPERANDS: &[Spelling] = &[$(spelling!($method, $mnemonic, Nothing)),*];
@@ -117,7 +103,15 @@ macro_rules! with_three_operands {
         {
             #[cfg_attr(not(debug_assertions), inline(always))]
             fn emit(self, masm: &mut MacroAssembler) {
-                emit!(masm, $method, $mnemonic, Nothing, self.0.untyped(), self.1.untyped(), self.2);
+                static SPELLING: Spelling = spelling!($method, $mnemonic, Nothing);
+                let (rd, rn, source) = self;
+                word_or!(
+                    masm,
+                    operation::$mnemonic(masm.raw.buffer.features(), rd.untyped(), rn.untyped(), source),
+                    <D: GeneralSize, N: GeneralSize, S: IntoSource> |rd: Gpr<D>, rn: Gpr<N>, source: S| {
+                        masm.binary_slow_path(&SPELLING, rd.untyped(), rn.untyped(), source.into())
+                    }
+                );
             }
 
             record_as!(|(rd, rn, source)| [rd.untyped().into(), rn.untyped().into(), Into::<Source>::into(source).operand()]);
@@ -194,9 +188,17 @@ macro_rules! with_two_operands {
         impl<R: GeneralSize + SameSize<S::Size>, S: IntoSource> Operands<$mnemonic> for (Gpr<R>, S) {
             #[cfg_attr(not(debug_assertions), inline(always))]
             fn emit(self, masm: &mut MacroAssembler) {
-                let (given, zero) = (self.0.untyped(), XZR.with_width(self.0.width()));
-                let (rd, rn) = if Omits::$omits == Omits::Rd { (zero, given) } else { (given, zero) };
-                emit!(masm, $method, $operation, $omits, rd, rn, self.1);
+                static SPELLING: Spelling = spelling!($method, $operation, $omits);
+                let (given, source) = self;
+                let (rd, rn) = Omits::$omits.registers(given.untyped());
+                word_or!(
+                    masm,
+                    operation::$operation(masm.raw.buffer.features(), rd, rn, source),
+                    <R: GeneralSize, S: IntoSource> |given: Gpr<R>, source: S| {
+                        let (rd, rn) = Omits::$omits.registers(given.untyped());
+                        masm.binary_slow_path(&SPELLING, rd, rn, source.into())
+                    }
+                );
             }
 
             record_as!(|(given, source)| [given.untyped().into(), Into::<Source>::into(source).operand()]);

@@ -3,7 +3,7 @@
 use arm64_asm::internal::{Features, encode};
 use arm64_asm::operand::{Reg, imm};
 
-use crate::Source;
+use crate::{IntoSource, Source};
 
 macro_rules! operations {
     ($($name:ident: $register:ident $(, $constant:ident, $shifted:ident $(, $extended:ident)?)?;)*) => {
@@ -26,8 +26,11 @@ macro_rules! operations {
             #[doc(hidden)]
             #[allow(non_snake_case, unreachable_patterns)]
             #[cfg_attr(not(debug_assertions), inline(always))]
-            pub fn $name(features: &Features, rd: Reg, rn: Reg, source: Source) -> Option<u32> {
-                match source {
+            pub fn $name<S: IntoSource>(features: &Features, rd: Reg, rn: Reg, source: S) -> Option<u32> {
+                $(if let Some(value) = S::constant(source) {
+                    return encode::$constant(features, rd, rn, imm(value));
+                })?
+                match source.into() {
                     Source::Register(rm) => encode::$register(features, rd, rn, rm),
                     $(
                         Source::Constant(value) => encode::$constant(features, rd, rn, imm(value)),
