@@ -14,7 +14,9 @@ pub use crate::generated::system_registers::NAMED as SYSTEM_REGISTERS;
 pub use crate::notes::SourceLine;
 pub use crate::opcodes::{B, BL, BR, NOP};
 pub use crate::operand::packed::Argument;
-pub use crate::operand::parts::{Erased, Keyword, Size, address, name, register_or_zero};
+pub use crate::operand::parts::{
+    Erased, Keyword, Size, address, name, plain_offset, register_or_zero,
+};
 pub use crate::operand::virtuals::{
     FIRST_VIRTUAL, Mention, RegisterBank, general_of, is_virtual, predicate_of, vector_of,
 };

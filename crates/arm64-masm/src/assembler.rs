@@ -124,7 +124,6 @@ impl MacroAssembler {
 
     /// Clears what belongs to one piece of code and is not in the buffer.
     fn forget(&mut self, was_finished: bool) {
-        self.raw.buffer.narrow_window();
         self.raw.islands.clear();
         self.raw.increments.clear();
         self.scratch.release_all();
@@ -181,6 +180,11 @@ impl Sink for MacroAssembler {
     #[inline(always)]
     fn buffer_mut(&mut self) -> &mut Buffer {
         &mut self.raw.buffer
+    }
+
+    #[inline(always)]
+    fn has_deadlines(&self) -> bool {
+        true
     }
 
     fn make_room(&mut self, room: Room) {

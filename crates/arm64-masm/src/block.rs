@@ -49,7 +49,7 @@ impl MacroAssembler {
     #[track_caller]
     fn open_block(&mut self, bytes: usize, is_exact: bool) -> Block {
         let raw = &mut self.raw;
-        if raw.buffer.admit_size(bytes) && !raw.buffer.has_room(bytes as u32) {
+        if raw.buffer.admit_size(bytes) && !raw.buffer.extend_window(bytes as u32) {
             let data = raw.buffer.open_data();
             raw.watch_block(bytes as u32, is_exact);
             raw.checkpoint(Next::Block(bytes as u32));

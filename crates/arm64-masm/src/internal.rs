@@ -14,10 +14,7 @@ pub fn stack_depth(masm: &mut MacroAssembler) -> Option<i64> {
 
 /// Says, before any code, about how many instructions there will be.
 pub fn expect_words(masm: &mut MacroAssembler, words: usize) {
-    // The options that watch each instruction keep the window closed.
-    if masm.raw.watch.is_none() {
-        masm.raw.buffer.widen_first_window(words);
-    }
+    masm.raw.buffer.expect_words(words);
 }
 
 /// A number that each `call_c` changes.

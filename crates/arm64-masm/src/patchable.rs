@@ -46,6 +46,7 @@ impl MacroAssembler {
         if rd.is_sp() || rd.is_zero() || rd.is_virtual() || self.is_reserved(rd.into()) {
             return self.refuse(format_args!("`{user}` cannot load {rd}"));
         }
+        self.raw.buffer.narrow_window();
         self.inst(LDR_X_LITERAL | u32::from(rd.number()));
         if self.error().is_none() {
             let at = self.raw.buffer.cursor() - 4;

@@ -52,6 +52,11 @@ impl Sink for RawAssembler {
         &mut self.buffer
     }
 
+    #[inline(always)]
+    fn has_deadlines(&self) -> bool {
+        true
+    }
+
     fn make_room(&mut self, room: Room) {
         if self.watch.is_some() {
             self.watch_emission(room);
@@ -66,7 +71,7 @@ impl Sink for RawAssembler {
 
     #[inline(always)]
     fn keep_together(&mut self, mut bytes: u32) {
-        if !self.buffer.has_room(bytes) {
+        if !self.buffer.extend_window(bytes) {
             bytes = self.watch_sequence(bytes);
             self.checkpoint(Next::Code(bytes));
         }

@@ -5,7 +5,7 @@ pub(crate) use arm64_asm::internal::{B, BL, BR, NOP};
 use arm64_asm::internal::{Form, Size, forms};
 use arm64_asm::{Reference, Width};
 
-const W: Size = Size::General(Width::W32);
+pub(crate) const W: Size = Size::General(Width::W32);
 pub(crate) const X: Size = Size::General(Width::W64);
 
 // These have every field zero.

@@ -21,21 +21,6 @@ pub struct Fixup {
     pub location: &'static Location<'static>,
 }
 
-impl Fixup {
-    /// The field that refers to `offset`, if that is in reach.
-    #[inline(always)]
-    fn field_for(&self, offset: u32) -> Option<u32> {
-        // The commonest kinds get code of their own, in which the field's shape is constant.
-        let distance = i64::from(offset) - i64::from(self.at);
-        match self.reference {
-            Reference::Branch26 => Reference::Branch26.encode(distance),
-            Reference::Branch19 => Reference::Branch19.encode(distance),
-            Reference::Branch14 => Reference::Branch14.encode(distance),
-            other => other.encode(other.distance(self.at.into(), offset.into())),
-        }
-    }
-}
-
 /// Something other than a PC-relative field that depends on labels. These wait for the end.
 #[derive(Clone, Copy, Debug)]
 pub(super) struct Late {
@@ -57,10 +42,17 @@ pub(super) enum LateKind {
 
 impl Buffer {
     /// Appends an instruction that refers to `label`, unless the slow path must decide.
+    /// `has_deadline` says that the sink must see it in time, if the label is unbound.
     #[inline(always)]
     #[track_caller]
     #[must_use]
-    pub fn try_put_reference(&mut self, word: u32, reference: Reference, label: Label) -> bool {
+    pub fn try_put_reference(
+        &mut self,
+        word: u32,
+        reference: Reference,
+        label: Label,
+        has_deadline: bool,
+    ) -> bool {
         // `adrp` raises the code's alignment to a page. A 9-bit branch could go out of reach
         // before the window ends, so its deadline must be set at once.
         if matches!(reference, Reference::Page21 | Reference::Branch9) {
@@ -77,8 +69,8 @@ impl Buffer {
                 None => declined(),
             };
         }
-        if !self.try_put(word) {
-            return false;
+        if has_deadline && self.window.is_wide || !self.try_put(word) {
+            return declined();
         }
         self.recent.push(Fixup {
             at,
@@ -105,6 +97,7 @@ impl Buffer {
             reference,
             location: Location::caller(),
         };
+        self.narrow_window();
         self.force_put(word);
         if self.error.is_some() {
             return;
@@ -132,9 +125,9 @@ impl Buffer {
     }
 
     /// Makes the instruction of `fixup` refer to `offset`. Not reaching it is an error.
-    #[inline(always)]
     pub fn point(&mut self, fixup: Fixup, offset: u32) {
-        match fixup.field_for(offset) {
+        let reference = fixup.reference;
+        match reference.encode(reference.distance(fixup.at.into(), offset.into())) {
             Some(field) => self.rewrite(fixup.at, self.word_at(fixup.at) | field),
             None => self.refuse_distance(fixup, offset),
         }
@@ -167,14 +160,21 @@ impl Buffer {
     #[inline]
     pub fn settle(&mut self, mut claim: impl FnMut(Fixup) -> bool) {
         self.trail.before_settling(&self.recent);
-        for index in 0..self.recent.len() {
-            let fixup = self.recent[index];
+        let mut next = 0;
+        loop {
+            let (cursor, bindings) = (self.cursor(), &self.labels.bindings[..]);
+            let rest = &self.recent[next..];
+            next += resolve_usual(cursor, rest, &mut self.words, bindings);
+            let Some(&fixup) = self.recent.get(next) else {
+                break;
+            };
             if !self.try_resolve(fixup) {
                 self.trail.note_waiting(fixup);
                 if !claim(fixup) {
                     self.deferred.push(fixup);
                 }
             }
+            next += 1;
         }
         self.recent.clear();
     }
@@ -217,21 +217,32 @@ impl Buffer {
     /// Fills in everything. A label that is still unbound is an error.
     #[inline(always)]
     pub(super) fn resolve_all(&mut self) {
-        let (words, bindings) = (&mut self.words[..], &self.labels.bindings[..]);
-        let outcome = resolve_each(&self.deferred, words, bindings)
-            .and_then(|()| resolve_each(&self.recent, words, bindings));
-        if let Err(&fixup) = outcome {
-            return self.refuse_fixup(fixup);
+        let (words, bindings) = (&mut self.words, &self.labels.bindings);
+        if !self.deferred.is_empty()
+            || resolve_usual(UNBOUND, &self.recent, words, bindings) < self.recent.len()
+        {
+            self.resolve_any();
         }
         if !self.late.is_empty() {
             self.resolve_all_late();
         }
     }
 
-    #[cold]
-    fn refuse_fixup(&mut self, fixup: Fixup) {
-        if let Some(offset) = self.final_offset(fixup.label, fixup.at, fixup.location) {
-            self.refuse_distance(fixup, offset);
+    /// Fills in references of any sort, up to the first error. Filling one in again changes nothing.
+    #[inline(never)]
+    fn resolve_any(&mut self) {
+        self.deferred.append(&mut self.recent);
+        let mut next = 0;
+        while self.error.is_none() {
+            let rest = &self.deferred[next..];
+            next += resolve_usual(UNBOUND, rest, &mut self.words, &self.labels.bindings);
+            let Some(&fixup) = self.deferred.get(next) else {
+                return;
+            };
+            if let Some(offset) = self.final_offset(fixup.label, fixup.at, fixup.location) {
+                self.point(fixup, offset);
+            }
+            next += 1;
         }
     }
 
@@ -301,18 +312,37 @@ impl Buffer {
     }
 }
 
-/// Fills in `fixups`, up to the first whose label is unbound or out of reach.
-#[inline(always)]
-fn resolve_each<'a>(
-    fixups: &'a [Fixup],
-    words: &mut [Word],
-    bindings: &[Binding],
-) -> Result<(), &'a Fixup> {
-    for fixup in fixups {
-        let offset = bindings[fixup.label as usize].bound().ok_or(fixup)?;
-        let field = fixup.field_for(offset).ok_or(fixup)?;
-        let word = &mut words[fixup.at as usize / 4];
-        *word = (u32::from_le_bytes(*word) | field).to_le_bytes();
+/// For each kind of field, the bits that a distance ahead may have, and what a word of distance adds
+/// to the instruction. A field that is not one run of bits has no bits here.
+const AHEAD: [(u32, u32); 8] = {
+    use Reference::*;
+    let (mut table, mut rest) = (
+        [(0, 0); 8],
+        [Branch26, Branch19, Branch14, Branch9, Literal19].as_slice(),
+    );
+    while let [reference, others @ ..] = rest {
+        let lowest_bit = 1 << reference.mask().trailing_zeros();
+        table[*reference as usize] = (*reference.reach().end() as u32, lowest_bit);
+        rest = others;
     }
-    Ok(())
+    table
+};
+
+/// Fills in `fixups` as long as they are of the usual sort, and counts those: the label is ahead, in
+/// reach and below `end`. It takes no branch on the kind of field, which real code makes unpredictable.
+#[inline(always)]
+fn resolve_usual(end: u32, fixups: &[Fixup], words: &mut [Word], bindings: &[Binding]) -> usize {
+    for (index, fixup) in fixups.iter().enumerate() {
+        let offset = bindings[fixup.label as usize].offset;
+        let (distance, (bits, lowest_bit)) = (
+            offset.wrapping_sub(fixup.at),
+            AHEAD[fixup.reference as usize],
+        );
+        if offset >= end || distance & !bits != 0 {
+            return index;
+        }
+        let word = &mut words[fixup.at as usize / 4];
+        *word = (u32::from_le_bytes(*word) | (distance / 4 * lowest_bit)).to_le_bytes();
+    }
+    fixups.len()
 }

@@ -1,10 +1,4 @@
 //! The code that is being assembled, with its labels and notes.
-//!
-//! The vector's length is not the code's: it runs a *window* ahead of the cursor. An instruction
-//! that fits in the window is stored after one comparison. One that does not takes the slow path,
-//! where the sink does its bookkeeping and opens the next window. So the window's end stands for
-//! the capacity, the size limit and an island's deadline at once, and closing it forces the slow
-//! path.
 
 mod data;
 mod errors;
@@ -14,6 +8,7 @@ mod fixups;
 mod labels;
 mod notes;
 mod trail;
+mod window;
 
 use alloc::vec;
 use alloc::vec::Vec;
@@ -26,12 +21,9 @@ use fixups::Late;
 pub(crate) use labels::{Binding, Labels};
 pub(crate) use notes::{NoteLists, Notes};
 
-use crate::{Code, Error, ErrorKind, Target};
+use window::{SMALLEST_STEP, Window};
 
-/// A new window is as large as the code so far, within these numbers of words: small functions
-/// clear few bytes, and large ones seldom take the slow path.
-const SMALLEST_WINDOW: usize = 64;
-const LARGEST_WINDOW: usize = 2048;
+use crate::{Code, Error, ErrorKind, Target};
 
 /// Code is kept in words, since indexing them takes fewer host instructions than slicing bytes.
 pub(crate) type Word = [u8; 4];
@@ -51,11 +43,13 @@ pub(crate) const fn declined() -> bool {
 /// What every sink writes to.
 #[derive(Debug)]
 pub struct Buffer {
+    /// The code, and after it the window.
     words: Vec<Word>,
     /// The words that hold code, at most `Code::MAX_SIZE / 4`.
     filled: usize,
     /// The bytes that odd data has left over in the last of them. The window is then closed.
     slack: u32,
+    window: Window,
     labels: Labels,
     /// References to labels that were unbound, since the last [`settle`](Self::settle).
     recent: Vec<Fixup>,
@@ -78,9 +72,10 @@ impl Buffer {
     pub fn new(target: Target) -> Self {
         Self {
             // Zeros would make this a `calloc`, which glibc serves far more slowly at this size.
-            words: vec![[0xff; 4]; SMALLEST_WINDOW],
+            words: vec![[0xff; 4]; SMALLEST_STEP],
             filled: 0,
             slack: 0,
+            window: Window::first(0),
             labels: Labels::new(),
             recent: Vec::new(),
             deferred: Vec::new(),
@@ -95,8 +90,7 @@ impl Buffer {
         }
     }
 
-    /// Forgets everything but the target and the memory. All the old words become the first
-    /// window, as each is overwritten before it is code again.
+    /// Forgets everything but the target and the memory.
     #[inline]
     pub fn reset(&mut self) {
         self.labels.reset();
@@ -106,6 +100,7 @@ impl Buffer {
     #[inline]
     fn reset_all_but_labels(&mut self) {
         (self.filled, self.slack) = (0, 0);
+        self.window = Window::first(self.words.len());
         self.recent.clear();
         self.deferred.clear();
         self.late.clear();
@@ -141,12 +136,6 @@ impl Buffer {
     pub fn resume(&mut self, position: Position) {
         debug_assert_eq!(self.filled, position.0);
         self.filled = position.0;
-    }
-
-    /// Whether the window has room for a word.
-    #[inline(always)]
-    pub fn is_open(&self) -> bool {
-        self.filled < self.words.len() || declined()
     }
 
     /// Appends `word` if the window has room for it.
@@ -187,16 +176,10 @@ impl Buffer {
         rest
     }
 
-    /// Whether the window has room for so many bytes.
-    #[inline(always)]
-    pub fn has_room(&self, bytes: u32) -> bool {
-        self.filled + bytes.div_ceil(4) as usize <= self.words.len()
-    }
-
     /// Appends `word` whether the window has room or not.
     #[track_caller]
     pub fn force_put(&mut self, word: u32) {
-        if self.try_put(word) {
+        if self.extend_window(4) && self.try_put(word) {
             return;
         }
         if self.slack != 0 {
@@ -217,10 +200,11 @@ impl Buffer {
         }
         let start = self.cursor() as usize;
         let end = start + len;
-        self.close_window();
+        self.words.truncate(self.filled);
         self.filled = end.div_ceil(4);
         self.slack = (self.filled * 4 - end) as u32;
         self.words.resize(self.filled, [0; 4]);
+        self.close_window();
         Some(&mut self.words.as_flattened_mut()[start..end])
     }
 
@@ -236,36 +220,6 @@ impl Buffer {
             );
         }
         self.error.is_none()
-    }
-
-    /// Lets the fast path append up to the offset `deadline`, or less.
-    pub fn open_window(&mut self, deadline: u32) {
-        if self.error.is_some() || self.slack != 0 {
-            return self.close_window();
-        }
-        let end = self.filled + self.filled.clamp(SMALLEST_WINDOW, LARGEST_WINDOW);
-        let end = end.min(deadline as usize / 4);
-        self.words
-            .resize(end.clamp(self.filled, Code::MAX_SIZE / 4), [0; 4]);
-    }
-
-    /// Widens the first window for about so many words.
-    pub fn widen_first_window(&mut self, words: usize) {
-        if self.filled == 0 && self.error.is_none() {
-            (self.words).resize(words.clamp(SMALLEST_WINDOW, LARGEST_WINDOW), [0; 4]);
-        }
-    }
-
-    /// Cuts the first window down to that of a new buffer, for a sink that has deadlines.
-    #[inline]
-    pub fn narrow_window(&mut self) {
-        self.words.truncate(SMALLEST_WINDOW);
-    }
-
-    /// Makes the next emission take the slow path.
-    #[inline]
-    pub fn close_window(&mut self) {
-        self.words.truncate(self.filled);
     }
 
     /// The instruction at an offset below the cursor.

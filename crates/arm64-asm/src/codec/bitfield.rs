@@ -21,7 +21,8 @@ impl Codec for LeftShiftCodec {
         // `immr` counts down from 0 and `imms`, below it, from its highest value. So one product
         // gives both.
         let (immr, imms, highest) = (&self.1, &self.2, self.0 as u32 - 1);
-        let both = (imms.shift(highest)).wrapping_sub(amount as u32 * (immr.shift(1) + imms.shift(1)));
+        let both =
+            (imms.shift(highest)).wrapping_sub(amount as u32 * (immr.shift(1) + imms.shift(1)));
         Some(word | both & (immr.shift(highest) | imms.shift(highest)))
     }
 

@@ -108,10 +108,8 @@ impl Number {
     /// Moves such a field to where it lies in the word.
     #[inline(always)]
     pub(super) fn shift(&self, field: u32) -> u32 {
-        match self.bits[0] {
-            Bits(lsb, _, 0) => field << lsb,
-            Bits(lsb, _, from) => field.rotate_left(lsb.wrapping_sub(from).into()),
-        }
+        let Bits(lsb, _, from) = self.bits[0];
+        field << lsb.saturating_sub(from) >> from.saturating_sub(lsb)
     }
 
     /// The value in `word`, if it is in the limits.

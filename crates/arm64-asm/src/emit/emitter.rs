@@ -136,7 +136,9 @@ pub trait Emitter: Sink + Sized {
     #[track_caller]
     fn inst(&mut self, word: u32) {
         if !self.buffer_mut().try_put(word) {
-            self.make_room(Room::Instruction(word));
+            if !self.buffer_mut().extend_window(4) {
+                self.make_room(Room::Instruction(word));
+            }
             self.buffer_mut().force_put(word);
         }
     }

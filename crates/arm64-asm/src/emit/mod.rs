@@ -40,8 +40,11 @@ pub fn put_reference(
         (Some(word), Destination::Label(label)) => {
             let loads_ahead =
                 reference == Reference::Literal19 && sink.buffer().offset_of(label).is_none();
+            let has_deadline = sink.has_deadlines();
             loads_ahead && sink.extend_load(word, destination)
-                || sink.buffer_mut().try_put_reference(word, reference, label)
+                || sink
+                    .buffer_mut()
+                    .try_put_reference(word, reference, label, has_deadline)
         }
         _ => false,
     }
@@ -107,7 +110,7 @@ pub fn put_form(sink: &mut dyn Sink, form: &Form, operands: &[Operand]) {
 
 #[track_caller]
 fn make_room_for(sink: &mut dyn Sink, word: u32) {
-    if !sink.buffer().has_room(4) {
+    if !sink.buffer_mut().extend_window(4) {
         sink.make_room(Room::Instruction(word));
     }
 }

@@ -49,6 +49,13 @@ pub trait Sink {
         super::put_form(self, form, operands);
     }
 
+    /// Whether the bookkeeping must see each forward reference before it goes out of reach.
+    #[doc(hidden)]
+    #[inline(always)]
+    fn has_deadlines(&self) -> bool {
+        false
+    }
+
     /// Does the bookkeeping that is due, before something that the window does not cover.
     #[doc(hidden)]
     #[track_caller]

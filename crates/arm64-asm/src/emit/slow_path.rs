@@ -10,6 +10,8 @@ use crate::table::Form;
 
 macro_rules! slow_paths {
     ($($name:ident($($operand:ident: $type:ident),*);)*) => {$(
+        // `cold` gives each of the caller's tests its odds, which keeps this out of the fast path.
+        #[cold]
         #[inline(always)]
         #[track_caller]
         #[allow(clippy::too_many_arguments)]

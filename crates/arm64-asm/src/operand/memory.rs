@@ -140,7 +140,10 @@ impl Mem {
                 shift: Shift::ALL[(about_index >> 1) as usize % 4],
                 amount: amount as i32,
             })),
-            _ => MemMode::Indexed(Index::Extended(Extended::from_numbers(self.added, about_index))),
+            _ => MemMode::Indexed(Index::Extended(Extended::from_numbers(
+                self.added,
+                about_index,
+            ))),
         }
     }
 

@@ -142,7 +142,11 @@ pub(super) const fn is_x(register: Reg) -> u32 {
 /// The register with this code, and the width that the lowest of `bits` says.
 #[inline(always)]
 pub(super) const fn register_of(code: u32, bits: u32) -> Reg {
-    XReg::coded(code).with_width(if bits & 1 != 0 { Width::W64 } else { Width::W32 })
+    XReg::coded(code).with_width(if bits & 1 != 0 {
+        Width::W64
+    } else {
+        Width::W32
+    })
 }
 
 impl Argument for ShiftedImm {
@@ -226,7 +230,11 @@ mod tests {
                 has_parts(base.post_index(value), base, MemMode::PostIndex(value));
             }
             for step in REGISTERS {
-                has_parts(base.post_index(step), base, MemMode::PostIndexRegister(step));
+                has_parts(
+                    base.post_index(step),
+                    base,
+                    MemMode::PostIndexRegister(step),
+                );
             }
             has_parts(base.advancing(), base, MemMode::Advancing);
         }

@@ -90,6 +90,15 @@ pub const fn address(base: XReg, mode: MemMode) -> Mem {
     Mem::new(base, mode)
 }
 
+/// What `address` adds to its base, if that is a constant and the base is not updated.
+#[inline(always)]
+pub const fn plain_offset(address: Mem) -> Option<i64> {
+    match address.kind() {
+        super::memory::kind::OFFSET => Some(address.number()),
+        _ => None,
+    }
+}
+
 /// A keyword, for a parser that has found it in the table.
 pub const fn name(text: &'static &'static str) -> Name {
     Name(text)

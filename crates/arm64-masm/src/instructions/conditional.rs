@@ -2,8 +2,8 @@
 
 use core::fmt::Display;
 
-use arm64_asm::internal::sizes::SameSize;
 use arm64_asm::internal::encode;
+use arm64_asm::internal::sizes::SameSize;
 use arm64_asm::operand::size::GeneralSize;
 use arm64_asm::operand::{Gpr, Operand};
 use arm64_asm::prelude::*;

@@ -7,11 +7,12 @@ use arm64_asm::internal::{Features, encode};
 use arm64_asm::operand::size::{FloatSize, GeneralSize};
 use arm64_asm::operand::{Fpr, Gpr, Lane, Operand};
 use arm64_asm::prelude::*;
+use arm64_bits::sign_extend;
 
 use super::overloads::{Operands, forward, forward_vectors, method, record_as, word_or};
 use super::source::Text;
 use super::{IntoSource, Source};
-use crate::mov_plan::{MovPlan, Recipe, Step};
+use crate::mov_plan::{MovPlan, Step, usual_len};
 use crate::words::{MOVK_W, MOVN_W, MOVZ_W};
 use crate::{AnyReg, MacroAssembler, RawAssembler};
 
@@ -189,30 +190,41 @@ impl RawAssembler {
     }
 
     /// Loads as many of the bits of `value` as `rd` has. It must not be sp.
+    #[inline]
     #[track_caller]
     pub(crate) fn load_constant(&mut self, rd: Reg, value: u64) {
+        match rd.width() {
+            Width::W32 => self.load_sized(rd.w(), value),
+            Width::W64 => self.load_sized(rd.x(), value),
+        }
+    }
+
+    #[inline(never)]
+    #[track_caller]
+    fn load_sized<Size: GeneralSize>(&mut self, rd: Gpr<Size>, value: u64) {
+        let (rd, value) = (rd.untyped(), value & rd.width().mask());
+        let is_plain = !rd.is_zero() && !rd.is_virtual();
+        let len = usual_len(value, rd.width()).filter(|_| is_plain);
+        if !len.is_some_and(|len| {
+            self.buffer
+                .try_put_first(len.into(), usual_moves(rd, value))
+        }) {
+            self.load_step_by_step(rd, value);
+        }
+    }
+
+    #[cold]
+    #[track_caller]
+    fn load_step_by_step(&mut self, rd: Reg, value: u64) {
         if !rd.is_zero() {
             self.follow(rd.x(), &MovPlan::new(value, rd.width()));
         }
     }
 
     /// Emits the steps of `plan`, into a register that is neither sp nor the zero register.
-    #[inline]
     #[track_caller]
     pub(crate) fn follow(&mut self, rd: XReg, plan: &MovPlan) {
         let rd = rd.with_width(plan.width());
-        if let (Recipe::Usual { value, is_negative }, false) = (*plan.recipe(), rd.is_virtual()) {
-            let words = wide_moves(rd, value, is_negative);
-            if self.buffer.try_put_first(plan.len(), words) {
-                return;
-            }
-        }
-        self.follow_step_by_step(rd, plan);
-    }
-
-    #[inline(never)]
-    #[track_caller]
-    fn follow_step_by_step(&mut self, rd: Reg, plan: &MovPlan) {
         for step in plan.steps() {
             match step {
                 Step::Movz { half, shift } => self.movz(rd, imm(half).lsl(shift)),
@@ -238,23 +250,18 @@ impl RawAssembler {
     }
 }
 
-/// The words of a [`Recipe::Usual`]. They are made together and without a branch, as the number
-/// that is needed cannot be predicted.
+/// The words of the [usual plan](usual_len). They are made two at a time and without a branch, as the
+/// number that is needed cannot be predicted.
 #[inline(always)]
-fn wide_moves(rd: Reg, value: u64, is_negative: bool) -> [u32; 4] {
+fn usual_moves(rd: Reg, value: u64) -> [u32; 4] {
+    let pair = |first: u32, second: u32| u64::from(first) | u64::from(second) << 32;
     let register = u32::from(rd.width() == Width::W64) << 31 | u32::from(rd.number());
-    let word = |opcode: u32, value: u64, index: u32| {
-        opcode | register | index << 21 | u32::from((value >> (16 * index)) as u16) << 5
-    };
-    let (opcode, first) = if is_negative {
-        (MOVN_W, !value)
-    } else {
-        (MOVZ_W, value)
-    };
-    [
-        word(opcode, first, 0),
-        word(MOVK_W, value, 1),
-        word(MOVK_W, value, 2),
-        word(MOVK_W, value, 3),
-    ]
+    let operands =
+        |half: u64| (half & 0xffff | (half & 0xffff_0000) << 16) << 5 | pair(register, register);
+    let movk = |halfword: u32| MOVK_W | halfword << 21;
+    let sign = (sign_extend(value, rd.width().bits()) >> 63) as u64;
+    let into_movn = sign & u64::from(MOVZ_W ^ MOVN_W | 0xffff << 5);
+    let low = (pair(MOVZ_W, movk(1)) | operands(value)) ^ into_movn;
+    let high = pair(movk(2), movk(3)) | operands(value >> 32);
+    [low, low >> 32, high, high >> 32].map(|word| word as u32)
 }

@@ -304,6 +304,7 @@ impl MacroAssembler {
     #[inline]
     #[track_caller]
     pub(crate) fn put_literal_load(&mut self, word: u32, literal: Literal) {
+        self.raw.buffer.narrow_window();
         if !put(self, Some(word)) {
             self.inst(word);
             if self.error().is_some() {

@@ -3,11 +3,11 @@
 use core::fmt::{self, Display};
 
 use arm64_asm::ErrorKind;
-use arm64_asm::internal::address;
+use arm64_asm::internal::{address, plain_offset};
 use arm64_asm::operand::{Extend, Index, MemMode, Shift};
 use arm64_asm::prelude::*;
 
-use crate::mov_plan::MovPlan;
+use crate::mov_plan::{MovPlan, usual_len};
 use crate::{MacroAssembler, RawAssembler, Source};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -62,6 +62,7 @@ impl Display for Request {
 }
 
 impl Request {
+    #[cfg_attr(not(debug_assertions), inline(always))]
     fn is_load(&self) -> bool {
         !matches!(
             self.access,
@@ -69,6 +70,7 @@ impl Request {
         )
     }
 
+    #[cfg_attr(not(debug_assertions), inline(always))]
     fn is_pair(&self) -> bool {
         matches!(
             self.transfer,
@@ -77,6 +79,7 @@ impl Request {
     }
 
     /// The binary logarithm of the bytes of each register in memory.
+    #[cfg_attr(not(debug_assertions), inline(always))]
     fn scale(&self) -> u32 {
         match (self.access, self.transfer) {
             (Access::Ldrb | Access::Ldrsb | Access::Strb, _) => 0,
@@ -90,6 +93,7 @@ impl Request {
     }
 
     /// The general registers that are loaded or stored; the zero register where there is none.
+    #[cfg_attr(not(debug_assertions), inline(always))]
     fn general(&self) -> [XReg; 2] {
         match self.transfer {
             Transfer::General(rt) => [rt.x(), XZR],
@@ -99,19 +103,17 @@ impl Request {
     }
 
     /// The registers that make up the address.
+    #[cfg_attr(not(debug_assertions), inline(always))]
     fn address_registers(&self) -> RegList {
-        RegList::from([
-            self.base,
-            match self.mode {
-                MemMode::Indexed(index) => index.register().x(),
-                MemMode::PostIndexRegister(step) => step,
-                _ => XZR,
-            },
-        ])
+        RegList::EMPTY.with(self.base).with(match self.mode {
+            MemMode::Indexed(index) => index.register().x(),
+            MemMode::PostIndexRegister(step) => step,
+            _ => XZR,
+        })
     }
 
     /// Whether an encoding has `offset`; as a step, if `is_step`.
-    #[inline]
+    #[cfg_attr(not(debug_assertions), inline(always))]
     fn fits(&self, offset: i64, is_step: bool) -> bool {
         let scale = self.scale();
         // `&` and `|`, since the parts are unpredictable.
@@ -141,6 +143,7 @@ impl Request {
     }
 
     /// `offset` as a part that one `add` takes, and a rest that the access takes.
+    #[cfg_attr(not(debug_assertions), inline(always))]
     fn split(&self, offset: i64) -> Option<(i64, i64)> {
         let low = offset & 0xfff;
         let rest = if self.fits(low, false) {
@@ -158,48 +161,35 @@ impl Request {
 
 impl MacroAssembler {
     /// The slow path of the inlined methods: the operands need more than one word, or the buffer's
-    /// window is full.
-    #[inline(never)]
+    /// window is full. Each method has a copy, in which the kind of access is a constant.
+    #[cfg_attr(not(debug_assertions), inline(always))]
     #[track_caller]
-    pub(super) fn access_slow_path(
-        &mut self,
-        access: Access,
-        transfer: Transfer,
-        base: XReg,
-        mode: MemMode,
-    ) {
-        let request = Request {
-            access,
-            transfer,
-            base,
-            mode,
-        };
-        let [rt, _] = request.general();
-        match mode {
+    pub(super) fn access_slow_path(&mut self, access: Access, transfer: Transfer, address: Mem) {
+        if let Some(offset) = plain_offset(address) {
+            let base = address.base();
+            let mode = MemMode::Offset(offset);
+            let request = Request {
+                access,
+                transfer,
+                base,
+                mode,
+            };
+            let [rt, _] = request.general();
             // The commonest case needs none of the general one's checks.
-            MemMode::Offset(offset)
-                if !request.is_pair()
-                    && !rt.is_sp()
-                    && !base.is_zero()
-                    && !request.fits(offset, false) =>
+            if !request.is_pair() && !rt.is_sp() && !base.is_zero() && !request.fits(offset, false)
             {
                 let marks = self.raw.buffer.waiting_marks();
                 let target = self.far_offset(&request, offset);
                 self.raw.buffer.move_marks(marks);
-                self.raw.access(access, transfer, target);
+                return self.raw.access(access, transfer, target);
             }
-            _ => self.expand_access(access, transfer, base, mode),
         }
+        self.expand_access(access, transfer, address);
     }
 
     #[track_caller]
-    pub(crate) fn expand_access(
-        &mut self,
-        access: Access,
-        transfer: Transfer,
-        base: XReg,
-        mode: MemMode,
-    ) {
+    pub(super) fn expand_access(&mut self, access: Access, transfer: Transfer, address: Mem) {
+        let (base, mode) = (address.base(), address.mode());
         let request = Request {
             access,
             transfer,
@@ -317,19 +307,23 @@ impl MacroAssembler {
     }
 
     /// A register for the address: a scratch register, or one that the access will load anyway.
-    #[inline]
+    #[cfg_attr(not(debug_assertions), inline(always))]
     #[track_caller]
     fn address_temporary(&mut self, request: &Request) -> XReg {
+        let [rt, rt2] = request.general();
+        let in_use = request.address_registers().with(rt).with(rt2);
+        match (self.free_scratch() - in_use).general().next() {
+            Some(free) => free,
+            None => self.spare_for_address(&{ *request }),
+        }
+    }
+
+    #[cold]
+    #[track_caller]
+    fn spare_for_address(&mut self, request: &Request) -> XReg {
         let live = request.address_registers();
         let is_spare = |&rt: &XReg| request.is_load() && !rt.is_zero() && !live.contains(rt);
-        let transferred = request.general();
-        if let Some(free) = (self.free_scratch() - live - RegList::from(transferred))
-            .general()
-            .next()
-        {
-            return free;
-        }
-        match transferred.into_iter().find(is_spare) {
+        match request.general().into_iter().find(is_spare) {
             // A load that traps must leave its destination as it was.
             Some(spare) if self.waiting_trap_sites().is_empty() => spare,
             _ => self.temporary(self.free_scratch(), None, request),
@@ -337,7 +331,7 @@ impl MacroAssembler {
     }
 
     /// Emits the shortest way to `offset`, and returns the address that is left for the access.
-    #[inline(always)]
+    #[cfg_attr(not(debug_assertions), inline(always))]
     #[track_caller]
     fn far_offset(&mut self, request: &Request, offset: i64) -> Mem {
         let (base, temporary) = (request.base, self.address_temporary(request));
@@ -350,20 +344,28 @@ impl MacroAssembler {
             self.add(temporary, base, offset);
             return temporary.at(0);
         }
-        let (plan, scale) = (MovPlan::new(offset as u64, Width::W64), request.scale());
-        if plan.len() > 1 && scale > 0 && offset.trailing_zeros() >= scale {
-            let scaled = MovPlan::new((offset >> scale) as u64, Width::W64);
-            if scaled.len() < plan.len() {
-                self.raw.follow(temporary, &scaled);
-                return base.at(temporary.lsl(scale));
-            }
+        let scale = request.scale();
+        if scale > 0 && offset.trailing_zeros() >= scale && is_shorter_scaled(offset, scale) {
+            self.raw
+                .load_constant(temporary.untyped(), (offset >> scale) as u64);
+            return base.at(temporary.lsl(scale));
         }
-        self.raw.follow(temporary, &plan);
+        self.raw.load_constant(temporary.untyped(), offset as u64);
         base.at(temporary)
     }
 }
 
+/// Whether `offset` takes fewer moves without its lowest bits, which an index can shift back.
+fn is_shorter_scaled(offset: i64, scale: u32) -> bool {
+    let moves = |value: i64| {
+        let usual = usual_len(value as u64, Width::W64).map(usize::from);
+        usual.unwrap_or_else(|| MovPlan::new(value as u64, Width::W64).len())
+    };
+    moves(offset >> scale) < moves(offset)
+}
+
 impl RawAssembler {
+    #[cfg_attr(not(debug_assertions), inline(always))]
     #[track_caller]
     fn access(&mut self, access: Access, transfer: Transfer, address: Mem) {
         use Transfer::*;

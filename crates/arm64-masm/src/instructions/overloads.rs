@@ -164,4 +164,6 @@ macro_rules! forward_vectors {
     };
 }
 
-pub(super) use {as_assembler, forward, forward_vectors, method, record_as, refuse_bare_vector, word_or};
+pub(super) use {
+    as_assembler, forward, forward_vectors, method, record_as, refuse_bare_vector, word_or,
+};

@@ -8,7 +8,9 @@ use arm64_asm::operand::{
 };
 
 use super::memory::{Access, Transfer};
-use super::overloads::{Operands, forward, forward_vectors, method, record_as, refuse_bare_vector, word_or};
+use super::overloads::{
+    Operands, forward, forward_vectors, method, record_as, refuse_bare_vector, word_or,
+};
 use crate::{AnyReg, MacroAssembler};
 
 /// Each line has an impl's generics, the registers' types, their variant of
@@ -46,7 +48,7 @@ macro_rules! transfers {
                         encode::$encoder(masm.raw.buffer.features(), $($register.untyped(),)* address),
                         <$($size: $bank),*> |$($register: $type,)* address: Mem| {
                             let transfer = Transfer::$variant($($register.untyped()),*);
-                            masm.access_slow_path(Access::$mnemonic, transfer, address.base(), address.mode())
+                            masm.access_slow_path(Access::$mnemonic, transfer, address)
                         }
                     );
                 }
@@ -140,7 +142,7 @@ impl MacroAssembler {
         let Some(access) = access_named(mnemonic, transfer) else {
             return false;
         };
-        self.access_slow_path(access, transfer, address.base(), address.mode());
+        self.expand_access(access, transfer, address);
         true
     }
 }

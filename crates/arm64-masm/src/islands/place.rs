@@ -144,7 +144,7 @@ impl RawAssembler {
         }
 
         island.open(buffer);
-        if !buffer.has_room(4) {
+        if !buffer.extend_window(4) {
             // Only for the island's own words: `place_island` closes it again.
             buffer.open_window(u32::MAX);
         }

@@ -19,7 +19,7 @@ mod shifted;
 #[cfg(test)]
 mod tests;
 
-use arm64_bits::{LogicalImmediate, Width};
+use arm64_bits::{LogicalImmediate, Width, sign_extend};
 
 use halfwords::Halfwords;
 
@@ -51,64 +51,61 @@ pub(crate) enum Step {
 /// The one to four instructions that load a constant.
 #[derive(Clone, Copy, Debug)]
 pub(crate) struct MovPlan {
-    recipe: Recipe,
+    /// After those that are needed come some that are not.
+    steps: [Step; 4],
     len: u8,
     width: Width,
 }
 
-/// The steps of a plan, and after them some that are not needed.
-#[derive(Clone, Copy, Debug)]
-pub(crate) enum Recipe {
-    /// A move for each halfword from the lowest up: `movn` first if the value is negative, and
-    /// `movz` if not. The halfwords that are left out are copies of the sign.
-    Usual {
-        value: u64,
-        is_negative: bool,
-    },
-    Steps([Step; 4]),
-}
+/// The length of the *usual* plan, unless another may be shorter. That has a move for each halfword
+/// from the lowest up: `movn` first if the value is negative, and `movz` if not. The halfwords that are
+/// left out are copies of the sign. `value` must fit `width`.
+#[cfg_attr(not(debug_assertions), inline(always))]
+pub(crate) fn usual_len(value: u64, width: Width) -> Option<u8> {
+    let signed = sign_extend(value, width.bits());
+    let magnitude = (signed ^ signed >> 63) as u64;
+    let uniform = Halfwords::uniform(value);
 
-impl Recipe {
-    #[inline]
-    fn steps(self) -> [Step; 4] {
-        match self {
-            Self::Usual { value, is_negative } => wide_moves(value, is_negative, [0, 16, 32, 48]),
-            Self::Steps(steps) => steps,
-        }
-    }
+    // A constant's size is the one thing to mispredict, so that is tested first. Taking the
+    // rarer sizes off one at a time mispredicts less than halving the range.
+    //
+    // `|` and `&` instead of `||` and `&&`, here and in the other quick tests: their parts are
+    // unpredictable, but their results are nearly always false.
+    let (len, may_be_shorter) = if magnitude >> 48 != 0 {
+        (
+            4,
+            may_take_three_steps(value) | uniform.has_any_of_lowest(4),
+        )
+    } else if magnitude >> 32 != 0 {
+        (3, may_take_two_steps(value) | uniform.has_any_of_lowest(3))
+    } else {
+        let is_long = magnitude >> 16 != 0;
+        let has_shortcut =
+            uniform.has_any_of_lowest(2) | bitmasks::may_be_one_in_two_halfwords(value);
+        // In a W register, `movz` comes before `movn` for the one value that both load.
+        let is_unusual = is_long & has_shortcut | (value == 0xffff_0000);
+        (1 + u8::from(is_long), is_unusual)
+    };
+    (!may_be_shorter).then_some(len)
 }
 
 impl MovPlan {
     /// Plans to load `value` into a register of `width`. At `W32` only its low half counts.
     ///
     /// Where an assembler accepts `mov rd, #value`, the plan is the instruction that it picks.
-    #[inline]
     pub(crate) fn new(value: u64, width: Width) -> Self {
         let value = value & width.mask();
-        let signed = match width {
-            Width::W32 => i64::from(value as i32),
-            Width::W64 => value as i64,
-        };
-        let magnitude = (signed ^ signed >> 63) as u64;
-
-        // A constant's size is the one thing to mispredict, so that is tested first. Taking the
-        // rarer sizes off one at a time mispredicts less than halving the range.
-        if magnitude >> 48 != 0 {
-            return Self::large::<4>(value);
+        match usual_len(value, width) {
+            Some(len) => {
+                let is_negative = sign_extend(value, width.bits()) < 0;
+                Self {
+                    steps: wide_moves(value, is_negative, [0, 16, 32, 48]),
+                    len,
+                    width,
+                }
+            }
+            None => Self::unusual(value, width),
         }
-        if magnitude >> 32 != 0 {
-            return Self::large::<3>(value);
-        }
-        let is_long = magnitude >> 16 != 0;
-        // `|` and `&` instead of `||` and `&&`, here and in the other quick tests: their parts are
-        // unpredictable, but their results are nearly always false.
-        let has_shortcut = Halfwords::uniform(value).has_any_of_lowest(2)
-            | bitmasks::may_be_one_in_two_halfwords(value);
-        // In a W register, `movz` comes before `movn` for the one value that both load.
-        if is_long & has_shortcut | (value == 0xffff_0000) {
-            return Self::unusual(value, width);
-        }
-        Self::usual(value, signed < 0, 1 + u8::from(is_long), width)
     }
 
     /// The plan, if it has at most two steps. Most longer ones are refused without a search.
@@ -131,36 +128,12 @@ impl MovPlan {
     /// The instructions, in order.
     #[inline]
     pub(crate) fn steps(&self) -> impl ExactSizeIterator<Item = Step> + use<> {
-        self.recipe.steps().into_iter().take(self.len())
+        self.steps.into_iter().take(self.len())
     }
 
     #[inline]
     pub(crate) fn len(&self) -> usize {
         self.len.into()
-    }
-
-    #[inline]
-    pub(crate) fn recipe(&self) -> &Recipe {
-        &self.recipe
-    }
-
-    /// Plans a value that has `LEN` halfwords below its sign, three or four.
-    #[inline]
-    fn large<const LEN: u8>(value: u64) -> Self {
-        let may_be_shorter = match LEN {
-            3 => may_take_two_steps(value),
-            _ => may_take_three_steps(value),
-        };
-        if may_be_shorter | Halfwords::uniform(value).has_any_of_lowest(LEN) {
-            return Self::unusual(value, Width::W64);
-        }
-        Self::usual(value, (value as i64) < 0, LEN, Width::W64)
-    }
-
-    #[inline]
-    fn usual(value: u64, is_negative: bool, len: u8, width: Width) -> Self {
-        let recipe = Recipe::Usual { value, is_negative };
-        Self { recipe, len, width }
     }
 
     /// Plans any value that fits `width`.
@@ -178,16 +151,14 @@ impl MovPlan {
 
     fn start(first: Step, width: Width) -> Self {
         Self {
-            recipe: Recipe::Steps([first; 4]),
+            steps: [first; 4],
             len: 1,
             width,
         }
     }
 
     fn then(mut self, step: Step) -> Self {
-        let mut steps = self.recipe.steps();
-        steps[self.len()] = step;
-        self.recipe = Recipe::Steps(steps);
+        self.steps[self.len()] = step;
         self.len += 1;
         self
     }
@@ -226,7 +197,7 @@ impl Plain {
     #[inline]
     fn plan(self) -> MovPlan {
         MovPlan {
-            recipe: Recipe::Steps(wide_moves(self.value, self.inverted, self.written.shifts())),
+            steps: wide_moves(self.value, self.inverted, self.written.shifts()),
             len: self.len(),
             width: self.width,
         }

@@ -114,7 +114,11 @@ fn block(form: &Form, layer: &[&Encoding], constants: &mut Constants) -> String 
         lines.push(format!(
             "let Some(word) = {codec}.encode({name}, word) else {{ break 'row }};"
         ));
-        for rule in first.rules.iter().filter(|rule| last_needed(first, rule) == place) {
+        for rule in first
+            .rules
+            .iter()
+            .filter(|rule| last_needed(first, rule) == place)
+        {
             lines.push(format!(
                 "let Some(word) = {rule}.apply(word) else {{ break 'row }};"
             ));

@@ -12,7 +12,15 @@ const INLINE: &str = "    #[cfg_attr(not(debug_assertions), inline(always))]\n  
 
 /// The types that reach the slow path in machine registers, as they implement `Argument`.
 const ARGUMENTS: [&str; 9] = [
-    "Reg", "FpReg", "Vector", "Imm", "Cond", "Shifted", "Extended", "ShiftedImm", "Mem",
+    "Reg",
+    "FpReg",
+    "Vector",
+    "Imm",
+    "Cond",
+    "Shifted",
+    "Extended",
+    "ShiftedImm",
+    "Mem",
 ];
 
 pub struct Shapes {
@@ -25,7 +33,12 @@ impl Shapes {
     pub fn new(forms: &[&Form], constants: &mut Constants) -> Self {
         let (mut known, mut numbers, mut text) = (HashMap::new(), HashMap::new(), String::new());
         for form in forms {
-            let parts = (parameters(form), encoders::body(form, constants), form.sequel, &form.reference);
+            let parts = (
+                parameters(form),
+                encoders::body(form, constants),
+                form.sequel,
+                &form.reference,
+            );
             let next = known.len() + 1;
             let number = *known.entry(parts).or_insert_with_key(|(parameters, encoding, ..)| {
                 text += &format!(

@@ -37,6 +37,7 @@ pub(super) struct Spelling {
 }
 
 /// A call of one of the methods.
+#[derive(Clone, Copy)]
 struct Request {
     spelling: &'static Spelling,
     rd: Reg,
@@ -62,16 +63,18 @@ impl Display for Request {
 
 /// The constant of an `add` or a `sub` as two that one instruction each takes.
 ///
-/// A signal may come between the two, so sp must not be above live data there.
-fn in_two_steps(request: &Request, value: i64) -> Option<(i64, i64)> {
+/// A signal may come between the two, so sp must not be above live data there. `sets_sp` says that sp
+/// is set from another register.
+#[inline]
+fn in_two_steps(operation: Operation, value: i64, sets_sp: bool) -> Option<(i64, i64)> {
     const STEP: i64 = 4096;
-    let is_lowering = match request.spelling.operation {
+    let is_lowering = match operation {
         Operation::Add => value < 0,
         Operation::Sub => value > 0,
         _ => return None,
     };
     let mut low = value % STEP;
-    if is_lowering && request.rd.is_sp() && !request.rn.is_sp() {
+    if is_lowering && sets_sp {
         // What is just above the result may be live, so the first step goes past it.
         low -= STEP * low.signum();
     }
@@ -82,7 +85,7 @@ fn in_two_steps(request: &Request, value: i64) -> Option<(i64, i64)> {
 impl MacroAssembler {
     /// The slow path of the inlined methods: the operands need more than one word, or the buffer's
     /// window is full.
-    #[inline(never)]
+    #[inline]
     #[track_caller]
     pub(super) fn binary_slow_path(
         &mut self,
@@ -91,22 +94,39 @@ impl MacroAssembler {
         rn: Reg,
         source: Source,
     ) {
-        let is_x = rd.width() == Width::W64 && rn.width() == Width::W64;
-        let has_effect = !rd.is_zero() || spelling.operation.sets_flags();
-        match source {
-            // With room, the caller has found that this is not one word.
-            Source::Constant(value) if is_x && has_effect && self.raw.buffer.has_room(4) => {
-                self.binary_with_constant(
-                    &Request {
-                        spelling,
-                        rd,
-                        rn,
-                        source,
-                    },
-                    value,
-                );
+        match (rd.width(), rn.width(), source) {
+            (Width::W64, Width::W64, Source::Constant(value)) => {
+                self.expand_wide_constant(spelling, rd.x(), rn.x(), value);
             }
             _ => self.expand_binary(spelling, rd, rn, source),
+        }
+    }
+
+    /// The commonest expansion, which needs none of the checks of a source's width.
+    #[inline(never)]
+    #[track_caller]
+    fn expand_wide_constant(
+        &mut self,
+        spelling: &'static Spelling,
+        rd: XReg,
+        rn: XReg,
+        value: i64,
+    ) {
+        let (rd, rn, source) = (rd.untyped(), rn.untyped(), Source::Constant(value));
+        let has_effect = !rd.is_zero() || spelling.operation.sets_flags();
+        // With room, the caller has found that this is not one word.
+        if has_effect && self.raw.buffer.is_open() {
+            self.binary_with_constant(
+                Request {
+                    spelling,
+                    rd,
+                    rn,
+                    source,
+                },
+                value,
+            );
+        } else {
+            self.expand_binary(spelling, rd, rn, source);
         }
     }
 
@@ -145,7 +165,7 @@ impl MacroAssembler {
         }
         match source {
             _ if rd.is_zero() && !operation.sets_flags() => {}
-            Source::Constant(value) => self.binary_with_constant(&request, value),
+            Source::Constant(value) => self.binary_with_constant(request, value),
             _ => self.binary_in_registers(&request, operation, source),
         }
     }
@@ -177,55 +197,72 @@ impl MacroAssembler {
         word.is_some()
     }
 
-    #[inline(always)]
+    #[cfg_attr(not(debug_assertions), inline(always))]
     #[track_caller]
-    fn binary_with_constant(&mut self, request: &Request, value: i64) {
-        let &Request {
+    fn binary_with_constant(&mut self, request: Request, value: i64) {
+        let Request {
             spelling: &Spelling { operation, .. },
             rd,
             rn,
             ..
         } = request;
-        let (width, zero) = (rd.width(), Source::Register(XZR.with_width(rd.width())));
-        if let Some(result) = operation.on_zero(value).filter(|_| rn.is_zero()) {
-            return self.expand_move(rd, Source::Constant((result as u64 & width.mask()) as i64));
-        }
-        if value == 0 {
-            return self.binary_in_registers(request, operation, zero);
-        }
-        if value == -1 {
-            if let Some(complementary) = operation.on_complement() {
-                return self.binary_in_registers(request, complementary, zero);
-            }
-        }
-        if let Some((high, low)) = in_two_steps(request, value) {
-            self.put_binary(operation, rd, rn, Source::Constant(high));
-            self.put_binary(operation, rd, rd, Source::Constant(low));
+        let is_special = rn.number() == 31 || rd.is_sp() || rd.is_virtual() || rn.is_virtual();
+        if (is_special || matches!(value, -1 | 0)) && self.special_constant(&{ request }, value) {
             return;
         }
-        if rd.is_sp() || rn.is_sp() {
-            return self.binary_in_registers(request, operation, Source::Constant(value));
+        if let Some(steps) = in_two_steps(operation, value, false) {
+            return self.put_two_steps(operation, rd, rn, steps);
         }
 
         // Sixteen bits anywhere take one move, as the operation can shift them into place.
-        let shift = value.trailing_zeros();
+        let (width, shift) = (rd.width(), value.trailing_zeros());
         let is_short = (-0x1_0000..=0xffff).contains(&(value >> shift));
         let is_one_halfword = (value as u64 & width.mask()) >> (shift & !15) <= 0xffff;
         let pays = is_short & !is_one_halfword & (shift % 16 != 0) & !operation.uses_carry();
         let shift = if pays { shift } else { 0 };
-        let rm = self.temporary(RegList::EMPTY.with(rn), Some(rd.x()), request);
-        let rm = rm.with_width(width);
-        self.raw.load_constant(rm, (value >> shift) as u64);
-        self.put_binary(
-            operation,
-            rd,
-            rn,
-            if shift == 0 {
-                rm.into()
-            } else {
-                rm.lsl(shift).into()
-            },
-        );
+        let live = RegList::EMPTY.with(rn);
+        let rm = match (self.free_scratch() - live).general().next() {
+            Some(free) => free,
+            None => self.temporary(live, Some(rd.x()), &{ request }),
+        };
+        self.raw
+            .load_constant(rm.with_width(width), (value >> shift) as u64);
+        self.inst(operation.on_numbers(width, [rd, rn, rm.untyped()].map(Reg::number), shift));
+    }
+
+    /// Deals with 0, -1 and the registers that are not x0 to x30, and says if it did. It leaves those
+    /// cases that are like any other.
+    #[cold]
+    #[track_caller]
+    fn special_constant(&mut self, request: &Request, value: i64) -> bool {
+        let (operation, rd, rn) = (request.spelling.operation, request.rd, request.rn);
+        let (width, zero) = (rd.width(), Source::Register(XZR.with_width(rd.width())));
+        let sets_sp = rd.is_sp() && !rn.is_sp();
+        if let Some(result) = operation.on_zero(value).filter(|_| rn.is_zero()) {
+            self.expand_move(rd, Source::Constant((result as u64 & width.mask()) as i64));
+        } else if value == 0 {
+            self.binary_in_registers(request, operation, zero);
+        } else if let Some(complementary) = operation.on_complement().filter(|_| value == -1) {
+            self.binary_in_registers(request, complementary, zero);
+        } else if let Some(steps) = in_two_steps(operation, value, sets_sp) {
+            self.put_two_steps(operation, rd, rn, steps);
+        } else if [rd, rn].iter().any(|it| it.is_sp() || it.is_virtual()) {
+            self.binary_in_registers(request, operation, Source::Constant(value));
+        } else {
+            return false;
+        }
+        true
+    }
+
+    #[inline(never)]
+    #[track_caller]
+    fn put_two_steps(&mut self, operation: Operation, rd: Reg, rn: Reg, (high, low): (i64, i64)) {
+        for (rn, step) in [(rn, high), (rd, low)] {
+            match operation {
+                Operation::Add => self.raw.add(rd, rn, step),
+                _ => self.raw.sub(rd, rn, step),
+            }
+        }
     }
 
     /// Moves into temporaries whichever of the three operands the operation cannot take.

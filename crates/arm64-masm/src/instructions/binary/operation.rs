@@ -1,8 +1,10 @@
 //! The operations on a register and a source, and their one-word encodings.
 
-use arm64_asm::internal::{Features, encode};
+use arm64_asm::Width;
+use arm64_asm::internal::{Features, encode, forms};
 use arm64_asm::operand::{Reg, imm};
 
+use crate::words::{W, opcode};
 use crate::{IntoSource, Source};
 
 macro_rules! operations {
@@ -64,11 +66,40 @@ operations! {
 }
 
 impl Operation {
+    /// The word for three registers that are not sp, by their numbers, with the last shifted left.
+    /// Those that use the carry take no shift.
+    #[inline]
+    pub fn on_numbers(self, width: Width, [rd, rn, rm]: [u8; 3], shift: u32) -> u32 {
+        /// In the order of the variants.
+        const OPCODES: [u32; 16] = [
+            opcode(&forms::ADD_REG_REG_REG, W),
+            opcode(&forms::ADDS_REG_REG_REG, W),
+            opcode(&forms::SUB_REG_REG_REG, W),
+            opcode(&forms::SUBS_REG_REG_REG, W),
+            opcode(&forms::AND_REG_REG_REG, W),
+            opcode(&forms::ANDS_REG_REG_REG, W),
+            opcode(&forms::BIC_REG_REG_REG, W),
+            opcode(&forms::BICS_REG_REG_REG, W),
+            opcode(&forms::ORR_REG_REG_REG, W),
+            opcode(&forms::ORN_REG_REG_REG, W),
+            opcode(&forms::EOR_REG_REG_REG, W),
+            opcode(&forms::EON_REG_REG_REG, W),
+            opcode(&forms::ADC_REG_REG_REG, W),
+            opcode(&forms::ADCS_REG_REG_REG, W),
+            opcode(&forms::SBC_REG_REG_REG, W),
+            opcode(&forms::SBCS_REG_REG_REG, W),
+        ];
+        let fields = u32::from(rd) | u32::from(rn) << 5 | shift << 10 | u32::from(rm) << 16;
+        u32::from(width == Width::W64) << 31 | OPCODES[self as usize] | fields
+    }
+
+    #[inline]
     pub fn sets_flags(self) -> bool {
         use Operation::*;
         matches!(self, Adds | Subs | Ands | Bics | Adcs | Sbcs)
     }
 
+    #[inline]
     pub fn uses_carry(self) -> bool {
         use Operation::*;
         matches!(self, Adc | Adcs | Sbc | Sbcs)
