@@ -43,7 +43,8 @@ pub(crate) const fn declined() -> bool {
 /// What every sink writes to.
 #[derive(Debug)]
 pub struct Buffer {
-    /// The code, and after it the window.
+    /// The code, and after it the window. A window apart from the code would have to be copied, and
+    /// is slower.
     words: Vec<Word>,
     /// The words that hold code, at most `Code::MAX_SIZE / 4`.
     filled: usize,

@@ -4,10 +4,11 @@
 //! literal within reach of what refers to it.
 //!
 //! The buffer's window never passes the *deadline*, the last offset at which that holds, so the
-//! fast path keeps the invariant without knowing of it. At the window's end comes a checkpoint:
+//! fast path keeps the invariant without knowing of it. At the window's limit comes a checkpoint:
 //! the references whose labels are still unbound join a queue by their reach, and if what comes
-//! next would pass the deadline, an island goes first. `queues.rs` argues the deadline. A window
-//! is far shorter than any reach but that of `cbeq` and its kin, which therefore end the window.
+//! next would pass the deadline, an island goes first. `queues.rs` argues the deadline. Whatever
+//! has a deadline narrows the window, to far less than any reach but that of `cbeq` and its kin, which
+//! therefore close it.
 //!
 //! A reference is looked at once when it joins its queue and once when it leaves, so the work for
 //! each does not grow with the number pending. An island takes only those that have used half
