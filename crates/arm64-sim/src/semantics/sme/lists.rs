@@ -140,7 +140,7 @@ fn arithmetic(context: &Context, d: Vectors, n: Vectors, m: Vectors) -> Option<E
     if let Some(function) = float::function(mnemonic) {
         return Some(Box::new(move |fpu, vectors, index, lane| {
             let [d, n, m] = [d, n, m].map(|it| it.element(vectors, index, lane));
-            function(fpu, d, n, m).into()
+            function(fpu, n, m, d).into()
         }));
     }
     let work = Work::of(mnemonic)?;

@@ -13,7 +13,7 @@ use crate::cpu::{Registers, VectorFile};
 use crate::fpu::Fpu;
 use crate::semantics::Operation;
 use crate::semantics::operands::sign_extend;
-use crate::semantics::vector::with_fpu;
+use crate::semantics::vector::{Function, with_fpu};
 
 /// The active elements of a vector.
 #[derive(Clone, Copy)]
@@ -123,7 +123,7 @@ fn float_identity(mnemonic: Mnemonic, fpu: &Fpu) -> u64 {
 /// Floats are reduced by halves, which decides how they round and which NaN prevails.
 fn tree(
     fpu: &mut Fpu,
-    function: float::Function,
+    function: Function,
     leaves: Range<usize>,
     leaf: &dyn Fn(usize) -> u64,
 ) -> u64 {
@@ -133,7 +133,7 @@ fn tree(
     let middle = leaves.start + leaves.len() / 2;
     let low = tree(fpu, function, leaves.start..middle, leaf);
     let high = tree(fpu, function, middle..leaves.end, leaf);
-    function(fpu, 0, low, high)
+    function(fpu, low, high, 0)
 }
 
 /// The last active element, or the one after it. If none is active, the conditional forms keep

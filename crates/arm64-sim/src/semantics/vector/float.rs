@@ -34,7 +34,7 @@ pub(super) fn compile(mnemonic: Mnemonic, operands: &[Operand]) -> Option<Operat
 }
 
 /// A lane of the result from those of the two sources and the addend.
-type Function = fn(&mut Fpu, u64, u64, u64) -> u64;
+pub(in crate::semantics) type Function = fn(&mut Fpu, u64, u64, u64) -> u64;
 
 fn each_lane(
     operands: &[Operand],
@@ -96,7 +96,8 @@ fn arithmetic(mnemonic: Mnemonic, operands: &[Operand]) -> Option<Operation> {
     }
 }
 
-fn rarer_arithmetic(mnemonic: Mnemonic) -> Option<Function> {
+/// The instructions that have no code of their own. SVE takes those of them that it has.
+pub(in crate::semantics) fn rarer_arithmetic(mnemonic: Mnemonic) -> Option<Function> {
     Some(match mnemonic {
         Fnmadd => |fpu, n, m, a| fpu.multiply_add(fpu.negate(a), fpu.negate(n), m),
         Fnmsub => |fpu, n, m, a| fpu.multiply_add(fpu.negate(a), n, m),

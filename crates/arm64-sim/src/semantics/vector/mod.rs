@@ -15,7 +15,7 @@ mod reduce;
 use arm64_disasm::Instruction;
 
 #[cfg(feature = "sve")]
-pub(super) use float::{named_rounding, with_fpu};
+pub(super) use float::{Function, named_rounding, rarer_arithmetic, with_fpu};
 
 use super::Operation;
 

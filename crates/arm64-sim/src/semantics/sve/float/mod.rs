@@ -16,7 +16,7 @@ use super::operands::Operands;
 use crate::fpu::{Format, Fpu};
 use crate::semantics::Operation;
 use crate::semantics::operands::sign_extend;
-use crate::semantics::vector::named_rounding;
+use crate::semantics::vector::{Function, named_rounding, rarer_arithmetic};
 
 pub(super) fn compile(context: &Context) -> Option<Operation> {
     let name = context.name();
@@ -70,7 +70,7 @@ fn lanes(context: &Context, operands: Operands) -> Option<Operation> {
             let function = function(mnemonic)?;
             each!(move |fpu, it, lane| {
                 let (pair, first) = it.pair(lane);
-                function(fpu, 0, pair.get(first), pair.get(first + 1))
+                function(fpu, pair.get(first), pair.get(first + 1), 0)
             })
         }
         Ftmad => each!(|fpu, it, lane| {
@@ -84,65 +84,51 @@ fn lanes(context: &Context, operands: Operands) -> Option<Operation> {
             let function = function(mnemonic)?;
             each!(move |fpu, it, lane| function(
                 fpu,
-                it.d.get(lane),
                 it.n.get(lane),
-                it.m.get(lane)
+                it.m.get(lane),
+                it.d.get(lane)
             ))
         }
     }
 }
 
-/// An element of the result from its old value and those of two sources.
-pub(in crate::semantics) type Function = fn(&mut Fpu, u64, u64, u64) -> u64;
-
 /// The function of an instruction, or the one that a pairwise instruction or a reduction applies.
+/// Its third value is the element that it replaces.
 #[inline(always)]
 pub(in crate::semantics) fn function(mnemonic: Mnemonic) -> Option<Function> {
     Some(match mnemonic {
-        Fadd | Bfadd | Faddp | Faddv | Faddqv | Fadda => |fpu, _, n, m| fpu.add(n, m),
-        Fsub | Fsubr | Bfsub => |fpu, _, n, m| fpu.subtract(n, m),
-        Fmul | Bfmul => |fpu, _, n, m| fpu.multiply(n, m),
-        Fdiv | Fdivr => |fpu, _, n, m| fpu.divide(n, m),
-        Fmulx => |fpu, _, n, m| fpu.multiply_extended(n, m),
-        Fabd => |fpu, _, n, m| {
-            let difference = fpu.subtract(n, m);
-            fpu.absolute(difference)
-        },
-        Fmla | Bfmla => |fpu, d, n, m| fpu.multiply_add(d, n, m),
-        Fmls | Bfmls => |fpu, d, n, m| fpu.multiply_add(d, fpu.negate(n), m),
-        Fnmla => |fpu, d, n, m| fpu.multiply_add(fpu.negate(d), fpu.negate(n), m),
-        Fnmls => |fpu, d, n, m| fpu.multiply_add(fpu.negate(d), n, m),
-        Fmad => |fpu, d, m, a| fpu.multiply_add(a, d, m),
-        Fmsb => |fpu, d, m, a| fpu.multiply_add(a, fpu.negate(d), m),
-        Fnmad => |fpu, d, m, a| fpu.multiply_add(fpu.negate(a), fpu.negate(d), m),
-        Fnmsb => |fpu, d, m, a| fpu.multiply_add(fpu.negate(a), d, m),
-        Fmax | Bfmax | Fmaxp | Fmaxv | Fmaxqv => |fpu, _, n, m| fpu.extreme(n, m, Greater),
-        Fmin | Bfmin | Fminp | Fminv | Fminqv => |fpu, _, n, m| fpu.extreme(n, m, Less),
+        Fadd | Bfadd | Faddp | Faddv | Faddqv | Fadda => |fpu, n, m, _| fpu.add(n, m),
+        Fsub | Fsubr | Bfsub => |fpu, n, m, _| fpu.subtract(n, m),
+        Fmul | Bfmul => |fpu, n, m, _| fpu.multiply(n, m),
+        Fdiv | Fdivr => |fpu, n, m, _| fpu.divide(n, m),
+        Fmla | Bfmla => |fpu, n, m, d| fpu.multiply_add(d, n, m),
+        Fmls | Bfmls => |fpu, n, m, d| fpu.multiply_add(d, fpu.negate(n), m),
+        Fnmla => |fpu, n, m, d| fpu.multiply_add(fpu.negate(d), fpu.negate(n), m),
+        Fnmls => |fpu, n, m, d| fpu.multiply_add(fpu.negate(d), n, m),
+        Fmad => |fpu, m, a, d| fpu.multiply_add(a, d, m),
+        Fmsb => |fpu, m, a, d| fpu.multiply_add(a, fpu.negate(d), m),
+        Fnmad => |fpu, m, a, d| fpu.multiply_add(fpu.negate(a), fpu.negate(d), m),
+        Fnmsb => |fpu, m, a, d| fpu.multiply_add(fpu.negate(a), d, m),
+        Fmax | Bfmax | Fmaxp | Fmaxv | Fmaxqv => |fpu, n, m, _| fpu.extreme(n, m, Greater),
+        Fmin | Bfmin | Fminp | Fminv | Fminqv => |fpu, n, m, _| fpu.extreme(n, m, Less),
         Fmaxnm | Bfmaxnm | Fmaxnmp | Fmaxnmv | Fmaxnmqv => {
-            |fpu, _, n, m| fpu.extreme_number(n, m, Greater)
+            |fpu, n, m, _| fpu.extreme_number(n, m, Greater)
         }
         Fminnm | Bfminnm | Fminnmp | Fminnmv | Fminnmqv => {
-            |fpu, _, n, m| fpu.extreme_number(n, m, Less)
+            |fpu, n, m, _| fpu.extreme_number(n, m, Less)
         }
-        Fclamp | Bfclamp => |fpu, d, low, high| {
+        Fclamp | Bfclamp => |fpu, low, high, d| {
             let raised = fpu.extreme_number(low, d, Greater);
             fpu.extreme_number(raised, high, Less)
         },
-        Fscale => |fpu, _, n, m| fpu.scale(n, sign_extend(m, fpu.format.bits)),
-        Flogb => |fpu, _, n, _| fpu.logarithm(n) as u64,
-        Fabs => |fpu, _, n, _| fpu.absolute(n),
-        Fneg => |fpu, _, n, _| fpu.negate(n),
-        Fsqrt => |fpu, _, n, _| fpu.square_root(n),
-        Frecps => |fpu, _, n, m| fpu.reciprocal_step(n, m),
-        Frsqrts => |fpu, _, n, m| fpu.reciprocal_root_step(n, m),
-        Frecpe => |fpu, _, n, _| fpu.reciprocal_estimate(n),
-        Frsqrte => |fpu, _, n, _| fpu.reciprocal_root_estimate(n),
-        Frecpx => |fpu, _, n, _| fpu.reciprocal_exponent(n),
-        Frinti => |fpu, _, n, _| fpu.round_to_whole(n, fpu.rounding()),
-        Frintx => |fpu, _, n, _| fpu.round_to_whole_and_signal(n),
-        Ftsmul => |fpu, _, n, m| series::starting_value(fpu, n, m),
-        Ftssel => |fpu, _, n, m| series::first_factor(fpu, n, m),
-        Fexpa => |fpu, _, n, _| series::exponential(fpu.format, n),
-        _ => return None,
+        Fscale => |fpu, n, m, _| fpu.scale(n, sign_extend(m, fpu.format.bits)),
+        Flogb => |fpu, n, _, _| fpu.logarithm(n) as u64,
+        Fabs => |fpu, n, _, _| fpu.absolute(n),
+        Fneg => |fpu, n, _, _| fpu.negate(n),
+        Fsqrt => |fpu, n, _, _| fpu.square_root(n),
+        Ftsmul => |fpu, n, m, _| series::starting_value(fpu, n, m),
+        Ftssel => |fpu, n, m, _| series::first_factor(fpu, n, m),
+        Fexpa => |fpu, n, _, _| series::exponential(fpu.format, n),
+        _ => return rarer_arithmetic(mnemonic),
     })
 }
