@@ -1,6 +1,7 @@
 #![doc = include_str!("../README.md")]
 
 mod commands;
+mod features;
 mod input;
 mod listing;
 mod output;

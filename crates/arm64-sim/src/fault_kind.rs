@@ -6,7 +6,9 @@ use arm64_asm::operand::{PReg, VReg, XReg, ZReg};
 use arm64_asm::registers::LR;
 use arm64_disasm::Requirement;
 
-/// What went wrong. Those that name a [`Check`](crate::Check) can be switched off.
+use crate::Check;
+
+/// What went wrong. Those that name a [`Check`] can be switched off.
 ///
 /// A test can build the value that it expects and compare. So variants will be added but will gain
 /// no fields: further detail belongs to [`Fault`](crate::Fault).
@@ -62,14 +64,14 @@ pub enum FaultKind {
         /// What it must be a multiple of.
         alignment: usize,
     },
-    /// [`Check::StackAlignment`](crate::Check::StackAlignment) failed.
+    /// [`Check::StackAlignment`] failed.
     #[error("misaligned sp: {sp:#x} is not a multiple of 16")]
     MisalignedStack {
         /// The stack pointer.
         sp: u64,
     },
-    /// [`Check::CalleeSaved`](crate::Check::CalleeSaved) or
-    /// [`Check::InnerCalls`](crate::Check::InnerCalls) failed.
+    /// [`Check::CalleeSaved`] or
+    /// [`Check::InnerCalls`] failed.
     #[error("callee-saved {register} was {before:#x} at the call, but is {after:#x} at the return{}", advice_on_change(*.register, *.after))]
     CalleeSaved {
         /// The register. Of a vector register only the low 64 bits count.
@@ -79,13 +81,13 @@ pub enum FaultKind {
         /// Its value at the return.
         after: u64,
     },
-    /// [`Check::CallerSaved`](crate::Check::CallerSaved) failed.
+    /// [`Check::CallerSaved`] failed.
     #[error("use of caller-saved {register}, which a host function was free to change{}", advice_on_loss(*.register))]
     CallerSaved {
         /// The register. Of `v8` to `v15` only the upper half is lost.
         register: Register,
     },
-    /// [`Check::Signature`](crate::Check::Signature) failed: an argument or result is missing.
+    /// [`Check::Signature`] failed: an argument or result is missing.
     #[error(
         "use of {register}, which the call did not pass and the code has not written (are the \
          types of the arguments and the result right?)"
@@ -94,7 +96,7 @@ pub enum FaultKind {
         /// The register.
         register: Register,
     },
-    /// [`Check::Signature`](crate::Check::Signature) failed: on Apple's platforms, the code gave
+    /// [`Check::Signature`] failed: on Apple's platforms, the code gave
     /// the host an integer of 8 or 16 bits without extending it.
     #[error(
         "the narrow integer in {register} is not extended to 32 bits, as the convention demands"
@@ -126,7 +128,7 @@ pub enum FaultKind {
     /// the calls that Rust cannot, such as variadic ones.
     #[error("the system gives no executable memory for the code that makes this call")]
     NoCodeMemory,
-    /// [`Check::BelowStackPointer`](crate::Check::BelowStackPointer) failed.
+    /// [`Check::BelowStackPointer`] failed.
     #[error("read of {address:#x}, below sp ({sp:#x}), where a signal handler may have written")]
     BelowStackPointer {
         /// What was read.
@@ -134,22 +136,22 @@ pub enum FaultKind {
         /// The stack pointer.
         sp: u64,
     },
-    /// [`Check::PlatformRegister`](crate::Check::PlatformRegister) failed.
+    /// [`Check::PlatformRegister`] failed.
     #[error("write to x18, which the platform reserves")]
     PlatformRegister,
-    /// [`Check::Flush`](crate::Check::Flush) failed.
+    /// [`Check::Flush`] failed.
     #[error("the instruction was overwritten but not flushed: the next step would be `{missing}`")]
     NotFlushed {
         /// The first step that is missing of `dc cvau`, `dsb`, `ic ivau`, `dsb` and `isb`.
         missing: &'static str,
     },
-    /// [`Check::LandingPads`](crate::Check::LandingPads) failed.
+    /// [`Check::LandingPads`] failed.
     #[error("no BTI landing pad for this kind of branch at {target:#x}")]
     NoLandingPad {
         /// Where the branch goes.
         target: u64,
     },
-    /// [`Check::Authentication`](crate::Check::Authentication) failed.
+    /// [`Check::Authentication`] failed.
     #[error("authentication of the pointer {pointer:#x} with the modifier {modifier:#x} failed")]
     Authentication {
         /// The pointer, with its signature.
@@ -157,7 +159,7 @@ pub enum FaultKind {
         /// The modifier.
         modifier: u64,
     },
-    /// [`Check::ReturnAddress`](crate::Check::ReturnAddress) failed.
+    /// [`Check::ReturnAddress`] failed.
     #[error(
         "endless loop: the call at {call:#x} overwrites x30, and its function returns without \
          restoring it (code that calls needs a frame to keep its return address)"
@@ -166,19 +168,19 @@ pub enum FaultKind {
         /// The address of the call.
         call: u64,
     },
-    /// [`Check::Exclusives`](crate::Check::Exclusives) failed.
+    /// [`Check::Exclusives`] failed.
     #[error(
         "a store came between the exclusive load and this exclusive store, which on some \
          processors then always fails (was a register spilled?)"
     )]
     StoreBetweenExclusives,
-    /// [`Check::Prefix`](crate::Check::Prefix) failed.
+    /// [`Check::Prefix`] failed.
     #[error("misused `movprfx`: the next instruction must {rule}")]
     MisusedPrefix {
         /// What the next instruction fails to do.
         rule: &'static str,
     },
-    /// [`Check::SystemCall`](crate::Check::SystemCall) failed.
+    /// [`Check::SystemCall`] failed.
     #[error("use of {register}, which a system call was free to change")]
     LostInSystemCall {
         /// The register. Of a Z register the lowest 128 bits are kept.
@@ -193,13 +195,13 @@ pub enum FaultKind {
     /// The instruction uses ZA or ZT0.
     #[error("the instruction needs ZA, which is off (is an `smstart` missing?)")]
     NeedsZa,
-    /// [`Check::StreamingMode`](crate::Check::StreamingMode) failed.
+    /// [`Check::StreamingMode`] failed.
     #[error("streaming mode is {} where the host takes over", on_or_off(*.is_on))]
     WrongStreamingMode {
         /// Whether it is on.
         is_on: bool,
     },
-    /// [`Check::StreamingMode`](crate::Check::StreamingMode) failed.
+    /// [`Check::StreamingMode`] failed.
     #[error("ZA is {} where the host takes over", on_or_off(*.is_on))]
     WrongZaState {
         /// Whether it is on.
@@ -215,6 +217,30 @@ pub enum FaultKind {
     /// There is nothing to step or resume.
     #[error("no call has been started")]
     NotStarted,
+}
+
+impl FaultKind {
+    /// The check that finds this, if one does. [`Check::InnerCalls`] finds the same as
+    /// [`Check::CalleeSaved`], which is the answer for both.
+    pub fn check(&self) -> Option<Check> {
+        Some(match self {
+            Self::MisalignedStack { .. } => Check::StackAlignment,
+            Self::CalleeSaved { .. } => Check::CalleeSaved,
+            Self::CallerSaved { .. } => Check::CallerSaved,
+            Self::NoValue { .. } | Self::NotExtended { .. } => Check::Signature,
+            Self::BelowStackPointer { .. } => Check::BelowStackPointer,
+            Self::PlatformRegister => Check::PlatformRegister,
+            Self::NotFlushed { .. } => Check::Flush,
+            Self::NoLandingPad { .. } => Check::LandingPads,
+            Self::Authentication { .. } => Check::Authentication,
+            Self::LostReturnAddress { .. } => Check::ReturnAddress,
+            Self::StoreBetweenExclusives => Check::Exclusives,
+            Self::MisusedPrefix { .. } => Check::Prefix,
+            Self::LostInSystemCall { .. } => Check::SystemCall,
+            Self::WrongStreamingMode { .. } | Self::WrongZaState { .. } => Check::StreamingMode,
+            _ => return None,
+        })
+    }
 }
 
 fn on_or_off(is_on: bool) -> &'static str {

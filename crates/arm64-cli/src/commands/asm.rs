@@ -30,7 +30,7 @@ pub struct Args {
     #[arg(long, value_parser = text::address)]
     address: Option<u64>,
     /// Refuse instructions that need more than ARMv8.0 and these, such as `armv8.2-a,sve`
-    #[arg(long, value_name = "LIST", value_parser = features, allow_hyphen_values = true)]
+    #[arg(long, value_name = "LIST", value_parser = crate::features::beyond_baseline, allow_hyphen_values = true)]
     features: Option<FeatureSet>,
 }
 
@@ -43,11 +43,6 @@ enum Format {
     Elf,
     /// An object for macOS or iOS, from a source in Apple's dialect
     Macho,
-}
-
-/// The list goes on from ARMv8.0's, so that it can take those away too: `-advsimd`.
-pub fn features(list: &str) -> Result<FeatureSet, arm64_cpu::ParseError> {
-    format!("{}, {list}", Target::linux().features()).parse()
 }
 
 pub fn run(args: &Args) -> Result<()> {

@@ -16,7 +16,7 @@ pub struct Args {
     #[arg(long)]
     self_test: bool,
     /// Also try these features, though they were not detected, such as `fcma,sve2`
-    #[arg(long, value_name = "LIST", requires = "self_test")]
+    #[arg(long, value_name = "LIST", requires = "self_test", value_parser = crate::features::parse)]
     features: Option<FeatureSet>,
     /// How the self-test starts itself again for one check
     #[arg(long, hide = true, requires = "self_test", value_parser = Check::named)]

@@ -115,9 +115,48 @@ fn a_function_is_told_what_streaming_mode_clobbers() {
 
 #[test]
 fn a_check_can_be_switched_off() {
-    let below = "ldur x0, [sp, #-8]; ret";
-    assert!(arm64(&["run"], below).failure().contains("below sp"));
-    arm64(&["run", "--no-check", "below-stack-pointer"], below).text();
+    let inner = "mov x9, x30; mov x10, x19; bl 1f; mov x19, x10; ret x9; 1: mov x19, #0; ret";
+    for (options, source) in [
+        (&[][..], "ldur x0, [sp, #-8]; ret"),
+        (&[], "str x0, [sp, #-8]!; ldr x0, [sp], #8; ret"),
+        (&[], "mov x19, #0; ret"),
+        (
+            &[],
+            "adr x1, 1f; ldxr x0, [x1]; str x0, [sp, #8]; stxr w2, x0, [x1]; ret; .balign 8; 1: .quad 0",
+        ),
+        (&[], "smstart za; ret"),
+        (&["--platform", "apple"], "mov x18, #0; ret"),
+        (&["--check", "inner-calls"], inner),
+    ] {
+        let command = [&["run"], options].concat();
+        let message = arm64(&command, source).failure();
+        let advice = message
+            .lines()
+            .last()
+            .unwrap()
+            .split('`')
+            .nth(1)
+            .expect(source);
+        arm64(&[command, advice.split(' ').collect()].concat(), source).text();
+    }
+    let message = arm64(&["run"], "ldr x0, [x0]").failure();
+    assert!(!message.contains("--no-check"), "{message}");
+}
+
+#[test]
+fn an_unknown_feature_gets_a_suggestion() {
+    for (list, suggestion) in [
+        ("sme2,sme-fa64", Some("sme_fa64")),
+        ("-crc", Some("crc32")),
+        ("sve2-bitperm", Some("sve_bitperm")),
+        ("armv8.2a", Some("armv8.2-a")),
+        ("avx512", None),
+    ] {
+        let outcome = arm64(&["run", "--features", list], "");
+        assert_eq!(outcome.status, Some(2));
+        let message = outcome.stderr;
+        assert_eq!(message.split('`').nth(1), suggestion, "{message}");
+    }
 }
 
 #[test]

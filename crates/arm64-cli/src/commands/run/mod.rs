@@ -139,8 +139,8 @@ fn finish(mut sim: Simulator, settings: &Settings, trace: &Trace) -> Result<Exit
         trace.follow(&mut sim);
     }
     let ending = match settings.gdb {
-        Some(port) => debug(&mut sim, port),
-        None => sim.resume().map_err(Into::into),
+        Some(port) => debug(&mut sim, port, settings),
+        None => sim.resume().map_err(|fault| settings.explain(&fault)),
     };
     trace.flush().context("cannot write the trace")?;
     match ending? {
@@ -161,10 +161,13 @@ fn finish(mut sim: Simulator, settings: &Settings, trace: &Trace) -> Result<Exit
     }
 }
 
-fn debug(sim: &mut Simulator, port: u16) -> Result<Event> {
+fn debug(sim: &mut Simulator, port: u16, settings: &Settings) -> Result<Event> {
     let server =
         gdb::Server::bind(port).with_context(|| format!("cannot listen on port {port}"))?;
     let address = server.address();
     writeln!(io::stderr(), "waiting for GDB: target remote {address}")?;
-    Ok(server.serve(sim)?)
+    server.serve(sim).map_err(|error| match error {
+        gdb::Error::Fault(fault) => settings.explain(&fault),
+        other => other.into(),
+    })
 }

@@ -3,8 +3,9 @@
 use std::ffi::OsString;
 use std::path::PathBuf;
 
+use anyhow::anyhow;
 use arm64_asm::{Feature, FeatureSet, Platform, Target};
-use arm64_sim::{Check, Options, Simulator, VectorLength, linux};
+use arm64_sim::{Check, Fault, Options, Simulator, VectorLength, linux};
 use clap::builder::{PossibleValuesParser, TypedValueParser};
 use clap::error::ErrorKind;
 use clap::{CommandFactory, Parser};
@@ -45,7 +46,7 @@ pub struct Settings {
     #[arg(long, value_name = "COUNT")]
     pub fuel: Option<u64>,
     /// Simulate a processor with only ARMv8.0 and these, such as `armv8.2-a,cssc`
-    #[arg(long, value_name = "LIST", value_parser = crate::commands::asm::features, allow_hyphen_values = true)]
+    #[arg(long, value_name = "LIST", value_parser = crate::features::beyond_baseline, allow_hyphen_values = true)]
     features: Option<FeatureSet>,
     /// The length of SVE's vectors: a multiple of 128, up to 2048
     #[arg(long, value_name = "BITS", default_value = "256")]
@@ -117,6 +118,22 @@ impl Settings {
     /// the simulator has.
     pub fn for_elf(&self) -> Options {
         self.adjust(linux::options(self.features.unwrap_or(SIMULATED)))
+    }
+
+    /// The fault's message, with the option that would let the code go on.
+    pub fn explain(&self, fault: &Fault) -> anyhow::Error {
+        let found_by = |check| match (check, fault.kind().check()) {
+            // The two find the same.
+            (Check::InnerCalls, Some(Check::CalleeSaved)) => self.check.contains(&check),
+            (_, other) => other == Some(check),
+        };
+        let options = (CHECKS.into_iter())
+            .filter(|&(_, check)| found_by(check) && !self.no_check.contains(&check))
+            .map(|(name, _)| format!("--no-check {name}"));
+        match Vec::from_iter(options).join(" ") {
+            none if none.is_empty() => anyhow!("{fault}"),
+            options => anyhow!("{fault}\n  `{options}` turns this check off"),
+        }
     }
 
     fn adjust(&self, options: Options) -> Options {
