@@ -9,9 +9,16 @@ use crate::{FaultKind, Registers};
 /// Why simulated code stopped, where, and in what state.
 ///
 /// It prints as the cause and, on a second line, the address, symbol, instruction and source line.
+/// If a clobbered register was used through a copy, a third line has the move that copied it.
 #[derive(thiserror::Error)]
-#[error("{}\n  at {}", .0.kind, .0.location)]
 pub struct Fault(Box<Details>);
+
+impl Display for Fault {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "{}\n  at {}", self.0.kind, self.0.location)?;
+        (self.0.copied_at.iter()).try_for_each(|at| write!(f, "\n  through a copy made at {at}"))
+    }
+}
 
 impl Clone for Fault {
     // It is not inlined, for the same reason as `new`.
@@ -27,6 +34,7 @@ static_assertions::assert_impl_all!(Fault: Send, Sync);
 struct Details {
     kind: FaultKind,
     location: CodeLocation,
+    copied_at: Option<CodeLocation>,
     registers: Registers,
 }
 
@@ -65,8 +73,14 @@ impl Fault {
         Self(Box::new(Details {
             kind,
             location,
+            copied_at: None,
             registers: registers.clone(),
         }))
+    }
+
+    pub(crate) fn with_copy_at(mut self, location: Option<CodeLocation>) -> Self {
+        self.0.copied_at = location;
+        self
     }
 
     /// One from before any code has run.

@@ -18,7 +18,8 @@ pub enum Check {
     CalleeSaved,
     /// So does code that generated code calls. Many compilers have a convention of their own there.
     InnerCalls,
-    /// Nothing uses a register or the flags that a host function was free to change.
+    /// Nothing uses a register or the flags that a host function was free to change. To save or
+    /// move such a register is no use, but to use the copy is.
     CallerSaved,
     /// Code agrees with the types of the host's call and of host functions. Nothing uses one of
     /// `x0` to `x8` and `v0` to `v7` that was neither passed, set by hand nor written, not even as

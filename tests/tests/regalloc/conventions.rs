@@ -2,8 +2,9 @@
 
 use std::ptr;
 
+use arm64_masm::asm::abi::CALLEE_SAVED;
 use arm64_regalloc::prelude::*;
-use arm64_tests::machine::{Program, State, install, target};
+use arm64_tests::machine::{Program, State, host_function, install, target};
 
 use CType::{F32, F64, I8, I32, I64, U16, V128};
 
@@ -232,13 +233,50 @@ impl Shape {
         asm.finish().unwrap()
     }
 
+    /// Calls x17 just after a host function, so that the simulator's checks take every register
+    /// for clobbered that is neither an argument nor callee-saved.
+    fn caller_after_host_function(&self) -> Program {
+        extern "C-unwind" fn nothing() {}
+        let host = host_function(nothing as extern "C-unwind" fn());
+        let locations = locate(self.parameters, self.rules.arguments).0;
+        let live = [&locations[..], &[Location::General(X17)]].concat();
+        Program::new(|masm| {
+            masm.set_has_frame(true);
+            for &location in &live {
+                match location {
+                    Location::General(register) => masm.raw().str(register, SP.pre_index(-16)),
+                    Location::Vector(register) => masm.raw().str(register.q(), SP.pre_index(-16)),
+                    Location::Stack(_) => {}
+                }
+            }
+            masm.mov(X0, imm(host));
+            masm.raw().blr(X0);
+            for &location in live.iter().rev() {
+                match location {
+                    Location::General(register) => masm.raw().ldr(register, SP.post_index(16)),
+                    Location::Vector(register) => masm.raw().ldr(register.q(), SP.post_index(16)),
+                    Location::Stack(_) => {}
+                }
+            }
+            masm.raw().blr(X17);
+        })
+    }
+
     /// Calls `function` from `before`, checks that it keeps what it must, and gives its results.
     ///
     /// # Safety
     ///
     /// The function must have this shape, and touch only memory that the test may touch.
-    pub unsafe fn call(&self, function: u64, before: &State, arguments: &[u128]) -> Vec<u128> {
+    pub unsafe fn call(
+        &self,
+        function: u64,
+        before: &State,
+        arguments: &[u128],
+        follows_host_function: bool,
+    ) -> Vec<u128> {
         thread_local! {
+            static AFTER_HOST: Vec<Program> =
+                SHAPES.iter().map(Shape::caller_after_host_function).collect();
             static CALLER: Program = Program::new(|masm| {
                 masm.set_has_frame(true);
                 masm.raw().blr(X17);
@@ -262,18 +300,26 @@ impl Shape {
                 Location::Stack(offset) => unsafe { stack(offset).write_unaligned(value) },
             }
         }
+        let index = SHAPES.iter().position(|it| ptr::eq(it, self)).unwrap();
         let canary = stack(self.stack_bytes());
         // SAFETY: as above, and the caller's promise.
         let after = unsafe {
             canary.write(JUNK.into());
-            let after = CALLER.with(|caller| caller.run(&before));
+            let after = match follows_host_function {
+                true => AFTER_HOST.with(|callers| callers[index].run(&before)),
+                false => CALLER.with(|caller| caller.run(&before)),
+            };
             assert_eq!(canary.read(), JUNK.into(), "the caller's frame");
             after
         };
-        for register in self.rules.preserved.general().chain([FP, SP]) {
+        let known = match follows_host_function {
+            true => self.rules.preserved & CALLEE_SAVED,
+            false => self.rules.preserved,
+        };
+        for register in known.general().chain([FP, SP]) {
             assert_eq!(after.get(register), before.get(register), "{register}");
         }
-        for number in self.rules.preserved.vector().map(VReg::number) {
+        for number in known.vector().map(VReg::number) {
             let low = |state: &State| state.v[usize::from(number)] as u64;
             assert_eq!(low(&after), low(&before), "d{number}");
         }

@@ -9,6 +9,7 @@ mod every_row;
 #[path = "../masm_sve/host.rs"]
 mod host;
 mod notes;
+mod own_conventions;
 mod physical_only;
 mod pools;
 mod programs;

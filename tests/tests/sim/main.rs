@@ -5,6 +5,7 @@ mod by_value;
 mod calls;
 mod checks;
 mod compiled_c;
+mod copies;
 mod coverage;
 mod debugging;
 #[cfg(target_arch = "aarch64")]

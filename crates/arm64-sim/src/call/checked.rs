@@ -5,7 +5,7 @@ use arm64_asm::abi::Storage;
 use arm64_asm::operand::Extend;
 
 use super::transfer::{Medium, extended};
-use crate::cpu::{Cpu, General, Mask, POISON};
+use crate::cpu::{Cpu, General, Mask, POISON, Part};
 use crate::fault_kind::{Trap, trap};
 use crate::{Check, FaultKind, Register};
 
@@ -13,6 +13,16 @@ fn mask(storage: Storage) -> u64 {
     match storage {
         Storage::General(register) => Mask::general(register.number()),
         Storage::Vector(register) => Mask::vector(register.number()),
+        Storage::Stack(_) => 0,
+    }
+}
+
+/// The parts of its register that a value of `size` bytes takes.
+fn parts(storage: Storage, size: usize) -> u128 {
+    match storage {
+        Storage::General(register) => Part(register.number()).bit(),
+        Storage::Vector(register) if size <= 8 => Part::half(register.number(), false).bit(),
+        Storage::Vector(register) => Part::whole(register.number()),
         Storage::Stack(_) => 0,
     }
 }
@@ -59,6 +69,7 @@ impl Medium for Cpu {
         let registers = &mut self.registers;
         registers.alerts &= !mask(storage);
         registers.set_by_hand &= !mask(storage);
+        registers.copies.forget(parts(storage, size));
         match storage {
             Storage::General(register) => registers.write(register.into(), bits as u64),
             Storage::Vector(register) => registers.set_v(register.number(), bits),
@@ -71,6 +82,7 @@ impl Medium for Cpu {
 
     fn get(&mut self, storage: Storage, size: usize, extend: Option<Extend>) -> Result<u128, Trap> {
         self.registers.require_intact(mask(storage))?;
+        self.refuse(self.copy_in(parts(storage, size)))?;
         match storage {
             Storage::General(register) => {
                 let bits = self.registers.read(register.into()).into();
@@ -83,7 +95,11 @@ impl Medium for Cpu {
                 Ok(bits)
             }
             Storage::Vector(register) => Ok(self.registers.v(register.number())),
-            Storage::Stack(offset) => self.load_sized(self.stack_argument(offset), size),
+            Storage::Stack(offset) => {
+                let mut bytes = [0; 16];
+                self.read_memory(self.stack_argument(offset), &mut bytes[..size])?;
+                Ok(u128::from_le_bytes(bytes))
+            }
         }
     }
 
@@ -92,6 +108,7 @@ impl Medium for Cpu {
     }
 
     fn read_memory(&mut self, address: u64, bytes: &mut [u8]) -> Result<(), Trap> {
-        self.read(address, bytes)
+        self.read(address, bytes)?;
+        self.refuse(self.copy_on_stack(address..address.saturating_add(bytes.len() as u64)))
     }
 }

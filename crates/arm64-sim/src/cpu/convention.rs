@@ -26,8 +26,8 @@ pub(crate) struct Preserved {
 impl Preserved {
     pub fn of(registers: &Registers) -> Self {
         Self {
-            x: array::from_fn(|place| registers.read(General::x(19 + place as u8))),
-            d: array::from_fn(|place| registers.v(8 + place as u8) as u64),
+            x: array::from_fn(|index| registers.read(General::x(19 + index as u8))),
+            d: array::from_fn(|index| registers.v(8 + index as u8) as u64),
             sp: registers.sp(),
         }
     }
@@ -92,7 +92,7 @@ impl InnerCalls {
         // at the same depth.
         let sp = registers.sp();
         let alive = self.0.iter().rposition(|(_, call)| call.sp >= sp);
-        self.0.truncate(alive.map_or(0, |place| place + 1));
+        self.0.truncate(alive.map_or(0, |index| index + 1));
         let mut siblings = self.0.iter().rev().take_while(|(_, call)| call.sp == sp);
         if let Some(above) = siblings.position(|&(address, _)| address == returns_to) {
             self.0.truncate(self.0.len() - 1 - above);
@@ -104,11 +104,11 @@ impl InnerCalls {
     }
 
     pub fn leave(&mut self, returns_to: u64, registers: &Registers) -> Result<(), Trap> {
-        let Some(place) = self.0.iter().rposition(|call| call.0 == returns_to) else {
+        let Some(index) = self.0.iter().rposition(|call| call.0 == returns_to) else {
             return Ok(());
         };
-        let (_, preserved) = self.0[place];
-        self.0.truncate(place);
+        let (_, preserved) = self.0[index];
+        self.0.truncate(index);
         preserved.verify(registers)
     }
 }

@@ -2,6 +2,7 @@
 
 mod access;
 mod convention;
+mod copies;
 #[cfg(feature = "sme")]
 pub(crate) mod matrix;
 mod registers;
@@ -10,12 +11,14 @@ pub(crate) mod scalable;
 mod usage;
 mod vectors;
 
+use std::cell::Cell;
 use std::collections::BTreeSet;
 
 pub(crate) use convention::{InnerCalls, POISON, Preserved};
+pub(crate) use copies::{Copies, Holder, Origin, Part};
 pub use registers::Registers;
 pub(crate) use registers::{General, Mask, Slot};
-pub(crate) use usage::Usage;
+pub(crate) use usage::{Sources, Usage, is_push, operands_of_move, parts_read};
 pub(crate) use vectors::{Segment, VectorFile};
 #[cfg(feature = "sve")]
 pub(crate) use {usage::ignores_operand, vectors::Row};
@@ -36,6 +39,8 @@ pub(crate) struct Cpu {
     /// Whether there has been a store since the last exclusive load.
     pub has_stored: bool,
     pub inner_calls: InnerCalls,
+    /// The copy of a clobbered register whose use is the fault that is on its way out.
+    pub refused_copy: Cell<Option<Origin>>,
     /// Addresses after calls, whose code was found to return with x30 as the call left it.
     pub endless_returns: BTreeSet<u64>,
     /// Whether the user has asked for a pause before the next instruction.
@@ -69,6 +74,7 @@ impl Cpu {
             has_stored: false,
             endless_returns: BTreeSet::new(),
             inner_calls: InnerCalls::default(),
+            refused_copy: Cell::new(None),
             must_pause: false,
             context: Context::default(),
         }

@@ -10,6 +10,7 @@ use arm64_asm::registers::SP;
 #[cfg(feature = "sme")]
 use super::matrix::MatrixState;
 use super::vectors::VectorFile;
+use super::{Copies, Part};
 use crate::Register;
 use crate::fpu::Controls;
 
@@ -111,6 +112,13 @@ impl Mask {
         1 << (32 + number % 32)
     }
 
+    /// The registers whose alerts concern a set of [`Part`]s.
+    pub const fn of_parts(parts: u128) -> u64 {
+        const PRESERVED_HALVES: u64 = 0xff00 << 32;
+        let lower = parts as u64 & (Self::CALLER_SAVED | Self::FLAGS | Self::VECTORS);
+        lower & !PRESERVED_HALVES | ((parts >> 64) as u64) << 32
+    }
+
     /// The lowest register in `mask`.
     pub fn first(mask: u64) -> Register {
         let list = RegList::from_masks(mask as u32 & !(Self::FLAGS as u32), (mask >> 32) as u32);
@@ -140,6 +148,7 @@ pub struct Registers {
     pub(crate) clobbered_on_entry: u64,
     /// A [`Mask`]: the registers that the user has set, which the host's call leaves alone.
     pub(crate) set_by_hand: u64,
+    pub(crate) copies: Copies,
 }
 
 impl Registers {
@@ -159,6 +168,7 @@ impl Registers {
             alerts: 0,
             clobbered_on_entry: 0,
             set_by_hand: 0,
+            copies: Copies::default(),
         };
         for number in 19..29 {
             registers.x[number] = UNLIKELY + number as u64;
@@ -203,6 +213,7 @@ impl Registers {
     pub fn set<Size: GeneralSize>(&mut self, register: Gpr<Size>, value: u64) {
         self.alerts &= !Mask::general(register.number());
         self.set_by_hand |= Mask::general(register.number());
+        self.copies.forget(Part(register.number()).bit());
         self.write(register.into(), value);
     }
 
@@ -215,6 +226,7 @@ impl Registers {
     pub fn set_vector(&mut self, register: VReg, value: u128) {
         self.alerts &= !Mask::vector(register.number());
         self.set_by_hand |= Mask::vector(register.number());
+        self.copies.forget(Part::whole(register.number()));
         self.set_v(register.number(), value);
     }
 

@@ -10,6 +10,7 @@
 
 mod authentication;
 mod branch;
+mod clobbered;
 mod extensions;
 mod fast;
 mod integer;
@@ -29,6 +30,7 @@ use arm64_disasm::{Instruction, Undefined, decode, decode_without_aliases};
 #[cfg(feature = "traps")]
 pub(crate) use authentication::{sign_return_address, strip as strip_signature};
 pub(crate) use branch::{Branch, landing_pad, require_landing_pad};
+pub(crate) use clobbered::check_use;
 pub(crate) use integer::fuse;
 pub(crate) use return_address::note_if_endless;
 

@@ -9,7 +9,7 @@ use arm64_asm::abi::{CType, Locator, Signature};
 use super::Simulator;
 use super::run::Position;
 use crate::call::{Callback, Medium, Request, check_length};
-use crate::cpu::{General, Mask, Preserved};
+use crate::cpu::{Copies, General, Mask, Preserved};
 use crate::fault_kind::Trap;
 use crate::memory::HOST_FUNCTIONS;
 use crate::semantics::{Branch, require_landing_pad};
@@ -238,6 +238,8 @@ impl Simulator {
         };
         if self.callback.is_some() || self.started.is_some() {
             registers.write(General::SP, registers.sp().wrapping_sub(HOST_FRAME));
+        } else {
+            registers.copies = Copies::default();
         }
         registers.write(General::LR, RETURN_ADDRESS);
         registers.reset_alerts();
@@ -388,6 +390,7 @@ impl Simulator {
                 .clobber_caller_saved(options.target.platform());
             #[cfg(feature = "sve")]
             cpu.clobber_scalable_state();
+            cpu.note_copies(&[]);
         } else {
             // The function may have written those that the host's call left without a value.
             cpu.registers.alerts &= !Mask::ARGUMENTS;

@@ -1,6 +1,5 @@
 //! From the words in memory to blocks in the cache.
 
-use arm64_asm::operand::{MemMode, Operand};
 use arm64_disasm::Instruction;
 
 use super::Simulator;
@@ -75,11 +74,11 @@ impl Simulator {
         let operation = semantics::compile(&instruction, Site { pc, options })?;
         #[cfg(feature = "sve")]
         semantics::sve::check_prefix(&instruction, pc, &self.cpu)?;
+        #[cfg_attr(not(feature = "sme"), expect(unused_mut))]
         let mut usage = Usage::of(&instruction);
         #[cfg(feature = "sme")]
         {
-            usage.reads |=
-                semantics::sme::forbidding_modes(&instruction, options.target.features());
+            usage.uses |= semantics::sme::forbidding_modes(&instruction, options.target.features());
         }
         if usage.writes & Mask::general(18) != 0
             && options.checks(Check::PlatformRegister)
@@ -87,15 +86,6 @@ impl Simulator {
         {
             return trap(FaultKind::PlatformRegister);
         }
-        if is_push(&instruction) {
-            usage.stores = 0;
-        }
         Ok((instruction, operation, usage))
     }
-}
-
-/// Whether a store would go to a stack, wherever that is.
-fn is_push(instruction: &Instruction) -> bool {
-    matches!(instruction.operands().last(), Some(Operand::Mem(to))
-        if to.base().is_sp() || matches!(to.mode(), MemMode::PreIndex(..0)))
 }

@@ -77,6 +77,8 @@ impl Simulator {
         } else {
             self.position.previous_pc
         });
+        let origin = (self.cpu.refused_copy.take()).filter(|origin| origin.kind == kind);
         Fault::new(kind, location, &self.cpu.registers)
+            .with_copy_at(origin.map(|origin| self.location(origin.pc)))
     }
 }

@@ -6,17 +6,15 @@
 //! and what cannot be decoded. An instruction that changes code or makes a watched access raises
 //! [`Mask::ATTENTION`], and so ends the run before the next.
 
-use arm64_asm::operand::Operand;
-
 use super::Simulator;
 use super::calls::RETURN_ADDRESS;
 use super::hooks::Due;
 use super::sharing::Sharing;
-use crate::cpu::{Cpu, Mask, Usage};
+use crate::cpu::{Cpu, Holder, Mask, Origin};
 use crate::fault_kind::Trap;
 use crate::memory::HOST_FUNCTIONS;
-use crate::threaded::{Cache, End, Extent, Outcome, Start};
-use crate::{Event, Fault, FaultKind};
+use crate::threaded::{Block, Cache, End, Extent, Outcome, Start};
+use crate::{Event, Fault, FaultKind, Registers, semantics};
 
 /// How far the code has come.
 #[derive(Clone, Copy)]
@@ -181,17 +179,19 @@ impl Simulator {
             }
 
             let (alerts, fuel) = (cpu.registers.alerts, self.limit - self.executed);
-            if alerts & block.needs() != 0 || fuel < block.length() {
+            if needs_checks(block, &cpu.registers) || fuel < block.length() {
                 return Ok(Halt::Slow(block.length()));
             } else if due == Due::None {
                 return Ok(Halt::Slow(1));
             }
             // A block that overwrites clobbered registers runs alone, to see how far it gets.
             let ends_alerts = alerts & block.watches() != 0;
+            // So does any while there are copies of such registers, which no branch looks for.
+            let runs_alone = ends_alerts || cpu.registers.copies.watches != 0;
             let start = Start {
                 block,
                 skips_prologue: due != Due::All,
-                fuel: if ends_alerts { block.length() } else { fuel },
+                fuel: if runs_alone { block.length() } else { fuel },
                 changes: sharing.map(Sharing::seen),
             };
             let outcome = self.cache.run(start, cpu);
@@ -220,9 +220,10 @@ impl Simulator {
             self.decode_single(pc)?;
         }
         let block = self.cache.get(pc, Extent::Single).expect("it is decoded");
-        if block.needs() & self.cpu.registers.alerts != 0 {
-            self.check_use_of_clobbered_registers(pc)?;
-        }
+        let copies = match needs_checks(block, &self.cpu.registers) {
+            true => Some(self.check_use_of_clobbered_registers(pc)?),
+            false => None,
+        };
 
         let before = self.observe_before(pc);
         let start = Start {
@@ -237,6 +238,9 @@ impl Simulator {
             return Err(kind);
         }
         self.cpu.registers.alerts &= !block.overwritten_by(1);
+        if let Some(copies) = copies {
+            self.cpu.note_copies(&copies);
+        }
         if let Some(before) = before {
             self.observe_after(before);
         }
@@ -244,16 +248,16 @@ impl Simulator {
         Ok(())
     }
 
-    /// Code may save a register on the stack without knowing whether it is live.
-    fn check_use_of_clobbered_registers(&self, pc: u64) -> Result<(), Trap> {
-        let (instruction, registers) = (self.instruction_at(pc)?, &self.cpu.registers);
+    /// Gives the copies of clobbered registers that the instruction will make.
+    fn check_use_of_clobbered_registers(&self, pc: u64) -> Result<Vec<(Holder, Origin)>, Trap> {
+        let instruction = self.instruction_at(pc)?;
         #[cfg(feature = "sme")]
-        crate::semantics::sme::require_allowed_mode(&instruction, &self.cpu)?;
-        let usage = Usage::of(&instruction);
-        registers.require_intact(usage.reads)?;
-        match instruction.operands().last() {
-            Some(Operand::Mem(to)) if self.cpu.is_on_a_stack(registers.get(to.base())) => Ok(()),
-            _ => registers.require_intact(usage.stores),
-        }
+        semantics::sme::require_allowed_mode(&instruction, &self.cpu)?;
+        semantics::check_use(&instruction, pc, &self.cpu)
     }
+}
+
+/// Whether the block may meet a clobbered register or a copy of one, or be in the wrong mode.
+fn needs_checks(block: Block, registers: &Registers) -> bool {
+    block.needs() & registers.alerts | block.touches() & registers.copies.watches != 0
 }

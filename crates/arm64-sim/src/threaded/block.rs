@@ -46,6 +46,8 @@ struct Details {
     region: u64,
     /// The registers that it uses before it has overwritten them: a [`Mask`].
     needs: u64,
+    /// As in [`Usage`].
+    touches: u64,
     /// The units that the hooks on the block take, before the first instruction's nodes.
     prologue: usize,
     ends_with_branch: bool,
@@ -116,9 +118,10 @@ impl Draft {
     pub fn add_instruction(&mut self, operation: Operation, usage: Usage) {
         self.details.ends_with_branch = operation.is_branch();
         self.add_hook(operation);
-        let (details, used) = (&mut self.details, usage.reads | usage.stores);
+        let (details, used) = (&mut self.details, usage.uses);
         let overwritten = details.instructions.last().map_or(0, |it| it.overwritten);
         details.needs |= used & !overwritten;
+        details.touches |= usage.touches;
         details.instructions.push(Summary {
             end: self.size,
             overwritten: overwritten | usage.writes & !used,
@@ -260,7 +263,12 @@ impl<'a> Block<'a> {
         self.details().needs
     }
 
-    /// Those that its first `count` instructions end.
+    /// What its instructions [touch](Usage::touches).
+    pub fn touches(self) -> u64 {
+        self.details().touches
+    }
+
+    /// The alerts that its first `count` instructions end.
     pub fn overwritten_by(self, count: u64) -> u64 {
         let last = (count as usize).checked_sub(1);
         last.map_or(0, |last| self.details().instructions[last].overwritten)

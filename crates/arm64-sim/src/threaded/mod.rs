@@ -20,7 +20,7 @@ mod jumps;
 mod node;
 mod operation;
 
-pub(crate) use block::{Draft, Extent};
+pub(crate) use block::{Block, Draft, Extent};
 pub(crate) use cache::{Cache, End, Outcome, Start};
 pub(crate) use node::Context;
 pub(crate) use operation::Operation;

@@ -58,7 +58,7 @@ fn compare(
     let (mut f, script) = write(plan, addresses);
     let code = f.finish().unwrap_or_else(|error| panic!("{error}"));
     let function = install(&code);
-    for Input(state, arguments, words) in inputs {
+    for (index, Input(state, arguments, words)) in inputs.iter().enumerate() {
         let mut bytes = Vec::from_iter(words.iter().flat_map(|word| word.to_le_bytes()));
         bytes.resize(MEMORY_BYTES, 0);
         memory.write(0, &bytes).unwrap();
@@ -73,7 +73,7 @@ fn compare(
             state.x[28]
         };
         // SAFETY: the model has returned, and has accessed only the memory.
-        let results = unsafe { shape.call(function.address(), &state, arguments) };
+        let results = unsafe { shape.call(function.address(), &state, arguments, index == 0) };
         memory.read(0, &mut bytes).unwrap();
         let difference = bytes.iter().zip(&model.memory).position(|(a, b)| a != b);
         assert_eq!(difference, None, "the memory differs from the model's");

@@ -138,6 +138,32 @@ fn a_host_function_clobbers_all_but_the_lowest_halves_of_z8_to_z15() {
 }
 
 #[test]
+fn a_clobbered_register_may_be_moved_but_its_copy_not_used() {
+    let uses: [(Emit, Register); 3] = [
+        (|asm| asm.cntp(X0, P5, P5.b()), Register::Predicate(P5)),
+        (
+            |asm| asm.add(Z1.d(), Z2.d(), Z2.d()),
+            Register::Scalable(Z2),
+        ),
+        (|asm| asm.add(Z1.d(), Z3.d(), Z3.d()), Register::Vector(V16)),
+    ];
+    for bits in [128, 256] {
+        let run = |last: Emit| {
+            across(options(bits), false, |asm| {
+                asm.mov(P5.b(), P4.b());
+                asm.mov(Z2.d(), Z8.d());
+                asm.mov(Z3.d(), Z16.d());
+                last(asm);
+            })
+        };
+        assert_eq!(run(|asm| asm.fmov(X0, D2)).unwrap(), 3);
+        for (emit, register) in uses {
+            assert_eq!(stop(run(emit)).0, FaultKind::CallerSaved { register });
+        }
+    }
+}
+
+#[test]
 fn a_system_call_clobbers_all_but_the_v_registers() {
     for (emit, register) in USES {
         let (kind, _) = stop(across(options(256), true, emit));

@@ -88,13 +88,19 @@ impl VectorFile {
         self.scalable.lost &= !mask;
     }
 
+    /// Follows a move: the register in `to` is clobbered if the one in `from` is.
+    pub fn pass_on_loss(&mut self, to: u64, from: u64) {
+        match self.scalable.lost & from {
+            0 => self.mark_intact(to),
+            _ => self.scalable.lost |= to,
+        }
+    }
+
     /// The fault, if the registers in `mask` are used, and of a Z register the lowest `bytes`.
     pub fn misuse(&self, mask: u64, bytes: usize) -> Option<FaultKind> {
-        const CALLEE_SAVED_LOW_HALVES: u64 = 0xff00;
         let loss = self.scalable.loss;
         let kept = match (bytes, loss) {
-            (17.., _) => 0,
-            (9.., Loss::HostFunction) => u64::from(u32::MAX) & !CALLEE_SAVED_LOW_HALVES,
+            (17.., _) | (9.., Loss::HostFunction) => 0,
             _ => u32::MAX.into(),
         };
         let register = match (self.scalable.lost & mask & !kept).trailing_zeros() as u8 {

@@ -143,6 +143,15 @@ impl Address {
         self.specialized(Box::new(transfer) as Transfer)
     }
 
+    /// Where the access would be now.
+    pub fn first_byte(self, registers: &Registers) -> u64 {
+        let offset = match self.mode {
+            Mode::Offset(offset) | Mode::Moving { offset, .. } => offset,
+            Mode::Indexed(index) => index.value(registers),
+        };
+        registers.whole(self.base.register).wrapping_add(offset)
+    }
+
     /// Whether this is below sp whatever sp is, and so also on a stack of the user's own.
     pub fn is_below_sp(self) -> bool {
         let (Mode::Offset(offset) | Mode::Moving { offset, .. }) = self.mode else {

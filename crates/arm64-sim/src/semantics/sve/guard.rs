@@ -2,12 +2,12 @@
 //! use of what a call has clobbered is reported.
 
 use arm64_asm::effects::Role;
-use arm64_asm::operand::Operand;
+use arm64_asm::operand::Operand::{self, P, Z};
 use arm64_disasm::{Instruction, Mnemonic};
 
 use super::operands::{predicate_of, size_of};
 use crate::cpu::scalable::{FFR, ScalableMask};
-use crate::cpu::{Cpu, ignores_operand};
+use crate::cpu::{Cpu, ignores_operand, operands_of_move};
 use crate::fault_kind::{Trap, trap};
 use crate::semantics::decode_for_execution;
 
@@ -44,6 +44,11 @@ impl Guard {
             return Ok(());
         }
         let instruction = decode_for_execution(self.word).expect("it was decoded before");
+        if let Some(pair @ ([Z(_), Z(_)] | [P(_), P(_)])) = operands_of_move(&instruction) {
+            let [to, from] = pair.map(|it| ScalableMask::of(it.registers()));
+            cpu.registers.vectors.pass_on_loss(to, from);
+            return Ok(());
+        }
         let (used, bytes) = (used(&instruction, cpu), used_bytes(&instruction, cpu));
         let vectors = &mut cpu.registers.vectors;
         if let Some(kind) = vectors.misuse(used, bytes) {
