@@ -71,6 +71,6 @@ impl Buffer {
         swap(&mut code.words, &mut self.words);
         swap(&mut code.notes, &mut self.notes);
         self.labels.finish_into(&mut code.labels);
-        self.reset_all_but_labels();
+        self.start_again();
     }
 }

@@ -95,11 +95,14 @@ impl Buffer {
     #[inline]
     pub fn reset(&mut self) {
         self.labels.reset();
-        self.reset_all_but_labels();
+        self.open_scopes.clear();
+        self.error = None;
+        self.start_again();
     }
 
+    /// Forgets what is left when code has been finished and its labels taken.
     #[inline]
-    fn reset_all_but_labels(&mut self) {
+    fn start_again(&mut self) {
         (self.filled, self.slack) = (0, 0);
         self.window = Window::first(self.words.len());
         self.recent.clear();
@@ -109,8 +112,6 @@ impl Buffer {
         self.features.reset();
         self.notes.clear();
         self.aligned = (0, 4);
-        self.open_scopes.clear();
-        self.error = None;
     }
 
     /// What the code is made for.

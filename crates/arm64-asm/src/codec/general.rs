@@ -31,7 +31,7 @@ impl Codec for GeneralCodec {
             // The codes of the stack pointer and of virtual registers are above 31.
             R31::Zero => self.0.encode(register.code().into(), word),
             R31::Sp if register.code() as i32 >= 31 => no_fit(),
-            R31::Sp if self.0.max == 31 && self.0.min == 0 && self.0.is_shifted_whole(31) => {
+            R31::Sp if self.0.is_five_bits() => {
                 Some(word | self.0.shift(register.code() & i32::MAX as u32))
             }
             R31::Sp => self.0.encode(register.number().into(), word),

@@ -60,11 +60,7 @@ impl Number {
             if value.wrapping_sub(self.min as i64) & !(run as i64) != 0 {
                 return no_fit();
             }
-            let field = (value as i32 - self.offset) as u32;
-            if self.is_shifted_whole(run) {
-                return Some(word | self.shift(field));
-            }
-            field
+            (value as i32 - self.offset) as u32
         } else {
             if value < self.min as i64 || value > self.max as i64 {
                 return no_fit();
@@ -96,20 +92,21 @@ impl Number {
         }
     }
 
-    /// Whether the fields are just the patterns of `run`, and lie in one piece. One that has been
-    /// checked then needs no mask, which the compiler does not find out for itself.
+    /// Whether it is any five bits in one piece, as most registers' numbers are.
     #[inline(always)]
-    pub(super) fn is_shifted_whole(&self, run: u32) -> bool {
-        let [first, Bits(_, more, _), ..] = self.bits;
-        let is_plain = !self.tied && self.step == 1 && self.min == self.offset;
-        is_plain && more == 0 && run == first.ones() << first.2
+    pub(super) fn is_five_bits(&self) -> bool {
+        let is_plain = !self.tied && self.step == 1 && self.offset == 0;
+        is_plain
+            && matches!(
+                (self.min, self.max, self.bits),
+                (0, 31, [Bits(_, 5, 0), ..])
+            )
     }
 
-    /// Moves such a field to where it lies in the word.
+    /// Moves a field that lies in one piece to its place in the word, with no mask.
     #[inline(always)]
     pub(super) fn shift(&self, field: u32) -> u32 {
-        let Bits(lsb, _, from) = self.bits[0];
-        field << lsb.saturating_sub(from) >> from.saturating_sub(lsb)
+        field << self.bits[0].0
     }
 
     /// The value in `word`, if it is in the limits.
