@@ -6,9 +6,10 @@ use super::{Field, affine, from_words, words};
 
 /// The S-box and its inverse.
 static BOXES: [[u8; 256]; 2] = {
+    let inverses = Field(0x1b).inverses(3);
     let (mut boxes, mut byte) = ([[0; 256]; 2], 0);
     while byte < 256 {
-        let image = affine(Field(0x1b).inverse(byte as u8), 0x1f, 0x63);
+        let image = affine(inverses[byte], 0x1f, 0x63);
         boxes[0][byte] = image;
         boxes[1][image as usize] = byte as u8;
         byte += 1;

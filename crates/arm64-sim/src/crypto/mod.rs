@@ -57,15 +57,21 @@ impl Field {
         product
     }
 
-    /// `a` to the power of 254, which leaves zero as it is.
-    const fn inverse(self, a: u8) -> u8 {
-        let (mut inverse, mut square, mut step) = (1, a, 0);
-        while step < 7 {
-            square = self.product(square, square);
-            inverse = self.product(inverse, square);
-            step += 1;
+    /// The inverse of each element, and zero for zero. The powers of `generator` must be all the
+    /// others: then its nth and its (255 - n)th are each other's inverse.
+    const fn inverses(self, generator: u8) -> [u8; 256] {
+        let (mut powers, mut n) = ([1; 256], 1);
+        while n < 256 {
+            powers[n] = self.product(powers[n - 1], generator);
+            n += 1;
         }
-        inverse
+        let (mut inverses, mut n) = ([0; 256], 0);
+        while n < 255 {
+            assert!(inverses[powers[n] as usize] == 0, "it is no generator");
+            inverses[powers[n] as usize] = powers[255 - n];
+            n += 1;
+        }
+        inverses
     }
 }
 

@@ -4,9 +4,10 @@ use super::{Field, affine, from_words, words};
 
 /// An inversion between two uses of one affine map.
 static S_BOX: [u8; 256] = {
+    let inverses = Field(0xf5).inverses(2);
     let (mut table, mut byte) = ([0; 256], 0);
     while byte < 256 {
-        let inverse = Field(0xf5).inverse(affine(byte as u8, 0xcb, 0xd3));
+        let inverse = inverses[affine(byte as u8, 0xcb, 0xd3) as usize];
         table[byte] = affine(inverse, 0xcb, 0xd3);
         byte += 1;
     }

@@ -64,7 +64,7 @@ impl Cursor {
     #[inline(always)]
     pub unsafe fn data<'a, T>(self) -> &'a T {
         // SAFETY: the caller's promise.
-        unsafe { &(*self.0.cast::<Node<T>>()).data }
+        unsafe { &(*(self.0 as *const Node<T>)).data }
     }
 
     /// The node after this one, which is a `Node<T>`.

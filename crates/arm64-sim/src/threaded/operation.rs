@@ -4,12 +4,26 @@
 //! So only closures that are known to be simple are inlined into their handlers. The others are
 //! called, which keeps their frames from piling up on the host's stack.
 
+use std::mem::needs_drop;
+
 use super::node::{Cursor, Exit, Fuel, Handler, Node, Unit, faulted};
 use crate::cpu::{Cpu, Mask, Registers};
 use crate::fault_kind::Trap;
 
 /// Drops the closure of a node.
 pub(super) type Destructor = unsafe fn(Cursor);
+
+impl<T> Node<T> {
+    const DESTRUCTOR: Option<Destructor> = match needs_drop::<T>() {
+        true => Some(destroy::<T>),
+        false => None,
+    };
+}
+
+unsafe fn destroy<T>(at: Cursor) {
+    // SAFETY: whoever owns the node calls this once.
+    unsafe { at.0.cast::<Node<T>>().cast_mut().drop_in_place() }
+}
 
 /// An instruction, ready to run.
 pub(crate) struct Operation {
@@ -19,21 +33,19 @@ pub(crate) struct Operation {
     is_branch: bool,
 }
 
+// The generic functions here are compiled for each of several hundred closures. To keep builds
+// short, they leave what they can to functions that are not generic.
 impl Operation {
     /// # Safety
     ///
     /// `handler` must be one for a `Node<T>`, and `is_branch` true if it follows links.
     pub(super) unsafe fn new<T: 'static>(handler: Handler, data: T, is_branch: bool) -> Self {
-        unsafe fn destroy<T>(at: Cursor) {
-            // SAFETY: whoever owns the node calls this once.
-            unsafe { at.0.cast::<Node<T>>().cast_mut().drop_in_place() }
-        }
         let mut units = with_end(Node::<T>::UNITS);
         // SAFETY: there is room for the node, and it needs no more alignment than a unit.
-        unsafe { (units.as_mut_ptr().cast::<Node<T>>()).write(Node { handler, data }) };
+        unsafe { (&raw mut *units as *mut Node<T>).write(Node { handler, data }) };
         Self {
             units,
-            destructor: std::mem::needs_drop::<T>().then_some(destroy::<T> as Destructor),
+            destructor: Node::<T>::DESTRUCTOR,
             is_branch,
         }
     }
@@ -65,9 +77,8 @@ impl Operation {
     /// Tries `fast` first, which calls nothing. It either has the same effect as this operation, or
     /// has none and gives `None`.
     pub fn with_fast_path<F: Fn(&mut Cpu) -> Option<()> + 'static>(self, fast: F) -> Self {
-        let general = Box::new(self);
-        // SAFETY: the handler is for this data.
-        unsafe { Self::new(attempt::<F>, Attempt { general, fast }, false) }
+        // SAFETY: the handler is for this closure.
+        unsafe { self.behind(attempt::<F>, fast) }
     }
 
     /// The same for a closure that wants the host's vector unit and fused multiplication. An x86
@@ -84,15 +95,51 @@ impl Operation {
                 // SAFETY: the caller's promise.
                 unsafe { attempt::<F>(at, cpu, fuel) }
             }
-            if !is_x86_feature_detected!("avx2") || !is_x86_feature_detected!("fma") {
+            fn has_avx2() -> bool {
+                is_x86_feature_detected!("avx2") && is_x86_feature_detected!("fma")
+            }
+            if !has_avx2() {
                 return self;
             }
-            let general = Box::new(self);
-            // SAFETY: the handler is for this data, and the processor has its features.
-            unsafe { Self::new(with_avx2::<F>, Attempt { general, fast }, false) }
+            // SAFETY: the handler is for this closure, and the processor has its features.
+            unsafe { self.behind(with_avx2::<F>, fast) }
         }
         #[cfg(not(target_arch = "x86_64"))]
         self.with_fast_path(fast)
+    }
+
+    /// An operation whose data is the [`Attempt`] of `fast` and this one.
+    ///
+    /// # Safety
+    ///
+    /// `handler` must be one for a `Node<Attempt<F>>` that follows no links.
+    unsafe fn behind<F>(self, handler: Handler, fast: F) -> Self {
+        const { assert!(align_of::<F>() <= align_of::<Attempt<()>>() && !needs_drop::<F>()) };
+        // SAFETY: by the assertion and `repr(C)`, the node starts as a `Node<Attempt<()>>` does,
+        // and has nothing more to drop. There is room for `fast`, which completes it.
+        unsafe {
+            let mut operation = self.begin_attempt(handler, Node::<Attempt<F>>::UNITS);
+            let node = &raw mut *operation.units as *mut Node<Attempt<F>>;
+            (&raw mut (*node).data.fast).write(fast);
+            operation
+        }
+    }
+
+    /// A node of `size` units that has all of an [`Attempt`] but its closure.
+    ///
+    /// # Safety
+    ///
+    /// `size` must be that of the handler's node, and the caller must add the closure.
+    unsafe fn begin_attempt(self, handler: Handler, size: usize) -> Self {
+        let (general, mut units) = (Box::new(self), with_end(size));
+        let data = Attempt { general, fast: () };
+        // SAFETY: this is the least of attempts, so there is room for it.
+        unsafe { (units.as_mut_ptr().cast::<Node<Attempt<()>>>()).write(Node { handler, data }) };
+        Self {
+            units,
+            destructor: Node::<Attempt<()>>::DESTRUCTOR,
+            is_branch: false,
+        }
     }
 
     /// Runs it as a part of another operation.
@@ -165,6 +212,7 @@ fn with_end(count: usize) -> Box<[Unit]> {
     units
 }
 
+#[repr(C)]
 struct Attempt<F> {
     general: Box<Operation>,
     fast: F,

@@ -156,8 +156,13 @@ pub(super) fn accept<T: Copy, const N: usize>(
     if registers.fpcr & UNLIKE_HOST != 0 || !is_plain {
         return None;
     }
-    let is_exact = || (0..N).fold(true, |all, index| all & lane(index).is_exact);
-    (registers.fpsr & INEXACT != 0 || is_exact()).then_some(values)
+    let mut is_exact = true;
+    if registers.fpsr & INEXACT == 0 {
+        for index in 0..N {
+            is_exact &= lane(index).is_exact;
+        }
+    }
+    is_exact.then_some(values)
 }
 
 /// An operation that sets the first `N` lanes of `d`.
