@@ -15,20 +15,49 @@ use crate::MacroAssembler;
     note = "forms on Z and P registers need the cargo feature `sve`, and those on ZA `sme`",
     note = "the method's doc lists its forms"
 )]
-pub trait Operands<Mnemonic> {
+pub trait Operands<Mnemonic>: Sized {
+    /// What the provided methods call. Most tuples only go on to the assembler, and hundreds of
+    /// methods that said so would slow the build.
+    type Route: Route<Self>;
+
     /// Emits the instruction, or its expansion.
+    #[inline(always)]
     #[track_caller]
-    fn emit(self, masm: &mut MacroAssembler);
+    fn emit(self, masm: &mut MacroAssembler) {
+        Self::Route::emit(self, masm);
+    }
 
     /// Is the assembler's method on `sink` where `emit` is that, and otherwise calls `widened`.
     #[doc(hidden)]
+    #[inline(always)]
     #[track_caller]
-    fn record<K: Sink>(self, sink: &mut K, widened: impl FnOnce(&mut K, &[Operand]));
+    fn record<K: Sink>(self, sink: &mut K, _widened: impl FnOnce(&mut K, &[Operand])) {
+        Self::Route::emit(self, sink);
+    }
+}
+
+/// The way to the assembler's method for a `Tuple` of operands.
+pub trait Route<Tuple> {
+    /// Calls that method.
+    #[track_caller]
+    fn emit(operands: Tuple, sink: &mut impl Sink);
+}
+
+/// The route of a tuple that has its own methods, or that no call can have.
+#[derive(Debug)]
+pub enum NoRoute {}
+
+impl<Tuple> Route<Tuple> for NoRoute {
+    fn emit(_: Tuple, _: &mut impl Sink) {
+        const { panic!("a tuple without a route must have both methods of `Operands`") }
+    }
 }
 
 /// Implements [`Operands::record`] for a tuple that the macro assembler widens.
 macro_rules! record_as {
     (|$tuple:pat_param| $operands:expr) => {
+        type Route = $crate::instructions::overloads::NoRoute;
+
         #[inline(always)]
         fn record<K: arm64_asm::internal::Sink>(
             self,
@@ -44,6 +73,8 @@ macro_rules! record_as {
 /// Implements [`Operands`] by the assembler's method, whose trait is `$plain`.
 macro_rules! as_assembler {
     ($plain:ident) => {
+        type Route = $crate::instructions::overloads::NoRoute;
+
         #[inline(always)]
         fn emit(self, masm: &mut $crate::MacroAssembler) {
             arm64_asm::internal::overloads::$plain::emit(self, masm);
@@ -140,9 +171,7 @@ macro_rules! refuse_bare_vector {
         where
             Self: $crate::instructions::overloads::HasSize,
         {
-            fn emit(self, _: &mut $crate::MacroAssembler) {}
-
-            $crate::instructions::overloads::record_as!(|_| []);
+            type Route = $crate::instructions::overloads::NoRoute;
         }
     };
 }
@@ -151,7 +180,17 @@ macro_rules! refuse_bare_vector {
 /// and go on with `$rest`.
 macro_rules! forward_vectors {
     ($mnemonic:ident to $plain:ident: $($rest:ident),*) => {
-        $crate::instructions::overloads::forward!($mnemonic to $plain:
+        impl<Tuple> $crate::instructions::overloads::Route<Tuple> for $mnemonic
+        where
+            Tuple: arm64_asm::internal::overloads::$plain,
+        {
+            #[inline(always)]
+            fn emit(operands: Tuple, sink: &mut impl arm64_asm::internal::Sink) {
+                operands.emit(sink);
+            }
+        }
+
+        $crate::instructions::overloads::forward_vectors!(@each $mnemonic to $plain:
             <$($rest),*> (arm64_asm::operand::Vector, $($rest),*),
             <$($rest),*> (arm64_asm::operand::Lane, $($rest),*),
             <Bank, $($rest),*> (arm64_asm::operand::Scalable<Bank>, $($rest),*),
@@ -162,6 +201,14 @@ macro_rules! forward_vectors {
         );
         $crate::instructions::overloads::refuse_bare_vector!($mnemonic: $($rest),*);
     };
+    (@each $mnemonic:ident to $plain:ident: $(<$($generic:ident),*> $tuple:ty,)*) => {$(
+        impl<$($generic),*> Operands<$mnemonic> for $tuple
+        where
+            $tuple: arm64_asm::internal::overloads::$plain,
+        {
+            type Route = $mnemonic;
+        }
+    )*};
 }
 
 pub(super) use {

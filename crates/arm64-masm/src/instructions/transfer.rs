@@ -151,6 +151,8 @@ impl MacroAssembler {
 macro_rules! either_bank {
     ($mnemonic:ident $method:ident: $address:ty) => {
         impl Operands<$mnemonic> for (AnyReg, $address) {
+            type Route = super::overloads::NoRoute;
+
             #[inline]
             fn emit(self, masm: &mut MacroAssembler) {
                 match self {
