@@ -46,6 +46,7 @@ pub const WORKLOADS: &[(&str, Workload)] = &[
     ("simulate-lua", simulating::lua),
     ("simulate-hooked", simulating::hooked),
     ("build", build_time::build),
+    ("build-readme", build_time::readme),
 ];
 
 /// The workloads that run only when they are named, because their peers or their inputs take long
