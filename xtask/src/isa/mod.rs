@@ -89,6 +89,8 @@ pub struct Encoding {
     /// Values of `Rule`, as Rust.
     pub rules: Vec<String>,
     pub needs: Needs,
+    /// The number of the group of system registers that it takes, or 0.
+    pub register_group: u8,
     pub effects: Effects,
     pub role: Role,
     /// Whether two spaces are printed after each comma.

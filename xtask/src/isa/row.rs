@@ -104,6 +104,7 @@ impl Forms {
                 effects,
                 role: notes.role,
                 is_spaced: notes.is_spaced,
+                register_group: 0,
                 when: notes.when,
             };
             let encodings = system_registers::by_group(encoding, &declarations.system_registers);

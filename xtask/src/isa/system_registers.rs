@@ -93,6 +93,7 @@ pub fn by_group(encoding: Encoding, registers: &[SystemRegister]) -> Vec<Encodin
     let copy = |members: &[&SystemRegister]| {
         let RegisterGroup { number, needs } = &members[0].group;
         let mut copy = encoding.clone();
+        copy.register_group = *number;
         if *number > 0 {
             let own = encoding.needs.0.iter().flatten();
             copy.needs = own.fold(needs.clone(), |needs, feature| needs.and(feature));

@@ -63,7 +63,7 @@ pub type RegisterFields = [Option<Number>; 2];
 /// One way to hold an operand in an instruction.
 ///
 /// A codec leaves the operand's size alone: that has chosen the encoding before it is asked.
-pub trait Codec: Sync + fmt::Debug {
+pub trait Codec: Sync {
     /// The type of operand.
     type Operand: Erased;
 
@@ -104,7 +104,7 @@ pub enum Miss {
 }
 
 /// A [`Codec`] behind a pointer.
-pub trait AnyCodec: Sync + fmt::Debug {
+pub trait AnyCodec: Sync {
     /// As [`Codec::encode`], for an operand that must also have this type and size.
     fn encode_any(&self, operand: Operand, size: Size, word: u32) -> Result<u32, Miss>;
 

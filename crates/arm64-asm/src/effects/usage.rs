@@ -254,9 +254,6 @@ impl Outline {
 }
 
 impl Encoding {
-    /// Stands for the usage of an encoding whose words do not all have the same, such as `msr`.
-    pub(crate) const USAGE_BY_WORD: u16 = u16::MAX;
-
     /// The effects of `word`, which is of this encoding.
     #[inline]
     pub fn effects(&self, word: u32) -> Effects {

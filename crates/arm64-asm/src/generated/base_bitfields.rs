@@ -1150,7 +1150,3 @@ pub mod shapes {
         if !(sink.is_open() && put(sink, encode15(sink.buffer().features(), bits, a.untyped(), b.untyped()))) { slow_path2(sink, form, a, b) }
     }
 }
-
-pub(super) mod encode {
-    use super::*;
-}

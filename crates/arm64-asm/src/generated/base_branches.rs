@@ -415,7 +415,3 @@ pub mod shapes {
         if !(sink.is_open() && put(sink, encode8(sink.buffer().features(), bits))) { slow_path0(sink, form) } else { sink.after_jump() }
     }
 }
-
-pub(super) mod encode {
-    use super::*;
-}

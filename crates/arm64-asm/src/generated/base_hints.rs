@@ -953,7 +953,3 @@ pub mod shapes {
         if !(sink.is_open() && put(sink, encode9(sink.buffer().features(), bits, a))) { slow_path1(sink, form, a) }
     }
 }
-
-pub(super) mod encode {
-    use super::*;
-}

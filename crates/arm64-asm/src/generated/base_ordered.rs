@@ -760,7 +760,3 @@ pub mod shapes {
         if !(sink.is_open() && put(sink, encode9(sink.buffer().features(), bits, a.untyped(), b.untyped(), c.untyped(), d))) { slow_path4(sink, form, a, b, c, d) }
     }
 }
-
-pub(super) mod encode {
-    use super::*;
-}

@@ -1652,343 +1652,48 @@ pub mod shapes {
     #[cfg_attr(debug_assertions, inline)]
     pub fn encode21(features: &Features, bits: u32, a: SysReg, b: Reg) -> Option<u32> {
         'row: {
-            let (word,) = match (a.size(), b.size(),) {
-                (UNSIZED, OF_X,) => (bits,),
+            let (UNSIZED, OF_X,) = (a.size(), b.size(),) else { break 'row };
+            let word = bits;
+            let (a_codec, is_allowed) = match a.group() {
+                0 => (core_data::CODEC153, true),
+                1 => (core_data::CODEC154, features.has(Feature::Amuv1)),
+                2 => (core_data::CODEC155, features.has(Feature::Amuv1p1)),
+                3 => (core_data::CODEC156, features.has(Feature::Brbe)),
+                5 => (core_data::CODEC157, features.has(Feature::Csv2_2)),
+                6 => (core_data::CODEC158, features.has(Feature::Dit)),
+                7 => (core_data::CODEC159, features.has(Feature::Ecv)),
+                8 => (core_data::CODEC160, features.has(Feature::Ete)),
+                9 => (core_data::CODEC161, features.has(Feature::Fgt)),
+                10 => (core_data::CODEC162, features.has(Feature::Fp)),
+                11 => (core_data::CODEC163, features.has(Feature::Hcx)),
+                12 => (core_data::CODEC164, features.has(Feature::Ite)),
+                13 => (core_data::CODEC165, features.has(Feature::Lor)),
+                14 => (core_data::CODEC166, features.has(Feature::Ls64Accdata)),
+                15 => (core_data::CODEC167, features.has(Feature::Mec)),
+                16 => (core_data::CODEC168, features.has(Feature::Mpam) && features.has(Feature::Sme)),
+                17 => (core_data::CODEC169, features.has(Feature::Mte)),
+                18 => (core_data::CODEC170, features.has(Feature::Nmi)),
+                19 => (core_data::CODEC171, features.has(Feature::Nv2)),
+                20 => (core_data::CODEC172, features.has(Feature::PAuth)),
+                21 => (core_data::CODEC173, features.has(Feature::Pan)),
+                22 => (core_data::CODEC174, features.has(Feature::Ras)),
+                24 => (core_data::CODEC175, features.has(Feature::Rme)),
+                26 => (core_data::CODEC176, features.has(Feature::Sel2)),
+                27 => (core_data::CODEC177, features.has(Feature::Sme)),
+                28 => (core_data::CODEC178, features.has(Feature::Spe)),
+                29 => (core_data::CODEC179, features.has(Feature::Spev1p2)),
+                30 => (core_data::CODEC180, features.has(Feature::Ssbs2)),
+                31 => (core_data::CODEC181, features.has(Feature::Sve)),
+                32 => (core_data::CODEC182, features.has(Feature::The)),
+                33 => (core_data::CODEC183, features.has(Feature::Trbe)),
+                34 => (core_data::CODEC184, features.has(Feature::Trf)),
+                35 => (core_data::CODEC185, features.has(Feature::Uao)),
+                36 => (core_data::CODEC186, features.has(Feature::Vhe)),
                 _ => break 'row,
             };
-            let Some(word) = core_data::CODEC153.encode(a, word) else { break 'row };
+            let Some(word) = a_codec.encode(a, word) else { break 'row };
             let Some(word) = core_data::CODEC1.encode(b, word) else { break 'row };
-            return Some(word);
-        }
-        no_fit();
-        'row: {
-            let (word,) = match (a.size(), b.size(),) {
-                (UNSIZED, OF_X,) => (bits,),
-                _ => break 'row,
-            };
-            let Some(word) = core_data::CODEC154.encode(a, word) else { break 'row };
-            let Some(word) = core_data::CODEC1.encode(b, word) else { break 'row };
-            return if features.has(Feature::Amuv1) { Some(word) } else { no_fit() };
-        }
-        no_fit();
-        'row: {
-            let (word,) = match (a.size(), b.size(),) {
-                (UNSIZED, OF_X,) => (bits,),
-                _ => break 'row,
-            };
-            let Some(word) = core_data::CODEC155.encode(a, word) else { break 'row };
-            let Some(word) = core_data::CODEC1.encode(b, word) else { break 'row };
-            return if features.has(Feature::Amuv1p1) { Some(word) } else { no_fit() };
-        }
-        no_fit();
-        'row: {
-            let (word,) = match (a.size(), b.size(),) {
-                (UNSIZED, OF_X,) => (bits,),
-                _ => break 'row,
-            };
-            let Some(word) = core_data::CODEC156.encode(a, word) else { break 'row };
-            let Some(word) = core_data::CODEC1.encode(b, word) else { break 'row };
-            return if features.has(Feature::Brbe) { Some(word) } else { no_fit() };
-        }
-        no_fit();
-        'row: {
-            let (word,) = match (a.size(), b.size(),) {
-                (UNSIZED, OF_X,) => (bits,),
-                _ => break 'row,
-            };
-            let Some(word) = core_data::CODEC157.encode(a, word) else { break 'row };
-            let Some(word) = core_data::CODEC1.encode(b, word) else { break 'row };
-            return if features.has(Feature::Csv2_2) { Some(word) } else { no_fit() };
-        }
-        no_fit();
-        'row: {
-            let (word,) = match (a.size(), b.size(),) {
-                (UNSIZED, OF_X,) => (bits,),
-                _ => break 'row,
-            };
-            let Some(word) = core_data::CODEC158.encode(a, word) else { break 'row };
-            let Some(word) = core_data::CODEC1.encode(b, word) else { break 'row };
-            return if features.has(Feature::Dit) { Some(word) } else { no_fit() };
-        }
-        no_fit();
-        'row: {
-            let (word,) = match (a.size(), b.size(),) {
-                (UNSIZED, OF_X,) => (bits,),
-                _ => break 'row,
-            };
-            let Some(word) = core_data::CODEC159.encode(a, word) else { break 'row };
-            let Some(word) = core_data::CODEC1.encode(b, word) else { break 'row };
-            return if features.has(Feature::Ecv) { Some(word) } else { no_fit() };
-        }
-        no_fit();
-        'row: {
-            let (word,) = match (a.size(), b.size(),) {
-                (UNSIZED, OF_X,) => (bits,),
-                _ => break 'row,
-            };
-            let Some(word) = core_data::CODEC160.encode(a, word) else { break 'row };
-            let Some(word) = core_data::CODEC1.encode(b, word) else { break 'row };
-            return if features.has(Feature::Ete) { Some(word) } else { no_fit() };
-        }
-        no_fit();
-        'row: {
-            let (word,) = match (a.size(), b.size(),) {
-                (UNSIZED, OF_X,) => (bits,),
-                _ => break 'row,
-            };
-            let Some(word) = core_data::CODEC161.encode(a, word) else { break 'row };
-            let Some(word) = core_data::CODEC1.encode(b, word) else { break 'row };
-            return if features.has(Feature::Fgt) { Some(word) } else { no_fit() };
-        }
-        no_fit();
-        'row: {
-            let (word,) = match (a.size(), b.size(),) {
-                (UNSIZED, OF_X,) => (bits,),
-                _ => break 'row,
-            };
-            let Some(word) = core_data::CODEC162.encode(a, word) else { break 'row };
-            let Some(word) = core_data::CODEC1.encode(b, word) else { break 'row };
-            return if features.has(Feature::Fp) { Some(word) } else { no_fit() };
-        }
-        no_fit();
-        'row: {
-            let (word,) = match (a.size(), b.size(),) {
-                (UNSIZED, OF_X,) => (bits,),
-                _ => break 'row,
-            };
-            let Some(word) = core_data::CODEC163.encode(a, word) else { break 'row };
-            let Some(word) = core_data::CODEC1.encode(b, word) else { break 'row };
-            return if features.has(Feature::Hcx) { Some(word) } else { no_fit() };
-        }
-        no_fit();
-        'row: {
-            let (word,) = match (a.size(), b.size(),) {
-                (UNSIZED, OF_X,) => (bits,),
-                _ => break 'row,
-            };
-            let Some(word) = core_data::CODEC164.encode(a, word) else { break 'row };
-            let Some(word) = core_data::CODEC1.encode(b, word) else { break 'row };
-            return if features.has(Feature::Ite) { Some(word) } else { no_fit() };
-        }
-        no_fit();
-        'row: {
-            let (word,) = match (a.size(), b.size(),) {
-                (UNSIZED, OF_X,) => (bits,),
-                _ => break 'row,
-            };
-            let Some(word) = core_data::CODEC165.encode(a, word) else { break 'row };
-            let Some(word) = core_data::CODEC1.encode(b, word) else { break 'row };
-            return if features.has(Feature::Lor) { Some(word) } else { no_fit() };
-        }
-        no_fit();
-        'row: {
-            let (word,) = match (a.size(), b.size(),) {
-                (UNSIZED, OF_X,) => (bits,),
-                _ => break 'row,
-            };
-            let Some(word) = core_data::CODEC166.encode(a, word) else { break 'row };
-            let Some(word) = core_data::CODEC1.encode(b, word) else { break 'row };
-            return if features.has(Feature::Ls64Accdata) { Some(word) } else { no_fit() };
-        }
-        no_fit();
-        'row: {
-            let (word,) = match (a.size(), b.size(),) {
-                (UNSIZED, OF_X,) => (bits,),
-                _ => break 'row,
-            };
-            let Some(word) = core_data::CODEC167.encode(a, word) else { break 'row };
-            let Some(word) = core_data::CODEC1.encode(b, word) else { break 'row };
-            return if features.has(Feature::Mec) { Some(word) } else { no_fit() };
-        }
-        no_fit();
-        'row: {
-            let (word,) = match (a.size(), b.size(),) {
-                (UNSIZED, OF_X,) => (bits,),
-                _ => break 'row,
-            };
-            let Some(word) = core_data::CODEC168.encode(a, word) else { break 'row };
-            let Some(word) = core_data::CODEC1.encode(b, word) else { break 'row };
-            return if features.has(Feature::Mpam) && features.has(Feature::Sme) { Some(word) } else { no_fit() };
-        }
-        no_fit();
-        'row: {
-            let (word,) = match (a.size(), b.size(),) {
-                (UNSIZED, OF_X,) => (bits,),
-                _ => break 'row,
-            };
-            let Some(word) = core_data::CODEC169.encode(a, word) else { break 'row };
-            let Some(word) = core_data::CODEC1.encode(b, word) else { break 'row };
-            return if features.has(Feature::Mte) { Some(word) } else { no_fit() };
-        }
-        no_fit();
-        'row: {
-            let (word,) = match (a.size(), b.size(),) {
-                (UNSIZED, OF_X,) => (bits,),
-                _ => break 'row,
-            };
-            let Some(word) = core_data::CODEC170.encode(a, word) else { break 'row };
-            let Some(word) = core_data::CODEC1.encode(b, word) else { break 'row };
-            return if features.has(Feature::Nmi) { Some(word) } else { no_fit() };
-        }
-        no_fit();
-        'row: {
-            let (word,) = match (a.size(), b.size(),) {
-                (UNSIZED, OF_X,) => (bits,),
-                _ => break 'row,
-            };
-            let Some(word) = core_data::CODEC171.encode(a, word) else { break 'row };
-            let Some(word) = core_data::CODEC1.encode(b, word) else { break 'row };
-            return if features.has(Feature::Nv2) { Some(word) } else { no_fit() };
-        }
-        no_fit();
-        'row: {
-            let (word,) = match (a.size(), b.size(),) {
-                (UNSIZED, OF_X,) => (bits,),
-                _ => break 'row,
-            };
-            let Some(word) = core_data::CODEC172.encode(a, word) else { break 'row };
-            let Some(word) = core_data::CODEC1.encode(b, word) else { break 'row };
-            return if features.has(Feature::PAuth) { Some(word) } else { no_fit() };
-        }
-        no_fit();
-        'row: {
-            let (word,) = match (a.size(), b.size(),) {
-                (UNSIZED, OF_X,) => (bits,),
-                _ => break 'row,
-            };
-            let Some(word) = core_data::CODEC173.encode(a, word) else { break 'row };
-            let Some(word) = core_data::CODEC1.encode(b, word) else { break 'row };
-            return if features.has(Feature::Pan) { Some(word) } else { no_fit() };
-        }
-        no_fit();
-        'row: {
-            let (word,) = match (a.size(), b.size(),) {
-                (UNSIZED, OF_X,) => (bits,),
-                _ => break 'row,
-            };
-            let Some(word) = core_data::CODEC174.encode(a, word) else { break 'row };
-            let Some(word) = core_data::CODEC1.encode(b, word) else { break 'row };
-            return if features.has(Feature::Ras) { Some(word) } else { no_fit() };
-        }
-        no_fit();
-        'row: {
-            let (word,) = match (a.size(), b.size(),) {
-                (UNSIZED, OF_X,) => (bits,),
-                _ => break 'row,
-            };
-            let Some(word) = core_data::CODEC175.encode(a, word) else { break 'row };
-            let Some(word) = core_data::CODEC1.encode(b, word) else { break 'row };
-            return if features.has(Feature::Rme) { Some(word) } else { no_fit() };
-        }
-        no_fit();
-        'row: {
-            let (word,) = match (a.size(), b.size(),) {
-                (UNSIZED, OF_X,) => (bits,),
-                _ => break 'row,
-            };
-            let Some(word) = core_data::CODEC176.encode(a, word) else { break 'row };
-            let Some(word) = core_data::CODEC1.encode(b, word) else { break 'row };
-            return if features.has(Feature::Sel2) { Some(word) } else { no_fit() };
-        }
-        no_fit();
-        'row: {
-            let (word,) = match (a.size(), b.size(),) {
-                (UNSIZED, OF_X,) => (bits,),
-                _ => break 'row,
-            };
-            let Some(word) = core_data::CODEC177.encode(a, word) else { break 'row };
-            let Some(word) = core_data::CODEC1.encode(b, word) else { break 'row };
-            return if features.has(Feature::Sme) { Some(word) } else { no_fit() };
-        }
-        no_fit();
-        'row: {
-            let (word,) = match (a.size(), b.size(),) {
-                (UNSIZED, OF_X,) => (bits,),
-                _ => break 'row,
-            };
-            let Some(word) = core_data::CODEC178.encode(a, word) else { break 'row };
-            let Some(word) = core_data::CODEC1.encode(b, word) else { break 'row };
-            return if features.has(Feature::Spe) { Some(word) } else { no_fit() };
-        }
-        no_fit();
-        'row: {
-            let (word,) = match (a.size(), b.size(),) {
-                (UNSIZED, OF_X,) => (bits,),
-                _ => break 'row,
-            };
-            let Some(word) = core_data::CODEC179.encode(a, word) else { break 'row };
-            let Some(word) = core_data::CODEC1.encode(b, word) else { break 'row };
-            return if features.has(Feature::Spev1p2) { Some(word) } else { no_fit() };
-        }
-        no_fit();
-        'row: {
-            let (word,) = match (a.size(), b.size(),) {
-                (UNSIZED, OF_X,) => (bits,),
-                _ => break 'row,
-            };
-            let Some(word) = core_data::CODEC180.encode(a, word) else { break 'row };
-            let Some(word) = core_data::CODEC1.encode(b, word) else { break 'row };
-            return if features.has(Feature::Ssbs2) { Some(word) } else { no_fit() };
-        }
-        no_fit();
-        'row: {
-            let (word,) = match (a.size(), b.size(),) {
-                (UNSIZED, OF_X,) => (bits,),
-                _ => break 'row,
-            };
-            let Some(word) = core_data::CODEC181.encode(a, word) else { break 'row };
-            let Some(word) = core_data::CODEC1.encode(b, word) else { break 'row };
-            return if features.has(Feature::Sve) { Some(word) } else { no_fit() };
-        }
-        no_fit();
-        'row: {
-            let (word,) = match (a.size(), b.size(),) {
-                (UNSIZED, OF_X,) => (bits,),
-                _ => break 'row,
-            };
-            let Some(word) = core_data::CODEC182.encode(a, word) else { break 'row };
-            let Some(word) = core_data::CODEC1.encode(b, word) else { break 'row };
-            return if features.has(Feature::The) { Some(word) } else { no_fit() };
-        }
-        no_fit();
-        'row: {
-            let (word,) = match (a.size(), b.size(),) {
-                (UNSIZED, OF_X,) => (bits,),
-                _ => break 'row,
-            };
-            let Some(word) = core_data::CODEC183.encode(a, word) else { break 'row };
-            let Some(word) = core_data::CODEC1.encode(b, word) else { break 'row };
-            return if features.has(Feature::Trbe) { Some(word) } else { no_fit() };
-        }
-        no_fit();
-        'row: {
-            let (word,) = match (a.size(), b.size(),) {
-                (UNSIZED, OF_X,) => (bits,),
-                _ => break 'row,
-            };
-            let Some(word) = core_data::CODEC184.encode(a, word) else { break 'row };
-            let Some(word) = core_data::CODEC1.encode(b, word) else { break 'row };
-            return if features.has(Feature::Trf) { Some(word) } else { no_fit() };
-        }
-        no_fit();
-        'row: {
-            let (word,) = match (a.size(), b.size(),) {
-                (UNSIZED, OF_X,) => (bits,),
-                _ => break 'row,
-            };
-            let Some(word) = core_data::CODEC185.encode(a, word) else { break 'row };
-            let Some(word) = core_data::CODEC1.encode(b, word) else { break 'row };
-            return if features.has(Feature::Uao) { Some(word) } else { no_fit() };
-        }
-        no_fit();
-        'row: {
-            let (word,) = match (a.size(), b.size(),) {
-                (UNSIZED, OF_X,) => (bits,),
-                _ => break 'row,
-            };
-            let Some(word) = core_data::CODEC186.encode(a, word) else { break 'row };
-            let Some(word) = core_data::CODEC1.encode(b, word) else { break 'row };
-            return if features.has(Feature::Vhe) { Some(word) } else { no_fit() };
+            return if is_allowed { Some(word) } else { no_fit() };
         }
         no_fit()
     }
@@ -2004,373 +1709,51 @@ pub mod shapes {
     #[cfg_attr(debug_assertions, inline)]
     pub fn encode22(features: &Features, bits: u32, a: Reg, b: SysReg) -> Option<u32> {
         'row: {
-            let (word,) = match (a.size(), b.size(),) {
-                (OF_X, UNSIZED,) => (bits,),
+            let (OF_X, UNSIZED,) = (a.size(), b.size(),) else { break 'row };
+            let word = bits;
+            let (b_codec, is_allowed) = match b.group() {
+                0 => (core_data::CODEC187, true),
+                1 => (core_data::CODEC188, features.has(Feature::Amuv1)),
+                2 => (core_data::CODEC189, features.has(Feature::Amuv1p1)),
+                3 => (core_data::CODEC190, features.has(Feature::Brbe)),
+                4 => (core_data::CODEC191, features.has(Feature::Ccidx)),
+                5 => (core_data::CODEC192, features.has(Feature::Csv2_2)),
+                6 => (core_data::CODEC193, features.has(Feature::Dit)),
+                7 => (core_data::CODEC194, features.has(Feature::Ecv)),
+                8 => (core_data::CODEC195, features.has(Feature::Ete)),
+                9 => (core_data::CODEC196, features.has(Feature::Fgt)),
+                10 => (core_data::CODEC197, features.has(Feature::Fp)),
+                11 => (core_data::CODEC198, features.has(Feature::Hcx)),
+                12 => (core_data::CODEC199, features.has(Feature::Ite)),
+                13 => (core_data::CODEC200, features.has(Feature::Lor)),
+                14 => (core_data::CODEC201, features.has(Feature::Ls64Accdata)),
+                15 => (core_data::CODEC202, features.has(Feature::Mec)),
+                16 => (core_data::CODEC203, features.has(Feature::Mpam) && features.has(Feature::Sme)),
+                17 => (core_data::CODEC204, features.has(Feature::Mte)),
+                18 => (core_data::CODEC205, features.has(Feature::Nmi)),
+                19 => (core_data::CODEC206, features.has(Feature::Nv2)),
+                20 => (core_data::CODEC207, features.has(Feature::PAuth)),
+                21 => (core_data::CODEC208, features.has(Feature::Pan)),
+                22 => (core_data::CODEC209, features.has(Feature::Ras)),
+                23 => (core_data::CODEC210, features.has(Feature::Rasv2)),
+                24 => (core_data::CODEC211, features.has(Feature::Rme)),
+                25 => (core_data::CODEC212, features.has(Feature::Rng)),
+                26 => (core_data::CODEC213, features.has(Feature::Sel2)),
+                27 => (core_data::CODEC214, features.has(Feature::Sme)),
+                28 => (core_data::CODEC215, features.has(Feature::Spe)),
+                29 => (core_data::CODEC216, features.has(Feature::Spev1p2)),
+                30 => (core_data::CODEC217, features.has(Feature::Ssbs2)),
+                31 => (core_data::CODEC218, features.has(Feature::Sve)),
+                32 => (core_data::CODEC219, features.has(Feature::The)),
+                33 => (core_data::CODEC220, features.has(Feature::Trbe)),
+                34 => (core_data::CODEC221, features.has(Feature::Trf)),
+                35 => (core_data::CODEC222, features.has(Feature::Uao)),
+                36 => (core_data::CODEC223, features.has(Feature::Vhe)),
                 _ => break 'row,
             };
             let Some(word) = core_data::CODEC1.encode(a, word) else { break 'row };
-            let Some(word) = core_data::CODEC187.encode(b, word) else { break 'row };
-            return Some(word);
-        }
-        no_fit();
-        'row: {
-            let (word,) = match (a.size(), b.size(),) {
-                (OF_X, UNSIZED,) => (bits,),
-                _ => break 'row,
-            };
-            let Some(word) = core_data::CODEC1.encode(a, word) else { break 'row };
-            let Some(word) = core_data::CODEC188.encode(b, word) else { break 'row };
-            return if features.has(Feature::Amuv1) { Some(word) } else { no_fit() };
-        }
-        no_fit();
-        'row: {
-            let (word,) = match (a.size(), b.size(),) {
-                (OF_X, UNSIZED,) => (bits,),
-                _ => break 'row,
-            };
-            let Some(word) = core_data::CODEC1.encode(a, word) else { break 'row };
-            let Some(word) = core_data::CODEC189.encode(b, word) else { break 'row };
-            return if features.has(Feature::Amuv1p1) { Some(word) } else { no_fit() };
-        }
-        no_fit();
-        'row: {
-            let (word,) = match (a.size(), b.size(),) {
-                (OF_X, UNSIZED,) => (bits,),
-                _ => break 'row,
-            };
-            let Some(word) = core_data::CODEC1.encode(a, word) else { break 'row };
-            let Some(word) = core_data::CODEC190.encode(b, word) else { break 'row };
-            return if features.has(Feature::Brbe) { Some(word) } else { no_fit() };
-        }
-        no_fit();
-        'row: {
-            let (word,) = match (a.size(), b.size(),) {
-                (OF_X, UNSIZED,) => (bits,),
-                _ => break 'row,
-            };
-            let Some(word) = core_data::CODEC1.encode(a, word) else { break 'row };
-            let Some(word) = core_data::CODEC191.encode(b, word) else { break 'row };
-            return if features.has(Feature::Ccidx) { Some(word) } else { no_fit() };
-        }
-        no_fit();
-        'row: {
-            let (word,) = match (a.size(), b.size(),) {
-                (OF_X, UNSIZED,) => (bits,),
-                _ => break 'row,
-            };
-            let Some(word) = core_data::CODEC1.encode(a, word) else { break 'row };
-            let Some(word) = core_data::CODEC192.encode(b, word) else { break 'row };
-            return if features.has(Feature::Csv2_2) { Some(word) } else { no_fit() };
-        }
-        no_fit();
-        'row: {
-            let (word,) = match (a.size(), b.size(),) {
-                (OF_X, UNSIZED,) => (bits,),
-                _ => break 'row,
-            };
-            let Some(word) = core_data::CODEC1.encode(a, word) else { break 'row };
-            let Some(word) = core_data::CODEC193.encode(b, word) else { break 'row };
-            return if features.has(Feature::Dit) { Some(word) } else { no_fit() };
-        }
-        no_fit();
-        'row: {
-            let (word,) = match (a.size(), b.size(),) {
-                (OF_X, UNSIZED,) => (bits,),
-                _ => break 'row,
-            };
-            let Some(word) = core_data::CODEC1.encode(a, word) else { break 'row };
-            let Some(word) = core_data::CODEC194.encode(b, word) else { break 'row };
-            return if features.has(Feature::Ecv) { Some(word) } else { no_fit() };
-        }
-        no_fit();
-        'row: {
-            let (word,) = match (a.size(), b.size(),) {
-                (OF_X, UNSIZED,) => (bits,),
-                _ => break 'row,
-            };
-            let Some(word) = core_data::CODEC1.encode(a, word) else { break 'row };
-            let Some(word) = core_data::CODEC195.encode(b, word) else { break 'row };
-            return if features.has(Feature::Ete) { Some(word) } else { no_fit() };
-        }
-        no_fit();
-        'row: {
-            let (word,) = match (a.size(), b.size(),) {
-                (OF_X, UNSIZED,) => (bits,),
-                _ => break 'row,
-            };
-            let Some(word) = core_data::CODEC1.encode(a, word) else { break 'row };
-            let Some(word) = core_data::CODEC196.encode(b, word) else { break 'row };
-            return if features.has(Feature::Fgt) { Some(word) } else { no_fit() };
-        }
-        no_fit();
-        'row: {
-            let (word,) = match (a.size(), b.size(),) {
-                (OF_X, UNSIZED,) => (bits,),
-                _ => break 'row,
-            };
-            let Some(word) = core_data::CODEC1.encode(a, word) else { break 'row };
-            let Some(word) = core_data::CODEC197.encode(b, word) else { break 'row };
-            return if features.has(Feature::Fp) { Some(word) } else { no_fit() };
-        }
-        no_fit();
-        'row: {
-            let (word,) = match (a.size(), b.size(),) {
-                (OF_X, UNSIZED,) => (bits,),
-                _ => break 'row,
-            };
-            let Some(word) = core_data::CODEC1.encode(a, word) else { break 'row };
-            let Some(word) = core_data::CODEC198.encode(b, word) else { break 'row };
-            return if features.has(Feature::Hcx) { Some(word) } else { no_fit() };
-        }
-        no_fit();
-        'row: {
-            let (word,) = match (a.size(), b.size(),) {
-                (OF_X, UNSIZED,) => (bits,),
-                _ => break 'row,
-            };
-            let Some(word) = core_data::CODEC1.encode(a, word) else { break 'row };
-            let Some(word) = core_data::CODEC199.encode(b, word) else { break 'row };
-            return if features.has(Feature::Ite) { Some(word) } else { no_fit() };
-        }
-        no_fit();
-        'row: {
-            let (word,) = match (a.size(), b.size(),) {
-                (OF_X, UNSIZED,) => (bits,),
-                _ => break 'row,
-            };
-            let Some(word) = core_data::CODEC1.encode(a, word) else { break 'row };
-            let Some(word) = core_data::CODEC200.encode(b, word) else { break 'row };
-            return if features.has(Feature::Lor) { Some(word) } else { no_fit() };
-        }
-        no_fit();
-        'row: {
-            let (word,) = match (a.size(), b.size(),) {
-                (OF_X, UNSIZED,) => (bits,),
-                _ => break 'row,
-            };
-            let Some(word) = core_data::CODEC1.encode(a, word) else { break 'row };
-            let Some(word) = core_data::CODEC201.encode(b, word) else { break 'row };
-            return if features.has(Feature::Ls64Accdata) { Some(word) } else { no_fit() };
-        }
-        no_fit();
-        'row: {
-            let (word,) = match (a.size(), b.size(),) {
-                (OF_X, UNSIZED,) => (bits,),
-                _ => break 'row,
-            };
-            let Some(word) = core_data::CODEC1.encode(a, word) else { break 'row };
-            let Some(word) = core_data::CODEC202.encode(b, word) else { break 'row };
-            return if features.has(Feature::Mec) { Some(word) } else { no_fit() };
-        }
-        no_fit();
-        'row: {
-            let (word,) = match (a.size(), b.size(),) {
-                (OF_X, UNSIZED,) => (bits,),
-                _ => break 'row,
-            };
-            let Some(word) = core_data::CODEC1.encode(a, word) else { break 'row };
-            let Some(word) = core_data::CODEC203.encode(b, word) else { break 'row };
-            return if features.has(Feature::Mpam) && features.has(Feature::Sme) { Some(word) } else { no_fit() };
-        }
-        no_fit();
-        'row: {
-            let (word,) = match (a.size(), b.size(),) {
-                (OF_X, UNSIZED,) => (bits,),
-                _ => break 'row,
-            };
-            let Some(word) = core_data::CODEC1.encode(a, word) else { break 'row };
-            let Some(word) = core_data::CODEC204.encode(b, word) else { break 'row };
-            return if features.has(Feature::Mte) { Some(word) } else { no_fit() };
-        }
-        no_fit();
-        'row: {
-            let (word,) = match (a.size(), b.size(),) {
-                (OF_X, UNSIZED,) => (bits,),
-                _ => break 'row,
-            };
-            let Some(word) = core_data::CODEC1.encode(a, word) else { break 'row };
-            let Some(word) = core_data::CODEC205.encode(b, word) else { break 'row };
-            return if features.has(Feature::Nmi) { Some(word) } else { no_fit() };
-        }
-        no_fit();
-        'row: {
-            let (word,) = match (a.size(), b.size(),) {
-                (OF_X, UNSIZED,) => (bits,),
-                _ => break 'row,
-            };
-            let Some(word) = core_data::CODEC1.encode(a, word) else { break 'row };
-            let Some(word) = core_data::CODEC206.encode(b, word) else { break 'row };
-            return if features.has(Feature::Nv2) { Some(word) } else { no_fit() };
-        }
-        no_fit();
-        'row: {
-            let (word,) = match (a.size(), b.size(),) {
-                (OF_X, UNSIZED,) => (bits,),
-                _ => break 'row,
-            };
-            let Some(word) = core_data::CODEC1.encode(a, word) else { break 'row };
-            let Some(word) = core_data::CODEC207.encode(b, word) else { break 'row };
-            return if features.has(Feature::PAuth) { Some(word) } else { no_fit() };
-        }
-        no_fit();
-        'row: {
-            let (word,) = match (a.size(), b.size(),) {
-                (OF_X, UNSIZED,) => (bits,),
-                _ => break 'row,
-            };
-            let Some(word) = core_data::CODEC1.encode(a, word) else { break 'row };
-            let Some(word) = core_data::CODEC208.encode(b, word) else { break 'row };
-            return if features.has(Feature::Pan) { Some(word) } else { no_fit() };
-        }
-        no_fit();
-        'row: {
-            let (word,) = match (a.size(), b.size(),) {
-                (OF_X, UNSIZED,) => (bits,),
-                _ => break 'row,
-            };
-            let Some(word) = core_data::CODEC1.encode(a, word) else { break 'row };
-            let Some(word) = core_data::CODEC209.encode(b, word) else { break 'row };
-            return if features.has(Feature::Ras) { Some(word) } else { no_fit() };
-        }
-        no_fit();
-        'row: {
-            let (word,) = match (a.size(), b.size(),) {
-                (OF_X, UNSIZED,) => (bits,),
-                _ => break 'row,
-            };
-            let Some(word) = core_data::CODEC1.encode(a, word) else { break 'row };
-            let Some(word) = core_data::CODEC210.encode(b, word) else { break 'row };
-            return if features.has(Feature::Rasv2) { Some(word) } else { no_fit() };
-        }
-        no_fit();
-        'row: {
-            let (word,) = match (a.size(), b.size(),) {
-                (OF_X, UNSIZED,) => (bits,),
-                _ => break 'row,
-            };
-            let Some(word) = core_data::CODEC1.encode(a, word) else { break 'row };
-            let Some(word) = core_data::CODEC211.encode(b, word) else { break 'row };
-            return if features.has(Feature::Rme) { Some(word) } else { no_fit() };
-        }
-        no_fit();
-        'row: {
-            let (word,) = match (a.size(), b.size(),) {
-                (OF_X, UNSIZED,) => (bits,),
-                _ => break 'row,
-            };
-            let Some(word) = core_data::CODEC1.encode(a, word) else { break 'row };
-            let Some(word) = core_data::CODEC212.encode(b, word) else { break 'row };
-            return if features.has(Feature::Rng) { Some(word) } else { no_fit() };
-        }
-        no_fit();
-        'row: {
-            let (word,) = match (a.size(), b.size(),) {
-                (OF_X, UNSIZED,) => (bits,),
-                _ => break 'row,
-            };
-            let Some(word) = core_data::CODEC1.encode(a, word) else { break 'row };
-            let Some(word) = core_data::CODEC213.encode(b, word) else { break 'row };
-            return if features.has(Feature::Sel2) { Some(word) } else { no_fit() };
-        }
-        no_fit();
-        'row: {
-            let (word,) = match (a.size(), b.size(),) {
-                (OF_X, UNSIZED,) => (bits,),
-                _ => break 'row,
-            };
-            let Some(word) = core_data::CODEC1.encode(a, word) else { break 'row };
-            let Some(word) = core_data::CODEC214.encode(b, word) else { break 'row };
-            return if features.has(Feature::Sme) { Some(word) } else { no_fit() };
-        }
-        no_fit();
-        'row: {
-            let (word,) = match (a.size(), b.size(),) {
-                (OF_X, UNSIZED,) => (bits,),
-                _ => break 'row,
-            };
-            let Some(word) = core_data::CODEC1.encode(a, word) else { break 'row };
-            let Some(word) = core_data::CODEC215.encode(b, word) else { break 'row };
-            return if features.has(Feature::Spe) { Some(word) } else { no_fit() };
-        }
-        no_fit();
-        'row: {
-            let (word,) = match (a.size(), b.size(),) {
-                (OF_X, UNSIZED,) => (bits,),
-                _ => break 'row,
-            };
-            let Some(word) = core_data::CODEC1.encode(a, word) else { break 'row };
-            let Some(word) = core_data::CODEC216.encode(b, word) else { break 'row };
-            return if features.has(Feature::Spev1p2) { Some(word) } else { no_fit() };
-        }
-        no_fit();
-        'row: {
-            let (word,) = match (a.size(), b.size(),) {
-                (OF_X, UNSIZED,) => (bits,),
-                _ => break 'row,
-            };
-            let Some(word) = core_data::CODEC1.encode(a, word) else { break 'row };
-            let Some(word) = core_data::CODEC217.encode(b, word) else { break 'row };
-            return if features.has(Feature::Ssbs2) { Some(word) } else { no_fit() };
-        }
-        no_fit();
-        'row: {
-            let (word,) = match (a.size(), b.size(),) {
-                (OF_X, UNSIZED,) => (bits,),
-                _ => break 'row,
-            };
-            let Some(word) = core_data::CODEC1.encode(a, word) else { break 'row };
-            let Some(word) = core_data::CODEC218.encode(b, word) else { break 'row };
-            return if features.has(Feature::Sve) { Some(word) } else { no_fit() };
-        }
-        no_fit();
-        'row: {
-            let (word,) = match (a.size(), b.size(),) {
-                (OF_X, UNSIZED,) => (bits,),
-                _ => break 'row,
-            };
-            let Some(word) = core_data::CODEC1.encode(a, word) else { break 'row };
-            let Some(word) = core_data::CODEC219.encode(b, word) else { break 'row };
-            return if features.has(Feature::The) { Some(word) } else { no_fit() };
-        }
-        no_fit();
-        'row: {
-            let (word,) = match (a.size(), b.size(),) {
-                (OF_X, UNSIZED,) => (bits,),
-                _ => break 'row,
-            };
-            let Some(word) = core_data::CODEC1.encode(a, word) else { break 'row };
-            let Some(word) = core_data::CODEC220.encode(b, word) else { break 'row };
-            return if features.has(Feature::Trbe) { Some(word) } else { no_fit() };
-        }
-        no_fit();
-        'row: {
-            let (word,) = match (a.size(), b.size(),) {
-                (OF_X, UNSIZED,) => (bits,),
-                _ => break 'row,
-            };
-            let Some(word) = core_data::CODEC1.encode(a, word) else { break 'row };
-            let Some(word) = core_data::CODEC221.encode(b, word) else { break 'row };
-            return if features.has(Feature::Trf) { Some(word) } else { no_fit() };
-        }
-        no_fit();
-        'row: {
-            let (word,) = match (a.size(), b.size(),) {
-                (OF_X, UNSIZED,) => (bits,),
-                _ => break 'row,
-            };
-            let Some(word) = core_data::CODEC1.encode(a, word) else { break 'row };
-            let Some(word) = core_data::CODEC222.encode(b, word) else { break 'row };
-            return if features.has(Feature::Uao) { Some(word) } else { no_fit() };
-        }
-        no_fit();
-        'row: {
-            let (word,) = match (a.size(), b.size(),) {
-                (OF_X, UNSIZED,) => (bits,),
-                _ => break 'row,
-            };
-            let Some(word) = core_data::CODEC1.encode(a, word) else { break 'row };
-            let Some(word) = core_data::CODEC223.encode(b, word) else { break 'row };
-            return if features.has(Feature::Vhe) { Some(word) } else { no_fit() };
+            let Some(word) = b_codec.encode(b, word) else { break 'row };
+            return if is_allowed { Some(word) } else { no_fit() };
         }
         no_fit()
     }
@@ -2381,8 +1764,4 @@ pub mod shapes {
     pub fn emit22<K: Sink, S0: GeneralSize>(sink: &mut K, form: &'static Form, bits: u32, a: Gpr<S0>, b: SysReg) {
         if !(sink.is_open() && put(sink, encode22(sink.buffer().features(), bits, a.untyped(), b))) { slow_path2(sink, form, a, Operand::from(b)) }
     }
-}
-
-pub(super) mod encode {
-    use super::*;
 }

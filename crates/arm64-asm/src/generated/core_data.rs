@@ -30,66 +30,28 @@ pub const NUMBER13: Number = Number { bits: [Bits(22, 1, 2), Bits::NONE, Bits::N
 pub const CODEC13: ShiftedImmCodec = ShiftedImmCodec(core_data::NUMBER10, core_data::NUMBER13);
 pub const CODEC14: ShiftedImmCodec = ShiftedImmCodec(core_data::NUMBER12, core_data::NUMBER13);
 pub const CODEC15: GeneralCodec = GeneralCodec(core_data::NUMBER5, R31::Zero);
-pub const SLOTS1: &[Slot] = &[Slot(OF_W, &core_data::CODEC1), Slot(OF_W, &core_data::CODEC2), Slot(OF_W, &core_data::CODEC3)];
-pub const NEEDS1: Requirement = Requirement(&[]);
-pub const RULES1: &[Rule] = &[];
-pub const SLOTS2: &[Slot] = &[Slot(OF_X, &core_data::CODEC1), Slot(OF_X, &core_data::CODEC2), Slot(OF_X, &core_data::CODEC3)];
-pub const SLOTS3: &[Slot] = &[Slot(OF_W, &core_data::CODEC4), Slot(OF_W, &core_data::CODEC5), Slot(OF_W, &core_data::CODEC3)];
-pub const SLOTS4: &[Slot] = &[Slot(OF_X, &core_data::CODEC4), Slot(OF_X, &core_data::CODEC5), Slot(OF_X, &core_data::CODEC3)];
-pub const SLOTS5: &[Slot] = &[Slot(OF_W, &core_data::CODEC1), Slot(OF_W, &core_data::CODEC5), Slot(OF_W, &core_data::CODEC3)];
-pub const SLOTS6: &[Slot] = &[Slot(OF_X, &core_data::CODEC1), Slot(OF_X, &core_data::CODEC5), Slot(OF_X, &core_data::CODEC3)];
-pub const SLOTS7: &[Slot] = &[Slot(OF_W, &core_data::CODEC2), Slot(OF_W, &core_data::CODEC3)];
-pub const SLOTS8: &[Slot] = &[Slot(OF_X, &core_data::CODEC2), Slot(OF_X, &core_data::CODEC3)];
-pub const SLOTS9: &[Slot] = &[Slot(OF_W, &core_data::CODEC5), Slot(OF_W, &core_data::CODEC3)];
-pub const SLOTS10: &[Slot] = &[Slot(OF_X, &core_data::CODEC5), Slot(OF_X, &core_data::CODEC3)];
-pub const SLOTS11: &[Slot] = &[Slot(OF_W, &core_data::CODEC1), Slot(OF_W, &core_data::CODEC2), Slot(OF_W, &core_data::CODEC6)];
-pub const SLOTS12: &[Slot] = &[Slot(OF_X, &core_data::CODEC1), Slot(OF_X, &core_data::CODEC2), Slot(OF_X, &core_data::CODEC7)];
-pub const SLOTS13: &[Slot] = &[Slot(OF_W, &core_data::CODEC4), Slot(OF_W, &core_data::CODEC5), Slot(OF_W, &core_data::CODEC8)];
-pub const SLOTS14: &[Slot] = &[Slot(OF_X, &core_data::CODEC4), Slot(OF_X, &core_data::CODEC5), Slot(OF_X, &core_data::CODEC8)];
-pub const SLOTS15: &[Slot] = &[Slot(OF_W, &core_data::CODEC1), Slot(OF_W, &core_data::CODEC5), Slot(OF_W, &core_data::CODEC8)];
-pub const SLOTS16: &[Slot] = &[Slot(OF_X, &core_data::CODEC1), Slot(OF_X, &core_data::CODEC5), Slot(OF_X, &core_data::CODEC8)];
-pub const SLOTS17: &[Slot] = &[Slot(OF_W, &core_data::CODEC2), Slot(OF_W, &core_data::CODEC6)];
-pub const SLOTS18: &[Slot] = &[Slot(OF_X, &core_data::CODEC2), Slot(OF_X, &core_data::CODEC7)];
-pub const SLOTS19: &[Slot] = &[Slot(OF_W, &core_data::CODEC5), Slot(OF_W, &core_data::CODEC8)];
-pub const SLOTS20: &[Slot] = &[Slot(OF_X, &core_data::CODEC5), Slot(OF_X, &core_data::CODEC8)];
-pub const SLOTS21: &[Slot] = &[Slot(OF_W, &core_data::CODEC4), Slot(OF_W, &core_data::CODEC5), Slot(UNSIZED, &core_data::CODEC9)];
-pub const SLOTS22: &[Slot] = &[Slot(OF_X, &core_data::CODEC4), Slot(OF_X, &core_data::CODEC5), Slot(UNSIZED, &core_data::CODEC10)];
-pub const SLOTS23: &[Slot] = &[Slot(OF_W, &core_data::CODEC1), Slot(OF_W, &core_data::CODEC5), Slot(UNSIZED, &core_data::CODEC9)];
-pub const SLOTS24: &[Slot] = &[Slot(OF_X, &core_data::CODEC1), Slot(OF_X, &core_data::CODEC5), Slot(UNSIZED, &core_data::CODEC10)];
-pub const SLOTS25: &[Slot] = &[Slot(OF_W, &core_data::CODEC5), Slot(UNSIZED, &core_data::CODEC9)];
-pub const SLOTS26: &[Slot] = &[Slot(OF_X, &core_data::CODEC5), Slot(UNSIZED, &core_data::CODEC10)];
-pub const SLOTS27: &[Slot] = &[Slot(OF_W, &core_data::CODEC4), Slot(OF_W, &core_data::CODEC5), Slot(UNSIZED, &core_data::CODEC11)];
-pub const SLOTS28: &[Slot] = &[Slot(OF_X, &core_data::CODEC4), Slot(OF_X, &core_data::CODEC5), Slot(UNSIZED, &core_data::CODEC11)];
-pub const SLOTS29: &[Slot] = &[Slot(OF_W, &core_data::CODEC4), Slot(OF_W, &core_data::CODEC5), Slot(UNSIZED, &core_data::CODEC12)];
-pub const SLOTS30: &[Slot] = &[Slot(OF_X, &core_data::CODEC4), Slot(OF_X, &core_data::CODEC5), Slot(UNSIZED, &core_data::CODEC12)];
-pub const SLOTS31: &[Slot] = &[Slot(OF_W, &core_data::CODEC1), Slot(OF_W, &core_data::CODEC5), Slot(UNSIZED, &core_data::CODEC11)];
-pub const SLOTS32: &[Slot] = &[Slot(OF_X, &core_data::CODEC1), Slot(OF_X, &core_data::CODEC5), Slot(UNSIZED, &core_data::CODEC11)];
-pub const SLOTS33: &[Slot] = &[Slot(OF_W, &core_data::CODEC1), Slot(OF_W, &core_data::CODEC5), Slot(UNSIZED, &core_data::CODEC12)];
-pub const SLOTS34: &[Slot] = &[Slot(OF_X, &core_data::CODEC1), Slot(OF_X, &core_data::CODEC5), Slot(UNSIZED, &core_data::CODEC12)];
-pub const SLOTS35: &[Slot] = &[Slot(OF_W, &core_data::CODEC5), Slot(UNSIZED, &core_data::CODEC11)];
-pub const SLOTS36: &[Slot] = &[Slot(OF_X, &core_data::CODEC5), Slot(UNSIZED, &core_data::CODEC11)];
-pub const SLOTS37: &[Slot] = &[Slot(OF_W, &core_data::CODEC5), Slot(UNSIZED, &core_data::CODEC12)];
-pub const SLOTS38: &[Slot] = &[Slot(OF_X, &core_data::CODEC5), Slot(UNSIZED, &core_data::CODEC12)];
-pub const SLOTS39: &[Slot] = &[Slot(OF_W, &core_data::CODEC4), Slot(OF_W, &core_data::CODEC5), Slot(UNSIZED, &core_data::CODEC13)];
-pub const SLOTS40: &[Slot] = &[Slot(OF_X, &core_data::CODEC4), Slot(OF_X, &core_data::CODEC5), Slot(UNSIZED, &core_data::CODEC13)];
-pub const SLOTS41: &[Slot] = &[Slot(OF_W, &core_data::CODEC4), Slot(OF_W, &core_data::CODEC5), Slot(UNSIZED, &core_data::CODEC14)];
-pub const SLOTS42: &[Slot] = &[Slot(OF_X, &core_data::CODEC4), Slot(OF_X, &core_data::CODEC5), Slot(UNSIZED, &core_data::CODEC14)];
-pub const SLOTS43: &[Slot] = &[Slot(OF_W, &core_data::CODEC1), Slot(OF_W, &core_data::CODEC5), Slot(UNSIZED, &core_data::CODEC13)];
-pub const SLOTS44: &[Slot] = &[Slot(OF_X, &core_data::CODEC1), Slot(OF_X, &core_data::CODEC5), Slot(UNSIZED, &core_data::CODEC13)];
-pub const SLOTS45: &[Slot] = &[Slot(OF_W, &core_data::CODEC1), Slot(OF_W, &core_data::CODEC5), Slot(UNSIZED, &core_data::CODEC14)];
-pub const SLOTS46: &[Slot] = &[Slot(OF_X, &core_data::CODEC1), Slot(OF_X, &core_data::CODEC5), Slot(UNSIZED, &core_data::CODEC14)];
-pub const SLOTS47: &[Slot] = &[Slot(OF_W, &core_data::CODEC5), Slot(UNSIZED, &core_data::CODEC13)];
-pub const SLOTS48: &[Slot] = &[Slot(OF_X, &core_data::CODEC5), Slot(UNSIZED, &core_data::CODEC13)];
-pub const SLOTS49: &[Slot] = &[Slot(OF_W, &core_data::CODEC5), Slot(UNSIZED, &core_data::CODEC14)];
-pub const SLOTS50: &[Slot] = &[Slot(OF_X, &core_data::CODEC5), Slot(UNSIZED, &core_data::CODEC14)];
-pub const SLOTS51: &[Slot] = &[Slot(OF_W, &core_data::CODEC1), Slot(OF_W, &core_data::CODEC3)];
-pub const SLOTS52: &[Slot] = &[Slot(OF_X, &core_data::CODEC1), Slot(OF_X, &core_data::CODEC3)];
-pub const SLOTS53: &[Slot] = &[Slot(OF_W, &core_data::CODEC1), Slot(OF_W, &core_data::CODEC6)];
-pub const SLOTS54: &[Slot] = &[Slot(OF_X, &core_data::CODEC1), Slot(OF_X, &core_data::CODEC7)];
-pub const SLOTS55: &[Slot] = &[Slot(OF_W, &core_data::CODEC1), Slot(OF_W, &core_data::CODEC2), Slot(OF_W, &core_data::CODEC3), Slot(OF_W, &core_data::CODEC15)];
-pub const SLOTS56: &[Slot] = &[Slot(OF_X, &core_data::CODEC1), Slot(OF_X, &core_data::CODEC2), Slot(OF_X, &core_data::CODEC3), Slot(OF_X, &core_data::CODEC15)];
-pub const SLOTS57: &[Slot] = &[Slot(OF_X, &core_data::CODEC1), Slot(OF_W, &core_data::CODEC2), Slot(OF_W, &core_data::CODEC3)];
-pub const SLOTS58: &[Slot] = &[Slot(OF_X, &core_data::CODEC1), Slot(OF_W, &core_data::CODEC2), Slot(OF_W, &core_data::CODEC3), Slot(OF_X, &core_data::CODEC15)];
+pub const SLOT1: Slot = Slot(OF_W, &core_data::CODEC1);
+pub const SLOT2: Slot = Slot(OF_W, &core_data::CODEC2);
+pub const SLOT3: Slot = Slot(OF_W, &core_data::CODEC3);
+pub const SLOT4: Slot = Slot(OF_X, &core_data::CODEC1);
+pub const SLOT5: Slot = Slot(OF_X, &core_data::CODEC2);
+pub const SLOT6: Slot = Slot(OF_X, &core_data::CODEC3);
+pub const SLOT7: Slot = Slot(OF_W, &core_data::CODEC4);
+pub const SLOT8: Slot = Slot(OF_W, &core_data::CODEC5);
+pub const SLOT9: Slot = Slot(OF_X, &core_data::CODEC4);
+pub const SLOT10: Slot = Slot(OF_X, &core_data::CODEC5);
+pub const SLOT11: Slot = Slot(OF_W, &core_data::CODEC6);
+pub const SLOT12: Slot = Slot(OF_X, &core_data::CODEC7);
+pub const SLOT13: Slot = Slot(OF_W, &core_data::CODEC8);
+pub const SLOT14: Slot = Slot(OF_X, &core_data::CODEC8);
+pub const SLOT15: Slot = Slot(UNSIZED, &core_data::CODEC9);
+pub const SLOT16: Slot = Slot(UNSIZED, &core_data::CODEC10);
+pub const SLOT17: Slot = Slot(UNSIZED, &core_data::CODEC11);
+pub const SLOT18: Slot = Slot(UNSIZED, &core_data::CODEC12);
+pub const SLOT19: Slot = Slot(UNSIZED, &core_data::CODEC13);
+pub const SLOT20: Slot = Slot(UNSIZED, &core_data::CODEC14);
+pub const SLOT21: Slot = Slot(OF_W, &core_data::CODEC15);
+pub const SLOT22: Slot = Slot(OF_X, &core_data::CODEC15);
 pub const CODEC16: ConstantCodec = ConstantCodec(core_data::NUMBER3);
 pub const NUMBER14: Number = Number { bits: [Bits(16, 6, 0), Bits::NONE, Bits::NONE, Bits::NONE], max: 63, ..Number::ZERO };
 pub const CODEC17: ConstantCodec = ConstantCodec(core_data::NUMBER14);
@@ -105,26 +67,18 @@ pub const CODEC24: ExtractWidthCodec = ExtractWidthCodec(core_data::NUMBER15, co
 pub const CODEC25: ExtractWidthCodec = ExtractWidthCodec(core_data::NUMBER16, core_data::NUMBER6);
 pub const CODEC26: ConstantCodec = ConstantCodec(core_data::NUMBER5);
 pub const CODEC27: ConstantCodec = ConstantCodec(core_data::NUMBER6);
-pub const SLOTS59: &[Slot] = &[Slot(OF_W, &core_data::CODEC1), Slot(OF_W, &core_data::CODEC2)];
-pub const SLOTS60: &[Slot] = &[Slot(OF_X, &core_data::CODEC1), Slot(OF_W, &core_data::CODEC2)];
-pub const SLOTS61: &[Slot] = &[Slot(OF_X, &core_data::CODEC1), Slot(OF_X, &core_data::CODEC2)];
-pub const SLOTS62: &[Slot] = &[Slot(OF_W, &core_data::CODEC1), Slot(OF_W, &core_data::CODEC2), Slot(UNSIZED, &core_data::CODEC16)];
-pub const SLOTS63: &[Slot] = &[Slot(OF_X, &core_data::CODEC1), Slot(OF_X, &core_data::CODEC2), Slot(UNSIZED, &core_data::CODEC17)];
-pub const SLOTS64: &[Slot] = &[Slot(OF_W, &core_data::CODEC1), Slot(OF_W, &core_data::CODEC2), Slot(UNSIZED, &core_data::CODEC18)];
-pub const SLOTS65: &[Slot] = &[Slot(OF_X, &core_data::CODEC1), Slot(OF_X, &core_data::CODEC2), Slot(UNSIZED, &core_data::CODEC19)];
-pub const SLOTS66: &[Slot] = &[Slot(OF_W, &core_data::CODEC1), Slot(OF_W, &core_data::CODEC2), Slot(UNSIZED, &core_data::CODEC20), Slot(UNSIZED, &core_data::CODEC21)];
-pub const SLOTS67: &[Slot] = &[Slot(OF_X, &core_data::CODEC1), Slot(OF_X, &core_data::CODEC2), Slot(UNSIZED, &core_data::CODEC22), Slot(UNSIZED, &core_data::CODEC23)];
-pub const SLOTS68: &[Slot] = &[Slot(OF_W, &core_data::CODEC1), Slot(UNSIZED, &core_data::CODEC20), Slot(UNSIZED, &core_data::CODEC21)];
-pub const SLOTS69: &[Slot] = &[Slot(OF_X, &core_data::CODEC1), Slot(UNSIZED, &core_data::CODEC22), Slot(UNSIZED, &core_data::CODEC23)];
-pub const SLOTS70: &[Slot] = &[Slot(OF_W, &core_data::CODEC1), Slot(OF_W, &core_data::CODEC2), Slot(UNSIZED, &core_data::CODEC16), Slot(UNSIZED, &core_data::CODEC24)];
-pub const SLOTS71: &[Slot] = &[Slot(OF_X, &core_data::CODEC1), Slot(OF_X, &core_data::CODEC2), Slot(UNSIZED, &core_data::CODEC17), Slot(UNSIZED, &core_data::CODEC25)];
-pub const SLOTS72: &[Slot] = &[Slot(OF_W, &core_data::CODEC1), Slot(OF_W, &core_data::CODEC2), Slot(UNSIZED, &core_data::CODEC16), Slot(UNSIZED, &core_data::CODEC26)];
-pub const SLOTS73: &[Slot] = &[Slot(OF_X, &core_data::CODEC1), Slot(OF_X, &core_data::CODEC2), Slot(UNSIZED, &core_data::CODEC17), Slot(UNSIZED, &core_data::CODEC27)];
-pub const SLOTS74: &[Slot] = &[Slot(OF_W, &core_data::CODEC1), Slot(OF_W, &core_data::CODEC2), Slot(UNSIZED, &core_data::CODEC26)];
-pub const RULES2: &[Rule] = &[Rule::Copy(16, 5, 5)];
-pub const SLOTS75: &[Slot] = &[Slot(OF_X, &core_data::CODEC1), Slot(OF_X, &core_data::CODEC2), Slot(UNSIZED, &core_data::CODEC27)];
-pub const SLOTS76: &[Slot] = &[Slot(OF_W, &core_data::CODEC1), Slot(OF_W, &core_data::CODEC2), Slot(OF_W, &core_data::CODEC3), Slot(UNSIZED, &core_data::CODEC26)];
-pub const SLOTS77: &[Slot] = &[Slot(OF_X, &core_data::CODEC1), Slot(OF_X, &core_data::CODEC2), Slot(OF_X, &core_data::CODEC3), Slot(UNSIZED, &core_data::CODEC27)];
+pub const SLOT23: Slot = Slot(UNSIZED, &core_data::CODEC16);
+pub const SLOT24: Slot = Slot(UNSIZED, &core_data::CODEC17);
+pub const SLOT25: Slot = Slot(UNSIZED, &core_data::CODEC18);
+pub const SLOT26: Slot = Slot(UNSIZED, &core_data::CODEC19);
+pub const SLOT27: Slot = Slot(UNSIZED, &core_data::CODEC20);
+pub const SLOT28: Slot = Slot(UNSIZED, &core_data::CODEC21);
+pub const SLOT29: Slot = Slot(UNSIZED, &core_data::CODEC22);
+pub const SLOT30: Slot = Slot(UNSIZED, &core_data::CODEC23);
+pub const SLOT31: Slot = Slot(UNSIZED, &core_data::CODEC24);
+pub const SLOT32: Slot = Slot(UNSIZED, &core_data::CODEC25);
+pub const SLOT33: Slot = Slot(UNSIZED, &core_data::CODEC26);
+pub const SLOT34: Slot = Slot(UNSIZED, &core_data::CODEC27);
 pub const CODEC28: LabelCodec = LabelCodec(Reference::Branch26);
 pub const NUMBER17: Number = Number { bits: [Bits(0, 4, 0), Bits::NONE, Bits::NONE, Bits::NONE], max: 15, ..Number::ZERO };
 pub const CODEC29: CondCodec = CondCodec(core_data::NUMBER17);
@@ -134,28 +88,19 @@ pub const CODEC31: ConstantCodec = ConstantCodec(core_data::NUMBER18);
 pub const NUMBER19: Number = Number { bits: [Bits(19, 5, 0), Bits(31, 1, 5), Bits::NONE, Bits::NONE], max: 63, ..Number::ZERO };
 pub const CODEC32: ConstantCodec = ConstantCodec(core_data::NUMBER19);
 pub const CODEC33: LabelCodec = LabelCodec(Reference::Branch14);
-pub const SLOTS78: &[Slot] = &[Slot(UNSIZED, &core_data::CODEC28)];
-pub const SLOTS79: &[Slot] = &[Slot(UNSIZED, &core_data::CODEC29), Slot(UNSIZED, &core_data::CODEC30)];
-pub const SLOTS80: &[Slot] = &[Slot(OF_W, &core_data::CODEC1), Slot(UNSIZED, &core_data::CODEC30)];
-pub const SLOTS81: &[Slot] = &[Slot(OF_X, &core_data::CODEC1), Slot(UNSIZED, &core_data::CODEC30)];
-pub const SLOTS82: &[Slot] = &[Slot(OF_W, &core_data::CODEC1), Slot(UNSIZED, &core_data::CODEC31), Slot(UNSIZED, &core_data::CODEC33)];
-pub const SLOTS83: &[Slot] = &[Slot(OF_X, &core_data::CODEC1), Slot(UNSIZED, &core_data::CODEC32), Slot(UNSIZED, &core_data::CODEC33)];
-pub const SLOTS84: &[Slot] = &[Slot(OF_X, &core_data::CODEC2)];
-pub const SLOTS85: &[Slot] = &[];
+pub const SLOT35: Slot = Slot(UNSIZED, &core_data::CODEC28);
+pub const SLOT36: Slot = Slot(UNSIZED, &core_data::CODEC29);
+pub const SLOT37: Slot = Slot(UNSIZED, &core_data::CODEC30);
+pub const SLOT38: Slot = Slot(UNSIZED, &core_data::CODEC31);
+pub const SLOT39: Slot = Slot(UNSIZED, &core_data::CODEC33);
+pub const SLOT40: Slot = Slot(UNSIZED, &core_data::CODEC32);
 pub const NUMBER20: Number = Number { bits: [Bits(12, 4, 0), Bits::NONE, Bits::NONE, Bits::NONE], max: 15, ..Number::ZERO };
 pub const CODEC34: CondCodec = CondCodec(core_data::NUMBER20);
 pub const CODEC35: InvertedCondCodec = InvertedCondCodec(core_data::NUMBER20);
 pub const CODEC36: NzcvCodec = NzcvCodec(core_data::NUMBER17);
-pub const SLOTS86: &[Slot] = &[Slot(OF_W, &core_data::CODEC1), Slot(OF_W, &core_data::CODEC2), Slot(OF_W, &core_data::CODEC3), Slot(UNSIZED, &core_data::CODEC34)];
-pub const SLOTS87: &[Slot] = &[Slot(OF_X, &core_data::CODEC1), Slot(OF_X, &core_data::CODEC2), Slot(OF_X, &core_data::CODEC3), Slot(UNSIZED, &core_data::CODEC34)];
-pub const SLOTS88: &[Slot] = &[Slot(OF_W, &core_data::CODEC1), Slot(UNSIZED, &core_data::CODEC35)];
-pub const SLOTS89: &[Slot] = &[Slot(OF_X, &core_data::CODEC1), Slot(UNSIZED, &core_data::CODEC35)];
-pub const SLOTS90: &[Slot] = &[Slot(OF_W, &core_data::CODEC1), Slot(OF_W, &core_data::CODEC2), Slot(UNSIZED, &core_data::CODEC35)];
-pub const SLOTS91: &[Slot] = &[Slot(OF_X, &core_data::CODEC1), Slot(OF_X, &core_data::CODEC2), Slot(UNSIZED, &core_data::CODEC35)];
-pub const SLOTS92: &[Slot] = &[Slot(OF_W, &core_data::CODEC2), Slot(OF_W, &core_data::CODEC3), Slot(UNSIZED, &core_data::CODEC36), Slot(UNSIZED, &core_data::CODEC34)];
-pub const SLOTS93: &[Slot] = &[Slot(OF_X, &core_data::CODEC2), Slot(OF_X, &core_data::CODEC3), Slot(UNSIZED, &core_data::CODEC36), Slot(UNSIZED, &core_data::CODEC34)];
-pub const SLOTS94: &[Slot] = &[Slot(OF_W, &core_data::CODEC2), Slot(UNSIZED, &core_data::CODEC16), Slot(UNSIZED, &core_data::CODEC36), Slot(UNSIZED, &core_data::CODEC34)];
-pub const SLOTS95: &[Slot] = &[Slot(OF_X, &core_data::CODEC2), Slot(UNSIZED, &core_data::CODEC16), Slot(UNSIZED, &core_data::CODEC36), Slot(UNSIZED, &core_data::CODEC34)];
+pub const SLOT41: Slot = Slot(UNSIZED, &core_data::CODEC34);
+pub const SLOT42: Slot = Slot(UNSIZED, &core_data::CODEC35);
+pub const SLOT43: Slot = Slot(UNSIZED, &core_data::CODEC36);
 pub const NUMBER21: Number = Number { bits: [Bits(6, 2, 0), Bits::NONE, Bits::NONE, Bits::NONE], max: 3, ..Number::ZERO };
 pub const CODEC37: NamedCodec = NamedCodec(&[("r", 0), ("c", 1), ("j", 2), ("jc", 3)], core_data::NUMBER21);
 pub const NUMBER22: Number = Number { bits: [Bits::NONE, Bits::NONE, Bits::NONE, Bits::NONE], offset: 16, min: 16, max: 16, ..Number::ZERO };
@@ -170,14 +115,14 @@ pub const NUMBER25: Number = Number { bits: [Bits(5, 1, 0), Bits::NONE, Bits::NO
 pub const CODEC43: NamedCodec = NamedCodec(&[("ph", 1)], core_data::NUMBER25);
 pub const NUMBER26: Number = Number { bits: [Bits(5, 7, 0), Bits::NONE, Bits::NONE, Bits::NONE], max: 127, ..Number::ZERO };
 pub const CODEC44: ConstantCodec = ConstantCodec(core_data::NUMBER26);
-pub const SLOTS96: &[Slot] = &[Slot(UNSIZED, &core_data::CODEC37)];
-pub const SLOTS97: &[Slot] = &[Slot(OF_X, &core_data::CODEC38)];
-pub const SLOTS98: &[Slot] = &[Slot(UNSIZED, &core_data::CODEC39)];
-pub const SLOTS99: &[Slot] = &[Slot(UNSIZED, &core_data::CODEC40)];
-pub const SLOTS100: &[Slot] = &[Slot(UNSIZED, &core_data::CODEC41)];
-pub const SLOTS101: &[Slot] = &[Slot(UNSIZED, &core_data::CODEC42)];
-pub const SLOTS102: &[Slot] = &[Slot(UNSIZED, &core_data::CODEC43)];
-pub const SLOTS103: &[Slot] = &[Slot(UNSIZED, &core_data::CODEC44)];
+pub const SLOT44: Slot = Slot(UNSIZED, &core_data::CODEC37);
+pub const SLOT45: Slot = Slot(OF_X, &core_data::CODEC38);
+pub const SLOT46: Slot = Slot(UNSIZED, &core_data::CODEC39);
+pub const SLOT47: Slot = Slot(UNSIZED, &core_data::CODEC40);
+pub const SLOT48: Slot = Slot(UNSIZED, &core_data::CODEC41);
+pub const SLOT49: Slot = Slot(UNSIZED, &core_data::CODEC42);
+pub const SLOT50: Slot = Slot(UNSIZED, &core_data::CODEC43);
+pub const SLOT51: Slot = Slot(UNSIZED, &core_data::CODEC44);
 pub const NUMBER27: Number = Number { bits: [Bits(22, 2, 0), Bits::NONE, Bits::NONE, Bits::NONE], max: 3, ..Number::ZERO };
 pub const CODEC45: ShiftedCodec = ShiftedCodec(core_data::NUMBER3, core_data::NUMBER27, core_data::NUMBER5);
 pub const CODEC46: ShiftedCodec = ShiftedCodec(core_data::NUMBER3, core_data::NUMBER27, core_data::NUMBER6);
@@ -186,22 +131,12 @@ pub const NUMBER28: Number = Number { bits: [Bits(10, 13, 0), Bits::NONE, Bits::
 pub const CODEC48: BitmaskCodec = BitmaskCodec(64, core_data::NUMBER28);
 pub const CODEC49: InvertedBitmaskCodec = InvertedBitmaskCodec(32, core_data::NUMBER10);
 pub const CODEC50: InvertedBitmaskCodec = InvertedBitmaskCodec(64, core_data::NUMBER28);
-pub const SLOTS104: &[Slot] = &[Slot(OF_W, &core_data::CODEC1), Slot(OF_W, &core_data::CODEC2), Slot(OF_W, &core_data::CODEC45)];
-pub const SLOTS105: &[Slot] = &[Slot(OF_X, &core_data::CODEC1), Slot(OF_X, &core_data::CODEC2), Slot(OF_X, &core_data::CODEC46)];
-pub const SLOTS106: &[Slot] = &[Slot(OF_W, &core_data::CODEC2), Slot(OF_W, &core_data::CODEC45)];
-pub const SLOTS107: &[Slot] = &[Slot(OF_X, &core_data::CODEC2), Slot(OF_X, &core_data::CODEC46)];
-pub const SLOTS108: &[Slot] = &[Slot(OF_W, &core_data::CODEC1), Slot(OF_W, &core_data::CODEC45)];
-pub const SLOTS109: &[Slot] = &[Slot(OF_X, &core_data::CODEC1), Slot(OF_X, &core_data::CODEC46)];
-pub const SLOTS110: &[Slot] = &[Slot(OF_W, &core_data::CODEC4), Slot(OF_W, &core_data::CODEC2), Slot(UNSIZED, &core_data::CODEC47)];
-pub const SLOTS111: &[Slot] = &[Slot(OF_X, &core_data::CODEC4), Slot(OF_X, &core_data::CODEC2), Slot(UNSIZED, &core_data::CODEC48)];
-pub const SLOTS112: &[Slot] = &[Slot(OF_W, &core_data::CODEC1), Slot(OF_W, &core_data::CODEC2), Slot(UNSIZED, &core_data::CODEC47)];
-pub const SLOTS113: &[Slot] = &[Slot(OF_X, &core_data::CODEC1), Slot(OF_X, &core_data::CODEC2), Slot(UNSIZED, &core_data::CODEC48)];
-pub const SLOTS114: &[Slot] = &[Slot(OF_W, &core_data::CODEC2), Slot(UNSIZED, &core_data::CODEC47)];
-pub const SLOTS115: &[Slot] = &[Slot(OF_X, &core_data::CODEC2), Slot(UNSIZED, &core_data::CODEC48)];
-pub const SLOTS116: &[Slot] = &[Slot(OF_W, &core_data::CODEC4), Slot(OF_W, &core_data::CODEC2), Slot(UNSIZED, &core_data::CODEC49)];
-pub const SLOTS117: &[Slot] = &[Slot(OF_X, &core_data::CODEC4), Slot(OF_X, &core_data::CODEC2), Slot(UNSIZED, &core_data::CODEC50)];
-pub const SLOTS118: &[Slot] = &[Slot(OF_W, &core_data::CODEC1), Slot(OF_W, &core_data::CODEC2), Slot(UNSIZED, &core_data::CODEC49)];
-pub const SLOTS119: &[Slot] = &[Slot(OF_X, &core_data::CODEC1), Slot(OF_X, &core_data::CODEC2), Slot(UNSIZED, &core_data::CODEC50)];
+pub const SLOT52: Slot = Slot(OF_W, &core_data::CODEC45);
+pub const SLOT53: Slot = Slot(OF_X, &core_data::CODEC46);
+pub const SLOT54: Slot = Slot(UNSIZED, &core_data::CODEC47);
+pub const SLOT55: Slot = Slot(UNSIZED, &core_data::CODEC48);
+pub const SLOT56: Slot = Slot(UNSIZED, &core_data::CODEC49);
+pub const SLOT57: Slot = Slot(UNSIZED, &core_data::CODEC50);
 pub const NUMBER29: Number = Number { bits: [Bits(10, 12, 2), Bits::NONE, Bits::NONE, Bits::NONE], zeros: 3, max: 16380, ..Number::ZERO };
 pub const CODEC51: OffsetCodec = OffsetCodec(GeneralCodec(core_data::NUMBER2, R31::Sp), core_data::NUMBER29);
 pub const NUMBER30: Number = Number { bits: [Bits(10, 12, 3), Bits::NONE, Bits::NONE, Bits::NONE], zeros: 7, max: 32760, ..Number::ZERO };
@@ -229,68 +164,30 @@ pub const NUMBER35: Number = Number { bits: [Bits(0, 3, 0), Bits(12, 2, 3), Bits
 pub const CODEC68: NamedCodec = NamedCodec(&[("pldkeep", 0), ("pstkeep", 1), ("pldstrm", 4), ("pststrm", 5)], core_data::NUMBER35);
 pub const CODEC69: OffsetCodec = OffsetCodec(GeneralCodec(core_data::NUMBER2, R31::Sp), core_data::NUMBER7);
 pub const CODEC70: ConstantCodec = ConstantCodec(core_data::NUMBER35);
-pub const SLOTS120: &[Slot] = &[Slot(OF_W, &core_data::CODEC1), Slot(UNSIZED, &core_data::CODEC51)];
-pub const SLOTS121: &[Slot] = &[Slot(OF_X, &core_data::CODEC1), Slot(UNSIZED, &core_data::CODEC52)];
-pub const SLOTS122: &[Slot] = &[Slot(OF_W, &core_data::CODEC1), Slot(UNSIZED, &core_data::CODEC53)];
-pub const SLOTS123: &[Slot] = &[Slot(OF_X, &core_data::CODEC1), Slot(UNSIZED, &core_data::CODEC53)];
-pub const SLOTS124: &[Slot] = &[Slot(OF_W, &core_data::CODEC1), Slot(UNSIZED, &core_data::CODEC54)];
-pub const SLOTS125: &[Slot] = &[Slot(OF_X, &core_data::CODEC1), Slot(UNSIZED, &core_data::CODEC55)];
-pub const SLOTS126: &[Slot] = &[Slot(OF_W, &core_data::CODEC1), Slot(UNSIZED, &core_data::CODEC56)];
-pub const RULES3: &[Rule] = &[Rule::DistinctFromBase(0, 5)];
-pub const SLOTS127: &[Slot] = &[Slot(OF_X, &core_data::CODEC1), Slot(UNSIZED, &core_data::CODEC56)];
-pub const SLOTS128: &[Slot] = &[Slot(OF_W, &core_data::CODEC1), Slot(UNSIZED, &core_data::CODEC57)];
-pub const SLOTS129: &[Slot] = &[Slot(OF_X, &core_data::CODEC1), Slot(UNSIZED, &core_data::CODEC57)];
-pub const SLOTS130: &[Slot] = &[Slot(OF_W, &core_data::CODEC1), Slot(UNSIZED, &core_data::CODEC58)];
-pub const SLOTS131: &[Slot] = &[Slot(OF_W, &core_data::CODEC1), Slot(UNSIZED, &core_data::CODEC59)];
-pub const SLOTS132: &[Slot] = &[Slot(OF_W, &core_data::CODEC1), Slot(UNSIZED, &core_data::CODEC60)];
-pub const SLOTS133: &[Slot] = &[Slot(OF_W, &core_data::CODEC1), Slot(UNSIZED, &core_data::CODEC61)];
-pub const SLOTS134: &[Slot] = &[Slot(OF_X, &core_data::CODEC1), Slot(UNSIZED, &core_data::CODEC58)];
-pub const SLOTS135: &[Slot] = &[Slot(OF_X, &core_data::CODEC1), Slot(UNSIZED, &core_data::CODEC59)];
-pub const SLOTS136: &[Slot] = &[Slot(OF_X, &core_data::CODEC1), Slot(UNSIZED, &core_data::CODEC60)];
-pub const SLOTS137: &[Slot] = &[Slot(OF_X, &core_data::CODEC1), Slot(UNSIZED, &core_data::CODEC61)];
-pub const SLOTS138: &[Slot] = &[Slot(OF_X, &core_data::CODEC1), Slot(UNSIZED, &core_data::CODEC51)];
-pub const SLOTS139: &[Slot] = &[Slot(OF_X, &core_data::CODEC1), Slot(UNSIZED, &core_data::CODEC54)];
-pub const SLOTS140: &[Slot] = &[Slot(OF_W, &core_data::CODEC1), Slot(UNSIZED, &core_data::CODEC62)];
-pub const SLOTS141: &[Slot] = &[Slot(OF_X, &core_data::CODEC1), Slot(UNSIZED, &core_data::CODEC62)];
-pub const SLOTS142: &[Slot] = &[Slot(OF_B, &core_data::CODEC64), Slot(UNSIZED, &core_data::CODEC58)];
-pub const NEEDS2: Requirement = Requirement(&[&[Feature::Fp]]);
-pub const SLOTS143: &[Slot] = &[Slot(OF_H, &core_data::CODEC64), Slot(UNSIZED, &core_data::CODEC60)];
-pub const SLOTS144: &[Slot] = &[Slot(OF_S, &core_data::CODEC64), Slot(UNSIZED, &core_data::CODEC51)];
-pub const SLOTS145: &[Slot] = &[Slot(OF_D, &core_data::CODEC64), Slot(UNSIZED, &core_data::CODEC52)];
-pub const SLOTS146: &[Slot] = &[Slot(OF_Q, &core_data::CODEC64), Slot(UNSIZED, &core_data::CODEC63)];
-pub const SLOTS147: &[Slot] = &[Slot(OF_B, &core_data::CODEC64), Slot(UNSIZED, &core_data::CODEC53)];
-pub const SLOTS148: &[Slot] = &[Slot(OF_H, &core_data::CODEC64), Slot(UNSIZED, &core_data::CODEC53)];
-pub const SLOTS149: &[Slot] = &[Slot(OF_S, &core_data::CODEC64), Slot(UNSIZED, &core_data::CODEC53)];
-pub const SLOTS150: &[Slot] = &[Slot(OF_D, &core_data::CODEC64), Slot(UNSIZED, &core_data::CODEC53)];
-pub const SLOTS151: &[Slot] = &[Slot(OF_Q, &core_data::CODEC64), Slot(UNSIZED, &core_data::CODEC53)];
-pub const SLOTS152: &[Slot] = &[Slot(OF_B, &core_data::CODEC64), Slot(UNSIZED, &core_data::CODEC59)];
-pub const SLOTS153: &[Slot] = &[Slot(OF_H, &core_data::CODEC64), Slot(UNSIZED, &core_data::CODEC61)];
-pub const SLOTS154: &[Slot] = &[Slot(OF_S, &core_data::CODEC64), Slot(UNSIZED, &core_data::CODEC54)];
-pub const SLOTS155: &[Slot] = &[Slot(OF_D, &core_data::CODEC64), Slot(UNSIZED, &core_data::CODEC55)];
-pub const SLOTS156: &[Slot] = &[Slot(OF_Q, &core_data::CODEC64), Slot(UNSIZED, &core_data::CODEC65)];
-pub const SLOTS157: &[Slot] = &[Slot(OF_B, &core_data::CODEC64), Slot(UNSIZED, &core_data::CODEC56)];
-pub const SLOTS158: &[Slot] = &[Slot(OF_H, &core_data::CODEC64), Slot(UNSIZED, &core_data::CODEC56)];
-pub const SLOTS159: &[Slot] = &[Slot(OF_S, &core_data::CODEC64), Slot(UNSIZED, &core_data::CODEC56)];
-pub const SLOTS160: &[Slot] = &[Slot(OF_D, &core_data::CODEC64), Slot(UNSIZED, &core_data::CODEC56)];
-pub const SLOTS161: &[Slot] = &[Slot(OF_Q, &core_data::CODEC64), Slot(UNSIZED, &core_data::CODEC56)];
-pub const SLOTS162: &[Slot] = &[Slot(OF_B, &core_data::CODEC64), Slot(UNSIZED, &core_data::CODEC57)];
-pub const SLOTS163: &[Slot] = &[Slot(OF_H, &core_data::CODEC64), Slot(UNSIZED, &core_data::CODEC57)];
-pub const SLOTS164: &[Slot] = &[Slot(OF_S, &core_data::CODEC64), Slot(UNSIZED, &core_data::CODEC57)];
-pub const SLOTS165: &[Slot] = &[Slot(OF_D, &core_data::CODEC64), Slot(UNSIZED, &core_data::CODEC57)];
-pub const SLOTS166: &[Slot] = &[Slot(OF_Q, &core_data::CODEC64), Slot(UNSIZED, &core_data::CODEC57)];
-pub const SLOTS167: &[Slot] = &[Slot(OF_S, &core_data::CODEC64), Slot(UNSIZED, &core_data::CODEC62)];
-pub const SLOTS168: &[Slot] = &[Slot(OF_D, &core_data::CODEC64), Slot(UNSIZED, &core_data::CODEC62)];
-pub const SLOTS169: &[Slot] = &[Slot(OF_Q, &core_data::CODEC64), Slot(UNSIZED, &core_data::CODEC62)];
-pub const SLOTS170: &[Slot] = &[Slot(UNSIZED, &core_data::CODEC66), Slot(UNSIZED, &core_data::CODEC52)];
-pub const SLOTS171: &[Slot] = &[Slot(UNSIZED, &core_data::CODEC66), Slot(UNSIZED, &core_data::CODEC53)];
-pub const SLOTS172: &[Slot] = &[Slot(UNSIZED, &core_data::CODEC66), Slot(UNSIZED, &core_data::CODEC55)];
-pub const SLOTS173: &[Slot] = &[Slot(UNSIZED, &core_data::CODEC66), Slot(UNSIZED, &core_data::CODEC62)];
-pub const SLOTS174: &[Slot] = &[Slot(UNSIZED, &core_data::CODEC67), Slot(UNSIZED, &core_data::CODEC52)];
-pub const SLOTS175: &[Slot] = &[Slot(UNSIZED, &core_data::CODEC67), Slot(UNSIZED, &core_data::CODEC53)];
-pub const SLOTS176: &[Slot] = &[Slot(UNSIZED, &core_data::CODEC67), Slot(UNSIZED, &core_data::CODEC55)];
-pub const SLOTS177: &[Slot] = &[Slot(UNSIZED, &core_data::CODEC67), Slot(UNSIZED, &core_data::CODEC62)];
-pub const SLOTS178: &[Slot] = &[Slot(UNSIZED, &core_data::CODEC68), Slot(OF_X, &core_data::CODEC3), Slot(UNSIZED, &core_data::CODEC69)];
-pub const SLOTS179: &[Slot] = &[Slot(UNSIZED, &core_data::CODEC70), Slot(OF_X, &core_data::CODEC3), Slot(UNSIZED, &core_data::CODEC69)];
+pub const SLOT58: Slot = Slot(UNSIZED, &core_data::CODEC51);
+pub const SLOT59: Slot = Slot(UNSIZED, &core_data::CODEC52);
+pub const SLOT60: Slot = Slot(UNSIZED, &core_data::CODEC53);
+pub const SLOT61: Slot = Slot(UNSIZED, &core_data::CODEC54);
+pub const SLOT62: Slot = Slot(UNSIZED, &core_data::CODEC55);
+pub const SLOT63: Slot = Slot(UNSIZED, &core_data::CODEC56);
+pub const SLOT64: Slot = Slot(UNSIZED, &core_data::CODEC57);
+pub const SLOT65: Slot = Slot(UNSIZED, &core_data::CODEC58);
+pub const SLOT66: Slot = Slot(UNSIZED, &core_data::CODEC59);
+pub const SLOT67: Slot = Slot(UNSIZED, &core_data::CODEC60);
+pub const SLOT68: Slot = Slot(UNSIZED, &core_data::CODEC61);
+pub const SLOT69: Slot = Slot(UNSIZED, &core_data::CODEC62);
+pub const SLOT70: Slot = Slot(OF_B, &core_data::CODEC64);
+pub const SLOT71: Slot = Slot(OF_H, &core_data::CODEC64);
+pub const SLOT72: Slot = Slot(OF_S, &core_data::CODEC64);
+pub const SLOT73: Slot = Slot(OF_D, &core_data::CODEC64);
+pub const SLOT74: Slot = Slot(OF_Q, &core_data::CODEC64);
+pub const SLOT75: Slot = Slot(UNSIZED, &core_data::CODEC63);
+pub const SLOT76: Slot = Slot(UNSIZED, &core_data::CODEC65);
+pub const SLOT77: Slot = Slot(UNSIZED, &core_data::CODEC66);
+pub const SLOT78: Slot = Slot(UNSIZED, &core_data::CODEC67);
+pub const SLOT79: Slot = Slot(UNSIZED, &core_data::CODEC68);
+pub const SLOT80: Slot = Slot(UNSIZED, &core_data::CODEC69);
+pub const SLOT81: Slot = Slot(UNSIZED, &core_data::CODEC70);
 pub const NUMBER36: Number = Number { bits: [Bits(21, 1, 0), Bits::NONE, Bits::NONE, Bits::NONE], max: 1, ..Number::ZERO };
 pub const NUMBER37: Number = Number { bits: [Bits(5, 16, 0), Bits::NONE, Bits::NONE, Bits::NONE], max: 65535, ..Number::ZERO };
 pub const CODEC71: WideCodec = WideCodec(32, core_data::NUMBER36, core_data::NUMBER37);
@@ -307,38 +204,23 @@ pub const NUMBER40: Number = Number { bits: [Bits(21, 2, 4), Bits::NONE, Bits::N
 pub const CODEC79: ShiftedImmCodec = ShiftedImmCodec(core_data::NUMBER37, core_data::NUMBER40);
 pub const CODEC80: LabelCodec = LabelCodec(Reference::Address21);
 pub const CODEC81: LabelCodec = LabelCodec(Reference::Page21);
-pub const SLOTS180: &[Slot] = &[Slot(OF_W, &core_data::CODEC4), Slot(OF_W, &core_data::CODEC5)];
-pub const SLOTS181: &[Slot] = &[Slot(OF_X, &core_data::CODEC4), Slot(OF_X, &core_data::CODEC5)];
-pub const SLOTS182: &[Slot] = &[Slot(OF_W, &core_data::CODEC1), Slot(UNSIZED, &core_data::CODEC71)];
-pub const SLOTS183: &[Slot] = &[Slot(OF_X, &core_data::CODEC1), Slot(UNSIZED, &core_data::CODEC72)];
-pub const SLOTS184: &[Slot] = &[Slot(OF_W, &core_data::CODEC1), Slot(UNSIZED, &core_data::CODEC73)];
-pub const SLOTS185: &[Slot] = &[Slot(OF_X, &core_data::CODEC1), Slot(UNSIZED, &core_data::CODEC74)];
-pub const SLOTS186: &[Slot] = &[Slot(OF_W, &core_data::CODEC4), Slot(UNSIZED, &core_data::CODEC75)];
-pub const SLOTS187: &[Slot] = &[Slot(OF_X, &core_data::CODEC4), Slot(UNSIZED, &core_data::CODEC76)];
-pub const SLOTS188: &[Slot] = &[Slot(OF_W, &core_data::CODEC1), Slot(UNSIZED, &core_data::CODEC77)];
-pub const SLOTS189: &[Slot] = &[Slot(OF_X, &core_data::CODEC1), Slot(UNSIZED, &core_data::CODEC77)];
-pub const SLOTS190: &[Slot] = &[Slot(OF_W, &core_data::CODEC1), Slot(UNSIZED, &core_data::CODEC78)];
-pub const SLOTS191: &[Slot] = &[Slot(OF_X, &core_data::CODEC1), Slot(UNSIZED, &core_data::CODEC79)];
-pub const SLOTS192: &[Slot] = &[Slot(OF_X, &core_data::CODEC1), Slot(UNSIZED, &core_data::CODEC80)];
-pub const SLOTS193: &[Slot] = &[Slot(OF_X, &core_data::CODEC1), Slot(UNSIZED, &core_data::CODEC81)];
+pub const SLOT82: Slot = Slot(UNSIZED, &core_data::CODEC71);
+pub const SLOT83: Slot = Slot(UNSIZED, &core_data::CODEC72);
+pub const SLOT84: Slot = Slot(UNSIZED, &core_data::CODEC73);
+pub const SLOT85: Slot = Slot(UNSIZED, &core_data::CODEC74);
+pub const SLOT86: Slot = Slot(UNSIZED, &core_data::CODEC75);
+pub const SLOT87: Slot = Slot(UNSIZED, &core_data::CODEC76);
+pub const SLOT88: Slot = Slot(UNSIZED, &core_data::CODEC77);
+pub const SLOT89: Slot = Slot(UNSIZED, &core_data::CODEC78);
+pub const SLOT90: Slot = Slot(UNSIZED, &core_data::CODEC79);
+pub const SLOT91: Slot = Slot(UNSIZED, &core_data::CODEC80);
+pub const SLOT92: Slot = Slot(UNSIZED, &core_data::CODEC81);
 pub const NUMBER41: Number = Number { bits: [Bits::NONE, Bits::NONE, Bits::NONE, Bits::NONE], offset: -4, min: -4, max: -4, ..Number::ZERO };
 pub const CODEC82: PreIndexCodec = PreIndexCodec(GeneralCodec(core_data::NUMBER2, R31::Sp), core_data::NUMBER41);
 pub const NUMBER42: Number = Number { bits: [Bits::NONE, Bits::NONE, Bits::NONE, Bits::NONE], offset: -8, min: -8, max: -8, ..Number::ZERO };
 pub const CODEC83: PreIndexCodec = PreIndexCodec(GeneralCodec(core_data::NUMBER2, R31::Sp), core_data::NUMBER42);
-pub const SLOTS194: &[Slot] = &[Slot(OF_W, &core_data::CODEC1), Slot(UNSIZED, &core_data::CODEC69)];
-pub const SLOTS195: &[Slot] = &[Slot(OF_X, &core_data::CODEC1), Slot(UNSIZED, &core_data::CODEC69)];
-pub const SLOTS196: &[Slot] = &[Slot(OF_W, &core_data::CODEC1), Slot(UNSIZED, &core_data::CODEC82)];
-pub const NEEDS3: Requirement = Requirement(&[&[Feature::Lrcpc3]]);
-pub const SLOTS197: &[Slot] = &[Slot(OF_X, &core_data::CODEC1), Slot(UNSIZED, &core_data::CODEC83)];
-pub const SLOTS198: &[Slot] = &[Slot(OF_W, &core_data::CODEC1), Slot(OF_W, &core_data::CODEC15), Slot(UNSIZED, &core_data::CODEC69)];
-pub const RULES4: &[Rule] = &[Rule::Distinct(0, 10)];
-pub const SLOTS199: &[Slot] = &[Slot(OF_X, &core_data::CODEC1), Slot(OF_X, &core_data::CODEC15), Slot(UNSIZED, &core_data::CODEC69)];
-pub const SLOTS200: &[Slot] = &[Slot(OF_W, &core_data::CODEC3), Slot(OF_W, &core_data::CODEC1), Slot(UNSIZED, &core_data::CODEC69)];
-pub const RULES5: &[Rule] = &[Rule::Distinct(16, 0), Rule::DistinctFromBase(16, 5)];
-pub const SLOTS201: &[Slot] = &[Slot(OF_W, &core_data::CODEC3), Slot(OF_X, &core_data::CODEC1), Slot(UNSIZED, &core_data::CODEC69)];
-pub const SLOTS202: &[Slot] = &[Slot(OF_W, &core_data::CODEC3), Slot(OF_W, &core_data::CODEC1), Slot(OF_W, &core_data::CODEC15), Slot(UNSIZED, &core_data::CODEC69)];
-pub const RULES6: &[Rule] = &[Rule::Distinct(16, 0), Rule::Distinct(16, 10), Rule::DistinctFromBase(16, 5)];
-pub const SLOTS203: &[Slot] = &[Slot(OF_W, &core_data::CODEC3), Slot(OF_X, &core_data::CODEC1), Slot(OF_X, &core_data::CODEC15), Slot(UNSIZED, &core_data::CODEC69)];
+pub const SLOT93: Slot = Slot(UNSIZED, &core_data::CODEC82);
+pub const SLOT94: Slot = Slot(UNSIZED, &core_data::CODEC83);
 pub const NUMBER43: Number = Number { bits: [Bits(15, 7, 2), Bits::NONE, Bits::NONE, Bits::NONE], zeros: 3, sign: 256, min: -256, max: 252, ..Number::ZERO };
 pub const CODEC84: OffsetCodec = OffsetCodec(GeneralCodec(core_data::NUMBER2, R31::Sp), core_data::NUMBER43);
 pub const NUMBER44: Number = Number { bits: [Bits(15, 7, 3), Bits::NONE, Bits::NONE, Bits::NONE], zeros: 7, sign: 512, min: -512, max: 504, ..Number::ZERO };
@@ -352,26 +234,18 @@ pub const CODEC90: OffsetCodec = OffsetCodec(GeneralCodec(core_data::NUMBER2, R3
 pub const CODEC91: ScalarCodec = ScalarCodec(core_data::NUMBER5);
 pub const CODEC92: PostIndexCodec = PostIndexCodec(GeneralCodec(core_data::NUMBER2, R31::Sp), core_data::NUMBER45);
 pub const CODEC93: PreIndexCodec = PreIndexCodec(GeneralCodec(core_data::NUMBER2, R31::Sp), core_data::NUMBER45);
-pub const SLOTS204: &[Slot] = &[Slot(OF_W, &core_data::CODEC1), Slot(OF_W, &core_data::CODEC15), Slot(UNSIZED, &core_data::CODEC84)];
-pub const SLOTS205: &[Slot] = &[Slot(OF_X, &core_data::CODEC1), Slot(OF_X, &core_data::CODEC15), Slot(UNSIZED, &core_data::CODEC85)];
-pub const SLOTS206: &[Slot] = &[Slot(OF_W, &core_data::CODEC1), Slot(OF_W, &core_data::CODEC15), Slot(UNSIZED, &core_data::CODEC86)];
-pub const RULES7: &[Rule] = &[Rule::Distinct(0, 10), Rule::DistinctFromBase(0, 5), Rule::DistinctFromBase(10, 5)];
-pub const SLOTS207: &[Slot] = &[Slot(OF_X, &core_data::CODEC1), Slot(OF_X, &core_data::CODEC15), Slot(UNSIZED, &core_data::CODEC87)];
-pub const SLOTS208: &[Slot] = &[Slot(OF_W, &core_data::CODEC1), Slot(OF_W, &core_data::CODEC15), Slot(UNSIZED, &core_data::CODEC88)];
-pub const SLOTS209: &[Slot] = &[Slot(OF_X, &core_data::CODEC1), Slot(OF_X, &core_data::CODEC15), Slot(UNSIZED, &core_data::CODEC89)];
-pub const RULES8: &[Rule] = &[Rule::DistinctFromBase(0, 5), Rule::DistinctFromBase(10, 5)];
-pub const SLOTS210: &[Slot] = &[Slot(OF_X, &core_data::CODEC1), Slot(OF_X, &core_data::CODEC15), Slot(UNSIZED, &core_data::CODEC84)];
-pub const SLOTS211: &[Slot] = &[Slot(OF_X, &core_data::CODEC1), Slot(OF_X, &core_data::CODEC15), Slot(UNSIZED, &core_data::CODEC86)];
-pub const SLOTS212: &[Slot] = &[Slot(OF_X, &core_data::CODEC1), Slot(OF_X, &core_data::CODEC15), Slot(UNSIZED, &core_data::CODEC88)];
-pub const SLOTS213: &[Slot] = &[Slot(OF_S, &core_data::CODEC64), Slot(OF_S, &core_data::CODEC91), Slot(UNSIZED, &core_data::CODEC84)];
-pub const SLOTS214: &[Slot] = &[Slot(OF_D, &core_data::CODEC64), Slot(OF_D, &core_data::CODEC91), Slot(UNSIZED, &core_data::CODEC85)];
-pub const SLOTS215: &[Slot] = &[Slot(OF_Q, &core_data::CODEC64), Slot(OF_Q, &core_data::CODEC91), Slot(UNSIZED, &core_data::CODEC90)];
-pub const SLOTS216: &[Slot] = &[Slot(OF_S, &core_data::CODEC64), Slot(OF_S, &core_data::CODEC91), Slot(UNSIZED, &core_data::CODEC86)];
-pub const SLOTS217: &[Slot] = &[Slot(OF_D, &core_data::CODEC64), Slot(OF_D, &core_data::CODEC91), Slot(UNSIZED, &core_data::CODEC87)];
-pub const SLOTS218: &[Slot] = &[Slot(OF_Q, &core_data::CODEC64), Slot(OF_Q, &core_data::CODEC91), Slot(UNSIZED, &core_data::CODEC92)];
-pub const SLOTS219: &[Slot] = &[Slot(OF_S, &core_data::CODEC64), Slot(OF_S, &core_data::CODEC91), Slot(UNSIZED, &core_data::CODEC88)];
-pub const SLOTS220: &[Slot] = &[Slot(OF_D, &core_data::CODEC64), Slot(OF_D, &core_data::CODEC91), Slot(UNSIZED, &core_data::CODEC89)];
-pub const SLOTS221: &[Slot] = &[Slot(OF_Q, &core_data::CODEC64), Slot(OF_Q, &core_data::CODEC91), Slot(UNSIZED, &core_data::CODEC93)];
+pub const SLOT95: Slot = Slot(UNSIZED, &core_data::CODEC84);
+pub const SLOT96: Slot = Slot(UNSIZED, &core_data::CODEC85);
+pub const SLOT97: Slot = Slot(UNSIZED, &core_data::CODEC86);
+pub const SLOT98: Slot = Slot(UNSIZED, &core_data::CODEC87);
+pub const SLOT99: Slot = Slot(UNSIZED, &core_data::CODEC88);
+pub const SLOT100: Slot = Slot(UNSIZED, &core_data::CODEC89);
+pub const SLOT101: Slot = Slot(OF_S, &core_data::CODEC91);
+pub const SLOT102: Slot = Slot(OF_D, &core_data::CODEC91);
+pub const SLOT103: Slot = Slot(OF_Q, &core_data::CODEC91);
+pub const SLOT104: Slot = Slot(UNSIZED, &core_data::CODEC90);
+pub const SLOT105: Slot = Slot(UNSIZED, &core_data::CODEC92);
+pub const SLOT106: Slot = Slot(UNSIZED, &core_data::CODEC93);
 pub const NUMBER46: Number = Number { bits: [Bits(0, 16, 0), Bits::NONE, Bits::NONE, Bits::NONE], max: 65535, ..Number::ZERO };
 pub const CODEC94: ConstantCodec = ConstantCodec(core_data::NUMBER46);
 pub const CODEC95: HexCodec = HexCodec(core_data::NUMBER37);
@@ -511,197 +385,136 @@ pub const CODEC220: ReadableCodec = ReadableCodec(core_data::NUMBER37, 33);
 pub const CODEC221: ReadableCodec = ReadableCodec(core_data::NUMBER37, 34);
 pub const CODEC222: ReadableCodec = ReadableCodec(core_data::NUMBER37, 35);
 pub const CODEC223: ReadableCodec = ReadableCodec(core_data::NUMBER37, 36);
-pub const SLOTS222: &[Slot] = &[Slot(UNSIZED, &core_data::CODEC94)];
-pub const SLOTS223: &[Slot] = &[Slot(UNSIZED, &core_data::CODEC95)];
-pub const SLOTS224: &[Slot] = &[Slot(UNSIZED, &core_data::CODEC96)];
-pub const SLOTS225: &[Slot] = &[Slot(UNSIZED, &core_data::CODEC97)];
-pub const SLOTS226: &[Slot] = &[Slot(UNSIZED, &core_data::CODEC98)];
-pub const NEEDS4: Requirement = Requirement(&[&[Feature::Xs]]);
-pub const SLOTS227: &[Slot] = &[Slot(UNSIZED, &core_data::CODEC99)];
-pub const SLOTS228: &[Slot] = &[Slot(UNSIZED, &core_data::CODEC100)];
-pub const SLOTS229: &[Slot] = &[Slot(UNSIZED, &core_data::CODEC101), Slot(OF_X, &core_data::CODEC1)];
-pub const SLOTS230: &[Slot] = &[Slot(UNSIZED, &core_data::CODEC102), Slot(OF_X, &core_data::CODEC1)];
-pub const NEEDS5: Requirement = Requirement(&[&[Feature::Dpb]]);
-pub const SLOTS231: &[Slot] = &[Slot(UNSIZED, &core_data::CODEC103), Slot(OF_X, &core_data::CODEC1)];
-pub const NEEDS6: Requirement = Requirement(&[&[Feature::Dpb2]]);
-pub const SLOTS232: &[Slot] = &[Slot(UNSIZED, &core_data::CODEC104), Slot(OF_X, &core_data::CODEC1)];
-pub const NEEDS7: Requirement = Requirement(&[&[Feature::Mec]]);
-pub const SLOTS233: &[Slot] = &[Slot(UNSIZED, &core_data::CODEC105), Slot(OF_X, &core_data::CODEC1)];
-pub const NEEDS8: Requirement = Requirement(&[&[Feature::Mte]]);
-pub const SLOTS234: &[Slot] = &[Slot(UNSIZED, &core_data::CODEC106), Slot(OF_X, &core_data::CODEC1)];
-pub const NEEDS9: Requirement = Requirement(&[&[Feature::Mte, Feature::Occmo]]);
-pub const SLOTS235: &[Slot] = &[Slot(UNSIZED, &core_data::CODEC107), Slot(OF_X, &core_data::CODEC1)];
-pub const NEEDS10: Requirement = Requirement(&[&[Feature::Mte, Feature::Pops]]);
-pub const SLOTS236: &[Slot] = &[Slot(UNSIZED, &core_data::CODEC108), Slot(OF_X, &core_data::CODEC1)];
-pub const NEEDS11: Requirement = Requirement(&[&[Feature::Mtetc]]);
-pub const SLOTS237: &[Slot] = &[Slot(UNSIZED, &core_data::CODEC109), Slot(OF_X, &core_data::CODEC1)];
-pub const NEEDS12: Requirement = Requirement(&[&[Feature::Occmo]]);
-pub const SLOTS238: &[Slot] = &[Slot(UNSIZED, &core_data::CODEC110), Slot(OF_X, &core_data::CODEC1)];
-pub const NEEDS13: Requirement = Requirement(&[&[Feature::Pops]]);
-pub const SLOTS239: &[Slot] = &[Slot(UNSIZED, &core_data::CODEC111), Slot(OF_X, &core_data::CODEC1)];
-pub const NEEDS14: Requirement = Requirement(&[&[Feature::Rme]]);
-pub const SLOTS240: &[Slot] = &[Slot(UNSIZED, &core_data::CODEC112)];
-pub const SLOTS241: &[Slot] = &[Slot(UNSIZED, &core_data::CODEC113), Slot(OF_X, &core_data::CODEC1)];
-pub const SLOTS242: &[Slot] = &[Slot(UNSIZED, &core_data::CODEC114), Slot(OF_X, &core_data::CODEC1)];
-pub const SLOTS243: &[Slot] = &[Slot(UNSIZED, &core_data::CODEC115), Slot(OF_X, &core_data::CODEC1)];
-pub const NEEDS15: Requirement = Requirement(&[&[Feature::Pan2]]);
-pub const SLOTS244: &[Slot] = &[Slot(UNSIZED, &core_data::CODEC116)];
-pub const SLOTS245: &[Slot] = &[Slot(UNSIZED, &core_data::CODEC117)];
-pub const SLOTS246: &[Slot] = &[Slot(UNSIZED, &core_data::CODEC118)];
-pub const NEEDS16: Requirement = Requirement(&[&[Feature::TlbiOs]]);
-pub const SLOTS247: &[Slot] = &[Slot(UNSIZED, &core_data::CODEC119)];
-pub const NEEDS17: Requirement = Requirement(&[&[Feature::Tlbiw]]);
-pub const SLOTS248: &[Slot] = &[Slot(UNSIZED, &core_data::CODEC120)];
-pub const SLOTS249: &[Slot] = &[Slot(UNSIZED, &core_data::CODEC121)];
-pub const SLOTS250: &[Slot] = &[Slot(UNSIZED, &core_data::CODEC122)];
-pub const SLOTS251: &[Slot] = &[Slot(UNSIZED, &core_data::CODEC123)];
-pub const NEEDS18: Requirement = Requirement(&[&[Feature::Rme, Feature::Xs]]);
-pub const SLOTS252: &[Slot] = &[Slot(UNSIZED, &core_data::CODEC124)];
-pub const NEEDS19: Requirement = Requirement(&[&[Feature::TlbiOs, Feature::Xs]]);
-pub const SLOTS253: &[Slot] = &[Slot(UNSIZED, &core_data::CODEC125)];
-pub const NEEDS20: Requirement = Requirement(&[&[Feature::Tlbiw, Feature::Xs]]);
-pub const SLOTS254: &[Slot] = &[Slot(UNSIZED, &core_data::CODEC126)];
-pub const SLOTS255: &[Slot] = &[Slot(UNSIZED, &core_data::CODEC127), Slot(OF_X, &core_data::CODEC1)];
-pub const SLOTS256: &[Slot] = &[Slot(UNSIZED, &core_data::CODEC128), Slot(OF_X, &core_data::CODEC1)];
-pub const NEEDS21: Requirement = Requirement(&[&[Feature::Tlbid]]);
-pub const SLOTS257: &[Slot] = &[Slot(UNSIZED, &core_data::CODEC129), Slot(OF_X, &core_data::CODEC1)];
-pub const SLOTS258: &[Slot] = &[Slot(UNSIZED, &core_data::CODEC130), Slot(OF_X, &core_data::CODEC1)];
-pub const SLOTS259: &[Slot] = &[Slot(UNSIZED, &core_data::CODEC118), Slot(OF_X, &core_data::CODEC1)];
-pub const NEEDS22: Requirement = Requirement(&[&[Feature::TlbiOs, Feature::Tlbid]]);
-pub const SLOTS260: &[Slot] = &[Slot(UNSIZED, &core_data::CODEC131), Slot(OF_X, &core_data::CODEC1)];
-pub const SLOTS261: &[Slot] = &[Slot(UNSIZED, &core_data::CODEC132), Slot(OF_X, &core_data::CODEC1)];
-pub const NEEDS23: Requirement = Requirement(&[&[Feature::TlbiRange]]);
-pub const SLOTS262: &[Slot] = &[Slot(UNSIZED, &core_data::CODEC120), Slot(OF_X, &core_data::CODEC1)];
-pub const NEEDS24: Requirement = Requirement(&[&[Feature::Tlbiw, Feature::Tlbid]]);
-pub const SLOTS263: &[Slot] = &[Slot(UNSIZED, &core_data::CODEC133), Slot(OF_X, &core_data::CODEC1)];
-pub const SLOTS264: &[Slot] = &[Slot(UNSIZED, &core_data::CODEC122), Slot(OF_X, &core_data::CODEC1)];
-pub const NEEDS25: Requirement = Requirement(&[&[Feature::Xs, Feature::Tlbid]]);
-pub const SLOTS265: &[Slot] = &[Slot(UNSIZED, &core_data::CODEC134), Slot(OF_X, &core_data::CODEC1)];
-pub const SLOTS266: &[Slot] = &[Slot(UNSIZED, &core_data::CODEC135), Slot(OF_X, &core_data::CODEC1)];
-pub const SLOTS267: &[Slot] = &[Slot(UNSIZED, &core_data::CODEC136), Slot(OF_X, &core_data::CODEC1)];
-pub const SLOTS268: &[Slot] = &[Slot(UNSIZED, &core_data::CODEC124), Slot(OF_X, &core_data::CODEC1)];
-pub const NEEDS26: Requirement = Requirement(&[&[Feature::TlbiOs, Feature::Xs, Feature::Tlbid]]);
-pub const SLOTS269: &[Slot] = &[Slot(UNSIZED, &core_data::CODEC137), Slot(OF_X, &core_data::CODEC1)];
-pub const SLOTS270: &[Slot] = &[Slot(UNSIZED, &core_data::CODEC138), Slot(OF_X, &core_data::CODEC1)];
-pub const NEEDS27: Requirement = Requirement(&[&[Feature::TlbiRange, Feature::Xs]]);
-pub const SLOTS271: &[Slot] = &[Slot(UNSIZED, &core_data::CODEC126), Slot(OF_X, &core_data::CODEC1)];
-pub const NEEDS28: Requirement = Requirement(&[&[Feature::Tlbiw, Feature::Xs, Feature::Tlbid]]);
-pub const SLOTS272: &[Slot] = &[Slot(OF_X, &core_data::CODEC1)];
-pub const SLOTS273: &[Slot] = &[Slot(UNSIZED, &core_data::CODEC139), Slot(UNSIZED, &core_data::CODEC140), Slot(UNSIZED, &core_data::CODEC141), Slot(UNSIZED, &core_data::CODEC142)];
-pub const SLOTS274: &[Slot] = &[Slot(UNSIZED, &core_data::CODEC139), Slot(UNSIZED, &core_data::CODEC140), Slot(UNSIZED, &core_data::CODEC141), Slot(UNSIZED, &core_data::CODEC142), Slot(OF_X, &core_data::CODEC1)];
-pub const SLOTS275: &[Slot] = &[Slot(OF_X, &core_data::CODEC1), Slot(UNSIZED, &core_data::CODEC139), Slot(UNSIZED, &core_data::CODEC140), Slot(UNSIZED, &core_data::CODEC141), Slot(UNSIZED, &core_data::CODEC142)];
-pub const SLOTS276: &[Slot] = &[Slot(UNSIZED, &core_data::CODEC143), Slot(UNSIZED, &core_data::CODEC97)];
-pub const SLOTS277: &[Slot] = &[Slot(UNSIZED, &core_data::CODEC144), Slot(UNSIZED, &core_data::CODEC97)];
-pub const NEEDS29: Requirement = Requirement(&[&[Feature::Uao]]);
-pub const SLOTS278: &[Slot] = &[Slot(UNSIZED, &core_data::CODEC145), Slot(UNSIZED, &core_data::CODEC97)];
-pub const NEEDS30: Requirement = Requirement(&[&[Feature::Pan]]);
-pub const SLOTS279: &[Slot] = &[Slot(UNSIZED, &core_data::CODEC146), Slot(UNSIZED, &core_data::CODEC97)];
-pub const NEEDS31: Requirement = Requirement(&[&[Feature::Ssbs2]]);
-pub const SLOTS280: &[Slot] = &[Slot(UNSIZED, &core_data::CODEC147), Slot(UNSIZED, &core_data::CODEC97)];
-pub const NEEDS32: Requirement = Requirement(&[&[Feature::Dit]]);
-pub const SLOTS281: &[Slot] = &[Slot(UNSIZED, &core_data::CODEC148), Slot(UNSIZED, &core_data::CODEC97)];
-pub const SLOTS282: &[Slot] = &[Slot(UNSIZED, &core_data::CODEC149), Slot(UNSIZED, &core_data::CODEC150)];
-pub const NEEDS33: Requirement = Requirement(&[&[Feature::Nmi]]);
-pub const SLOTS283: &[Slot] = &[Slot(UNSIZED, &core_data::CODEC151), Slot(UNSIZED, &core_data::CODEC150)];
-pub const SLOTS284: &[Slot] = &[Slot(UNSIZED, &core_data::CODEC152), Slot(UNSIZED, &core_data::CODEC150)];
-pub const NEEDS34: Requirement = Requirement(&[&[Feature::Sme]]);
-pub const SLOTS285: &[Slot] = &[Slot(UNSIZED, &core_data::CODEC153), Slot(OF_X, &core_data::CODEC1)];
-pub const SLOTS286: &[Slot] = &[Slot(UNSIZED, &core_data::CODEC154), Slot(OF_X, &core_data::CODEC1)];
-pub const NEEDS35: Requirement = Requirement(&[&[Feature::Amuv1]]);
-pub const SLOTS287: &[Slot] = &[Slot(UNSIZED, &core_data::CODEC155), Slot(OF_X, &core_data::CODEC1)];
-pub const NEEDS36: Requirement = Requirement(&[&[Feature::Amuv1p1]]);
-pub const SLOTS288: &[Slot] = &[Slot(UNSIZED, &core_data::CODEC156), Slot(OF_X, &core_data::CODEC1)];
-pub const NEEDS37: Requirement = Requirement(&[&[Feature::Brbe]]);
-pub const SLOTS289: &[Slot] = &[Slot(UNSIZED, &core_data::CODEC157), Slot(OF_X, &core_data::CODEC1)];
-pub const NEEDS38: Requirement = Requirement(&[&[Feature::Csv2_2]]);
-pub const SLOTS290: &[Slot] = &[Slot(UNSIZED, &core_data::CODEC158), Slot(OF_X, &core_data::CODEC1)];
-pub const SLOTS291: &[Slot] = &[Slot(UNSIZED, &core_data::CODEC159), Slot(OF_X, &core_data::CODEC1)];
-pub const NEEDS39: Requirement = Requirement(&[&[Feature::Ecv]]);
-pub const SLOTS292: &[Slot] = &[Slot(UNSIZED, &core_data::CODEC160), Slot(OF_X, &core_data::CODEC1)];
-pub const NEEDS40: Requirement = Requirement(&[&[Feature::Ete]]);
-pub const SLOTS293: &[Slot] = &[Slot(UNSIZED, &core_data::CODEC161), Slot(OF_X, &core_data::CODEC1)];
-pub const NEEDS41: Requirement = Requirement(&[&[Feature::Fgt]]);
-pub const SLOTS294: &[Slot] = &[Slot(UNSIZED, &core_data::CODEC162), Slot(OF_X, &core_data::CODEC1)];
-pub const SLOTS295: &[Slot] = &[Slot(UNSIZED, &core_data::CODEC163), Slot(OF_X, &core_data::CODEC1)];
-pub const NEEDS42: Requirement = Requirement(&[&[Feature::Hcx]]);
-pub const SLOTS296: &[Slot] = &[Slot(UNSIZED, &core_data::CODEC164), Slot(OF_X, &core_data::CODEC1)];
-pub const NEEDS43: Requirement = Requirement(&[&[Feature::Ite]]);
-pub const SLOTS297: &[Slot] = &[Slot(UNSIZED, &core_data::CODEC165), Slot(OF_X, &core_data::CODEC1)];
-pub const NEEDS44: Requirement = Requirement(&[&[Feature::Lor]]);
-pub const SLOTS298: &[Slot] = &[Slot(UNSIZED, &core_data::CODEC166), Slot(OF_X, &core_data::CODEC1)];
-pub const NEEDS45: Requirement = Requirement(&[&[Feature::Ls64Accdata]]);
-pub const SLOTS299: &[Slot] = &[Slot(UNSIZED, &core_data::CODEC167), Slot(OF_X, &core_data::CODEC1)];
-pub const SLOTS300: &[Slot] = &[Slot(UNSIZED, &core_data::CODEC168), Slot(OF_X, &core_data::CODEC1)];
-pub const NEEDS46: Requirement = Requirement(&[&[Feature::Mpam, Feature::Sme]]);
-pub const SLOTS301: &[Slot] = &[Slot(UNSIZED, &core_data::CODEC169), Slot(OF_X, &core_data::CODEC1)];
-pub const SLOTS302: &[Slot] = &[Slot(UNSIZED, &core_data::CODEC170), Slot(OF_X, &core_data::CODEC1)];
-pub const SLOTS303: &[Slot] = &[Slot(UNSIZED, &core_data::CODEC171), Slot(OF_X, &core_data::CODEC1)];
-pub const NEEDS47: Requirement = Requirement(&[&[Feature::Nv2]]);
-pub const SLOTS304: &[Slot] = &[Slot(UNSIZED, &core_data::CODEC172), Slot(OF_X, &core_data::CODEC1)];
-pub const NEEDS48: Requirement = Requirement(&[&[Feature::PAuth]]);
-pub const SLOTS305: &[Slot] = &[Slot(UNSIZED, &core_data::CODEC173), Slot(OF_X, &core_data::CODEC1)];
-pub const SLOTS306: &[Slot] = &[Slot(UNSIZED, &core_data::CODEC174), Slot(OF_X, &core_data::CODEC1)];
-pub const NEEDS49: Requirement = Requirement(&[&[Feature::Ras]]);
-pub const SLOTS307: &[Slot] = &[Slot(UNSIZED, &core_data::CODEC175), Slot(OF_X, &core_data::CODEC1)];
-pub const SLOTS308: &[Slot] = &[Slot(UNSIZED, &core_data::CODEC176), Slot(OF_X, &core_data::CODEC1)];
-pub const NEEDS50: Requirement = Requirement(&[&[Feature::Sel2]]);
-pub const SLOTS309: &[Slot] = &[Slot(UNSIZED, &core_data::CODEC177), Slot(OF_X, &core_data::CODEC1)];
-pub const SLOTS310: &[Slot] = &[Slot(UNSIZED, &core_data::CODEC178), Slot(OF_X, &core_data::CODEC1)];
-pub const NEEDS51: Requirement = Requirement(&[&[Feature::Spe]]);
-pub const SLOTS311: &[Slot] = &[Slot(UNSIZED, &core_data::CODEC179), Slot(OF_X, &core_data::CODEC1)];
-pub const NEEDS52: Requirement = Requirement(&[&[Feature::Spev1p2]]);
-pub const SLOTS312: &[Slot] = &[Slot(UNSIZED, &core_data::CODEC180), Slot(OF_X, &core_data::CODEC1)];
-pub const SLOTS313: &[Slot] = &[Slot(UNSIZED, &core_data::CODEC181), Slot(OF_X, &core_data::CODEC1)];
-pub const NEEDS53: Requirement = Requirement(&[&[Feature::Sve]]);
-pub const SLOTS314: &[Slot] = &[Slot(UNSIZED, &core_data::CODEC182), Slot(OF_X, &core_data::CODEC1)];
-pub const NEEDS54: Requirement = Requirement(&[&[Feature::The]]);
-pub const SLOTS315: &[Slot] = &[Slot(UNSIZED, &core_data::CODEC183), Slot(OF_X, &core_data::CODEC1)];
-pub const NEEDS55: Requirement = Requirement(&[&[Feature::Trbe]]);
-pub const SLOTS316: &[Slot] = &[Slot(UNSIZED, &core_data::CODEC184), Slot(OF_X, &core_data::CODEC1)];
-pub const NEEDS56: Requirement = Requirement(&[&[Feature::Trf]]);
-pub const SLOTS317: &[Slot] = &[Slot(UNSIZED, &core_data::CODEC185), Slot(OF_X, &core_data::CODEC1)];
-pub const SLOTS318: &[Slot] = &[Slot(UNSIZED, &core_data::CODEC186), Slot(OF_X, &core_data::CODEC1)];
-pub const NEEDS57: Requirement = Requirement(&[&[Feature::Vhe]]);
-pub const SLOTS319: &[Slot] = &[Slot(OF_X, &core_data::CODEC1), Slot(UNSIZED, &core_data::CODEC187)];
-pub const SLOTS320: &[Slot] = &[Slot(OF_X, &core_data::CODEC1), Slot(UNSIZED, &core_data::CODEC188)];
-pub const SLOTS321: &[Slot] = &[Slot(OF_X, &core_data::CODEC1), Slot(UNSIZED, &core_data::CODEC189)];
-pub const SLOTS322: &[Slot] = &[Slot(OF_X, &core_data::CODEC1), Slot(UNSIZED, &core_data::CODEC190)];
-pub const SLOTS323: &[Slot] = &[Slot(OF_X, &core_data::CODEC1), Slot(UNSIZED, &core_data::CODEC191)];
-pub const NEEDS58: Requirement = Requirement(&[&[Feature::Ccidx]]);
-pub const SLOTS324: &[Slot] = &[Slot(OF_X, &core_data::CODEC1), Slot(UNSIZED, &core_data::CODEC192)];
-pub const SLOTS325: &[Slot] = &[Slot(OF_X, &core_data::CODEC1), Slot(UNSIZED, &core_data::CODEC193)];
-pub const SLOTS326: &[Slot] = &[Slot(OF_X, &core_data::CODEC1), Slot(UNSIZED, &core_data::CODEC194)];
-pub const SLOTS327: &[Slot] = &[Slot(OF_X, &core_data::CODEC1), Slot(UNSIZED, &core_data::CODEC195)];
-pub const SLOTS328: &[Slot] = &[Slot(OF_X, &core_data::CODEC1), Slot(UNSIZED, &core_data::CODEC196)];
-pub const SLOTS329: &[Slot] = &[Slot(OF_X, &core_data::CODEC1), Slot(UNSIZED, &core_data::CODEC197)];
-pub const SLOTS330: &[Slot] = &[Slot(OF_X, &core_data::CODEC1), Slot(UNSIZED, &core_data::CODEC198)];
-pub const SLOTS331: &[Slot] = &[Slot(OF_X, &core_data::CODEC1), Slot(UNSIZED, &core_data::CODEC199)];
-pub const SLOTS332: &[Slot] = &[Slot(OF_X, &core_data::CODEC1), Slot(UNSIZED, &core_data::CODEC200)];
-pub const SLOTS333: &[Slot] = &[Slot(OF_X, &core_data::CODEC1), Slot(UNSIZED, &core_data::CODEC201)];
-pub const SLOTS334: &[Slot] = &[Slot(OF_X, &core_data::CODEC1), Slot(UNSIZED, &core_data::CODEC202)];
-pub const SLOTS335: &[Slot] = &[Slot(OF_X, &core_data::CODEC1), Slot(UNSIZED, &core_data::CODEC203)];
-pub const SLOTS336: &[Slot] = &[Slot(OF_X, &core_data::CODEC1), Slot(UNSIZED, &core_data::CODEC204)];
-pub const SLOTS337: &[Slot] = &[Slot(OF_X, &core_data::CODEC1), Slot(UNSIZED, &core_data::CODEC205)];
-pub const SLOTS338: &[Slot] = &[Slot(OF_X, &core_data::CODEC1), Slot(UNSIZED, &core_data::CODEC206)];
-pub const SLOTS339: &[Slot] = &[Slot(OF_X, &core_data::CODEC1), Slot(UNSIZED, &core_data::CODEC207)];
-pub const SLOTS340: &[Slot] = &[Slot(OF_X, &core_data::CODEC1), Slot(UNSIZED, &core_data::CODEC208)];
-pub const SLOTS341: &[Slot] = &[Slot(OF_X, &core_data::CODEC1), Slot(UNSIZED, &core_data::CODEC209)];
-pub const SLOTS342: &[Slot] = &[Slot(OF_X, &core_data::CODEC1), Slot(UNSIZED, &core_data::CODEC210)];
-pub const NEEDS59: Requirement = Requirement(&[&[Feature::Rasv2]]);
-pub const SLOTS343: &[Slot] = &[Slot(OF_X, &core_data::CODEC1), Slot(UNSIZED, &core_data::CODEC211)];
-pub const SLOTS344: &[Slot] = &[Slot(OF_X, &core_data::CODEC1), Slot(UNSIZED, &core_data::CODEC212)];
-pub const NEEDS60: Requirement = Requirement(&[&[Feature::Rng]]);
-pub const SLOTS345: &[Slot] = &[Slot(OF_X, &core_data::CODEC1), Slot(UNSIZED, &core_data::CODEC213)];
-pub const SLOTS346: &[Slot] = &[Slot(OF_X, &core_data::CODEC1), Slot(UNSIZED, &core_data::CODEC214)];
-pub const SLOTS347: &[Slot] = &[Slot(OF_X, &core_data::CODEC1), Slot(UNSIZED, &core_data::CODEC215)];
-pub const SLOTS348: &[Slot] = &[Slot(OF_X, &core_data::CODEC1), Slot(UNSIZED, &core_data::CODEC216)];
-pub const SLOTS349: &[Slot] = &[Slot(OF_X, &core_data::CODEC1), Slot(UNSIZED, &core_data::CODEC217)];
-pub const SLOTS350: &[Slot] = &[Slot(OF_X, &core_data::CODEC1), Slot(UNSIZED, &core_data::CODEC218)];
-pub const SLOTS351: &[Slot] = &[Slot(OF_X, &core_data::CODEC1), Slot(UNSIZED, &core_data::CODEC219)];
-pub const SLOTS352: &[Slot] = &[Slot(OF_X, &core_data::CODEC1), Slot(UNSIZED, &core_data::CODEC220)];
-pub const SLOTS353: &[Slot] = &[Slot(OF_X, &core_data::CODEC1), Slot(UNSIZED, &core_data::CODEC221)];
-pub const SLOTS354: &[Slot] = &[Slot(OF_X, &core_data::CODEC1), Slot(UNSIZED, &core_data::CODEC222)];
-pub const SLOTS355: &[Slot] = &[Slot(OF_X, &core_data::CODEC1), Slot(UNSIZED, &core_data::CODEC223)];
+pub const SLOT107: Slot = Slot(UNSIZED, &core_data::CODEC94);
+pub const SLOT108: Slot = Slot(UNSIZED, &core_data::CODEC95);
+pub const SLOT109: Slot = Slot(UNSIZED, &core_data::CODEC96);
+pub const SLOT110: Slot = Slot(UNSIZED, &core_data::CODEC97);
+pub const SLOT111: Slot = Slot(UNSIZED, &core_data::CODEC98);
+pub const SLOT112: Slot = Slot(UNSIZED, &core_data::CODEC99);
+pub const SLOT113: Slot = Slot(UNSIZED, &core_data::CODEC100);
+pub const SLOT114: Slot = Slot(UNSIZED, &core_data::CODEC101);
+pub const SLOT115: Slot = Slot(UNSIZED, &core_data::CODEC102);
+pub const SLOT116: Slot = Slot(UNSIZED, &core_data::CODEC103);
+pub const SLOT117: Slot = Slot(UNSIZED, &core_data::CODEC104);
+pub const SLOT118: Slot = Slot(UNSIZED, &core_data::CODEC105);
+pub const SLOT119: Slot = Slot(UNSIZED, &core_data::CODEC106);
+pub const SLOT120: Slot = Slot(UNSIZED, &core_data::CODEC107);
+pub const SLOT121: Slot = Slot(UNSIZED, &core_data::CODEC108);
+pub const SLOT122: Slot = Slot(UNSIZED, &core_data::CODEC109);
+pub const SLOT123: Slot = Slot(UNSIZED, &core_data::CODEC110);
+pub const SLOT124: Slot = Slot(UNSIZED, &core_data::CODEC111);
+pub const SLOT125: Slot = Slot(UNSIZED, &core_data::CODEC112);
+pub const SLOT126: Slot = Slot(UNSIZED, &core_data::CODEC113);
+pub const SLOT127: Slot = Slot(UNSIZED, &core_data::CODEC114);
+pub const SLOT128: Slot = Slot(UNSIZED, &core_data::CODEC115);
+pub const SLOT129: Slot = Slot(UNSIZED, &core_data::CODEC116);
+pub const SLOT130: Slot = Slot(UNSIZED, &core_data::CODEC117);
+pub const SLOT131: Slot = Slot(UNSIZED, &core_data::CODEC118);
+pub const SLOT132: Slot = Slot(UNSIZED, &core_data::CODEC119);
+pub const SLOT133: Slot = Slot(UNSIZED, &core_data::CODEC120);
+pub const SLOT134: Slot = Slot(UNSIZED, &core_data::CODEC121);
+pub const SLOT135: Slot = Slot(UNSIZED, &core_data::CODEC122);
+pub const SLOT136: Slot = Slot(UNSIZED, &core_data::CODEC123);
+pub const SLOT137: Slot = Slot(UNSIZED, &core_data::CODEC124);
+pub const SLOT138: Slot = Slot(UNSIZED, &core_data::CODEC125);
+pub const SLOT139: Slot = Slot(UNSIZED, &core_data::CODEC126);
+pub const SLOT140: Slot = Slot(UNSIZED, &core_data::CODEC127);
+pub const SLOT141: Slot = Slot(UNSIZED, &core_data::CODEC128);
+pub const SLOT142: Slot = Slot(UNSIZED, &core_data::CODEC129);
+pub const SLOT143: Slot = Slot(UNSIZED, &core_data::CODEC130);
+pub const SLOT144: Slot = Slot(UNSIZED, &core_data::CODEC131);
+pub const SLOT145: Slot = Slot(UNSIZED, &core_data::CODEC132);
+pub const SLOT146: Slot = Slot(UNSIZED, &core_data::CODEC133);
+pub const SLOT147: Slot = Slot(UNSIZED, &core_data::CODEC134);
+pub const SLOT148: Slot = Slot(UNSIZED, &core_data::CODEC135);
+pub const SLOT149: Slot = Slot(UNSIZED, &core_data::CODEC136);
+pub const SLOT150: Slot = Slot(UNSIZED, &core_data::CODEC137);
+pub const SLOT151: Slot = Slot(UNSIZED, &core_data::CODEC138);
+pub const SLOT152: Slot = Slot(UNSIZED, &core_data::CODEC139);
+pub const SLOT153: Slot = Slot(UNSIZED, &core_data::CODEC140);
+pub const SLOT154: Slot = Slot(UNSIZED, &core_data::CODEC141);
+pub const SLOT155: Slot = Slot(UNSIZED, &core_data::CODEC142);
+pub const SLOT156: Slot = Slot(UNSIZED, &core_data::CODEC143);
+pub const SLOT157: Slot = Slot(UNSIZED, &core_data::CODEC144);
+pub const SLOT158: Slot = Slot(UNSIZED, &core_data::CODEC145);
+pub const SLOT159: Slot = Slot(UNSIZED, &core_data::CODEC146);
+pub const SLOT160: Slot = Slot(UNSIZED, &core_data::CODEC147);
+pub const SLOT161: Slot = Slot(UNSIZED, &core_data::CODEC148);
+pub const SLOT162: Slot = Slot(UNSIZED, &core_data::CODEC149);
+pub const SLOT163: Slot = Slot(UNSIZED, &core_data::CODEC150);
+pub const SLOT164: Slot = Slot(UNSIZED, &core_data::CODEC151);
+pub const SLOT165: Slot = Slot(UNSIZED, &core_data::CODEC152);
+pub const SLOT166: Slot = Slot(UNSIZED, &core_data::CODEC153);
+pub const SLOT167: Slot = Slot(UNSIZED, &core_data::CODEC154);
+pub const SLOT168: Slot = Slot(UNSIZED, &core_data::CODEC155);
+pub const SLOT169: Slot = Slot(UNSIZED, &core_data::CODEC156);
+pub const SLOT170: Slot = Slot(UNSIZED, &core_data::CODEC157);
+pub const SLOT171: Slot = Slot(UNSIZED, &core_data::CODEC158);
+pub const SLOT172: Slot = Slot(UNSIZED, &core_data::CODEC159);
+pub const SLOT173: Slot = Slot(UNSIZED, &core_data::CODEC160);
+pub const SLOT174: Slot = Slot(UNSIZED, &core_data::CODEC161);
+pub const SLOT175: Slot = Slot(UNSIZED, &core_data::CODEC162);
+pub const SLOT176: Slot = Slot(UNSIZED, &core_data::CODEC163);
+pub const SLOT177: Slot = Slot(UNSIZED, &core_data::CODEC164);
+pub const SLOT178: Slot = Slot(UNSIZED, &core_data::CODEC165);
+pub const SLOT179: Slot = Slot(UNSIZED, &core_data::CODEC166);
+pub const SLOT180: Slot = Slot(UNSIZED, &core_data::CODEC167);
+pub const SLOT181: Slot = Slot(UNSIZED, &core_data::CODEC168);
+pub const SLOT182: Slot = Slot(UNSIZED, &core_data::CODEC169);
+pub const SLOT183: Slot = Slot(UNSIZED, &core_data::CODEC170);
+pub const SLOT184: Slot = Slot(UNSIZED, &core_data::CODEC171);
+pub const SLOT185: Slot = Slot(UNSIZED, &core_data::CODEC172);
+pub const SLOT186: Slot = Slot(UNSIZED, &core_data::CODEC173);
+pub const SLOT187: Slot = Slot(UNSIZED, &core_data::CODEC174);
+pub const SLOT188: Slot = Slot(UNSIZED, &core_data::CODEC175);
+pub const SLOT189: Slot = Slot(UNSIZED, &core_data::CODEC176);
+pub const SLOT190: Slot = Slot(UNSIZED, &core_data::CODEC177);
+pub const SLOT191: Slot = Slot(UNSIZED, &core_data::CODEC178);
+pub const SLOT192: Slot = Slot(UNSIZED, &core_data::CODEC179);
+pub const SLOT193: Slot = Slot(UNSIZED, &core_data::CODEC180);
+pub const SLOT194: Slot = Slot(UNSIZED, &core_data::CODEC181);
+pub const SLOT195: Slot = Slot(UNSIZED, &core_data::CODEC182);
+pub const SLOT196: Slot = Slot(UNSIZED, &core_data::CODEC183);
+pub const SLOT197: Slot = Slot(UNSIZED, &core_data::CODEC184);
+pub const SLOT198: Slot = Slot(UNSIZED, &core_data::CODEC185);
+pub const SLOT199: Slot = Slot(UNSIZED, &core_data::CODEC186);
+pub const SLOT200: Slot = Slot(UNSIZED, &core_data::CODEC187);
+pub const SLOT201: Slot = Slot(UNSIZED, &core_data::CODEC188);
+pub const SLOT202: Slot = Slot(UNSIZED, &core_data::CODEC189);
+pub const SLOT203: Slot = Slot(UNSIZED, &core_data::CODEC190);
+pub const SLOT204: Slot = Slot(UNSIZED, &core_data::CODEC191);
+pub const SLOT205: Slot = Slot(UNSIZED, &core_data::CODEC192);
+pub const SLOT206: Slot = Slot(UNSIZED, &core_data::CODEC193);
+pub const SLOT207: Slot = Slot(UNSIZED, &core_data::CODEC194);
+pub const SLOT208: Slot = Slot(UNSIZED, &core_data::CODEC195);
+pub const SLOT209: Slot = Slot(UNSIZED, &core_data::CODEC196);
+pub const SLOT210: Slot = Slot(UNSIZED, &core_data::CODEC197);
+pub const SLOT211: Slot = Slot(UNSIZED, &core_data::CODEC198);
+pub const SLOT212: Slot = Slot(UNSIZED, &core_data::CODEC199);
+pub const SLOT213: Slot = Slot(UNSIZED, &core_data::CODEC200);
+pub const SLOT214: Slot = Slot(UNSIZED, &core_data::CODEC201);
+pub const SLOT215: Slot = Slot(UNSIZED, &core_data::CODEC202);
+pub const SLOT216: Slot = Slot(UNSIZED, &core_data::CODEC203);
+pub const SLOT217: Slot = Slot(UNSIZED, &core_data::CODEC204);
+pub const SLOT218: Slot = Slot(UNSIZED, &core_data::CODEC205);
+pub const SLOT219: Slot = Slot(UNSIZED, &core_data::CODEC206);
+pub const SLOT220: Slot = Slot(UNSIZED, &core_data::CODEC207);
+pub const SLOT221: Slot = Slot(UNSIZED, &core_data::CODEC208);
+pub const SLOT222: Slot = Slot(UNSIZED, &core_data::CODEC209);
+pub const SLOT223: Slot = Slot(UNSIZED, &core_data::CODEC210);
+pub const SLOT224: Slot = Slot(UNSIZED, &core_data::CODEC211);
+pub const SLOT225: Slot = Slot(UNSIZED, &core_data::CODEC212);
+pub const SLOT226: Slot = Slot(UNSIZED, &core_data::CODEC213);
+pub const SLOT227: Slot = Slot(UNSIZED, &core_data::CODEC214);
+pub const SLOT228: Slot = Slot(UNSIZED, &core_data::CODEC215);
+pub const SLOT229: Slot = Slot(UNSIZED, &core_data::CODEC216);
+pub const SLOT230: Slot = Slot(UNSIZED, &core_data::CODEC217);
+pub const SLOT231: Slot = Slot(UNSIZED, &core_data::CODEC218);
+pub const SLOT232: Slot = Slot(UNSIZED, &core_data::CODEC219);
+pub const SLOT233: Slot = Slot(UNSIZED, &core_data::CODEC220);
+pub const SLOT234: Slot = Slot(UNSIZED, &core_data::CODEC221);
+pub const SLOT235: Slot = Slot(UNSIZED, &core_data::CODEC222);
+pub const SLOT236: Slot = Slot(UNSIZED, &core_data::CODEC223);
 pub const CODEC224: ScalarCodec = ScalarCodec(core_data::NUMBER2);
 pub const NUMBER55: Number = Number { bits: [Bits(13, 8, 0), Bits::NONE, Bits::NONE, Bits::NONE], max: 255, ..Number::ZERO };
 pub const CODEC225: Float8Codec = Float8Codec(core_data::NUMBER55);
@@ -712,120 +525,54 @@ pub const CODEC228: LaneCodec = LaneCodec(core_data::NUMBER1, core_data::NUMBER5
 pub const NUMBER57: Number = Number { bits: [Bits(5, 5, 0), Bits(16, 3, 5), Bits::NONE, Bits::NONE], max: 255, ..Number::ZERO };
 pub const CODEC229: ByteMaskCodec = ByteMaskCodec(core_data::NUMBER57);
 pub const CODEC230: ScalarCodec = ScalarCodec(core_data::NUMBER3);
-pub const SLOTS356: &[Slot] = &[Slot(OF_S, &core_data::CODEC64), Slot(OF_S, &core_data::CODEC224)];
-pub const SLOTS357: &[Slot] = &[Slot(OF_D, &core_data::CODEC64), Slot(OF_D, &core_data::CODEC224)];
-pub const SLOTS358: &[Slot] = &[Slot(OF_H, &core_data::CODEC64), Slot(OF_H, &core_data::CODEC224)];
-pub const NEEDS61: Requirement = Requirement(&[&[Feature::Fp, Feature::Fp16]]);
-pub const SLOTS359: &[Slot] = &[Slot(OF_S, &core_data::CODEC64), Slot(UNSIZED, &core_data::CODEC225)];
-pub const SLOTS360: &[Slot] = &[Slot(OF_D, &core_data::CODEC64), Slot(UNSIZED, &core_data::CODEC225)];
-pub const SLOTS361: &[Slot] = &[Slot(OF_H, &core_data::CODEC64), Slot(UNSIZED, &core_data::CODEC225)];
-pub const SLOTS362: &[Slot] = &[Slot(OF_S, &core_data::CODEC64), Slot(UNSIZED, &core_data::CODEC226)];
-pub const SLOTS363: &[Slot] = &[Slot(OF_D, &core_data::CODEC64), Slot(UNSIZED, &core_data::CODEC226)];
-pub const SLOTS364: &[Slot] = &[Slot(OF_H, &core_data::CODEC64), Slot(UNSIZED, &core_data::CODEC226)];
-pub const NEEDS62: Requirement = Requirement(&[&[Feature::Fp16]]);
-pub const SLOTS365: &[Slot] = &[Slot(OF_W, &core_data::CODEC1), Slot(OF_S, &core_data::CODEC224)];
-pub const SLOTS366: &[Slot] = &[Slot(OF_X, &core_data::CODEC1), Slot(OF_D, &core_data::CODEC224)];
-pub const SLOTS367: &[Slot] = &[Slot(OF_W, &core_data::CODEC1), Slot(OF_H, &core_data::CODEC224)];
-pub const SLOTS368: &[Slot] = &[Slot(OF_X, &core_data::CODEC1), Slot(OF_H, &core_data::CODEC224)];
-pub const SLOTS369: &[Slot] = &[Slot(OF_S, &core_data::CODEC64), Slot(OF_W, &core_data::CODEC2)];
-pub const SLOTS370: &[Slot] = &[Slot(OF_D, &core_data::CODEC64), Slot(OF_X, &core_data::CODEC2)];
-pub const SLOTS371: &[Slot] = &[Slot(OF_H, &core_data::CODEC64), Slot(OF_W, &core_data::CODEC2)];
-pub const SLOTS372: &[Slot] = &[Slot(OF_H, &core_data::CODEC64), Slot(OF_X, &core_data::CODEC2)];
-pub const SLOTS373: &[Slot] = &[Slot(OF_X, &core_data::CODEC1), Slot(OF_D, &core_data::CODEC227)];
-pub const SLOTS374: &[Slot] = &[Slot(OF_D, &core_data::CODEC228), Slot(OF_X, &core_data::CODEC2)];
-pub const SLOTS375: &[Slot] = &[Slot(OF_D, &core_data::CODEC64), Slot(UNSIZED, &core_data::CODEC229)];
-pub const NEEDS63: Requirement = Requirement(&[&[Feature::AdvSimd]]);
-pub const SLOTS376: &[Slot] = &[Slot(OF_S, &core_data::CODEC64), Slot(OF_S, &core_data::CODEC224), Slot(OF_S, &core_data::CODEC230)];
-pub const SLOTS377: &[Slot] = &[Slot(OF_D, &core_data::CODEC64), Slot(OF_D, &core_data::CODEC224), Slot(OF_D, &core_data::CODEC230)];
-pub const SLOTS378: &[Slot] = &[Slot(OF_H, &core_data::CODEC64), Slot(OF_H, &core_data::CODEC224), Slot(OF_H, &core_data::CODEC230)];
-pub const SLOTS379: &[Slot] = &[Slot(OF_S, &core_data::CODEC64), Slot(OF_S, &core_data::CODEC224), Slot(OF_S, &core_data::CODEC230), Slot(OF_S, &core_data::CODEC91)];
-pub const SLOTS380: &[Slot] = &[Slot(OF_D, &core_data::CODEC64), Slot(OF_D, &core_data::CODEC224), Slot(OF_D, &core_data::CODEC230), Slot(OF_D, &core_data::CODEC91)];
-pub const SLOTS381: &[Slot] = &[Slot(OF_H, &core_data::CODEC64), Slot(OF_H, &core_data::CODEC224), Slot(OF_H, &core_data::CODEC230), Slot(OF_H, &core_data::CODEC91)];
-pub const SLOTS382: &[Slot] = &[Slot(OF_S, &core_data::CODEC224), Slot(OF_S, &core_data::CODEC230)];
-pub const SLOTS383: &[Slot] = &[Slot(OF_D, &core_data::CODEC224), Slot(OF_D, &core_data::CODEC230)];
-pub const SLOTS384: &[Slot] = &[Slot(OF_H, &core_data::CODEC224), Slot(OF_H, &core_data::CODEC230)];
-pub const SLOTS385: &[Slot] = &[Slot(OF_S, &core_data::CODEC224), Slot(UNSIZED, &core_data::CODEC226)];
-pub const SLOTS386: &[Slot] = &[Slot(OF_D, &core_data::CODEC224), Slot(UNSIZED, &core_data::CODEC226)];
-pub const SLOTS387: &[Slot] = &[Slot(OF_H, &core_data::CODEC224), Slot(UNSIZED, &core_data::CODEC226)];
-pub const SLOTS388: &[Slot] = &[Slot(OF_S, &core_data::CODEC224), Slot(OF_S, &core_data::CODEC230), Slot(UNSIZED, &core_data::CODEC36), Slot(UNSIZED, &core_data::CODEC34)];
-pub const SLOTS389: &[Slot] = &[Slot(OF_D, &core_data::CODEC224), Slot(OF_D, &core_data::CODEC230), Slot(UNSIZED, &core_data::CODEC36), Slot(UNSIZED, &core_data::CODEC34)];
-pub const SLOTS390: &[Slot] = &[Slot(OF_H, &core_data::CODEC224), Slot(OF_H, &core_data::CODEC230), Slot(UNSIZED, &core_data::CODEC36), Slot(UNSIZED, &core_data::CODEC34)];
-pub const SLOTS391: &[Slot] = &[Slot(OF_S, &core_data::CODEC64), Slot(OF_S, &core_data::CODEC224), Slot(OF_S, &core_data::CODEC230), Slot(UNSIZED, &core_data::CODEC34)];
-pub const SLOTS392: &[Slot] = &[Slot(OF_D, &core_data::CODEC64), Slot(OF_D, &core_data::CODEC224), Slot(OF_D, &core_data::CODEC230), Slot(UNSIZED, &core_data::CODEC34)];
-pub const SLOTS393: &[Slot] = &[Slot(OF_H, &core_data::CODEC64), Slot(OF_H, &core_data::CODEC224), Slot(OF_H, &core_data::CODEC230), Slot(UNSIZED, &core_data::CODEC34)];
+pub const SLOT237: Slot = Slot(OF_S, &core_data::CODEC224);
+pub const SLOT238: Slot = Slot(OF_D, &core_data::CODEC224);
+pub const SLOT239: Slot = Slot(OF_H, &core_data::CODEC224);
+pub const SLOT240: Slot = Slot(UNSIZED, &core_data::CODEC225);
+pub const SLOT241: Slot = Slot(UNSIZED, &core_data::CODEC226);
+pub const SLOT242: Slot = Slot(OF_D, &core_data::CODEC227);
+pub const SLOT243: Slot = Slot(OF_D, &core_data::CODEC228);
+pub const SLOT244: Slot = Slot(UNSIZED, &core_data::CODEC229);
+pub const SLOT245: Slot = Slot(OF_S, &core_data::CODEC230);
+pub const SLOT246: Slot = Slot(OF_D, &core_data::CODEC230);
+pub const SLOT247: Slot = Slot(OF_H, &core_data::CODEC230);
+pub const SLOT248: Slot = Slot(OF_H, &core_data::CODEC91);
 pub const NUMBER58: Number = Number { bits: [Bits(10, 5, 0), Bits::NONE, Bits::NONE, Bits::NONE], step: -1, offset: 32, min: 1, max: 32, ..Number::ZERO };
 pub const CODEC231: ConstantCodec = ConstantCodec(core_data::NUMBER58);
 pub const NUMBER59: Number = Number { bits: [Bits(10, 6, 0), Bits::NONE, Bits::NONE, Bits::NONE], step: -1, offset: 64, min: 1, max: 64, ..Number::ZERO };
 pub const CODEC232: ConstantCodec = ConstantCodec(core_data::NUMBER59);
-pub const SLOTS394: &[Slot] = &[Slot(OF_D, &core_data::CODEC64), Slot(OF_S, &core_data::CODEC224)];
-pub const SLOTS395: &[Slot] = &[Slot(OF_H, &core_data::CODEC64), Slot(OF_S, &core_data::CODEC224)];
-pub const SLOTS396: &[Slot] = &[Slot(OF_S, &core_data::CODEC64), Slot(OF_D, &core_data::CODEC224)];
-pub const SLOTS397: &[Slot] = &[Slot(OF_H, &core_data::CODEC64), Slot(OF_D, &core_data::CODEC224)];
-pub const SLOTS398: &[Slot] = &[Slot(OF_S, &core_data::CODEC64), Slot(OF_H, &core_data::CODEC224)];
-pub const SLOTS399: &[Slot] = &[Slot(OF_D, &core_data::CODEC64), Slot(OF_H, &core_data::CODEC224)];
-pub const SLOTS400: &[Slot] = &[Slot(OF_W, &core_data::CODEC1), Slot(OF_D, &core_data::CODEC224)];
-pub const SLOTS401: &[Slot] = &[Slot(OF_X, &core_data::CODEC1), Slot(OF_S, &core_data::CODEC224)];
-pub const SLOTS402: &[Slot] = &[Slot(OF_S, &core_data::CODEC64), Slot(OF_X, &core_data::CODEC2)];
-pub const SLOTS403: &[Slot] = &[Slot(OF_D, &core_data::CODEC64), Slot(OF_W, &core_data::CODEC2)];
-pub const SLOTS404: &[Slot] = &[Slot(OF_W, &core_data::CODEC1), Slot(OF_S, &core_data::CODEC224), Slot(UNSIZED, &core_data::CODEC231)];
-pub const SLOTS405: &[Slot] = &[Slot(OF_W, &core_data::CODEC1), Slot(OF_D, &core_data::CODEC224), Slot(UNSIZED, &core_data::CODEC231)];
-pub const SLOTS406: &[Slot] = &[Slot(OF_W, &core_data::CODEC1), Slot(OF_H, &core_data::CODEC224), Slot(UNSIZED, &core_data::CODEC231)];
-pub const SLOTS407: &[Slot] = &[Slot(OF_X, &core_data::CODEC1), Slot(OF_S, &core_data::CODEC224), Slot(UNSIZED, &core_data::CODEC232)];
-pub const SLOTS408: &[Slot] = &[Slot(OF_X, &core_data::CODEC1), Slot(OF_D, &core_data::CODEC224), Slot(UNSIZED, &core_data::CODEC232)];
-pub const SLOTS409: &[Slot] = &[Slot(OF_X, &core_data::CODEC1), Slot(OF_H, &core_data::CODEC224), Slot(UNSIZED, &core_data::CODEC232)];
-pub const SLOTS410: &[Slot] = &[Slot(OF_S, &core_data::CODEC64), Slot(OF_W, &core_data::CODEC2), Slot(UNSIZED, &core_data::CODEC231)];
-pub const SLOTS411: &[Slot] = &[Slot(OF_S, &core_data::CODEC64), Slot(OF_X, &core_data::CODEC2), Slot(UNSIZED, &core_data::CODEC232)];
-pub const SLOTS412: &[Slot] = &[Slot(OF_D, &core_data::CODEC64), Slot(OF_W, &core_data::CODEC2), Slot(UNSIZED, &core_data::CODEC231)];
-pub const SLOTS413: &[Slot] = &[Slot(OF_D, &core_data::CODEC64), Slot(OF_X, &core_data::CODEC2), Slot(UNSIZED, &core_data::CODEC232)];
-pub const SLOTS414: &[Slot] = &[Slot(OF_H, &core_data::CODEC64), Slot(OF_W, &core_data::CODEC2), Slot(UNSIZED, &core_data::CODEC231)];
-pub const SLOTS415: &[Slot] = &[Slot(OF_H, &core_data::CODEC64), Slot(OF_X, &core_data::CODEC2), Slot(UNSIZED, &core_data::CODEC232)];
+pub const SLOT249: Slot = Slot(UNSIZED, &core_data::CODEC231);
+pub const SLOT250: Slot = Slot(UNSIZED, &core_data::CODEC232);
 pub const CODEC233: VectorCodec = VectorCodec(core_data::NUMBER1);
 pub const CODEC234: VectorCodec = VectorCodec(core_data::NUMBER2);
 pub const CODEC235: VectorCodec = VectorCodec(core_data::NUMBER3);
-pub const SLOTS416: &[Slot] = &[Slot(OF_8B, &core_data::CODEC233), Slot(OF_8B, &core_data::CODEC234), Slot(OF_8B, &core_data::CODEC235)];
-pub const SLOTS417: &[Slot] = &[Slot(OF_16B, &core_data::CODEC233), Slot(OF_16B, &core_data::CODEC234), Slot(OF_16B, &core_data::CODEC235)];
-pub const SLOTS418: &[Slot] = &[Slot(OF_4H, &core_data::CODEC233), Slot(OF_4H, &core_data::CODEC234), Slot(OF_4H, &core_data::CODEC235)];
-pub const SLOTS419: &[Slot] = &[Slot(OF_8H, &core_data::CODEC233), Slot(OF_8H, &core_data::CODEC234), Slot(OF_8H, &core_data::CODEC235)];
-pub const SLOTS420: &[Slot] = &[Slot(OF_2S, &core_data::CODEC233), Slot(OF_2S, &core_data::CODEC234), Slot(OF_2S, &core_data::CODEC235)];
-pub const SLOTS421: &[Slot] = &[Slot(OF_4S, &core_data::CODEC233), Slot(OF_4S, &core_data::CODEC234), Slot(OF_4S, &core_data::CODEC235)];
-pub const SLOTS422: &[Slot] = &[Slot(OF_2D, &core_data::CODEC233), Slot(OF_2D, &core_data::CODEC234), Slot(OF_2D, &core_data::CODEC235)];
-pub const SLOTS423: &[Slot] = &[Slot(OF_8B, &core_data::CODEC233), Slot(OF_8B, &core_data::CODEC234)];
-pub const SLOTS424: &[Slot] = &[Slot(OF_16B, &core_data::CODEC233), Slot(OF_16B, &core_data::CODEC234)];
-pub const SLOTS425: &[Slot] = &[Slot(OF_4H, &core_data::CODEC233), Slot(OF_4H, &core_data::CODEC234)];
-pub const SLOTS426: &[Slot] = &[Slot(OF_8H, &core_data::CODEC233), Slot(OF_8H, &core_data::CODEC234)];
-pub const SLOTS427: &[Slot] = &[Slot(OF_2S, &core_data::CODEC233), Slot(OF_2S, &core_data::CODEC234)];
-pub const SLOTS428: &[Slot] = &[Slot(OF_4S, &core_data::CODEC233), Slot(OF_4S, &core_data::CODEC234)];
-pub const SLOTS429: &[Slot] = &[Slot(OF_2D, &core_data::CODEC233), Slot(OF_2D, &core_data::CODEC234)];
-pub const SLOTS430: &[Slot] = &[Slot(OF_B, &core_data::CODEC64), Slot(OF_B, &core_data::CODEC224), Slot(OF_B, &core_data::CODEC230)];
-pub const SLOTS431: &[Slot] = &[Slot(OF_B, &core_data::CODEC64), Slot(OF_B, &core_data::CODEC224)];
-pub const SLOTS432: &[Slot] = &[Slot(OF_1D, &core_data::CODEC233), Slot(OF_1D, &core_data::CODEC234)];
+pub const SLOT251: Slot = Slot(OF_8B, &core_data::CODEC233);
+pub const SLOT252: Slot = Slot(OF_8B, &core_data::CODEC234);
+pub const SLOT253: Slot = Slot(OF_8B, &core_data::CODEC235);
+pub const SLOT254: Slot = Slot(OF_16B, &core_data::CODEC233);
+pub const SLOT255: Slot = Slot(OF_16B, &core_data::CODEC234);
+pub const SLOT256: Slot = Slot(OF_16B, &core_data::CODEC235);
+pub const SLOT257: Slot = Slot(OF_4H, &core_data::CODEC233);
+pub const SLOT258: Slot = Slot(OF_4H, &core_data::CODEC234);
+pub const SLOT259: Slot = Slot(OF_4H, &core_data::CODEC235);
+pub const SLOT260: Slot = Slot(OF_8H, &core_data::CODEC233);
+pub const SLOT261: Slot = Slot(OF_8H, &core_data::CODEC234);
+pub const SLOT262: Slot = Slot(OF_8H, &core_data::CODEC235);
+pub const SLOT263: Slot = Slot(OF_2S, &core_data::CODEC233);
+pub const SLOT264: Slot = Slot(OF_2S, &core_data::CODEC234);
+pub const SLOT265: Slot = Slot(OF_2S, &core_data::CODEC235);
+pub const SLOT266: Slot = Slot(OF_4S, &core_data::CODEC233);
+pub const SLOT267: Slot = Slot(OF_4S, &core_data::CODEC234);
+pub const SLOT268: Slot = Slot(OF_4S, &core_data::CODEC235);
+pub const SLOT269: Slot = Slot(OF_2D, &core_data::CODEC233);
+pub const SLOT270: Slot = Slot(OF_2D, &core_data::CODEC234);
+pub const SLOT271: Slot = Slot(OF_2D, &core_data::CODEC235);
+pub const SLOT272: Slot = Slot(OF_B, &core_data::CODEC224);
+pub const SLOT273: Slot = Slot(OF_B, &core_data::CODEC230);
+pub const SLOT274: Slot = Slot(OF_1D, &core_data::CODEC233);
+pub const SLOT275: Slot = Slot(OF_1D, &core_data::CODEC234);
 pub const CODEC236: ConstantCodec = ConstantCodec(core_data::NUMBER7);
-pub const SLOTS433: &[Slot] = &[Slot(OF_8B, &core_data::CODEC233), Slot(OF_8B, &core_data::CODEC235), Slot(OF_8B, &core_data::CODEC234)];
-pub const SLOTS434: &[Slot] = &[Slot(OF_16B, &core_data::CODEC233), Slot(OF_16B, &core_data::CODEC235), Slot(OF_16B, &core_data::CODEC234)];
-pub const SLOTS435: &[Slot] = &[Slot(OF_4H, &core_data::CODEC233), Slot(OF_4H, &core_data::CODEC235), Slot(OF_4H, &core_data::CODEC234)];
-pub const SLOTS436: &[Slot] = &[Slot(OF_8H, &core_data::CODEC233), Slot(OF_8H, &core_data::CODEC235), Slot(OF_8H, &core_data::CODEC234)];
-pub const SLOTS437: &[Slot] = &[Slot(OF_2S, &core_data::CODEC233), Slot(OF_2S, &core_data::CODEC235), Slot(OF_2S, &core_data::CODEC234)];
-pub const SLOTS438: &[Slot] = &[Slot(OF_4S, &core_data::CODEC233), Slot(OF_4S, &core_data::CODEC235), Slot(OF_4S, &core_data::CODEC234)];
-pub const SLOTS439: &[Slot] = &[Slot(OF_2D, &core_data::CODEC233), Slot(OF_2D, &core_data::CODEC235), Slot(OF_2D, &core_data::CODEC234)];
-pub const SLOTS440: &[Slot] = &[Slot(OF_D, &core_data::CODEC64), Slot(OF_D, &core_data::CODEC230), Slot(OF_D, &core_data::CODEC224)];
-pub const SLOTS441: &[Slot] = &[Slot(OF_8B, &core_data::CODEC233), Slot(OF_8B, &core_data::CODEC234), Slot(UNSIZED, &core_data::CODEC236)];
-pub const SLOTS442: &[Slot] = &[Slot(OF_16B, &core_data::CODEC233), Slot(OF_16B, &core_data::CODEC234), Slot(UNSIZED, &core_data::CODEC236)];
-pub const SLOTS443: &[Slot] = &[Slot(OF_4H, &core_data::CODEC233), Slot(OF_4H, &core_data::CODEC234), Slot(UNSIZED, &core_data::CODEC236)];
-pub const SLOTS444: &[Slot] = &[Slot(OF_8H, &core_data::CODEC233), Slot(OF_8H, &core_data::CODEC234), Slot(UNSIZED, &core_data::CODEC236)];
-pub const SLOTS445: &[Slot] = &[Slot(OF_2S, &core_data::CODEC233), Slot(OF_2S, &core_data::CODEC234), Slot(UNSIZED, &core_data::CODEC236)];
-pub const SLOTS446: &[Slot] = &[Slot(OF_4S, &core_data::CODEC233), Slot(OF_4S, &core_data::CODEC234), Slot(UNSIZED, &core_data::CODEC236)];
-pub const SLOTS447: &[Slot] = &[Slot(OF_2D, &core_data::CODEC233), Slot(OF_2D, &core_data::CODEC234), Slot(UNSIZED, &core_data::CODEC236)];
-pub const SLOTS448: &[Slot] = &[Slot(OF_D, &core_data::CODEC64), Slot(OF_D, &core_data::CODEC224), Slot(UNSIZED, &core_data::CODEC236)];
-pub const NEEDS64: Requirement = Requirement(&[&[Feature::AdvSimd, Feature::Fp16]]);
-pub const SLOTS449: &[Slot] = &[Slot(OF_S, &core_data::CODEC64), Slot(OF_S, &core_data::CODEC230), Slot(OF_S, &core_data::CODEC224)];
-pub const SLOTS450: &[Slot] = &[Slot(OF_4H, &core_data::CODEC233), Slot(OF_4H, &core_data::CODEC234), Slot(UNSIZED, &core_data::CODEC226)];
-pub const SLOTS451: &[Slot] = &[Slot(OF_8H, &core_data::CODEC233), Slot(OF_8H, &core_data::CODEC234), Slot(UNSIZED, &core_data::CODEC226)];
-pub const SLOTS452: &[Slot] = &[Slot(OF_2S, &core_data::CODEC233), Slot(OF_2S, &core_data::CODEC234), Slot(UNSIZED, &core_data::CODEC226)];
-pub const SLOTS453: &[Slot] = &[Slot(OF_4S, &core_data::CODEC233), Slot(OF_4S, &core_data::CODEC234), Slot(UNSIZED, &core_data::CODEC226)];
-pub const SLOTS454: &[Slot] = &[Slot(OF_2D, &core_data::CODEC233), Slot(OF_2D, &core_data::CODEC234), Slot(UNSIZED, &core_data::CODEC226)];
-pub const SLOTS455: &[Slot] = &[Slot(OF_H, &core_data::CODEC64), Slot(OF_H, &core_data::CODEC224), Slot(UNSIZED, &core_data::CODEC226)];
-pub const SLOTS456: &[Slot] = &[Slot(OF_S, &core_data::CODEC64), Slot(OF_S, &core_data::CODEC224), Slot(UNSIZED, &core_data::CODEC226)];
-pub const SLOTS457: &[Slot] = &[Slot(OF_D, &core_data::CODEC64), Slot(OF_D, &core_data::CODEC224), Slot(UNSIZED, &core_data::CODEC226)];
+pub const SLOT276: Slot = Slot(UNSIZED, &core_data::CODEC236);
 pub const CODEC237: ConstantCodec = ConstantCodec(core_data::NUMBER57);
 pub const NUMBER60: Number = Number { bits: [Bits(13, 1, 3), Bits::NONE, Bits::NONE, Bits::NONE], zeros: 7, max: 8, ..Number::ZERO };
 pub const CODEC238: ShiftedImmCodec = ShiftedImmCodec(core_data::NUMBER57, core_data::NUMBER60);
@@ -834,73 +581,27 @@ pub const CODEC239: ShiftedImmCodec = ShiftedImmCodec(core_data::NUMBER57, core_
 pub const NUMBER62: Number = Number { bits: [Bits(12, 1, 3), Bits::NONE, Bits::NONE, Bits::NONE], zeros: 7, offset: 8, min: 8, max: 16, ..Number::ZERO };
 pub const CODEC240: OnesImmCodec = OnesImmCodec(core_data::NUMBER57, core_data::NUMBER62);
 pub const CODEC241: Float8Codec = Float8Codec(core_data::NUMBER57);
-pub const SLOTS458: &[Slot] = &[Slot(OF_4H, &core_data::CODEC233), Slot(UNSIZED, &core_data::CODEC237)];
-pub const SLOTS459: &[Slot] = &[Slot(OF_8H, &core_data::CODEC233), Slot(UNSIZED, &core_data::CODEC237)];
-pub const SLOTS460: &[Slot] = &[Slot(OF_2S, &core_data::CODEC233), Slot(UNSIZED, &core_data::CODEC237)];
-pub const SLOTS461: &[Slot] = &[Slot(OF_4S, &core_data::CODEC233), Slot(UNSIZED, &core_data::CODEC237)];
-pub const SLOTS462: &[Slot] = &[Slot(OF_8B, &core_data::CODEC233), Slot(UNSIZED, &core_data::CODEC237)];
-pub const SLOTS463: &[Slot] = &[Slot(OF_16B, &core_data::CODEC233), Slot(UNSIZED, &core_data::CODEC237)];
-pub const SLOTS464: &[Slot] = &[Slot(OF_2D, &core_data::CODEC233), Slot(UNSIZED, &core_data::CODEC229)];
-pub const SLOTS465: &[Slot] = &[Slot(OF_4H, &core_data::CODEC233), Slot(UNSIZED, &core_data::CODEC238)];
-pub const SLOTS466: &[Slot] = &[Slot(OF_8H, &core_data::CODEC233), Slot(UNSIZED, &core_data::CODEC238)];
-pub const SLOTS467: &[Slot] = &[Slot(OF_2S, &core_data::CODEC233), Slot(UNSIZED, &core_data::CODEC239)];
-pub const SLOTS468: &[Slot] = &[Slot(OF_4S, &core_data::CODEC233), Slot(UNSIZED, &core_data::CODEC239)];
-pub const SLOTS469: &[Slot] = &[Slot(OF_2S, &core_data::CODEC233), Slot(UNSIZED, &core_data::CODEC240)];
-pub const SLOTS470: &[Slot] = &[Slot(OF_4S, &core_data::CODEC233), Slot(UNSIZED, &core_data::CODEC240)];
-pub const SLOTS471: &[Slot] = &[Slot(OF_4H, &core_data::CODEC233), Slot(UNSIZED, &core_data::CODEC241)];
-pub const SLOTS472: &[Slot] = &[Slot(OF_8H, &core_data::CODEC233), Slot(UNSIZED, &core_data::CODEC241)];
-pub const SLOTS473: &[Slot] = &[Slot(OF_2S, &core_data::CODEC233), Slot(UNSIZED, &core_data::CODEC241)];
-pub const SLOTS474: &[Slot] = &[Slot(OF_4S, &core_data::CODEC233), Slot(UNSIZED, &core_data::CODEC241)];
-pub const SLOTS475: &[Slot] = &[Slot(OF_2D, &core_data::CODEC233), Slot(UNSIZED, &core_data::CODEC241)];
+pub const SLOT277: Slot = Slot(UNSIZED, &core_data::CODEC237);
+pub const SLOT278: Slot = Slot(UNSIZED, &core_data::CODEC238);
+pub const SLOT279: Slot = Slot(UNSIZED, &core_data::CODEC239);
+pub const SLOT280: Slot = Slot(UNSIZED, &core_data::CODEC240);
+pub const SLOT281: Slot = Slot(UNSIZED, &core_data::CODEC241);
 pub const NUMBER63: Number = Number { bits: [Bits(16, 4, 0), Bits::NONE, Bits::NONE, Bits::NONE], step: -1, offset: 16, min: 1, max: 16, ..Number::ZERO };
 pub const CODEC242: ConstantCodec = ConstantCodec(core_data::NUMBER63);
 pub const NUMBER64: Number = Number { bits: [Bits(16, 5, 0), Bits::NONE, Bits::NONE, Bits::NONE], step: -1, offset: 32, min: 1, max: 32, ..Number::ZERO };
 pub const CODEC243: ConstantCodec = ConstantCodec(core_data::NUMBER64);
 pub const NUMBER65: Number = Number { bits: [Bits(16, 6, 0), Bits::NONE, Bits::NONE, Bits::NONE], step: -1, offset: 64, min: 1, max: 64, ..Number::ZERO };
 pub const CODEC244: ConstantCodec = ConstantCodec(core_data::NUMBER65);
-pub const NEEDS65: Requirement = Requirement(&[&[Feature::AdvSimd, Feature::Frintts]]);
-pub const NEEDS66: Requirement = Requirement(&[&[Feature::Fprcvt, Feature::AdvSimd]]);
-pub const SLOTS476: &[Slot] = &[Slot(OF_4H, &core_data::CODEC233), Slot(OF_4H, &core_data::CODEC234), Slot(UNSIZED, &core_data::CODEC242)];
-pub const SLOTS477: &[Slot] = &[Slot(OF_8H, &core_data::CODEC233), Slot(OF_8H, &core_data::CODEC234), Slot(UNSIZED, &core_data::CODEC242)];
-pub const SLOTS478: &[Slot] = &[Slot(OF_2S, &core_data::CODEC233), Slot(OF_2S, &core_data::CODEC234), Slot(UNSIZED, &core_data::CODEC243)];
-pub const SLOTS479: &[Slot] = &[Slot(OF_4S, &core_data::CODEC233), Slot(OF_4S, &core_data::CODEC234), Slot(UNSIZED, &core_data::CODEC243)];
-pub const SLOTS480: &[Slot] = &[Slot(OF_2D, &core_data::CODEC233), Slot(OF_2D, &core_data::CODEC234), Slot(UNSIZED, &core_data::CODEC244)];
-pub const SLOTS481: &[Slot] = &[Slot(OF_H, &core_data::CODEC64), Slot(OF_H, &core_data::CODEC224), Slot(UNSIZED, &core_data::CODEC242)];
-pub const SLOTS482: &[Slot] = &[Slot(OF_S, &core_data::CODEC64), Slot(OF_S, &core_data::CODEC224), Slot(UNSIZED, &core_data::CODEC243)];
-pub const SLOTS483: &[Slot] = &[Slot(OF_D, &core_data::CODEC64), Slot(OF_D, &core_data::CODEC224), Slot(UNSIZED, &core_data::CODEC244)];
-pub const SLOTS484: &[Slot] = &[Slot(OF_4H, &core_data::CODEC233), Slot(OF_4S, &core_data::CODEC234)];
-pub const SLOTS485: &[Slot] = &[Slot(OF_2S, &core_data::CODEC233), Slot(OF_2D, &core_data::CODEC234)];
-pub const SLOTS486: &[Slot] = &[Slot(OF_8H, &core_data::CODEC233), Slot(OF_4S, &core_data::CODEC234)];
-pub const SLOTS487: &[Slot] = &[Slot(OF_4S, &core_data::CODEC233), Slot(OF_2D, &core_data::CODEC234)];
-pub const SLOTS488: &[Slot] = &[Slot(OF_4S, &core_data::CODEC233), Slot(OF_4H, &core_data::CODEC234)];
-pub const SLOTS489: &[Slot] = &[Slot(OF_2D, &core_data::CODEC233), Slot(OF_2S, &core_data::CODEC234)];
-pub const SLOTS490: &[Slot] = &[Slot(OF_4S, &core_data::CODEC233), Slot(OF_8H, &core_data::CODEC234)];
-pub const SLOTS491: &[Slot] = &[Slot(OF_2D, &core_data::CODEC233), Slot(OF_4S, &core_data::CODEC234)];
-pub const NEEDS67: Requirement = Requirement(&[&[Feature::Bf16]]);
-pub const SLOTS492: &[Slot] = &[Slot(OF_8H, &core_data::CODEC233), Slot(OF_8B, &core_data::CODEC234)];
-pub const NEEDS68: Requirement = Requirement(&[&[Feature::Fp8]]);
-pub const SLOTS493: &[Slot] = &[Slot(OF_8H, &core_data::CODEC233), Slot(OF_16B, &core_data::CODEC234)];
-pub const SLOTS494: &[Slot] = &[Slot(OF_8B, &core_data::CODEC233), Slot(OF_4S, &core_data::CODEC234), Slot(OF_4S, &core_data::CODEC235)];
-pub const SLOTS495: &[Slot] = &[Slot(OF_8B, &core_data::CODEC233), Slot(OF_4H, &core_data::CODEC234), Slot(OF_4H, &core_data::CODEC235)];
-pub const SLOTS496: &[Slot] = &[Slot(OF_16B, &core_data::CODEC233), Slot(OF_8H, &core_data::CODEC234), Slot(OF_8H, &core_data::CODEC235)];
-pub const SLOTS497: &[Slot] = &[Slot(OF_16B, &core_data::CODEC233), Slot(OF_4S, &core_data::CODEC234), Slot(OF_4S, &core_data::CODEC235)];
+pub const SLOT282: Slot = Slot(UNSIZED, &core_data::CODEC242);
+pub const SLOT283: Slot = Slot(UNSIZED, &core_data::CODEC243);
+pub const SLOT284: Slot = Slot(UNSIZED, &core_data::CODEC244);
 pub const CODEC245: VectorCodec = VectorCodec(core_data::NUMBER5);
 pub const NUMBER66: Number = Number { bits: [Bits(12, 2, 0), Bits::NONE, Bits::NONE, Bits::NONE], max: 3, ..Number::ZERO };
 pub const CODEC246: LaneCodec = LaneCodec(core_data::NUMBER3, core_data::NUMBER66);
-pub const NEEDS69: Requirement = Requirement(&[&[Feature::Aes]]);
-pub const SLOTS498: &[Slot] = &[Slot(OF_Q, &core_data::CODEC64), Slot(OF_S, &core_data::CODEC224), Slot(OF_4S, &core_data::CODEC235)];
-pub const NEEDS70: Requirement = Requirement(&[&[Feature::Sha1]]);
-pub const SLOTS499: &[Slot] = &[Slot(OF_Q, &core_data::CODEC64), Slot(OF_Q, &core_data::CODEC224), Slot(OF_4S, &core_data::CODEC235)];
-pub const NEEDS71: Requirement = Requirement(&[&[Feature::Sha256]]);
-pub const SLOTS500: &[Slot] = &[Slot(OF_Q, &core_data::CODEC64), Slot(OF_Q, &core_data::CODEC224), Slot(OF_2D, &core_data::CODEC235)];
-pub const NEEDS72: Requirement = Requirement(&[&[Feature::Sha512]]);
-pub const SLOTS501: &[Slot] = &[Slot(OF_16B, &core_data::CODEC233), Slot(OF_16B, &core_data::CODEC234), Slot(OF_16B, &core_data::CODEC235), Slot(OF_16B, &core_data::CODEC245)];
-pub const NEEDS73: Requirement = Requirement(&[&[Feature::Sha3]]);
-pub const SLOTS502: &[Slot] = &[Slot(OF_2D, &core_data::CODEC233), Slot(OF_2D, &core_data::CODEC234), Slot(OF_2D, &core_data::CODEC235), Slot(UNSIZED, &core_data::CODEC27)];
-pub const SLOTS503: &[Slot] = &[Slot(OF_4S, &core_data::CODEC233), Slot(OF_4S, &core_data::CODEC234), Slot(OF_4S, &core_data::CODEC235), Slot(OF_4S, &core_data::CODEC245)];
-pub const NEEDS74: Requirement = Requirement(&[&[Feature::Sm3]]);
-pub const SLOTS504: &[Slot] = &[Slot(OF_4S, &core_data::CODEC233), Slot(OF_4S, &core_data::CODEC234), Slot(OF_S, &core_data::CODEC246)];
-pub const NEEDS75: Requirement = Requirement(&[&[Feature::Sm4]]);
+pub const SLOT285: Slot = Slot(OF_Q, &core_data::CODEC224);
+pub const SLOT286: Slot = Slot(OF_16B, &core_data::CODEC245);
+pub const SLOT287: Slot = Slot(OF_4S, &core_data::CODEC245);
+pub const SLOT288: Slot = Slot(OF_S, &core_data::CODEC246);
 pub const NUMBER67: Number = Number { bits: [Bits(16, 4, 0), Bits::NONE, Bits::NONE, Bits::NONE], max: 15, ..Number::ZERO };
 pub const NUMBER68: Number = Number { bits: [Bits(20, 2, 0), Bits(11, 1, 2), Bits::NONE, Bits::NONE], max: 7, ..Number::ZERO };
 pub const CODEC247: LaneCodec = LaneCodec(core_data::NUMBER67, core_data::NUMBER68);
@@ -915,30 +616,15 @@ pub const CODEC251: ConstantCodec = ConstantCodec(core_data::NUMBER72);
 pub const CODEC252: LaneCodec = LaneCodec(core_data::NUMBER3, core_data::NUMBER36);
 pub const NUMBER73: Number = Number { bits: [Bits(13, 2, 1), Bits::NONE, Bits::NONE, Bits::NONE], zeros: 1, step: 45, max: 270, ..Number::ZERO };
 pub const CODEC253: ConstantCodec = ConstantCodec(core_data::NUMBER73);
-pub const NEEDS76: Requirement = Requirement(&[&[Feature::Faminmax]]);
-pub const SLOTS505: &[Slot] = &[Slot(OF_4H, &core_data::CODEC233), Slot(OF_4H, &core_data::CODEC234), Slot(OF_H, &core_data::CODEC247)];
-pub const SLOTS506: &[Slot] = &[Slot(OF_8H, &core_data::CODEC233), Slot(OF_8H, &core_data::CODEC234), Slot(OF_H, &core_data::CODEC247)];
-pub const SLOTS507: &[Slot] = &[Slot(OF_2S, &core_data::CODEC233), Slot(OF_2S, &core_data::CODEC234), Slot(OF_S, &core_data::CODEC248)];
-pub const SLOTS508: &[Slot] = &[Slot(OF_4S, &core_data::CODEC233), Slot(OF_4S, &core_data::CODEC234), Slot(OF_S, &core_data::CODEC248)];
-pub const SLOTS509: &[Slot] = &[Slot(OF_2D, &core_data::CODEC233), Slot(OF_2D, &core_data::CODEC234), Slot(OF_D, &core_data::CODEC249)];
-pub const SLOTS510: &[Slot] = &[Slot(OF_H, &core_data::CODEC64), Slot(OF_H, &core_data::CODEC224), Slot(OF_H, &core_data::CODEC247)];
-pub const SLOTS511: &[Slot] = &[Slot(OF_S, &core_data::CODEC64), Slot(OF_S, &core_data::CODEC224), Slot(OF_S, &core_data::CODEC248)];
-pub const SLOTS512: &[Slot] = &[Slot(OF_D, &core_data::CODEC64), Slot(OF_D, &core_data::CODEC224), Slot(OF_D, &core_data::CODEC249)];
-pub const SLOTS513: &[Slot] = &[Slot(OF_4H, &core_data::CODEC233), Slot(OF_4H, &core_data::CODEC234), Slot(OF_4H, &core_data::CODEC235), Slot(UNSIZED, &core_data::CODEC250)];
-pub const NEEDS77: Requirement = Requirement(&[&[Feature::Fcma, Feature::Fp16]]);
-pub const SLOTS514: &[Slot] = &[Slot(OF_8H, &core_data::CODEC233), Slot(OF_8H, &core_data::CODEC234), Slot(OF_8H, &core_data::CODEC235), Slot(UNSIZED, &core_data::CODEC250)];
-pub const SLOTS515: &[Slot] = &[Slot(OF_2S, &core_data::CODEC233), Slot(OF_2S, &core_data::CODEC234), Slot(OF_2S, &core_data::CODEC235), Slot(UNSIZED, &core_data::CODEC250)];
-pub const NEEDS78: Requirement = Requirement(&[&[Feature::Fcma]]);
-pub const SLOTS516: &[Slot] = &[Slot(OF_4S, &core_data::CODEC233), Slot(OF_4S, &core_data::CODEC234), Slot(OF_4S, &core_data::CODEC235), Slot(UNSIZED, &core_data::CODEC250)];
-pub const SLOTS517: &[Slot] = &[Slot(OF_2D, &core_data::CODEC233), Slot(OF_2D, &core_data::CODEC234), Slot(OF_2D, &core_data::CODEC235), Slot(UNSIZED, &core_data::CODEC250)];
-pub const SLOTS518: &[Slot] = &[Slot(OF_4H, &core_data::CODEC233), Slot(OF_4H, &core_data::CODEC234), Slot(OF_4H, &core_data::CODEC235), Slot(UNSIZED, &core_data::CODEC251)];
-pub const SLOTS519: &[Slot] = &[Slot(OF_8H, &core_data::CODEC233), Slot(OF_8H, &core_data::CODEC234), Slot(OF_8H, &core_data::CODEC235), Slot(UNSIZED, &core_data::CODEC251)];
-pub const SLOTS520: &[Slot] = &[Slot(OF_2S, &core_data::CODEC233), Slot(OF_2S, &core_data::CODEC234), Slot(OF_2S, &core_data::CODEC235), Slot(UNSIZED, &core_data::CODEC251)];
-pub const SLOTS521: &[Slot] = &[Slot(OF_4S, &core_data::CODEC233), Slot(OF_4S, &core_data::CODEC234), Slot(OF_4S, &core_data::CODEC235), Slot(UNSIZED, &core_data::CODEC251)];
-pub const SLOTS522: &[Slot] = &[Slot(OF_2D, &core_data::CODEC233), Slot(OF_2D, &core_data::CODEC234), Slot(OF_2D, &core_data::CODEC235), Slot(UNSIZED, &core_data::CODEC251)];
-pub const SLOTS523: &[Slot] = &[Slot(OF_4H, &core_data::CODEC233), Slot(OF_4H, &core_data::CODEC234), Slot(OF_H, &core_data::CODEC252), Slot(UNSIZED, &core_data::CODEC253)];
-pub const SLOTS524: &[Slot] = &[Slot(OF_8H, &core_data::CODEC233), Slot(OF_8H, &core_data::CODEC234), Slot(OF_H, &core_data::CODEC248), Slot(UNSIZED, &core_data::CODEC253)];
-pub const SLOTS525: &[Slot] = &[Slot(OF_4S, &core_data::CODEC233), Slot(OF_4S, &core_data::CODEC234), Slot(OF_S, &core_data::CODEC249), Slot(UNSIZED, &core_data::CODEC253)];
+pub const SLOT289: Slot = Slot(OF_H, &core_data::CODEC247);
+pub const SLOT290: Slot = Slot(OF_S, &core_data::CODEC248);
+pub const SLOT291: Slot = Slot(OF_D, &core_data::CODEC249);
+pub const SLOT292: Slot = Slot(UNSIZED, &core_data::CODEC250);
+pub const SLOT293: Slot = Slot(UNSIZED, &core_data::CODEC251);
+pub const SLOT294: Slot = Slot(OF_H, &core_data::CODEC252);
+pub const SLOT295: Slot = Slot(UNSIZED, &core_data::CODEC253);
+pub const SLOT296: Slot = Slot(OF_H, &core_data::CODEC248);
+pub const SLOT297: Slot = Slot(OF_S, &core_data::CODEC249);
 pub const NUMBER74: Number = Number { bits: [Bits(17, 4, 0), Bits::NONE, Bits::NONE, Bits::NONE], max: 15, ..Number::ZERO };
 pub const CODEC254: LaneCodec = LaneCodec(core_data::NUMBER2, core_data::NUMBER74);
 pub const NUMBER75: Number = Number { bits: [Bits(18, 3, 0), Bits::NONE, Bits::NONE, Bits::NONE], max: 7, ..Number::ZERO };
@@ -969,115 +655,39 @@ pub const CODEC271: VectorListCodec = VectorListCodec(VectorCodec(core_data::NUM
 pub const CODEC272: LaneCodec = LaneCodec(core_data::NUMBER3, core_data::NUMBER80);
 pub const CODEC273: LaneCodec = LaneCodec(core_data::NUMBER3, core_data::NUMBER79);
 pub const CODEC274: LaneCodec = LaneCodec(core_data::NUMBER3, core_data::NUMBER81);
-pub const SLOTS526: &[Slot] = &[Slot(OF_8B, &core_data::CODEC233), Slot(OF_B, &core_data::CODEC254)];
-pub const SLOTS527: &[Slot] = &[Slot(OF_16B, &core_data::CODEC233), Slot(OF_B, &core_data::CODEC254)];
-pub const SLOTS528: &[Slot] = &[Slot(OF_4H, &core_data::CODEC233), Slot(OF_H, &core_data::CODEC255)];
-pub const SLOTS529: &[Slot] = &[Slot(OF_8H, &core_data::CODEC233), Slot(OF_H, &core_data::CODEC255)];
-pub const SLOTS530: &[Slot] = &[Slot(OF_2S, &core_data::CODEC233), Slot(OF_S, &core_data::CODEC256)];
-pub const SLOTS531: &[Slot] = &[Slot(OF_4S, &core_data::CODEC233), Slot(OF_S, &core_data::CODEC256)];
-pub const SLOTS532: &[Slot] = &[Slot(OF_2D, &core_data::CODEC233), Slot(OF_D, &core_data::CODEC257)];
-pub const SLOTS533: &[Slot] = &[Slot(OF_8B, &core_data::CODEC233), Slot(OF_W, &core_data::CODEC2)];
-pub const SLOTS534: &[Slot] = &[Slot(OF_16B, &core_data::CODEC233), Slot(OF_W, &core_data::CODEC2)];
-pub const SLOTS535: &[Slot] = &[Slot(OF_4H, &core_data::CODEC233), Slot(OF_W, &core_data::CODEC2)];
-pub const SLOTS536: &[Slot] = &[Slot(OF_8H, &core_data::CODEC233), Slot(OF_W, &core_data::CODEC2)];
-pub const SLOTS537: &[Slot] = &[Slot(OF_2S, &core_data::CODEC233), Slot(OF_W, &core_data::CODEC2)];
-pub const SLOTS538: &[Slot] = &[Slot(OF_4S, &core_data::CODEC233), Slot(OF_W, &core_data::CODEC2)];
-pub const SLOTS539: &[Slot] = &[Slot(OF_2D, &core_data::CODEC233), Slot(OF_X, &core_data::CODEC2)];
-pub const SLOTS540: &[Slot] = &[Slot(OF_B, &core_data::CODEC64), Slot(OF_B, &core_data::CODEC254)];
-pub const SLOTS541: &[Slot] = &[Slot(OF_H, &core_data::CODEC64), Slot(OF_H, &core_data::CODEC255)];
-pub const SLOTS542: &[Slot] = &[Slot(OF_S, &core_data::CODEC64), Slot(OF_S, &core_data::CODEC256)];
-pub const SLOTS543: &[Slot] = &[Slot(OF_D, &core_data::CODEC64), Slot(OF_D, &core_data::CODEC257)];
-pub const SLOTS544: &[Slot] = &[Slot(OF_B, &core_data::CODEC258), Slot(OF_W, &core_data::CODEC2)];
-pub const SLOTS545: &[Slot] = &[Slot(OF_H, &core_data::CODEC259), Slot(OF_W, &core_data::CODEC2)];
-pub const SLOTS546: &[Slot] = &[Slot(OF_S, &core_data::CODEC260), Slot(OF_W, &core_data::CODEC2)];
-pub const SLOTS547: &[Slot] = &[Slot(OF_D, &core_data::CODEC261), Slot(OF_X, &core_data::CODEC2)];
-pub const SLOTS548: &[Slot] = &[Slot(OF_B, &core_data::CODEC258), Slot(OF_B, &core_data::CODEC262)];
-pub const SLOTS549: &[Slot] = &[Slot(OF_H, &core_data::CODEC259), Slot(OF_H, &core_data::CODEC263)];
-pub const SLOTS550: &[Slot] = &[Slot(OF_S, &core_data::CODEC260), Slot(OF_S, &core_data::CODEC264)];
-pub const SLOTS551: &[Slot] = &[Slot(OF_D, &core_data::CODEC261), Slot(OF_D, &core_data::CODEC265)];
-pub const SLOTS552: &[Slot] = &[Slot(OF_W, &core_data::CODEC1), Slot(OF_B, &core_data::CODEC254)];
-pub const SLOTS553: &[Slot] = &[Slot(OF_W, &core_data::CODEC1), Slot(OF_H, &core_data::CODEC255)];
-pub const SLOTS554: &[Slot] = &[Slot(OF_X, &core_data::CODEC1), Slot(OF_B, &core_data::CODEC254)];
-pub const SLOTS555: &[Slot] = &[Slot(OF_X, &core_data::CODEC1), Slot(OF_H, &core_data::CODEC255)];
-pub const SLOTS556: &[Slot] = &[Slot(OF_X, &core_data::CODEC1), Slot(OF_S, &core_data::CODEC256)];
-pub const SLOTS557: &[Slot] = &[Slot(OF_W, &core_data::CODEC1), Slot(OF_S, &core_data::CODEC256)];
-pub const SLOTS558: &[Slot] = &[Slot(OF_X, &core_data::CODEC1), Slot(OF_D, &core_data::CODEC257)];
-pub const SLOTS559: &[Slot] = &[Slot(OF_8B, &core_data::CODEC233), Slot(OF_8B, &core_data::CODEC234), Slot(OF_8B, &core_data::CODEC235), Slot(UNSIZED, &core_data::CODEC266)];
-pub const SLOTS560: &[Slot] = &[Slot(OF_16B, &core_data::CODEC233), Slot(OF_16B, &core_data::CODEC234), Slot(OF_16B, &core_data::CODEC235), Slot(UNSIZED, &core_data::CODEC267)];
-pub const SLOTS561: &[Slot] = &[Slot(OF_8B, &core_data::CODEC233), Slot(OF_16B, &core_data::CODEC268), Slot(OF_8B, &core_data::CODEC235)];
-pub const SLOTS562: &[Slot] = &[Slot(OF_8B, &core_data::CODEC233), Slot(OF_16B, &core_data::CODEC269), Slot(OF_8B, &core_data::CODEC235)];
-pub const SLOTS563: &[Slot] = &[Slot(OF_8B, &core_data::CODEC233), Slot(OF_16B, &core_data::CODEC270), Slot(OF_8B, &core_data::CODEC235)];
-pub const SLOTS564: &[Slot] = &[Slot(OF_8B, &core_data::CODEC233), Slot(OF_16B, &core_data::CODEC271), Slot(OF_8B, &core_data::CODEC235)];
-pub const SLOTS565: &[Slot] = &[Slot(OF_16B, &core_data::CODEC233), Slot(OF_16B, &core_data::CODEC268), Slot(OF_16B, &core_data::CODEC235)];
-pub const SLOTS566: &[Slot] = &[Slot(OF_16B, &core_data::CODEC233), Slot(OF_16B, &core_data::CODEC269), Slot(OF_16B, &core_data::CODEC235)];
-pub const SLOTS567: &[Slot] = &[Slot(OF_16B, &core_data::CODEC233), Slot(OF_16B, &core_data::CODEC270), Slot(OF_16B, &core_data::CODEC235)];
-pub const SLOTS568: &[Slot] = &[Slot(OF_16B, &core_data::CODEC233), Slot(OF_16B, &core_data::CODEC271), Slot(OF_16B, &core_data::CODEC235)];
-pub const SLOTS569: &[Slot] = &[Slot(OF_16B, &core_data::CODEC233), Slot(OF_16B, &core_data::CODEC268), Slot(UNSIZED, &core_data::CODEC272)];
-pub const NEEDS79: Requirement = Requirement(&[&[Feature::Lut]]);
-pub const SLOTS570: &[Slot] = &[Slot(OF_8H, &core_data::CODEC233), Slot(OF_8H, &core_data::CODEC268), Slot(UNSIZED, &core_data::CODEC273)];
-pub const SLOTS571: &[Slot] = &[Slot(OF_16B, &core_data::CODEC233), Slot(OF_16B, &core_data::CODEC268), Slot(UNSIZED, &core_data::CODEC274)];
-pub const SLOTS572: &[Slot] = &[Slot(OF_8H, &core_data::CODEC233), Slot(OF_8H, &core_data::CODEC269), Slot(UNSIZED, &core_data::CODEC272)];
-pub const NEEDS80: Requirement = Requirement(&[&[Feature::Rdm]]);
-pub const SLOTS573: &[Slot] = &[Slot(OF_8H, &core_data::CODEC233), Slot(OF_8B, &core_data::CODEC234), Slot(OF_8B, &core_data::CODEC235)];
-pub const SLOTS574: &[Slot] = &[Slot(OF_4S, &core_data::CODEC233), Slot(OF_4H, &core_data::CODEC234), Slot(OF_4H, &core_data::CODEC235)];
-pub const SLOTS575: &[Slot] = &[Slot(OF_2D, &core_data::CODEC233), Slot(OF_2S, &core_data::CODEC234), Slot(OF_2S, &core_data::CODEC235)];
-pub const SLOTS576: &[Slot] = &[Slot(OF_8H, &core_data::CODEC233), Slot(OF_16B, &core_data::CODEC234), Slot(OF_16B, &core_data::CODEC235)];
-pub const SLOTS577: &[Slot] = &[Slot(OF_4S, &core_data::CODEC233), Slot(OF_8H, &core_data::CODEC234), Slot(OF_8H, &core_data::CODEC235)];
-pub const SLOTS578: &[Slot] = &[Slot(OF_2D, &core_data::CODEC233), Slot(OF_4S, &core_data::CODEC234), Slot(OF_4S, &core_data::CODEC235)];
-pub const SLOTS579: &[Slot] = &[Slot(OF_1Q, &core_data::CODEC233), Slot(OF_1D, &core_data::CODEC234), Slot(OF_1D, &core_data::CODEC235)];
-pub const NEEDS81: Requirement = Requirement(&[&[Feature::AdvSimd, Feature::Pmull]]);
-pub const SLOTS580: &[Slot] = &[Slot(OF_1Q, &core_data::CODEC233), Slot(OF_2D, &core_data::CODEC234), Slot(OF_2D, &core_data::CODEC235)];
-pub const SLOTS581: &[Slot] = &[Slot(OF_S, &core_data::CODEC64), Slot(OF_H, &core_data::CODEC224), Slot(OF_H, &core_data::CODEC230)];
-pub const SLOTS582: &[Slot] = &[Slot(OF_D, &core_data::CODEC64), Slot(OF_S, &core_data::CODEC224), Slot(OF_S, &core_data::CODEC230)];
-pub const SLOTS583: &[Slot] = &[Slot(OF_4S, &core_data::CODEC233), Slot(OF_4H, &core_data::CODEC234), Slot(OF_H, &core_data::CODEC247)];
-pub const SLOTS584: &[Slot] = &[Slot(OF_2D, &core_data::CODEC233), Slot(OF_2S, &core_data::CODEC234), Slot(OF_S, &core_data::CODEC248)];
-pub const SLOTS585: &[Slot] = &[Slot(OF_4S, &core_data::CODEC233), Slot(OF_8H, &core_data::CODEC234), Slot(OF_H, &core_data::CODEC247)];
-pub const SLOTS586: &[Slot] = &[Slot(OF_2D, &core_data::CODEC233), Slot(OF_4S, &core_data::CODEC234), Slot(OF_S, &core_data::CODEC248)];
-pub const SLOTS587: &[Slot] = &[Slot(OF_S, &core_data::CODEC64), Slot(OF_H, &core_data::CODEC224), Slot(OF_H, &core_data::CODEC247)];
-pub const SLOTS588: &[Slot] = &[Slot(OF_D, &core_data::CODEC64), Slot(OF_S, &core_data::CODEC224), Slot(OF_S, &core_data::CODEC248)];
+pub const SLOT298: Slot = Slot(OF_B, &core_data::CODEC254);
+pub const SLOT299: Slot = Slot(OF_H, &core_data::CODEC255);
+pub const SLOT300: Slot = Slot(OF_S, &core_data::CODEC256);
+pub const SLOT301: Slot = Slot(OF_D, &core_data::CODEC257);
+pub const SLOT302: Slot = Slot(OF_B, &core_data::CODEC258);
+pub const SLOT303: Slot = Slot(OF_H, &core_data::CODEC259);
+pub const SLOT304: Slot = Slot(OF_S, &core_data::CODEC260);
+pub const SLOT305: Slot = Slot(OF_D, &core_data::CODEC261);
+pub const SLOT306: Slot = Slot(OF_B, &core_data::CODEC262);
+pub const SLOT307: Slot = Slot(OF_H, &core_data::CODEC263);
+pub const SLOT308: Slot = Slot(OF_S, &core_data::CODEC264);
+pub const SLOT309: Slot = Slot(OF_D, &core_data::CODEC265);
+pub const SLOT310: Slot = Slot(UNSIZED, &core_data::CODEC266);
+pub const SLOT311: Slot = Slot(UNSIZED, &core_data::CODEC267);
+pub const SLOT312: Slot = Slot(OF_16B, &core_data::CODEC268);
+pub const SLOT313: Slot = Slot(OF_16B, &core_data::CODEC269);
+pub const SLOT314: Slot = Slot(OF_16B, &core_data::CODEC270);
+pub const SLOT315: Slot = Slot(OF_16B, &core_data::CODEC271);
+pub const SLOT316: Slot = Slot(UNSIZED, &core_data::CODEC272);
+pub const SLOT317: Slot = Slot(OF_8H, &core_data::CODEC268);
+pub const SLOT318: Slot = Slot(UNSIZED, &core_data::CODEC273);
+pub const SLOT319: Slot = Slot(UNSIZED, &core_data::CODEC274);
+pub const SLOT320: Slot = Slot(OF_8H, &core_data::CODEC269);
+pub const SLOT321: Slot = Slot(OF_1Q, &core_data::CODEC233);
+pub const SLOT322: Slot = Slot(OF_1D, &core_data::CODEC235);
 pub const NUMBER83: Number = Number { bits: [Bits(19, 3, 0), Bits(11, 1, 3), Bits::NONE, Bits::NONE], max: 15, ..Number::ZERO };
 pub const CODEC275: LaneCodec = LaneCodec(core_data::NUMBER51, core_data::NUMBER83);
-pub const SLOTS589: &[Slot] = &[Slot(OF_2S, &core_data::CODEC233), Slot(OF_8B, &core_data::CODEC234), Slot(OF_8B, &core_data::CODEC235)];
-pub const NEEDS82: Requirement = Requirement(&[&[Feature::DotProd]]);
-pub const SLOTS590: &[Slot] = &[Slot(OF_4S, &core_data::CODEC233), Slot(OF_16B, &core_data::CODEC234), Slot(OF_16B, &core_data::CODEC235)];
-pub const NEEDS83: Requirement = Requirement(&[&[Feature::I8mm]]);
-pub const NEEDS84: Requirement = Requirement(&[&[Feature::Fp8Dot4]]);
-pub const SLOTS591: &[Slot] = &[Slot(OF_2S, &core_data::CODEC233), Slot(OF_4H, &core_data::CODEC234), Slot(OF_4H, &core_data::CODEC235)];
-pub const NEEDS85: Requirement = Requirement(&[&[Feature::F16F32Dot]]);
-pub const SLOTS592: &[Slot] = &[Slot(OF_4H, &core_data::CODEC233), Slot(OF_8B, &core_data::CODEC234), Slot(OF_8B, &core_data::CODEC235)];
-pub const NEEDS86: Requirement = Requirement(&[&[Feature::Fp8Dot2]]);
-pub const SLOTS593: &[Slot] = &[Slot(OF_2S, &core_data::CODEC233), Slot(OF_8B, &core_data::CODEC234), Slot(OF_4B, &core_data::CODEC248)];
-pub const SLOTS594: &[Slot] = &[Slot(OF_4S, &core_data::CODEC233), Slot(OF_16B, &core_data::CODEC234), Slot(OF_4B, &core_data::CODEC248)];
-pub const SLOTS595: &[Slot] = &[Slot(OF_2S, &core_data::CODEC233), Slot(OF_4H, &core_data::CODEC234), Slot(OF_2H, &core_data::CODEC248)];
-pub const SLOTS596: &[Slot] = &[Slot(OF_4S, &core_data::CODEC233), Slot(OF_8H, &core_data::CODEC234), Slot(OF_2H, &core_data::CODEC248)];
-pub const SLOTS597: &[Slot] = &[Slot(OF_4H, &core_data::CODEC233), Slot(OF_8B, &core_data::CODEC234), Slot(OF_2B, &core_data::CODEC247)];
-pub const SLOTS598: &[Slot] = &[Slot(OF_8H, &core_data::CODEC233), Slot(OF_16B, &core_data::CODEC234), Slot(OF_2B, &core_data::CODEC247)];
-pub const NEEDS87: Requirement = Requirement(&[&[Feature::F16F32Mm]]);
-pub const NEEDS88: Requirement = Requirement(&[&[Feature::F16Mm]]);
-pub const NEEDS89: Requirement = Requirement(&[&[Feature::F8F16Mm]]);
-pub const NEEDS90: Requirement = Requirement(&[&[Feature::F8F32Mm]]);
-pub const SLOTS599: &[Slot] = &[Slot(OF_2S, &core_data::CODEC233), Slot(OF_2H, &core_data::CODEC234), Slot(OF_2H, &core_data::CODEC235)];
-pub const NEEDS91: Requirement = Requirement(&[&[Feature::Fhm]]);
-pub const SLOTS600: &[Slot] = &[Slot(OF_2S, &core_data::CODEC233), Slot(OF_2H, &core_data::CODEC234), Slot(OF_H, &core_data::CODEC247)];
-pub const NEEDS92: Requirement = Requirement(&[&[Feature::Fp8Fma]]);
-pub const SLOTS601: &[Slot] = &[Slot(OF_8H, &core_data::CODEC233), Slot(OF_16B, &core_data::CODEC234), Slot(OF_B, &core_data::CODEC275)];
-pub const SLOTS602: &[Slot] = &[Slot(OF_4S, &core_data::CODEC233), Slot(OF_16B, &core_data::CODEC234), Slot(OF_B, &core_data::CODEC275)];
-pub const SLOTS603: &[Slot] = &[Slot(OF_D, &core_data::CODEC64), Slot(OF_2D, &core_data::CODEC234)];
-pub const SLOTS604: &[Slot] = &[Slot(OF_4H, &core_data::CODEC233), Slot(OF_8B, &core_data::CODEC234)];
-pub const SLOTS605: &[Slot] = &[Slot(OF_2S, &core_data::CODEC233), Slot(OF_4H, &core_data::CODEC234)];
-pub const SLOTS606: &[Slot] = &[Slot(OF_1D, &core_data::CODEC233), Slot(OF_2S, &core_data::CODEC234)];
-pub const SLOTS607: &[Slot] = &[Slot(OF_H, &core_data::CODEC64), Slot(OF_8B, &core_data::CODEC234)];
-pub const SLOTS608: &[Slot] = &[Slot(OF_H, &core_data::CODEC64), Slot(OF_16B, &core_data::CODEC234)];
-pub const SLOTS609: &[Slot] = &[Slot(OF_S, &core_data::CODEC64), Slot(OF_4H, &core_data::CODEC234)];
-pub const SLOTS610: &[Slot] = &[Slot(OF_S, &core_data::CODEC64), Slot(OF_8H, &core_data::CODEC234)];
-pub const SLOTS611: &[Slot] = &[Slot(OF_D, &core_data::CODEC64), Slot(OF_4S, &core_data::CODEC234)];
-pub const SLOTS612: &[Slot] = &[Slot(OF_B, &core_data::CODEC64), Slot(OF_8B, &core_data::CODEC234)];
-pub const SLOTS613: &[Slot] = &[Slot(OF_B, &core_data::CODEC64), Slot(OF_16B, &core_data::CODEC234)];
-pub const SLOTS614: &[Slot] = &[Slot(OF_H, &core_data::CODEC64), Slot(OF_4H, &core_data::CODEC234)];
-pub const SLOTS615: &[Slot] = &[Slot(OF_H, &core_data::CODEC64), Slot(OF_8H, &core_data::CODEC234)];
-pub const SLOTS616: &[Slot] = &[Slot(OF_S, &core_data::CODEC64), Slot(OF_4S, &core_data::CODEC234)];
-pub const SLOTS617: &[Slot] = &[Slot(OF_H, &core_data::CODEC64), Slot(OF_2H, &core_data::CODEC234)];
-pub const SLOTS618: &[Slot] = &[Slot(OF_S, &core_data::CODEC64), Slot(OF_2S, &core_data::CODEC234)];
+pub const SLOT323: Slot = Slot(OF_4B, &core_data::CODEC248);
+pub const SLOT324: Slot = Slot(OF_2H, &core_data::CODEC248);
+pub const SLOT325: Slot = Slot(OF_2B, &core_data::CODEC247);
+pub const SLOT326: Slot = Slot(OF_2H, &core_data::CODEC234);
+pub const SLOT327: Slot = Slot(OF_2H, &core_data::CODEC235);
+pub const SLOT328: Slot = Slot(OF_B, &core_data::CODEC275);
 pub const NUMBER84: Number = Number { bits: [Bits(16, 3, 0), Bits::NONE, Bits::NONE, Bits::NONE], step: -1, offset: 8, min: 1, max: 8, ..Number::ZERO };
 pub const CODEC276: ConstantCodec = ConstantCodec(core_data::NUMBER84);
 pub const CODEC277: ConstantCodec = ConstantCodec(core_data::NUMBER67);
@@ -1086,40 +696,11 @@ pub const CODEC278: ConstantCodec = ConstantCodec(core_data::NUMBER85);
 pub const CODEC279: ConstantCodec = ConstantCodec(core_data::NUMBER22);
 pub const NUMBER86: Number = Number { bits: [Bits::NONE, Bits::NONE, Bits::NONE, Bits::NONE], offset: 32, min: 32, max: 32, ..Number::ZERO };
 pub const CODEC280: ConstantCodec = ConstantCodec(core_data::NUMBER86);
-pub const SLOTS619: &[Slot] = &[Slot(OF_8B, &core_data::CODEC233), Slot(OF_8B, &core_data::CODEC234), Slot(UNSIZED, &core_data::CODEC276)];
-pub const SLOTS620: &[Slot] = &[Slot(OF_16B, &core_data::CODEC233), Slot(OF_16B, &core_data::CODEC234), Slot(UNSIZED, &core_data::CODEC276)];
-pub const SLOTS621: &[Slot] = &[Slot(OF_8B, &core_data::CODEC233), Slot(OF_8B, &core_data::CODEC234), Slot(UNSIZED, &core_data::CODEC139)];
-pub const SLOTS622: &[Slot] = &[Slot(OF_16B, &core_data::CODEC233), Slot(OF_16B, &core_data::CODEC234), Slot(UNSIZED, &core_data::CODEC139)];
-pub const SLOTS623: &[Slot] = &[Slot(OF_4H, &core_data::CODEC233), Slot(OF_4H, &core_data::CODEC234), Slot(UNSIZED, &core_data::CODEC277)];
-pub const SLOTS624: &[Slot] = &[Slot(OF_8H, &core_data::CODEC233), Slot(OF_8H, &core_data::CODEC234), Slot(UNSIZED, &core_data::CODEC277)];
-pub const SLOTS625: &[Slot] = &[Slot(OF_2S, &core_data::CODEC233), Slot(OF_2S, &core_data::CODEC234), Slot(UNSIZED, &core_data::CODEC16)];
-pub const SLOTS626: &[Slot] = &[Slot(OF_4S, &core_data::CODEC233), Slot(OF_4S, &core_data::CODEC234), Slot(UNSIZED, &core_data::CODEC16)];
-pub const SLOTS627: &[Slot] = &[Slot(OF_2D, &core_data::CODEC233), Slot(OF_2D, &core_data::CODEC234), Slot(UNSIZED, &core_data::CODEC17)];
-pub const SLOTS628: &[Slot] = &[Slot(OF_D, &core_data::CODEC64), Slot(OF_D, &core_data::CODEC224), Slot(UNSIZED, &core_data::CODEC17)];
-pub const SLOTS629: &[Slot] = &[Slot(OF_B, &core_data::CODEC64), Slot(OF_B, &core_data::CODEC224), Slot(UNSIZED, &core_data::CODEC139)];
-pub const SLOTS630: &[Slot] = &[Slot(OF_H, &core_data::CODEC64), Slot(OF_H, &core_data::CODEC224), Slot(UNSIZED, &core_data::CODEC277)];
-pub const SLOTS631: &[Slot] = &[Slot(OF_S, &core_data::CODEC64), Slot(OF_S, &core_data::CODEC224), Slot(UNSIZED, &core_data::CODEC16)];
-pub const SLOTS632: &[Slot] = &[Slot(OF_8B, &core_data::CODEC233), Slot(OF_8H, &core_data::CODEC234), Slot(UNSIZED, &core_data::CODEC276)];
-pub const SLOTS633: &[Slot] = &[Slot(OF_4H, &core_data::CODEC233), Slot(OF_4S, &core_data::CODEC234), Slot(UNSIZED, &core_data::CODEC242)];
-pub const SLOTS634: &[Slot] = &[Slot(OF_2S, &core_data::CODEC233), Slot(OF_2D, &core_data::CODEC234), Slot(UNSIZED, &core_data::CODEC243)];
-pub const SLOTS635: &[Slot] = &[Slot(OF_16B, &core_data::CODEC233), Slot(OF_8H, &core_data::CODEC234), Slot(UNSIZED, &core_data::CODEC276)];
-pub const SLOTS636: &[Slot] = &[Slot(OF_8H, &core_data::CODEC233), Slot(OF_4S, &core_data::CODEC234), Slot(UNSIZED, &core_data::CODEC242)];
-pub const SLOTS637: &[Slot] = &[Slot(OF_4S, &core_data::CODEC233), Slot(OF_2D, &core_data::CODEC234), Slot(UNSIZED, &core_data::CODEC243)];
-pub const SLOTS638: &[Slot] = &[Slot(OF_B, &core_data::CODEC64), Slot(OF_H, &core_data::CODEC224), Slot(UNSIZED, &core_data::CODEC276)];
-pub const SLOTS639: &[Slot] = &[Slot(OF_H, &core_data::CODEC64), Slot(OF_S, &core_data::CODEC224), Slot(UNSIZED, &core_data::CODEC242)];
-pub const SLOTS640: &[Slot] = &[Slot(OF_S, &core_data::CODEC64), Slot(OF_D, &core_data::CODEC224), Slot(UNSIZED, &core_data::CODEC243)];
-pub const SLOTS641: &[Slot] = &[Slot(OF_8H, &core_data::CODEC233), Slot(OF_8B, &core_data::CODEC234), Slot(UNSIZED, &core_data::CODEC139)];
-pub const SLOTS642: &[Slot] = &[Slot(OF_4S, &core_data::CODEC233), Slot(OF_4H, &core_data::CODEC234), Slot(UNSIZED, &core_data::CODEC277)];
-pub const SLOTS643: &[Slot] = &[Slot(OF_2D, &core_data::CODEC233), Slot(OF_2S, &core_data::CODEC234), Slot(UNSIZED, &core_data::CODEC16)];
-pub const SLOTS644: &[Slot] = &[Slot(OF_8H, &core_data::CODEC233), Slot(OF_16B, &core_data::CODEC234), Slot(UNSIZED, &core_data::CODEC139)];
-pub const SLOTS645: &[Slot] = &[Slot(OF_4S, &core_data::CODEC233), Slot(OF_8H, &core_data::CODEC234), Slot(UNSIZED, &core_data::CODEC277)];
-pub const SLOTS646: &[Slot] = &[Slot(OF_2D, &core_data::CODEC233), Slot(OF_4S, &core_data::CODEC234), Slot(UNSIZED, &core_data::CODEC16)];
-pub const SLOTS647: &[Slot] = &[Slot(OF_8H, &core_data::CODEC233), Slot(OF_8B, &core_data::CODEC234), Slot(UNSIZED, &core_data::CODEC278)];
-pub const SLOTS648: &[Slot] = &[Slot(OF_4S, &core_data::CODEC233), Slot(OF_4H, &core_data::CODEC234), Slot(UNSIZED, &core_data::CODEC279)];
-pub const SLOTS649: &[Slot] = &[Slot(OF_2D, &core_data::CODEC233), Slot(OF_2S, &core_data::CODEC234), Slot(UNSIZED, &core_data::CODEC280)];
-pub const SLOTS650: &[Slot] = &[Slot(OF_8H, &core_data::CODEC233), Slot(OF_16B, &core_data::CODEC234), Slot(UNSIZED, &core_data::CODEC278)];
-pub const SLOTS651: &[Slot] = &[Slot(OF_4S, &core_data::CODEC233), Slot(OF_8H, &core_data::CODEC234), Slot(UNSIZED, &core_data::CODEC279)];
-pub const SLOTS652: &[Slot] = &[Slot(OF_2D, &core_data::CODEC233), Slot(OF_4S, &core_data::CODEC234), Slot(UNSIZED, &core_data::CODEC280)];
+pub const SLOT329: Slot = Slot(UNSIZED, &core_data::CODEC276);
+pub const SLOT330: Slot = Slot(UNSIZED, &core_data::CODEC277);
+pub const SLOT331: Slot = Slot(UNSIZED, &core_data::CODEC278);
+pub const SLOT332: Slot = Slot(UNSIZED, &core_data::CODEC279);
+pub const SLOT333: Slot = Slot(UNSIZED, &core_data::CODEC280);
 pub const CODEC281: VectorListCodec = VectorListCodec(VectorCodec(core_data::NUMBER1), 1);
 pub const CODEC282: PostIndexCodec = PostIndexCodec(GeneralCodec(core_data::NUMBER2, R31::Sp), core_data::NUMBER85);
 pub const CODEC283: PostIndexCodec = PostIndexCodec(GeneralCodec(core_data::NUMBER2, R31::Sp), core_data::NUMBER22);
@@ -1166,193 +747,67 @@ pub const CODEC310: LaneListCodec = LaneListCodec(LaneCodec(core_data::NUMBER1, 
 pub const CODEC311: LaneListCodec = LaneListCodec(LaneCodec(core_data::NUMBER1, core_data::NUMBER97), 4);
 pub const CODEC312: LaneListCodec = LaneListCodec(LaneCodec(core_data::NUMBER1, core_data::NUMBER98), 4);
 pub const CODEC313: LaneListCodec = LaneListCodec(LaneCodec(core_data::NUMBER1, core_data::NUMBER99), 4);
-pub const SLOTS653: &[Slot] = &[Slot(OF_8B, &core_data::CODEC281), Slot(UNSIZED, &core_data::CODEC69)];
-pub const SLOTS654: &[Slot] = &[Slot(OF_16B, &core_data::CODEC281), Slot(UNSIZED, &core_data::CODEC69)];
-pub const SLOTS655: &[Slot] = &[Slot(OF_4H, &core_data::CODEC281), Slot(UNSIZED, &core_data::CODEC69)];
-pub const SLOTS656: &[Slot] = &[Slot(OF_8H, &core_data::CODEC281), Slot(UNSIZED, &core_data::CODEC69)];
-pub const SLOTS657: &[Slot] = &[Slot(OF_2S, &core_data::CODEC281), Slot(UNSIZED, &core_data::CODEC69)];
-pub const SLOTS658: &[Slot] = &[Slot(OF_4S, &core_data::CODEC281), Slot(UNSIZED, &core_data::CODEC69)];
-pub const SLOTS659: &[Slot] = &[Slot(OF_1D, &core_data::CODEC281), Slot(UNSIZED, &core_data::CODEC69)];
-pub const SLOTS660: &[Slot] = &[Slot(OF_2D, &core_data::CODEC281), Slot(UNSIZED, &core_data::CODEC69)];
-pub const SLOTS661: &[Slot] = &[Slot(OF_8B, &core_data::CODEC281), Slot(UNSIZED, &core_data::CODEC282)];
-pub const SLOTS662: &[Slot] = &[Slot(OF_16B, &core_data::CODEC281), Slot(UNSIZED, &core_data::CODEC283)];
-pub const SLOTS663: &[Slot] = &[Slot(OF_4H, &core_data::CODEC281), Slot(UNSIZED, &core_data::CODEC282)];
-pub const SLOTS664: &[Slot] = &[Slot(OF_8H, &core_data::CODEC281), Slot(UNSIZED, &core_data::CODEC283)];
-pub const SLOTS665: &[Slot] = &[Slot(OF_2S, &core_data::CODEC281), Slot(UNSIZED, &core_data::CODEC282)];
-pub const SLOTS666: &[Slot] = &[Slot(OF_4S, &core_data::CODEC281), Slot(UNSIZED, &core_data::CODEC283)];
-pub const SLOTS667: &[Slot] = &[Slot(OF_1D, &core_data::CODEC281), Slot(UNSIZED, &core_data::CODEC282)];
-pub const SLOTS668: &[Slot] = &[Slot(OF_2D, &core_data::CODEC281), Slot(UNSIZED, &core_data::CODEC283)];
-pub const SLOTS669: &[Slot] = &[Slot(OF_8B, &core_data::CODEC281), Slot(UNSIZED, &core_data::CODEC284)];
-pub const SLOTS670: &[Slot] = &[Slot(OF_16B, &core_data::CODEC281), Slot(UNSIZED, &core_data::CODEC284)];
-pub const SLOTS671: &[Slot] = &[Slot(OF_4H, &core_data::CODEC281), Slot(UNSIZED, &core_data::CODEC284)];
-pub const SLOTS672: &[Slot] = &[Slot(OF_8H, &core_data::CODEC281), Slot(UNSIZED, &core_data::CODEC284)];
-pub const SLOTS673: &[Slot] = &[Slot(OF_2S, &core_data::CODEC281), Slot(UNSIZED, &core_data::CODEC284)];
-pub const SLOTS674: &[Slot] = &[Slot(OF_4S, &core_data::CODEC281), Slot(UNSIZED, &core_data::CODEC284)];
-pub const SLOTS675: &[Slot] = &[Slot(OF_1D, &core_data::CODEC281), Slot(UNSIZED, &core_data::CODEC284)];
-pub const SLOTS676: &[Slot] = &[Slot(OF_2D, &core_data::CODEC281), Slot(UNSIZED, &core_data::CODEC284)];
-pub const SLOTS677: &[Slot] = &[Slot(OF_8B, &core_data::CODEC285), Slot(UNSIZED, &core_data::CODEC69)];
-pub const SLOTS678: &[Slot] = &[Slot(OF_16B, &core_data::CODEC285), Slot(UNSIZED, &core_data::CODEC69)];
-pub const SLOTS679: &[Slot] = &[Slot(OF_4H, &core_data::CODEC285), Slot(UNSIZED, &core_data::CODEC69)];
-pub const SLOTS680: &[Slot] = &[Slot(OF_8H, &core_data::CODEC285), Slot(UNSIZED, &core_data::CODEC69)];
-pub const SLOTS681: &[Slot] = &[Slot(OF_2S, &core_data::CODEC285), Slot(UNSIZED, &core_data::CODEC69)];
-pub const SLOTS682: &[Slot] = &[Slot(OF_4S, &core_data::CODEC285), Slot(UNSIZED, &core_data::CODEC69)];
-pub const SLOTS683: &[Slot] = &[Slot(OF_1D, &core_data::CODEC285), Slot(UNSIZED, &core_data::CODEC69)];
-pub const SLOTS684: &[Slot] = &[Slot(OF_2D, &core_data::CODEC285), Slot(UNSIZED, &core_data::CODEC69)];
-pub const SLOTS685: &[Slot] = &[Slot(OF_8B, &core_data::CODEC285), Slot(UNSIZED, &core_data::CODEC283)];
-pub const SLOTS686: &[Slot] = &[Slot(OF_16B, &core_data::CODEC285), Slot(UNSIZED, &core_data::CODEC286)];
-pub const SLOTS687: &[Slot] = &[Slot(OF_4H, &core_data::CODEC285), Slot(UNSIZED, &core_data::CODEC283)];
-pub const SLOTS688: &[Slot] = &[Slot(OF_8H, &core_data::CODEC285), Slot(UNSIZED, &core_data::CODEC286)];
-pub const SLOTS689: &[Slot] = &[Slot(OF_2S, &core_data::CODEC285), Slot(UNSIZED, &core_data::CODEC283)];
-pub const SLOTS690: &[Slot] = &[Slot(OF_4S, &core_data::CODEC285), Slot(UNSIZED, &core_data::CODEC286)];
-pub const SLOTS691: &[Slot] = &[Slot(OF_1D, &core_data::CODEC285), Slot(UNSIZED, &core_data::CODEC283)];
-pub const SLOTS692: &[Slot] = &[Slot(OF_2D, &core_data::CODEC285), Slot(UNSIZED, &core_data::CODEC286)];
-pub const SLOTS693: &[Slot] = &[Slot(OF_8B, &core_data::CODEC285), Slot(UNSIZED, &core_data::CODEC284)];
-pub const SLOTS694: &[Slot] = &[Slot(OF_16B, &core_data::CODEC285), Slot(UNSIZED, &core_data::CODEC284)];
-pub const SLOTS695: &[Slot] = &[Slot(OF_4H, &core_data::CODEC285), Slot(UNSIZED, &core_data::CODEC284)];
-pub const SLOTS696: &[Slot] = &[Slot(OF_8H, &core_data::CODEC285), Slot(UNSIZED, &core_data::CODEC284)];
-pub const SLOTS697: &[Slot] = &[Slot(OF_2S, &core_data::CODEC285), Slot(UNSIZED, &core_data::CODEC284)];
-pub const SLOTS698: &[Slot] = &[Slot(OF_4S, &core_data::CODEC285), Slot(UNSIZED, &core_data::CODEC284)];
-pub const SLOTS699: &[Slot] = &[Slot(OF_1D, &core_data::CODEC285), Slot(UNSIZED, &core_data::CODEC284)];
-pub const SLOTS700: &[Slot] = &[Slot(OF_2D, &core_data::CODEC285), Slot(UNSIZED, &core_data::CODEC284)];
-pub const SLOTS701: &[Slot] = &[Slot(OF_8B, &core_data::CODEC287), Slot(UNSIZED, &core_data::CODEC69)];
-pub const SLOTS702: &[Slot] = &[Slot(OF_16B, &core_data::CODEC287), Slot(UNSIZED, &core_data::CODEC69)];
-pub const SLOTS703: &[Slot] = &[Slot(OF_4H, &core_data::CODEC287), Slot(UNSIZED, &core_data::CODEC69)];
-pub const SLOTS704: &[Slot] = &[Slot(OF_8H, &core_data::CODEC287), Slot(UNSIZED, &core_data::CODEC69)];
-pub const SLOTS705: &[Slot] = &[Slot(OF_2S, &core_data::CODEC287), Slot(UNSIZED, &core_data::CODEC69)];
-pub const SLOTS706: &[Slot] = &[Slot(OF_4S, &core_data::CODEC287), Slot(UNSIZED, &core_data::CODEC69)];
-pub const SLOTS707: &[Slot] = &[Slot(OF_1D, &core_data::CODEC287), Slot(UNSIZED, &core_data::CODEC69)];
-pub const SLOTS708: &[Slot] = &[Slot(OF_2D, &core_data::CODEC287), Slot(UNSIZED, &core_data::CODEC69)];
-pub const SLOTS709: &[Slot] = &[Slot(OF_8B, &core_data::CODEC287), Slot(UNSIZED, &core_data::CODEC288)];
-pub const SLOTS710: &[Slot] = &[Slot(OF_16B, &core_data::CODEC287), Slot(UNSIZED, &core_data::CODEC289)];
-pub const SLOTS711: &[Slot] = &[Slot(OF_4H, &core_data::CODEC287), Slot(UNSIZED, &core_data::CODEC288)];
-pub const SLOTS712: &[Slot] = &[Slot(OF_8H, &core_data::CODEC287), Slot(UNSIZED, &core_data::CODEC289)];
-pub const SLOTS713: &[Slot] = &[Slot(OF_2S, &core_data::CODEC287), Slot(UNSIZED, &core_data::CODEC288)];
-pub const SLOTS714: &[Slot] = &[Slot(OF_4S, &core_data::CODEC287), Slot(UNSIZED, &core_data::CODEC289)];
-pub const SLOTS715: &[Slot] = &[Slot(OF_1D, &core_data::CODEC287), Slot(UNSIZED, &core_data::CODEC288)];
-pub const SLOTS716: &[Slot] = &[Slot(OF_2D, &core_data::CODEC287), Slot(UNSIZED, &core_data::CODEC289)];
-pub const SLOTS717: &[Slot] = &[Slot(OF_8B, &core_data::CODEC287), Slot(UNSIZED, &core_data::CODEC284)];
-pub const SLOTS718: &[Slot] = &[Slot(OF_16B, &core_data::CODEC287), Slot(UNSIZED, &core_data::CODEC284)];
-pub const SLOTS719: &[Slot] = &[Slot(OF_4H, &core_data::CODEC287), Slot(UNSIZED, &core_data::CODEC284)];
-pub const SLOTS720: &[Slot] = &[Slot(OF_8H, &core_data::CODEC287), Slot(UNSIZED, &core_data::CODEC284)];
-pub const SLOTS721: &[Slot] = &[Slot(OF_2S, &core_data::CODEC287), Slot(UNSIZED, &core_data::CODEC284)];
-pub const SLOTS722: &[Slot] = &[Slot(OF_4S, &core_data::CODEC287), Slot(UNSIZED, &core_data::CODEC284)];
-pub const SLOTS723: &[Slot] = &[Slot(OF_1D, &core_data::CODEC287), Slot(UNSIZED, &core_data::CODEC284)];
-pub const SLOTS724: &[Slot] = &[Slot(OF_2D, &core_data::CODEC287), Slot(UNSIZED, &core_data::CODEC284)];
-pub const SLOTS725: &[Slot] = &[Slot(OF_8B, &core_data::CODEC290), Slot(UNSIZED, &core_data::CODEC69)];
-pub const SLOTS726: &[Slot] = &[Slot(OF_16B, &core_data::CODEC290), Slot(UNSIZED, &core_data::CODEC69)];
-pub const SLOTS727: &[Slot] = &[Slot(OF_4H, &core_data::CODEC290), Slot(UNSIZED, &core_data::CODEC69)];
-pub const SLOTS728: &[Slot] = &[Slot(OF_8H, &core_data::CODEC290), Slot(UNSIZED, &core_data::CODEC69)];
-pub const SLOTS729: &[Slot] = &[Slot(OF_2S, &core_data::CODEC290), Slot(UNSIZED, &core_data::CODEC69)];
-pub const SLOTS730: &[Slot] = &[Slot(OF_4S, &core_data::CODEC290), Slot(UNSIZED, &core_data::CODEC69)];
-pub const SLOTS731: &[Slot] = &[Slot(OF_1D, &core_data::CODEC290), Slot(UNSIZED, &core_data::CODEC69)];
-pub const SLOTS732: &[Slot] = &[Slot(OF_2D, &core_data::CODEC290), Slot(UNSIZED, &core_data::CODEC69)];
-pub const SLOTS733: &[Slot] = &[Slot(OF_8B, &core_data::CODEC290), Slot(UNSIZED, &core_data::CODEC286)];
-pub const SLOTS734: &[Slot] = &[Slot(OF_16B, &core_data::CODEC290), Slot(UNSIZED, &core_data::CODEC291)];
-pub const SLOTS735: &[Slot] = &[Slot(OF_4H, &core_data::CODEC290), Slot(UNSIZED, &core_data::CODEC286)];
-pub const SLOTS736: &[Slot] = &[Slot(OF_8H, &core_data::CODEC290), Slot(UNSIZED, &core_data::CODEC291)];
-pub const SLOTS737: &[Slot] = &[Slot(OF_2S, &core_data::CODEC290), Slot(UNSIZED, &core_data::CODEC286)];
-pub const SLOTS738: &[Slot] = &[Slot(OF_4S, &core_data::CODEC290), Slot(UNSIZED, &core_data::CODEC291)];
-pub const SLOTS739: &[Slot] = &[Slot(OF_1D, &core_data::CODEC290), Slot(UNSIZED, &core_data::CODEC286)];
-pub const SLOTS740: &[Slot] = &[Slot(OF_2D, &core_data::CODEC290), Slot(UNSIZED, &core_data::CODEC291)];
-pub const SLOTS741: &[Slot] = &[Slot(OF_8B, &core_data::CODEC290), Slot(UNSIZED, &core_data::CODEC284)];
-pub const SLOTS742: &[Slot] = &[Slot(OF_16B, &core_data::CODEC290), Slot(UNSIZED, &core_data::CODEC284)];
-pub const SLOTS743: &[Slot] = &[Slot(OF_4H, &core_data::CODEC290), Slot(UNSIZED, &core_data::CODEC284)];
-pub const SLOTS744: &[Slot] = &[Slot(OF_8H, &core_data::CODEC290), Slot(UNSIZED, &core_data::CODEC284)];
-pub const SLOTS745: &[Slot] = &[Slot(OF_2S, &core_data::CODEC290), Slot(UNSIZED, &core_data::CODEC284)];
-pub const SLOTS746: &[Slot] = &[Slot(OF_4S, &core_data::CODEC290), Slot(UNSIZED, &core_data::CODEC284)];
-pub const SLOTS747: &[Slot] = &[Slot(OF_1D, &core_data::CODEC290), Slot(UNSIZED, &core_data::CODEC284)];
-pub const SLOTS748: &[Slot] = &[Slot(OF_2D, &core_data::CODEC290), Slot(UNSIZED, &core_data::CODEC284)];
-pub const SLOTS749: &[Slot] = &[Slot(OF_8B, &core_data::CODEC281), Slot(UNSIZED, &core_data::CODEC292)];
-pub const SLOTS750: &[Slot] = &[Slot(OF_16B, &core_data::CODEC281), Slot(UNSIZED, &core_data::CODEC292)];
-pub const SLOTS751: &[Slot] = &[Slot(OF_4H, &core_data::CODEC281), Slot(UNSIZED, &core_data::CODEC293)];
-pub const SLOTS752: &[Slot] = &[Slot(OF_8H, &core_data::CODEC281), Slot(UNSIZED, &core_data::CODEC293)];
-pub const SLOTS753: &[Slot] = &[Slot(OF_2S, &core_data::CODEC281), Slot(UNSIZED, &core_data::CODEC294)];
-pub const SLOTS754: &[Slot] = &[Slot(OF_4S, &core_data::CODEC281), Slot(UNSIZED, &core_data::CODEC294)];
-pub const SLOTS755: &[Slot] = &[Slot(OF_2D, &core_data::CODEC281), Slot(UNSIZED, &core_data::CODEC282)];
-pub const SLOTS756: &[Slot] = &[Slot(OF_8B, &core_data::CODEC285), Slot(UNSIZED, &core_data::CODEC293)];
-pub const SLOTS757: &[Slot] = &[Slot(OF_16B, &core_data::CODEC285), Slot(UNSIZED, &core_data::CODEC293)];
-pub const SLOTS758: &[Slot] = &[Slot(OF_4H, &core_data::CODEC285), Slot(UNSIZED, &core_data::CODEC294)];
-pub const SLOTS759: &[Slot] = &[Slot(OF_8H, &core_data::CODEC285), Slot(UNSIZED, &core_data::CODEC294)];
-pub const SLOTS760: &[Slot] = &[Slot(OF_2S, &core_data::CODEC285), Slot(UNSIZED, &core_data::CODEC282)];
-pub const SLOTS761: &[Slot] = &[Slot(OF_4S, &core_data::CODEC285), Slot(UNSIZED, &core_data::CODEC282)];
-pub const SLOTS762: &[Slot] = &[Slot(OF_2D, &core_data::CODEC285), Slot(UNSIZED, &core_data::CODEC283)];
-pub const SLOTS763: &[Slot] = &[Slot(OF_8B, &core_data::CODEC287), Slot(UNSIZED, &core_data::CODEC295)];
-pub const SLOTS764: &[Slot] = &[Slot(OF_16B, &core_data::CODEC287), Slot(UNSIZED, &core_data::CODEC295)];
-pub const SLOTS765: &[Slot] = &[Slot(OF_4H, &core_data::CODEC287), Slot(UNSIZED, &core_data::CODEC296)];
-pub const SLOTS766: &[Slot] = &[Slot(OF_8H, &core_data::CODEC287), Slot(UNSIZED, &core_data::CODEC296)];
-pub const SLOTS767: &[Slot] = &[Slot(OF_2S, &core_data::CODEC287), Slot(UNSIZED, &core_data::CODEC297)];
-pub const SLOTS768: &[Slot] = &[Slot(OF_4S, &core_data::CODEC287), Slot(UNSIZED, &core_data::CODEC297)];
-pub const SLOTS769: &[Slot] = &[Slot(OF_2D, &core_data::CODEC287), Slot(UNSIZED, &core_data::CODEC288)];
-pub const SLOTS770: &[Slot] = &[Slot(OF_8B, &core_data::CODEC290), Slot(UNSIZED, &core_data::CODEC294)];
-pub const SLOTS771: &[Slot] = &[Slot(OF_16B, &core_data::CODEC290), Slot(UNSIZED, &core_data::CODEC294)];
-pub const SLOTS772: &[Slot] = &[Slot(OF_4H, &core_data::CODEC290), Slot(UNSIZED, &core_data::CODEC282)];
-pub const SLOTS773: &[Slot] = &[Slot(OF_8H, &core_data::CODEC290), Slot(UNSIZED, &core_data::CODEC282)];
-pub const SLOTS774: &[Slot] = &[Slot(OF_2S, &core_data::CODEC290), Slot(UNSIZED, &core_data::CODEC283)];
-pub const SLOTS775: &[Slot] = &[Slot(OF_4S, &core_data::CODEC290), Slot(UNSIZED, &core_data::CODEC283)];
-pub const SLOTS776: &[Slot] = &[Slot(OF_2D, &core_data::CODEC290), Slot(UNSIZED, &core_data::CODEC286)];
-pub const SLOTS777: &[Slot] = &[Slot(OF_B, &core_data::CODEC298), Slot(UNSIZED, &core_data::CODEC69)];
-pub const SLOTS778: &[Slot] = &[Slot(OF_H, &core_data::CODEC299), Slot(UNSIZED, &core_data::CODEC69)];
-pub const SLOTS779: &[Slot] = &[Slot(OF_S, &core_data::CODEC300), Slot(UNSIZED, &core_data::CODEC69)];
-pub const SLOTS780: &[Slot] = &[Slot(OF_D, &core_data::CODEC301), Slot(UNSIZED, &core_data::CODEC69)];
-pub const SLOTS781: &[Slot] = &[Slot(OF_B, &core_data::CODEC298), Slot(UNSIZED, &core_data::CODEC292)];
-pub const SLOTS782: &[Slot] = &[Slot(OF_H, &core_data::CODEC299), Slot(UNSIZED, &core_data::CODEC293)];
-pub const SLOTS783: &[Slot] = &[Slot(OF_S, &core_data::CODEC300), Slot(UNSIZED, &core_data::CODEC294)];
-pub const SLOTS784: &[Slot] = &[Slot(OF_D, &core_data::CODEC301), Slot(UNSIZED, &core_data::CODEC282)];
-pub const SLOTS785: &[Slot] = &[Slot(OF_B, &core_data::CODEC298), Slot(UNSIZED, &core_data::CODEC284)];
-pub const SLOTS786: &[Slot] = &[Slot(OF_H, &core_data::CODEC299), Slot(UNSIZED, &core_data::CODEC284)];
-pub const SLOTS787: &[Slot] = &[Slot(OF_S, &core_data::CODEC300), Slot(UNSIZED, &core_data::CODEC284)];
-pub const SLOTS788: &[Slot] = &[Slot(OF_D, &core_data::CODEC301), Slot(UNSIZED, &core_data::CODEC284)];
-pub const SLOTS789: &[Slot] = &[Slot(OF_B, &core_data::CODEC302), Slot(UNSIZED, &core_data::CODEC69)];
-pub const SLOTS790: &[Slot] = &[Slot(OF_H, &core_data::CODEC303), Slot(UNSIZED, &core_data::CODEC69)];
-pub const SLOTS791: &[Slot] = &[Slot(OF_S, &core_data::CODEC304), Slot(UNSIZED, &core_data::CODEC69)];
-pub const SLOTS792: &[Slot] = &[Slot(OF_D, &core_data::CODEC305), Slot(UNSIZED, &core_data::CODEC69)];
-pub const SLOTS793: &[Slot] = &[Slot(OF_B, &core_data::CODEC302), Slot(UNSIZED, &core_data::CODEC293)];
-pub const SLOTS794: &[Slot] = &[Slot(OF_H, &core_data::CODEC303), Slot(UNSIZED, &core_data::CODEC294)];
-pub const SLOTS795: &[Slot] = &[Slot(OF_S, &core_data::CODEC304), Slot(UNSIZED, &core_data::CODEC282)];
-pub const SLOTS796: &[Slot] = &[Slot(OF_D, &core_data::CODEC305), Slot(UNSIZED, &core_data::CODEC283)];
-pub const SLOTS797: &[Slot] = &[Slot(OF_B, &core_data::CODEC302), Slot(UNSIZED, &core_data::CODEC284)];
-pub const SLOTS798: &[Slot] = &[Slot(OF_H, &core_data::CODEC303), Slot(UNSIZED, &core_data::CODEC284)];
-pub const SLOTS799: &[Slot] = &[Slot(OF_S, &core_data::CODEC304), Slot(UNSIZED, &core_data::CODEC284)];
-pub const SLOTS800: &[Slot] = &[Slot(OF_D, &core_data::CODEC305), Slot(UNSIZED, &core_data::CODEC284)];
-pub const SLOTS801: &[Slot] = &[Slot(OF_B, &core_data::CODEC306), Slot(UNSIZED, &core_data::CODEC69)];
-pub const SLOTS802: &[Slot] = &[Slot(OF_H, &core_data::CODEC307), Slot(UNSIZED, &core_data::CODEC69)];
-pub const SLOTS803: &[Slot] = &[Slot(OF_S, &core_data::CODEC308), Slot(UNSIZED, &core_data::CODEC69)];
-pub const SLOTS804: &[Slot] = &[Slot(OF_D, &core_data::CODEC309), Slot(UNSIZED, &core_data::CODEC69)];
-pub const SLOTS805: &[Slot] = &[Slot(OF_B, &core_data::CODEC306), Slot(UNSIZED, &core_data::CODEC295)];
-pub const SLOTS806: &[Slot] = &[Slot(OF_H, &core_data::CODEC307), Slot(UNSIZED, &core_data::CODEC296)];
-pub const SLOTS807: &[Slot] = &[Slot(OF_S, &core_data::CODEC308), Slot(UNSIZED, &core_data::CODEC297)];
-pub const SLOTS808: &[Slot] = &[Slot(OF_D, &core_data::CODEC309), Slot(UNSIZED, &core_data::CODEC288)];
-pub const SLOTS809: &[Slot] = &[Slot(OF_B, &core_data::CODEC306), Slot(UNSIZED, &core_data::CODEC284)];
-pub const SLOTS810: &[Slot] = &[Slot(OF_H, &core_data::CODEC307), Slot(UNSIZED, &core_data::CODEC284)];
-pub const SLOTS811: &[Slot] = &[Slot(OF_S, &core_data::CODEC308), Slot(UNSIZED, &core_data::CODEC284)];
-pub const SLOTS812: &[Slot] = &[Slot(OF_D, &core_data::CODEC309), Slot(UNSIZED, &core_data::CODEC284)];
-pub const SLOTS813: &[Slot] = &[Slot(OF_B, &core_data::CODEC310), Slot(UNSIZED, &core_data::CODEC69)];
-pub const SLOTS814: &[Slot] = &[Slot(OF_H, &core_data::CODEC311), Slot(UNSIZED, &core_data::CODEC69)];
-pub const SLOTS815: &[Slot] = &[Slot(OF_S, &core_data::CODEC312), Slot(UNSIZED, &core_data::CODEC69)];
-pub const SLOTS816: &[Slot] = &[Slot(OF_D, &core_data::CODEC313), Slot(UNSIZED, &core_data::CODEC69)];
-pub const SLOTS817: &[Slot] = &[Slot(OF_B, &core_data::CODEC310), Slot(UNSIZED, &core_data::CODEC294)];
-pub const SLOTS818: &[Slot] = &[Slot(OF_H, &core_data::CODEC311), Slot(UNSIZED, &core_data::CODEC282)];
-pub const SLOTS819: &[Slot] = &[Slot(OF_S, &core_data::CODEC312), Slot(UNSIZED, &core_data::CODEC283)];
-pub const SLOTS820: &[Slot] = &[Slot(OF_D, &core_data::CODEC313), Slot(UNSIZED, &core_data::CODEC286)];
-pub const SLOTS821: &[Slot] = &[Slot(OF_B, &core_data::CODEC310), Slot(UNSIZED, &core_data::CODEC284)];
-pub const SLOTS822: &[Slot] = &[Slot(OF_H, &core_data::CODEC311), Slot(UNSIZED, &core_data::CODEC284)];
-pub const SLOTS823: &[Slot] = &[Slot(OF_S, &core_data::CODEC312), Slot(UNSIZED, &core_data::CODEC284)];
-pub const SLOTS824: &[Slot] = &[Slot(OF_D, &core_data::CODEC313), Slot(UNSIZED, &core_data::CODEC284)];
-pub const NEEDS93: Requirement = Requirement(&[&[Feature::AdvSimd, Feature::Lrcpc3]]);
-pub const SLOTS825: &[Slot] = &[Slot(OF_8H, &core_data::CODEC233), Slot(OF_8H, &core_data::CODEC234), Slot(OF_8B, &core_data::CODEC235)];
-pub const SLOTS826: &[Slot] = &[Slot(OF_4S, &core_data::CODEC233), Slot(OF_4S, &core_data::CODEC234), Slot(OF_4H, &core_data::CODEC235)];
-pub const SLOTS827: &[Slot] = &[Slot(OF_2D, &core_data::CODEC233), Slot(OF_2D, &core_data::CODEC234), Slot(OF_2S, &core_data::CODEC235)];
-pub const SLOTS828: &[Slot] = &[Slot(OF_8H, &core_data::CODEC233), Slot(OF_8H, &core_data::CODEC234), Slot(OF_16B, &core_data::CODEC235)];
-pub const SLOTS829: &[Slot] = &[Slot(OF_4S, &core_data::CODEC233), Slot(OF_4S, &core_data::CODEC234), Slot(OF_8H, &core_data::CODEC235)];
-pub const SLOTS830: &[Slot] = &[Slot(OF_2D, &core_data::CODEC233), Slot(OF_2D, &core_data::CODEC234), Slot(OF_4S, &core_data::CODEC235)];
-pub const SLOTS831: &[Slot] = &[Slot(OF_8B, &core_data::CODEC233), Slot(OF_8H, &core_data::CODEC234), Slot(OF_8H, &core_data::CODEC235)];
-pub const SLOTS832: &[Slot] = &[Slot(OF_4H, &core_data::CODEC233), Slot(OF_4S, &core_data::CODEC234), Slot(OF_4S, &core_data::CODEC235)];
-pub const SLOTS833: &[Slot] = &[Slot(OF_2S, &core_data::CODEC233), Slot(OF_2D, &core_data::CODEC234), Slot(OF_2D, &core_data::CODEC235)];
-pub const SLOTS834: &[Slot] = &[Slot(OF_8H, &core_data::CODEC233), Slot(OF_4S, &core_data::CODEC234), Slot(OF_4S, &core_data::CODEC235)];
-pub const SLOTS835: &[Slot] = &[Slot(OF_4S, &core_data::CODEC233), Slot(OF_2D, &core_data::CODEC234), Slot(OF_2D, &core_data::CODEC235)];
-pub const SLOTS836: &[Slot] = &[Slot(OF_8B, &core_data::CODEC233), Slot(OF_8H, &core_data::CODEC234)];
-pub const SLOTS837: &[Slot] = &[Slot(OF_16B, &core_data::CODEC233), Slot(OF_8H, &core_data::CODEC234)];
-pub const SLOTS838: &[Slot] = &[Slot(OF_B, &core_data::CODEC64), Slot(OF_H, &core_data::CODEC224)];
+pub const SLOT334: Slot = Slot(OF_8B, &core_data::CODEC281);
+pub const SLOT335: Slot = Slot(OF_16B, &core_data::CODEC281);
+pub const SLOT336: Slot = Slot(OF_4H, &core_data::CODEC281);
+pub const SLOT337: Slot = Slot(OF_8H, &core_data::CODEC281);
+pub const SLOT338: Slot = Slot(OF_2S, &core_data::CODEC281);
+pub const SLOT339: Slot = Slot(OF_4S, &core_data::CODEC281);
+pub const SLOT340: Slot = Slot(OF_1D, &core_data::CODEC281);
+pub const SLOT341: Slot = Slot(OF_2D, &core_data::CODEC281);
+pub const SLOT342: Slot = Slot(UNSIZED, &core_data::CODEC282);
+pub const SLOT343: Slot = Slot(UNSIZED, &core_data::CODEC283);
+pub const SLOT344: Slot = Slot(UNSIZED, &core_data::CODEC284);
+pub const SLOT345: Slot = Slot(OF_8B, &core_data::CODEC285);
+pub const SLOT346: Slot = Slot(OF_16B, &core_data::CODEC285);
+pub const SLOT347: Slot = Slot(OF_4H, &core_data::CODEC285);
+pub const SLOT348: Slot = Slot(OF_8H, &core_data::CODEC285);
+pub const SLOT349: Slot = Slot(OF_2S, &core_data::CODEC285);
+pub const SLOT350: Slot = Slot(OF_4S, &core_data::CODEC285);
+pub const SLOT351: Slot = Slot(OF_1D, &core_data::CODEC285);
+pub const SLOT352: Slot = Slot(OF_2D, &core_data::CODEC285);
+pub const SLOT353: Slot = Slot(UNSIZED, &core_data::CODEC286);
+pub const SLOT354: Slot = Slot(OF_8B, &core_data::CODEC287);
+pub const SLOT355: Slot = Slot(OF_16B, &core_data::CODEC287);
+pub const SLOT356: Slot = Slot(OF_4H, &core_data::CODEC287);
+pub const SLOT357: Slot = Slot(OF_8H, &core_data::CODEC287);
+pub const SLOT358: Slot = Slot(OF_2S, &core_data::CODEC287);
+pub const SLOT359: Slot = Slot(OF_4S, &core_data::CODEC287);
+pub const SLOT360: Slot = Slot(OF_1D, &core_data::CODEC287);
+pub const SLOT361: Slot = Slot(OF_2D, &core_data::CODEC287);
+pub const SLOT362: Slot = Slot(UNSIZED, &core_data::CODEC288);
+pub const SLOT363: Slot = Slot(UNSIZED, &core_data::CODEC289);
+pub const SLOT364: Slot = Slot(OF_8B, &core_data::CODEC290);
+pub const SLOT365: Slot = Slot(OF_16B, &core_data::CODEC290);
+pub const SLOT366: Slot = Slot(OF_4H, &core_data::CODEC290);
+pub const SLOT367: Slot = Slot(OF_8H, &core_data::CODEC290);
+pub const SLOT368: Slot = Slot(OF_2S, &core_data::CODEC290);
+pub const SLOT369: Slot = Slot(OF_4S, &core_data::CODEC290);
+pub const SLOT370: Slot = Slot(OF_1D, &core_data::CODEC290);
+pub const SLOT371: Slot = Slot(OF_2D, &core_data::CODEC290);
+pub const SLOT372: Slot = Slot(UNSIZED, &core_data::CODEC291);
+pub const SLOT373: Slot = Slot(UNSIZED, &core_data::CODEC292);
+pub const SLOT374: Slot = Slot(UNSIZED, &core_data::CODEC293);
+pub const SLOT375: Slot = Slot(UNSIZED, &core_data::CODEC294);
+pub const SLOT376: Slot = Slot(UNSIZED, &core_data::CODEC295);
+pub const SLOT377: Slot = Slot(UNSIZED, &core_data::CODEC296);
+pub const SLOT378: Slot = Slot(UNSIZED, &core_data::CODEC297);
+pub const SLOT379: Slot = Slot(OF_B, &core_data::CODEC298);
+pub const SLOT380: Slot = Slot(OF_H, &core_data::CODEC299);
+pub const SLOT381: Slot = Slot(OF_S, &core_data::CODEC300);
+pub const SLOT382: Slot = Slot(OF_D, &core_data::CODEC301);
+pub const SLOT383: Slot = Slot(OF_B, &core_data::CODEC302);
+pub const SLOT384: Slot = Slot(OF_H, &core_data::CODEC303);
+pub const SLOT385: Slot = Slot(OF_S, &core_data::CODEC304);
+pub const SLOT386: Slot = Slot(OF_D, &core_data::CODEC305);
+pub const SLOT387: Slot = Slot(OF_B, &core_data::CODEC306);
+pub const SLOT388: Slot = Slot(OF_H, &core_data::CODEC307);
+pub const SLOT389: Slot = Slot(OF_S, &core_data::CODEC308);
+pub const SLOT390: Slot = Slot(OF_D, &core_data::CODEC309);
+pub const SLOT391: Slot = Slot(OF_B, &core_data::CODEC310);
+pub const SLOT392: Slot = Slot(OF_H, &core_data::CODEC311);
+pub const SLOT393: Slot = Slot(OF_S, &core_data::CODEC312);
+pub const SLOT394: Slot = Slot(OF_D, &core_data::CODEC313);
 pub const NUMBER100: Number = Number { bits: [Bits(17, 4, 1), Bits::NONE, Bits::NONE, Bits::NONE], zeros: 1, max: 30, ..Number::ZERO };
 pub const CODEC314: GeneralCodec = GeneralCodec(core_data::NUMBER100, R31::Zero);
 pub const NUMBER101: Number = Number { bits: [Bits(17, 4, 1), Bits::NONE, Bits::NONE, Bits::NONE], zeros: 1, offset: 1, min: 1, max: 31, tied: true, ..Number::ZERO };
@@ -1364,22 +819,16 @@ pub const CODEC317: GeneralCodec = GeneralCodec(core_data::NUMBER103, R31::Zero)
 pub const NUMBER104: Number = Number { bits: [Bits(0, 5, 0), Bits::NONE, Bits::NONE, Bits::NONE], max: 30, ..Number::ZERO };
 pub const CODEC318: GeneralCodec = GeneralCodec(core_data::NUMBER104, R31::Zero);
 pub const CODEC319: GeneralCodec = GeneralCodec(core_data::NUMBER87, R31::Zero);
-pub const NEEDS94: Requirement = Requirement(&[&[Feature::Lse]]);
-pub const SLOTS839: &[Slot] = &[Slot(OF_X, &core_data::CODEC3), Slot(OF_X, &core_data::CODEC1), Slot(UNSIZED, &core_data::CODEC69)];
-pub const SLOTS840: &[Slot] = &[Slot(OF_W, &core_data::CODEC314), Slot(OF_W, &core_data::CODEC315), Slot(OF_W, &core_data::CODEC316), Slot(OF_W, &core_data::CODEC317), Slot(UNSIZED, &core_data::CODEC69)];
-pub const SLOTS841: &[Slot] = &[Slot(OF_X, &core_data::CODEC314), Slot(OF_X, &core_data::CODEC315), Slot(OF_X, &core_data::CODEC316), Slot(OF_X, &core_data::CODEC317), Slot(UNSIZED, &core_data::CODEC69)];
-pub const SLOTS842: &[Slot] = &[Slot(OF_W, &core_data::CODEC3), Slot(UNSIZED, &core_data::CODEC69)];
-pub const SLOTS843: &[Slot] = &[Slot(OF_X, &core_data::CODEC3), Slot(UNSIZED, &core_data::CODEC69)];
-pub const SLOTS844: &[Slot] = &[Slot(OF_X, &core_data::CODEC318), Slot(OF_X, &core_data::CODEC319), Slot(UNSIZED, &core_data::CODEC69)];
-pub const NEEDS95: Requirement = Requirement(&[&[Feature::Lse128]]);
-pub const RULES9: &[Rule] = &[Rule::Distinct(0, 16)];
-pub const SLOTS845: &[Slot] = &[Slot(OF_H, &core_data::CODEC230), Slot(OF_H, &core_data::CODEC64), Slot(UNSIZED, &core_data::CODEC69)];
-pub const NEEDS96: Requirement = Requirement(&[&[Feature::Lsfe]]);
-pub const SLOTS846: &[Slot] = &[Slot(OF_S, &core_data::CODEC230), Slot(OF_S, &core_data::CODEC64), Slot(UNSIZED, &core_data::CODEC69)];
-pub const SLOTS847: &[Slot] = &[Slot(OF_D, &core_data::CODEC230), Slot(OF_D, &core_data::CODEC64), Slot(UNSIZED, &core_data::CODEC69)];
-pub const SLOTS848: &[Slot] = &[Slot(OF_H, &core_data::CODEC230), Slot(UNSIZED, &core_data::CODEC69)];
-pub const SLOTS849: &[Slot] = &[Slot(OF_S, &core_data::CODEC230), Slot(UNSIZED, &core_data::CODEC69)];
-pub const SLOTS850: &[Slot] = &[Slot(OF_D, &core_data::CODEC230), Slot(UNSIZED, &core_data::CODEC69)];
+pub const SLOT395: Slot = Slot(OF_W, &core_data::CODEC314);
+pub const SLOT396: Slot = Slot(OF_W, &core_data::CODEC315);
+pub const SLOT397: Slot = Slot(OF_W, &core_data::CODEC316);
+pub const SLOT398: Slot = Slot(OF_W, &core_data::CODEC317);
+pub const SLOT399: Slot = Slot(OF_X, &core_data::CODEC314);
+pub const SLOT400: Slot = Slot(OF_X, &core_data::CODEC315);
+pub const SLOT401: Slot = Slot(OF_X, &core_data::CODEC316);
+pub const SLOT402: Slot = Slot(OF_X, &core_data::CODEC317);
+pub const SLOT403: Slot = Slot(OF_X, &core_data::CODEC318);
+pub const SLOT404: Slot = Slot(OF_X, &core_data::CODEC319);
 pub const CODEC320: LabelCodec = LabelCodec(Reference::Branch9);
 pub const NUMBER105: Number = Number { bits: [Bits(15, 6, 0), Bits::NONE, Bits::NONE, Bits::NONE], max: 63, ..Number::ZERO };
 pub const CODEC321: ConstantCodec = ConstantCodec(core_data::NUMBER105);
@@ -1387,76 +836,43 @@ pub const NUMBER106: Number = Number { bits: [Bits(15, 6, 0), Bits::NONE, Bits::
 pub const CODEC322: ConstantCodec = ConstantCodec(core_data::NUMBER106);
 pub const NUMBER107: Number = Number { bits: [Bits(15, 6, 0), Bits::NONE, Bits::NONE, Bits::NONE], offset: -1, min: -1, max: 62, ..Number::ZERO };
 pub const CODEC323: ConstantCodec = ConstantCodec(core_data::NUMBER107);
-pub const NEEDS97: Requirement = Requirement(&[&[Feature::Hbc]]);
-pub const SLOTS851: &[Slot] = &[Slot(OF_W, &core_data::CODEC1), Slot(OF_W, &core_data::CODEC3), Slot(UNSIZED, &core_data::CODEC320)];
-pub const NEEDS98: Requirement = Requirement(&[&[Feature::Cmpbr]]);
-pub const SLOTS852: &[Slot] = &[Slot(OF_X, &core_data::CODEC1), Slot(OF_X, &core_data::CODEC3), Slot(UNSIZED, &core_data::CODEC320)];
-pub const SLOTS853: &[Slot] = &[Slot(OF_W, &core_data::CODEC3), Slot(OF_W, &core_data::CODEC1), Slot(UNSIZED, &core_data::CODEC320)];
-pub const SLOTS854: &[Slot] = &[Slot(OF_X, &core_data::CODEC3), Slot(OF_X, &core_data::CODEC1), Slot(UNSIZED, &core_data::CODEC320)];
-pub const SLOTS855: &[Slot] = &[Slot(OF_W, &core_data::CODEC1), Slot(UNSIZED, &core_data::CODEC321), Slot(UNSIZED, &core_data::CODEC320)];
-pub const SLOTS856: &[Slot] = &[Slot(OF_X, &core_data::CODEC1), Slot(UNSIZED, &core_data::CODEC321), Slot(UNSIZED, &core_data::CODEC320)];
-pub const SLOTS857: &[Slot] = &[Slot(OF_W, &core_data::CODEC1), Slot(UNSIZED, &core_data::CODEC322), Slot(UNSIZED, &core_data::CODEC320)];
-pub const SLOTS858: &[Slot] = &[Slot(OF_X, &core_data::CODEC1), Slot(UNSIZED, &core_data::CODEC322), Slot(UNSIZED, &core_data::CODEC320)];
-pub const SLOTS859: &[Slot] = &[Slot(OF_W, &core_data::CODEC1), Slot(UNSIZED, &core_data::CODEC323), Slot(UNSIZED, &core_data::CODEC320)];
-pub const SLOTS860: &[Slot] = &[Slot(OF_X, &core_data::CODEC1), Slot(UNSIZED, &core_data::CODEC323), Slot(UNSIZED, &core_data::CODEC320)];
+pub const SLOT405: Slot = Slot(UNSIZED, &core_data::CODEC320);
+pub const SLOT406: Slot = Slot(UNSIZED, &core_data::CODEC321);
+pub const SLOT407: Slot = Slot(UNSIZED, &core_data::CODEC322);
+pub const SLOT408: Slot = Slot(UNSIZED, &core_data::CODEC323);
 pub const NUMBER108: Number = Number { bits: [Bits(7, 1, 0), Bits::NONE, Bits::NONE, Bits::NONE], max: 1, ..Number::ZERO };
 pub const CODEC324: NamedCodec = NamedCodec(&[("rctx", 1)], core_data::NUMBER108);
 pub const CODEC325: NamedCodec = NamedCodec(&[("alle1", 4), ("vmalle1", 5)], core_data::NUMBER23);
 pub const CODEC326: NamedCodec = NamedCodec(&[("vpide1", 6), ("vpmge1", 7)], core_data::NUMBER23);
-pub const SLOTS861: &[Slot] = &[Slot(UNSIZED, &core_data::CODEC324), Slot(OF_X, &core_data::CODEC1)];
-pub const NEEDS99: Requirement = Requirement(&[&[Feature::Specres]]);
-pub const NEEDS100: Requirement = Requirement(&[&[Feature::Specres2]]);
-pub const SLOTS862: &[Slot] = &[Slot(UNSIZED, &core_data::CODEC325)];
-pub const NEEDS101: Requirement = Requirement(&[&[Feature::Mpamv2]]);
-pub const SLOTS863: &[Slot] = &[Slot(UNSIZED, &core_data::CODEC326), Slot(OF_X, &core_data::CODEC1)];
-pub const NEEDS102: Requirement = Requirement(&[&[Feature::Jscvt]]);
-pub const NEEDS103: Requirement = Requirement(&[&[Feature::Frintts]]);
-pub const NEEDS104: Requirement = Requirement(&[&[Feature::Gcs]]);
+pub const SLOT409: Slot = Slot(UNSIZED, &core_data::CODEC324);
+pub const SLOT410: Slot = Slot(UNSIZED, &core_data::CODEC325);
+pub const SLOT411: Slot = Slot(UNSIZED, &core_data::CODEC326);
 pub const NUMBER109: Number = Number { bits: [Bits(10, 8, 0), Bits::NONE, Bits::NONE, Bits::NONE], sign: 128, min: -128, max: 127, ..Number::ZERO };
 pub const CODEC327: ConstantCodec = ConstantCodec(core_data::NUMBER109);
 pub const NUMBER110: Number = Number { bits: [Bits(10, 8, 0), Bits::NONE, Bits::NONE, Bits::NONE], max: 255, ..Number::ZERO };
 pub const CODEC328: ConstantCodec = ConstantCodec(core_data::NUMBER110);
 pub const NUMBER111: Number = Number { bits: [Bits(10, 3, 0), Bits::NONE, Bits::NONE, Bits::NONE], max: 7, ..Number::ZERO };
 pub const CODEC329: ShiftedCodec = ShiftedCodec(core_data::NUMBER3, core_data::NUMBER7, core_data::NUMBER111);
-pub const NEEDS105: Requirement = Requirement(&[&[Feature::Crc32]]);
-pub const SLOTS864: &[Slot] = &[Slot(OF_W, &core_data::CODEC1), Slot(OF_W, &core_data::CODEC2), Slot(OF_X, &core_data::CODEC3)];
-pub const NEEDS106: Requirement = Requirement(&[&[Feature::Cssc]]);
-pub const SLOTS865: &[Slot] = &[Slot(OF_W, &core_data::CODEC1), Slot(OF_W, &core_data::CODEC2), Slot(UNSIZED, &core_data::CODEC327)];
-pub const SLOTS866: &[Slot] = &[Slot(OF_X, &core_data::CODEC1), Slot(OF_X, &core_data::CODEC2), Slot(UNSIZED, &core_data::CODEC327)];
-pub const SLOTS867: &[Slot] = &[Slot(OF_W, &core_data::CODEC1), Slot(OF_W, &core_data::CODEC2), Slot(UNSIZED, &core_data::CODEC328)];
-pub const SLOTS868: &[Slot] = &[Slot(OF_X, &core_data::CODEC1), Slot(OF_X, &core_data::CODEC2), Slot(UNSIZED, &core_data::CODEC328)];
-pub const SLOTS869: &[Slot] = &[Slot(OF_X, &core_data::CODEC4), Slot(OF_X, &core_data::CODEC5), Slot(OF_X, &core_data::CODEC329)];
-pub const NEEDS107: Requirement = Requirement(&[&[Feature::Cpa]]);
-pub const NEEDS108: Requirement = Requirement(&[&[Feature::FlagM]]);
-pub const SLOTS870: &[Slot] = &[Slot(OF_X, &core_data::CODEC2), Slot(UNSIZED, &core_data::CODEC321), Slot(UNSIZED, &core_data::CODEC36)];
-pub const SLOTS871: &[Slot] = &[Slot(OF_W, &core_data::CODEC2)];
-pub const NEEDS109: Requirement = Requirement(&[&[Feature::FlagM2]]);
+pub const SLOT412: Slot = Slot(UNSIZED, &core_data::CODEC327);
+pub const SLOT413: Slot = Slot(UNSIZED, &core_data::CODEC328);
+pub const SLOT414: Slot = Slot(OF_X, &core_data::CODEC329);
 pub const CODEC330: NamedCodec = NamedCodec(&[("cdeoi", 1551)], core_data::NUMBER50);
 pub const CODEC331: NamedCodec = NamedCodec(&[("cddis", 1544), ("cden", 1545), ("cdpri", 1546), ("cdaff", 1547), ("cdpend", 1548), ("cdrcfg", 1549), ("cddi", 1552), ("cdhm", 1553), ("vddis", 9736), ("vden", 9737), ("vdpri", 9738), ("vdaff", 9739), ("vdpend", 9740), ("vdrcfg", 9741), ("vddi", 9744), ("vdhm", 9745), ("lddis", 13832), ("lden", 13833), ("ldpri", 13834), ("ldaff", 13835), ("ldpend", 13836), ("ldrcfg", 13837), ("lddi", 13840), ("ldhm", 13841)], core_data::NUMBER50);
 pub const CODEC332: NamedCodec = NamedCodec(&[("cdia", 0), ("cdnmia", 1)], core_data::NUMBER25);
 pub const CODEC333: NamedCodec = NamedCodec(&[("sys", 0), ("ack", 1)], core_data::NUMBER25);
-pub const SLOTS872: &[Slot] = &[Slot(UNSIZED, &core_data::CODEC330)];
-pub const NEEDS110: Requirement = Requirement(&[&[Feature::Gcie]]);
-pub const SLOTS873: &[Slot] = &[Slot(UNSIZED, &core_data::CODEC331), Slot(OF_X, &core_data::CODEC1)];
-pub const SLOTS874: &[Slot] = &[Slot(OF_X, &core_data::CODEC1), Slot(UNSIZED, &core_data::CODEC332)];
-pub const SLOTS875: &[Slot] = &[Slot(UNSIZED, &core_data::CODEC333)];
+pub const SLOT415: Slot = Slot(UNSIZED, &core_data::CODEC330);
+pub const SLOT416: Slot = Slot(UNSIZED, &core_data::CODEC331);
+pub const SLOT417: Slot = Slot(UNSIZED, &core_data::CODEC332);
+pub const SLOT418: Slot = Slot(UNSIZED, &core_data::CODEC333);
 pub const CODEC334: AdvancingCodec = AdvancingCodec(GeneralCodec(core_data::NUMBER104, R31::Zero));
 pub const CODEC335: AdvancingCodec = AdvancingCodec(GeneralCodec(core_data::NUMBER87, R31::Zero));
 pub const CODEC336: UpdatedCodec = UpdatedCodec(GeneralCodec(core_data::NUMBER2, R31::Zero));
 pub const NUMBER112: Number = Number { bits: [Bits(1, 4, 1), Bits::NONE, Bits::NONE, Bits::NONE], zeros: 1, max: 22, ..Number::ZERO };
 pub const CODEC337: GeneralCodec = GeneralCodec(core_data::NUMBER112, R31::Zero);
-pub const SLOTS876: &[Slot] = &[Slot(UNSIZED, &core_data::CODEC334), Slot(UNSIZED, &core_data::CODEC335), Slot(UNSIZED, &core_data::CODEC336)];
-pub const NEEDS111: Requirement = Requirement(&[&[Feature::Mops]]);
-pub const RULES10: &[Rule] = &[Rule::Apart(0, 16), Rule::Apart(0, 5), Rule::Apart(16, 5)];
-pub const SLOTS877: &[Slot] = &[Slot(UNSIZED, &core_data::CODEC334), Slot(UNSIZED, &core_data::CODEC336), Slot(OF_X, &core_data::CODEC3)];
-pub const NEEDS112: Requirement = Requirement(&[&[Feature::Mops, Feature::Mte]]);
-pub const SLOTS878: &[Slot] = &[Slot(UNSIZED, &core_data::CODEC334), Slot(UNSIZED, &core_data::CODEC336)];
-pub const NEEDS113: Requirement = Requirement(&[&[Feature::MopsGo]]);
-pub const RULES11: &[Rule] = &[Rule::Apart(0, 5)];
-pub const SLOTS879: &[Slot] = &[Slot(OF_X, &core_data::CODEC337), Slot(UNSIZED, &core_data::CODEC69)];
-pub const NEEDS114: Requirement = Requirement(&[&[Feature::Ls64]]);
-pub const SLOTS880: &[Slot] = &[Slot(OF_X, &core_data::CODEC3), Slot(OF_X, &core_data::CODEC337), Slot(UNSIZED, &core_data::CODEC69)];
-pub const NEEDS115: Requirement = Requirement(&[&[Feature::Ls64V]]);
+pub const SLOT419: Slot = Slot(UNSIZED, &core_data::CODEC334);
+pub const SLOT420: Slot = Slot(UNSIZED, &core_data::CODEC335);
+pub const SLOT421: Slot = Slot(UNSIZED, &core_data::CODEC336);
+pub const SLOT422: Slot = Slot(OF_X, &core_data::CODEC337);
 pub const NUMBER113: Number = Number { bits: [Bits(16, 6, 4), Bits::NONE, Bits::NONE, Bits::NONE], zeros: 15, max: 1008, ..Number::ZERO };
 pub const CODEC338: ConstantCodec = ConstantCodec(core_data::NUMBER113);
 pub const NUMBER114: Number = Number { bits: [Bits(10, 4, 0), Bits::NONE, Bits::NONE, Bits::NONE], max: 15, ..Number::ZERO };
@@ -1466,33 +882,15 @@ pub const NUMBER115: Number = Number { bits: [Bits(12, 9, 4), Bits::NONE, Bits::
 pub const CODEC341: OffsetCodec = OffsetCodec(GeneralCodec(core_data::NUMBER2, R31::Sp), core_data::NUMBER115);
 pub const CODEC342: PreIndexCodec = PreIndexCodec(GeneralCodec(core_data::NUMBER2, R31::Sp), core_data::NUMBER115);
 pub const CODEC343: PostIndexCodec = PostIndexCodec(GeneralCodec(core_data::NUMBER2, R31::Sp), core_data::NUMBER115);
-pub const SLOTS881: &[Slot] = &[Slot(OF_X, &core_data::CODEC4), Slot(OF_X, &core_data::CODEC5), Slot(UNSIZED, &core_data::CODEC338), Slot(UNSIZED, &core_data::CODEC339)];
-pub const SLOTS882: &[Slot] = &[Slot(OF_X, &core_data::CODEC1), Slot(OF_X, &core_data::CODEC5), Slot(OF_X, &core_data::CODEC340)];
-pub const SLOTS883: &[Slot] = &[Slot(OF_X, &core_data::CODEC5), Slot(OF_X, &core_data::CODEC340)];
-pub const SLOTS884: &[Slot] = &[Slot(OF_X, &core_data::CODEC1), Slot(UNSIZED, &core_data::CODEC341)];
-pub const SLOTS885: &[Slot] = &[Slot(OF_X, &core_data::CODEC4), Slot(UNSIZED, &core_data::CODEC341)];
-pub const SLOTS886: &[Slot] = &[Slot(OF_X, &core_data::CODEC4), Slot(UNSIZED, &core_data::CODEC342)];
-pub const SLOTS887: &[Slot] = &[Slot(OF_X, &core_data::CODEC4), Slot(UNSIZED, &core_data::CODEC343)];
-pub const SLOTS888: &[Slot] = &[Slot(OF_X, &core_data::CODEC1), Slot(OF_X, &core_data::CODEC15), Slot(UNSIZED, &core_data::CODEC90)];
-pub const SLOTS889: &[Slot] = &[Slot(OF_X, &core_data::CODEC1), Slot(OF_X, &core_data::CODEC15), Slot(UNSIZED, &core_data::CODEC93)];
-pub const SLOTS890: &[Slot] = &[Slot(OF_X, &core_data::CODEC1), Slot(OF_X, &core_data::CODEC15), Slot(UNSIZED, &core_data::CODEC92)];
-pub const NEEDS116: Requirement = Requirement(&[&[Feature::Mte2]]);
+pub const SLOT423: Slot = Slot(UNSIZED, &core_data::CODEC338);
+pub const SLOT424: Slot = Slot(UNSIZED, &core_data::CODEC339);
+pub const SLOT425: Slot = Slot(OF_X, &core_data::CODEC340);
+pub const SLOT426: Slot = Slot(UNSIZED, &core_data::CODEC341);
+pub const SLOT427: Slot = Slot(UNSIZED, &core_data::CODEC342);
+pub const SLOT428: Slot = Slot(UNSIZED, &core_data::CODEC343);
 pub const NUMBER116: Number = Number { bits: [Bits::NONE, Bits::NONE, Bits::NONE, Bits::NONE], offset: -16, min: -16, max: -16, ..Number::ZERO };
 pub const CODEC344: PreIndexCodec = PreIndexCodec(GeneralCodec(core_data::NUMBER2, R31::Sp), core_data::NUMBER116);
-pub const NEEDS117: Requirement = Requirement(&[&[Feature::Lrcpc]]);
-pub const SLOTS891: &[Slot] = &[Slot(OF_W, &core_data::CODEC1), Slot(UNSIZED, &core_data::CODEC294)];
-pub const SLOTS892: &[Slot] = &[Slot(OF_X, &core_data::CODEC1), Slot(UNSIZED, &core_data::CODEC282)];
-pub const NEEDS118: Requirement = Requirement(&[&[Feature::Lrcpc2]]);
-pub const SLOTS893: &[Slot] = &[Slot(OF_W, &core_data::CODEC1), Slot(OF_W, &core_data::CODEC3), Slot(UNSIZED, &core_data::CODEC69)];
-pub const SLOTS894: &[Slot] = &[Slot(OF_X, &core_data::CODEC1), Slot(OF_X, &core_data::CODEC3), Slot(UNSIZED, &core_data::CODEC69)];
-pub const SLOTS895: &[Slot] = &[Slot(OF_W, &core_data::CODEC1), Slot(OF_W, &core_data::CODEC3), Slot(UNSIZED, &core_data::CODEC282)];
-pub const RULES12: &[Rule] = &[Rule::Distinct(0, 16), Rule::DistinctFromBase(0, 5), Rule::DistinctFromBase(16, 5)];
-pub const SLOTS896: &[Slot] = &[Slot(OF_X, &core_data::CODEC1), Slot(OF_X, &core_data::CODEC3), Slot(UNSIZED, &core_data::CODEC283)];
-pub const SLOTS897: &[Slot] = &[Slot(OF_W, &core_data::CODEC1), Slot(OF_W, &core_data::CODEC3), Slot(UNSIZED, &core_data::CODEC83)];
-pub const RULES13: &[Rule] = &[Rule::DistinctFromBase(0, 5), Rule::DistinctFromBase(16, 5)];
-pub const SLOTS898: &[Slot] = &[Slot(OF_X, &core_data::CODEC1), Slot(OF_X, &core_data::CODEC3), Slot(UNSIZED, &core_data::CODEC344)];
-pub const NEEDS119: Requirement = Requirement(&[&[Feature::Lrcpc3, Feature::AdvSimd]]);
-pub const NEEDS120: Requirement = Requirement(&[&[Feature::Lscp]]);
+pub const SLOT429: Slot = Slot(UNSIZED, &core_data::CODEC344);
 pub const NUMBER117: Number = Number { bits: [Bits(17, 1, 0), Bits::NONE, Bits::NONE, Bits::NONE], max: 1, ..Number::ZERO };
 pub const CODEC345: NamedCodec = NamedCodec(&[("nb", 1)], core_data::NUMBER117);
 pub const CODEC346: NamedCodec = NamedCodec(&[("vmalle1", 1336), ("vmalle1nxs", 1400), ("alle2", 9528), ("alle1", 9532), ("alle2nxs", 9592), ("alle1nxs", 9596), ("alle3os", 13576), ("alle3is", 13592), ("alle3", 13624), ("alle3osnxs", 13640), ("alle3isnxs", 13656), ("alle3nxs", 13688)], core_data::NUMBER50);
@@ -1500,168 +898,1220 @@ pub const CODEC347: NamedCodec = NamedCodec(&[("vmalle1os", 1288), ("vmalle1is",
 pub const CODEC348: NamedCodec = NamedCodec(&[("perme1os", 1289), ("aside1os", 1290), ("permae1os", 1291), ("perme1is", 1305), ("aside1is", 1306), ("permae1is", 1307), ("perme1", 1337), ("aside1", 1338), ("permae1", 1339), ("perme1osnxs", 1353), ("aside1osnxs", 1354), ("permae1osnxs", 1355), ("perme1isnxs", 1369), ("aside1isnxs", 1370), ("permae1isnxs", 1371), ("perme1nxs", 1401), ("aside1nxs", 1402), ("permae1nxs", 1403), ("perme2os", 9481), ("perme2is", 9497), ("perme2", 9529), ("perme2osnxs", 9545), ("perme2isnxs", 9561), ("perme2nxs", 9593), ("perme3os", 13577), ("perme3is", 13593), ("perme3", 13625), ("perme3osnxs", 13641), ("perme3isnxs", 13657), ("perme3nxs", 13689)], core_data::NUMBER50);
 pub const NUMBER118: Number = Number { bits: [Bits(10, 1, 0), Bits::NONE, Bits::NONE, Bits::NONE], max: 1, ..Number::ZERO };
 pub const CODEC349: NamedCodec = NamedCodec(&[("nb", 1)], core_data::NUMBER118);
-pub const NEEDS121: Requirement = Requirement(&[&[Feature::S1poe2]]);
-pub const SLOTS899: &[Slot] = &[Slot(OF_X, &core_data::CODEC1), Slot(UNSIZED, &core_data::CODEC44)];
-pub const SLOTS900: &[Slot] = &[Slot(OF_X, &core_data::CODEC1), Slot(OF_X, &core_data::CODEC2), Slot(UNSIZED, &core_data::CODEC345)];
-pub const SLOTS901: &[Slot] = &[Slot(OF_X, &core_data::CODEC1), Slot(UNSIZED, &core_data::CODEC44), Slot(UNSIZED, &core_data::CODEC345)];
-pub const SLOTS902: &[Slot] = &[Slot(UNSIZED, &core_data::CODEC346)];
-pub const SLOTS903: &[Slot] = &[Slot(UNSIZED, &core_data::CODEC347)];
-pub const SLOTS904: &[Slot] = &[Slot(UNSIZED, &core_data::CODEC347), Slot(OF_X, &core_data::CODEC1)];
-pub const NEEDS122: Requirement = Requirement(&[&[Feature::S1poe2, Feature::Tlbid]]);
-pub const SLOTS905: &[Slot] = &[Slot(UNSIZED, &core_data::CODEC348), Slot(OF_X, &core_data::CODEC1)];
-pub const NEEDS123: Requirement = Requirement(&[&[Feature::Tev]]);
-pub const SLOTS906: &[Slot] = &[Slot(UNSIZED, &core_data::CODEC44), Slot(UNSIZED, &core_data::CODEC345)];
-pub const SLOTS907: &[Slot] = &[Slot(UNSIZED, &core_data::CODEC349)];
+pub const SLOT430: Slot = Slot(UNSIZED, &core_data::CODEC345);
+pub const SLOT431: Slot = Slot(UNSIZED, &core_data::CODEC346);
+pub const SLOT432: Slot = Slot(UNSIZED, &core_data::CODEC347);
+pub const SLOT433: Slot = Slot(UNSIZED, &core_data::CODEC348);
+pub const SLOT434: Slot = Slot(UNSIZED, &core_data::CODEC349);
 pub const NUMBER119: Number = Number { bits: [Bits(12, 9, 3), Bits(22, 1, 12), Bits::NONE, Bits::NONE], zeros: 7, sign: 4096, min: -4096, max: 4088, ..Number::ZERO };
 pub const CODEC350: OffsetCodec = OffsetCodec(GeneralCodec(core_data::NUMBER2, R31::Sp), core_data::NUMBER119);
 pub const CODEC351: PreIndexCodec = PreIndexCodec(GeneralCodec(core_data::NUMBER2, R31::Sp), core_data::NUMBER119);
 pub const CODEC352: AdvancingCodec = AdvancingCodec(GeneralCodec(core_data::NUMBER2, R31::Sp));
 pub const CODEC353: LabelCodec = LabelCodec(Reference::Backward16);
-pub const SLOTS908: &[Slot] = &[Slot(OF_X, &core_data::CODEC1), Slot(OF_X, &core_data::CODEC5)];
-pub const SLOTS909: &[Slot] = &[Slot(OF_X, &core_data::CODEC1), Slot(OF_X, &core_data::CODEC2), Slot(OF_X, &core_data::CODEC340)];
-pub const SLOTS910: &[Slot] = &[Slot(OF_X, &core_data::CODEC2), Slot(OF_X, &core_data::CODEC4)];
-pub const SLOTS911: &[Slot] = &[Slot(OF_X, &core_data::CODEC1), Slot(UNSIZED, &core_data::CODEC350)];
-pub const SLOTS912: &[Slot] = &[Slot(OF_X, &core_data::CODEC1), Slot(UNSIZED, &core_data::CODEC351)];
-pub const SLOTS913: &[Slot] = &[Slot(OF_X, &core_data::CODEC1), Slot(UNSIZED, &core_data::CODEC352)];
-pub const NEEDS124: Requirement = Requirement(&[&[Feature::PAuthLr]]);
-pub const SLOTS914: &[Slot] = &[Slot(UNSIZED, &core_data::CODEC353)];
-pub const SLOTS915: &[Slot] = &[Slot(OF_X, &core_data::CODEC318)];
+pub const SLOT435: Slot = Slot(UNSIZED, &core_data::CODEC350);
+pub const SLOT436: Slot = Slot(UNSIZED, &core_data::CODEC351);
+pub const SLOT437: Slot = Slot(UNSIZED, &core_data::CODEC352);
+pub const SLOT438: Slot = Slot(UNSIZED, &core_data::CODEC353);
 pub const CODEC354: NamedCodec = NamedCodec(&[("iall", 4), ("inj", 5)], core_data::NUMBER23);
 pub const NUMBER120: Number = Number { bits: [Bits::NONE, Bits::NONE, Bits::NONE, Bits::NONE], offset: 31, min: 31, max: 31, ..Number::ZERO };
 pub const CODEC355: GeneralCodec = GeneralCodec(core_data::NUMBER120, R31::Zero);
-pub const NEEDS125: Requirement = Requirement(&[&[Feature::Sb]]);
-pub const NEEDS126: Requirement = Requirement(&[&[Feature::Wfxt]]);
-pub const SLOTS916: &[Slot] = &[Slot(UNSIZED, &core_data::CODEC354)];
-pub const NEEDS127: Requirement = Requirement(&[&[Feature::Sysinstr128]]);
-pub const SLOTS917: &[Slot] = &[Slot(UNSIZED, &core_data::CODEC139), Slot(UNSIZED, &core_data::CODEC140), Slot(UNSIZED, &core_data::CODEC141), Slot(UNSIZED, &core_data::CODEC142), Slot(OF_X, &core_data::CODEC316), Slot(OF_X, &core_data::CODEC317)];
-pub const SLOTS918: &[Slot] = &[Slot(UNSIZED, &core_data::CODEC139), Slot(UNSIZED, &core_data::CODEC140), Slot(UNSIZED, &core_data::CODEC141), Slot(UNSIZED, &core_data::CODEC142), Slot(OF_X, &core_data::CODEC355), Slot(OF_X, &core_data::CODEC355)];
-pub const SLOTS919: &[Slot] = &[Slot(OF_X, &core_data::CODEC316), Slot(OF_X, &core_data::CODEC317), Slot(UNSIZED, &core_data::CODEC187)];
-pub const NEEDS128: Requirement = Requirement(&[&[Feature::Sysreg128]]);
-pub const SLOTS920: &[Slot] = &[Slot(OF_X, &core_data::CODEC316), Slot(OF_X, &core_data::CODEC317), Slot(UNSIZED, &core_data::CODEC188)];
-pub const NEEDS129: Requirement = Requirement(&[&[Feature::Amuv1, Feature::Sysreg128]]);
-pub const SLOTS921: &[Slot] = &[Slot(OF_X, &core_data::CODEC316), Slot(OF_X, &core_data::CODEC317), Slot(UNSIZED, &core_data::CODEC189)];
-pub const NEEDS130: Requirement = Requirement(&[&[Feature::Amuv1p1, Feature::Sysreg128]]);
-pub const SLOTS922: &[Slot] = &[Slot(OF_X, &core_data::CODEC316), Slot(OF_X, &core_data::CODEC317), Slot(UNSIZED, &core_data::CODEC190)];
-pub const NEEDS131: Requirement = Requirement(&[&[Feature::Brbe, Feature::Sysreg128]]);
-pub const SLOTS923: &[Slot] = &[Slot(OF_X, &core_data::CODEC316), Slot(OF_X, &core_data::CODEC317), Slot(UNSIZED, &core_data::CODEC191)];
-pub const NEEDS132: Requirement = Requirement(&[&[Feature::Ccidx, Feature::Sysreg128]]);
-pub const SLOTS924: &[Slot] = &[Slot(OF_X, &core_data::CODEC316), Slot(OF_X, &core_data::CODEC317), Slot(UNSIZED, &core_data::CODEC192)];
-pub const NEEDS133: Requirement = Requirement(&[&[Feature::Csv2_2, Feature::Sysreg128]]);
-pub const SLOTS925: &[Slot] = &[Slot(OF_X, &core_data::CODEC316), Slot(OF_X, &core_data::CODEC317), Slot(UNSIZED, &core_data::CODEC193)];
-pub const NEEDS134: Requirement = Requirement(&[&[Feature::Dit, Feature::Sysreg128]]);
-pub const SLOTS926: &[Slot] = &[Slot(OF_X, &core_data::CODEC316), Slot(OF_X, &core_data::CODEC317), Slot(UNSIZED, &core_data::CODEC194)];
-pub const NEEDS135: Requirement = Requirement(&[&[Feature::Ecv, Feature::Sysreg128]]);
-pub const SLOTS927: &[Slot] = &[Slot(OF_X, &core_data::CODEC316), Slot(OF_X, &core_data::CODEC317), Slot(UNSIZED, &core_data::CODEC195)];
-pub const NEEDS136: Requirement = Requirement(&[&[Feature::Ete, Feature::Sysreg128]]);
-pub const SLOTS928: &[Slot] = &[Slot(OF_X, &core_data::CODEC316), Slot(OF_X, &core_data::CODEC317), Slot(UNSIZED, &core_data::CODEC196)];
-pub const NEEDS137: Requirement = Requirement(&[&[Feature::Fgt, Feature::Sysreg128]]);
-pub const SLOTS929: &[Slot] = &[Slot(OF_X, &core_data::CODEC316), Slot(OF_X, &core_data::CODEC317), Slot(UNSIZED, &core_data::CODEC197)];
-pub const NEEDS138: Requirement = Requirement(&[&[Feature::Fp, Feature::Sysreg128]]);
-pub const SLOTS930: &[Slot] = &[Slot(OF_X, &core_data::CODEC316), Slot(OF_X, &core_data::CODEC317), Slot(UNSIZED, &core_data::CODEC198)];
-pub const NEEDS139: Requirement = Requirement(&[&[Feature::Hcx, Feature::Sysreg128]]);
-pub const SLOTS931: &[Slot] = &[Slot(OF_X, &core_data::CODEC316), Slot(OF_X, &core_data::CODEC317), Slot(UNSIZED, &core_data::CODEC199)];
-pub const NEEDS140: Requirement = Requirement(&[&[Feature::Ite, Feature::Sysreg128]]);
-pub const SLOTS932: &[Slot] = &[Slot(OF_X, &core_data::CODEC316), Slot(OF_X, &core_data::CODEC317), Slot(UNSIZED, &core_data::CODEC200)];
-pub const NEEDS141: Requirement = Requirement(&[&[Feature::Lor, Feature::Sysreg128]]);
-pub const SLOTS933: &[Slot] = &[Slot(OF_X, &core_data::CODEC316), Slot(OF_X, &core_data::CODEC317), Slot(UNSIZED, &core_data::CODEC201)];
-pub const NEEDS142: Requirement = Requirement(&[&[Feature::Ls64Accdata, Feature::Sysreg128]]);
-pub const SLOTS934: &[Slot] = &[Slot(OF_X, &core_data::CODEC316), Slot(OF_X, &core_data::CODEC317), Slot(UNSIZED, &core_data::CODEC202)];
-pub const NEEDS143: Requirement = Requirement(&[&[Feature::Mec, Feature::Sysreg128]]);
-pub const SLOTS935: &[Slot] = &[Slot(OF_X, &core_data::CODEC316), Slot(OF_X, &core_data::CODEC317), Slot(UNSIZED, &core_data::CODEC203)];
-pub const NEEDS144: Requirement = Requirement(&[&[Feature::Mpam, Feature::Sme, Feature::Sysreg128]]);
-pub const SLOTS936: &[Slot] = &[Slot(OF_X, &core_data::CODEC316), Slot(OF_X, &core_data::CODEC317), Slot(UNSIZED, &core_data::CODEC204)];
-pub const NEEDS145: Requirement = Requirement(&[&[Feature::Mte, Feature::Sysreg128]]);
-pub const SLOTS937: &[Slot] = &[Slot(OF_X, &core_data::CODEC316), Slot(OF_X, &core_data::CODEC317), Slot(UNSIZED, &core_data::CODEC205)];
-pub const NEEDS146: Requirement = Requirement(&[&[Feature::Nmi, Feature::Sysreg128]]);
-pub const SLOTS938: &[Slot] = &[Slot(OF_X, &core_data::CODEC316), Slot(OF_X, &core_data::CODEC317), Slot(UNSIZED, &core_data::CODEC206)];
-pub const NEEDS147: Requirement = Requirement(&[&[Feature::Nv2, Feature::Sysreg128]]);
-pub const SLOTS939: &[Slot] = &[Slot(OF_X, &core_data::CODEC316), Slot(OF_X, &core_data::CODEC317), Slot(UNSIZED, &core_data::CODEC207)];
-pub const NEEDS148: Requirement = Requirement(&[&[Feature::PAuth, Feature::Sysreg128]]);
-pub const SLOTS940: &[Slot] = &[Slot(OF_X, &core_data::CODEC316), Slot(OF_X, &core_data::CODEC317), Slot(UNSIZED, &core_data::CODEC208)];
-pub const NEEDS149: Requirement = Requirement(&[&[Feature::Pan, Feature::Sysreg128]]);
-pub const SLOTS941: &[Slot] = &[Slot(OF_X, &core_data::CODEC316), Slot(OF_X, &core_data::CODEC317), Slot(UNSIZED, &core_data::CODEC209)];
-pub const NEEDS150: Requirement = Requirement(&[&[Feature::Ras, Feature::Sysreg128]]);
-pub const SLOTS942: &[Slot] = &[Slot(OF_X, &core_data::CODEC316), Slot(OF_X, &core_data::CODEC317), Slot(UNSIZED, &core_data::CODEC210)];
-pub const NEEDS151: Requirement = Requirement(&[&[Feature::Rasv2, Feature::Sysreg128]]);
-pub const SLOTS943: &[Slot] = &[Slot(OF_X, &core_data::CODEC316), Slot(OF_X, &core_data::CODEC317), Slot(UNSIZED, &core_data::CODEC211)];
-pub const NEEDS152: Requirement = Requirement(&[&[Feature::Rme, Feature::Sysreg128]]);
-pub const SLOTS944: &[Slot] = &[Slot(OF_X, &core_data::CODEC316), Slot(OF_X, &core_data::CODEC317), Slot(UNSIZED, &core_data::CODEC212)];
-pub const NEEDS153: Requirement = Requirement(&[&[Feature::Rng, Feature::Sysreg128]]);
-pub const SLOTS945: &[Slot] = &[Slot(OF_X, &core_data::CODEC316), Slot(OF_X, &core_data::CODEC317), Slot(UNSIZED, &core_data::CODEC213)];
-pub const NEEDS154: Requirement = Requirement(&[&[Feature::Sel2, Feature::Sysreg128]]);
-pub const SLOTS946: &[Slot] = &[Slot(OF_X, &core_data::CODEC316), Slot(OF_X, &core_data::CODEC317), Slot(UNSIZED, &core_data::CODEC214)];
-pub const NEEDS155: Requirement = Requirement(&[&[Feature::Sme, Feature::Sysreg128]]);
-pub const SLOTS947: &[Slot] = &[Slot(OF_X, &core_data::CODEC316), Slot(OF_X, &core_data::CODEC317), Slot(UNSIZED, &core_data::CODEC215)];
-pub const NEEDS156: Requirement = Requirement(&[&[Feature::Spe, Feature::Sysreg128]]);
-pub const SLOTS948: &[Slot] = &[Slot(OF_X, &core_data::CODEC316), Slot(OF_X, &core_data::CODEC317), Slot(UNSIZED, &core_data::CODEC216)];
-pub const NEEDS157: Requirement = Requirement(&[&[Feature::Spev1p2, Feature::Sysreg128]]);
-pub const SLOTS949: &[Slot] = &[Slot(OF_X, &core_data::CODEC316), Slot(OF_X, &core_data::CODEC317), Slot(UNSIZED, &core_data::CODEC217)];
-pub const NEEDS158: Requirement = Requirement(&[&[Feature::Ssbs2, Feature::Sysreg128]]);
-pub const SLOTS950: &[Slot] = &[Slot(OF_X, &core_data::CODEC316), Slot(OF_X, &core_data::CODEC317), Slot(UNSIZED, &core_data::CODEC218)];
-pub const NEEDS159: Requirement = Requirement(&[&[Feature::Sve, Feature::Sysreg128]]);
-pub const SLOTS951: &[Slot] = &[Slot(OF_X, &core_data::CODEC316), Slot(OF_X, &core_data::CODEC317), Slot(UNSIZED, &core_data::CODEC219)];
-pub const NEEDS160: Requirement = Requirement(&[&[Feature::The, Feature::Sysreg128]]);
-pub const SLOTS952: &[Slot] = &[Slot(OF_X, &core_data::CODEC316), Slot(OF_X, &core_data::CODEC317), Slot(UNSIZED, &core_data::CODEC220)];
-pub const NEEDS161: Requirement = Requirement(&[&[Feature::Trbe, Feature::Sysreg128]]);
-pub const SLOTS953: &[Slot] = &[Slot(OF_X, &core_data::CODEC316), Slot(OF_X, &core_data::CODEC317), Slot(UNSIZED, &core_data::CODEC221)];
-pub const NEEDS162: Requirement = Requirement(&[&[Feature::Trf, Feature::Sysreg128]]);
-pub const SLOTS954: &[Slot] = &[Slot(OF_X, &core_data::CODEC316), Slot(OF_X, &core_data::CODEC317), Slot(UNSIZED, &core_data::CODEC222)];
-pub const NEEDS163: Requirement = Requirement(&[&[Feature::Uao, Feature::Sysreg128]]);
-pub const SLOTS955: &[Slot] = &[Slot(OF_X, &core_data::CODEC316), Slot(OF_X, &core_data::CODEC317), Slot(UNSIZED, &core_data::CODEC223)];
-pub const NEEDS164: Requirement = Requirement(&[&[Feature::Vhe, Feature::Sysreg128]]);
-pub const SLOTS956: &[Slot] = &[Slot(UNSIZED, &core_data::CODEC153), Slot(OF_X, &core_data::CODEC316), Slot(OF_X, &core_data::CODEC317)];
-pub const SLOTS957: &[Slot] = &[Slot(UNSIZED, &core_data::CODEC154), Slot(OF_X, &core_data::CODEC316), Slot(OF_X, &core_data::CODEC317)];
-pub const SLOTS958: &[Slot] = &[Slot(UNSIZED, &core_data::CODEC155), Slot(OF_X, &core_data::CODEC316), Slot(OF_X, &core_data::CODEC317)];
-pub const SLOTS959: &[Slot] = &[Slot(UNSIZED, &core_data::CODEC156), Slot(OF_X, &core_data::CODEC316), Slot(OF_X, &core_data::CODEC317)];
-pub const SLOTS960: &[Slot] = &[Slot(UNSIZED, &core_data::CODEC157), Slot(OF_X, &core_data::CODEC316), Slot(OF_X, &core_data::CODEC317)];
-pub const SLOTS961: &[Slot] = &[Slot(UNSIZED, &core_data::CODEC158), Slot(OF_X, &core_data::CODEC316), Slot(OF_X, &core_data::CODEC317)];
-pub const SLOTS962: &[Slot] = &[Slot(UNSIZED, &core_data::CODEC159), Slot(OF_X, &core_data::CODEC316), Slot(OF_X, &core_data::CODEC317)];
-pub const SLOTS963: &[Slot] = &[Slot(UNSIZED, &core_data::CODEC160), Slot(OF_X, &core_data::CODEC316), Slot(OF_X, &core_data::CODEC317)];
-pub const SLOTS964: &[Slot] = &[Slot(UNSIZED, &core_data::CODEC161), Slot(OF_X, &core_data::CODEC316), Slot(OF_X, &core_data::CODEC317)];
-pub const SLOTS965: &[Slot] = &[Slot(UNSIZED, &core_data::CODEC162), Slot(OF_X, &core_data::CODEC316), Slot(OF_X, &core_data::CODEC317)];
-pub const SLOTS966: &[Slot] = &[Slot(UNSIZED, &core_data::CODEC163), Slot(OF_X, &core_data::CODEC316), Slot(OF_X, &core_data::CODEC317)];
-pub const SLOTS967: &[Slot] = &[Slot(UNSIZED, &core_data::CODEC164), Slot(OF_X, &core_data::CODEC316), Slot(OF_X, &core_data::CODEC317)];
-pub const SLOTS968: &[Slot] = &[Slot(UNSIZED, &core_data::CODEC165), Slot(OF_X, &core_data::CODEC316), Slot(OF_X, &core_data::CODEC317)];
-pub const SLOTS969: &[Slot] = &[Slot(UNSIZED, &core_data::CODEC166), Slot(OF_X, &core_data::CODEC316), Slot(OF_X, &core_data::CODEC317)];
-pub const SLOTS970: &[Slot] = &[Slot(UNSIZED, &core_data::CODEC167), Slot(OF_X, &core_data::CODEC316), Slot(OF_X, &core_data::CODEC317)];
-pub const SLOTS971: &[Slot] = &[Slot(UNSIZED, &core_data::CODEC168), Slot(OF_X, &core_data::CODEC316), Slot(OF_X, &core_data::CODEC317)];
-pub const SLOTS972: &[Slot] = &[Slot(UNSIZED, &core_data::CODEC169), Slot(OF_X, &core_data::CODEC316), Slot(OF_X, &core_data::CODEC317)];
-pub const SLOTS973: &[Slot] = &[Slot(UNSIZED, &core_data::CODEC170), Slot(OF_X, &core_data::CODEC316), Slot(OF_X, &core_data::CODEC317)];
-pub const SLOTS974: &[Slot] = &[Slot(UNSIZED, &core_data::CODEC171), Slot(OF_X, &core_data::CODEC316), Slot(OF_X, &core_data::CODEC317)];
-pub const SLOTS975: &[Slot] = &[Slot(UNSIZED, &core_data::CODEC172), Slot(OF_X, &core_data::CODEC316), Slot(OF_X, &core_data::CODEC317)];
-pub const SLOTS976: &[Slot] = &[Slot(UNSIZED, &core_data::CODEC173), Slot(OF_X, &core_data::CODEC316), Slot(OF_X, &core_data::CODEC317)];
-pub const SLOTS977: &[Slot] = &[Slot(UNSIZED, &core_data::CODEC174), Slot(OF_X, &core_data::CODEC316), Slot(OF_X, &core_data::CODEC317)];
-pub const SLOTS978: &[Slot] = &[Slot(UNSIZED, &core_data::CODEC175), Slot(OF_X, &core_data::CODEC316), Slot(OF_X, &core_data::CODEC317)];
-pub const SLOTS979: &[Slot] = &[Slot(UNSIZED, &core_data::CODEC176), Slot(OF_X, &core_data::CODEC316), Slot(OF_X, &core_data::CODEC317)];
-pub const SLOTS980: &[Slot] = &[Slot(UNSIZED, &core_data::CODEC177), Slot(OF_X, &core_data::CODEC316), Slot(OF_X, &core_data::CODEC317)];
-pub const SLOTS981: &[Slot] = &[Slot(UNSIZED, &core_data::CODEC178), Slot(OF_X, &core_data::CODEC316), Slot(OF_X, &core_data::CODEC317)];
-pub const SLOTS982: &[Slot] = &[Slot(UNSIZED, &core_data::CODEC179), Slot(OF_X, &core_data::CODEC316), Slot(OF_X, &core_data::CODEC317)];
-pub const SLOTS983: &[Slot] = &[Slot(UNSIZED, &core_data::CODEC180), Slot(OF_X, &core_data::CODEC316), Slot(OF_X, &core_data::CODEC317)];
-pub const SLOTS984: &[Slot] = &[Slot(UNSIZED, &core_data::CODEC181), Slot(OF_X, &core_data::CODEC316), Slot(OF_X, &core_data::CODEC317)];
-pub const SLOTS985: &[Slot] = &[Slot(UNSIZED, &core_data::CODEC182), Slot(OF_X, &core_data::CODEC316), Slot(OF_X, &core_data::CODEC317)];
-pub const SLOTS986: &[Slot] = &[Slot(UNSIZED, &core_data::CODEC183), Slot(OF_X, &core_data::CODEC316), Slot(OF_X, &core_data::CODEC317)];
-pub const SLOTS987: &[Slot] = &[Slot(UNSIZED, &core_data::CODEC184), Slot(OF_X, &core_data::CODEC316), Slot(OF_X, &core_data::CODEC317)];
-pub const SLOTS988: &[Slot] = &[Slot(UNSIZED, &core_data::CODEC185), Slot(OF_X, &core_data::CODEC316), Slot(OF_X, &core_data::CODEC317)];
-pub const SLOTS989: &[Slot] = &[Slot(UNSIZED, &core_data::CODEC186), Slot(OF_X, &core_data::CODEC316), Slot(OF_X, &core_data::CODEC317)];
+pub const SLOT439: Slot = Slot(UNSIZED, &core_data::CODEC354);
+pub const SLOT440: Slot = Slot(OF_X, &core_data::CODEC355);
 pub const CODEC356: NamedCodec = NamedCodec(&[("vae1is", 1049), ("vaae1is", 1051), ("vale1is", 1053), ("vaale1is", 1055), ("vae1", 1081), ("vaae1", 1083), ("vale1", 1085), ("vaale1", 1087), ("ipas2e1is", 9217), ("ipas2le1is", 9221), ("vae2is", 9241), ("vale2is", 9245), ("ipas2e1", 9249), ("ipas2le1", 9253), ("vae2", 9273), ("vale2", 9277), ("vae3is", 13337), ("vale3is", 13341), ("vae3", 13369), ("vale3", 13373)], core_data::NUMBER50);
-pub const SLOTS990: &[Slot] = &[Slot(UNSIZED, &core_data::CODEC356), Slot(OF_X, &core_data::CODEC316), Slot(OF_X, &core_data::CODEC317)];
-pub const NEEDS165: Requirement = Requirement(&[&[Feature::D128]]);
-pub const SLOTS991: &[Slot] = &[Slot(UNSIZED, &core_data::CODEC356), Slot(OF_X, &core_data::CODEC355), Slot(OF_X, &core_data::CODEC355)];
-pub const SLOTS992: &[Slot] = &[Slot(UNSIZED, &core_data::CODEC130), Slot(OF_X, &core_data::CODEC316), Slot(OF_X, &core_data::CODEC317)];
-pub const NEEDS166: Requirement = Requirement(&[&[Feature::TlbiOs, Feature::D128]]);
-pub const SLOTS993: &[Slot] = &[Slot(UNSIZED, &core_data::CODEC130), Slot(OF_X, &core_data::CODEC355), Slot(OF_X, &core_data::CODEC355)];
-pub const SLOTS994: &[Slot] = &[Slot(UNSIZED, &core_data::CODEC132), Slot(OF_X, &core_data::CODEC316), Slot(OF_X, &core_data::CODEC317)];
-pub const NEEDS167: Requirement = Requirement(&[&[Feature::TlbiRange, Feature::D128]]);
-pub const SLOTS995: &[Slot] = &[Slot(UNSIZED, &core_data::CODEC132), Slot(OF_X, &core_data::CODEC355), Slot(OF_X, &core_data::CODEC355)];
-pub const SLOTS996: &[Slot] = &[Slot(UNSIZED, &core_data::CODEC133), Slot(OF_X, &core_data::CODEC316), Slot(OF_X, &core_data::CODEC317)];
-pub const NEEDS168: Requirement = Requirement(&[&[Feature::Xs, Feature::D128]]);
-pub const SLOTS997: &[Slot] = &[Slot(UNSIZED, &core_data::CODEC133), Slot(OF_X, &core_data::CODEC355), Slot(OF_X, &core_data::CODEC355)];
-pub const SLOTS998: &[Slot] = &[Slot(UNSIZED, &core_data::CODEC136), Slot(OF_X, &core_data::CODEC316), Slot(OF_X, &core_data::CODEC317)];
-pub const NEEDS169: Requirement = Requirement(&[&[Feature::TlbiOs, Feature::Xs, Feature::D128]]);
-pub const SLOTS999: &[Slot] = &[Slot(UNSIZED, &core_data::CODEC136), Slot(OF_X, &core_data::CODEC355), Slot(OF_X, &core_data::CODEC355)];
-pub const SLOTS1000: &[Slot] = &[Slot(UNSIZED, &core_data::CODEC138), Slot(OF_X, &core_data::CODEC316), Slot(OF_X, &core_data::CODEC317)];
-pub const NEEDS170: Requirement = Requirement(&[&[Feature::TlbiRange, Feature::Xs, Feature::D128]]);
-pub const SLOTS1001: &[Slot] = &[Slot(UNSIZED, &core_data::CODEC138), Slot(OF_X, &core_data::CODEC355), Slot(OF_X, &core_data::CODEC355)];
-pub const NEEDS171: Requirement = Requirement(&[&[Feature::The, Feature::D128]]);
-pub const NEEDS172: Requirement = Requirement(&[&[Feature::Lsui]]);
-pub const NEEDS173: Requirement = Requirement(&[&[Feature::Lsui, Feature::AdvSimd]]);
+pub const SLOT441: Slot = Slot(UNSIZED, &core_data::CODEC356);
+
+pub const SHARED: &Shared = &Shared {
+    slots: &[
+        &[core_data::SLOT1, core_data::SLOT2, core_data::SLOT3], // 0
+        &[core_data::SLOT4, core_data::SLOT5, core_data::SLOT6], // 1
+        &[core_data::SLOT7, core_data::SLOT8, core_data::SLOT3], // 2
+        &[core_data::SLOT9, core_data::SLOT10, core_data::SLOT6], // 3
+        &[core_data::SLOT1, core_data::SLOT8, core_data::SLOT3], // 4
+        &[core_data::SLOT4, core_data::SLOT10, core_data::SLOT6], // 5
+        &[core_data::SLOT2, core_data::SLOT3], // 6
+        &[core_data::SLOT5, core_data::SLOT6], // 7
+        &[core_data::SLOT8, core_data::SLOT3], // 8
+        &[core_data::SLOT10, core_data::SLOT6], // 9
+        &[core_data::SLOT1, core_data::SLOT2, core_data::SLOT11], // a
+        &[core_data::SLOT4, core_data::SLOT5, core_data::SLOT12], // b
+        &[core_data::SLOT7, core_data::SLOT8, core_data::SLOT13], // c
+        &[core_data::SLOT9, core_data::SLOT10, core_data::SLOT14], // d
+        &[core_data::SLOT1, core_data::SLOT8, core_data::SLOT13], // e
+        &[core_data::SLOT4, core_data::SLOT10, core_data::SLOT14], // f
+        &[core_data::SLOT2, core_data::SLOT11], // 10
+        &[core_data::SLOT5, core_data::SLOT12], // 11
+        &[core_data::SLOT8, core_data::SLOT13], // 12
+        &[core_data::SLOT10, core_data::SLOT14], // 13
+        &[core_data::SLOT7, core_data::SLOT8, core_data::SLOT15], // 14
+        &[core_data::SLOT9, core_data::SLOT10, core_data::SLOT16], // 15
+        &[core_data::SLOT1, core_data::SLOT8, core_data::SLOT15], // 16
+        &[core_data::SLOT4, core_data::SLOT10, core_data::SLOT16], // 17
+        &[core_data::SLOT8, core_data::SLOT15], // 18
+        &[core_data::SLOT10, core_data::SLOT16], // 19
+        &[core_data::SLOT7, core_data::SLOT8, core_data::SLOT17], // 1a
+        &[core_data::SLOT9, core_data::SLOT10, core_data::SLOT17], // 1b
+        &[core_data::SLOT7, core_data::SLOT8, core_data::SLOT18], // 1c
+        &[core_data::SLOT9, core_data::SLOT10, core_data::SLOT18], // 1d
+        &[core_data::SLOT1, core_data::SLOT8, core_data::SLOT17], // 1e
+        &[core_data::SLOT4, core_data::SLOT10, core_data::SLOT17], // 1f
+        &[core_data::SLOT1, core_data::SLOT8, core_data::SLOT18], // 20
+        &[core_data::SLOT4, core_data::SLOT10, core_data::SLOT18], // 21
+        &[core_data::SLOT8, core_data::SLOT17], // 22
+        &[core_data::SLOT10, core_data::SLOT17], // 23
+        &[core_data::SLOT8, core_data::SLOT18], // 24
+        &[core_data::SLOT10, core_data::SLOT18], // 25
+        &[core_data::SLOT7, core_data::SLOT8, core_data::SLOT19], // 26
+        &[core_data::SLOT9, core_data::SLOT10, core_data::SLOT19], // 27
+        &[core_data::SLOT7, core_data::SLOT8, core_data::SLOT20], // 28
+        &[core_data::SLOT9, core_data::SLOT10, core_data::SLOT20], // 29
+        &[core_data::SLOT1, core_data::SLOT8, core_data::SLOT19], // 2a
+        &[core_data::SLOT4, core_data::SLOT10, core_data::SLOT19], // 2b
+        &[core_data::SLOT1, core_data::SLOT8, core_data::SLOT20], // 2c
+        &[core_data::SLOT4, core_data::SLOT10, core_data::SLOT20], // 2d
+        &[core_data::SLOT8, core_data::SLOT19], // 2e
+        &[core_data::SLOT10, core_data::SLOT19], // 2f
+        &[core_data::SLOT8, core_data::SLOT20], // 30
+        &[core_data::SLOT10, core_data::SLOT20], // 31
+        &[core_data::SLOT1, core_data::SLOT3], // 32
+        &[core_data::SLOT4, core_data::SLOT6], // 33
+        &[core_data::SLOT1, core_data::SLOT11], // 34
+        &[core_data::SLOT4, core_data::SLOT12], // 35
+        &[core_data::SLOT1, core_data::SLOT2, core_data::SLOT3, core_data::SLOT21], // 36
+        &[core_data::SLOT4, core_data::SLOT5, core_data::SLOT6, core_data::SLOT22], // 37
+        &[core_data::SLOT4, core_data::SLOT2, core_data::SLOT3], // 38
+        &[core_data::SLOT4, core_data::SLOT2, core_data::SLOT3, core_data::SLOT22], // 39
+        &[core_data::SLOT1, core_data::SLOT2], // 3a
+        &[core_data::SLOT4, core_data::SLOT2], // 3b
+        &[core_data::SLOT4, core_data::SLOT5], // 3c
+        &[core_data::SLOT1, core_data::SLOT2, core_data::SLOT23], // 3d
+        &[core_data::SLOT4, core_data::SLOT5, core_data::SLOT24], // 3e
+        &[core_data::SLOT1, core_data::SLOT2, core_data::SLOT25], // 3f
+        &[core_data::SLOT4, core_data::SLOT5, core_data::SLOT26], // 40
+        &[core_data::SLOT1, core_data::SLOT2, core_data::SLOT27, core_data::SLOT28], // 41
+        &[core_data::SLOT4, core_data::SLOT5, core_data::SLOT29, core_data::SLOT30], // 42
+        &[core_data::SLOT1, core_data::SLOT27, core_data::SLOT28], // 43
+        &[core_data::SLOT4, core_data::SLOT29, core_data::SLOT30], // 44
+        &[core_data::SLOT1, core_data::SLOT2, core_data::SLOT23, core_data::SLOT31], // 45
+        &[core_data::SLOT4, core_data::SLOT5, core_data::SLOT24, core_data::SLOT32], // 46
+        &[core_data::SLOT1, core_data::SLOT2, core_data::SLOT23, core_data::SLOT33], // 47
+        &[core_data::SLOT4, core_data::SLOT5, core_data::SLOT24, core_data::SLOT34], // 48
+        &[core_data::SLOT1, core_data::SLOT2, core_data::SLOT33], // 49
+        &[core_data::SLOT4, core_data::SLOT5, core_data::SLOT34], // 4a
+        &[core_data::SLOT1, core_data::SLOT2, core_data::SLOT3, core_data::SLOT33], // 4b
+        &[core_data::SLOT4, core_data::SLOT5, core_data::SLOT6, core_data::SLOT34], // 4c
+        &[core_data::SLOT35], // 4d
+        &[core_data::SLOT36, core_data::SLOT37], // 4e
+        &[core_data::SLOT1, core_data::SLOT37], // 4f
+        &[core_data::SLOT4, core_data::SLOT37], // 50
+        &[core_data::SLOT1, core_data::SLOT38, core_data::SLOT39], // 51
+        &[core_data::SLOT4, core_data::SLOT40, core_data::SLOT39], // 52
+        &[core_data::SLOT5], // 53
+        &[], // 54
+        &[core_data::SLOT1, core_data::SLOT2, core_data::SLOT3, core_data::SLOT41], // 55
+        &[core_data::SLOT4, core_data::SLOT5, core_data::SLOT6, core_data::SLOT41], // 56
+        &[core_data::SLOT1, core_data::SLOT42], // 57
+        &[core_data::SLOT4, core_data::SLOT42], // 58
+        &[core_data::SLOT1, core_data::SLOT2, core_data::SLOT42], // 59
+        &[core_data::SLOT4, core_data::SLOT5, core_data::SLOT42], // 5a
+        &[core_data::SLOT2, core_data::SLOT3, core_data::SLOT43, core_data::SLOT41], // 5b
+        &[core_data::SLOT5, core_data::SLOT6, core_data::SLOT43, core_data::SLOT41], // 5c
+        &[core_data::SLOT2, core_data::SLOT23, core_data::SLOT43, core_data::SLOT41], // 5d
+        &[core_data::SLOT5, core_data::SLOT23, core_data::SLOT43, core_data::SLOT41], // 5e
+        &[core_data::SLOT44], // 5f
+        &[core_data::SLOT45], // 60
+        &[core_data::SLOT46], // 61
+        &[core_data::SLOT47], // 62
+        &[core_data::SLOT48], // 63
+        &[core_data::SLOT49], // 64
+        &[core_data::SLOT50], // 65
+        &[core_data::SLOT51], // 66
+        &[core_data::SLOT1, core_data::SLOT2, core_data::SLOT52], // 67
+        &[core_data::SLOT4, core_data::SLOT5, core_data::SLOT53], // 68
+        &[core_data::SLOT2, core_data::SLOT52], // 69
+        &[core_data::SLOT5, core_data::SLOT53], // 6a
+        &[core_data::SLOT1, core_data::SLOT52], // 6b
+        &[core_data::SLOT4, core_data::SLOT53], // 6c
+        &[core_data::SLOT7, core_data::SLOT2, core_data::SLOT54], // 6d
+        &[core_data::SLOT9, core_data::SLOT5, core_data::SLOT55], // 6e
+        &[core_data::SLOT1, core_data::SLOT2, core_data::SLOT54], // 6f
+        &[core_data::SLOT4, core_data::SLOT5, core_data::SLOT55], // 70
+        &[core_data::SLOT2, core_data::SLOT54], // 71
+        &[core_data::SLOT5, core_data::SLOT55], // 72
+        &[core_data::SLOT7, core_data::SLOT2, core_data::SLOT56], // 73
+        &[core_data::SLOT9, core_data::SLOT5, core_data::SLOT57], // 74
+        &[core_data::SLOT1, core_data::SLOT2, core_data::SLOT56], // 75
+        &[core_data::SLOT4, core_data::SLOT5, core_data::SLOT57], // 76
+        &[core_data::SLOT1, core_data::SLOT58], // 77
+        &[core_data::SLOT4, core_data::SLOT59], // 78
+        &[core_data::SLOT1, core_data::SLOT60], // 79
+        &[core_data::SLOT4, core_data::SLOT60], // 7a
+        &[core_data::SLOT1, core_data::SLOT61], // 7b
+        &[core_data::SLOT4, core_data::SLOT62], // 7c
+        &[core_data::SLOT1, core_data::SLOT63], // 7d
+        &[core_data::SLOT4, core_data::SLOT63], // 7e
+        &[core_data::SLOT1, core_data::SLOT64], // 7f
+        &[core_data::SLOT4, core_data::SLOT64], // 80
+        &[core_data::SLOT1, core_data::SLOT65], // 81
+        &[core_data::SLOT1, core_data::SLOT66], // 82
+        &[core_data::SLOT1, core_data::SLOT67], // 83
+        &[core_data::SLOT1, core_data::SLOT68], // 84
+        &[core_data::SLOT4, core_data::SLOT65], // 85
+        &[core_data::SLOT4, core_data::SLOT66], // 86
+        &[core_data::SLOT4, core_data::SLOT67], // 87
+        &[core_data::SLOT4, core_data::SLOT68], // 88
+        &[core_data::SLOT4, core_data::SLOT58], // 89
+        &[core_data::SLOT4, core_data::SLOT61], // 8a
+        &[core_data::SLOT1, core_data::SLOT69], // 8b
+        &[core_data::SLOT4, core_data::SLOT69], // 8c
+        &[core_data::SLOT70, core_data::SLOT65], // 8d
+        &[core_data::SLOT71, core_data::SLOT67], // 8e
+        &[core_data::SLOT72, core_data::SLOT58], // 8f
+        &[core_data::SLOT73, core_data::SLOT59], // 90
+        &[core_data::SLOT74, core_data::SLOT75], // 91
+        &[core_data::SLOT70, core_data::SLOT60], // 92
+        &[core_data::SLOT71, core_data::SLOT60], // 93
+        &[core_data::SLOT72, core_data::SLOT60], // 94
+        &[core_data::SLOT73, core_data::SLOT60], // 95
+        &[core_data::SLOT74, core_data::SLOT60], // 96
+        &[core_data::SLOT70, core_data::SLOT66], // 97
+        &[core_data::SLOT71, core_data::SLOT68], // 98
+        &[core_data::SLOT72, core_data::SLOT61], // 99
+        &[core_data::SLOT73, core_data::SLOT62], // 9a
+        &[core_data::SLOT74, core_data::SLOT76], // 9b
+        &[core_data::SLOT70, core_data::SLOT63], // 9c
+        &[core_data::SLOT71, core_data::SLOT63], // 9d
+        &[core_data::SLOT72, core_data::SLOT63], // 9e
+        &[core_data::SLOT73, core_data::SLOT63], // 9f
+        &[core_data::SLOT74, core_data::SLOT63], // a0
+        &[core_data::SLOT70, core_data::SLOT64], // a1
+        &[core_data::SLOT71, core_data::SLOT64], // a2
+        &[core_data::SLOT72, core_data::SLOT64], // a3
+        &[core_data::SLOT73, core_data::SLOT64], // a4
+        &[core_data::SLOT74, core_data::SLOT64], // a5
+        &[core_data::SLOT72, core_data::SLOT69], // a6
+        &[core_data::SLOT73, core_data::SLOT69], // a7
+        &[core_data::SLOT74, core_data::SLOT69], // a8
+        &[core_data::SLOT77, core_data::SLOT59], // a9
+        &[core_data::SLOT77, core_data::SLOT60], // aa
+        &[core_data::SLOT77, core_data::SLOT62], // ab
+        &[core_data::SLOT77, core_data::SLOT69], // ac
+        &[core_data::SLOT78, core_data::SLOT59], // ad
+        &[core_data::SLOT78, core_data::SLOT60], // ae
+        &[core_data::SLOT78, core_data::SLOT62], // af
+        &[core_data::SLOT78, core_data::SLOT69], // b0
+        &[core_data::SLOT79, core_data::SLOT6, core_data::SLOT80], // b1
+        &[core_data::SLOT81, core_data::SLOT6, core_data::SLOT80], // b2
+        &[core_data::SLOT7, core_data::SLOT8], // b3
+        &[core_data::SLOT9, core_data::SLOT10], // b4
+        &[core_data::SLOT1, core_data::SLOT82], // b5
+        &[core_data::SLOT4, core_data::SLOT83], // b6
+        &[core_data::SLOT1, core_data::SLOT84], // b7
+        &[core_data::SLOT4, core_data::SLOT85], // b8
+        &[core_data::SLOT7, core_data::SLOT86], // b9
+        &[core_data::SLOT9, core_data::SLOT87], // ba
+        &[core_data::SLOT1, core_data::SLOT88], // bb
+        &[core_data::SLOT4, core_data::SLOT88], // bc
+        &[core_data::SLOT1, core_data::SLOT89], // bd
+        &[core_data::SLOT4, core_data::SLOT90], // be
+        &[core_data::SLOT4, core_data::SLOT91], // bf
+        &[core_data::SLOT4, core_data::SLOT92], // c0
+        &[core_data::SLOT1, core_data::SLOT80], // c1
+        &[core_data::SLOT4, core_data::SLOT80], // c2
+        &[core_data::SLOT1, core_data::SLOT93], // c3
+        &[core_data::SLOT4, core_data::SLOT94], // c4
+        &[core_data::SLOT1, core_data::SLOT21, core_data::SLOT80], // c5
+        &[core_data::SLOT4, core_data::SLOT22, core_data::SLOT80], // c6
+        &[core_data::SLOT3, core_data::SLOT1, core_data::SLOT80], // c7
+        &[core_data::SLOT3, core_data::SLOT4, core_data::SLOT80], // c8
+        &[core_data::SLOT3, core_data::SLOT1, core_data::SLOT21, core_data::SLOT80], // c9
+        &[core_data::SLOT3, core_data::SLOT4, core_data::SLOT22, core_data::SLOT80], // ca
+        &[core_data::SLOT1, core_data::SLOT21, core_data::SLOT95], // cb
+        &[core_data::SLOT4, core_data::SLOT22, core_data::SLOT96], // cc
+        &[core_data::SLOT1, core_data::SLOT21, core_data::SLOT97], // cd
+        &[core_data::SLOT4, core_data::SLOT22, core_data::SLOT98], // ce
+        &[core_data::SLOT1, core_data::SLOT21, core_data::SLOT99], // cf
+        &[core_data::SLOT4, core_data::SLOT22, core_data::SLOT100], // d0
+        &[core_data::SLOT4, core_data::SLOT22, core_data::SLOT95], // d1
+        &[core_data::SLOT4, core_data::SLOT22, core_data::SLOT97], // d2
+        &[core_data::SLOT4, core_data::SLOT22, core_data::SLOT99], // d3
+        &[core_data::SLOT72, core_data::SLOT101, core_data::SLOT95], // d4
+        &[core_data::SLOT73, core_data::SLOT102, core_data::SLOT96], // d5
+        &[core_data::SLOT74, core_data::SLOT103, core_data::SLOT104], // d6
+        &[core_data::SLOT72, core_data::SLOT101, core_data::SLOT97], // d7
+        &[core_data::SLOT73, core_data::SLOT102, core_data::SLOT98], // d8
+        &[core_data::SLOT74, core_data::SLOT103, core_data::SLOT105], // d9
+        &[core_data::SLOT72, core_data::SLOT101, core_data::SLOT99], // da
+        &[core_data::SLOT73, core_data::SLOT102, core_data::SLOT100], // db
+        &[core_data::SLOT74, core_data::SLOT103, core_data::SLOT106], // dc
+        &[core_data::SLOT107], // dd
+        &[core_data::SLOT108], // de
+        &[core_data::SLOT109], // df
+        &[core_data::SLOT110], // e0
+        &[core_data::SLOT111], // e1
+        &[core_data::SLOT112], // e2
+        &[core_data::SLOT113], // e3
+        &[core_data::SLOT114, core_data::SLOT4], // e4
+        &[core_data::SLOT115, core_data::SLOT4], // e5
+        &[core_data::SLOT116, core_data::SLOT4], // e6
+        &[core_data::SLOT117, core_data::SLOT4], // e7
+        &[core_data::SLOT118, core_data::SLOT4], // e8
+        &[core_data::SLOT119, core_data::SLOT4], // e9
+        &[core_data::SLOT120, core_data::SLOT4], // ea
+        &[core_data::SLOT121, core_data::SLOT4], // eb
+        &[core_data::SLOT122, core_data::SLOT4], // ec
+        &[core_data::SLOT123, core_data::SLOT4], // ed
+        &[core_data::SLOT124, core_data::SLOT4], // ee
+        &[core_data::SLOT125], // ef
+        &[core_data::SLOT126, core_data::SLOT4], // f0
+        &[core_data::SLOT127, core_data::SLOT4], // f1
+        &[core_data::SLOT128, core_data::SLOT4], // f2
+        &[core_data::SLOT129], // f3
+        &[core_data::SLOT130], // f4
+        &[core_data::SLOT131], // f5
+        &[core_data::SLOT132], // f6
+        &[core_data::SLOT133], // f7
+        &[core_data::SLOT134], // f8
+        &[core_data::SLOT135], // f9
+        &[core_data::SLOT136], // fa
+        &[core_data::SLOT137], // fb
+        &[core_data::SLOT138], // fc
+        &[core_data::SLOT139], // fd
+        &[core_data::SLOT140, core_data::SLOT4], // fe
+        &[core_data::SLOT141, core_data::SLOT4], // ff
+        &[core_data::SLOT142, core_data::SLOT4], // 100
+        &[core_data::SLOT143, core_data::SLOT4], // 101
+        &[core_data::SLOT131, core_data::SLOT4], // 102
+        &[core_data::SLOT144, core_data::SLOT4], // 103
+        &[core_data::SLOT145, core_data::SLOT4], // 104
+        &[core_data::SLOT133, core_data::SLOT4], // 105
+        &[core_data::SLOT146, core_data::SLOT4], // 106
+        &[core_data::SLOT135, core_data::SLOT4], // 107
+        &[core_data::SLOT147, core_data::SLOT4], // 108
+        &[core_data::SLOT148, core_data::SLOT4], // 109
+        &[core_data::SLOT149, core_data::SLOT4], // 10a
+        &[core_data::SLOT137, core_data::SLOT4], // 10b
+        &[core_data::SLOT150, core_data::SLOT4], // 10c
+        &[core_data::SLOT151, core_data::SLOT4], // 10d
+        &[core_data::SLOT139, core_data::SLOT4], // 10e
+        &[core_data::SLOT4], // 10f
+        &[core_data::SLOT152, core_data::SLOT153, core_data::SLOT154, core_data::SLOT155], // 110
+        &[core_data::SLOT152, core_data::SLOT153, core_data::SLOT154, core_data::SLOT155, core_data::SLOT4], // 111
+        &[core_data::SLOT4, core_data::SLOT152, core_data::SLOT153, core_data::SLOT154, core_data::SLOT155], // 112
+        &[core_data::SLOT156, core_data::SLOT110], // 113
+        &[core_data::SLOT157, core_data::SLOT110], // 114
+        &[core_data::SLOT158, core_data::SLOT110], // 115
+        &[core_data::SLOT159, core_data::SLOT110], // 116
+        &[core_data::SLOT160, core_data::SLOT110], // 117
+        &[core_data::SLOT161, core_data::SLOT110], // 118
+        &[core_data::SLOT162, core_data::SLOT163], // 119
+        &[core_data::SLOT164, core_data::SLOT163], // 11a
+        &[core_data::SLOT165, core_data::SLOT163], // 11b
+        &[core_data::SLOT166, core_data::SLOT4], // 11c
+        &[core_data::SLOT167, core_data::SLOT4], // 11d
+        &[core_data::SLOT168, core_data::SLOT4], // 11e
+        &[core_data::SLOT169, core_data::SLOT4], // 11f
+        &[core_data::SLOT170, core_data::SLOT4], // 120
+        &[core_data::SLOT171, core_data::SLOT4], // 121
+        &[core_data::SLOT172, core_data::SLOT4], // 122
+        &[core_data::SLOT173, core_data::SLOT4], // 123
+        &[core_data::SLOT174, core_data::SLOT4], // 124
+        &[core_data::SLOT175, core_data::SLOT4], // 125
+        &[core_data::SLOT176, core_data::SLOT4], // 126
+        &[core_data::SLOT177, core_data::SLOT4], // 127
+        &[core_data::SLOT178, core_data::SLOT4], // 128
+        &[core_data::SLOT179, core_data::SLOT4], // 129
+        &[core_data::SLOT180, core_data::SLOT4], // 12a
+        &[core_data::SLOT181, core_data::SLOT4], // 12b
+        &[core_data::SLOT182, core_data::SLOT4], // 12c
+        &[core_data::SLOT183, core_data::SLOT4], // 12d
+        &[core_data::SLOT184, core_data::SLOT4], // 12e
+        &[core_data::SLOT185, core_data::SLOT4], // 12f
+        &[core_data::SLOT186, core_data::SLOT4], // 130
+        &[core_data::SLOT187, core_data::SLOT4], // 131
+        &[core_data::SLOT188, core_data::SLOT4], // 132
+        &[core_data::SLOT189, core_data::SLOT4], // 133
+        &[core_data::SLOT190, core_data::SLOT4], // 134
+        &[core_data::SLOT191, core_data::SLOT4], // 135
+        &[core_data::SLOT192, core_data::SLOT4], // 136
+        &[core_data::SLOT193, core_data::SLOT4], // 137
+        &[core_data::SLOT194, core_data::SLOT4], // 138
+        &[core_data::SLOT195, core_data::SLOT4], // 139
+        &[core_data::SLOT196, core_data::SLOT4], // 13a
+        &[core_data::SLOT197, core_data::SLOT4], // 13b
+        &[core_data::SLOT198, core_data::SLOT4], // 13c
+        &[core_data::SLOT199, core_data::SLOT4], // 13d
+        &[core_data::SLOT4, core_data::SLOT200], // 13e
+        &[core_data::SLOT4, core_data::SLOT201], // 13f
+        &[core_data::SLOT4, core_data::SLOT202], // 140
+        &[core_data::SLOT4, core_data::SLOT203], // 141
+        &[core_data::SLOT4, core_data::SLOT204], // 142
+        &[core_data::SLOT4, core_data::SLOT205], // 143
+        &[core_data::SLOT4, core_data::SLOT206], // 144
+        &[core_data::SLOT4, core_data::SLOT207], // 145
+        &[core_data::SLOT4, core_data::SLOT208], // 146
+        &[core_data::SLOT4, core_data::SLOT209], // 147
+        &[core_data::SLOT4, core_data::SLOT210], // 148
+        &[core_data::SLOT4, core_data::SLOT211], // 149
+        &[core_data::SLOT4, core_data::SLOT212], // 14a
+        &[core_data::SLOT4, core_data::SLOT213], // 14b
+        &[core_data::SLOT4, core_data::SLOT214], // 14c
+        &[core_data::SLOT4, core_data::SLOT215], // 14d
+        &[core_data::SLOT4, core_data::SLOT216], // 14e
+        &[core_data::SLOT4, core_data::SLOT217], // 14f
+        &[core_data::SLOT4, core_data::SLOT218], // 150
+        &[core_data::SLOT4, core_data::SLOT219], // 151
+        &[core_data::SLOT4, core_data::SLOT220], // 152
+        &[core_data::SLOT4, core_data::SLOT221], // 153
+        &[core_data::SLOT4, core_data::SLOT222], // 154
+        &[core_data::SLOT4, core_data::SLOT223], // 155
+        &[core_data::SLOT4, core_data::SLOT224], // 156
+        &[core_data::SLOT4, core_data::SLOT225], // 157
+        &[core_data::SLOT4, core_data::SLOT226], // 158
+        &[core_data::SLOT4, core_data::SLOT227], // 159
+        &[core_data::SLOT4, core_data::SLOT228], // 15a
+        &[core_data::SLOT4, core_data::SLOT229], // 15b
+        &[core_data::SLOT4, core_data::SLOT230], // 15c
+        &[core_data::SLOT4, core_data::SLOT231], // 15d
+        &[core_data::SLOT4, core_data::SLOT232], // 15e
+        &[core_data::SLOT4, core_data::SLOT233], // 15f
+        &[core_data::SLOT4, core_data::SLOT234], // 160
+        &[core_data::SLOT4, core_data::SLOT235], // 161
+        &[core_data::SLOT4, core_data::SLOT236], // 162
+        &[core_data::SLOT72, core_data::SLOT237], // 163
+        &[core_data::SLOT73, core_data::SLOT238], // 164
+        &[core_data::SLOT71, core_data::SLOT239], // 165
+        &[core_data::SLOT72, core_data::SLOT240], // 166
+        &[core_data::SLOT73, core_data::SLOT240], // 167
+        &[core_data::SLOT71, core_data::SLOT240], // 168
+        &[core_data::SLOT72, core_data::SLOT241], // 169
+        &[core_data::SLOT73, core_data::SLOT241], // 16a
+        &[core_data::SLOT71, core_data::SLOT241], // 16b
+        &[core_data::SLOT1, core_data::SLOT237], // 16c
+        &[core_data::SLOT4, core_data::SLOT238], // 16d
+        &[core_data::SLOT1, core_data::SLOT239], // 16e
+        &[core_data::SLOT4, core_data::SLOT239], // 16f
+        &[core_data::SLOT72, core_data::SLOT2], // 170
+        &[core_data::SLOT73, core_data::SLOT5], // 171
+        &[core_data::SLOT71, core_data::SLOT2], // 172
+        &[core_data::SLOT71, core_data::SLOT5], // 173
+        &[core_data::SLOT4, core_data::SLOT242], // 174
+        &[core_data::SLOT243, core_data::SLOT5], // 175
+        &[core_data::SLOT73, core_data::SLOT244], // 176
+        &[core_data::SLOT72, core_data::SLOT237, core_data::SLOT245], // 177
+        &[core_data::SLOT73, core_data::SLOT238, core_data::SLOT246], // 178
+        &[core_data::SLOT71, core_data::SLOT239, core_data::SLOT247], // 179
+        &[core_data::SLOT72, core_data::SLOT237, core_data::SLOT245, core_data::SLOT101], // 17a
+        &[core_data::SLOT73, core_data::SLOT238, core_data::SLOT246, core_data::SLOT102], // 17b
+        &[core_data::SLOT71, core_data::SLOT239, core_data::SLOT247, core_data::SLOT248], // 17c
+        &[core_data::SLOT237, core_data::SLOT245], // 17d
+        &[core_data::SLOT238, core_data::SLOT246], // 17e
+        &[core_data::SLOT239, core_data::SLOT247], // 17f
+        &[core_data::SLOT237, core_data::SLOT241], // 180
+        &[core_data::SLOT238, core_data::SLOT241], // 181
+        &[core_data::SLOT239, core_data::SLOT241], // 182
+        &[core_data::SLOT237, core_data::SLOT245, core_data::SLOT43, core_data::SLOT41], // 183
+        &[core_data::SLOT238, core_data::SLOT246, core_data::SLOT43, core_data::SLOT41], // 184
+        &[core_data::SLOT239, core_data::SLOT247, core_data::SLOT43, core_data::SLOT41], // 185
+        &[core_data::SLOT72, core_data::SLOT237, core_data::SLOT245, core_data::SLOT41], // 186
+        &[core_data::SLOT73, core_data::SLOT238, core_data::SLOT246, core_data::SLOT41], // 187
+        &[core_data::SLOT71, core_data::SLOT239, core_data::SLOT247, core_data::SLOT41], // 188
+        &[core_data::SLOT73, core_data::SLOT237], // 189
+        &[core_data::SLOT71, core_data::SLOT237], // 18a
+        &[core_data::SLOT72, core_data::SLOT238], // 18b
+        &[core_data::SLOT71, core_data::SLOT238], // 18c
+        &[core_data::SLOT72, core_data::SLOT239], // 18d
+        &[core_data::SLOT73, core_data::SLOT239], // 18e
+        &[core_data::SLOT1, core_data::SLOT238], // 18f
+        &[core_data::SLOT4, core_data::SLOT237], // 190
+        &[core_data::SLOT72, core_data::SLOT5], // 191
+        &[core_data::SLOT73, core_data::SLOT2], // 192
+        &[core_data::SLOT1, core_data::SLOT237, core_data::SLOT249], // 193
+        &[core_data::SLOT1, core_data::SLOT238, core_data::SLOT249], // 194
+        &[core_data::SLOT1, core_data::SLOT239, core_data::SLOT249], // 195
+        &[core_data::SLOT4, core_data::SLOT237, core_data::SLOT250], // 196
+        &[core_data::SLOT4, core_data::SLOT238, core_data::SLOT250], // 197
+        &[core_data::SLOT4, core_data::SLOT239, core_data::SLOT250], // 198
+        &[core_data::SLOT72, core_data::SLOT2, core_data::SLOT249], // 199
+        &[core_data::SLOT72, core_data::SLOT5, core_data::SLOT250], // 19a
+        &[core_data::SLOT73, core_data::SLOT2, core_data::SLOT249], // 19b
+        &[core_data::SLOT73, core_data::SLOT5, core_data::SLOT250], // 19c
+        &[core_data::SLOT71, core_data::SLOT2, core_data::SLOT249], // 19d
+        &[core_data::SLOT71, core_data::SLOT5, core_data::SLOT250], // 19e
+        &[core_data::SLOT251, core_data::SLOT252, core_data::SLOT253], // 19f
+        &[core_data::SLOT254, core_data::SLOT255, core_data::SLOT256], // 1a0
+        &[core_data::SLOT257, core_data::SLOT258, core_data::SLOT259], // 1a1
+        &[core_data::SLOT260, core_data::SLOT261, core_data::SLOT262], // 1a2
+        &[core_data::SLOT263, core_data::SLOT264, core_data::SLOT265], // 1a3
+        &[core_data::SLOT266, core_data::SLOT267, core_data::SLOT268], // 1a4
+        &[core_data::SLOT269, core_data::SLOT270, core_data::SLOT271], // 1a5
+        &[core_data::SLOT251, core_data::SLOT252], // 1a6
+        &[core_data::SLOT254, core_data::SLOT255], // 1a7
+        &[core_data::SLOT257, core_data::SLOT258], // 1a8
+        &[core_data::SLOT260, core_data::SLOT261], // 1a9
+        &[core_data::SLOT263, core_data::SLOT264], // 1aa
+        &[core_data::SLOT266, core_data::SLOT267], // 1ab
+        &[core_data::SLOT269, core_data::SLOT270], // 1ac
+        &[core_data::SLOT70, core_data::SLOT272, core_data::SLOT273], // 1ad
+        &[core_data::SLOT70, core_data::SLOT272], // 1ae
+        &[core_data::SLOT274, core_data::SLOT275], // 1af
+        &[core_data::SLOT251, core_data::SLOT253, core_data::SLOT252], // 1b0
+        &[core_data::SLOT254, core_data::SLOT256, core_data::SLOT255], // 1b1
+        &[core_data::SLOT257, core_data::SLOT259, core_data::SLOT258], // 1b2
+        &[core_data::SLOT260, core_data::SLOT262, core_data::SLOT261], // 1b3
+        &[core_data::SLOT263, core_data::SLOT265, core_data::SLOT264], // 1b4
+        &[core_data::SLOT266, core_data::SLOT268, core_data::SLOT267], // 1b5
+        &[core_data::SLOT269, core_data::SLOT271, core_data::SLOT270], // 1b6
+        &[core_data::SLOT73, core_data::SLOT246, core_data::SLOT238], // 1b7
+        &[core_data::SLOT251, core_data::SLOT252, core_data::SLOT276], // 1b8
+        &[core_data::SLOT254, core_data::SLOT255, core_data::SLOT276], // 1b9
+        &[core_data::SLOT257, core_data::SLOT258, core_data::SLOT276], // 1ba
+        &[core_data::SLOT260, core_data::SLOT261, core_data::SLOT276], // 1bb
+        &[core_data::SLOT263, core_data::SLOT264, core_data::SLOT276], // 1bc
+        &[core_data::SLOT266, core_data::SLOT267, core_data::SLOT276], // 1bd
+        &[core_data::SLOT269, core_data::SLOT270, core_data::SLOT276], // 1be
+        &[core_data::SLOT73, core_data::SLOT238, core_data::SLOT276], // 1bf
+        &[core_data::SLOT72, core_data::SLOT245, core_data::SLOT237], // 1c0
+        &[core_data::SLOT257, core_data::SLOT258, core_data::SLOT241], // 1c1
+        &[core_data::SLOT260, core_data::SLOT261, core_data::SLOT241], // 1c2
+        &[core_data::SLOT263, core_data::SLOT264, core_data::SLOT241], // 1c3
+        &[core_data::SLOT266, core_data::SLOT267, core_data::SLOT241], // 1c4
+        &[core_data::SLOT269, core_data::SLOT270, core_data::SLOT241], // 1c5
+        &[core_data::SLOT71, core_data::SLOT239, core_data::SLOT241], // 1c6
+        &[core_data::SLOT72, core_data::SLOT237, core_data::SLOT241], // 1c7
+        &[core_data::SLOT73, core_data::SLOT238, core_data::SLOT241], // 1c8
+        &[core_data::SLOT257, core_data::SLOT277], // 1c9
+        &[core_data::SLOT260, core_data::SLOT277], // 1ca
+        &[core_data::SLOT263, core_data::SLOT277], // 1cb
+        &[core_data::SLOT266, core_data::SLOT277], // 1cc
+        &[core_data::SLOT251, core_data::SLOT277], // 1cd
+        &[core_data::SLOT254, core_data::SLOT277], // 1ce
+        &[core_data::SLOT269, core_data::SLOT244], // 1cf
+        &[core_data::SLOT257, core_data::SLOT278], // 1d0
+        &[core_data::SLOT260, core_data::SLOT278], // 1d1
+        &[core_data::SLOT263, core_data::SLOT279], // 1d2
+        &[core_data::SLOT266, core_data::SLOT279], // 1d3
+        &[core_data::SLOT263, core_data::SLOT280], // 1d4
+        &[core_data::SLOT266, core_data::SLOT280], // 1d5
+        &[core_data::SLOT257, core_data::SLOT281], // 1d6
+        &[core_data::SLOT260, core_data::SLOT281], // 1d7
+        &[core_data::SLOT263, core_data::SLOT281], // 1d8
+        &[core_data::SLOT266, core_data::SLOT281], // 1d9
+        &[core_data::SLOT269, core_data::SLOT281], // 1da
+        &[core_data::SLOT257, core_data::SLOT258, core_data::SLOT282], // 1db
+        &[core_data::SLOT260, core_data::SLOT261, core_data::SLOT282], // 1dc
+        &[core_data::SLOT263, core_data::SLOT264, core_data::SLOT283], // 1dd
+        &[core_data::SLOT266, core_data::SLOT267, core_data::SLOT283], // 1de
+        &[core_data::SLOT269, core_data::SLOT270, core_data::SLOT284], // 1df
+        &[core_data::SLOT71, core_data::SLOT239, core_data::SLOT282], // 1e0
+        &[core_data::SLOT72, core_data::SLOT237, core_data::SLOT283], // 1e1
+        &[core_data::SLOT73, core_data::SLOT238, core_data::SLOT284], // 1e2
+        &[core_data::SLOT257, core_data::SLOT267], // 1e3
+        &[core_data::SLOT263, core_data::SLOT270], // 1e4
+        &[core_data::SLOT260, core_data::SLOT267], // 1e5
+        &[core_data::SLOT266, core_data::SLOT270], // 1e6
+        &[core_data::SLOT266, core_data::SLOT258], // 1e7
+        &[core_data::SLOT269, core_data::SLOT264], // 1e8
+        &[core_data::SLOT266, core_data::SLOT261], // 1e9
+        &[core_data::SLOT269, core_data::SLOT267], // 1ea
+        &[core_data::SLOT260, core_data::SLOT252], // 1eb
+        &[core_data::SLOT260, core_data::SLOT255], // 1ec
+        &[core_data::SLOT251, core_data::SLOT267, core_data::SLOT268], // 1ed
+        &[core_data::SLOT251, core_data::SLOT258, core_data::SLOT259], // 1ee
+        &[core_data::SLOT254, core_data::SLOT261, core_data::SLOT262], // 1ef
+        &[core_data::SLOT254, core_data::SLOT267, core_data::SLOT268], // 1f0
+        &[core_data::SLOT74, core_data::SLOT237, core_data::SLOT268], // 1f1
+        &[core_data::SLOT74, core_data::SLOT285, core_data::SLOT268], // 1f2
+        &[core_data::SLOT74, core_data::SLOT285, core_data::SLOT271], // 1f3
+        &[core_data::SLOT254, core_data::SLOT255, core_data::SLOT256, core_data::SLOT286], // 1f4
+        &[core_data::SLOT269, core_data::SLOT270, core_data::SLOT271, core_data::SLOT34], // 1f5
+        &[core_data::SLOT266, core_data::SLOT267, core_data::SLOT268, core_data::SLOT287], // 1f6
+        &[core_data::SLOT266, core_data::SLOT267, core_data::SLOT288], // 1f7
+        &[core_data::SLOT257, core_data::SLOT258, core_data::SLOT289], // 1f8
+        &[core_data::SLOT260, core_data::SLOT261, core_data::SLOT289], // 1f9
+        &[core_data::SLOT263, core_data::SLOT264, core_data::SLOT290], // 1fa
+        &[core_data::SLOT266, core_data::SLOT267, core_data::SLOT290], // 1fb
+        &[core_data::SLOT269, core_data::SLOT270, core_data::SLOT291], // 1fc
+        &[core_data::SLOT71, core_data::SLOT239, core_data::SLOT289], // 1fd
+        &[core_data::SLOT72, core_data::SLOT237, core_data::SLOT290], // 1fe
+        &[core_data::SLOT73, core_data::SLOT238, core_data::SLOT291], // 1ff
+        &[core_data::SLOT257, core_data::SLOT258, core_data::SLOT259, core_data::SLOT292], // 200
+        &[core_data::SLOT260, core_data::SLOT261, core_data::SLOT262, core_data::SLOT292], // 201
+        &[core_data::SLOT263, core_data::SLOT264, core_data::SLOT265, core_data::SLOT292], // 202
+        &[core_data::SLOT266, core_data::SLOT267, core_data::SLOT268, core_data::SLOT292], // 203
+        &[core_data::SLOT269, core_data::SLOT270, core_data::SLOT271, core_data::SLOT292], // 204
+        &[core_data::SLOT257, core_data::SLOT258, core_data::SLOT259, core_data::SLOT293], // 205
+        &[core_data::SLOT260, core_data::SLOT261, core_data::SLOT262, core_data::SLOT293], // 206
+        &[core_data::SLOT263, core_data::SLOT264, core_data::SLOT265, core_data::SLOT293], // 207
+        &[core_data::SLOT266, core_data::SLOT267, core_data::SLOT268, core_data::SLOT293], // 208
+        &[core_data::SLOT269, core_data::SLOT270, core_data::SLOT271, core_data::SLOT293], // 209
+        &[core_data::SLOT257, core_data::SLOT258, core_data::SLOT294, core_data::SLOT295], // 20a
+        &[core_data::SLOT260, core_data::SLOT261, core_data::SLOT296, core_data::SLOT295], // 20b
+        &[core_data::SLOT266, core_data::SLOT267, core_data::SLOT297, core_data::SLOT295], // 20c
+        &[core_data::SLOT251, core_data::SLOT298], // 20d
+        &[core_data::SLOT254, core_data::SLOT298], // 20e
+        &[core_data::SLOT257, core_data::SLOT299], // 20f
+        &[core_data::SLOT260, core_data::SLOT299], // 210
+        &[core_data::SLOT263, core_data::SLOT300], // 211
+        &[core_data::SLOT266, core_data::SLOT300], // 212
+        &[core_data::SLOT269, core_data::SLOT301], // 213
+        &[core_data::SLOT251, core_data::SLOT2], // 214
+        &[core_data::SLOT254, core_data::SLOT2], // 215
+        &[core_data::SLOT257, core_data::SLOT2], // 216
+        &[core_data::SLOT260, core_data::SLOT2], // 217
+        &[core_data::SLOT263, core_data::SLOT2], // 218
+        &[core_data::SLOT266, core_data::SLOT2], // 219
+        &[core_data::SLOT269, core_data::SLOT5], // 21a
+        &[core_data::SLOT70, core_data::SLOT298], // 21b
+        &[core_data::SLOT71, core_data::SLOT299], // 21c
+        &[core_data::SLOT72, core_data::SLOT300], // 21d
+        &[core_data::SLOT73, core_data::SLOT301], // 21e
+        &[core_data::SLOT302, core_data::SLOT2], // 21f
+        &[core_data::SLOT303, core_data::SLOT2], // 220
+        &[core_data::SLOT304, core_data::SLOT2], // 221
+        &[core_data::SLOT305, core_data::SLOT5], // 222
+        &[core_data::SLOT302, core_data::SLOT306], // 223
+        &[core_data::SLOT303, core_data::SLOT307], // 224
+        &[core_data::SLOT304, core_data::SLOT308], // 225
+        &[core_data::SLOT305, core_data::SLOT309], // 226
+        &[core_data::SLOT1, core_data::SLOT298], // 227
+        &[core_data::SLOT1, core_data::SLOT299], // 228
+        &[core_data::SLOT4, core_data::SLOT298], // 229
+        &[core_data::SLOT4, core_data::SLOT299], // 22a
+        &[core_data::SLOT4, core_data::SLOT300], // 22b
+        &[core_data::SLOT1, core_data::SLOT300], // 22c
+        &[core_data::SLOT4, core_data::SLOT301], // 22d
+        &[core_data::SLOT251, core_data::SLOT252, core_data::SLOT253, core_data::SLOT310], // 22e
+        &[core_data::SLOT254, core_data::SLOT255, core_data::SLOT256, core_data::SLOT311], // 22f
+        &[core_data::SLOT251, core_data::SLOT312, core_data::SLOT253], // 230
+        &[core_data::SLOT251, core_data::SLOT313, core_data::SLOT253], // 231
+        &[core_data::SLOT251, core_data::SLOT314, core_data::SLOT253], // 232
+        &[core_data::SLOT251, core_data::SLOT315, core_data::SLOT253], // 233
+        &[core_data::SLOT254, core_data::SLOT312, core_data::SLOT256], // 234
+        &[core_data::SLOT254, core_data::SLOT313, core_data::SLOT256], // 235
+        &[core_data::SLOT254, core_data::SLOT314, core_data::SLOT256], // 236
+        &[core_data::SLOT254, core_data::SLOT315, core_data::SLOT256], // 237
+        &[core_data::SLOT254, core_data::SLOT312, core_data::SLOT316], // 238
+        &[core_data::SLOT260, core_data::SLOT317, core_data::SLOT318], // 239
+        &[core_data::SLOT254, core_data::SLOT312, core_data::SLOT319], // 23a
+        &[core_data::SLOT260, core_data::SLOT320, core_data::SLOT316], // 23b
+        &[core_data::SLOT260, core_data::SLOT252, core_data::SLOT253], // 23c
+        &[core_data::SLOT266, core_data::SLOT258, core_data::SLOT259], // 23d
+        &[core_data::SLOT269, core_data::SLOT264, core_data::SLOT265], // 23e
+        &[core_data::SLOT260, core_data::SLOT255, core_data::SLOT256], // 23f
+        &[core_data::SLOT266, core_data::SLOT261, core_data::SLOT262], // 240
+        &[core_data::SLOT269, core_data::SLOT267, core_data::SLOT268], // 241
+        &[core_data::SLOT321, core_data::SLOT275, core_data::SLOT322], // 242
+        &[core_data::SLOT321, core_data::SLOT270, core_data::SLOT271], // 243
+        &[core_data::SLOT72, core_data::SLOT239, core_data::SLOT247], // 244
+        &[core_data::SLOT73, core_data::SLOT237, core_data::SLOT245], // 245
+        &[core_data::SLOT266, core_data::SLOT258, core_data::SLOT289], // 246
+        &[core_data::SLOT269, core_data::SLOT264, core_data::SLOT290], // 247
+        &[core_data::SLOT266, core_data::SLOT261, core_data::SLOT289], // 248
+        &[core_data::SLOT269, core_data::SLOT267, core_data::SLOT290], // 249
+        &[core_data::SLOT72, core_data::SLOT239, core_data::SLOT289], // 24a
+        &[core_data::SLOT73, core_data::SLOT237, core_data::SLOT290], // 24b
+        &[core_data::SLOT263, core_data::SLOT252, core_data::SLOT253], // 24c
+        &[core_data::SLOT266, core_data::SLOT255, core_data::SLOT256], // 24d
+        &[core_data::SLOT263, core_data::SLOT258, core_data::SLOT259], // 24e
+        &[core_data::SLOT257, core_data::SLOT252, core_data::SLOT253], // 24f
+        &[core_data::SLOT263, core_data::SLOT252, core_data::SLOT323], // 250
+        &[core_data::SLOT266, core_data::SLOT255, core_data::SLOT323], // 251
+        &[core_data::SLOT263, core_data::SLOT258, core_data::SLOT324], // 252
+        &[core_data::SLOT266, core_data::SLOT261, core_data::SLOT324], // 253
+        &[core_data::SLOT257, core_data::SLOT252, core_data::SLOT325], // 254
+        &[core_data::SLOT260, core_data::SLOT255, core_data::SLOT325], // 255
+        &[core_data::SLOT263, core_data::SLOT326, core_data::SLOT327], // 256
+        &[core_data::SLOT263, core_data::SLOT326, core_data::SLOT289], // 257
+        &[core_data::SLOT260, core_data::SLOT255, core_data::SLOT328], // 258
+        &[core_data::SLOT266, core_data::SLOT255, core_data::SLOT328], // 259
+        &[core_data::SLOT73, core_data::SLOT270], // 25a
+        &[core_data::SLOT257, core_data::SLOT252], // 25b
+        &[core_data::SLOT263, core_data::SLOT258], // 25c
+        &[core_data::SLOT274, core_data::SLOT264], // 25d
+        &[core_data::SLOT71, core_data::SLOT252], // 25e
+        &[core_data::SLOT71, core_data::SLOT255], // 25f
+        &[core_data::SLOT72, core_data::SLOT258], // 260
+        &[core_data::SLOT72, core_data::SLOT261], // 261
+        &[core_data::SLOT73, core_data::SLOT267], // 262
+        &[core_data::SLOT70, core_data::SLOT252], // 263
+        &[core_data::SLOT70, core_data::SLOT255], // 264
+        &[core_data::SLOT71, core_data::SLOT258], // 265
+        &[core_data::SLOT71, core_data::SLOT261], // 266
+        &[core_data::SLOT72, core_data::SLOT267], // 267
+        &[core_data::SLOT71, core_data::SLOT326], // 268
+        &[core_data::SLOT72, core_data::SLOT264], // 269
+        &[core_data::SLOT251, core_data::SLOT252, core_data::SLOT329], // 26a
+        &[core_data::SLOT254, core_data::SLOT255, core_data::SLOT329], // 26b
+        &[core_data::SLOT251, core_data::SLOT252, core_data::SLOT152], // 26c
+        &[core_data::SLOT254, core_data::SLOT255, core_data::SLOT152], // 26d
+        &[core_data::SLOT257, core_data::SLOT258, core_data::SLOT330], // 26e
+        &[core_data::SLOT260, core_data::SLOT261, core_data::SLOT330], // 26f
+        &[core_data::SLOT263, core_data::SLOT264, core_data::SLOT23], // 270
+        &[core_data::SLOT266, core_data::SLOT267, core_data::SLOT23], // 271
+        &[core_data::SLOT269, core_data::SLOT270, core_data::SLOT24], // 272
+        &[core_data::SLOT73, core_data::SLOT238, core_data::SLOT24], // 273
+        &[core_data::SLOT70, core_data::SLOT272, core_data::SLOT152], // 274
+        &[core_data::SLOT71, core_data::SLOT239, core_data::SLOT330], // 275
+        &[core_data::SLOT72, core_data::SLOT237, core_data::SLOT23], // 276
+        &[core_data::SLOT251, core_data::SLOT261, core_data::SLOT329], // 277
+        &[core_data::SLOT257, core_data::SLOT267, core_data::SLOT282], // 278
+        &[core_data::SLOT263, core_data::SLOT270, core_data::SLOT283], // 279
+        &[core_data::SLOT254, core_data::SLOT261, core_data::SLOT329], // 27a
+        &[core_data::SLOT260, core_data::SLOT267, core_data::SLOT282], // 27b
+        &[core_data::SLOT266, core_data::SLOT270, core_data::SLOT283], // 27c
+        &[core_data::SLOT70, core_data::SLOT239, core_data::SLOT329], // 27d
+        &[core_data::SLOT71, core_data::SLOT237, core_data::SLOT282], // 27e
+        &[core_data::SLOT72, core_data::SLOT238, core_data::SLOT283], // 27f
+        &[core_data::SLOT260, core_data::SLOT252, core_data::SLOT152], // 280
+        &[core_data::SLOT266, core_data::SLOT258, core_data::SLOT330], // 281
+        &[core_data::SLOT269, core_data::SLOT264, core_data::SLOT23], // 282
+        &[core_data::SLOT260, core_data::SLOT255, core_data::SLOT152], // 283
+        &[core_data::SLOT266, core_data::SLOT261, core_data::SLOT330], // 284
+        &[core_data::SLOT269, core_data::SLOT267, core_data::SLOT23], // 285
+        &[core_data::SLOT260, core_data::SLOT252, core_data::SLOT331], // 286
+        &[core_data::SLOT266, core_data::SLOT258, core_data::SLOT332], // 287
+        &[core_data::SLOT269, core_data::SLOT264, core_data::SLOT333], // 288
+        &[core_data::SLOT260, core_data::SLOT255, core_data::SLOT331], // 289
+        &[core_data::SLOT266, core_data::SLOT261, core_data::SLOT332], // 28a
+        &[core_data::SLOT269, core_data::SLOT267, core_data::SLOT333], // 28b
+        &[core_data::SLOT334, core_data::SLOT80], // 28c
+        &[core_data::SLOT335, core_data::SLOT80], // 28d
+        &[core_data::SLOT336, core_data::SLOT80], // 28e
+        &[core_data::SLOT337, core_data::SLOT80], // 28f
+        &[core_data::SLOT338, core_data::SLOT80], // 290
+        &[core_data::SLOT339, core_data::SLOT80], // 291
+        &[core_data::SLOT340, core_data::SLOT80], // 292
+        &[core_data::SLOT341, core_data::SLOT80], // 293
+        &[core_data::SLOT334, core_data::SLOT342], // 294
+        &[core_data::SLOT335, core_data::SLOT343], // 295
+        &[core_data::SLOT336, core_data::SLOT342], // 296
+        &[core_data::SLOT337, core_data::SLOT343], // 297
+        &[core_data::SLOT338, core_data::SLOT342], // 298
+        &[core_data::SLOT339, core_data::SLOT343], // 299
+        &[core_data::SLOT340, core_data::SLOT342], // 29a
+        &[core_data::SLOT341, core_data::SLOT343], // 29b
+        &[core_data::SLOT334, core_data::SLOT344], // 29c
+        &[core_data::SLOT335, core_data::SLOT344], // 29d
+        &[core_data::SLOT336, core_data::SLOT344], // 29e
+        &[core_data::SLOT337, core_data::SLOT344], // 29f
+        &[core_data::SLOT338, core_data::SLOT344], // 2a0
+        &[core_data::SLOT339, core_data::SLOT344], // 2a1
+        &[core_data::SLOT340, core_data::SLOT344], // 2a2
+        &[core_data::SLOT341, core_data::SLOT344], // 2a3
+        &[core_data::SLOT345, core_data::SLOT80], // 2a4
+        &[core_data::SLOT346, core_data::SLOT80], // 2a5
+        &[core_data::SLOT347, core_data::SLOT80], // 2a6
+        &[core_data::SLOT348, core_data::SLOT80], // 2a7
+        &[core_data::SLOT349, core_data::SLOT80], // 2a8
+        &[core_data::SLOT350, core_data::SLOT80], // 2a9
+        &[core_data::SLOT351, core_data::SLOT80], // 2aa
+        &[core_data::SLOT352, core_data::SLOT80], // 2ab
+        &[core_data::SLOT345, core_data::SLOT343], // 2ac
+        &[core_data::SLOT346, core_data::SLOT353], // 2ad
+        &[core_data::SLOT347, core_data::SLOT343], // 2ae
+        &[core_data::SLOT348, core_data::SLOT353], // 2af
+        &[core_data::SLOT349, core_data::SLOT343], // 2b0
+        &[core_data::SLOT350, core_data::SLOT353], // 2b1
+        &[core_data::SLOT351, core_data::SLOT343], // 2b2
+        &[core_data::SLOT352, core_data::SLOT353], // 2b3
+        &[core_data::SLOT345, core_data::SLOT344], // 2b4
+        &[core_data::SLOT346, core_data::SLOT344], // 2b5
+        &[core_data::SLOT347, core_data::SLOT344], // 2b6
+        &[core_data::SLOT348, core_data::SLOT344], // 2b7
+        &[core_data::SLOT349, core_data::SLOT344], // 2b8
+        &[core_data::SLOT350, core_data::SLOT344], // 2b9
+        &[core_data::SLOT351, core_data::SLOT344], // 2ba
+        &[core_data::SLOT352, core_data::SLOT344], // 2bb
+        &[core_data::SLOT354, core_data::SLOT80], // 2bc
+        &[core_data::SLOT355, core_data::SLOT80], // 2bd
+        &[core_data::SLOT356, core_data::SLOT80], // 2be
+        &[core_data::SLOT357, core_data::SLOT80], // 2bf
+        &[core_data::SLOT358, core_data::SLOT80], // 2c0
+        &[core_data::SLOT359, core_data::SLOT80], // 2c1
+        &[core_data::SLOT360, core_data::SLOT80], // 2c2
+        &[core_data::SLOT361, core_data::SLOT80], // 2c3
+        &[core_data::SLOT354, core_data::SLOT362], // 2c4
+        &[core_data::SLOT355, core_data::SLOT363], // 2c5
+        &[core_data::SLOT356, core_data::SLOT362], // 2c6
+        &[core_data::SLOT357, core_data::SLOT363], // 2c7
+        &[core_data::SLOT358, core_data::SLOT362], // 2c8
+        &[core_data::SLOT359, core_data::SLOT363], // 2c9
+        &[core_data::SLOT360, core_data::SLOT362], // 2ca
+        &[core_data::SLOT361, core_data::SLOT363], // 2cb
+        &[core_data::SLOT354, core_data::SLOT344], // 2cc
+        &[core_data::SLOT355, core_data::SLOT344], // 2cd
+        &[core_data::SLOT356, core_data::SLOT344], // 2ce
+        &[core_data::SLOT357, core_data::SLOT344], // 2cf
+        &[core_data::SLOT358, core_data::SLOT344], // 2d0
+        &[core_data::SLOT359, core_data::SLOT344], // 2d1
+        &[core_data::SLOT360, core_data::SLOT344], // 2d2
+        &[core_data::SLOT361, core_data::SLOT344], // 2d3
+        &[core_data::SLOT364, core_data::SLOT80], // 2d4
+        &[core_data::SLOT365, core_data::SLOT80], // 2d5
+        &[core_data::SLOT366, core_data::SLOT80], // 2d6
+        &[core_data::SLOT367, core_data::SLOT80], // 2d7
+        &[core_data::SLOT368, core_data::SLOT80], // 2d8
+        &[core_data::SLOT369, core_data::SLOT80], // 2d9
+        &[core_data::SLOT370, core_data::SLOT80], // 2da
+        &[core_data::SLOT371, core_data::SLOT80], // 2db
+        &[core_data::SLOT364, core_data::SLOT353], // 2dc
+        &[core_data::SLOT365, core_data::SLOT372], // 2dd
+        &[core_data::SLOT366, core_data::SLOT353], // 2de
+        &[core_data::SLOT367, core_data::SLOT372], // 2df
+        &[core_data::SLOT368, core_data::SLOT353], // 2e0
+        &[core_data::SLOT369, core_data::SLOT372], // 2e1
+        &[core_data::SLOT370, core_data::SLOT353], // 2e2
+        &[core_data::SLOT371, core_data::SLOT372], // 2e3
+        &[core_data::SLOT364, core_data::SLOT344], // 2e4
+        &[core_data::SLOT365, core_data::SLOT344], // 2e5
+        &[core_data::SLOT366, core_data::SLOT344], // 2e6
+        &[core_data::SLOT367, core_data::SLOT344], // 2e7
+        &[core_data::SLOT368, core_data::SLOT344], // 2e8
+        &[core_data::SLOT369, core_data::SLOT344], // 2e9
+        &[core_data::SLOT370, core_data::SLOT344], // 2ea
+        &[core_data::SLOT371, core_data::SLOT344], // 2eb
+        &[core_data::SLOT334, core_data::SLOT373], // 2ec
+        &[core_data::SLOT335, core_data::SLOT373], // 2ed
+        &[core_data::SLOT336, core_data::SLOT374], // 2ee
+        &[core_data::SLOT337, core_data::SLOT374], // 2ef
+        &[core_data::SLOT338, core_data::SLOT375], // 2f0
+        &[core_data::SLOT339, core_data::SLOT375], // 2f1
+        &[core_data::SLOT341, core_data::SLOT342], // 2f2
+        &[core_data::SLOT345, core_data::SLOT374], // 2f3
+        &[core_data::SLOT346, core_data::SLOT374], // 2f4
+        &[core_data::SLOT347, core_data::SLOT375], // 2f5
+        &[core_data::SLOT348, core_data::SLOT375], // 2f6
+        &[core_data::SLOT349, core_data::SLOT342], // 2f7
+        &[core_data::SLOT350, core_data::SLOT342], // 2f8
+        &[core_data::SLOT352, core_data::SLOT343], // 2f9
+        &[core_data::SLOT354, core_data::SLOT376], // 2fa
+        &[core_data::SLOT355, core_data::SLOT376], // 2fb
+        &[core_data::SLOT356, core_data::SLOT377], // 2fc
+        &[core_data::SLOT357, core_data::SLOT377], // 2fd
+        &[core_data::SLOT358, core_data::SLOT378], // 2fe
+        &[core_data::SLOT359, core_data::SLOT378], // 2ff
+        &[core_data::SLOT361, core_data::SLOT362], // 300
+        &[core_data::SLOT364, core_data::SLOT375], // 301
+        &[core_data::SLOT365, core_data::SLOT375], // 302
+        &[core_data::SLOT366, core_data::SLOT342], // 303
+        &[core_data::SLOT367, core_data::SLOT342], // 304
+        &[core_data::SLOT368, core_data::SLOT343], // 305
+        &[core_data::SLOT369, core_data::SLOT343], // 306
+        &[core_data::SLOT371, core_data::SLOT353], // 307
+        &[core_data::SLOT379, core_data::SLOT80], // 308
+        &[core_data::SLOT380, core_data::SLOT80], // 309
+        &[core_data::SLOT381, core_data::SLOT80], // 30a
+        &[core_data::SLOT382, core_data::SLOT80], // 30b
+        &[core_data::SLOT379, core_data::SLOT373], // 30c
+        &[core_data::SLOT380, core_data::SLOT374], // 30d
+        &[core_data::SLOT381, core_data::SLOT375], // 30e
+        &[core_data::SLOT382, core_data::SLOT342], // 30f
+        &[core_data::SLOT379, core_data::SLOT344], // 310
+        &[core_data::SLOT380, core_data::SLOT344], // 311
+        &[core_data::SLOT381, core_data::SLOT344], // 312
+        &[core_data::SLOT382, core_data::SLOT344], // 313
+        &[core_data::SLOT383, core_data::SLOT80], // 314
+        &[core_data::SLOT384, core_data::SLOT80], // 315
+        &[core_data::SLOT385, core_data::SLOT80], // 316
+        &[core_data::SLOT386, core_data::SLOT80], // 317
+        &[core_data::SLOT383, core_data::SLOT374], // 318
+        &[core_data::SLOT384, core_data::SLOT375], // 319
+        &[core_data::SLOT385, core_data::SLOT342], // 31a
+        &[core_data::SLOT386, core_data::SLOT343], // 31b
+        &[core_data::SLOT383, core_data::SLOT344], // 31c
+        &[core_data::SLOT384, core_data::SLOT344], // 31d
+        &[core_data::SLOT385, core_data::SLOT344], // 31e
+        &[core_data::SLOT386, core_data::SLOT344], // 31f
+        &[core_data::SLOT387, core_data::SLOT80], // 320
+        &[core_data::SLOT388, core_data::SLOT80], // 321
+        &[core_data::SLOT389, core_data::SLOT80], // 322
+        &[core_data::SLOT390, core_data::SLOT80], // 323
+        &[core_data::SLOT387, core_data::SLOT376], // 324
+        &[core_data::SLOT388, core_data::SLOT377], // 325
+        &[core_data::SLOT389, core_data::SLOT378], // 326
+        &[core_data::SLOT390, core_data::SLOT362], // 327
+        &[core_data::SLOT387, core_data::SLOT344], // 328
+        &[core_data::SLOT388, core_data::SLOT344], // 329
+        &[core_data::SLOT389, core_data::SLOT344], // 32a
+        &[core_data::SLOT390, core_data::SLOT344], // 32b
+        &[core_data::SLOT391, core_data::SLOT80], // 32c
+        &[core_data::SLOT392, core_data::SLOT80], // 32d
+        &[core_data::SLOT393, core_data::SLOT80], // 32e
+        &[core_data::SLOT394, core_data::SLOT80], // 32f
+        &[core_data::SLOT391, core_data::SLOT375], // 330
+        &[core_data::SLOT392, core_data::SLOT342], // 331
+        &[core_data::SLOT393, core_data::SLOT343], // 332
+        &[core_data::SLOT394, core_data::SLOT353], // 333
+        &[core_data::SLOT391, core_data::SLOT344], // 334
+        &[core_data::SLOT392, core_data::SLOT344], // 335
+        &[core_data::SLOT393, core_data::SLOT344], // 336
+        &[core_data::SLOT394, core_data::SLOT344], // 337
+        &[core_data::SLOT260, core_data::SLOT261, core_data::SLOT253], // 338
+        &[core_data::SLOT266, core_data::SLOT267, core_data::SLOT259], // 339
+        &[core_data::SLOT269, core_data::SLOT270, core_data::SLOT265], // 33a
+        &[core_data::SLOT260, core_data::SLOT261, core_data::SLOT256], // 33b
+        &[core_data::SLOT266, core_data::SLOT267, core_data::SLOT262], // 33c
+        &[core_data::SLOT269, core_data::SLOT270, core_data::SLOT268], // 33d
+        &[core_data::SLOT251, core_data::SLOT261, core_data::SLOT262], // 33e
+        &[core_data::SLOT257, core_data::SLOT267, core_data::SLOT268], // 33f
+        &[core_data::SLOT263, core_data::SLOT270, core_data::SLOT271], // 340
+        &[core_data::SLOT260, core_data::SLOT267, core_data::SLOT268], // 341
+        &[core_data::SLOT266, core_data::SLOT270, core_data::SLOT271], // 342
+        &[core_data::SLOT251, core_data::SLOT261], // 343
+        &[core_data::SLOT254, core_data::SLOT261], // 344
+        &[core_data::SLOT70, core_data::SLOT239], // 345
+        &[core_data::SLOT6, core_data::SLOT4, core_data::SLOT80], // 346
+        &[core_data::SLOT395, core_data::SLOT396, core_data::SLOT397, core_data::SLOT398, core_data::SLOT80], // 347
+        &[core_data::SLOT399, core_data::SLOT400, core_data::SLOT401, core_data::SLOT402, core_data::SLOT80], // 348
+        &[core_data::SLOT3, core_data::SLOT80], // 349
+        &[core_data::SLOT6, core_data::SLOT80], // 34a
+        &[core_data::SLOT403, core_data::SLOT404, core_data::SLOT80], // 34b
+        &[core_data::SLOT247, core_data::SLOT71, core_data::SLOT80], // 34c
+        &[core_data::SLOT245, core_data::SLOT72, core_data::SLOT80], // 34d
+        &[core_data::SLOT246, core_data::SLOT73, core_data::SLOT80], // 34e
+        &[core_data::SLOT247, core_data::SLOT80], // 34f
+        &[core_data::SLOT245, core_data::SLOT80], // 350
+        &[core_data::SLOT246, core_data::SLOT80], // 351
+        &[core_data::SLOT1, core_data::SLOT3, core_data::SLOT405], // 352
+        &[core_data::SLOT4, core_data::SLOT6, core_data::SLOT405], // 353
+        &[core_data::SLOT3, core_data::SLOT1, core_data::SLOT405], // 354
+        &[core_data::SLOT6, core_data::SLOT4, core_data::SLOT405], // 355
+        &[core_data::SLOT1, core_data::SLOT406, core_data::SLOT405], // 356
+        &[core_data::SLOT4, core_data::SLOT406, core_data::SLOT405], // 357
+        &[core_data::SLOT1, core_data::SLOT407, core_data::SLOT405], // 358
+        &[core_data::SLOT4, core_data::SLOT407, core_data::SLOT405], // 359
+        &[core_data::SLOT1, core_data::SLOT408, core_data::SLOT405], // 35a
+        &[core_data::SLOT4, core_data::SLOT408, core_data::SLOT405], // 35b
+        &[core_data::SLOT409, core_data::SLOT4], // 35c
+        &[core_data::SLOT410], // 35d
+        &[core_data::SLOT411, core_data::SLOT4], // 35e
+        &[core_data::SLOT1, core_data::SLOT2, core_data::SLOT6], // 35f
+        &[core_data::SLOT1, core_data::SLOT2, core_data::SLOT412], // 360
+        &[core_data::SLOT4, core_data::SLOT5, core_data::SLOT412], // 361
+        &[core_data::SLOT1, core_data::SLOT2, core_data::SLOT413], // 362
+        &[core_data::SLOT4, core_data::SLOT5, core_data::SLOT413], // 363
+        &[core_data::SLOT9, core_data::SLOT10, core_data::SLOT414], // 364
+        &[core_data::SLOT5, core_data::SLOT406, core_data::SLOT43], // 365
+        &[core_data::SLOT2], // 366
+        &[core_data::SLOT415], // 367
+        &[core_data::SLOT416, core_data::SLOT4], // 368
+        &[core_data::SLOT4, core_data::SLOT417], // 369
+        &[core_data::SLOT418], // 36a
+        &[core_data::SLOT419, core_data::SLOT420, core_data::SLOT421], // 36b
+        &[core_data::SLOT419, core_data::SLOT421, core_data::SLOT6], // 36c
+        &[core_data::SLOT419, core_data::SLOT421], // 36d
+        &[core_data::SLOT422, core_data::SLOT80], // 36e
+        &[core_data::SLOT6, core_data::SLOT422, core_data::SLOT80], // 36f
+        &[core_data::SLOT9, core_data::SLOT10, core_data::SLOT423, core_data::SLOT424], // 370
+        &[core_data::SLOT4, core_data::SLOT10, core_data::SLOT425], // 371
+        &[core_data::SLOT10, core_data::SLOT425], // 372
+        &[core_data::SLOT4, core_data::SLOT426], // 373
+        &[core_data::SLOT9, core_data::SLOT426], // 374
+        &[core_data::SLOT9, core_data::SLOT427], // 375
+        &[core_data::SLOT9, core_data::SLOT428], // 376
+        &[core_data::SLOT4, core_data::SLOT22, core_data::SLOT104], // 377
+        &[core_data::SLOT4, core_data::SLOT22, core_data::SLOT106], // 378
+        &[core_data::SLOT4, core_data::SLOT22, core_data::SLOT105], // 379
+        &[core_data::SLOT1, core_data::SLOT375], // 37a
+        &[core_data::SLOT4, core_data::SLOT342], // 37b
+        &[core_data::SLOT1, core_data::SLOT3, core_data::SLOT80], // 37c
+        &[core_data::SLOT4, core_data::SLOT6, core_data::SLOT80], // 37d
+        &[core_data::SLOT1, core_data::SLOT3, core_data::SLOT342], // 37e
+        &[core_data::SLOT4, core_data::SLOT6, core_data::SLOT343], // 37f
+        &[core_data::SLOT1, core_data::SLOT3, core_data::SLOT94], // 380
+        &[core_data::SLOT4, core_data::SLOT6, core_data::SLOT429], // 381
+        &[core_data::SLOT4, core_data::SLOT51], // 382
+        &[core_data::SLOT4, core_data::SLOT5, core_data::SLOT430], // 383
+        &[core_data::SLOT4, core_data::SLOT51, core_data::SLOT430], // 384
+        &[core_data::SLOT431], // 385
+        &[core_data::SLOT432], // 386
+        &[core_data::SLOT432, core_data::SLOT4], // 387
+        &[core_data::SLOT433, core_data::SLOT4], // 388
+        &[core_data::SLOT51, core_data::SLOT430], // 389
+        &[core_data::SLOT434], // 38a
+        &[core_data::SLOT4, core_data::SLOT10], // 38b
+        &[core_data::SLOT4, core_data::SLOT5, core_data::SLOT425], // 38c
+        &[core_data::SLOT5, core_data::SLOT9], // 38d
+        &[core_data::SLOT4, core_data::SLOT435], // 38e
+        &[core_data::SLOT4, core_data::SLOT436], // 38f
+        &[core_data::SLOT4, core_data::SLOT437], // 390
+        &[core_data::SLOT438], // 391
+        &[core_data::SLOT403], // 392
+        &[core_data::SLOT439], // 393
+        &[core_data::SLOT152, core_data::SLOT153, core_data::SLOT154, core_data::SLOT155, core_data::SLOT401, core_data::SLOT402], // 394
+        &[core_data::SLOT152, core_data::SLOT153, core_data::SLOT154, core_data::SLOT155, core_data::SLOT440, core_data::SLOT440], // 395
+        &[core_data::SLOT401, core_data::SLOT402, core_data::SLOT200], // 396
+        &[core_data::SLOT401, core_data::SLOT402, core_data::SLOT201], // 397
+        &[core_data::SLOT401, core_data::SLOT402, core_data::SLOT202], // 398
+        &[core_data::SLOT401, core_data::SLOT402, core_data::SLOT203], // 399
+        &[core_data::SLOT401, core_data::SLOT402, core_data::SLOT204], // 39a
+        &[core_data::SLOT401, core_data::SLOT402, core_data::SLOT205], // 39b
+        &[core_data::SLOT401, core_data::SLOT402, core_data::SLOT206], // 39c
+        &[core_data::SLOT401, core_data::SLOT402, core_data::SLOT207], // 39d
+        &[core_data::SLOT401, core_data::SLOT402, core_data::SLOT208], // 39e
+        &[core_data::SLOT401, core_data::SLOT402, core_data::SLOT209], // 39f
+        &[core_data::SLOT401, core_data::SLOT402, core_data::SLOT210], // 3a0
+        &[core_data::SLOT401, core_data::SLOT402, core_data::SLOT211], // 3a1
+        &[core_data::SLOT401, core_data::SLOT402, core_data::SLOT212], // 3a2
+        &[core_data::SLOT401, core_data::SLOT402, core_data::SLOT213], // 3a3
+        &[core_data::SLOT401, core_data::SLOT402, core_data::SLOT214], // 3a4
+        &[core_data::SLOT401, core_data::SLOT402, core_data::SLOT215], // 3a5
+        &[core_data::SLOT401, core_data::SLOT402, core_data::SLOT216], // 3a6
+        &[core_data::SLOT401, core_data::SLOT402, core_data::SLOT217], // 3a7
+        &[core_data::SLOT401, core_data::SLOT402, core_data::SLOT218], // 3a8
+        &[core_data::SLOT401, core_data::SLOT402, core_data::SLOT219], // 3a9
+        &[core_data::SLOT401, core_data::SLOT402, core_data::SLOT220], // 3aa
+        &[core_data::SLOT401, core_data::SLOT402, core_data::SLOT221], // 3ab
+        &[core_data::SLOT401, core_data::SLOT402, core_data::SLOT222], // 3ac
+        &[core_data::SLOT401, core_data::SLOT402, core_data::SLOT223], // 3ad
+        &[core_data::SLOT401, core_data::SLOT402, core_data::SLOT224], // 3ae
+        &[core_data::SLOT401, core_data::SLOT402, core_data::SLOT225], // 3af
+        &[core_data::SLOT401, core_data::SLOT402, core_data::SLOT226], // 3b0
+        &[core_data::SLOT401, core_data::SLOT402, core_data::SLOT227], // 3b1
+        &[core_data::SLOT401, core_data::SLOT402, core_data::SLOT228], // 3b2
+        &[core_data::SLOT401, core_data::SLOT402, core_data::SLOT229], // 3b3
+        &[core_data::SLOT401, core_data::SLOT402, core_data::SLOT230], // 3b4
+        &[core_data::SLOT401, core_data::SLOT402, core_data::SLOT231], // 3b5
+        &[core_data::SLOT401, core_data::SLOT402, core_data::SLOT232], // 3b6
+        &[core_data::SLOT401, core_data::SLOT402, core_data::SLOT233], // 3b7
+        &[core_data::SLOT401, core_data::SLOT402, core_data::SLOT234], // 3b8
+        &[core_data::SLOT401, core_data::SLOT402, core_data::SLOT235], // 3b9
+        &[core_data::SLOT401, core_data::SLOT402, core_data::SLOT236], // 3ba
+        &[core_data::SLOT166, core_data::SLOT401, core_data::SLOT402], // 3bb
+        &[core_data::SLOT167, core_data::SLOT401, core_data::SLOT402], // 3bc
+        &[core_data::SLOT168, core_data::SLOT401, core_data::SLOT402], // 3bd
+        &[core_data::SLOT169, core_data::SLOT401, core_data::SLOT402], // 3be
+        &[core_data::SLOT170, core_data::SLOT401, core_data::SLOT402], // 3bf
+        &[core_data::SLOT171, core_data::SLOT401, core_data::SLOT402], // 3c0
+        &[core_data::SLOT172, core_data::SLOT401, core_data::SLOT402], // 3c1
+        &[core_data::SLOT173, core_data::SLOT401, core_data::SLOT402], // 3c2
+        &[core_data::SLOT174, core_data::SLOT401, core_data::SLOT402], // 3c3
+        &[core_data::SLOT175, core_data::SLOT401, core_data::SLOT402], // 3c4
+        &[core_data::SLOT176, core_data::SLOT401, core_data::SLOT402], // 3c5
+        &[core_data::SLOT177, core_data::SLOT401, core_data::SLOT402], // 3c6
+        &[core_data::SLOT178, core_data::SLOT401, core_data::SLOT402], // 3c7
+        &[core_data::SLOT179, core_data::SLOT401, core_data::SLOT402], // 3c8
+        &[core_data::SLOT180, core_data::SLOT401, core_data::SLOT402], // 3c9
+        &[core_data::SLOT181, core_data::SLOT401, core_data::SLOT402], // 3ca
+        &[core_data::SLOT182, core_data::SLOT401, core_data::SLOT402], // 3cb
+        &[core_data::SLOT183, core_data::SLOT401, core_data::SLOT402], // 3cc
+        &[core_data::SLOT184, core_data::SLOT401, core_data::SLOT402], // 3cd
+        &[core_data::SLOT185, core_data::SLOT401, core_data::SLOT402], // 3ce
+        &[core_data::SLOT186, core_data::SLOT401, core_data::SLOT402], // 3cf
+        &[core_data::SLOT187, core_data::SLOT401, core_data::SLOT402], // 3d0
+        &[core_data::SLOT188, core_data::SLOT401, core_data::SLOT402], // 3d1
+        &[core_data::SLOT189, core_data::SLOT401, core_data::SLOT402], // 3d2
+        &[core_data::SLOT190, core_data::SLOT401, core_data::SLOT402], // 3d3
+        &[core_data::SLOT191, core_data::SLOT401, core_data::SLOT402], // 3d4
+        &[core_data::SLOT192, core_data::SLOT401, core_data::SLOT402], // 3d5
+        &[core_data::SLOT193, core_data::SLOT401, core_data::SLOT402], // 3d6
+        &[core_data::SLOT194, core_data::SLOT401, core_data::SLOT402], // 3d7
+        &[core_data::SLOT195, core_data::SLOT401, core_data::SLOT402], // 3d8
+        &[core_data::SLOT196, core_data::SLOT401, core_data::SLOT402], // 3d9
+        &[core_data::SLOT197, core_data::SLOT401, core_data::SLOT402], // 3da
+        &[core_data::SLOT198, core_data::SLOT401, core_data::SLOT402], // 3db
+        &[core_data::SLOT199, core_data::SLOT401, core_data::SLOT402], // 3dc
+        &[core_data::SLOT441, core_data::SLOT401, core_data::SLOT402], // 3dd
+        &[core_data::SLOT441, core_data::SLOT440, core_data::SLOT440], // 3de
+        &[core_data::SLOT143, core_data::SLOT401, core_data::SLOT402], // 3df
+        &[core_data::SLOT143, core_data::SLOT440, core_data::SLOT440], // 3e0
+        &[core_data::SLOT145, core_data::SLOT401, core_data::SLOT402], // 3e1
+        &[core_data::SLOT145, core_data::SLOT440, core_data::SLOT440], // 3e2
+        &[core_data::SLOT146, core_data::SLOT401, core_data::SLOT402], // 3e3
+        &[core_data::SLOT146, core_data::SLOT440, core_data::SLOT440], // 3e4
+        &[core_data::SLOT149, core_data::SLOT401, core_data::SLOT402], // 3e5
+        &[core_data::SLOT149, core_data::SLOT440, core_data::SLOT440], // 3e6
+        &[core_data::SLOT151, core_data::SLOT401, core_data::SLOT402], // 3e7
+        &[core_data::SLOT151, core_data::SLOT440, core_data::SLOT440], // 3e8
+    ],
+    needs: &[
+        Requirement(&[]), // 0
+        Requirement(&[&[Feature::Fp]]), // 1
+        Requirement(&[&[Feature::Lrcpc3]]), // 2
+        Requirement(&[&[Feature::Xs]]), // 3
+        Requirement(&[&[Feature::Dpb]]), // 4
+        Requirement(&[&[Feature::Dpb2]]), // 5
+        Requirement(&[&[Feature::Mec]]), // 6
+        Requirement(&[&[Feature::Mte]]), // 7
+        Requirement(&[&[Feature::Mte, Feature::Occmo]]), // 8
+        Requirement(&[&[Feature::Mte, Feature::Pops]]), // 9
+        Requirement(&[&[Feature::Mtetc]]), // a
+        Requirement(&[&[Feature::Occmo]]), // b
+        Requirement(&[&[Feature::Pops]]), // c
+        Requirement(&[&[Feature::Rme]]), // d
+        Requirement(&[&[Feature::Pan2]]), // e
+        Requirement(&[&[Feature::TlbiOs]]), // f
+        Requirement(&[&[Feature::Tlbiw]]), // 10
+        Requirement(&[&[Feature::Rme, Feature::Xs]]), // 11
+        Requirement(&[&[Feature::TlbiOs, Feature::Xs]]), // 12
+        Requirement(&[&[Feature::Tlbiw, Feature::Xs]]), // 13
+        Requirement(&[&[Feature::Tlbid]]), // 14
+        Requirement(&[&[Feature::TlbiOs, Feature::Tlbid]]), // 15
+        Requirement(&[&[Feature::TlbiRange]]), // 16
+        Requirement(&[&[Feature::Tlbiw, Feature::Tlbid]]), // 17
+        Requirement(&[&[Feature::Xs, Feature::Tlbid]]), // 18
+        Requirement(&[&[Feature::TlbiOs, Feature::Xs, Feature::Tlbid]]), // 19
+        Requirement(&[&[Feature::TlbiRange, Feature::Xs]]), // 1a
+        Requirement(&[&[Feature::Tlbiw, Feature::Xs, Feature::Tlbid]]), // 1b
+        Requirement(&[&[Feature::Uao]]), // 1c
+        Requirement(&[&[Feature::Pan]]), // 1d
+        Requirement(&[&[Feature::Ssbs2]]), // 1e
+        Requirement(&[&[Feature::Dit]]), // 1f
+        Requirement(&[&[Feature::Nmi]]), // 20
+        Requirement(&[&[Feature::Sme]]), // 21
+        Requirement(&[&[Feature::Amuv1]]), // 22
+        Requirement(&[&[Feature::Amuv1p1]]), // 23
+        Requirement(&[&[Feature::Brbe]]), // 24
+        Requirement(&[&[Feature::Csv2_2]]), // 25
+        Requirement(&[&[Feature::Ecv]]), // 26
+        Requirement(&[&[Feature::Ete]]), // 27
+        Requirement(&[&[Feature::Fgt]]), // 28
+        Requirement(&[&[Feature::Hcx]]), // 29
+        Requirement(&[&[Feature::Ite]]), // 2a
+        Requirement(&[&[Feature::Lor]]), // 2b
+        Requirement(&[&[Feature::Ls64Accdata]]), // 2c
+        Requirement(&[&[Feature::Mpam, Feature::Sme]]), // 2d
+        Requirement(&[&[Feature::Nv2]]), // 2e
+        Requirement(&[&[Feature::PAuth]]), // 2f
+        Requirement(&[&[Feature::Ras]]), // 30
+        Requirement(&[&[Feature::Sel2]]), // 31
+        Requirement(&[&[Feature::Spe]]), // 32
+        Requirement(&[&[Feature::Spev1p2]]), // 33
+        Requirement(&[&[Feature::Sve]]), // 34
+        Requirement(&[&[Feature::The]]), // 35
+        Requirement(&[&[Feature::Trbe]]), // 36
+        Requirement(&[&[Feature::Trf]]), // 37
+        Requirement(&[&[Feature::Vhe]]), // 38
+        Requirement(&[&[Feature::Ccidx]]), // 39
+        Requirement(&[&[Feature::Rasv2]]), // 3a
+        Requirement(&[&[Feature::Rng]]), // 3b
+        Requirement(&[&[Feature::Fp, Feature::Fp16]]), // 3c
+        Requirement(&[&[Feature::Fp16]]), // 3d
+        Requirement(&[&[Feature::AdvSimd]]), // 3e
+        Requirement(&[&[Feature::AdvSimd, Feature::Fp16]]), // 3f
+        Requirement(&[&[Feature::AdvSimd, Feature::Frintts]]), // 40
+        Requirement(&[&[Feature::Fprcvt, Feature::AdvSimd]]), // 41
+        Requirement(&[&[Feature::Bf16]]), // 42
+        Requirement(&[&[Feature::Fp8]]), // 43
+        Requirement(&[&[Feature::Aes]]), // 44
+        Requirement(&[&[Feature::Sha1]]), // 45
+        Requirement(&[&[Feature::Sha256]]), // 46
+        Requirement(&[&[Feature::Sha512]]), // 47
+        Requirement(&[&[Feature::Sha3]]), // 48
+        Requirement(&[&[Feature::Sm3]]), // 49
+        Requirement(&[&[Feature::Sm4]]), // 4a
+        Requirement(&[&[Feature::Faminmax]]), // 4b
+        Requirement(&[&[Feature::Fcma, Feature::Fp16]]), // 4c
+        Requirement(&[&[Feature::Fcma]]), // 4d
+        Requirement(&[&[Feature::Lut]]), // 4e
+        Requirement(&[&[Feature::Rdm]]), // 4f
+        Requirement(&[&[Feature::AdvSimd, Feature::Pmull]]), // 50
+        Requirement(&[&[Feature::DotProd]]), // 51
+        Requirement(&[&[Feature::I8mm]]), // 52
+        Requirement(&[&[Feature::Fp8Dot4]]), // 53
+        Requirement(&[&[Feature::F16F32Dot]]), // 54
+        Requirement(&[&[Feature::Fp8Dot2]]), // 55
+        Requirement(&[&[Feature::F16F32Mm]]), // 56
+        Requirement(&[&[Feature::F16Mm]]), // 57
+        Requirement(&[&[Feature::F8F16Mm]]), // 58
+        Requirement(&[&[Feature::F8F32Mm]]), // 59
+        Requirement(&[&[Feature::Fhm]]), // 5a
+        Requirement(&[&[Feature::Fp8Fma]]), // 5b
+        Requirement(&[&[Feature::AdvSimd, Feature::Lrcpc3]]), // 5c
+        Requirement(&[&[Feature::Lse]]), // 5d
+        Requirement(&[&[Feature::Lse128]]), // 5e
+        Requirement(&[&[Feature::Lsfe]]), // 5f
+        Requirement(&[&[Feature::Hbc]]), // 60
+        Requirement(&[&[Feature::Cmpbr]]), // 61
+        Requirement(&[&[Feature::Specres]]), // 62
+        Requirement(&[&[Feature::Specres2]]), // 63
+        Requirement(&[&[Feature::Mpamv2]]), // 64
+        Requirement(&[&[Feature::Jscvt]]), // 65
+        Requirement(&[&[Feature::Frintts]]), // 66
+        Requirement(&[&[Feature::Gcs]]), // 67
+        Requirement(&[&[Feature::Crc32]]), // 68
+        Requirement(&[&[Feature::Cssc]]), // 69
+        Requirement(&[&[Feature::Cpa]]), // 6a
+        Requirement(&[&[Feature::FlagM]]), // 6b
+        Requirement(&[&[Feature::FlagM2]]), // 6c
+        Requirement(&[&[Feature::Gcie]]), // 6d
+        Requirement(&[&[Feature::Mops]]), // 6e
+        Requirement(&[&[Feature::Mops, Feature::Mte]]), // 6f
+        Requirement(&[&[Feature::MopsGo]]), // 70
+        Requirement(&[&[Feature::Ls64]]), // 71
+        Requirement(&[&[Feature::Ls64V]]), // 72
+        Requirement(&[&[Feature::Mte2]]), // 73
+        Requirement(&[&[Feature::Lrcpc]]), // 74
+        Requirement(&[&[Feature::Lrcpc2]]), // 75
+        Requirement(&[&[Feature::Lrcpc3, Feature::AdvSimd]]), // 76
+        Requirement(&[&[Feature::Lscp]]), // 77
+        Requirement(&[&[Feature::S1poe2]]), // 78
+        Requirement(&[&[Feature::S1poe2, Feature::Tlbid]]), // 79
+        Requirement(&[&[Feature::Tev]]), // 7a
+        Requirement(&[&[Feature::PAuthLr]]), // 7b
+        Requirement(&[&[Feature::Sb]]), // 7c
+        Requirement(&[&[Feature::Wfxt]]), // 7d
+        Requirement(&[&[Feature::Sysinstr128]]), // 7e
+        Requirement(&[&[Feature::Sysreg128]]), // 7f
+        Requirement(&[&[Feature::Amuv1, Feature::Sysreg128]]), // 80
+        Requirement(&[&[Feature::Amuv1p1, Feature::Sysreg128]]), // 81
+        Requirement(&[&[Feature::Brbe, Feature::Sysreg128]]), // 82
+        Requirement(&[&[Feature::Ccidx, Feature::Sysreg128]]), // 83
+        Requirement(&[&[Feature::Csv2_2, Feature::Sysreg128]]), // 84
+        Requirement(&[&[Feature::Dit, Feature::Sysreg128]]), // 85
+        Requirement(&[&[Feature::Ecv, Feature::Sysreg128]]), // 86
+        Requirement(&[&[Feature::Ete, Feature::Sysreg128]]), // 87
+        Requirement(&[&[Feature::Fgt, Feature::Sysreg128]]), // 88
+        Requirement(&[&[Feature::Fp, Feature::Sysreg128]]), // 89
+        Requirement(&[&[Feature::Hcx, Feature::Sysreg128]]), // 8a
+        Requirement(&[&[Feature::Ite, Feature::Sysreg128]]), // 8b
+        Requirement(&[&[Feature::Lor, Feature::Sysreg128]]), // 8c
+        Requirement(&[&[Feature::Ls64Accdata, Feature::Sysreg128]]), // 8d
+        Requirement(&[&[Feature::Mec, Feature::Sysreg128]]), // 8e
+        Requirement(&[&[Feature::Mpam, Feature::Sme, Feature::Sysreg128]]), // 8f
+        Requirement(&[&[Feature::Mte, Feature::Sysreg128]]), // 90
+        Requirement(&[&[Feature::Nmi, Feature::Sysreg128]]), // 91
+        Requirement(&[&[Feature::Nv2, Feature::Sysreg128]]), // 92
+        Requirement(&[&[Feature::PAuth, Feature::Sysreg128]]), // 93
+        Requirement(&[&[Feature::Pan, Feature::Sysreg128]]), // 94
+        Requirement(&[&[Feature::Ras, Feature::Sysreg128]]), // 95
+        Requirement(&[&[Feature::Rasv2, Feature::Sysreg128]]), // 96
+        Requirement(&[&[Feature::Rme, Feature::Sysreg128]]), // 97
+        Requirement(&[&[Feature::Rng, Feature::Sysreg128]]), // 98
+        Requirement(&[&[Feature::Sel2, Feature::Sysreg128]]), // 99
+        Requirement(&[&[Feature::Sme, Feature::Sysreg128]]), // 9a
+        Requirement(&[&[Feature::Spe, Feature::Sysreg128]]), // 9b
+        Requirement(&[&[Feature::Spev1p2, Feature::Sysreg128]]), // 9c
+        Requirement(&[&[Feature::Ssbs2, Feature::Sysreg128]]), // 9d
+        Requirement(&[&[Feature::Sve, Feature::Sysreg128]]), // 9e
+        Requirement(&[&[Feature::The, Feature::Sysreg128]]), // 9f
+        Requirement(&[&[Feature::Trbe, Feature::Sysreg128]]), // a0
+        Requirement(&[&[Feature::Trf, Feature::Sysreg128]]), // a1
+        Requirement(&[&[Feature::Uao, Feature::Sysreg128]]), // a2
+        Requirement(&[&[Feature::Vhe, Feature::Sysreg128]]), // a3
+        Requirement(&[&[Feature::D128]]), // a4
+        Requirement(&[&[Feature::TlbiOs, Feature::D128]]), // a5
+        Requirement(&[&[Feature::TlbiRange, Feature::D128]]), // a6
+        Requirement(&[&[Feature::Xs, Feature::D128]]), // a7
+        Requirement(&[&[Feature::TlbiOs, Feature::Xs, Feature::D128]]), // a8
+        Requirement(&[&[Feature::TlbiRange, Feature::Xs, Feature::D128]]), // a9
+        Requirement(&[&[Feature::The, Feature::D128]]), // aa
+        Requirement(&[&[Feature::Lsui]]), // ab
+        Requirement(&[&[Feature::Lsui, Feature::AdvSimd]]), // ac
+    ],
+    rules: &[
+        &[], // 0
+        &[Rule::Copy(16, 5, 5)], // 1
+        &[Rule::DistinctFromBase(0, 5)], // 2
+        &[Rule::Distinct(0, 10)], // 3
+        &[Rule::Distinct(16, 0), Rule::DistinctFromBase(16, 5)], // 4
+        &[Rule::Distinct(16, 0), Rule::Distinct(16, 10), Rule::DistinctFromBase(16, 5)], // 5
+        &[Rule::Distinct(0, 10), Rule::DistinctFromBase(0, 5), Rule::DistinctFromBase(10, 5)], // 6
+        &[Rule::DistinctFromBase(0, 5), Rule::DistinctFromBase(10, 5)], // 7
+        &[Rule::Distinct(0, 16)], // 8
+        &[Rule::Apart(0, 16), Rule::Apart(0, 5), Rule::Apart(16, 5)], // 9
+        &[Rule::Apart(0, 5)], // a
+        &[Rule::Distinct(0, 16), Rule::DistinctFromBase(0, 5), Rule::DistinctFromBase(16, 5)], // b
+        &[Rule::DistinctFromBase(0, 5), Rule::DistinctFromBase(16, 5)], // c
+    ],
+};

@@ -938,7 +938,3 @@ pub mod shapes {
         if !(sink.is_open() && put_reference(sink, encode8(sink.buffer().features(), bits, a.untyped(), b, c), Reference::Branch9, c)) { match c { Destination::Label(label) => slow_path3(sink, form, a, b, label), _ => slow_path3(sink, form, a, b, Operand::from(c)) } }
     }
 }
-
-pub(super) mod encode {
-    use super::*;
-}

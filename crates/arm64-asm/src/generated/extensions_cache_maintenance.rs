@@ -227,7 +227,3 @@ pub mod shapes {
         if !(sink.is_open() && put(sink, encode4(sink.buffer().features(), bits, a, b.untyped()))) { slow_path2(sink, form, Operand::from(a), b) }
     }
 }
-
-pub(super) mod encode {
-    use super::*;
-}

@@ -293,7 +293,3 @@ pub mod shapes {
         if !(sink.is_open() && put(sink, encode3(sink.buffer().features(), bits, a.untyped(), b))) { slow_path2(sink, form, a, b) }
     }
 }
-
-pub(super) mod encode {
-    use super::*;
-}

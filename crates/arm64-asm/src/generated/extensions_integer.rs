@@ -756,7 +756,3 @@ pub mod shapes {
         if !(sink.is_open() && put(sink, encode12(sink.buffer().features(), bits))) { slow_path0(sink, form) }
     }
 }
-
-pub(super) mod encode {
-    use super::*;
-}

@@ -179,7 +179,3 @@ pub mod shapes {
         if !(sink.is_open() && put(sink, encode4(sink.buffer().features(), bits, a))) { slow_path1(sink, form, Operand::from(a)) }
     }
 }
-
-pub(super) mod encode {
-    use super::*;
-}

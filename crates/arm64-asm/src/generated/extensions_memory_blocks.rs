@@ -3376,7 +3376,3 @@ pub mod shapes {
         if !(sink.is_open() && put(sink, encode11(sink.buffer().features(), bits, a.untyped(), b.untyped(), c))) { slow_path3(sink, form, a, b, c) }
     }
 }
-
-pub(super) mod encode {
-    use super::*;
-}

@@ -672,7 +672,3 @@ pub mod shapes {
         if !(sink.is_open() && put(sink, encode10(sink.buffer().features(), bits, a.untyped(), b))) { slow_path2(sink, form, a, b) }
     }
 }
-
-pub(super) mod encode {
-    use super::*;
-}

@@ -478,7 +478,3 @@ pub mod shapes {
         if !(sink.is_open() && put(sink, encode10(sink.buffer().features(), bits, a))) { slow_path1(sink, form, Operand::from(a)) } else { sink.after_jump() }
     }
 }
-
-pub(super) mod encode {
-    use super::*;
-}

@@ -1402,7 +1402,3 @@ pub mod shapes {
         if !(sink.is_open() && put(sink, encode14(sink.buffer().features(), bits, a.untyped()))) { slow_path1(sink, form, a) } else { sink.after_jump() }
     }
 }
-
-pub(super) mod encode {
-    use super::*;
-}

@@ -355,410 +355,52 @@ pub mod shapes {
     #[cfg_attr(debug_assertions, inline)]
     pub fn encode7(features: &Features, bits: u32, a: Reg, b: Reg, c: SysReg) -> Option<u32> {
         'row: {
-            let (word,) = match (a.size(), b.size(), c.size(),) {
-                (OF_X, OF_X, UNSIZED,) => (bits,),
+            let (OF_X, OF_X, UNSIZED,) = (a.size(), b.size(), c.size(),) else { break 'row };
+            let word = bits;
+            let (c_codec, is_allowed) = match c.group() {
+                0 => (core_data::CODEC187, features.has(Feature::Sysreg128)),
+                1 => (core_data::CODEC188, features.has(Feature::Amuv1) && features.has(Feature::Sysreg128)),
+                2 => (core_data::CODEC189, features.has(Feature::Amuv1p1) && features.has(Feature::Sysreg128)),
+                3 => (core_data::CODEC190, features.has(Feature::Brbe) && features.has(Feature::Sysreg128)),
+                4 => (core_data::CODEC191, features.has(Feature::Ccidx) && features.has(Feature::Sysreg128)),
+                5 => (core_data::CODEC192, features.has(Feature::Csv2_2) && features.has(Feature::Sysreg128)),
+                6 => (core_data::CODEC193, features.has(Feature::Dit) && features.has(Feature::Sysreg128)),
+                7 => (core_data::CODEC194, features.has(Feature::Ecv) && features.has(Feature::Sysreg128)),
+                8 => (core_data::CODEC195, features.has(Feature::Ete) && features.has(Feature::Sysreg128)),
+                9 => (core_data::CODEC196, features.has(Feature::Fgt) && features.has(Feature::Sysreg128)),
+                10 => (core_data::CODEC197, features.has(Feature::Fp) && features.has(Feature::Sysreg128)),
+                11 => (core_data::CODEC198, features.has(Feature::Hcx) && features.has(Feature::Sysreg128)),
+                12 => (core_data::CODEC199, features.has(Feature::Ite) && features.has(Feature::Sysreg128)),
+                13 => (core_data::CODEC200, features.has(Feature::Lor) && features.has(Feature::Sysreg128)),
+                14 => (core_data::CODEC201, features.has(Feature::Ls64Accdata) && features.has(Feature::Sysreg128)),
+                15 => (core_data::CODEC202, features.has(Feature::Mec) && features.has(Feature::Sysreg128)),
+                16 => (core_data::CODEC203, features.has(Feature::Mpam) && features.has(Feature::Sme) && features.has(Feature::Sysreg128)),
+                17 => (core_data::CODEC204, features.has(Feature::Mte) && features.has(Feature::Sysreg128)),
+                18 => (core_data::CODEC205, features.has(Feature::Nmi) && features.has(Feature::Sysreg128)),
+                19 => (core_data::CODEC206, features.has(Feature::Nv2) && features.has(Feature::Sysreg128)),
+                20 => (core_data::CODEC207, features.has(Feature::PAuth) && features.has(Feature::Sysreg128)),
+                21 => (core_data::CODEC208, features.has(Feature::Pan) && features.has(Feature::Sysreg128)),
+                22 => (core_data::CODEC209, features.has(Feature::Ras) && features.has(Feature::Sysreg128)),
+                23 => (core_data::CODEC210, features.has(Feature::Rasv2) && features.has(Feature::Sysreg128)),
+                24 => (core_data::CODEC211, features.has(Feature::Rme) && features.has(Feature::Sysreg128)),
+                25 => (core_data::CODEC212, features.has(Feature::Rng) && features.has(Feature::Sysreg128)),
+                26 => (core_data::CODEC213, features.has(Feature::Sel2) && features.has(Feature::Sysreg128)),
+                27 => (core_data::CODEC214, features.has(Feature::Sme) && features.has(Feature::Sysreg128)),
+                28 => (core_data::CODEC215, features.has(Feature::Spe) && features.has(Feature::Sysreg128)),
+                29 => (core_data::CODEC216, features.has(Feature::Spev1p2) && features.has(Feature::Sysreg128)),
+                30 => (core_data::CODEC217, features.has(Feature::Ssbs2) && features.has(Feature::Sysreg128)),
+                31 => (core_data::CODEC218, features.has(Feature::Sve) && features.has(Feature::Sysreg128)),
+                32 => (core_data::CODEC219, features.has(Feature::The) && features.has(Feature::Sysreg128)),
+                33 => (core_data::CODEC220, features.has(Feature::Trbe) && features.has(Feature::Sysreg128)),
+                34 => (core_data::CODEC221, features.has(Feature::Trf) && features.has(Feature::Sysreg128)),
+                35 => (core_data::CODEC222, features.has(Feature::Uao) && features.has(Feature::Sysreg128)),
+                36 => (core_data::CODEC223, features.has(Feature::Vhe) && features.has(Feature::Sysreg128)),
                 _ => break 'row,
             };
             let Some(word) = core_data::CODEC316.encode(a, word) else { break 'row };
             let Some(word) = core_data::CODEC317.encode(b, word) else { break 'row };
-            let Some(word) = core_data::CODEC187.encode(c, word) else { break 'row };
-            return if features.has(Feature::Sysreg128) { Some(word) } else { no_fit() };
-        }
-        no_fit();
-        'row: {
-            let (word,) = match (a.size(), b.size(), c.size(),) {
-                (OF_X, OF_X, UNSIZED,) => (bits,),
-                _ => break 'row,
-            };
-            let Some(word) = core_data::CODEC316.encode(a, word) else { break 'row };
-            let Some(word) = core_data::CODEC317.encode(b, word) else { break 'row };
-            let Some(word) = core_data::CODEC188.encode(c, word) else { break 'row };
-            return if features.has(Feature::Amuv1) && features.has(Feature::Sysreg128) { Some(word) } else { no_fit() };
-        }
-        no_fit();
-        'row: {
-            let (word,) = match (a.size(), b.size(), c.size(),) {
-                (OF_X, OF_X, UNSIZED,) => (bits,),
-                _ => break 'row,
-            };
-            let Some(word) = core_data::CODEC316.encode(a, word) else { break 'row };
-            let Some(word) = core_data::CODEC317.encode(b, word) else { break 'row };
-            let Some(word) = core_data::CODEC189.encode(c, word) else { break 'row };
-            return if features.has(Feature::Amuv1p1) && features.has(Feature::Sysreg128) { Some(word) } else { no_fit() };
-        }
-        no_fit();
-        'row: {
-            let (word,) = match (a.size(), b.size(), c.size(),) {
-                (OF_X, OF_X, UNSIZED,) => (bits,),
-                _ => break 'row,
-            };
-            let Some(word) = core_data::CODEC316.encode(a, word) else { break 'row };
-            let Some(word) = core_data::CODEC317.encode(b, word) else { break 'row };
-            let Some(word) = core_data::CODEC190.encode(c, word) else { break 'row };
-            return if features.has(Feature::Brbe) && features.has(Feature::Sysreg128) { Some(word) } else { no_fit() };
-        }
-        no_fit();
-        'row: {
-            let (word,) = match (a.size(), b.size(), c.size(),) {
-                (OF_X, OF_X, UNSIZED,) => (bits,),
-                _ => break 'row,
-            };
-            let Some(word) = core_data::CODEC316.encode(a, word) else { break 'row };
-            let Some(word) = core_data::CODEC317.encode(b, word) else { break 'row };
-            let Some(word) = core_data::CODEC191.encode(c, word) else { break 'row };
-            return if features.has(Feature::Ccidx) && features.has(Feature::Sysreg128) { Some(word) } else { no_fit() };
-        }
-        no_fit();
-        'row: {
-            let (word,) = match (a.size(), b.size(), c.size(),) {
-                (OF_X, OF_X, UNSIZED,) => (bits,),
-                _ => break 'row,
-            };
-            let Some(word) = core_data::CODEC316.encode(a, word) else { break 'row };
-            let Some(word) = core_data::CODEC317.encode(b, word) else { break 'row };
-            let Some(word) = core_data::CODEC192.encode(c, word) else { break 'row };
-            return if features.has(Feature::Csv2_2) && features.has(Feature::Sysreg128) { Some(word) } else { no_fit() };
-        }
-        no_fit();
-        'row: {
-            let (word,) = match (a.size(), b.size(), c.size(),) {
-                (OF_X, OF_X, UNSIZED,) => (bits,),
-                _ => break 'row,
-            };
-            let Some(word) = core_data::CODEC316.encode(a, word) else { break 'row };
-            let Some(word) = core_data::CODEC317.encode(b, word) else { break 'row };
-            let Some(word) = core_data::CODEC193.encode(c, word) else { break 'row };
-            return if features.has(Feature::Dit) && features.has(Feature::Sysreg128) { Some(word) } else { no_fit() };
-        }
-        no_fit();
-        'row: {
-            let (word,) = match (a.size(), b.size(), c.size(),) {
-                (OF_X, OF_X, UNSIZED,) => (bits,),
-                _ => break 'row,
-            };
-            let Some(word) = core_data::CODEC316.encode(a, word) else { break 'row };
-            let Some(word) = core_data::CODEC317.encode(b, word) else { break 'row };
-            let Some(word) = core_data::CODEC194.encode(c, word) else { break 'row };
-            return if features.has(Feature::Ecv) && features.has(Feature::Sysreg128) { Some(word) } else { no_fit() };
-        }
-        no_fit();
-        'row: {
-            let (word,) = match (a.size(), b.size(), c.size(),) {
-                (OF_X, OF_X, UNSIZED,) => (bits,),
-                _ => break 'row,
-            };
-            let Some(word) = core_data::CODEC316.encode(a, word) else { break 'row };
-            let Some(word) = core_data::CODEC317.encode(b, word) else { break 'row };
-            let Some(word) = core_data::CODEC195.encode(c, word) else { break 'row };
-            return if features.has(Feature::Ete) && features.has(Feature::Sysreg128) { Some(word) } else { no_fit() };
-        }
-        no_fit();
-        'row: {
-            let (word,) = match (a.size(), b.size(), c.size(),) {
-                (OF_X, OF_X, UNSIZED,) => (bits,),
-                _ => break 'row,
-            };
-            let Some(word) = core_data::CODEC316.encode(a, word) else { break 'row };
-            let Some(word) = core_data::CODEC317.encode(b, word) else { break 'row };
-            let Some(word) = core_data::CODEC196.encode(c, word) else { break 'row };
-            return if features.has(Feature::Fgt) && features.has(Feature::Sysreg128) { Some(word) } else { no_fit() };
-        }
-        no_fit();
-        'row: {
-            let (word,) = match (a.size(), b.size(), c.size(),) {
-                (OF_X, OF_X, UNSIZED,) => (bits,),
-                _ => break 'row,
-            };
-            let Some(word) = core_data::CODEC316.encode(a, word) else { break 'row };
-            let Some(word) = core_data::CODEC317.encode(b, word) else { break 'row };
-            let Some(word) = core_data::CODEC197.encode(c, word) else { break 'row };
-            return if features.has(Feature::Fp) && features.has(Feature::Sysreg128) { Some(word) } else { no_fit() };
-        }
-        no_fit();
-        'row: {
-            let (word,) = match (a.size(), b.size(), c.size(),) {
-                (OF_X, OF_X, UNSIZED,) => (bits,),
-                _ => break 'row,
-            };
-            let Some(word) = core_data::CODEC316.encode(a, word) else { break 'row };
-            let Some(word) = core_data::CODEC317.encode(b, word) else { break 'row };
-            let Some(word) = core_data::CODEC198.encode(c, word) else { break 'row };
-            return if features.has(Feature::Hcx) && features.has(Feature::Sysreg128) { Some(word) } else { no_fit() };
-        }
-        no_fit();
-        'row: {
-            let (word,) = match (a.size(), b.size(), c.size(),) {
-                (OF_X, OF_X, UNSIZED,) => (bits,),
-                _ => break 'row,
-            };
-            let Some(word) = core_data::CODEC316.encode(a, word) else { break 'row };
-            let Some(word) = core_data::CODEC317.encode(b, word) else { break 'row };
-            let Some(word) = core_data::CODEC199.encode(c, word) else { break 'row };
-            return if features.has(Feature::Ite) && features.has(Feature::Sysreg128) { Some(word) } else { no_fit() };
-        }
-        no_fit();
-        'row: {
-            let (word,) = match (a.size(), b.size(), c.size(),) {
-                (OF_X, OF_X, UNSIZED,) => (bits,),
-                _ => break 'row,
-            };
-            let Some(word) = core_data::CODEC316.encode(a, word) else { break 'row };
-            let Some(word) = core_data::CODEC317.encode(b, word) else { break 'row };
-            let Some(word) = core_data::CODEC200.encode(c, word) else { break 'row };
-            return if features.has(Feature::Lor) && features.has(Feature::Sysreg128) { Some(word) } else { no_fit() };
-        }
-        no_fit();
-        'row: {
-            let (word,) = match (a.size(), b.size(), c.size(),) {
-                (OF_X, OF_X, UNSIZED,) => (bits,),
-                _ => break 'row,
-            };
-            let Some(word) = core_data::CODEC316.encode(a, word) else { break 'row };
-            let Some(word) = core_data::CODEC317.encode(b, word) else { break 'row };
-            let Some(word) = core_data::CODEC201.encode(c, word) else { break 'row };
-            return if features.has(Feature::Ls64Accdata) && features.has(Feature::Sysreg128) { Some(word) } else { no_fit() };
-        }
-        no_fit();
-        'row: {
-            let (word,) = match (a.size(), b.size(), c.size(),) {
-                (OF_X, OF_X, UNSIZED,) => (bits,),
-                _ => break 'row,
-            };
-            let Some(word) = core_data::CODEC316.encode(a, word) else { break 'row };
-            let Some(word) = core_data::CODEC317.encode(b, word) else { break 'row };
-            let Some(word) = core_data::CODEC202.encode(c, word) else { break 'row };
-            return if features.has(Feature::Mec) && features.has(Feature::Sysreg128) { Some(word) } else { no_fit() };
-        }
-        no_fit();
-        'row: {
-            let (word,) = match (a.size(), b.size(), c.size(),) {
-                (OF_X, OF_X, UNSIZED,) => (bits,),
-                _ => break 'row,
-            };
-            let Some(word) = core_data::CODEC316.encode(a, word) else { break 'row };
-            let Some(word) = core_data::CODEC317.encode(b, word) else { break 'row };
-            let Some(word) = core_data::CODEC203.encode(c, word) else { break 'row };
-            return if features.has(Feature::Mpam) && features.has(Feature::Sme) && features.has(Feature::Sysreg128) { Some(word) } else { no_fit() };
-        }
-        no_fit();
-        'row: {
-            let (word,) = match (a.size(), b.size(), c.size(),) {
-                (OF_X, OF_X, UNSIZED,) => (bits,),
-                _ => break 'row,
-            };
-            let Some(word) = core_data::CODEC316.encode(a, word) else { break 'row };
-            let Some(word) = core_data::CODEC317.encode(b, word) else { break 'row };
-            let Some(word) = core_data::CODEC204.encode(c, word) else { break 'row };
-            return if features.has(Feature::Mte) && features.has(Feature::Sysreg128) { Some(word) } else { no_fit() };
-        }
-        no_fit();
-        'row: {
-            let (word,) = match (a.size(), b.size(), c.size(),) {
-                (OF_X, OF_X, UNSIZED,) => (bits,),
-                _ => break 'row,
-            };
-            let Some(word) = core_data::CODEC316.encode(a, word) else { break 'row };
-            let Some(word) = core_data::CODEC317.encode(b, word) else { break 'row };
-            let Some(word) = core_data::CODEC205.encode(c, word) else { break 'row };
-            return if features.has(Feature::Nmi) && features.has(Feature::Sysreg128) { Some(word) } else { no_fit() };
-        }
-        no_fit();
-        'row: {
-            let (word,) = match (a.size(), b.size(), c.size(),) {
-                (OF_X, OF_X, UNSIZED,) => (bits,),
-                _ => break 'row,
-            };
-            let Some(word) = core_data::CODEC316.encode(a, word) else { break 'row };
-            let Some(word) = core_data::CODEC317.encode(b, word) else { break 'row };
-            let Some(word) = core_data::CODEC206.encode(c, word) else { break 'row };
-            return if features.has(Feature::Nv2) && features.has(Feature::Sysreg128) { Some(word) } else { no_fit() };
-        }
-        no_fit();
-        'row: {
-            let (word,) = match (a.size(), b.size(), c.size(),) {
-                (OF_X, OF_X, UNSIZED,) => (bits,),
-                _ => break 'row,
-            };
-            let Some(word) = core_data::CODEC316.encode(a, word) else { break 'row };
-            let Some(word) = core_data::CODEC317.encode(b, word) else { break 'row };
-            let Some(word) = core_data::CODEC207.encode(c, word) else { break 'row };
-            return if features.has(Feature::PAuth) && features.has(Feature::Sysreg128) { Some(word) } else { no_fit() };
-        }
-        no_fit();
-        'row: {
-            let (word,) = match (a.size(), b.size(), c.size(),) {
-                (OF_X, OF_X, UNSIZED,) => (bits,),
-                _ => break 'row,
-            };
-            let Some(word) = core_data::CODEC316.encode(a, word) else { break 'row };
-            let Some(word) = core_data::CODEC317.encode(b, word) else { break 'row };
-            let Some(word) = core_data::CODEC208.encode(c, word) else { break 'row };
-            return if features.has(Feature::Pan) && features.has(Feature::Sysreg128) { Some(word) } else { no_fit() };
-        }
-        no_fit();
-        'row: {
-            let (word,) = match (a.size(), b.size(), c.size(),) {
-                (OF_X, OF_X, UNSIZED,) => (bits,),
-                _ => break 'row,
-            };
-            let Some(word) = core_data::CODEC316.encode(a, word) else { break 'row };
-            let Some(word) = core_data::CODEC317.encode(b, word) else { break 'row };
-            let Some(word) = core_data::CODEC209.encode(c, word) else { break 'row };
-            return if features.has(Feature::Ras) && features.has(Feature::Sysreg128) { Some(word) } else { no_fit() };
-        }
-        no_fit();
-        'row: {
-            let (word,) = match (a.size(), b.size(), c.size(),) {
-                (OF_X, OF_X, UNSIZED,) => (bits,),
-                _ => break 'row,
-            };
-            let Some(word) = core_data::CODEC316.encode(a, word) else { break 'row };
-            let Some(word) = core_data::CODEC317.encode(b, word) else { break 'row };
-            let Some(word) = core_data::CODEC210.encode(c, word) else { break 'row };
-            return if features.has(Feature::Rasv2) && features.has(Feature::Sysreg128) { Some(word) } else { no_fit() };
-        }
-        no_fit();
-        'row: {
-            let (word,) = match (a.size(), b.size(), c.size(),) {
-                (OF_X, OF_X, UNSIZED,) => (bits,),
-                _ => break 'row,
-            };
-            let Some(word) = core_data::CODEC316.encode(a, word) else { break 'row };
-            let Some(word) = core_data::CODEC317.encode(b, word) else { break 'row };
-            let Some(word) = core_data::CODEC211.encode(c, word) else { break 'row };
-            return if features.has(Feature::Rme) && features.has(Feature::Sysreg128) { Some(word) } else { no_fit() };
-        }
-        no_fit();
-        'row: {
-            let (word,) = match (a.size(), b.size(), c.size(),) {
-                (OF_X, OF_X, UNSIZED,) => (bits,),
-                _ => break 'row,
-            };
-            let Some(word) = core_data::CODEC316.encode(a, word) else { break 'row };
-            let Some(word) = core_data::CODEC317.encode(b, word) else { break 'row };
-            let Some(word) = core_data::CODEC212.encode(c, word) else { break 'row };
-            return if features.has(Feature::Rng) && features.has(Feature::Sysreg128) { Some(word) } else { no_fit() };
-        }
-        no_fit();
-        'row: {
-            let (word,) = match (a.size(), b.size(), c.size(),) {
-                (OF_X, OF_X, UNSIZED,) => (bits,),
-                _ => break 'row,
-            };
-            let Some(word) = core_data::CODEC316.encode(a, word) else { break 'row };
-            let Some(word) = core_data::CODEC317.encode(b, word) else { break 'row };
-            let Some(word) = core_data::CODEC213.encode(c, word) else { break 'row };
-            return if features.has(Feature::Sel2) && features.has(Feature::Sysreg128) { Some(word) } else { no_fit() };
-        }
-        no_fit();
-        'row: {
-            let (word,) = match (a.size(), b.size(), c.size(),) {
-                (OF_X, OF_X, UNSIZED,) => (bits,),
-                _ => break 'row,
-            };
-            let Some(word) = core_data::CODEC316.encode(a, word) else { break 'row };
-            let Some(word) = core_data::CODEC317.encode(b, word) else { break 'row };
-            let Some(word) = core_data::CODEC214.encode(c, word) else { break 'row };
-            return if features.has(Feature::Sme) && features.has(Feature::Sysreg128) { Some(word) } else { no_fit() };
-        }
-        no_fit();
-        'row: {
-            let (word,) = match (a.size(), b.size(), c.size(),) {
-                (OF_X, OF_X, UNSIZED,) => (bits,),
-                _ => break 'row,
-            };
-            let Some(word) = core_data::CODEC316.encode(a, word) else { break 'row };
-            let Some(word) = core_data::CODEC317.encode(b, word) else { break 'row };
-            let Some(word) = core_data::CODEC215.encode(c, word) else { break 'row };
-            return if features.has(Feature::Spe) && features.has(Feature::Sysreg128) { Some(word) } else { no_fit() };
-        }
-        no_fit();
-        'row: {
-            let (word,) = match (a.size(), b.size(), c.size(),) {
-                (OF_X, OF_X, UNSIZED,) => (bits,),
-                _ => break 'row,
-            };
-            let Some(word) = core_data::CODEC316.encode(a, word) else { break 'row };
-            let Some(word) = core_data::CODEC317.encode(b, word) else { break 'row };
-            let Some(word) = core_data::CODEC216.encode(c, word) else { break 'row };
-            return if features.has(Feature::Spev1p2) && features.has(Feature::Sysreg128) { Some(word) } else { no_fit() };
-        }
-        no_fit();
-        'row: {
-            let (word,) = match (a.size(), b.size(), c.size(),) {
-                (OF_X, OF_X, UNSIZED,) => (bits,),
-                _ => break 'row,
-            };
-            let Some(word) = core_data::CODEC316.encode(a, word) else { break 'row };
-            let Some(word) = core_data::CODEC317.encode(b, word) else { break 'row };
-            let Some(word) = core_data::CODEC217.encode(c, word) else { break 'row };
-            return if features.has(Feature::Ssbs2) && features.has(Feature::Sysreg128) { Some(word) } else { no_fit() };
-        }
-        no_fit();
-        'row: {
-            let (word,) = match (a.size(), b.size(), c.size(),) {
-                (OF_X, OF_X, UNSIZED,) => (bits,),
-                _ => break 'row,
-            };
-            let Some(word) = core_data::CODEC316.encode(a, word) else { break 'row };
-            let Some(word) = core_data::CODEC317.encode(b, word) else { break 'row };
-            let Some(word) = core_data::CODEC218.encode(c, word) else { break 'row };
-            return if features.has(Feature::Sve) && features.has(Feature::Sysreg128) { Some(word) } else { no_fit() };
-        }
-        no_fit();
-        'row: {
-            let (word,) = match (a.size(), b.size(), c.size(),) {
-                (OF_X, OF_X, UNSIZED,) => (bits,),
-                _ => break 'row,
-            };
-            let Some(word) = core_data::CODEC316.encode(a, word) else { break 'row };
-            let Some(word) = core_data::CODEC317.encode(b, word) else { break 'row };
-            let Some(word) = core_data::CODEC219.encode(c, word) else { break 'row };
-            return if features.has(Feature::The) && features.has(Feature::Sysreg128) { Some(word) } else { no_fit() };
-        }
-        no_fit();
-        'row: {
-            let (word,) = match (a.size(), b.size(), c.size(),) {
-                (OF_X, OF_X, UNSIZED,) => (bits,),
-                _ => break 'row,
-            };
-            let Some(word) = core_data::CODEC316.encode(a, word) else { break 'row };
-            let Some(word) = core_data::CODEC317.encode(b, word) else { break 'row };
-            let Some(word) = core_data::CODEC220.encode(c, word) else { break 'row };
-            return if features.has(Feature::Trbe) && features.has(Feature::Sysreg128) { Some(word) } else { no_fit() };
-        }
-        no_fit();
-        'row: {
-            let (word,) = match (a.size(), b.size(), c.size(),) {
-                (OF_X, OF_X, UNSIZED,) => (bits,),
-                _ => break 'row,
-            };
-            let Some(word) = core_data::CODEC316.encode(a, word) else { break 'row };
-            let Some(word) = core_data::CODEC317.encode(b, word) else { break 'row };
-            let Some(word) = core_data::CODEC221.encode(c, word) else { break 'row };
-            return if features.has(Feature::Trf) && features.has(Feature::Sysreg128) { Some(word) } else { no_fit() };
-        }
-        no_fit();
-        'row: {
-            let (word,) = match (a.size(), b.size(), c.size(),) {
-                (OF_X, OF_X, UNSIZED,) => (bits,),
-                _ => break 'row,
-            };
-            let Some(word) = core_data::CODEC316.encode(a, word) else { break 'row };
-            let Some(word) = core_data::CODEC317.encode(b, word) else { break 'row };
-            let Some(word) = core_data::CODEC222.encode(c, word) else { break 'row };
-            return if features.has(Feature::Uao) && features.has(Feature::Sysreg128) { Some(word) } else { no_fit() };
-        }
-        no_fit();
-        'row: {
-            let (word,) = match (a.size(), b.size(), c.size(),) {
-                (OF_X, OF_X, UNSIZED,) => (bits,),
-                _ => break 'row,
-            };
-            let Some(word) = core_data::CODEC316.encode(a, word) else { break 'row };
-            let Some(word) = core_data::CODEC317.encode(b, word) else { break 'row };
-            let Some(word) = core_data::CODEC223.encode(c, word) else { break 'row };
-            return if features.has(Feature::Vhe) && features.has(Feature::Sysreg128) { Some(word) } else { no_fit() };
+            let Some(word) = c_codec.encode(c, word) else { break 'row };
+            return if is_allowed { Some(word) } else { no_fit() };
         }
         no_fit()
     }
@@ -774,377 +416,49 @@ pub mod shapes {
     #[cfg_attr(debug_assertions, inline)]
     pub fn encode8(features: &Features, bits: u32, a: SysReg, b: Reg, c: Reg) -> Option<u32> {
         'row: {
-            let (word,) = match (a.size(), b.size(), c.size(),) {
-                (UNSIZED, OF_X, OF_X,) => (bits,),
+            let (UNSIZED, OF_X, OF_X,) = (a.size(), b.size(), c.size(),) else { break 'row };
+            let word = bits;
+            let (a_codec, is_allowed) = match a.group() {
+                0 => (core_data::CODEC153, features.has(Feature::Sysreg128)),
+                1 => (core_data::CODEC154, features.has(Feature::Amuv1) && features.has(Feature::Sysreg128)),
+                2 => (core_data::CODEC155, features.has(Feature::Amuv1p1) && features.has(Feature::Sysreg128)),
+                3 => (core_data::CODEC156, features.has(Feature::Brbe) && features.has(Feature::Sysreg128)),
+                5 => (core_data::CODEC157, features.has(Feature::Csv2_2) && features.has(Feature::Sysreg128)),
+                6 => (core_data::CODEC158, features.has(Feature::Dit) && features.has(Feature::Sysreg128)),
+                7 => (core_data::CODEC159, features.has(Feature::Ecv) && features.has(Feature::Sysreg128)),
+                8 => (core_data::CODEC160, features.has(Feature::Ete) && features.has(Feature::Sysreg128)),
+                9 => (core_data::CODEC161, features.has(Feature::Fgt) && features.has(Feature::Sysreg128)),
+                10 => (core_data::CODEC162, features.has(Feature::Fp) && features.has(Feature::Sysreg128)),
+                11 => (core_data::CODEC163, features.has(Feature::Hcx) && features.has(Feature::Sysreg128)),
+                12 => (core_data::CODEC164, features.has(Feature::Ite) && features.has(Feature::Sysreg128)),
+                13 => (core_data::CODEC165, features.has(Feature::Lor) && features.has(Feature::Sysreg128)),
+                14 => (core_data::CODEC166, features.has(Feature::Ls64Accdata) && features.has(Feature::Sysreg128)),
+                15 => (core_data::CODEC167, features.has(Feature::Mec) && features.has(Feature::Sysreg128)),
+                16 => (core_data::CODEC168, features.has(Feature::Mpam) && features.has(Feature::Sme) && features.has(Feature::Sysreg128)),
+                17 => (core_data::CODEC169, features.has(Feature::Mte) && features.has(Feature::Sysreg128)),
+                18 => (core_data::CODEC170, features.has(Feature::Nmi) && features.has(Feature::Sysreg128)),
+                19 => (core_data::CODEC171, features.has(Feature::Nv2) && features.has(Feature::Sysreg128)),
+                20 => (core_data::CODEC172, features.has(Feature::PAuth) && features.has(Feature::Sysreg128)),
+                21 => (core_data::CODEC173, features.has(Feature::Pan) && features.has(Feature::Sysreg128)),
+                22 => (core_data::CODEC174, features.has(Feature::Ras) && features.has(Feature::Sysreg128)),
+                24 => (core_data::CODEC175, features.has(Feature::Rme) && features.has(Feature::Sysreg128)),
+                26 => (core_data::CODEC176, features.has(Feature::Sel2) && features.has(Feature::Sysreg128)),
+                27 => (core_data::CODEC177, features.has(Feature::Sme) && features.has(Feature::Sysreg128)),
+                28 => (core_data::CODEC178, features.has(Feature::Spe) && features.has(Feature::Sysreg128)),
+                29 => (core_data::CODEC179, features.has(Feature::Spev1p2) && features.has(Feature::Sysreg128)),
+                30 => (core_data::CODEC180, features.has(Feature::Ssbs2) && features.has(Feature::Sysreg128)),
+                31 => (core_data::CODEC181, features.has(Feature::Sve) && features.has(Feature::Sysreg128)),
+                32 => (core_data::CODEC182, features.has(Feature::The) && features.has(Feature::Sysreg128)),
+                33 => (core_data::CODEC183, features.has(Feature::Trbe) && features.has(Feature::Sysreg128)),
+                34 => (core_data::CODEC184, features.has(Feature::Trf) && features.has(Feature::Sysreg128)),
+                35 => (core_data::CODEC185, features.has(Feature::Uao) && features.has(Feature::Sysreg128)),
+                36 => (core_data::CODEC186, features.has(Feature::Vhe) && features.has(Feature::Sysreg128)),
                 _ => break 'row,
             };
-            let Some(word) = core_data::CODEC153.encode(a, word) else { break 'row };
+            let Some(word) = a_codec.encode(a, word) else { break 'row };
             let Some(word) = core_data::CODEC316.encode(b, word) else { break 'row };
             let Some(word) = core_data::CODEC317.encode(c, word) else { break 'row };
-            return if features.has(Feature::Sysreg128) { Some(word) } else { no_fit() };
-        }
-        no_fit();
-        'row: {
-            let (word,) = match (a.size(), b.size(), c.size(),) {
-                (UNSIZED, OF_X, OF_X,) => (bits,),
-                _ => break 'row,
-            };
-            let Some(word) = core_data::CODEC154.encode(a, word) else { break 'row };
-            let Some(word) = core_data::CODEC316.encode(b, word) else { break 'row };
-            let Some(word) = core_data::CODEC317.encode(c, word) else { break 'row };
-            return if features.has(Feature::Amuv1) && features.has(Feature::Sysreg128) { Some(word) } else { no_fit() };
-        }
-        no_fit();
-        'row: {
-            let (word,) = match (a.size(), b.size(), c.size(),) {
-                (UNSIZED, OF_X, OF_X,) => (bits,),
-                _ => break 'row,
-            };
-            let Some(word) = core_data::CODEC155.encode(a, word) else { break 'row };
-            let Some(word) = core_data::CODEC316.encode(b, word) else { break 'row };
-            let Some(word) = core_data::CODEC317.encode(c, word) else { break 'row };
-            return if features.has(Feature::Amuv1p1) && features.has(Feature::Sysreg128) { Some(word) } else { no_fit() };
-        }
-        no_fit();
-        'row: {
-            let (word,) = match (a.size(), b.size(), c.size(),) {
-                (UNSIZED, OF_X, OF_X,) => (bits,),
-                _ => break 'row,
-            };
-            let Some(word) = core_data::CODEC156.encode(a, word) else { break 'row };
-            let Some(word) = core_data::CODEC316.encode(b, word) else { break 'row };
-            let Some(word) = core_data::CODEC317.encode(c, word) else { break 'row };
-            return if features.has(Feature::Brbe) && features.has(Feature::Sysreg128) { Some(word) } else { no_fit() };
-        }
-        no_fit();
-        'row: {
-            let (word,) = match (a.size(), b.size(), c.size(),) {
-                (UNSIZED, OF_X, OF_X,) => (bits,),
-                _ => break 'row,
-            };
-            let Some(word) = core_data::CODEC157.encode(a, word) else { break 'row };
-            let Some(word) = core_data::CODEC316.encode(b, word) else { break 'row };
-            let Some(word) = core_data::CODEC317.encode(c, word) else { break 'row };
-            return if features.has(Feature::Csv2_2) && features.has(Feature::Sysreg128) { Some(word) } else { no_fit() };
-        }
-        no_fit();
-        'row: {
-            let (word,) = match (a.size(), b.size(), c.size(),) {
-                (UNSIZED, OF_X, OF_X,) => (bits,),
-                _ => break 'row,
-            };
-            let Some(word) = core_data::CODEC158.encode(a, word) else { break 'row };
-            let Some(word) = core_data::CODEC316.encode(b, word) else { break 'row };
-            let Some(word) = core_data::CODEC317.encode(c, word) else { break 'row };
-            return if features.has(Feature::Dit) && features.has(Feature::Sysreg128) { Some(word) } else { no_fit() };
-        }
-        no_fit();
-        'row: {
-            let (word,) = match (a.size(), b.size(), c.size(),) {
-                (UNSIZED, OF_X, OF_X,) => (bits,),
-                _ => break 'row,
-            };
-            let Some(word) = core_data::CODEC159.encode(a, word) else { break 'row };
-            let Some(word) = core_data::CODEC316.encode(b, word) else { break 'row };
-            let Some(word) = core_data::CODEC317.encode(c, word) else { break 'row };
-            return if features.has(Feature::Ecv) && features.has(Feature::Sysreg128) { Some(word) } else { no_fit() };
-        }
-        no_fit();
-        'row: {
-            let (word,) = match (a.size(), b.size(), c.size(),) {
-                (UNSIZED, OF_X, OF_X,) => (bits,),
-                _ => break 'row,
-            };
-            let Some(word) = core_data::CODEC160.encode(a, word) else { break 'row };
-            let Some(word) = core_data::CODEC316.encode(b, word) else { break 'row };
-            let Some(word) = core_data::CODEC317.encode(c, word) else { break 'row };
-            return if features.has(Feature::Ete) && features.has(Feature::Sysreg128) { Some(word) } else { no_fit() };
-        }
-        no_fit();
-        'row: {
-            let (word,) = match (a.size(), b.size(), c.size(),) {
-                (UNSIZED, OF_X, OF_X,) => (bits,),
-                _ => break 'row,
-            };
-            let Some(word) = core_data::CODEC161.encode(a, word) else { break 'row };
-            let Some(word) = core_data::CODEC316.encode(b, word) else { break 'row };
-            let Some(word) = core_data::CODEC317.encode(c, word) else { break 'row };
-            return if features.has(Feature::Fgt) && features.has(Feature::Sysreg128) { Some(word) } else { no_fit() };
-        }
-        no_fit();
-        'row: {
-            let (word,) = match (a.size(), b.size(), c.size(),) {
-                (UNSIZED, OF_X, OF_X,) => (bits,),
-                _ => break 'row,
-            };
-            let Some(word) = core_data::CODEC162.encode(a, word) else { break 'row };
-            let Some(word) = core_data::CODEC316.encode(b, word) else { break 'row };
-            let Some(word) = core_data::CODEC317.encode(c, word) else { break 'row };
-            return if features.has(Feature::Fp) && features.has(Feature::Sysreg128) { Some(word) } else { no_fit() };
-        }
-        no_fit();
-        'row: {
-            let (word,) = match (a.size(), b.size(), c.size(),) {
-                (UNSIZED, OF_X, OF_X,) => (bits,),
-                _ => break 'row,
-            };
-            let Some(word) = core_data::CODEC163.encode(a, word) else { break 'row };
-            let Some(word) = core_data::CODEC316.encode(b, word) else { break 'row };
-            let Some(word) = core_data::CODEC317.encode(c, word) else { break 'row };
-            return if features.has(Feature::Hcx) && features.has(Feature::Sysreg128) { Some(word) } else { no_fit() };
-        }
-        no_fit();
-        'row: {
-            let (word,) = match (a.size(), b.size(), c.size(),) {
-                (UNSIZED, OF_X, OF_X,) => (bits,),
-                _ => break 'row,
-            };
-            let Some(word) = core_data::CODEC164.encode(a, word) else { break 'row };
-            let Some(word) = core_data::CODEC316.encode(b, word) else { break 'row };
-            let Some(word) = core_data::CODEC317.encode(c, word) else { break 'row };
-            return if features.has(Feature::Ite) && features.has(Feature::Sysreg128) { Some(word) } else { no_fit() };
-        }
-        no_fit();
-        'row: {
-            let (word,) = match (a.size(), b.size(), c.size(),) {
-                (UNSIZED, OF_X, OF_X,) => (bits,),
-                _ => break 'row,
-            };
-            let Some(word) = core_data::CODEC165.encode(a, word) else { break 'row };
-            let Some(word) = core_data::CODEC316.encode(b, word) else { break 'row };
-            let Some(word) = core_data::CODEC317.encode(c, word) else { break 'row };
-            return if features.has(Feature::Lor) && features.has(Feature::Sysreg128) { Some(word) } else { no_fit() };
-        }
-        no_fit();
-        'row: {
-            let (word,) = match (a.size(), b.size(), c.size(),) {
-                (UNSIZED, OF_X, OF_X,) => (bits,),
-                _ => break 'row,
-            };
-            let Some(word) = core_data::CODEC166.encode(a, word) else { break 'row };
-            let Some(word) = core_data::CODEC316.encode(b, word) else { break 'row };
-            let Some(word) = core_data::CODEC317.encode(c, word) else { break 'row };
-            return if features.has(Feature::Ls64Accdata) && features.has(Feature::Sysreg128) { Some(word) } else { no_fit() };
-        }
-        no_fit();
-        'row: {
-            let (word,) = match (a.size(), b.size(), c.size(),) {
-                (UNSIZED, OF_X, OF_X,) => (bits,),
-                _ => break 'row,
-            };
-            let Some(word) = core_data::CODEC167.encode(a, word) else { break 'row };
-            let Some(word) = core_data::CODEC316.encode(b, word) else { break 'row };
-            let Some(word) = core_data::CODEC317.encode(c, word) else { break 'row };
-            return if features.has(Feature::Mec) && features.has(Feature::Sysreg128) { Some(word) } else { no_fit() };
-        }
-        no_fit();
-        'row: {
-            let (word,) = match (a.size(), b.size(), c.size(),) {
-                (UNSIZED, OF_X, OF_X,) => (bits,),
-                _ => break 'row,
-            };
-            let Some(word) = core_data::CODEC168.encode(a, word) else { break 'row };
-            let Some(word) = core_data::CODEC316.encode(b, word) else { break 'row };
-            let Some(word) = core_data::CODEC317.encode(c, word) else { break 'row };
-            return if features.has(Feature::Mpam) && features.has(Feature::Sme) && features.has(Feature::Sysreg128) { Some(word) } else { no_fit() };
-        }
-        no_fit();
-        'row: {
-            let (word,) = match (a.size(), b.size(), c.size(),) {
-                (UNSIZED, OF_X, OF_X,) => (bits,),
-                _ => break 'row,
-            };
-            let Some(word) = core_data::CODEC169.encode(a, word) else { break 'row };
-            let Some(word) = core_data::CODEC316.encode(b, word) else { break 'row };
-            let Some(word) = core_data::CODEC317.encode(c, word) else { break 'row };
-            return if features.has(Feature::Mte) && features.has(Feature::Sysreg128) { Some(word) } else { no_fit() };
-        }
-        no_fit();
-        'row: {
-            let (word,) = match (a.size(), b.size(), c.size(),) {
-                (UNSIZED, OF_X, OF_X,) => (bits,),
-                _ => break 'row,
-            };
-            let Some(word) = core_data::CODEC170.encode(a, word) else { break 'row };
-            let Some(word) = core_data::CODEC316.encode(b, word) else { break 'row };
-            let Some(word) = core_data::CODEC317.encode(c, word) else { break 'row };
-            return if features.has(Feature::Nmi) && features.has(Feature::Sysreg128) { Some(word) } else { no_fit() };
-        }
-        no_fit();
-        'row: {
-            let (word,) = match (a.size(), b.size(), c.size(),) {
-                (UNSIZED, OF_X, OF_X,) => (bits,),
-                _ => break 'row,
-            };
-            let Some(word) = core_data::CODEC171.encode(a, word) else { break 'row };
-            let Some(word) = core_data::CODEC316.encode(b, word) else { break 'row };
-            let Some(word) = core_data::CODEC317.encode(c, word) else { break 'row };
-            return if features.has(Feature::Nv2) && features.has(Feature::Sysreg128) { Some(word) } else { no_fit() };
-        }
-        no_fit();
-        'row: {
-            let (word,) = match (a.size(), b.size(), c.size(),) {
-                (UNSIZED, OF_X, OF_X,) => (bits,),
-                _ => break 'row,
-            };
-            let Some(word) = core_data::CODEC172.encode(a, word) else { break 'row };
-            let Some(word) = core_data::CODEC316.encode(b, word) else { break 'row };
-            let Some(word) = core_data::CODEC317.encode(c, word) else { break 'row };
-            return if features.has(Feature::PAuth) && features.has(Feature::Sysreg128) { Some(word) } else { no_fit() };
-        }
-        no_fit();
-        'row: {
-            let (word,) = match (a.size(), b.size(), c.size(),) {
-                (UNSIZED, OF_X, OF_X,) => (bits,),
-                _ => break 'row,
-            };
-            let Some(word) = core_data::CODEC173.encode(a, word) else { break 'row };
-            let Some(word) = core_data::CODEC316.encode(b, word) else { break 'row };
-            let Some(word) = core_data::CODEC317.encode(c, word) else { break 'row };
-            return if features.has(Feature::Pan) && features.has(Feature::Sysreg128) { Some(word) } else { no_fit() };
-        }
-        no_fit();
-        'row: {
-            let (word,) = match (a.size(), b.size(), c.size(),) {
-                (UNSIZED, OF_X, OF_X,) => (bits,),
-                _ => break 'row,
-            };
-            let Some(word) = core_data::CODEC174.encode(a, word) else { break 'row };
-            let Some(word) = core_data::CODEC316.encode(b, word) else { break 'row };
-            let Some(word) = core_data::CODEC317.encode(c, word) else { break 'row };
-            return if features.has(Feature::Ras) && features.has(Feature::Sysreg128) { Some(word) } else { no_fit() };
-        }
-        no_fit();
-        'row: {
-            let (word,) = match (a.size(), b.size(), c.size(),) {
-                (UNSIZED, OF_X, OF_X,) => (bits,),
-                _ => break 'row,
-            };
-            let Some(word) = core_data::CODEC175.encode(a, word) else { break 'row };
-            let Some(word) = core_data::CODEC316.encode(b, word) else { break 'row };
-            let Some(word) = core_data::CODEC317.encode(c, word) else { break 'row };
-            return if features.has(Feature::Rme) && features.has(Feature::Sysreg128) { Some(word) } else { no_fit() };
-        }
-        no_fit();
-        'row: {
-            let (word,) = match (a.size(), b.size(), c.size(),) {
-                (UNSIZED, OF_X, OF_X,) => (bits,),
-                _ => break 'row,
-            };
-            let Some(word) = core_data::CODEC176.encode(a, word) else { break 'row };
-            let Some(word) = core_data::CODEC316.encode(b, word) else { break 'row };
-            let Some(word) = core_data::CODEC317.encode(c, word) else { break 'row };
-            return if features.has(Feature::Sel2) && features.has(Feature::Sysreg128) { Some(word) } else { no_fit() };
-        }
-        no_fit();
-        'row: {
-            let (word,) = match (a.size(), b.size(), c.size(),) {
-                (UNSIZED, OF_X, OF_X,) => (bits,),
-                _ => break 'row,
-            };
-            let Some(word) = core_data::CODEC177.encode(a, word) else { break 'row };
-            let Some(word) = core_data::CODEC316.encode(b, word) else { break 'row };
-            let Some(word) = core_data::CODEC317.encode(c, word) else { break 'row };
-            return if features.has(Feature::Sme) && features.has(Feature::Sysreg128) { Some(word) } else { no_fit() };
-        }
-        no_fit();
-        'row: {
-            let (word,) = match (a.size(), b.size(), c.size(),) {
-                (UNSIZED, OF_X, OF_X,) => (bits,),
-                _ => break 'row,
-            };
-            let Some(word) = core_data::CODEC178.encode(a, word) else { break 'row };
-            let Some(word) = core_data::CODEC316.encode(b, word) else { break 'row };
-            let Some(word) = core_data::CODEC317.encode(c, word) else { break 'row };
-            return if features.has(Feature::Spe) && features.has(Feature::Sysreg128) { Some(word) } else { no_fit() };
-        }
-        no_fit();
-        'row: {
-            let (word,) = match (a.size(), b.size(), c.size(),) {
-                (UNSIZED, OF_X, OF_X,) => (bits,),
-                _ => break 'row,
-            };
-            let Some(word) = core_data::CODEC179.encode(a, word) else { break 'row };
-            let Some(word) = core_data::CODEC316.encode(b, word) else { break 'row };
-            let Some(word) = core_data::CODEC317.encode(c, word) else { break 'row };
-            return if features.has(Feature::Spev1p2) && features.has(Feature::Sysreg128) { Some(word) } else { no_fit() };
-        }
-        no_fit();
-        'row: {
-            let (word,) = match (a.size(), b.size(), c.size(),) {
-                (UNSIZED, OF_X, OF_X,) => (bits,),
-                _ => break 'row,
-            };
-            let Some(word) = core_data::CODEC180.encode(a, word) else { break 'row };
-            let Some(word) = core_data::CODEC316.encode(b, word) else { break 'row };
-            let Some(word) = core_data::CODEC317.encode(c, word) else { break 'row };
-            return if features.has(Feature::Ssbs2) && features.has(Feature::Sysreg128) { Some(word) } else { no_fit() };
-        }
-        no_fit();
-        'row: {
-            let (word,) = match (a.size(), b.size(), c.size(),) {
-                (UNSIZED, OF_X, OF_X,) => (bits,),
-                _ => break 'row,
-            };
-            let Some(word) = core_data::CODEC181.encode(a, word) else { break 'row };
-            let Some(word) = core_data::CODEC316.encode(b, word) else { break 'row };
-            let Some(word) = core_data::CODEC317.encode(c, word) else { break 'row };
-            return if features.has(Feature::Sve) && features.has(Feature::Sysreg128) { Some(word) } else { no_fit() };
-        }
-        no_fit();
-        'row: {
-            let (word,) = match (a.size(), b.size(), c.size(),) {
-                (UNSIZED, OF_X, OF_X,) => (bits,),
-                _ => break 'row,
-            };
-            let Some(word) = core_data::CODEC182.encode(a, word) else { break 'row };
-            let Some(word) = core_data::CODEC316.encode(b, word) else { break 'row };
-            let Some(word) = core_data::CODEC317.encode(c, word) else { break 'row };
-            return if features.has(Feature::The) && features.has(Feature::Sysreg128) { Some(word) } else { no_fit() };
-        }
-        no_fit();
-        'row: {
-            let (word,) = match (a.size(), b.size(), c.size(),) {
-                (UNSIZED, OF_X, OF_X,) => (bits,),
-                _ => break 'row,
-            };
-            let Some(word) = core_data::CODEC183.encode(a, word) else { break 'row };
-            let Some(word) = core_data::CODEC316.encode(b, word) else { break 'row };
-            let Some(word) = core_data::CODEC317.encode(c, word) else { break 'row };
-            return if features.has(Feature::Trbe) && features.has(Feature::Sysreg128) { Some(word) } else { no_fit() };
-        }
-        no_fit();
-        'row: {
-            let (word,) = match (a.size(), b.size(), c.size(),) {
-                (UNSIZED, OF_X, OF_X,) => (bits,),
-                _ => break 'row,
-            };
-            let Some(word) = core_data::CODEC184.encode(a, word) else { break 'row };
-            let Some(word) = core_data::CODEC316.encode(b, word) else { break 'row };
-            let Some(word) = core_data::CODEC317.encode(c, word) else { break 'row };
-            return if features.has(Feature::Trf) && features.has(Feature::Sysreg128) { Some(word) } else { no_fit() };
-        }
-        no_fit();
-        'row: {
-            let (word,) = match (a.size(), b.size(), c.size(),) {
-                (UNSIZED, OF_X, OF_X,) => (bits,),
-                _ => break 'row,
-            };
-            let Some(word) = core_data::CODEC185.encode(a, word) else { break 'row };
-            let Some(word) = core_data::CODEC316.encode(b, word) else { break 'row };
-            let Some(word) = core_data::CODEC317.encode(c, word) else { break 'row };
-            return if features.has(Feature::Uao) && features.has(Feature::Sysreg128) { Some(word) } else { no_fit() };
-        }
-        no_fit();
-        'row: {
-            let (word,) = match (a.size(), b.size(), c.size(),) {
-                (UNSIZED, OF_X, OF_X,) => (bits,),
-                _ => break 'row,
-            };
-            let Some(word) = core_data::CODEC186.encode(a, word) else { break 'row };
-            let Some(word) = core_data::CODEC316.encode(b, word) else { break 'row };
-            let Some(word) = core_data::CODEC317.encode(c, word) else { break 'row };
-            return if features.has(Feature::Vhe) && features.has(Feature::Sysreg128) { Some(word) } else { no_fit() };
+            return if is_allowed { Some(word) } else { no_fit() };
         }
         no_fit()
     }
@@ -1155,8 +469,4 @@ pub mod shapes {
     pub fn emit8<K: Sink, S1: GeneralSize, S2: GeneralSize>(sink: &mut K, form: &'static Form, bits: u32, a: SysReg, b: Gpr<S1>, c: Gpr<S2>) {
         if !(sink.is_open() && put(sink, encode8(sink.buffer().features(), bits, a, b.untyped(), c.untyped()))) { slow_path3(sink, form, Operand::from(a), b, c) }
     }
-}
-
-pub(super) mod encode {
-    use super::*;
 }

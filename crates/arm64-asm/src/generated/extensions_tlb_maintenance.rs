@@ -187,7 +187,3 @@ pub mod shapes {
         if !(sink.is_open() && put(sink, encode1(sink.buffer().features(), bits, a, b.untyped(), c.untyped()))) { slow_path3(sink, form, Operand::from(a), b, c) }
     }
 }
-
-pub(super) mod encode {
-    use super::*;
-}

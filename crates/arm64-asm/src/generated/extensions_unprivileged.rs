@@ -1349,7 +1349,3 @@ pub mod shapes {
         if !(sink.is_open() && put(sink, encode14(sink.buffer().features(), bits, a.untyped(), b))) { slow_path2(sink, form, a, b) }
     }
 }
-
-pub(super) mod encode {
-    use super::*;
-}

@@ -924,7 +924,3 @@ pub mod shapes {
         if !(sink.is_open() && put(sink, encode8(sink.buffer().features(), bits, a, b))) { slow_path2(sink, form, a, b) }
     }
 }
-
-pub(super) mod encode {
-    use super::*;
-}

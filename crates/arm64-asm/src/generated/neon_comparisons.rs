@@ -1067,7 +1067,3 @@ pub mod shapes {
         if !(sink.is_open() && put(sink, encode12(sink.buffer().features(), bits, a.untyped(), b.untyped(), c))) { slow_path3(sink, form, a, b, Operand::from(c)) }
     }
 }
-
-pub(super) mod encode {
-    use super::*;
-}

@@ -279,7 +279,3 @@ pub mod shapes {
         if !(sink.is_open() && put(sink, encode5(sink.buffer().features(), bits, a, b))) { slow_path2(sink, form, a, Operand::from(b)) }
     }
 }
-
-pub(super) mod encode {
-    use super::*;
-}

@@ -934,7 +934,3 @@ pub mod shapes {
         if !(sink.is_open() && put(sink, encode11(sink.buffer().features(), bits, a, b, c, d))) { slow_path4(sink, form, a, b, Operand::from(c), d) }
     }
 }
-
-pub(super) mod encode {
-    use super::*;
-}

@@ -1389,7 +1389,3 @@ pub mod shapes {
         if !(sink.is_open() && put(sink, encode20(sink.buffer().features(), bits, a.untyped(), b.untyped(), c))) { slow_path3(sink, form, a, b, Operand::from(c)) }
     }
 }
-
-pub(super) mod encode {
-    use super::*;
-}

@@ -1282,7 +1282,3 @@ pub mod shapes {
         if !(sink.is_open() && put(sink, encode18(sink.buffer().features(), bits, a, b, c))) { slow_path3(sink, form, a, b, Operand::from(c)) }
     }
 }
-
-pub(super) mod encode {
-    use super::*;
-}

@@ -990,7 +990,3 @@ pub mod shapes {
         if !(sink.is_open() && put(sink, encode9(sink.buffer().features(), bits, a.untyped(), b))) { slow_path2(sink, form, a, b) }
     }
 }
-
-pub(super) mod encode {
-    use super::*;
-}

@@ -1705,7 +1705,3 @@ pub mod shapes {
         if !(sink.is_open() && put(sink, encode17(sink.buffer().features(), bits, a, b, c))) { slow_path3(sink, form, a, b, c) }
     }
 }
-
-pub(super) mod encode {
-    use super::*;
-}

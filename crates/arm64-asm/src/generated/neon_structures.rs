@@ -1347,7 +1347,3 @@ pub mod shapes {
         if !(sink.is_open() && put(sink, encode13(sink.buffer().features(), bits, a, b))) { slow_path2(sink, form, Operand::from(a), b) }
     }
 }
-
-pub(super) mod encode {
-    use super::*;
-}

@@ -2,77 +2,39 @@
 
 use super::vocabulary::*;
 
-pub const SLOTS1795: &[Slot] = &[Slot(OF_S, &sve_data::CODEC488), Slot(OF_S, &sve_data::CODEC493)];
-pub const SLOTS1796: &[Slot] = &[Slot(OF_S, &sve_data::CODEC491), Slot(OF_S, &sve_data::CODEC495)];
-pub const SLOTS1797: &[Slot] = &[Slot(OF_S, &sve_data::CODEC488), Slot(OF_H, &sve_data::CODEC358)];
-pub const NEEDS214: Requirement = Requirement(&[&[Feature::SmeF16F16]]);
-pub const SLOTS1798: &[Slot] = &[Slot(OF_H, &sve_data::CODEC488), Slot(OF_B, &sve_data::CODEC358)];
 pub const CODEC524: ScalableCodec<bank::Z> = ScalableCodec::new(core_data::NUMBER67);
 pub const CODEC525: ScalableListCodec<bank::Z> = ScalableListCodec(ScalableCodec::new(core_data::NUMBER100), 2, 1);
 pub const NUMBER185: Number = Number { bits: [Bits(18, 3, 2), Bits::NONE, Bits::NONE, Bits::NONE], zeros: 3, max: 28, ..Number::ZERO };
 pub const CODEC526: ScalableListCodec<bank::Z> = ScalableListCodec(ScalableCodec::new(sme_data::NUMBER185), 4, 1);
 pub const CODEC527: ScalableCodec<bank::Z> = ScalableCodec::new(core_data::NUMBER74);
-pub const SLOTS1799: &[Slot] = &[Slot(OF_H, &sve_data::CODEC488), Slot(OF_H, &sve_data::CODEC489), Slot(OF_H, &sme_data::CODEC524)];
-pub const SLOTS1800: &[Slot] = &[Slot(OF_S, &sve_data::CODEC488), Slot(OF_S, &sve_data::CODEC489), Slot(OF_S, &sme_data::CODEC524)];
-pub const SLOTS1801: &[Slot] = &[Slot(OF_D, &sve_data::CODEC488), Slot(OF_D, &sve_data::CODEC489), Slot(OF_D, &sme_data::CODEC524)];
-pub const SLOTS1802: &[Slot] = &[Slot(OF_H, &sve_data::CODEC491), Slot(OF_H, &sve_data::CODEC492), Slot(OF_H, &sme_data::CODEC524)];
-pub const SLOTS1803: &[Slot] = &[Slot(OF_S, &sve_data::CODEC491), Slot(OF_S, &sve_data::CODEC492), Slot(OF_S, &sme_data::CODEC524)];
-pub const SLOTS1804: &[Slot] = &[Slot(OF_D, &sve_data::CODEC491), Slot(OF_D, &sve_data::CODEC492), Slot(OF_D, &sme_data::CODEC524)];
-pub const SLOTS1805: &[Slot] = &[Slot(OF_H, &sve_data::CODEC488), Slot(OF_H, &sve_data::CODEC489), Slot(OF_H, &sme_data::CODEC525)];
-pub const SLOTS1806: &[Slot] = &[Slot(OF_S, &sve_data::CODEC488), Slot(OF_S, &sve_data::CODEC489), Slot(OF_S, &sme_data::CODEC525)];
-pub const SLOTS1807: &[Slot] = &[Slot(OF_D, &sve_data::CODEC488), Slot(OF_D, &sve_data::CODEC489), Slot(OF_D, &sme_data::CODEC525)];
-pub const SLOTS1808: &[Slot] = &[Slot(OF_H, &sve_data::CODEC491), Slot(OF_H, &sve_data::CODEC492), Slot(OF_H, &sme_data::CODEC526)];
-pub const SLOTS1809: &[Slot] = &[Slot(OF_S, &sve_data::CODEC491), Slot(OF_S, &sve_data::CODEC492), Slot(OF_S, &sme_data::CODEC526)];
-pub const SLOTS1810: &[Slot] = &[Slot(OF_D, &sve_data::CODEC491), Slot(OF_D, &sve_data::CODEC492), Slot(OF_D, &sme_data::CODEC526)];
-pub const SLOTS1811: &[Slot] = &[Slot(OF_H, &sve_data::CODEC488), Slot(OF_H, &sve_data::CODEC358), Slot(OF_H, &sve_data::CODEC359)];
-pub const SLOTS1812: &[Slot] = &[Slot(OF_S, &sve_data::CODEC488), Slot(OF_S, &sve_data::CODEC358), Slot(OF_S, &sve_data::CODEC359)];
-pub const SLOTS1813: &[Slot] = &[Slot(OF_D, &sve_data::CODEC488), Slot(OF_D, &sve_data::CODEC358), Slot(OF_D, &sve_data::CODEC359)];
-pub const SLOTS1814: &[Slot] = &[Slot(OF_H, &sve_data::CODEC491), Slot(OF_H, &sve_data::CODEC358), Slot(OF_H, &sve_data::CODEC359)];
-pub const SLOTS1815: &[Slot] = &[Slot(OF_S, &sve_data::CODEC491), Slot(OF_S, &sve_data::CODEC358), Slot(OF_S, &sve_data::CODEC359)];
-pub const SLOTS1816: &[Slot] = &[Slot(OF_D, &sve_data::CODEC491), Slot(OF_D, &sve_data::CODEC358), Slot(OF_D, &sve_data::CODEC359)];
-pub const NEEDS215: Requirement = Requirement(&[&[Feature::Sme2, Feature::Faminmax]]);
-pub const SLOTS1817: &[Slot] = &[Slot(OF_H, &sve_data::CODEC488), Slot(OF_H, &sve_data::CODEC493), Slot(OF_H, &sme_data::CODEC527)];
-pub const NEEDS216: Requirement = Requirement(&[&[Feature::Sme2p2]]);
-pub const SLOTS1818: &[Slot] = &[Slot(OF_S, &sve_data::CODEC488), Slot(OF_S, &sve_data::CODEC493), Slot(OF_S, &sme_data::CODEC527)];
-pub const SLOTS1819: &[Slot] = &[Slot(OF_D, &sve_data::CODEC488), Slot(OF_D, &sve_data::CODEC493), Slot(OF_D, &sme_data::CODEC527)];
-pub const SLOTS1820: &[Slot] = &[Slot(OF_H, &sve_data::CODEC491), Slot(OF_H, &sve_data::CODEC495), Slot(OF_H, &sme_data::CODEC527)];
-pub const SLOTS1821: &[Slot] = &[Slot(OF_S, &sve_data::CODEC491), Slot(OF_S, &sve_data::CODEC495), Slot(OF_S, &sme_data::CODEC527)];
-pub const SLOTS1822: &[Slot] = &[Slot(OF_D, &sve_data::CODEC491), Slot(OF_D, &sve_data::CODEC495), Slot(OF_D, &sme_data::CODEC527)];
-pub const SLOTS1823: &[Slot] = &[Slot(OF_H, &sve_data::CODEC488), Slot(OF_H, &sve_data::CODEC493), Slot(OF_H, &sme_data::CODEC525)];
-pub const SLOTS1824: &[Slot] = &[Slot(OF_S, &sve_data::CODEC488), Slot(OF_S, &sve_data::CODEC493), Slot(OF_S, &sme_data::CODEC525)];
-pub const SLOTS1825: &[Slot] = &[Slot(OF_D, &sve_data::CODEC488), Slot(OF_D, &sve_data::CODEC493), Slot(OF_D, &sme_data::CODEC525)];
-pub const SLOTS1826: &[Slot] = &[Slot(OF_H, &sve_data::CODEC491), Slot(OF_H, &sve_data::CODEC495), Slot(OF_H, &sme_data::CODEC526)];
-pub const SLOTS1827: &[Slot] = &[Slot(OF_S, &sve_data::CODEC491), Slot(OF_S, &sve_data::CODEC495), Slot(OF_S, &sme_data::CODEC526)];
-pub const SLOTS1828: &[Slot] = &[Slot(OF_D, &sve_data::CODEC491), Slot(OF_D, &sve_data::CODEC495), Slot(OF_D, &sme_data::CODEC526)];
-pub const NEEDS217: Requirement = Requirement(&[&[Feature::Sme2, Feature::SveB16B16]]);
-pub const NEEDS218: Requirement = Requirement(&[&[Feature::Sme2, Feature::SveBfscale]]);
-pub const SLOTS1829: &[Slot] = &[Slot(OF_B, &sve_data::CODEC488), Slot(OF_B, &sve_data::CODEC489), Slot(OF_B, &sme_data::CODEC524)];
-pub const SLOTS1830: &[Slot] = &[Slot(OF_B, &sve_data::CODEC491), Slot(OF_B, &sve_data::CODEC492), Slot(OF_B, &sme_data::CODEC524)];
-pub const SLOTS1831: &[Slot] = &[Slot(OF_B, &sve_data::CODEC488), Slot(OF_B, &sve_data::CODEC489), Slot(OF_B, &sme_data::CODEC525)];
-pub const SLOTS1832: &[Slot] = &[Slot(OF_B, &sve_data::CODEC491), Slot(OF_B, &sve_data::CODEC492), Slot(OF_B, &sme_data::CODEC526)];
-pub const SLOTS1833: &[Slot] = &[Slot(OF_B, &sve_data::CODEC488), Slot(OF_B, &sve_data::CODEC358), Slot(OF_B, &sve_data::CODEC359)];
-pub const SLOTS1834: &[Slot] = &[Slot(OF_B, &sve_data::CODEC491), Slot(OF_B, &sve_data::CODEC358), Slot(OF_B, &sve_data::CODEC359)];
+pub const SLOT717: Slot = Slot(OF_H, &sve_data::CODEC489);
+pub const SLOT718: Slot = Slot(OF_H, &sme_data::CODEC524);
+pub const SLOT719: Slot = Slot(OF_S, &sve_data::CODEC489);
+pub const SLOT720: Slot = Slot(OF_S, &sme_data::CODEC524);
+pub const SLOT721: Slot = Slot(OF_D, &sve_data::CODEC489);
+pub const SLOT722: Slot = Slot(OF_D, &sme_data::CODEC524);
+pub const SLOT723: Slot = Slot(OF_H, &sve_data::CODEC492);
+pub const SLOT724: Slot = Slot(OF_S, &sve_data::CODEC492);
+pub const SLOT725: Slot = Slot(OF_D, &sve_data::CODEC492);
+pub const SLOT726: Slot = Slot(OF_H, &sme_data::CODEC525);
+pub const SLOT727: Slot = Slot(OF_S, &sme_data::CODEC525);
+pub const SLOT728: Slot = Slot(OF_D, &sme_data::CODEC525);
+pub const SLOT729: Slot = Slot(OF_H, &sme_data::CODEC526);
+pub const SLOT730: Slot = Slot(OF_S, &sme_data::CODEC526);
+pub const SLOT731: Slot = Slot(OF_D, &sme_data::CODEC526);
+pub const SLOT732: Slot = Slot(OF_H, &sme_data::CODEC527);
+pub const SLOT733: Slot = Slot(OF_S, &sme_data::CODEC527);
+pub const SLOT734: Slot = Slot(OF_D, &sme_data::CODEC527);
+pub const SLOT735: Slot = Slot(OF_H, &sve_data::CODEC495);
+pub const SLOT736: Slot = Slot(OF_B, &sme_data::CODEC524);
+pub const SLOT737: Slot = Slot(OF_B, &sme_data::CODEC525);
+pub const SLOT738: Slot = Slot(OF_B, &sme_data::CODEC526);
 pub const CODEC528: ZLaneListCodec = ZLaneListCodec(ScalableListCodec(ScalableCodec::new(core_data::NUMBER3), 2, 1), core_data::NUMBER11);
-pub const SLOTS1835: &[Slot] = &[Slot(OF_B, &sve_data::CODEC488), Slot(UNSIZED, &sve_data::CODEC501), Slot(OF_B, &sve_data::CODEC493), Slot(OF_B, &sme_data::CODEC525)];
-pub const SLOTS1836: &[Slot] = &[Slot(OF_H, &sve_data::CODEC488), Slot(UNSIZED, &sve_data::CODEC501), Slot(OF_H, &sve_data::CODEC493), Slot(OF_H, &sme_data::CODEC525)];
-pub const SLOTS1837: &[Slot] = &[Slot(OF_S, &sve_data::CODEC488), Slot(UNSIZED, &sve_data::CODEC501), Slot(OF_S, &sve_data::CODEC493), Slot(OF_S, &sme_data::CODEC525)];
-pub const SLOTS1838: &[Slot] = &[Slot(OF_D, &sve_data::CODEC488), Slot(UNSIZED, &sve_data::CODEC501), Slot(OF_D, &sve_data::CODEC493), Slot(OF_D, &sme_data::CODEC525)];
-pub const SLOTS1839: &[Slot] = &[Slot(OF_B, &sve_data::CODEC491), Slot(UNSIZED, &sve_data::CODEC501), Slot(OF_B, &sve_data::CODEC495), Slot(OF_B, &sme_data::CODEC526)];
-pub const SLOTS1840: &[Slot] = &[Slot(OF_H, &sve_data::CODEC491), Slot(UNSIZED, &sve_data::CODEC501), Slot(OF_H, &sve_data::CODEC495), Slot(OF_H, &sme_data::CODEC526)];
-pub const SLOTS1841: &[Slot] = &[Slot(OF_S, &sve_data::CODEC491), Slot(UNSIZED, &sve_data::CODEC501), Slot(OF_S, &sve_data::CODEC495), Slot(OF_S, &sme_data::CODEC526)];
-pub const SLOTS1842: &[Slot] = &[Slot(OF_D, &sve_data::CODEC491), Slot(UNSIZED, &sve_data::CODEC501), Slot(OF_D, &sve_data::CODEC495), Slot(OF_D, &sme_data::CODEC526)];
-pub const SLOTS1843: &[Slot] = &[Slot(OF_Q, &sve_data::CODEC488), Slot(OF_Q, &sve_data::CODEC358), Slot(OF_Q, &sve_data::CODEC359)];
-pub const SLOTS1844: &[Slot] = &[Slot(OF_B, &sve_data::CODEC491), Slot(OF_B, &sve_data::CODEC495)];
-pub const SLOTS1845: &[Slot] = &[Slot(OF_H, &sve_data::CODEC491), Slot(OF_H, &sve_data::CODEC495)];
-pub const SLOTS1846: &[Slot] = &[Slot(OF_D, &sve_data::CODEC491), Slot(OF_D, &sve_data::CODEC495)];
-pub const SLOTS1847: &[Slot] = &[Slot(OF_Q, &sve_data::CODEC491), Slot(OF_Q, &sve_data::CODEC495)];
-pub const SLOTS1848: &[Slot] = &[Slot(OF_D, &sve_data::CODEC488), Slot(OF_S, &sve_data::CODEC358)];
-pub const SLOTS1849: &[Slot] = &[Slot(OF_H, &sve_data::CODEC491), Slot(OF_B, &sve_data::CODEC493)];
-pub const SLOTS1850: &[Slot] = &[Slot(OF_S, &sve_data::CODEC491), Slot(OF_H, &sve_data::CODEC493)];
-pub const SLOTS1851: &[Slot] = &[Slot(OF_D, &sve_data::CODEC491), Slot(OF_S, &sve_data::CODEC493)];
-pub const SLOTS1852: &[Slot] = &[Slot(OF_H, &sve_data::CODEC491), Slot(OF_H, &sve_data::CODEC477), Slot(UNSIZED, &sme_data::CODEC528)];
-pub const NEEDS219: Requirement = Requirement(&[&[Feature::Sme2p3]]);
-pub const SLOTS1853: &[Slot] = &[Slot(OF_H, &sve_data::CODEC500), Slot(OF_H, &sve_data::CODEC477), Slot(UNSIZED, &sme_data::CODEC528)];
+pub const SLOT739: Slot = Slot(OF_B, &sve_data::CODEC493);
+pub const SLOT740: Slot = Slot(OF_B, &sve_data::CODEC495);
+pub const SLOT741: Slot = Slot(OF_Q, &sve_data::CODEC491);
+pub const SLOT742: Slot = Slot(OF_Q, &sve_data::CODEC495);
+pub const SLOT743: Slot = Slot(UNSIZED, &sme_data::CODEC528);
 pub const NUMBER186: Number = Number { bits: [Bits(13, 2, 0), Bits::NONE, Bits::NONE, Bits::NONE], offset: 8, min: 8, max: 11, ..Number::ZERO };
 pub const NUMBER187: Number = Number { bits: [Bits(0, 3, 0), Bits::NONE, Bits::NONE, Bits::NONE], max: 7, ..Number::ZERO };
 pub const CODEC529: ArrayCodec = ArrayCodec(sme_data::NUMBER186, sme_data::NUMBER187, 1, 2);
@@ -82,91 +44,42 @@ pub const CODEC532: ScalableLaneCodec<bank::Z> = ScalableLaneCodec(ScalableCodec
 pub const CODEC533: ScalableLaneCodec<bank::Z> = ScalableLaneCodec(ScalableCodec::new(core_data::NUMBER67), core_data::NUMBER118);
 pub const NUMBER188: Number = Number { bits: [Bits(3, 1, 0), Bits(10, 2, 1), Bits::NONE, Bits::NONE], max: 7, ..Number::ZERO };
 pub const CODEC534: ScalableLaneCodec<bank::Z> = ScalableLaneCodec(ScalableCodec::new(core_data::NUMBER67), sme_data::NUMBER188);
-pub const SLOTS1854: &[Slot] = &[Slot(OF_S, &sme_data::CODEC529), Slot(OF_S, &sve_data::CODEC493)];
-pub const SLOTS1855: &[Slot] = &[Slot(OF_D, &sme_data::CODEC529), Slot(OF_D, &sve_data::CODEC493)];
-pub const NEEDS220: Requirement = Requirement(&[&[Feature::Sme2, Feature::SmeI16I64]]);
-pub const SLOTS1856: &[Slot] = &[Slot(OF_S, &sme_data::CODEC530), Slot(OF_S, &sve_data::CODEC495)];
-pub const SLOTS1857: &[Slot] = &[Slot(OF_D, &sme_data::CODEC530), Slot(OF_D, &sve_data::CODEC495)];
-pub const SLOTS1858: &[Slot] = &[Slot(OF_S, &sme_data::CODEC529), Slot(OF_S, &sve_data::CODEC477), Slot(OF_S, &sme_data::CODEC524)];
-pub const SLOTS1859: &[Slot] = &[Slot(OF_S, &sme_data::CODEC530), Slot(OF_S, &sme_data::CODEC531), Slot(OF_S, &sme_data::CODEC524)];
-pub const SLOTS1860: &[Slot] = &[Slot(OF_D, &sme_data::CODEC529), Slot(OF_D, &sve_data::CODEC477), Slot(OF_D, &sme_data::CODEC524)];
-pub const SLOTS1861: &[Slot] = &[Slot(OF_D, &sme_data::CODEC530), Slot(OF_D, &sme_data::CODEC531), Slot(OF_D, &sme_data::CODEC524)];
-pub const SLOTS1862: &[Slot] = &[Slot(OF_S, &sme_data::CODEC529), Slot(OF_S, &sve_data::CODEC493), Slot(OF_S, &sme_data::CODEC525)];
-pub const SLOTS1863: &[Slot] = &[Slot(OF_D, &sme_data::CODEC529), Slot(OF_D, &sve_data::CODEC493), Slot(OF_D, &sme_data::CODEC525)];
-pub const SLOTS1864: &[Slot] = &[Slot(OF_S, &sme_data::CODEC530), Slot(OF_S, &sve_data::CODEC495), Slot(OF_S, &sme_data::CODEC526)];
-pub const SLOTS1865: &[Slot] = &[Slot(OF_D, &sme_data::CODEC530), Slot(OF_D, &sve_data::CODEC495), Slot(OF_D, &sme_data::CODEC526)];
-pub const NEEDS221: Requirement = Requirement(&[&[Feature::Sme2, Feature::SmeF64F64]]);
-pub const SLOTS1866: &[Slot] = &[Slot(OF_H, &sme_data::CODEC529), Slot(OF_H, &sve_data::CODEC493)];
-pub const NEEDS222: Requirement = Requirement(&[&[Feature::SmeF16F16], &[Feature::SmeF8F16]]);
-pub const SLOTS1867: &[Slot] = &[Slot(OF_H, &sme_data::CODEC530), Slot(OF_H, &sve_data::CODEC495)];
-pub const NEEDS223: Requirement = Requirement(&[&[Feature::SmeB16B16]]);
-pub const SLOTS1868: &[Slot] = &[Slot(OF_H, &sme_data::CODEC529), Slot(OF_H, &sve_data::CODEC477), Slot(OF_H, &sme_data::CODEC524)];
-pub const SLOTS1869: &[Slot] = &[Slot(OF_H, &sme_data::CODEC530), Slot(OF_H, &sme_data::CODEC531), Slot(OF_H, &sme_data::CODEC524)];
-pub const SLOTS1870: &[Slot] = &[Slot(OF_H, &sme_data::CODEC529), Slot(OF_H, &sve_data::CODEC493), Slot(OF_H, &sme_data::CODEC525)];
-pub const SLOTS1871: &[Slot] = &[Slot(OF_H, &sme_data::CODEC530), Slot(OF_H, &sve_data::CODEC495), Slot(OF_H, &sme_data::CODEC526)];
-pub const SLOTS1872: &[Slot] = &[Slot(OF_S, &sme_data::CODEC529), Slot(OF_S, &sve_data::CODEC493), Slot(OF_S, &sme_data::CODEC532)];
-pub const SLOTS1873: &[Slot] = &[Slot(OF_S, &sme_data::CODEC530), Slot(OF_S, &sve_data::CODEC495), Slot(OF_S, &sme_data::CODEC532)];
-pub const SLOTS1874: &[Slot] = &[Slot(OF_D, &sme_data::CODEC529), Slot(OF_D, &sve_data::CODEC493), Slot(OF_D, &sme_data::CODEC533)];
-pub const SLOTS1875: &[Slot] = &[Slot(OF_D, &sme_data::CODEC530), Slot(OF_D, &sve_data::CODEC495), Slot(OF_D, &sme_data::CODEC533)];
-pub const SLOTS1876: &[Slot] = &[Slot(OF_H, &sme_data::CODEC529), Slot(OF_H, &sve_data::CODEC493), Slot(OF_H, &sme_data::CODEC534)];
-pub const SLOTS1877: &[Slot] = &[Slot(OF_H, &sme_data::CODEC530), Slot(OF_H, &sve_data::CODEC495), Slot(OF_H, &sme_data::CODEC534)];
+pub const SLOT744: Slot = Slot(OF_S, &sme_data::CODEC529);
+pub const SLOT745: Slot = Slot(OF_D, &sme_data::CODEC529);
+pub const SLOT746: Slot = Slot(OF_S, &sme_data::CODEC530);
+pub const SLOT747: Slot = Slot(OF_D, &sme_data::CODEC530);
+pub const SLOT748: Slot = Slot(OF_S, &sme_data::CODEC531);
+pub const SLOT749: Slot = Slot(OF_D, &sme_data::CODEC531);
+pub const SLOT750: Slot = Slot(OF_H, &sme_data::CODEC529);
+pub const SLOT751: Slot = Slot(OF_H, &sme_data::CODEC530);
+pub const SLOT752: Slot = Slot(OF_H, &sme_data::CODEC531);
+pub const SLOT753: Slot = Slot(OF_S, &sme_data::CODEC532);
+pub const SLOT754: Slot = Slot(OF_D, &sme_data::CODEC533);
+pub const SLOT755: Slot = Slot(OF_H, &sme_data::CODEC534);
 pub const CODEC535: ExactArrayCodec = ExactArrayCodec(sme_data::NUMBER186, sme_data::NUMBER187, 1, 4);
 pub const NUMBER189: Number = Number { bits: [Bits(3, 1, 0), Bits(10, 1, 1), Bits::NONE, Bits::NONE], max: 3, ..Number::ZERO };
 pub const CODEC536: ScalableLaneCodec<bank::Z> = ScalableLaneCodec(ScalableCodec::new(core_data::NUMBER67), sme_data::NUMBER189);
-pub const SLOTS1878: &[Slot] = &[Slot(OF_S, &sme_data::CODEC529), Slot(OF_B, &sve_data::CODEC477), Slot(OF_B, &sme_data::CODEC524)];
-pub const SLOTS1879: &[Slot] = &[Slot(OF_S, &sme_data::CODEC530), Slot(OF_B, &sme_data::CODEC531), Slot(OF_B, &sme_data::CODEC524)];
-pub const SLOTS1880: &[Slot] = &[Slot(OF_D, &sme_data::CODEC529), Slot(OF_H, &sve_data::CODEC477), Slot(OF_H, &sme_data::CODEC524)];
-pub const SLOTS1881: &[Slot] = &[Slot(OF_D, &sme_data::CODEC530), Slot(OF_H, &sme_data::CODEC531), Slot(OF_H, &sme_data::CODEC524)];
-pub const SLOTS1882: &[Slot] = &[Slot(OF_S, &sme_data::CODEC529), Slot(OF_H, &sve_data::CODEC477), Slot(OF_H, &sme_data::CODEC524)];
-pub const SLOTS1883: &[Slot] = &[Slot(OF_S, &sme_data::CODEC530), Slot(OF_H, &sme_data::CODEC531), Slot(OF_H, &sme_data::CODEC524)];
-pub const SLOTS1884: &[Slot] = &[Slot(OF_S, &sme_data::CODEC529), Slot(OF_B, &sve_data::CODEC493), Slot(OF_B, &sme_data::CODEC525)];
-pub const SLOTS1885: &[Slot] = &[Slot(OF_D, &sme_data::CODEC529), Slot(OF_H, &sve_data::CODEC493), Slot(OF_H, &sme_data::CODEC525)];
-pub const SLOTS1886: &[Slot] = &[Slot(OF_S, &sme_data::CODEC530), Slot(OF_B, &sve_data::CODEC495), Slot(OF_B, &sme_data::CODEC526)];
-pub const SLOTS1887: &[Slot] = &[Slot(OF_D, &sme_data::CODEC530), Slot(OF_H, &sve_data::CODEC495), Slot(OF_H, &sme_data::CODEC526)];
-pub const SLOTS1888: &[Slot] = &[Slot(OF_S, &sme_data::CODEC529), Slot(OF_H, &sve_data::CODEC493), Slot(OF_H, &sme_data::CODEC525)];
-pub const SLOTS1889: &[Slot] = &[Slot(OF_S, &sme_data::CODEC530), Slot(OF_H, &sve_data::CODEC495), Slot(OF_H, &sme_data::CODEC526)];
-pub const SLOTS1890: &[Slot] = &[Slot(OF_S, &sme_data::CODEC529), Slot(OF_B, &sve_data::CODEC493), Slot(OF_B, &sme_data::CODEC532)];
-pub const SLOTS1891: &[Slot] = &[Slot(OF_S, &sme_data::CODEC530), Slot(OF_B, &sve_data::CODEC495), Slot(OF_B, &sme_data::CODEC532)];
-pub const SLOTS1892: &[Slot] = &[Slot(OF_D, &sme_data::CODEC529), Slot(OF_H, &sve_data::CODEC493), Slot(OF_H, &sme_data::CODEC533)];
-pub const SLOTS1893: &[Slot] = &[Slot(OF_D, &sme_data::CODEC530), Slot(OF_H, &sve_data::CODEC495), Slot(OF_H, &sme_data::CODEC533)];
-pub const SLOTS1894: &[Slot] = &[Slot(OF_S, &sme_data::CODEC529), Slot(OF_H, &sve_data::CODEC493), Slot(OF_H, &sme_data::CODEC532)];
-pub const SLOTS1895: &[Slot] = &[Slot(OF_S, &sme_data::CODEC530), Slot(OF_H, &sve_data::CODEC495), Slot(OF_H, &sme_data::CODEC532)];
-pub const SLOTS1896: &[Slot] = &[Slot(OF_H, &sme_data::CODEC529), Slot(OF_B, &sve_data::CODEC477), Slot(OF_B, &sme_data::CODEC524)];
-pub const NEEDS224: Requirement = Requirement(&[&[Feature::SmeF8F16]]);
-pub const SLOTS1897: &[Slot] = &[Slot(OF_H, &sme_data::CODEC530), Slot(OF_B, &sme_data::CODEC531), Slot(OF_B, &sme_data::CODEC524)];
-pub const NEEDS225: Requirement = Requirement(&[&[Feature::SmeF8F32]]);
-pub const SLOTS1898: &[Slot] = &[Slot(OF_H, &sme_data::CODEC529), Slot(OF_B, &sve_data::CODEC493), Slot(OF_B, &sme_data::CODEC525)];
-pub const SLOTS1899: &[Slot] = &[Slot(OF_H, &sme_data::CODEC530), Slot(OF_B, &sve_data::CODEC495), Slot(OF_B, &sme_data::CODEC526)];
-pub const SLOTS1900: &[Slot] = &[Slot(OF_H, &sme_data::CODEC529), Slot(OF_B, &sve_data::CODEC493), Slot(OF_B, &sme_data::CODEC534)];
-pub const SLOTS1901: &[Slot] = &[Slot(OF_H, &sme_data::CODEC530), Slot(OF_B, &sve_data::CODEC495), Slot(OF_B, &sme_data::CODEC534)];
-pub const SLOTS1902: &[Slot] = &[Slot(OF_S, &sme_data::CODEC535), Slot(OF_B, &sve_data::CODEC493), Slot(OF_B, &sme_data::CODEC536)];
+pub const SLOT756: Slot = Slot(OF_B, &sme_data::CODEC531);
+pub const SLOT757: Slot = Slot(OF_B, &sme_data::CODEC532);
+pub const SLOT758: Slot = Slot(OF_H, &sme_data::CODEC533);
+pub const SLOT759: Slot = Slot(OF_H, &sme_data::CODEC532);
+pub const SLOT760: Slot = Slot(OF_B, &sme_data::CODEC534);
+pub const SLOT761: Slot = Slot(OF_S, &sme_data::CODEC535);
+pub const SLOT762: Slot = Slot(OF_B, &sme_data::CODEC536);
 pub const NUMBER190: Number = Number { bits: [Bits(15, 1, 0), Bits::NONE, Bits::NONE, Bits::NONE], max: 1, ..Number::ZERO };
 pub const NUMBER191: Number = Number { bits: [Bits(13, 2, 0), Bits::NONE, Bits::NONE, Bits::NONE], offset: 12, min: 12, max: 15, ..Number::ZERO };
 pub const CODEC537: BracedSliceCodec = BracedSliceCodec(sme_data::NUMBER190, sme_data::NUMBER191, core_data::NUMBER17);
 pub const CODEC538: ScaledIndexCodec = ScaledIndexCodec(GeneralCodec(core_data::NUMBER2, R31::Sp), GeneralCodec(core_data::NUMBER3, R31::Zero), 4);
 pub const CODEC539: WholeVectorCodec = WholeVectorCodec(sme_data::NUMBER191, core_data::NUMBER17);
 pub const CODEC540: VectorLengthsCodec = VectorLengthsCodec(GeneralCodec(core_data::NUMBER2, R31::Sp), sve_data::NUMBER164);
-pub const SLOTS1903: &[Slot] = &[Slot(OF_B, &sme_data::CODEC537), Slot(UNSIZED, &sve_data::CODEC362), Slot(UNSIZED, &core_data::CODEC69)];
-pub const SLOTS1904: &[Slot] = &[Slot(OF_B, &sme_data::CODEC537), Slot(UNSIZED, &sve_data::CODEC362), Slot(UNSIZED, &sve_data::CODEC421)];
-pub const SLOTS1905: &[Slot] = &[Slot(OF_H, &sme_data::CODEC537), Slot(UNSIZED, &sve_data::CODEC362), Slot(UNSIZED, &core_data::CODEC69)];
-pub const SLOTS1906: &[Slot] = &[Slot(OF_H, &sme_data::CODEC537), Slot(UNSIZED, &sve_data::CODEC362), Slot(UNSIZED, &sve_data::CODEC423)];
-pub const SLOTS1907: &[Slot] = &[Slot(OF_S, &sme_data::CODEC537), Slot(UNSIZED, &sve_data::CODEC362), Slot(UNSIZED, &core_data::CODEC69)];
-pub const SLOTS1908: &[Slot] = &[Slot(OF_S, &sme_data::CODEC537), Slot(UNSIZED, &sve_data::CODEC362), Slot(UNSIZED, &sve_data::CODEC422)];
-pub const SLOTS1909: &[Slot] = &[Slot(OF_D, &sme_data::CODEC537), Slot(UNSIZED, &sve_data::CODEC362), Slot(UNSIZED, &core_data::CODEC69)];
-pub const SLOTS1910: &[Slot] = &[Slot(OF_D, &sme_data::CODEC537), Slot(UNSIZED, &sve_data::CODEC362), Slot(UNSIZED, &sve_data::CODEC424)];
-pub const SLOTS1911: &[Slot] = &[Slot(OF_Q, &sme_data::CODEC537), Slot(UNSIZED, &sve_data::CODEC362), Slot(UNSIZED, &core_data::CODEC69)];
-pub const SLOTS1912: &[Slot] = &[Slot(OF_Q, &sme_data::CODEC537), Slot(UNSIZED, &sve_data::CODEC362), Slot(UNSIZED, &sme_data::CODEC538)];
-pub const SLOTS1913: &[Slot] = &[Slot(OF_B, &sme_data::CODEC537), Slot(UNSIZED, &sve_data::CODEC363), Slot(UNSIZED, &core_data::CODEC69)];
-pub const SLOTS1914: &[Slot] = &[Slot(OF_B, &sme_data::CODEC537), Slot(UNSIZED, &sve_data::CODEC363), Slot(UNSIZED, &sve_data::CODEC421)];
-pub const SLOTS1915: &[Slot] = &[Slot(OF_H, &sme_data::CODEC537), Slot(UNSIZED, &sve_data::CODEC363), Slot(UNSIZED, &core_data::CODEC69)];
-pub const SLOTS1916: &[Slot] = &[Slot(OF_H, &sme_data::CODEC537), Slot(UNSIZED, &sve_data::CODEC363), Slot(UNSIZED, &sve_data::CODEC423)];
-pub const SLOTS1917: &[Slot] = &[Slot(OF_S, &sme_data::CODEC537), Slot(UNSIZED, &sve_data::CODEC363), Slot(UNSIZED, &core_data::CODEC69)];
-pub const SLOTS1918: &[Slot] = &[Slot(OF_S, &sme_data::CODEC537), Slot(UNSIZED, &sve_data::CODEC363), Slot(UNSIZED, &sve_data::CODEC422)];
-pub const SLOTS1919: &[Slot] = &[Slot(OF_D, &sme_data::CODEC537), Slot(UNSIZED, &sve_data::CODEC363), Slot(UNSIZED, &core_data::CODEC69)];
-pub const SLOTS1920: &[Slot] = &[Slot(OF_D, &sme_data::CODEC537), Slot(UNSIZED, &sve_data::CODEC363), Slot(UNSIZED, &sve_data::CODEC424)];
-pub const SLOTS1921: &[Slot] = &[Slot(OF_Q, &sme_data::CODEC537), Slot(UNSIZED, &sve_data::CODEC363), Slot(UNSIZED, &core_data::CODEC69)];
-pub const SLOTS1922: &[Slot] = &[Slot(OF_Q, &sme_data::CODEC537), Slot(UNSIZED, &sve_data::CODEC363), Slot(UNSIZED, &sme_data::CODEC538)];
-pub const SLOTS1923: &[Slot] = &[Slot(UNSIZED, &sme_data::CODEC539), Slot(UNSIZED, &sme_data::CODEC540)];
+pub const SLOT763: Slot = Slot(OF_B, &sme_data::CODEC537);
+pub const SLOT764: Slot = Slot(OF_H, &sme_data::CODEC537);
+pub const SLOT765: Slot = Slot(OF_S, &sme_data::CODEC537);
+pub const SLOT766: Slot = Slot(OF_D, &sme_data::CODEC537);
+pub const SLOT767: Slot = Slot(OF_Q, &sme_data::CODEC537);
+pub const SLOT768: Slot = Slot(UNSIZED, &sme_data::CODEC538);
+pub const SLOT769: Slot = Slot(UNSIZED, &sme_data::CODEC539);
+pub const SLOT770: Slot = Slot(UNSIZED, &sme_data::CODEC540);
 pub const CODEC541: SliceCodec = SliceCodec(sme_data::NUMBER190, sme_data::NUMBER191, core_data::NUMBER17, 1);
 pub const CODEC542: SliceCodec = SliceCodec(sme_data::NUMBER190, sme_data::NUMBER191, sve_data::NUMBER133, 1);
 pub const NUMBER192: Number = Number { bits: [Bits(0, 8, 0), Bits::NONE, Bits::NONE, Bits::NONE], max: 255, ..Number::ZERO };
@@ -192,57 +105,51 @@ pub const CODEC556: ExactArrayCodec = ExactArrayCodec(sme_data::NUMBER186, sme_d
 pub const NUMBER198: Number = Number { bits: [Bits(0, 1, 2), Bits::NONE, Bits::NONE, Bits::NONE], zeros: 3, max: 4, ..Number::ZERO };
 pub const CODEC557: ExactArrayCodec = ExactArrayCodec(sme_data::NUMBER186, sme_data::NUMBER198, 4, 2);
 pub const CODEC558: ExactArrayCodec = ExactArrayCodec(sme_data::NUMBER186, sme_data::NUMBER198, 4, 4);
-pub const SLOTS1924: &[Slot] = &[Slot(OF_B, &sme_data::CODEC541), Slot(UNSIZED, &sve_data::CODEC360), Slot(OF_B, &sve_data::CODEC358)];
-pub const SLOTS1925: &[Slot] = &[Slot(OF_H, &sme_data::CODEC541), Slot(UNSIZED, &sve_data::CODEC360), Slot(OF_H, &sve_data::CODEC358)];
-pub const SLOTS1926: &[Slot] = &[Slot(OF_S, &sme_data::CODEC541), Slot(UNSIZED, &sve_data::CODEC360), Slot(OF_S, &sve_data::CODEC358)];
-pub const SLOTS1927: &[Slot] = &[Slot(OF_D, &sme_data::CODEC541), Slot(UNSIZED, &sve_data::CODEC360), Slot(OF_D, &sve_data::CODEC358)];
-pub const SLOTS1928: &[Slot] = &[Slot(OF_Q, &sme_data::CODEC541), Slot(UNSIZED, &sve_data::CODEC360), Slot(OF_Q, &sve_data::CODEC358)];
-pub const SLOTS1929: &[Slot] = &[Slot(OF_B, &sve_data::CODEC357), Slot(UNSIZED, &sve_data::CODEC360), Slot(OF_B, &sme_data::CODEC542)];
-pub const SLOTS1930: &[Slot] = &[Slot(OF_H, &sve_data::CODEC357), Slot(UNSIZED, &sve_data::CODEC360), Slot(OF_H, &sme_data::CODEC542)];
-pub const SLOTS1931: &[Slot] = &[Slot(OF_S, &sve_data::CODEC357), Slot(UNSIZED, &sve_data::CODEC360), Slot(OF_S, &sme_data::CODEC542)];
-pub const SLOTS1932: &[Slot] = &[Slot(OF_D, &sve_data::CODEC357), Slot(UNSIZED, &sve_data::CODEC360), Slot(OF_D, &sme_data::CODEC542)];
-pub const SLOTS1933: &[Slot] = &[Slot(OF_Q, &sve_data::CODEC357), Slot(UNSIZED, &sve_data::CODEC360), Slot(OF_Q, &sme_data::CODEC542)];
-pub const SLOTS1934: &[Slot] = &[Slot(OF_B, &sve_data::CODEC357), Slot(OF_B, &sme_data::CODEC542)];
-pub const NEEDS226: Requirement = Requirement(&[&[Feature::Sme2p1]]);
-pub const SLOTS1935: &[Slot] = &[Slot(OF_H, &sve_data::CODEC357), Slot(OF_H, &sme_data::CODEC542)];
-pub const SLOTS1936: &[Slot] = &[Slot(OF_S, &sve_data::CODEC357), Slot(OF_S, &sme_data::CODEC542)];
-pub const SLOTS1937: &[Slot] = &[Slot(OF_D, &sve_data::CODEC357), Slot(OF_D, &sme_data::CODEC542)];
-pub const SLOTS1938: &[Slot] = &[Slot(OF_Q, &sve_data::CODEC357), Slot(OF_Q, &sme_data::CODEC542)];
-pub const SLOTS1939: &[Slot] = &[Slot(UNSIZED, &sme_data::CODEC543)];
-pub const SLOTS1940: &[Slot] = &[Slot(OF_B, &sme_data::CODEC544), Slot(OF_B, &sve_data::CODEC493)];
-pub const SLOTS1941: &[Slot] = &[Slot(OF_H, &sme_data::CODEC544), Slot(OF_H, &sve_data::CODEC493)];
-pub const SLOTS1942: &[Slot] = &[Slot(OF_S, &sme_data::CODEC544), Slot(OF_S, &sve_data::CODEC493)];
-pub const SLOTS1943: &[Slot] = &[Slot(OF_D, &sme_data::CODEC544), Slot(OF_D, &sve_data::CODEC493)];
-pub const SLOTS1944: &[Slot] = &[Slot(OF_B, &sme_data::CODEC545), Slot(OF_B, &sve_data::CODEC495)];
-pub const SLOTS1945: &[Slot] = &[Slot(OF_H, &sme_data::CODEC545), Slot(OF_H, &sve_data::CODEC495)];
-pub const SLOTS1946: &[Slot] = &[Slot(OF_S, &sme_data::CODEC545), Slot(OF_S, &sve_data::CODEC495)];
-pub const SLOTS1947: &[Slot] = &[Slot(OF_D, &sme_data::CODEC546), Slot(OF_D, &sve_data::CODEC495)];
-pub const SLOTS1948: &[Slot] = &[Slot(OF_B, &sve_data::CODEC488), Slot(OF_B, &sme_data::CODEC547)];
-pub const SLOTS1949: &[Slot] = &[Slot(OF_H, &sve_data::CODEC488), Slot(OF_H, &sme_data::CODEC547)];
-pub const SLOTS1950: &[Slot] = &[Slot(OF_S, &sve_data::CODEC488), Slot(OF_S, &sme_data::CODEC547)];
-pub const SLOTS1951: &[Slot] = &[Slot(OF_D, &sve_data::CODEC488), Slot(OF_D, &sme_data::CODEC547)];
-pub const SLOTS1952: &[Slot] = &[Slot(OF_B, &sve_data::CODEC491), Slot(OF_B, &sme_data::CODEC548)];
-pub const SLOTS1953: &[Slot] = &[Slot(OF_H, &sve_data::CODEC491), Slot(OF_H, &sme_data::CODEC548)];
-pub const SLOTS1954: &[Slot] = &[Slot(OF_S, &sve_data::CODEC491), Slot(OF_S, &sme_data::CODEC548)];
-pub const SLOTS1955: &[Slot] = &[Slot(OF_D, &sve_data::CODEC491), Slot(OF_D, &sme_data::CODEC549)];
-pub const SLOTS1956: &[Slot] = &[Slot(OF_B, &sme_data::CODEC529), Slot(OF_B, &sve_data::CODEC493)];
-pub const SLOTS1957: &[Slot] = &[Slot(OF_B, &sme_data::CODEC530), Slot(OF_B, &sve_data::CODEC495)];
-pub const SLOTS1958: &[Slot] = &[Slot(OF_D, &sve_data::CODEC488), Slot(OF_D, &sme_data::CODEC550)];
-pub const SLOTS1959: &[Slot] = &[Slot(OF_D, &sve_data::CODEC491), Slot(OF_D, &sme_data::CODEC551)];
-pub const SLOTS1960: &[Slot] = &[Slot(OF_B, &sve_data::CODEC488), Slot(OF_B, &sme_data::CODEC550)];
-pub const SLOTS1961: &[Slot] = &[Slot(OF_H, &sve_data::CODEC488), Slot(OF_H, &sme_data::CODEC550)];
-pub const SLOTS1962: &[Slot] = &[Slot(OF_S, &sve_data::CODEC488), Slot(OF_S, &sme_data::CODEC550)];
-pub const SLOTS1963: &[Slot] = &[Slot(OF_B, &sve_data::CODEC491), Slot(OF_B, &sme_data::CODEC551)];
-pub const SLOTS1964: &[Slot] = &[Slot(OF_H, &sve_data::CODEC491), Slot(OF_H, &sme_data::CODEC551)];
-pub const SLOTS1965: &[Slot] = &[Slot(OF_S, &sve_data::CODEC491), Slot(OF_S, &sme_data::CODEC551)];
-pub const SLOTS1966: &[Slot] = &[Slot(OF_D, &sme_data::CODEC552)];
-pub const SLOTS1967: &[Slot] = &[Slot(OF_D, &sme_data::CODEC535)];
-pub const SLOTS1968: &[Slot] = &[Slot(OF_D, &sme_data::CODEC553)];
-pub const SLOTS1969: &[Slot] = &[Slot(OF_D, &sme_data::CODEC554)];
-pub const SLOTS1970: &[Slot] = &[Slot(OF_D, &sme_data::CODEC555)];
-pub const SLOTS1971: &[Slot] = &[Slot(OF_D, &sme_data::CODEC556)];
-pub const SLOTS1972: &[Slot] = &[Slot(OF_D, &sme_data::CODEC557)];
-pub const SLOTS1973: &[Slot] = &[Slot(OF_D, &sme_data::CODEC558)];
+pub const SLOT771: Slot = Slot(OF_B, &sme_data::CODEC541);
+pub const SLOT772: Slot = Slot(OF_H, &sme_data::CODEC541);
+pub const SLOT773: Slot = Slot(OF_S, &sme_data::CODEC541);
+pub const SLOT774: Slot = Slot(OF_D, &sme_data::CODEC541);
+pub const SLOT775: Slot = Slot(OF_Q, &sme_data::CODEC541);
+pub const SLOT776: Slot = Slot(OF_B, &sme_data::CODEC542);
+pub const SLOT777: Slot = Slot(OF_H, &sme_data::CODEC542);
+pub const SLOT778: Slot = Slot(OF_S, &sme_data::CODEC542);
+pub const SLOT779: Slot = Slot(OF_D, &sme_data::CODEC542);
+pub const SLOT780: Slot = Slot(OF_Q, &sme_data::CODEC542);
+pub const SLOT781: Slot = Slot(UNSIZED, &sme_data::CODEC543);
+pub const SLOT782: Slot = Slot(OF_B, &sme_data::CODEC544);
+pub const SLOT783: Slot = Slot(OF_H, &sme_data::CODEC544);
+pub const SLOT784: Slot = Slot(OF_S, &sme_data::CODEC544);
+pub const SLOT785: Slot = Slot(OF_D, &sme_data::CODEC544);
+pub const SLOT786: Slot = Slot(OF_B, &sme_data::CODEC545);
+pub const SLOT787: Slot = Slot(OF_H, &sme_data::CODEC545);
+pub const SLOT788: Slot = Slot(OF_S, &sme_data::CODEC545);
+pub const SLOT789: Slot = Slot(OF_D, &sme_data::CODEC546);
+pub const SLOT790: Slot = Slot(OF_B, &sme_data::CODEC547);
+pub const SLOT791: Slot = Slot(OF_H, &sme_data::CODEC547);
+pub const SLOT792: Slot = Slot(OF_S, &sme_data::CODEC547);
+pub const SLOT793: Slot = Slot(OF_D, &sme_data::CODEC547);
+pub const SLOT794: Slot = Slot(OF_B, &sme_data::CODEC548);
+pub const SLOT795: Slot = Slot(OF_H, &sme_data::CODEC548);
+pub const SLOT796: Slot = Slot(OF_S, &sme_data::CODEC548);
+pub const SLOT797: Slot = Slot(OF_D, &sme_data::CODEC549);
+pub const SLOT798: Slot = Slot(OF_B, &sme_data::CODEC529);
+pub const SLOT799: Slot = Slot(OF_B, &sme_data::CODEC530);
+pub const SLOT800: Slot = Slot(OF_D, &sme_data::CODEC550);
+pub const SLOT801: Slot = Slot(OF_D, &sme_data::CODEC551);
+pub const SLOT802: Slot = Slot(OF_B, &sme_data::CODEC550);
+pub const SLOT803: Slot = Slot(OF_H, &sme_data::CODEC550);
+pub const SLOT804: Slot = Slot(OF_S, &sme_data::CODEC550);
+pub const SLOT805: Slot = Slot(OF_B, &sme_data::CODEC551);
+pub const SLOT806: Slot = Slot(OF_H, &sme_data::CODEC551);
+pub const SLOT807: Slot = Slot(OF_S, &sme_data::CODEC551);
+pub const SLOT808: Slot = Slot(OF_D, &sme_data::CODEC552);
+pub const SLOT809: Slot = Slot(OF_D, &sme_data::CODEC535);
+pub const SLOT810: Slot = Slot(OF_D, &sme_data::CODEC553);
+pub const SLOT811: Slot = Slot(OF_D, &sme_data::CODEC554);
+pub const SLOT812: Slot = Slot(OF_D, &sme_data::CODEC555);
+pub const SLOT813: Slot = Slot(OF_D, &sme_data::CODEC556);
+pub const SLOT814: Slot = Slot(OF_D, &sme_data::CODEC557);
+pub const SLOT815: Slot = Slot(OF_D, &sme_data::CODEC558);
 pub const CODEC559: TileCodec = TileCodec(sme_data::NUMBER193);
 pub const CODEC560: GoverningCodec<bank::P> = GoverningCodec(ScalableCodec::new(core_data::NUMBER9), Inactive::Merged);
 pub const CODEC561: TileCodec = TileCodec(sme_data::NUMBER187);
@@ -251,69 +158,33 @@ pub const CODEC562: TileCodec = TileCodec(sme_data::NUMBER199);
 pub const NUMBER200: Number = Number { bits: [Bits(10, 2, 0), Bits(12, 1, 3), Bits::NONE, Bits::NONE], zeros: 4, offset: 20, min: 20, max: 31, ..Number::ZERO };
 pub const NUMBER201: Number = Number { bits: [Bits(4, 2, 0), Bits::NONE, Bits::NONE, Bits::NONE], max: 3, ..Number::ZERO };
 pub const CODEC563: ScalableLaneCodec<bank::Z> = ScalableLaneCodec(ScalableCodec::new(sme_data::NUMBER200), sme_data::NUMBER201);
-pub const SLOTS1974: &[Slot] = &[Slot(OF_S, &sme_data::CODEC559), Slot(UNSIZED, &sve_data::CODEC360), Slot(UNSIZED, &sme_data::CODEC560), Slot(OF_S, &sve_data::CODEC358)];
-pub const SLOTS1975: &[Slot] = &[Slot(OF_D, &sme_data::CODEC561), Slot(UNSIZED, &sve_data::CODEC360), Slot(UNSIZED, &sme_data::CODEC560), Slot(OF_D, &sve_data::CODEC358)];
-pub const NEEDS227: Requirement = Requirement(&[&[Feature::Sme, Feature::SmeI16I64]]);
-pub const SLOTS1976: &[Slot] = &[Slot(OF_S, &sme_data::CODEC559), Slot(UNSIZED, &sve_data::CODEC360), Slot(UNSIZED, &sme_data::CODEC560), Slot(OF_S, &sve_data::CODEC358), Slot(OF_S, &sve_data::CODEC359)];
-pub const SLOTS1977: &[Slot] = &[Slot(OF_D, &sme_data::CODEC561), Slot(UNSIZED, &sve_data::CODEC360), Slot(UNSIZED, &sme_data::CODEC560), Slot(OF_D, &sve_data::CODEC358), Slot(OF_D, &sve_data::CODEC359)];
-pub const NEEDS228: Requirement = Requirement(&[&[Feature::SmeF64F64]]);
-pub const SLOTS1978: &[Slot] = &[Slot(OF_H, &sme_data::CODEC562), Slot(UNSIZED, &sve_data::CODEC360), Slot(UNSIZED, &sme_data::CODEC560), Slot(OF_H, &sve_data::CODEC358), Slot(OF_H, &sve_data::CODEC359)];
-pub const SLOTS1979: &[Slot] = &[Slot(OF_S, &sme_data::CODEC559), Slot(UNSIZED, &sve_data::CODEC360), Slot(UNSIZED, &sme_data::CODEC560), Slot(OF_H, &sve_data::CODEC358), Slot(OF_H, &sve_data::CODEC359)];
-pub const SLOTS1980: &[Slot] = &[Slot(OF_S, &sme_data::CODEC559), Slot(UNSIZED, &sve_data::CODEC360), Slot(UNSIZED, &sme_data::CODEC560), Slot(OF_B, &sve_data::CODEC358), Slot(OF_B, &sve_data::CODEC359)];
-pub const SLOTS1981: &[Slot] = &[Slot(OF_H, &sme_data::CODEC562), Slot(UNSIZED, &sve_data::CODEC360), Slot(UNSIZED, &sme_data::CODEC560), Slot(OF_B, &sve_data::CODEC358), Slot(OF_B, &sve_data::CODEC359)];
-pub const SLOTS1982: &[Slot] = &[Slot(OF_D, &sme_data::CODEC561), Slot(UNSIZED, &sve_data::CODEC360), Slot(UNSIZED, &sme_data::CODEC560), Slot(OF_H, &sve_data::CODEC358), Slot(OF_H, &sve_data::CODEC359)];
-pub const NEEDS229: Requirement = Requirement(&[&[Feature::SmeI16I64]]);
-pub const SLOTS1983: &[Slot] = &[Slot(OF_S, &sme_data::CODEC559), Slot(OF_S, &sve_data::CODEC493), Slot(OF_S, &sve_data::CODEC359), Slot(UNSIZED, &sme_data::CODEC563)];
-pub const NEEDS230: Requirement = Requirement(&[&[Feature::SmeTmop]]);
-pub const SLOTS1984: &[Slot] = &[Slot(OF_H, &sme_data::CODEC562), Slot(OF_H, &sve_data::CODEC493), Slot(OF_H, &sve_data::CODEC359), Slot(UNSIZED, &sme_data::CODEC563)];
-pub const NEEDS231: Requirement = Requirement(&[&[Feature::SmeTmop, Feature::SmeF16F16]]);
-pub const SLOTS1985: &[Slot] = &[Slot(OF_S, &sme_data::CODEC559), Slot(OF_H, &sve_data::CODEC493), Slot(OF_H, &sve_data::CODEC359), Slot(UNSIZED, &sme_data::CODEC563)];
-pub const SLOTS1986: &[Slot] = &[Slot(OF_S, &sme_data::CODEC559), Slot(OF_B, &sve_data::CODEC493), Slot(OF_B, &sve_data::CODEC359), Slot(UNSIZED, &sme_data::CODEC563)];
-pub const NEEDS232: Requirement = Requirement(&[&[Feature::SmeTmop, Feature::SmeF8F32]]);
-pub const SLOTS1987: &[Slot] = &[Slot(OF_H, &sme_data::CODEC562), Slot(OF_B, &sve_data::CODEC493), Slot(OF_B, &sve_data::CODEC359), Slot(UNSIZED, &sme_data::CODEC563)];
-pub const NEEDS233: Requirement = Requirement(&[&[Feature::SmeTmop, Feature::SmeF8F16]]);
-pub const NEEDS234: Requirement = Requirement(&[&[Feature::SmeTmop, Feature::SmeB16B16]]);
+pub const SLOT816: Slot = Slot(OF_S, &sme_data::CODEC559);
+pub const SLOT817: Slot = Slot(UNSIZED, &sme_data::CODEC560);
+pub const SLOT818: Slot = Slot(OF_D, &sme_data::CODEC561);
+pub const SLOT819: Slot = Slot(OF_H, &sme_data::CODEC562);
+pub const SLOT820: Slot = Slot(UNSIZED, &sme_data::CODEC563);
 pub const NUMBER202: Number = Number { bits: [Bits(6, 3, 1), Bits::NONE, Bits::NONE, Bits::NONE], zeros: 1, max: 14, ..Number::ZERO };
 pub const CODEC564: ScalableCodec<bank::Z> = ScalableCodec::new(sme_data::NUMBER202);
 pub const NUMBER203: Number = Number { bits: [Bits(17, 3, 1), Bits::NONE, Bits::NONE, Bits::NONE], zeros: 1, offset: 16, min: 16, max: 30, ..Number::ZERO };
 pub const CODEC565: ScalableCodec<bank::Z> = ScalableCodec::new(sme_data::NUMBER203);
 pub const CODEC566: ScalableListCodec<bank::Z> = ScalableListCodec(ScalableCodec::new(sme_data::NUMBER203), 2, 1);
 pub const CODEC567: ScalableListCodec<bank::Z> = ScalableListCodec(ScalableCodec::new(sme_data::NUMBER202), 2, 1);
-pub const SLOTS1988: &[Slot] = &[Slot(OF_S, &sme_data::CODEC559), Slot(OF_S, &sme_data::CODEC564), Slot(OF_S, &sme_data::CODEC565)];
-pub const NEEDS235: Requirement = Requirement(&[&[Feature::SmeMop4]]);
-pub const SLOTS1989: &[Slot] = &[Slot(OF_D, &sme_data::CODEC561), Slot(OF_D, &sme_data::CODEC564), Slot(OF_D, &sme_data::CODEC565)];
-pub const NEEDS236: Requirement = Requirement(&[&[Feature::SmeMop4, Feature::SmeF64F64]]);
-pub const SLOTS1990: &[Slot] = &[Slot(OF_H, &sme_data::CODEC562), Slot(OF_H, &sme_data::CODEC564), Slot(OF_H, &sme_data::CODEC565)];
-pub const NEEDS237: Requirement = Requirement(&[&[Feature::SmeMop4, Feature::SmeF16F16]]);
-pub const SLOTS1991: &[Slot] = &[Slot(OF_S, &sme_data::CODEC559), Slot(OF_H, &sme_data::CODEC564), Slot(OF_H, &sme_data::CODEC565)];
-pub const SLOTS1992: &[Slot] = &[Slot(OF_S, &sme_data::CODEC559), Slot(OF_B, &sme_data::CODEC564), Slot(OF_B, &sme_data::CODEC565)];
-pub const NEEDS238: Requirement = Requirement(&[&[Feature::SmeMop4, Feature::SmeF8F32]]);
-pub const SLOTS1993: &[Slot] = &[Slot(OF_H, &sme_data::CODEC562), Slot(OF_B, &sme_data::CODEC564), Slot(OF_B, &sme_data::CODEC565)];
-pub const NEEDS239: Requirement = Requirement(&[&[Feature::SmeMop4, Feature::SmeF8F16]]);
-pub const SLOTS1994: &[Slot] = &[Slot(OF_S, &sme_data::CODEC559), Slot(OF_S, &sme_data::CODEC564), Slot(OF_S, &sme_data::CODEC566)];
-pub const SLOTS1995: &[Slot] = &[Slot(OF_D, &sme_data::CODEC561), Slot(OF_D, &sme_data::CODEC564), Slot(OF_D, &sme_data::CODEC566)];
-pub const SLOTS1996: &[Slot] = &[Slot(OF_H, &sme_data::CODEC562), Slot(OF_H, &sme_data::CODEC564), Slot(OF_H, &sme_data::CODEC566)];
-pub const SLOTS1997: &[Slot] = &[Slot(OF_S, &sme_data::CODEC559), Slot(OF_H, &sme_data::CODEC564), Slot(OF_H, &sme_data::CODEC566)];
-pub const SLOTS1998: &[Slot] = &[Slot(OF_S, &sme_data::CODEC559), Slot(OF_B, &sme_data::CODEC564), Slot(OF_B, &sme_data::CODEC566)];
-pub const SLOTS1999: &[Slot] = &[Slot(OF_H, &sme_data::CODEC562), Slot(OF_B, &sme_data::CODEC564), Slot(OF_B, &sme_data::CODEC566)];
-pub const SLOTS2000: &[Slot] = &[Slot(OF_S, &sme_data::CODEC559), Slot(OF_S, &sme_data::CODEC567), Slot(OF_S, &sme_data::CODEC565)];
-pub const SLOTS2001: &[Slot] = &[Slot(OF_D, &sme_data::CODEC561), Slot(OF_D, &sme_data::CODEC567), Slot(OF_D, &sme_data::CODEC565)];
-pub const SLOTS2002: &[Slot] = &[Slot(OF_H, &sme_data::CODEC562), Slot(OF_H, &sme_data::CODEC567), Slot(OF_H, &sme_data::CODEC565)];
-pub const SLOTS2003: &[Slot] = &[Slot(OF_S, &sme_data::CODEC559), Slot(OF_H, &sme_data::CODEC567), Slot(OF_H, &sme_data::CODEC565)];
-pub const SLOTS2004: &[Slot] = &[Slot(OF_S, &sme_data::CODEC559), Slot(OF_B, &sme_data::CODEC567), Slot(OF_B, &sme_data::CODEC565)];
-pub const SLOTS2005: &[Slot] = &[Slot(OF_H, &sme_data::CODEC562), Slot(OF_B, &sme_data::CODEC567), Slot(OF_B, &sme_data::CODEC565)];
-pub const SLOTS2006: &[Slot] = &[Slot(OF_S, &sme_data::CODEC559), Slot(OF_S, &sme_data::CODEC567), Slot(OF_S, &sme_data::CODEC566)];
-pub const SLOTS2007: &[Slot] = &[Slot(OF_D, &sme_data::CODEC561), Slot(OF_D, &sme_data::CODEC567), Slot(OF_D, &sme_data::CODEC566)];
-pub const SLOTS2008: &[Slot] = &[Slot(OF_H, &sme_data::CODEC562), Slot(OF_H, &sme_data::CODEC567), Slot(OF_H, &sme_data::CODEC566)];
-pub const SLOTS2009: &[Slot] = &[Slot(OF_S, &sme_data::CODEC559), Slot(OF_H, &sme_data::CODEC567), Slot(OF_H, &sme_data::CODEC566)];
-pub const SLOTS2010: &[Slot] = &[Slot(OF_S, &sme_data::CODEC559), Slot(OF_B, &sme_data::CODEC567), Slot(OF_B, &sme_data::CODEC566)];
-pub const SLOTS2011: &[Slot] = &[Slot(OF_H, &sme_data::CODEC562), Slot(OF_B, &sme_data::CODEC567), Slot(OF_B, &sme_data::CODEC566)];
-pub const NEEDS240: Requirement = Requirement(&[&[Feature::SmeMop4, Feature::SmeB16B16]]);
-pub const SLOTS2012: &[Slot] = &[Slot(OF_D, &sme_data::CODEC561), Slot(OF_H, &sme_data::CODEC564), Slot(OF_H, &sme_data::CODEC565)];
-pub const NEEDS241: Requirement = Requirement(&[&[Feature::SmeMop4, Feature::SmeI16I64]]);
-pub const SLOTS2013: &[Slot] = &[Slot(OF_D, &sme_data::CODEC561), Slot(OF_H, &sme_data::CODEC564), Slot(OF_H, &sme_data::CODEC566)];
-pub const SLOTS2014: &[Slot] = &[Slot(OF_D, &sme_data::CODEC561), Slot(OF_H, &sme_data::CODEC567), Slot(OF_H, &sme_data::CODEC565)];
-pub const SLOTS2015: &[Slot] = &[Slot(OF_D, &sme_data::CODEC561), Slot(OF_H, &sme_data::CODEC567), Slot(OF_H, &sme_data::CODEC566)];
+pub const SLOT821: Slot = Slot(OF_S, &sme_data::CODEC564);
+pub const SLOT822: Slot = Slot(OF_S, &sme_data::CODEC565);
+pub const SLOT823: Slot = Slot(OF_D, &sme_data::CODEC564);
+pub const SLOT824: Slot = Slot(OF_D, &sme_data::CODEC565);
+pub const SLOT825: Slot = Slot(OF_H, &sme_data::CODEC564);
+pub const SLOT826: Slot = Slot(OF_H, &sme_data::CODEC565);
+pub const SLOT827: Slot = Slot(OF_B, &sme_data::CODEC564);
+pub const SLOT828: Slot = Slot(OF_B, &sme_data::CODEC565);
+pub const SLOT829: Slot = Slot(OF_S, &sme_data::CODEC566);
+pub const SLOT830: Slot = Slot(OF_D, &sme_data::CODEC566);
+pub const SLOT831: Slot = Slot(OF_H, &sme_data::CODEC566);
+pub const SLOT832: Slot = Slot(OF_B, &sme_data::CODEC566);
+pub const SLOT833: Slot = Slot(OF_S, &sme_data::CODEC567);
+pub const SLOT834: Slot = Slot(OF_D, &sme_data::CODEC567);
+pub const SLOT835: Slot = Slot(OF_H, &sme_data::CODEC567);
+pub const SLOT836: Slot = Slot(OF_B, &sme_data::CODEC567);
 pub const NUMBER204: Number = Number { bits: [Bits(9, 2, 0), Bits::NONE, Bits::NONE, Bits::NONE], max: 3, ..Number::ZERO };
 pub const CODEC568: NamedCodec = NamedCodec(&[("sm", 1), ("za", 2)], sme_data::NUMBER204);
 pub const NUMBER205: Number = Number { bits: [Bits(16, 2, 0), Bits::NONE, Bits::NONE, Bits::NONE], offset: 12, min: 12, max: 15, ..Number::ZERO };
@@ -322,24 +193,12 @@ pub const CODEC570: SelectedCodec = SelectedCodec(sve_data::NUMBER133, sme_data:
 pub const CODEC571: SelectedCodec = SelectedCodec(sve_data::NUMBER133, sme_data::NUMBER205, core_data::NUMBER27);
 pub const CODEC572: SelectedCodec = SelectedCodec(sve_data::NUMBER133, sme_data::NUMBER205, sve_data::NUMBER178);
 pub const CODEC573: ScalableCodec<bank::Pn> = ScalableCodec::new(core_data::NUMBER114);
-pub const SLOTS2016: &[Slot] = &[Slot(UNSIZED, &sme_data::CODEC568)];
-pub const SLOTS2017: &[Slot] = &[Slot(UNSIZED, &sve_data::CODEC399), Slot(UNSIZED, &sve_data::CODEC404), Slot(OF_B, &sme_data::CODEC569)];
-pub const NEEDS242: Requirement = Requirement(&[&[Feature::Sme], &[Feature::Sve2p1]]);
-pub const SLOTS2018: &[Slot] = &[Slot(UNSIZED, &sve_data::CODEC399), Slot(UNSIZED, &sve_data::CODEC404), Slot(OF_H, &sme_data::CODEC570)];
-pub const SLOTS2019: &[Slot] = &[Slot(UNSIZED, &sve_data::CODEC399), Slot(UNSIZED, &sve_data::CODEC404), Slot(OF_S, &sme_data::CODEC571)];
-pub const SLOTS2020: &[Slot] = &[Slot(UNSIZED, &sve_data::CODEC399), Slot(UNSIZED, &sve_data::CODEC404), Slot(OF_D, &sme_data::CODEC572)];
-pub const SLOTS2021: &[Slot] = &[Slot(UNSIZED, &sve_data::CODEC414), Slot(UNSIZED, &sve_data::CODEC404), Slot(OF_B, &sme_data::CODEC569)];
-pub const SLOTS2022: &[Slot] = &[Slot(UNSIZED, &sve_data::CODEC414), Slot(UNSIZED, &sve_data::CODEC404), Slot(OF_H, &sme_data::CODEC570)];
-pub const SLOTS2023: &[Slot] = &[Slot(UNSIZED, &sve_data::CODEC414), Slot(UNSIZED, &sve_data::CODEC404), Slot(OF_S, &sme_data::CODEC571)];
-pub const SLOTS2024: &[Slot] = &[Slot(UNSIZED, &sve_data::CODEC414), Slot(UNSIZED, &sve_data::CODEC404), Slot(OF_D, &sme_data::CODEC572)];
-pub const SLOTS2025: &[Slot] = &[Slot(UNSIZED, &sve_data::CODEC399), Slot(UNSIZED, &sme_data::CODEC573), Slot(OF_B, &sme_data::CODEC569)];
-pub const SLOTS2026: &[Slot] = &[Slot(UNSIZED, &sve_data::CODEC399), Slot(UNSIZED, &sme_data::CODEC573), Slot(OF_H, &sme_data::CODEC570)];
-pub const SLOTS2027: &[Slot] = &[Slot(UNSIZED, &sve_data::CODEC399), Slot(UNSIZED, &sme_data::CODEC573), Slot(OF_S, &sme_data::CODEC571)];
-pub const SLOTS2028: &[Slot] = &[Slot(UNSIZED, &sve_data::CODEC399), Slot(UNSIZED, &sme_data::CODEC573), Slot(OF_D, &sme_data::CODEC572)];
-pub const SLOTS2029: &[Slot] = &[Slot(UNSIZED, &sve_data::CODEC414), Slot(UNSIZED, &sme_data::CODEC573), Slot(OF_B, &sme_data::CODEC569)];
-pub const SLOTS2030: &[Slot] = &[Slot(UNSIZED, &sve_data::CODEC414), Slot(UNSIZED, &sme_data::CODEC573), Slot(OF_H, &sme_data::CODEC570)];
-pub const SLOTS2031: &[Slot] = &[Slot(UNSIZED, &sve_data::CODEC414), Slot(UNSIZED, &sme_data::CODEC573), Slot(OF_S, &sme_data::CODEC571)];
-pub const SLOTS2032: &[Slot] = &[Slot(UNSIZED, &sve_data::CODEC414), Slot(UNSIZED, &sme_data::CODEC573), Slot(OF_D, &sme_data::CODEC572)];
+pub const SLOT837: Slot = Slot(UNSIZED, &sme_data::CODEC568);
+pub const SLOT838: Slot = Slot(OF_B, &sme_data::CODEC569);
+pub const SLOT839: Slot = Slot(OF_H, &sme_data::CODEC570);
+pub const SLOT840: Slot = Slot(OF_S, &sme_data::CODEC571);
+pub const SLOT841: Slot = Slot(OF_D, &sme_data::CODEC572);
+pub const SLOT842: Slot = Slot(UNSIZED, &sme_data::CODEC573);
 pub const CODEC574: ArrayCodec = ArrayCodec(sme_data::NUMBER186, sme_data::NUMBER195, 2, 1);
 pub const CODEC575: ArrayCodec = ArrayCodec(sme_data::NUMBER186, sme_data::NUMBER196, 2, 2);
 pub const CODEC576: ArrayCodec = ArrayCodec(sme_data::NUMBER186, sme_data::NUMBER196, 2, 4);
@@ -362,38 +221,29 @@ pub const NUMBER211: Number = Number { bits: [Bits(1, 2, 0), Bits(10, 2, 2), Bit
 pub const CODEC587: ScalableLaneCodec<bank::Z> = ScalableLaneCodec(ScalableCodec::new(core_data::NUMBER67), sme_data::NUMBER211);
 pub const NUMBER212: Number = Number { bits: [Bits(1, 2, 0), Bits(10, 1, 2), Bits::NONE, Bits::NONE], max: 7, ..Number::ZERO };
 pub const CODEC588: ScalableLaneCodec<bank::Z> = ScalableLaneCodec(ScalableCodec::new(core_data::NUMBER67), sme_data::NUMBER212);
-pub const SLOTS2033: &[Slot] = &[Slot(OF_S, &sme_data::CODEC574), Slot(OF_H, &sve_data::CODEC358), Slot(OF_H, &sme_data::CODEC524)];
-pub const SLOTS2034: &[Slot] = &[Slot(OF_H, &sme_data::CODEC574), Slot(OF_B, &sve_data::CODEC358), Slot(OF_B, &sme_data::CODEC524)];
-pub const SLOTS2035: &[Slot] = &[Slot(OF_S, &sme_data::CODEC575), Slot(OF_H, &sve_data::CODEC477), Slot(OF_H, &sme_data::CODEC524)];
-pub const SLOTS2036: &[Slot] = &[Slot(OF_S, &sme_data::CODEC576), Slot(OF_H, &sme_data::CODEC531), Slot(OF_H, &sme_data::CODEC524)];
-pub const SLOTS2037: &[Slot] = &[Slot(OF_H, &sme_data::CODEC575), Slot(OF_B, &sve_data::CODEC477), Slot(OF_B, &sme_data::CODEC524)];
-pub const SLOTS2038: &[Slot] = &[Slot(OF_H, &sme_data::CODEC576), Slot(OF_B, &sme_data::CODEC531), Slot(OF_B, &sme_data::CODEC524)];
-pub const SLOTS2039: &[Slot] = &[Slot(OF_S, &sme_data::CODEC575), Slot(OF_H, &sve_data::CODEC493), Slot(OF_H, &sme_data::CODEC525)];
-pub const SLOTS2040: &[Slot] = &[Slot(OF_S, &sme_data::CODEC576), Slot(OF_H, &sve_data::CODEC495), Slot(OF_H, &sme_data::CODEC526)];
-pub const SLOTS2041: &[Slot] = &[Slot(OF_H, &sme_data::CODEC575), Slot(OF_B, &sve_data::CODEC493), Slot(OF_B, &sme_data::CODEC525)];
-pub const SLOTS2042: &[Slot] = &[Slot(OF_H, &sme_data::CODEC576), Slot(OF_B, &sve_data::CODEC495), Slot(OF_B, &sme_data::CODEC526)];
-pub const SLOTS2043: &[Slot] = &[Slot(OF_S, &sme_data::CODEC574), Slot(OF_H, &sve_data::CODEC358), Slot(OF_H, &sme_data::CODEC577)];
-pub const SLOTS2044: &[Slot] = &[Slot(OF_H, &sme_data::CODEC574), Slot(OF_B, &sve_data::CODEC358), Slot(OF_B, &sme_data::CODEC578)];
-pub const SLOTS2045: &[Slot] = &[Slot(OF_S, &sme_data::CODEC575), Slot(OF_H, &sve_data::CODEC493), Slot(OF_H, &sme_data::CODEC579)];
-pub const SLOTS2046: &[Slot] = &[Slot(OF_S, &sme_data::CODEC576), Slot(OF_H, &sve_data::CODEC495), Slot(OF_H, &sme_data::CODEC579)];
-pub const SLOTS2047: &[Slot] = &[Slot(OF_H, &sme_data::CODEC575), Slot(OF_B, &sve_data::CODEC493), Slot(OF_B, &sme_data::CODEC580)];
-pub const SLOTS2048: &[Slot] = &[Slot(OF_H, &sme_data::CODEC576), Slot(OF_B, &sve_data::CODEC495), Slot(OF_B, &sme_data::CODEC580)];
-pub const SLOTS2049: &[Slot] = &[Slot(OF_S, &sme_data::CODEC581), Slot(OF_B, &sve_data::CODEC358), Slot(OF_B, &sme_data::CODEC524)];
-pub const SLOTS2050: &[Slot] = &[Slot(OF_D, &sme_data::CODEC581), Slot(OF_H, &sve_data::CODEC358), Slot(OF_H, &sme_data::CODEC524)];
-pub const SLOTS2051: &[Slot] = &[Slot(OF_S, &sme_data::CODEC582), Slot(OF_B, &sve_data::CODEC477), Slot(OF_B, &sme_data::CODEC524)];
-pub const SLOTS2052: &[Slot] = &[Slot(OF_S, &sme_data::CODEC583), Slot(OF_B, &sme_data::CODEC531), Slot(OF_B, &sme_data::CODEC524)];
-pub const SLOTS2053: &[Slot] = &[Slot(OF_D, &sme_data::CODEC582), Slot(OF_H, &sve_data::CODEC477), Slot(OF_H, &sme_data::CODEC524)];
-pub const SLOTS2054: &[Slot] = &[Slot(OF_D, &sme_data::CODEC583), Slot(OF_H, &sme_data::CODEC531), Slot(OF_H, &sme_data::CODEC524)];
-pub const SLOTS2055: &[Slot] = &[Slot(OF_S, &sme_data::CODEC584), Slot(OF_B, &sve_data::CODEC493), Slot(OF_B, &sme_data::CODEC525)];
-pub const SLOTS2056: &[Slot] = &[Slot(OF_D, &sme_data::CODEC584), Slot(OF_H, &sve_data::CODEC493), Slot(OF_H, &sme_data::CODEC525)];
-pub const SLOTS2057: &[Slot] = &[Slot(OF_S, &sme_data::CODEC585), Slot(OF_B, &sve_data::CODEC495), Slot(OF_B, &sme_data::CODEC526)];
-pub const SLOTS2058: &[Slot] = &[Slot(OF_D, &sme_data::CODEC585), Slot(OF_H, &sve_data::CODEC495), Slot(OF_H, &sme_data::CODEC526)];
-pub const SLOTS2059: &[Slot] = &[Slot(OF_S, &sme_data::CODEC581), Slot(OF_B, &sve_data::CODEC358), Slot(OF_B, &sme_data::CODEC586)];
-pub const SLOTS2060: &[Slot] = &[Slot(OF_D, &sme_data::CODEC581), Slot(OF_H, &sve_data::CODEC358), Slot(OF_H, &sme_data::CODEC577)];
-pub const SLOTS2061: &[Slot] = &[Slot(OF_S, &sme_data::CODEC584), Slot(OF_B, &sve_data::CODEC493), Slot(OF_B, &sme_data::CODEC587)];
-pub const SLOTS2062: &[Slot] = &[Slot(OF_S, &sme_data::CODEC585), Slot(OF_B, &sve_data::CODEC495), Slot(OF_B, &sme_data::CODEC587)];
-pub const SLOTS2063: &[Slot] = &[Slot(OF_D, &sme_data::CODEC584), Slot(OF_H, &sve_data::CODEC493), Slot(OF_H, &sme_data::CODEC588)];
-pub const SLOTS2064: &[Slot] = &[Slot(OF_D, &sme_data::CODEC585), Slot(OF_H, &sve_data::CODEC495), Slot(OF_H, &sme_data::CODEC588)];
+pub const SLOT843: Slot = Slot(OF_S, &sme_data::CODEC574);
+pub const SLOT844: Slot = Slot(OF_H, &sme_data::CODEC574);
+pub const SLOT845: Slot = Slot(OF_S, &sme_data::CODEC575);
+pub const SLOT846: Slot = Slot(OF_S, &sme_data::CODEC576);
+pub const SLOT847: Slot = Slot(OF_H, &sme_data::CODEC575);
+pub const SLOT848: Slot = Slot(OF_H, &sme_data::CODEC576);
+pub const SLOT849: Slot = Slot(OF_H, &sme_data::CODEC577);
+pub const SLOT850: Slot = Slot(OF_B, &sme_data::CODEC578);
+pub const SLOT851: Slot = Slot(OF_H, &sme_data::CODEC579);
+pub const SLOT852: Slot = Slot(OF_B, &sme_data::CODEC580);
+pub const SLOT853: Slot = Slot(OF_S, &sme_data::CODEC581);
+pub const SLOT854: Slot = Slot(OF_D, &sme_data::CODEC581);
+pub const SLOT855: Slot = Slot(OF_S, &sme_data::CODEC582);
+pub const SLOT856: Slot = Slot(OF_S, &sme_data::CODEC583);
+pub const SLOT857: Slot = Slot(OF_D, &sme_data::CODEC582);
+pub const SLOT858: Slot = Slot(OF_D, &sme_data::CODEC583);
+pub const SLOT859: Slot = Slot(OF_S, &sme_data::CODEC584);
+pub const SLOT860: Slot = Slot(OF_D, &sme_data::CODEC584);
+pub const SLOT861: Slot = Slot(OF_S, &sme_data::CODEC585);
+pub const SLOT862: Slot = Slot(OF_D, &sme_data::CODEC585);
+pub const SLOT863: Slot = Slot(OF_B, &sme_data::CODEC586);
+pub const SLOT864: Slot = Slot(OF_B, &sme_data::CODEC587);
+pub const SLOT865: Slot = Slot(OF_H, &sme_data::CODEC588);
 pub const CODEC589: Zt0Codec = Zt0Codec();
 pub const CODEC590: BracedZt0Codec = BracedZt0Codec();
 pub const NUMBER213: Number = Number { bits: [Bits(12, 3, 3), Bits::NONE, Bits::NONE, Bits::NONE], zeros: 7, max: 56, ..Number::ZERO };
@@ -413,40 +263,375 @@ pub const NUMBER219: Number = Number { bits: [Bits(16, 1, 0), Bits::NONE, Bits::
 pub const CODEC598: ScalableLaneCodec<bank::Z> = ScalableLaneCodec(ScalableCodec::new(core_data::NUMBER2), sme_data::NUMBER219);
 pub const NUMBER220: Number = Number { bits: [Bits(7, 3, 0), Bits::NONE, Bits::NONE, Bits::NONE], max: 7, ..Number::ZERO };
 pub const CODEC599: ScalableListCodec<bank::Z> = ScalableListCodec(ScalableCodec::new(sme_data::NUMBER220), 3, 1);
-pub const SLOTS2065: &[Slot] = &[Slot(UNSIZED, &sme_data::CODEC589), Slot(UNSIZED, &core_data::CODEC69)];
-pub const SLOTS2066: &[Slot] = &[Slot(UNSIZED, &sme_data::CODEC590)];
-pub const SLOTS2067: &[Slot] = &[Slot(OF_X, &core_data::CODEC1), Slot(UNSIZED, &sme_data::CODEC591)];
-pub const SLOTS2068: &[Slot] = &[Slot(UNSIZED, &sme_data::CODEC591), Slot(OF_X, &core_data::CODEC1)];
-pub const SLOTS2069: &[Slot] = &[Slot(UNSIZED, &sme_data::CODEC589), Slot(UNSIZED, &sve_data::CODEC357)];
-pub const NEEDS243: Requirement = Requirement(&[&[Feature::SmeLutv2]]);
-pub const SLOTS2070: &[Slot] = &[Slot(UNSIZED, &sme_data::CODEC592), Slot(UNSIZED, &sve_data::CODEC357)];
-pub const SLOTS2071: &[Slot] = &[Slot(OF_B, &sve_data::CODEC357), Slot(UNSIZED, &sme_data::CODEC589), Slot(UNSIZED, &sme_data::CODEC593)];
-pub const SLOTS2072: &[Slot] = &[Slot(OF_H, &sve_data::CODEC357), Slot(UNSIZED, &sme_data::CODEC589), Slot(UNSIZED, &sme_data::CODEC593)];
-pub const SLOTS2073: &[Slot] = &[Slot(OF_S, &sve_data::CODEC357), Slot(UNSIZED, &sme_data::CODEC589), Slot(UNSIZED, &sme_data::CODEC593)];
-pub const SLOTS2074: &[Slot] = &[Slot(OF_B, &sve_data::CODEC488), Slot(UNSIZED, &sme_data::CODEC589), Slot(UNSIZED, &sme_data::CODEC594)];
-pub const SLOTS2075: &[Slot] = &[Slot(OF_H, &sve_data::CODEC488), Slot(UNSIZED, &sme_data::CODEC589), Slot(UNSIZED, &sme_data::CODEC594)];
-pub const SLOTS2076: &[Slot] = &[Slot(OF_S, &sve_data::CODEC488), Slot(UNSIZED, &sme_data::CODEC589), Slot(UNSIZED, &sme_data::CODEC594)];
-pub const SLOTS2077: &[Slot] = &[Slot(OF_B, &sve_data::CODEC491), Slot(UNSIZED, &sme_data::CODEC589), Slot(UNSIZED, &sme_data::CODEC595)];
-pub const SLOTS2078: &[Slot] = &[Slot(OF_H, &sve_data::CODEC491), Slot(UNSIZED, &sme_data::CODEC589), Slot(UNSIZED, &sme_data::CODEC595)];
-pub const SLOTS2079: &[Slot] = &[Slot(OF_S, &sve_data::CODEC491), Slot(UNSIZED, &sme_data::CODEC589), Slot(UNSIZED, &sme_data::CODEC595)];
-pub const SLOTS2080: &[Slot] = &[Slot(OF_B, &sve_data::CODEC499), Slot(UNSIZED, &sme_data::CODEC589), Slot(UNSIZED, &sme_data::CODEC594)];
-pub const SLOTS2081: &[Slot] = &[Slot(OF_H, &sve_data::CODEC499), Slot(UNSIZED, &sme_data::CODEC589), Slot(UNSIZED, &sme_data::CODEC594)];
-pub const SLOTS2082: &[Slot] = &[Slot(OF_B, &sve_data::CODEC500), Slot(UNSIZED, &sme_data::CODEC589), Slot(UNSIZED, &sme_data::CODEC595)];
-pub const SLOTS2083: &[Slot] = &[Slot(OF_H, &sve_data::CODEC500), Slot(UNSIZED, &sme_data::CODEC589), Slot(UNSIZED, &sme_data::CODEC595)];
-pub const SLOTS2084: &[Slot] = &[Slot(OF_B, &sve_data::CODEC357), Slot(UNSIZED, &sme_data::CODEC589), Slot(UNSIZED, &sme_data::CODEC596)];
-pub const SLOTS2085: &[Slot] = &[Slot(OF_H, &sve_data::CODEC357), Slot(UNSIZED, &sme_data::CODEC589), Slot(UNSIZED, &sme_data::CODEC596)];
-pub const SLOTS2086: &[Slot] = &[Slot(OF_S, &sve_data::CODEC357), Slot(UNSIZED, &sme_data::CODEC589), Slot(UNSIZED, &sme_data::CODEC596)];
-pub const SLOTS2087: &[Slot] = &[Slot(OF_B, &sve_data::CODEC488), Slot(UNSIZED, &sme_data::CODEC589), Slot(UNSIZED, &sme_data::CODEC597)];
-pub const SLOTS2088: &[Slot] = &[Slot(OF_H, &sve_data::CODEC488), Slot(UNSIZED, &sme_data::CODEC589), Slot(UNSIZED, &sme_data::CODEC597)];
-pub const SLOTS2089: &[Slot] = &[Slot(OF_S, &sve_data::CODEC488), Slot(UNSIZED, &sme_data::CODEC589), Slot(UNSIZED, &sme_data::CODEC597)];
-pub const SLOTS2090: &[Slot] = &[Slot(OF_H, &sve_data::CODEC491), Slot(UNSIZED, &sme_data::CODEC589), Slot(UNSIZED, &sme_data::CODEC598)];
-pub const SLOTS2091: &[Slot] = &[Slot(OF_S, &sve_data::CODEC491), Slot(UNSIZED, &sme_data::CODEC589), Slot(UNSIZED, &sme_data::CODEC598)];
-pub const SLOTS2092: &[Slot] = &[Slot(OF_B, &sve_data::CODEC499), Slot(UNSIZED, &sme_data::CODEC589), Slot(UNSIZED, &sme_data::CODEC597)];
-pub const SLOTS2093: &[Slot] = &[Slot(OF_H, &sve_data::CODEC499), Slot(UNSIZED, &sme_data::CODEC589), Slot(UNSIZED, &sme_data::CODEC597)];
-pub const SLOTS2094: &[Slot] = &[Slot(OF_H, &sve_data::CODEC500), Slot(UNSIZED, &sme_data::CODEC589), Slot(UNSIZED, &sme_data::CODEC598)];
-pub const SLOTS2095: &[Slot] = &[Slot(OF_B, &sve_data::CODEC491), Slot(UNSIZED, &sme_data::CODEC589), Slot(UNSIZED, &sve_data::CODEC493)];
-pub const SLOTS2096: &[Slot] = &[Slot(OF_B, &sve_data::CODEC500), Slot(UNSIZED, &sme_data::CODEC589), Slot(UNSIZED, &sve_data::CODEC493)];
-pub const NEEDS244: Requirement = Requirement(&[&[Feature::Sme2p1, Feature::SmeLutv2]]);
-pub const SLOTS2097: &[Slot] = &[Slot(OF_B, &sve_data::CODEC357), Slot(UNSIZED, &sme_data::CODEC589), Slot(UNSIZED, &sve_data::CODEC358)];
-pub const SLOTS2098: &[Slot] = &[Slot(OF_B, &sve_data::CODEC491), Slot(UNSIZED, &sme_data::CODEC589), Slot(UNSIZED, &sme_data::CODEC599)];
-pub const SLOTS2099: &[Slot] = &[Slot(OF_B, &sve_data::CODEC500), Slot(UNSIZED, &sme_data::CODEC589), Slot(UNSIZED, &sme_data::CODEC599)];
+pub const SLOT866: Slot = Slot(UNSIZED, &sme_data::CODEC589);
+pub const SLOT867: Slot = Slot(UNSIZED, &sme_data::CODEC590);
+pub const SLOT868: Slot = Slot(UNSIZED, &sme_data::CODEC591);
+pub const SLOT869: Slot = Slot(UNSIZED, &sme_data::CODEC592);
+pub const SLOT870: Slot = Slot(UNSIZED, &sme_data::CODEC593);
+pub const SLOT871: Slot = Slot(UNSIZED, &sme_data::CODEC594);
+pub const SLOT872: Slot = Slot(UNSIZED, &sme_data::CODEC595);
+pub const SLOT873: Slot = Slot(UNSIZED, &sme_data::CODEC596);
+pub const SLOT874: Slot = Slot(UNSIZED, &sme_data::CODEC597);
+pub const SLOT875: Slot = Slot(UNSIZED, &sme_data::CODEC598);
+pub const SLOT876: Slot = Slot(UNSIZED, &sve_data::CODEC493);
+pub const SLOT877: Slot = Slot(UNSIZED, &sme_data::CODEC599);
+
+pub const SHARED: &Shared = &Shared {
+    slots: &[
+        &[sve_data::SLOT671, sve_data::SLOT653], // 0
+        &[sve_data::SLOT672, sve_data::SLOT657], // 1
+        &[sve_data::SLOT445, sve_data::SLOT653], // 2
+        &[sve_data::SLOT442, sve_data::SLOT652], // 3
+        &[sve_data::SLOT442, sve_data::SLOT657], // 4
+        &[sve_data::SLOT671, sve_data::SLOT446], // 5
+        &[sve_data::SLOT667, sve_data::SLOT443], // 6
+        &[sve_data::SLOT667, sme_data::SLOT717, sme_data::SLOT718], // 7
+        &[sve_data::SLOT671, sme_data::SLOT719, sme_data::SLOT720], // 8
+        &[sve_data::SLOT675, sme_data::SLOT721, sme_data::SLOT722], // 9
+        &[sve_data::SLOT668, sme_data::SLOT723, sme_data::SLOT718], // a
+        &[sve_data::SLOT672, sme_data::SLOT724, sme_data::SLOT720], // b
+        &[sve_data::SLOT676, sme_data::SLOT725, sme_data::SLOT722], // c
+        &[sve_data::SLOT667, sme_data::SLOT717, sme_data::SLOT726], // d
+        &[sve_data::SLOT671, sme_data::SLOT719, sme_data::SLOT727], // e
+        &[sve_data::SLOT675, sme_data::SLOT721, sme_data::SLOT728], // f
+        &[sve_data::SLOT668, sme_data::SLOT723, sme_data::SLOT729], // 10
+        &[sve_data::SLOT672, sme_data::SLOT724, sme_data::SLOT730], // 11
+        &[sve_data::SLOT676, sme_data::SLOT725, sme_data::SLOT731], // 12
+        &[sve_data::SLOT667, sve_data::SLOT446, sve_data::SLOT447], // 13
+        &[sve_data::SLOT671, sve_data::SLOT449, sve_data::SLOT450], // 14
+        &[sve_data::SLOT675, sve_data::SLOT452, sve_data::SLOT453], // 15
+        &[sve_data::SLOT668, sve_data::SLOT446, sve_data::SLOT447], // 16
+        &[sve_data::SLOT672, sve_data::SLOT449, sve_data::SLOT450], // 17
+        &[sve_data::SLOT676, sve_data::SLOT452, sve_data::SLOT453], // 18
+        &[sve_data::SLOT667, sve_data::SLOT652, sme_data::SLOT732], // 19
+        &[sve_data::SLOT671, sve_data::SLOT653, sme_data::SLOT733], // 1a
+        &[sve_data::SLOT675, sve_data::SLOT654, sme_data::SLOT734], // 1b
+        &[sve_data::SLOT668, sme_data::SLOT735, sme_data::SLOT732], // 1c
+        &[sve_data::SLOT672, sve_data::SLOT657, sme_data::SLOT733], // 1d
+        &[sve_data::SLOT676, sve_data::SLOT716, sme_data::SLOT734], // 1e
+        &[sve_data::SLOT667, sve_data::SLOT652, sme_data::SLOT726], // 1f
+        &[sve_data::SLOT671, sve_data::SLOT653, sme_data::SLOT727], // 20
+        &[sve_data::SLOT675, sve_data::SLOT654, sme_data::SLOT728], // 21
+        &[sve_data::SLOT668, sme_data::SLOT735, sme_data::SLOT729], // 22
+        &[sve_data::SLOT672, sve_data::SLOT657, sme_data::SLOT730], // 23
+        &[sve_data::SLOT676, sve_data::SLOT716, sme_data::SLOT731], // 24
+        &[sve_data::SLOT646, sve_data::SLOT647, sme_data::SLOT736], // 25
+        &[sve_data::SLOT649, sve_data::SLOT650, sme_data::SLOT736], // 26
+        &[sve_data::SLOT646, sve_data::SLOT647, sme_data::SLOT737], // 27
+        &[sve_data::SLOT649, sve_data::SLOT650, sme_data::SLOT738], // 28
+        &[sve_data::SLOT646, sve_data::SLOT443, sve_data::SLOT444], // 29
+        &[sve_data::SLOT649, sve_data::SLOT443, sve_data::SLOT444], // 2a
+        &[sve_data::SLOT445, sve_data::SLOT716], // 2b
+        &[sve_data::SLOT445, sve_data::SLOT653, core_data::SLOT282], // 2c
+        &[sve_data::SLOT442, sve_data::SLOT657, core_data::SLOT283], // 2d
+        &[sve_data::SLOT445, sve_data::SLOT716, sve_data::SLOT496], // 2e
+        &[sve_data::SLOT646, sve_data::SLOT679, sme_data::SLOT739, sme_data::SLOT737], // 2f
+        &[sve_data::SLOT667, sve_data::SLOT679, sve_data::SLOT652, sme_data::SLOT726], // 30
+        &[sve_data::SLOT671, sve_data::SLOT679, sve_data::SLOT653, sme_data::SLOT727], // 31
+        &[sve_data::SLOT675, sve_data::SLOT679, sve_data::SLOT654, sme_data::SLOT728], // 32
+        &[sve_data::SLOT649, sve_data::SLOT679, sme_data::SLOT740, sme_data::SLOT738], // 33
+        &[sve_data::SLOT668, sve_data::SLOT679, sme_data::SLOT735, sme_data::SLOT729], // 34
+        &[sve_data::SLOT672, sve_data::SLOT679, sve_data::SLOT657, sme_data::SLOT730], // 35
+        &[sve_data::SLOT676, sve_data::SLOT679, sve_data::SLOT716, sme_data::SLOT731], // 36
+        &[sve_data::SLOT651, sve_data::SLOT613, sve_data::SLOT614], // 37
+        &[sve_data::SLOT649, sme_data::SLOT740], // 38
+        &[sve_data::SLOT668, sme_data::SLOT735], // 39
+        &[sve_data::SLOT676, sve_data::SLOT716], // 3a
+        &[sme_data::SLOT741, sme_data::SLOT742], // 3b
+        &[sve_data::SLOT675, sve_data::SLOT449], // 3c
+        &[sve_data::SLOT668, sme_data::SLOT739], // 3d
+        &[sve_data::SLOT672, sve_data::SLOT652], // 3e
+        &[sve_data::SLOT676, sve_data::SLOT653], // 3f
+        &[sve_data::SLOT668, sve_data::SLOT624, sme_data::SLOT743], // 40
+        &[sve_data::SLOT670, sve_data::SLOT624, sme_data::SLOT743], // 41
+        &[sme_data::SLOT744, sve_data::SLOT653], // 42
+        &[sme_data::SLOT745, sve_data::SLOT654], // 43
+        &[sme_data::SLOT746, sve_data::SLOT657], // 44
+        &[sme_data::SLOT747, sve_data::SLOT716], // 45
+        &[sme_data::SLOT744, sve_data::SLOT625, sme_data::SLOT720], // 46
+        &[sme_data::SLOT746, sme_data::SLOT748, sme_data::SLOT720], // 47
+        &[sme_data::SLOT745, sve_data::SLOT626, sme_data::SLOT722], // 48
+        &[sme_data::SLOT747, sme_data::SLOT749, sme_data::SLOT722], // 49
+        &[sme_data::SLOT744, sve_data::SLOT653, sme_data::SLOT727], // 4a
+        &[sme_data::SLOT745, sve_data::SLOT654, sme_data::SLOT728], // 4b
+        &[sme_data::SLOT746, sve_data::SLOT657, sme_data::SLOT730], // 4c
+        &[sme_data::SLOT747, sve_data::SLOT716, sme_data::SLOT731], // 4d
+        &[sme_data::SLOT750, sve_data::SLOT652], // 4e
+        &[sme_data::SLOT751, sme_data::SLOT735], // 4f
+        &[sme_data::SLOT750, sve_data::SLOT624, sme_data::SLOT718], // 50
+        &[sme_data::SLOT751, sme_data::SLOT752, sme_data::SLOT718], // 51
+        &[sme_data::SLOT750, sve_data::SLOT652, sme_data::SLOT726], // 52
+        &[sme_data::SLOT751, sme_data::SLOT735, sme_data::SLOT729], // 53
+        &[sme_data::SLOT744, sve_data::SLOT653, sme_data::SLOT753], // 54
+        &[sme_data::SLOT746, sve_data::SLOT657, sme_data::SLOT753], // 55
+        &[sme_data::SLOT745, sve_data::SLOT654, sme_data::SLOT754], // 56
+        &[sme_data::SLOT747, sve_data::SLOT716, sme_data::SLOT754], // 57
+        &[sme_data::SLOT750, sve_data::SLOT652, sme_data::SLOT755], // 58
+        &[sme_data::SLOT751, sme_data::SLOT735, sme_data::SLOT755], // 59
+        &[sme_data::SLOT744, sve_data::SLOT623, sme_data::SLOT736], // 5a
+        &[sme_data::SLOT746, sme_data::SLOT756, sme_data::SLOT736], // 5b
+        &[sme_data::SLOT745, sve_data::SLOT624, sme_data::SLOT718], // 5c
+        &[sme_data::SLOT747, sme_data::SLOT752, sme_data::SLOT718], // 5d
+        &[sme_data::SLOT744, sve_data::SLOT624, sme_data::SLOT718], // 5e
+        &[sme_data::SLOT746, sme_data::SLOT752, sme_data::SLOT718], // 5f
+        &[sme_data::SLOT744, sme_data::SLOT739, sme_data::SLOT737], // 60
+        &[sme_data::SLOT745, sve_data::SLOT652, sme_data::SLOT726], // 61
+        &[sme_data::SLOT746, sme_data::SLOT740, sme_data::SLOT738], // 62
+        &[sme_data::SLOT747, sme_data::SLOT735, sme_data::SLOT729], // 63
+        &[sme_data::SLOT744, sve_data::SLOT652, sme_data::SLOT726], // 64
+        &[sme_data::SLOT746, sme_data::SLOT735, sme_data::SLOT729], // 65
+        &[sme_data::SLOT744, sme_data::SLOT739, sme_data::SLOT757], // 66
+        &[sme_data::SLOT746, sme_data::SLOT740, sme_data::SLOT757], // 67
+        &[sme_data::SLOT745, sve_data::SLOT652, sme_data::SLOT758], // 68
+        &[sme_data::SLOT747, sme_data::SLOT735, sme_data::SLOT758], // 69
+        &[sme_data::SLOT744, sve_data::SLOT652, sme_data::SLOT759], // 6a
+        &[sme_data::SLOT746, sme_data::SLOT735, sme_data::SLOT759], // 6b
+        &[sme_data::SLOT750, sve_data::SLOT623, sme_data::SLOT736], // 6c
+        &[sme_data::SLOT751, sme_data::SLOT756, sme_data::SLOT736], // 6d
+        &[sme_data::SLOT750, sme_data::SLOT739, sme_data::SLOT737], // 6e
+        &[sme_data::SLOT751, sme_data::SLOT740, sme_data::SLOT738], // 6f
+        &[sme_data::SLOT750, sme_data::SLOT739, sme_data::SLOT760], // 70
+        &[sme_data::SLOT751, sme_data::SLOT740, sme_data::SLOT760], // 71
+        &[sme_data::SLOT761, sme_data::SLOT739, sme_data::SLOT762], // 72
+        &[sme_data::SLOT763, sve_data::SLOT459, core_data::SLOT80], // 73
+        &[sme_data::SLOT763, sve_data::SLOT459, sve_data::SLOT539], // 74
+        &[sme_data::SLOT764, sve_data::SLOT459, core_data::SLOT80], // 75
+        &[sme_data::SLOT764, sve_data::SLOT459, sve_data::SLOT541], // 76
+        &[sme_data::SLOT765, sve_data::SLOT459, core_data::SLOT80], // 77
+        &[sme_data::SLOT765, sve_data::SLOT459, sve_data::SLOT540], // 78
+        &[sme_data::SLOT766, sve_data::SLOT459, core_data::SLOT80], // 79
+        &[sme_data::SLOT766, sve_data::SLOT459, sve_data::SLOT542], // 7a
+        &[sme_data::SLOT767, sve_data::SLOT459, core_data::SLOT80], // 7b
+        &[sme_data::SLOT767, sve_data::SLOT459, sme_data::SLOT768], // 7c
+        &[sme_data::SLOT763, sve_data::SLOT460, core_data::SLOT80], // 7d
+        &[sme_data::SLOT763, sve_data::SLOT460, sve_data::SLOT539], // 7e
+        &[sme_data::SLOT764, sve_data::SLOT460, core_data::SLOT80], // 7f
+        &[sme_data::SLOT764, sve_data::SLOT460, sve_data::SLOT541], // 80
+        &[sme_data::SLOT765, sve_data::SLOT460, core_data::SLOT80], // 81
+        &[sme_data::SLOT765, sve_data::SLOT460, sve_data::SLOT540], // 82
+        &[sme_data::SLOT766, sve_data::SLOT460, core_data::SLOT80], // 83
+        &[sme_data::SLOT766, sve_data::SLOT460, sve_data::SLOT542], // 84
+        &[sme_data::SLOT767, sve_data::SLOT460, core_data::SLOT80], // 85
+        &[sme_data::SLOT767, sve_data::SLOT460, sme_data::SLOT768], // 86
+        &[sme_data::SLOT769, sme_data::SLOT770], // 87
+        &[sme_data::SLOT771, sve_data::SLOT454, sve_data::SLOT443], // 88
+        &[sme_data::SLOT772, sve_data::SLOT454, sve_data::SLOT446], // 89
+        &[sme_data::SLOT773, sve_data::SLOT454, sve_data::SLOT449], // 8a
+        &[sme_data::SLOT774, sve_data::SLOT454, sve_data::SLOT452], // 8b
+        &[sme_data::SLOT775, sve_data::SLOT454, sve_data::SLOT613], // 8c
+        &[sve_data::SLOT442, sve_data::SLOT454, sme_data::SLOT776], // 8d
+        &[sve_data::SLOT445, sve_data::SLOT454, sme_data::SLOT777], // 8e
+        &[sve_data::SLOT448, sve_data::SLOT454, sme_data::SLOT778], // 8f
+        &[sve_data::SLOT451, sve_data::SLOT454, sme_data::SLOT779], // 90
+        &[sve_data::SLOT595, sve_data::SLOT454, sme_data::SLOT780], // 91
+        &[sve_data::SLOT442, sme_data::SLOT776], // 92
+        &[sve_data::SLOT445, sme_data::SLOT777], // 93
+        &[sve_data::SLOT448, sme_data::SLOT778], // 94
+        &[sve_data::SLOT451, sme_data::SLOT779], // 95
+        &[sve_data::SLOT595, sme_data::SLOT780], // 96
+        &[sme_data::SLOT781], // 97
+        &[sme_data::SLOT782, sme_data::SLOT739], // 98
+        &[sme_data::SLOT783, sve_data::SLOT652], // 99
+        &[sme_data::SLOT784, sve_data::SLOT653], // 9a
+        &[sme_data::SLOT785, sve_data::SLOT654], // 9b
+        &[sme_data::SLOT786, sme_data::SLOT740], // 9c
+        &[sme_data::SLOT787, sme_data::SLOT735], // 9d
+        &[sme_data::SLOT788, sve_data::SLOT657], // 9e
+        &[sme_data::SLOT789, sve_data::SLOT716], // 9f
+        &[sve_data::SLOT646, sme_data::SLOT790], // a0
+        &[sve_data::SLOT667, sme_data::SLOT791], // a1
+        &[sve_data::SLOT671, sme_data::SLOT792], // a2
+        &[sve_data::SLOT675, sme_data::SLOT793], // a3
+        &[sve_data::SLOT649, sme_data::SLOT794], // a4
+        &[sve_data::SLOT668, sme_data::SLOT795], // a5
+        &[sve_data::SLOT672, sme_data::SLOT796], // a6
+        &[sve_data::SLOT676, sme_data::SLOT797], // a7
+        &[sme_data::SLOT798, sme_data::SLOT739], // a8
+        &[sme_data::SLOT799, sme_data::SLOT740], // a9
+        &[sve_data::SLOT675, sme_data::SLOT800], // aa
+        &[sve_data::SLOT676, sme_data::SLOT801], // ab
+        &[sve_data::SLOT646, sme_data::SLOT802], // ac
+        &[sve_data::SLOT667, sme_data::SLOT803], // ad
+        &[sve_data::SLOT671, sme_data::SLOT804], // ae
+        &[sve_data::SLOT649, sme_data::SLOT805], // af
+        &[sve_data::SLOT668, sme_data::SLOT806], // b0
+        &[sve_data::SLOT672, sme_data::SLOT807], // b1
+        &[sme_data::SLOT808], // b2
+        &[sme_data::SLOT809], // b3
+        &[sme_data::SLOT810], // b4
+        &[sme_data::SLOT811], // b5
+        &[sme_data::SLOT812], // b6
+        &[sme_data::SLOT813], // b7
+        &[sme_data::SLOT814], // b8
+        &[sme_data::SLOT815], // b9
+        &[sme_data::SLOT816, sve_data::SLOT454, sme_data::SLOT817, sve_data::SLOT449], // ba
+        &[sme_data::SLOT818, sve_data::SLOT454, sme_data::SLOT817, sve_data::SLOT452], // bb
+        &[sme_data::SLOT816, sve_data::SLOT454, sme_data::SLOT817, sve_data::SLOT449, sve_data::SLOT450], // bc
+        &[sme_data::SLOT818, sve_data::SLOT454, sme_data::SLOT817, sve_data::SLOT452, sve_data::SLOT453], // bd
+        &[sme_data::SLOT819, sve_data::SLOT454, sme_data::SLOT817, sve_data::SLOT446, sve_data::SLOT447], // be
+        &[sme_data::SLOT816, sve_data::SLOT454, sme_data::SLOT817, sve_data::SLOT446, sve_data::SLOT447], // bf
+        &[sme_data::SLOT816, sve_data::SLOT454, sme_data::SLOT817, sve_data::SLOT443, sve_data::SLOT444], // c0
+        &[sme_data::SLOT819, sve_data::SLOT454, sme_data::SLOT817, sve_data::SLOT443, sve_data::SLOT444], // c1
+        &[sme_data::SLOT818, sve_data::SLOT454, sme_data::SLOT817, sve_data::SLOT446, sve_data::SLOT447], // c2
+        &[sme_data::SLOT816, sve_data::SLOT653, sve_data::SLOT450, sme_data::SLOT820], // c3
+        &[sme_data::SLOT819, sve_data::SLOT652, sve_data::SLOT447, sme_data::SLOT820], // c4
+        &[sme_data::SLOT816, sve_data::SLOT652, sve_data::SLOT447, sme_data::SLOT820], // c5
+        &[sme_data::SLOT816, sme_data::SLOT739, sve_data::SLOT444, sme_data::SLOT820], // c6
+        &[sme_data::SLOT819, sme_data::SLOT739, sve_data::SLOT444, sme_data::SLOT820], // c7
+        &[sme_data::SLOT816, sme_data::SLOT821, sme_data::SLOT822], // c8
+        &[sme_data::SLOT818, sme_data::SLOT823, sme_data::SLOT824], // c9
+        &[sme_data::SLOT819, sme_data::SLOT825, sme_data::SLOT826], // ca
+        &[sme_data::SLOT816, sme_data::SLOT825, sme_data::SLOT826], // cb
+        &[sme_data::SLOT816, sme_data::SLOT827, sme_data::SLOT828], // cc
+        &[sme_data::SLOT819, sme_data::SLOT827, sme_data::SLOT828], // cd
+        &[sme_data::SLOT816, sme_data::SLOT821, sme_data::SLOT829], // ce
+        &[sme_data::SLOT818, sme_data::SLOT823, sme_data::SLOT830], // cf
+        &[sme_data::SLOT819, sme_data::SLOT825, sme_data::SLOT831], // d0
+        &[sme_data::SLOT816, sme_data::SLOT825, sme_data::SLOT831], // d1
+        &[sme_data::SLOT816, sme_data::SLOT827, sme_data::SLOT832], // d2
+        &[sme_data::SLOT819, sme_data::SLOT827, sme_data::SLOT832], // d3
+        &[sme_data::SLOT816, sme_data::SLOT833, sme_data::SLOT822], // d4
+        &[sme_data::SLOT818, sme_data::SLOT834, sme_data::SLOT824], // d5
+        &[sme_data::SLOT819, sme_data::SLOT835, sme_data::SLOT826], // d6
+        &[sme_data::SLOT816, sme_data::SLOT835, sme_data::SLOT826], // d7
+        &[sme_data::SLOT816, sme_data::SLOT836, sme_data::SLOT828], // d8
+        &[sme_data::SLOT819, sme_data::SLOT836, sme_data::SLOT828], // d9
+        &[sme_data::SLOT816, sme_data::SLOT833, sme_data::SLOT829], // da
+        &[sme_data::SLOT818, sme_data::SLOT834, sme_data::SLOT830], // db
+        &[sme_data::SLOT819, sme_data::SLOT835, sme_data::SLOT831], // dc
+        &[sme_data::SLOT816, sme_data::SLOT835, sme_data::SLOT831], // dd
+        &[sme_data::SLOT816, sme_data::SLOT836, sme_data::SLOT832], // de
+        &[sme_data::SLOT819, sme_data::SLOT836, sme_data::SLOT832], // df
+        &[sme_data::SLOT818, sme_data::SLOT825, sme_data::SLOT826], // e0
+        &[sme_data::SLOT818, sme_data::SLOT825, sme_data::SLOT831], // e1
+        &[sme_data::SLOT818, sme_data::SLOT835, sme_data::SLOT826], // e2
+        &[sme_data::SLOT818, sme_data::SLOT835, sme_data::SLOT831], // e3
+        &[], // e4
+        &[sme_data::SLOT837], // e5
+        &[core_data::SLOT4, sve_data::SLOT503], // e6
+        &[core_data::SLOT9, core_data::SLOT425, sve_data::SLOT503], // e7
+        &[sve_data::SLOT527, sve_data::SLOT506, sme_data::SLOT838], // e8
+        &[sve_data::SLOT527, sve_data::SLOT506, sme_data::SLOT839], // e9
+        &[sve_data::SLOT527, sve_data::SLOT506, sme_data::SLOT840], // ea
+        &[sve_data::SLOT527, sve_data::SLOT506, sme_data::SLOT841], // eb
+        &[sve_data::SLOT528, sve_data::SLOT506, sme_data::SLOT838], // ec
+        &[sve_data::SLOT528, sve_data::SLOT506, sme_data::SLOT839], // ed
+        &[sve_data::SLOT528, sve_data::SLOT506, sme_data::SLOT840], // ee
+        &[sve_data::SLOT528, sve_data::SLOT506, sme_data::SLOT841], // ef
+        &[sve_data::SLOT527, sme_data::SLOT842, sme_data::SLOT838], // f0
+        &[sve_data::SLOT527, sme_data::SLOT842, sme_data::SLOT839], // f1
+        &[sve_data::SLOT527, sme_data::SLOT842, sme_data::SLOT840], // f2
+        &[sve_data::SLOT527, sme_data::SLOT842, sme_data::SLOT841], // f3
+        &[sve_data::SLOT528, sme_data::SLOT842, sme_data::SLOT838], // f4
+        &[sve_data::SLOT528, sme_data::SLOT842, sme_data::SLOT839], // f5
+        &[sve_data::SLOT528, sme_data::SLOT842, sme_data::SLOT840], // f6
+        &[sve_data::SLOT528, sme_data::SLOT842, sme_data::SLOT841], // f7
+        &[sme_data::SLOT843, sve_data::SLOT446, sme_data::SLOT718], // f8
+        &[sme_data::SLOT844, sve_data::SLOT443, sme_data::SLOT736], // f9
+        &[sme_data::SLOT845, sve_data::SLOT624, sme_data::SLOT718], // fa
+        &[sme_data::SLOT846, sme_data::SLOT752, sme_data::SLOT718], // fb
+        &[sme_data::SLOT847, sve_data::SLOT623, sme_data::SLOT736], // fc
+        &[sme_data::SLOT848, sme_data::SLOT756, sme_data::SLOT736], // fd
+        &[sme_data::SLOT845, sve_data::SLOT652, sme_data::SLOT726], // fe
+        &[sme_data::SLOT846, sme_data::SLOT735, sme_data::SLOT729], // ff
+        &[sme_data::SLOT847, sme_data::SLOT739, sme_data::SLOT737], // 100
+        &[sme_data::SLOT848, sme_data::SLOT740, sme_data::SLOT738], // 101
+        &[sme_data::SLOT843, sve_data::SLOT446, sme_data::SLOT849], // 102
+        &[sme_data::SLOT844, sve_data::SLOT443, sme_data::SLOT850], // 103
+        &[sme_data::SLOT845, sve_data::SLOT652, sme_data::SLOT851], // 104
+        &[sme_data::SLOT846, sme_data::SLOT735, sme_data::SLOT851], // 105
+        &[sme_data::SLOT847, sme_data::SLOT739, sme_data::SLOT852], // 106
+        &[sme_data::SLOT848, sme_data::SLOT740, sme_data::SLOT852], // 107
+        &[sme_data::SLOT853, sve_data::SLOT443, sme_data::SLOT736], // 108
+        &[sme_data::SLOT854, sve_data::SLOT446, sme_data::SLOT718], // 109
+        &[sme_data::SLOT855, sve_data::SLOT623, sme_data::SLOT736], // 10a
+        &[sme_data::SLOT856, sme_data::SLOT756, sme_data::SLOT736], // 10b
+        &[sme_data::SLOT857, sve_data::SLOT624, sme_data::SLOT718], // 10c
+        &[sme_data::SLOT858, sme_data::SLOT752, sme_data::SLOT718], // 10d
+        &[sme_data::SLOT859, sme_data::SLOT739, sme_data::SLOT737], // 10e
+        &[sme_data::SLOT860, sve_data::SLOT652, sme_data::SLOT726], // 10f
+        &[sme_data::SLOT861, sme_data::SLOT740, sme_data::SLOT738], // 110
+        &[sme_data::SLOT862, sme_data::SLOT735, sme_data::SLOT729], // 111
+        &[sme_data::SLOT853, sve_data::SLOT443, sme_data::SLOT863], // 112
+        &[sme_data::SLOT854, sve_data::SLOT446, sme_data::SLOT849], // 113
+        &[sme_data::SLOT859, sme_data::SLOT739, sme_data::SLOT864], // 114
+        &[sme_data::SLOT861, sme_data::SLOT740, sme_data::SLOT864], // 115
+        &[sme_data::SLOT860, sve_data::SLOT652, sme_data::SLOT865], // 116
+        &[sme_data::SLOT862, sme_data::SLOT735, sme_data::SLOT865], // 117
+        &[sme_data::SLOT866, core_data::SLOT80], // 118
+        &[sme_data::SLOT867], // 119
+        &[core_data::SLOT4, sme_data::SLOT868], // 11a
+        &[sme_data::SLOT868, core_data::SLOT4], // 11b
+        &[sme_data::SLOT866, sve_data::SLOT525], // 11c
+        &[sme_data::SLOT869, sve_data::SLOT525], // 11d
+        &[sve_data::SLOT442, sme_data::SLOT866, sme_data::SLOT870], // 11e
+        &[sve_data::SLOT445, sme_data::SLOT866, sme_data::SLOT870], // 11f
+        &[sve_data::SLOT448, sme_data::SLOT866, sme_data::SLOT870], // 120
+        &[sve_data::SLOT646, sme_data::SLOT866, sme_data::SLOT871], // 121
+        &[sve_data::SLOT667, sme_data::SLOT866, sme_data::SLOT871], // 122
+        &[sve_data::SLOT671, sme_data::SLOT866, sme_data::SLOT871], // 123
+        &[sve_data::SLOT649, sme_data::SLOT866, sme_data::SLOT872], // 124
+        &[sve_data::SLOT668, sme_data::SLOT866, sme_data::SLOT872], // 125
+        &[sve_data::SLOT672, sme_data::SLOT866, sme_data::SLOT872], // 126
+        &[sve_data::SLOT665, sme_data::SLOT866, sme_data::SLOT871], // 127
+        &[sve_data::SLOT669, sme_data::SLOT866, sme_data::SLOT871], // 128
+        &[sve_data::SLOT666, sme_data::SLOT866, sme_data::SLOT872], // 129
+        &[sve_data::SLOT670, sme_data::SLOT866, sme_data::SLOT872], // 12a
+        &[sve_data::SLOT442, sme_data::SLOT866, sme_data::SLOT873], // 12b
+        &[sve_data::SLOT445, sme_data::SLOT866, sme_data::SLOT873], // 12c
+        &[sve_data::SLOT448, sme_data::SLOT866, sme_data::SLOT873], // 12d
+        &[sve_data::SLOT646, sme_data::SLOT866, sme_data::SLOT874], // 12e
+        &[sve_data::SLOT667, sme_data::SLOT866, sme_data::SLOT874], // 12f
+        &[sve_data::SLOT671, sme_data::SLOT866, sme_data::SLOT874], // 130
+        &[sve_data::SLOT668, sme_data::SLOT866, sme_data::SLOT875], // 131
+        &[sve_data::SLOT672, sme_data::SLOT866, sme_data::SLOT875], // 132
+        &[sve_data::SLOT665, sme_data::SLOT866, sme_data::SLOT874], // 133
+        &[sve_data::SLOT669, sme_data::SLOT866, sme_data::SLOT874], // 134
+        &[sve_data::SLOT670, sme_data::SLOT866, sme_data::SLOT875], // 135
+        &[sve_data::SLOT649, sme_data::SLOT866, sme_data::SLOT876], // 136
+        &[sve_data::SLOT666, sme_data::SLOT866, sme_data::SLOT876], // 137
+        &[sve_data::SLOT442, sme_data::SLOT866, sve_data::SLOT589], // 138
+        &[sve_data::SLOT649, sme_data::SLOT866, sme_data::SLOT877], // 139
+        &[sve_data::SLOT666, sme_data::SLOT866, sme_data::SLOT877], // 13a
+    ],
+    needs: &[
+        Requirement(&[&[Feature::Sme2]]), // 0
+        Requirement(&[&[Feature::Sme2, Feature::Fp8]]), // 1
+        Requirement(&[&[Feature::SmeF16F16]]), // 2
+        Requirement(&[&[Feature::Sme2, Feature::Faminmax]]), // 3
+        Requirement(&[&[Feature::Sme2p2]]), // 4
+        Requirement(&[&[Feature::Sme2, Feature::SveB16B16]]), // 5
+        Requirement(&[&[Feature::Sme2, Feature::SveBfscale]]), // 6
+        Requirement(&[&[Feature::Sme2p3]]), // 7
+        Requirement(&[&[Feature::Sme2, Feature::SmeI16I64]]), // 8
+        Requirement(&[&[Feature::Sme2, Feature::SmeF64F64]]), // 9
+        Requirement(&[&[Feature::SmeF16F16], &[Feature::SmeF8F16]]), // a
+        Requirement(&[&[Feature::SmeB16B16]]), // b
+        Requirement(&[&[Feature::SmeF8F16]]), // c
+        Requirement(&[&[Feature::SmeF8F32]]), // d
+        Requirement(&[&[Feature::Sme]]), // e
+        Requirement(&[&[Feature::Sme2p1]]), // f
+        Requirement(&[&[Feature::Sme, Feature::SmeI16I64]]), // 10
+        Requirement(&[&[Feature::SmeF64F64]]), // 11
+        Requirement(&[&[Feature::SmeI16I64]]), // 12
+        Requirement(&[&[Feature::SmeTmop]]), // 13
+        Requirement(&[&[Feature::SmeTmop, Feature::SmeF16F16]]), // 14
+        Requirement(&[&[Feature::SmeTmop, Feature::SmeF8F32]]), // 15
+        Requirement(&[&[Feature::SmeTmop, Feature::SmeF8F16]]), // 16
+        Requirement(&[&[Feature::SmeTmop, Feature::SmeB16B16]]), // 17
+        Requirement(&[&[Feature::SmeMop4]]), // 18
+        Requirement(&[&[Feature::SmeMop4, Feature::SmeF64F64]]), // 19
+        Requirement(&[&[Feature::SmeMop4, Feature::SmeF16F16]]), // 1a
+        Requirement(&[&[Feature::SmeMop4, Feature::SmeF8F32]]), // 1b
+        Requirement(&[&[Feature::SmeMop4, Feature::SmeF8F16]]), // 1c
+        Requirement(&[&[Feature::SmeMop4, Feature::SmeB16B16]]), // 1d
+        Requirement(&[&[Feature::SmeMop4, Feature::SmeI16I64]]), // 1e
+        Requirement(&[]), // 1f
+        Requirement(&[&[Feature::Sme], &[Feature::Sve2p1]]), // 20
+        Requirement(&[&[Feature::SmeLutv2]]), // 21
+        Requirement(&[&[Feature::Sme2p1, Feature::SmeLutv2]]), // 22
+    ],
+    rules: &[
+        &[], // 0
+    ],
+};

@@ -456,7 +456,3 @@ pub mod shapes {
         if !(sink.is_open() && put(sink, encode6(sink.buffer().features(), bits, a, b, c))) { slow_path3(sink, form, Operand::from(a), Operand::from(b), c) }
     }
 }
-
-pub(super) mod encode {
-    use super::*;
-}

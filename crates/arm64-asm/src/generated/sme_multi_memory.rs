@@ -5,7 +5,3 @@ use super::vocabulary::*;
 pub mod shapes {
     use super::*;
 }
-
-pub(super) mod encode {
-    use super::*;
-}

@@ -920,7 +920,3 @@ pub mod shapes {
         if !(sink.is_open() && put(sink, encode12(sink.buffer().features(), bits, a, b, c))) { slow_path3(sink, form, Operand::from(a), Operand::from(b), Operand::from(c)) }
     }
 }
-
-pub(super) mod encode {
-    use super::*;
-}

@@ -427,7 +427,3 @@ pub mod shapes {
         if !(sink.is_open() && put(sink, encode11(sink.buffer().features(), bits, a, b))) { slow_path2(sink, form, Operand::from(a), b) }
     }
 }
-
-pub(super) mod encode {
-    use super::*;
-}

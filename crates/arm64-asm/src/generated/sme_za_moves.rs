@@ -676,7 +676,3 @@ pub mod shapes {
         if !(sink.is_open() && put(sink, encode11(sink.buffer().features(), bits, a))) { slow_path1(sink, form, Operand::from(a)) }
     }
 }
-
-pub(super) mod encode {
-    use super::*;
-}

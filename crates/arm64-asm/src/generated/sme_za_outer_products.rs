@@ -1120,7 +1120,3 @@ pub mod shapes {
         if !(sink.is_open() && put(sink, encode13(sink.buffer().features(), bits, a, b, c, d))) { slow_path4(sink, form, Operand::from(a), Operand::from(b), Operand::from(c), Operand::from(d)) }
     }
 }
-
-pub(super) mod encode {
-    use super::*;
-}

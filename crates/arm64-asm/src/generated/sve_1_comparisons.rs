@@ -477,7 +477,3 @@ pub mod shapes {
         if !(sink.is_open() && put(sink, encode5(sink.buffer().features(), bits, a, b, c, d))) { slow_path4(sink, form, Operand::from(a), Operand::from(b), Operand::from(c), d) }
     }
 }
-
-pub(super) mod encode {
-    use super::*;
-}

@@ -1556,7 +1556,3 @@ pub mod shapes {
         if !(sink.is_open() && put(sink, encode23(sink.buffer().features(), bits, a, b))) { slow_path2(sink, form, Operand::from(a), Operand::from(b)) }
     }
 }
-
-pub(super) mod encode {
-    use super::*;
-}

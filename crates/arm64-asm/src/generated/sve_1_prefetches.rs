@@ -938,7 +938,3 @@ pub mod shapes {
         if !(sink.is_open() && put(sink, encode16(sink.buffer().features(), bits, a, b, c))) { slow_path3(sink, form, a, Operand::from(b), Operand::from(c)) }
     }
 }
-
-pub(super) mod encode {
-    use super::*;
-}

@@ -672,7 +672,3 @@ pub mod shapes {
         if !(sink.is_open() && put(sink, encode10(sink.buffer().features(), bits, a, b))) { slow_path2(sink, form, Operand::from(a), Operand::from(b)) }
     }
 }
-
-pub(super) mod encode {
-    use super::*;
-}

@@ -2447,7 +2447,3 @@ pub mod shapes {
         if !(sink.is_open() && put(sink, encode29(sink.buffer().features(), bits, a, b, c))) { slow_path3(sink, form, Operand::from(a), Operand::from(b), c) }
     }
 }
-
-pub(super) mod encode {
-    use super::*;
-}

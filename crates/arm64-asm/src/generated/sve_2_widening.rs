@@ -1285,7 +1285,3 @@ pub mod shapes {
         if !(sink.is_open() && put(sink, encode9(sink.buffer().features(), bits, a, b))) { slow_path2(sink, form, Operand::from(a), Operand::from(b)) }
     }
 }
-
-pub(super) mod encode {
-    use super::*;
-}

@@ -34,87 +34,45 @@ pub const CODEC378: ScalableLaneCodec<bank::Z> = ScalableLaneCodec(ScalableCodec
 pub const CODEC379: VectorMemCodec = VectorMemCodec::VectorPlusVector(core_data::NUMBER2, VectorIndexCodec(core_data::NUMBER3, None, core_data::NUMBER48));
 pub const CODEC380: VectorMemCodec = VectorMemCodec::VectorPlusVector(core_data::NUMBER2, VectorIndexCodec(core_data::NUMBER3, Some(Extend::Sxtw), core_data::NUMBER48));
 pub const CODEC381: VectorMemCodec = VectorMemCodec::VectorPlusVector(core_data::NUMBER2, VectorIndexCodec(core_data::NUMBER3, Some(Extend::Uxtw), core_data::NUMBER48));
-pub const SLOTS1002: &[Slot] = &[Slot(OF_B, &sve_data::CODEC357), Slot(OF_B, &sve_data::CODEC358), Slot(OF_B, &sve_data::CODEC359)];
-pub const NEEDS174: Requirement = Requirement(&[&[Feature::Sve], &[Feature::Sme]]);
-pub const SLOTS1003: &[Slot] = &[Slot(OF_H, &sve_data::CODEC357), Slot(OF_H, &sve_data::CODEC358), Slot(OF_H, &sve_data::CODEC359)];
-pub const SLOTS1004: &[Slot] = &[Slot(OF_S, &sve_data::CODEC357), Slot(OF_S, &sve_data::CODEC358), Slot(OF_S, &sve_data::CODEC359)];
-pub const SLOTS1005: &[Slot] = &[Slot(OF_D, &sve_data::CODEC357), Slot(OF_D, &sve_data::CODEC358), Slot(OF_D, &sve_data::CODEC359)];
-pub const SLOTS1006: &[Slot] = &[Slot(OF_B, &sve_data::CODEC357), Slot(UNSIZED, &sve_data::CODEC360), Slot(OF_B, &sve_data::CODEC361), Slot(OF_B, &sve_data::CODEC358)];
-pub const SLOTS1007: &[Slot] = &[Slot(OF_H, &sve_data::CODEC357), Slot(UNSIZED, &sve_data::CODEC360), Slot(OF_H, &sve_data::CODEC361), Slot(OF_H, &sve_data::CODEC358)];
-pub const SLOTS1008: &[Slot] = &[Slot(OF_S, &sve_data::CODEC357), Slot(UNSIZED, &sve_data::CODEC360), Slot(OF_S, &sve_data::CODEC361), Slot(OF_S, &sve_data::CODEC358)];
-pub const SLOTS1009: &[Slot] = &[Slot(OF_D, &sve_data::CODEC357), Slot(UNSIZED, &sve_data::CODEC360), Slot(OF_D, &sve_data::CODEC361), Slot(OF_D, &sve_data::CODEC358)];
-pub const SLOTS1010: &[Slot] = &[Slot(OF_B, &sve_data::CODEC357), Slot(UNSIZED, &sve_data::CODEC360), Slot(OF_B, &sve_data::CODEC358), Slot(OF_B, &sve_data::CODEC359)];
-pub const SLOTS1011: &[Slot] = &[Slot(OF_H, &sve_data::CODEC357), Slot(UNSIZED, &sve_data::CODEC360), Slot(OF_H, &sve_data::CODEC358), Slot(OF_H, &sve_data::CODEC359)];
-pub const SLOTS1012: &[Slot] = &[Slot(OF_S, &sve_data::CODEC357), Slot(UNSIZED, &sve_data::CODEC360), Slot(OF_S, &sve_data::CODEC358), Slot(OF_S, &sve_data::CODEC359)];
-pub const SLOTS1013: &[Slot] = &[Slot(OF_D, &sve_data::CODEC357), Slot(UNSIZED, &sve_data::CODEC360), Slot(OF_D, &sve_data::CODEC358), Slot(OF_D, &sve_data::CODEC359)];
-pub const SLOTS1014: &[Slot] = &[Slot(OF_B, &sve_data::CODEC357), Slot(UNSIZED, &sve_data::CODEC360), Slot(OF_B, &sve_data::CODEC359), Slot(OF_B, &sve_data::CODEC358)];
-pub const SLOTS1015: &[Slot] = &[Slot(OF_H, &sve_data::CODEC357), Slot(UNSIZED, &sve_data::CODEC360), Slot(OF_H, &sve_data::CODEC359), Slot(OF_H, &sve_data::CODEC358)];
-pub const SLOTS1016: &[Slot] = &[Slot(OF_S, &sve_data::CODEC357), Slot(UNSIZED, &sve_data::CODEC360), Slot(OF_S, &sve_data::CODEC359), Slot(OF_S, &sve_data::CODEC358)];
-pub const SLOTS1017: &[Slot] = &[Slot(OF_D, &sve_data::CODEC357), Slot(UNSIZED, &sve_data::CODEC360), Slot(OF_D, &sve_data::CODEC359), Slot(OF_D, &sve_data::CODEC358)];
-pub const SLOTS1018: &[Slot] = &[Slot(OF_B, &sve_data::CODEC357), Slot(UNSIZED, &sve_data::CODEC360), Slot(OF_B, &sve_data::CODEC358)];
-pub const SLOTS1019: &[Slot] = &[Slot(OF_H, &sve_data::CODEC357), Slot(UNSIZED, &sve_data::CODEC360), Slot(OF_H, &sve_data::CODEC358)];
-pub const SLOTS1020: &[Slot] = &[Slot(OF_S, &sve_data::CODEC357), Slot(UNSIZED, &sve_data::CODEC360), Slot(OF_S, &sve_data::CODEC358)];
-pub const SLOTS1021: &[Slot] = &[Slot(OF_D, &sve_data::CODEC357), Slot(UNSIZED, &sve_data::CODEC360), Slot(OF_D, &sve_data::CODEC358)];
-pub const SLOTS1022: &[Slot] = &[Slot(OF_B, &sve_data::CODEC357), Slot(UNSIZED, &sve_data::CODEC362), Slot(OF_B, &sve_data::CODEC358)];
-pub const NEEDS175: Requirement = Requirement(&[&[Feature::Sve2p2], &[Feature::Sme2p2]]);
-pub const SLOTS1023: &[Slot] = &[Slot(OF_H, &sve_data::CODEC357), Slot(UNSIZED, &sve_data::CODEC362), Slot(OF_H, &sve_data::CODEC358)];
-pub const SLOTS1024: &[Slot] = &[Slot(OF_S, &sve_data::CODEC357), Slot(UNSIZED, &sve_data::CODEC362), Slot(OF_S, &sve_data::CODEC358)];
-pub const SLOTS1025: &[Slot] = &[Slot(OF_D, &sve_data::CODEC357), Slot(UNSIZED, &sve_data::CODEC362), Slot(OF_D, &sve_data::CODEC358)];
-pub const SLOTS1026: &[Slot] = &[Slot(OF_D, &core_data::CODEC64), Slot(UNSIZED, &sve_data::CODEC363), Slot(OF_B, &sve_data::CODEC358)];
-pub const SLOTS1027: &[Slot] = &[Slot(OF_D, &core_data::CODEC64), Slot(UNSIZED, &sve_data::CODEC363), Slot(OF_H, &sve_data::CODEC358)];
-pub const SLOTS1028: &[Slot] = &[Slot(OF_D, &core_data::CODEC64), Slot(UNSIZED, &sve_data::CODEC363), Slot(OF_S, &sve_data::CODEC358)];
-pub const SLOTS1029: &[Slot] = &[Slot(OF_D, &core_data::CODEC64), Slot(UNSIZED, &sve_data::CODEC363), Slot(OF_D, &sve_data::CODEC358)];
-pub const SLOTS1030: &[Slot] = &[Slot(OF_B, &core_data::CODEC64), Slot(UNSIZED, &sve_data::CODEC363), Slot(OF_B, &sve_data::CODEC358)];
-pub const SLOTS1031: &[Slot] = &[Slot(OF_H, &core_data::CODEC64), Slot(UNSIZED, &sve_data::CODEC363), Slot(OF_H, &sve_data::CODEC358)];
-pub const SLOTS1032: &[Slot] = &[Slot(OF_S, &core_data::CODEC64), Slot(UNSIZED, &sve_data::CODEC363), Slot(OF_S, &sve_data::CODEC358)];
-pub const SLOTS1033: &[Slot] = &[Slot(OF_B, &sve_data::CODEC357), Slot(OF_B, &sve_data::CODEC361), Slot(UNSIZED, &sve_data::CODEC364)];
-pub const SLOTS1034: &[Slot] = &[Slot(OF_H, &sve_data::CODEC357), Slot(OF_H, &sve_data::CODEC361), Slot(UNSIZED, &sve_data::CODEC364)];
-pub const SLOTS1035: &[Slot] = &[Slot(OF_S, &sve_data::CODEC357), Slot(OF_S, &sve_data::CODEC361), Slot(UNSIZED, &sve_data::CODEC364)];
-pub const SLOTS1036: &[Slot] = &[Slot(OF_D, &sve_data::CODEC357), Slot(OF_D, &sve_data::CODEC361), Slot(UNSIZED, &sve_data::CODEC364)];
-pub const SLOTS1037: &[Slot] = &[Slot(OF_B, &sve_data::CODEC357), Slot(OF_B, &sve_data::CODEC361), Slot(UNSIZED, &sve_data::CODEC365)];
-pub const SLOTS1038: &[Slot] = &[Slot(OF_H, &sve_data::CODEC357), Slot(OF_H, &sve_data::CODEC361), Slot(UNSIZED, &sve_data::CODEC365)];
-pub const SLOTS1039: &[Slot] = &[Slot(OF_S, &sve_data::CODEC357), Slot(OF_S, &sve_data::CODEC361), Slot(UNSIZED, &sve_data::CODEC365)];
-pub const SLOTS1040: &[Slot] = &[Slot(OF_D, &sve_data::CODEC357), Slot(OF_D, &sve_data::CODEC361), Slot(UNSIZED, &sve_data::CODEC365)];
-pub const SLOTS1041: &[Slot] = &[Slot(OF_B, &sve_data::CODEC357), Slot(OF_B, &sve_data::CODEC361), Slot(UNSIZED, &sve_data::CODEC366)];
-pub const SLOTS1042: &[Slot] = &[Slot(OF_H, &sve_data::CODEC357), Slot(OF_H, &sve_data::CODEC361), Slot(UNSIZED, &sve_data::CODEC367)];
-pub const SLOTS1043: &[Slot] = &[Slot(OF_S, &sve_data::CODEC357), Slot(OF_S, &sve_data::CODEC361), Slot(UNSIZED, &sve_data::CODEC368)];
-pub const SLOTS1044: &[Slot] = &[Slot(OF_D, &sve_data::CODEC357), Slot(OF_D, &sve_data::CODEC361), Slot(UNSIZED, &sve_data::CODEC369)];
-pub const SLOTS1045: &[Slot] = &[Slot(OF_B, &sve_data::CODEC357), Slot(OF_B, &sve_data::CODEC361), Slot(UNSIZED, &sve_data::CODEC370)];
-pub const SLOTS1046: &[Slot] = &[Slot(OF_H, &sve_data::CODEC357), Slot(OF_H, &sve_data::CODEC361), Slot(UNSIZED, &sve_data::CODEC371)];
-pub const SLOTS1047: &[Slot] = &[Slot(OF_S, &sve_data::CODEC357), Slot(OF_S, &sve_data::CODEC361), Slot(UNSIZED, &sve_data::CODEC372)];
-pub const SLOTS1048: &[Slot] = &[Slot(OF_D, &sve_data::CODEC357), Slot(OF_D, &sve_data::CODEC361), Slot(UNSIZED, &sve_data::CODEC373)];
-pub const SLOTS1049: &[Slot] = &[Slot(OF_B, &sve_data::CODEC357), Slot(UNSIZED, &sve_data::CODEC374), Slot(UNSIZED, &sve_data::CODEC375)];
-pub const SLOTS1050: &[Slot] = &[Slot(OF_H, &sve_data::CODEC357), Slot(UNSIZED, &sve_data::CODEC374), Slot(UNSIZED, &sve_data::CODEC375)];
-pub const SLOTS1051: &[Slot] = &[Slot(OF_S, &sve_data::CODEC357), Slot(UNSIZED, &sve_data::CODEC374), Slot(UNSIZED, &sve_data::CODEC375)];
-pub const SLOTS1052: &[Slot] = &[Slot(OF_D, &sve_data::CODEC357), Slot(UNSIZED, &sve_data::CODEC374), Slot(UNSIZED, &sve_data::CODEC375)];
-pub const SLOTS1053: &[Slot] = &[Slot(OF_B, &sve_data::CODEC357), Slot(OF_W, &core_data::CODEC2), Slot(UNSIZED, &sve_data::CODEC375)];
-pub const SLOTS1054: &[Slot] = &[Slot(OF_H, &sve_data::CODEC357), Slot(OF_W, &core_data::CODEC2), Slot(UNSIZED, &sve_data::CODEC375)];
-pub const SLOTS1055: &[Slot] = &[Slot(OF_S, &sve_data::CODEC357), Slot(OF_W, &core_data::CODEC2), Slot(UNSIZED, &sve_data::CODEC375)];
-pub const SLOTS1056: &[Slot] = &[Slot(OF_D, &sve_data::CODEC357), Slot(OF_X, &core_data::CODEC2), Slot(UNSIZED, &sve_data::CODEC375)];
-pub const SLOTS1057: &[Slot] = &[Slot(OF_B, &sve_data::CODEC357), Slot(UNSIZED, &sve_data::CODEC374), Slot(OF_W, &core_data::CODEC3)];
-pub const SLOTS1058: &[Slot] = &[Slot(OF_H, &sve_data::CODEC357), Slot(UNSIZED, &sve_data::CODEC374), Slot(OF_W, &core_data::CODEC3)];
-pub const SLOTS1059: &[Slot] = &[Slot(OF_S, &sve_data::CODEC357), Slot(UNSIZED, &sve_data::CODEC374), Slot(OF_W, &core_data::CODEC3)];
-pub const SLOTS1060: &[Slot] = &[Slot(OF_D, &sve_data::CODEC357), Slot(UNSIZED, &sve_data::CODEC374), Slot(OF_X, &core_data::CODEC3)];
-pub const SLOTS1061: &[Slot] = &[Slot(OF_B, &sve_data::CODEC357), Slot(OF_W, &core_data::CODEC2), Slot(OF_W, &core_data::CODEC3)];
-pub const SLOTS1062: &[Slot] = &[Slot(OF_H, &sve_data::CODEC357), Slot(OF_W, &core_data::CODEC2), Slot(OF_W, &core_data::CODEC3)];
-pub const SLOTS1063: &[Slot] = &[Slot(OF_S, &sve_data::CODEC357), Slot(OF_W, &core_data::CODEC2), Slot(OF_W, &core_data::CODEC3)];
-pub const SLOTS1064: &[Slot] = &[Slot(OF_D, &sve_data::CODEC357), Slot(OF_X, &core_data::CODEC2), Slot(OF_X, &core_data::CODEC3)];
-pub const SLOTS1065: &[Slot] = &[Slot(OF_S, &sve_data::CODEC357), Slot(OF_B, &sve_data::CODEC358), Slot(OF_B, &sve_data::CODEC359)];
-pub const SLOTS1066: &[Slot] = &[Slot(OF_D, &sve_data::CODEC357), Slot(OF_H, &sve_data::CODEC358), Slot(OF_H, &sve_data::CODEC359)];
-pub const SLOTS1067: &[Slot] = &[Slot(OF_S, &sve_data::CODEC357), Slot(OF_H, &sve_data::CODEC358), Slot(OF_H, &sve_data::CODEC359)];
-pub const NEEDS176: Requirement = Requirement(&[&[Feature::Sve2p1], &[Feature::Sme2]]);
-pub const SLOTS1068: &[Slot] = &[Slot(OF_H, &sve_data::CODEC357), Slot(OF_B, &sve_data::CODEC358), Slot(OF_B, &sve_data::CODEC359)];
-pub const NEEDS177: Requirement = Requirement(&[&[Feature::Sve2p3], &[Feature::Sme2p3]]);
-pub const SLOTS1069: &[Slot] = &[Slot(OF_S, &sve_data::CODEC357), Slot(OF_B, &sve_data::CODEC358), Slot(OF_B, &sve_data::CODEC376)];
-pub const SLOTS1070: &[Slot] = &[Slot(OF_D, &sve_data::CODEC357), Slot(OF_H, &sve_data::CODEC358), Slot(OF_H, &sve_data::CODEC377)];
-pub const SLOTS1071: &[Slot] = &[Slot(OF_S, &sve_data::CODEC357), Slot(OF_H, &sve_data::CODEC358), Slot(OF_H, &sve_data::CODEC376)];
-pub const SLOTS1072: &[Slot] = &[Slot(OF_H, &sve_data::CODEC357), Slot(OF_B, &sve_data::CODEC358), Slot(OF_B, &sve_data::CODEC378)];
-pub const NEEDS178: Requirement = Requirement(&[&[Feature::I8mm, Feature::Sve], &[Feature::I8mm, Feature::Sme]]);
-pub const NEEDS179: Requirement = Requirement(&[&[Feature::I8mm, Feature::Sve]]);
-pub const SLOTS1073: &[Slot] = &[Slot(OF_S, &sve_data::CODEC357), Slot(OF_S, &sve_data::CODEC379)];
-pub const SLOTS1074: &[Slot] = &[Slot(OF_D, &sve_data::CODEC357), Slot(OF_D, &sve_data::CODEC379)];
-pub const SLOTS1075: &[Slot] = &[Slot(OF_D, &sve_data::CODEC357), Slot(OF_D, &sve_data::CODEC380)];
-pub const SLOTS1076: &[Slot] = &[Slot(OF_D, &sve_data::CODEC357), Slot(OF_D, &sve_data::CODEC381)];
+pub const SLOT442: Slot = Slot(OF_B, &sve_data::CODEC357);
+pub const SLOT443: Slot = Slot(OF_B, &sve_data::CODEC358);
+pub const SLOT444: Slot = Slot(OF_B, &sve_data::CODEC359);
+pub const SLOT445: Slot = Slot(OF_H, &sve_data::CODEC357);
+pub const SLOT446: Slot = Slot(OF_H, &sve_data::CODEC358);
+pub const SLOT447: Slot = Slot(OF_H, &sve_data::CODEC359);
+pub const SLOT448: Slot = Slot(OF_S, &sve_data::CODEC357);
+pub const SLOT449: Slot = Slot(OF_S, &sve_data::CODEC358);
+pub const SLOT450: Slot = Slot(OF_S, &sve_data::CODEC359);
+pub const SLOT451: Slot = Slot(OF_D, &sve_data::CODEC357);
+pub const SLOT452: Slot = Slot(OF_D, &sve_data::CODEC358);
+pub const SLOT453: Slot = Slot(OF_D, &sve_data::CODEC359);
+pub const SLOT454: Slot = Slot(UNSIZED, &sve_data::CODEC360);
+pub const SLOT455: Slot = Slot(OF_B, &sve_data::CODEC361);
+pub const SLOT456: Slot = Slot(OF_H, &sve_data::CODEC361);
+pub const SLOT457: Slot = Slot(OF_S, &sve_data::CODEC361);
+pub const SLOT458: Slot = Slot(OF_D, &sve_data::CODEC361);
+pub const SLOT459: Slot = Slot(UNSIZED, &sve_data::CODEC362);
+pub const SLOT460: Slot = Slot(UNSIZED, &sve_data::CODEC363);
+pub const SLOT461: Slot = Slot(UNSIZED, &sve_data::CODEC364);
+pub const SLOT462: Slot = Slot(UNSIZED, &sve_data::CODEC365);
+pub const SLOT463: Slot = Slot(UNSIZED, &sve_data::CODEC366);
+pub const SLOT464: Slot = Slot(UNSIZED, &sve_data::CODEC367);
+pub const SLOT465: Slot = Slot(UNSIZED, &sve_data::CODEC368);
+pub const SLOT466: Slot = Slot(UNSIZED, &sve_data::CODEC369);
+pub const SLOT467: Slot = Slot(UNSIZED, &sve_data::CODEC370);
+pub const SLOT468: Slot = Slot(UNSIZED, &sve_data::CODEC371);
+pub const SLOT469: Slot = Slot(UNSIZED, &sve_data::CODEC372);
+pub const SLOT470: Slot = Slot(UNSIZED, &sve_data::CODEC373);
+pub const SLOT471: Slot = Slot(UNSIZED, &sve_data::CODEC374);
+pub const SLOT472: Slot = Slot(UNSIZED, &sve_data::CODEC375);
+pub const SLOT473: Slot = Slot(OF_B, &sve_data::CODEC376);
+pub const SLOT474: Slot = Slot(OF_H, &sve_data::CODEC377);
+pub const SLOT475: Slot = Slot(OF_H, &sve_data::CODEC376);
+pub const SLOT476: Slot = Slot(OF_B, &sve_data::CODEC378);
+pub const SLOT477: Slot = Slot(OF_S, &sve_data::CODEC379);
+pub const SLOT478: Slot = Slot(OF_D, &sve_data::CODEC379);
+pub const SLOT479: Slot = Slot(OF_D, &sve_data::CODEC380);
+pub const SLOT480: Slot = Slot(OF_D, &sve_data::CODEC381);
 pub const NUMBER128: Number = Number { bits: [Bits(5, 13, 0), Bits::NONE, Bits::NONE, Bits::NONE], max: 8191, ..Number::ZERO };
 pub const CODEC382: BitmaskCodec = BitmaskCodec(8, sve_data::NUMBER128);
 pub const CODEC383: BitmaskCodec = BitmaskCodec(16, sve_data::NUMBER128);
@@ -141,58 +99,31 @@ pub const NUMBER135: Number = Number { bits: [Bits(16, 5, 0), Bits(22, 1, 5), Bi
 pub const CODEC397: ConstantCodec = ConstantCodec(sve_data::NUMBER135);
 pub const NUMBER136: Number = Number { bits: [Bits(16, 5, 0), Bits(22, 1, 5), Bits::NONE, Bits::NONE], max: 63, ..Number::ZERO };
 pub const CODEC398: ConstantCodec = ConstantCodec(sve_data::NUMBER136);
-pub const SLOTS1077: &[Slot] = &[Slot(OF_B, &sve_data::CODEC357), Slot(UNSIZED, &sve_data::CODEC360), Slot(OF_B, &sve_data::CODEC361), Slot(OF_D, &sve_data::CODEC358)];
-pub const SLOTS1078: &[Slot] = &[Slot(OF_H, &sve_data::CODEC357), Slot(UNSIZED, &sve_data::CODEC360), Slot(OF_H, &sve_data::CODEC361), Slot(OF_D, &sve_data::CODEC358)];
-pub const SLOTS1079: &[Slot] = &[Slot(OF_S, &sve_data::CODEC357), Slot(UNSIZED, &sve_data::CODEC360), Slot(OF_S, &sve_data::CODEC361), Slot(OF_D, &sve_data::CODEC358)];
-pub const SLOTS1080: &[Slot] = &[Slot(OF_B, &sve_data::CODEC357), Slot(OF_B, &sve_data::CODEC361), Slot(UNSIZED, &sve_data::CODEC382)];
-pub const SLOTS1081: &[Slot] = &[Slot(OF_H, &sve_data::CODEC357), Slot(OF_H, &sve_data::CODEC361), Slot(UNSIZED, &sve_data::CODEC383)];
-pub const SLOTS1082: &[Slot] = &[Slot(OF_S, &sve_data::CODEC357), Slot(OF_S, &sve_data::CODEC361), Slot(UNSIZED, &sve_data::CODEC384)];
-pub const SLOTS1083: &[Slot] = &[Slot(OF_D, &sve_data::CODEC357), Slot(OF_D, &sve_data::CODEC361), Slot(UNSIZED, &sve_data::CODEC385)];
-pub const SLOTS1084: &[Slot] = &[Slot(OF_B, &sve_data::CODEC357), Slot(OF_B, &sve_data::CODEC361), Slot(UNSIZED, &sve_data::CODEC386)];
-pub const SLOTS1085: &[Slot] = &[Slot(OF_H, &sve_data::CODEC357), Slot(OF_H, &sve_data::CODEC361), Slot(UNSIZED, &sve_data::CODEC387)];
-pub const SLOTS1086: &[Slot] = &[Slot(OF_S, &sve_data::CODEC357), Slot(OF_S, &sve_data::CODEC361), Slot(UNSIZED, &sve_data::CODEC388)];
-pub const SLOTS1087: &[Slot] = &[Slot(OF_D, &sve_data::CODEC357), Slot(OF_D, &sve_data::CODEC361), Slot(UNSIZED, &sve_data::CODEC389)];
-pub const SLOTS1088: &[Slot] = &[Slot(OF_B, &sve_data::CODEC357), Slot(OF_B, &sve_data::CODEC358), Slot(OF_D, &sve_data::CODEC359)];
-pub const SLOTS1089: &[Slot] = &[Slot(OF_H, &sve_data::CODEC357), Slot(OF_H, &sve_data::CODEC358), Slot(OF_D, &sve_data::CODEC359)];
-pub const SLOTS1090: &[Slot] = &[Slot(OF_S, &sve_data::CODEC357), Slot(OF_S, &sve_data::CODEC358), Slot(OF_D, &sve_data::CODEC359)];
-pub const SLOTS1091: &[Slot] = &[Slot(OF_B, &sve_data::CODEC357), Slot(UNSIZED, &sve_data::CODEC360), Slot(OF_B, &sve_data::CODEC361), Slot(UNSIZED, &sve_data::CODEC390)];
-pub const SLOTS1092: &[Slot] = &[Slot(OF_H, &sve_data::CODEC357), Slot(UNSIZED, &sve_data::CODEC360), Slot(OF_H, &sve_data::CODEC361), Slot(UNSIZED, &sve_data::CODEC391)];
-pub const SLOTS1093: &[Slot] = &[Slot(OF_S, &sve_data::CODEC357), Slot(UNSIZED, &sve_data::CODEC360), Slot(OF_S, &sve_data::CODEC361), Slot(UNSIZED, &sve_data::CODEC392)];
-pub const SLOTS1094: &[Slot] = &[Slot(OF_D, &sve_data::CODEC357), Slot(UNSIZED, &sve_data::CODEC360), Slot(OF_D, &sve_data::CODEC361), Slot(UNSIZED, &sve_data::CODEC393)];
-pub const SLOTS1095: &[Slot] = &[Slot(OF_B, &sve_data::CODEC357), Slot(UNSIZED, &sve_data::CODEC360), Slot(OF_B, &sve_data::CODEC361), Slot(UNSIZED, &core_data::CODEC142)];
-pub const SLOTS1096: &[Slot] = &[Slot(OF_H, &sve_data::CODEC357), Slot(UNSIZED, &sve_data::CODEC360), Slot(OF_H, &sve_data::CODEC361), Slot(UNSIZED, &sve_data::CODEC394)];
-pub const SLOTS1097: &[Slot] = &[Slot(OF_S, &sve_data::CODEC357), Slot(UNSIZED, &sve_data::CODEC360), Slot(OF_S, &sve_data::CODEC361), Slot(UNSIZED, &sve_data::CODEC395)];
-pub const SLOTS1098: &[Slot] = &[Slot(OF_D, &sve_data::CODEC357), Slot(UNSIZED, &sve_data::CODEC360), Slot(OF_D, &sve_data::CODEC361), Slot(UNSIZED, &sve_data::CODEC396)];
-pub const SLOTS1099: &[Slot] = &[Slot(OF_B, &sve_data::CODEC357), Slot(OF_B, &sve_data::CODEC358), Slot(UNSIZED, &core_data::CODEC276)];
-pub const SLOTS1100: &[Slot] = &[Slot(OF_H, &sve_data::CODEC357), Slot(OF_H, &sve_data::CODEC358), Slot(UNSIZED, &core_data::CODEC242)];
-pub const SLOTS1101: &[Slot] = &[Slot(OF_S, &sve_data::CODEC357), Slot(OF_S, &sve_data::CODEC358), Slot(UNSIZED, &core_data::CODEC243)];
-pub const SLOTS1102: &[Slot] = &[Slot(OF_D, &sve_data::CODEC357), Slot(OF_D, &sve_data::CODEC358), Slot(UNSIZED, &sve_data::CODEC397)];
-pub const SLOTS1103: &[Slot] = &[Slot(OF_B, &sve_data::CODEC357), Slot(OF_B, &sve_data::CODEC358), Slot(UNSIZED, &core_data::CODEC139)];
-pub const SLOTS1104: &[Slot] = &[Slot(OF_H, &sve_data::CODEC357), Slot(OF_H, &sve_data::CODEC358), Slot(UNSIZED, &core_data::CODEC277)];
-pub const SLOTS1105: &[Slot] = &[Slot(OF_S, &sve_data::CODEC357), Slot(OF_S, &sve_data::CODEC358), Slot(UNSIZED, &core_data::CODEC16)];
-pub const SLOTS1106: &[Slot] = &[Slot(OF_D, &sve_data::CODEC357), Slot(OF_D, &sve_data::CODEC358), Slot(UNSIZED, &sve_data::CODEC398)];
+pub const SLOT481: Slot = Slot(UNSIZED, &sve_data::CODEC382);
+pub const SLOT482: Slot = Slot(UNSIZED, &sve_data::CODEC383);
+pub const SLOT483: Slot = Slot(UNSIZED, &sve_data::CODEC384);
+pub const SLOT484: Slot = Slot(UNSIZED, &sve_data::CODEC385);
+pub const SLOT485: Slot = Slot(UNSIZED, &sve_data::CODEC386);
+pub const SLOT486: Slot = Slot(UNSIZED, &sve_data::CODEC387);
+pub const SLOT487: Slot = Slot(UNSIZED, &sve_data::CODEC388);
+pub const SLOT488: Slot = Slot(UNSIZED, &sve_data::CODEC389);
+pub const SLOT489: Slot = Slot(UNSIZED, &sve_data::CODEC390);
+pub const SLOT490: Slot = Slot(UNSIZED, &sve_data::CODEC391);
+pub const SLOT491: Slot = Slot(UNSIZED, &sve_data::CODEC392);
+pub const SLOT492: Slot = Slot(UNSIZED, &sve_data::CODEC393);
+pub const SLOT493: Slot = Slot(UNSIZED, &sve_data::CODEC394);
+pub const SLOT494: Slot = Slot(UNSIZED, &sve_data::CODEC395);
+pub const SLOT495: Slot = Slot(UNSIZED, &sve_data::CODEC396);
+pub const SLOT496: Slot = Slot(UNSIZED, &sve_data::CODEC397);
+pub const SLOT497: Slot = Slot(UNSIZED, &sve_data::CODEC398);
 pub const CODEC399: ScalableCodec<bank::P> = ScalableCodec::new(core_data::NUMBER17);
 pub const NUMBER137: Number = Number { bits: [Bits(14, 7, 0), Bits::NONE, Bits::NONE, Bits::NONE], max: 127, ..Number::ZERO };
 pub const CODEC400: ConstantCodec = ConstantCodec(sve_data::NUMBER137);
-pub const SLOTS1107: &[Slot] = &[Slot(OF_B, &sve_data::CODEC399), Slot(UNSIZED, &sve_data::CODEC362), Slot(OF_B, &sve_data::CODEC358), Slot(OF_B, &sve_data::CODEC359)];
-pub const SLOTS1108: &[Slot] = &[Slot(OF_H, &sve_data::CODEC399), Slot(UNSIZED, &sve_data::CODEC362), Slot(OF_H, &sve_data::CODEC358), Slot(OF_H, &sve_data::CODEC359)];
-pub const SLOTS1109: &[Slot] = &[Slot(OF_S, &sve_data::CODEC399), Slot(UNSIZED, &sve_data::CODEC362), Slot(OF_S, &sve_data::CODEC358), Slot(OF_S, &sve_data::CODEC359)];
-pub const SLOTS1110: &[Slot] = &[Slot(OF_D, &sve_data::CODEC399), Slot(UNSIZED, &sve_data::CODEC362), Slot(OF_D, &sve_data::CODEC358), Slot(OF_D, &sve_data::CODEC359)];
-pub const SLOTS1111: &[Slot] = &[Slot(OF_B, &sve_data::CODEC399), Slot(UNSIZED, &sve_data::CODEC362), Slot(OF_B, &sve_data::CODEC358), Slot(OF_D, &sve_data::CODEC359)];
-pub const SLOTS1112: &[Slot] = &[Slot(OF_H, &sve_data::CODEC399), Slot(UNSIZED, &sve_data::CODEC362), Slot(OF_H, &sve_data::CODEC358), Slot(OF_D, &sve_data::CODEC359)];
-pub const SLOTS1113: &[Slot] = &[Slot(OF_S, &sve_data::CODEC399), Slot(UNSIZED, &sve_data::CODEC362), Slot(OF_S, &sve_data::CODEC358), Slot(OF_D, &sve_data::CODEC359)];
-pub const SLOTS1114: &[Slot] = &[Slot(OF_B, &sve_data::CODEC399), Slot(UNSIZED, &sve_data::CODEC362), Slot(OF_B, &sve_data::CODEC359), Slot(OF_B, &sve_data::CODEC358)];
-pub const SLOTS1115: &[Slot] = &[Slot(OF_H, &sve_data::CODEC399), Slot(UNSIZED, &sve_data::CODEC362), Slot(OF_H, &sve_data::CODEC359), Slot(OF_H, &sve_data::CODEC358)];
-pub const SLOTS1116: &[Slot] = &[Slot(OF_S, &sve_data::CODEC399), Slot(UNSIZED, &sve_data::CODEC362), Slot(OF_S, &sve_data::CODEC359), Slot(OF_S, &sve_data::CODEC358)];
-pub const SLOTS1117: &[Slot] = &[Slot(OF_D, &sve_data::CODEC399), Slot(UNSIZED, &sve_data::CODEC362), Slot(OF_D, &sve_data::CODEC359), Slot(OF_D, &sve_data::CODEC358)];
-pub const SLOTS1118: &[Slot] = &[Slot(OF_B, &sve_data::CODEC399), Slot(UNSIZED, &sve_data::CODEC362), Slot(OF_B, &sve_data::CODEC358), Slot(UNSIZED, &sve_data::CODEC375)];
-pub const SLOTS1119: &[Slot] = &[Slot(OF_H, &sve_data::CODEC399), Slot(UNSIZED, &sve_data::CODEC362), Slot(OF_H, &sve_data::CODEC358), Slot(UNSIZED, &sve_data::CODEC375)];
-pub const SLOTS1120: &[Slot] = &[Slot(OF_S, &sve_data::CODEC399), Slot(UNSIZED, &sve_data::CODEC362), Slot(OF_S, &sve_data::CODEC358), Slot(UNSIZED, &sve_data::CODEC375)];
-pub const SLOTS1121: &[Slot] = &[Slot(OF_D, &sve_data::CODEC399), Slot(UNSIZED, &sve_data::CODEC362), Slot(OF_D, &sve_data::CODEC358), Slot(UNSIZED, &sve_data::CODEC375)];
-pub const SLOTS1122: &[Slot] = &[Slot(OF_B, &sve_data::CODEC399), Slot(UNSIZED, &sve_data::CODEC362), Slot(OF_B, &sve_data::CODEC358), Slot(UNSIZED, &sve_data::CODEC400)];
-pub const SLOTS1123: &[Slot] = &[Slot(OF_H, &sve_data::CODEC399), Slot(UNSIZED, &sve_data::CODEC362), Slot(OF_H, &sve_data::CODEC358), Slot(UNSIZED, &sve_data::CODEC400)];
-pub const SLOTS1124: &[Slot] = &[Slot(OF_S, &sve_data::CODEC399), Slot(UNSIZED, &sve_data::CODEC362), Slot(OF_S, &sve_data::CODEC358), Slot(UNSIZED, &sve_data::CODEC400)];
-pub const SLOTS1125: &[Slot] = &[Slot(OF_D, &sve_data::CODEC399), Slot(UNSIZED, &sve_data::CODEC362), Slot(OF_D, &sve_data::CODEC358), Slot(UNSIZED, &sve_data::CODEC400)];
+pub const SLOT498: Slot = Slot(OF_B, &sve_data::CODEC399);
+pub const SLOT499: Slot = Slot(OF_H, &sve_data::CODEC399);
+pub const SLOT500: Slot = Slot(OF_S, &sve_data::CODEC399);
+pub const SLOT501: Slot = Slot(OF_D, &sve_data::CODEC399);
+pub const SLOT502: Slot = Slot(UNSIZED, &sve_data::CODEC400);
 pub const NUMBER138: Number = Number { bits: [Bits(5, 6, 0), Bits::NONE, Bits::NONE, Bits::NONE], sign: 32, min: -32, max: 31, ..Number::ZERO };
 pub const CODEC401: ConstantCodec = ConstantCodec(sve_data::NUMBER138);
 pub const NUMBER139: Number = Number { bits: [Bits(16, 4, 0), Bits::NONE, Bits::NONE, Bits::NONE], offset: 1, min: 1, max: 16, ..Number::ZERO };
@@ -200,41 +131,15 @@ pub const CODEC402: PatternCodec = PatternCodec(core_data::NUMBER2, sve_data::NU
 pub const CODEC403: GeneralCodec = GeneralCodec(sve_data::NUMBER121, R31::Zero);
 pub const CODEC404: ScalableCodec<bank::P> = ScalableCodec::new(core_data::NUMBER114);
 pub const CODEC405: ScalableCodec<bank::P> = ScalableCodec::new(sve_data::NUMBER133);
-pub const SLOTS1126: &[Slot] = &[Slot(OF_X, &core_data::CODEC4), Slot(OF_X, &core_data::CODEC340), Slot(UNSIZED, &sve_data::CODEC401)];
-pub const SLOTS1127: &[Slot] = &[Slot(OF_X, &core_data::CODEC1), Slot(UNSIZED, &sve_data::CODEC401)];
-pub const SLOTS1128: &[Slot] = &[Slot(OF_X, &core_data::CODEC1), Slot(UNSIZED, &sve_data::CODEC402)];
-pub const SLOTS1129: &[Slot] = &[Slot(OF_X, &core_data::CODEC1), Slot(OF_W, &sve_data::CODEC403)];
-pub const SLOTS1130: &[Slot] = &[Slot(OF_X, &core_data::CODEC1), Slot(OF_W, &sve_data::CODEC403), Slot(UNSIZED, &sve_data::CODEC402)];
-pub const SLOTS1131: &[Slot] = &[Slot(OF_W, &core_data::CODEC1)];
-pub const SLOTS1132: &[Slot] = &[Slot(OF_W, &core_data::CODEC1), Slot(UNSIZED, &sve_data::CODEC402)];
-pub const SLOTS1133: &[Slot] = &[Slot(OF_H, &sve_data::CODEC357)];
-pub const SLOTS1134: &[Slot] = &[Slot(OF_S, &sve_data::CODEC357)];
-pub const SLOTS1135: &[Slot] = &[Slot(OF_D, &sve_data::CODEC357)];
-pub const SLOTS1136: &[Slot] = &[Slot(OF_H, &sve_data::CODEC357), Slot(UNSIZED, &sve_data::CODEC402)];
-pub const SLOTS1137: &[Slot] = &[Slot(OF_S, &sve_data::CODEC357), Slot(UNSIZED, &sve_data::CODEC402)];
-pub const SLOTS1138: &[Slot] = &[Slot(OF_D, &sve_data::CODEC357), Slot(UNSIZED, &sve_data::CODEC402)];
-pub const SLOTS1139: &[Slot] = &[Slot(OF_X, &core_data::CODEC1), Slot(UNSIZED, &sve_data::CODEC404), Slot(OF_B, &sve_data::CODEC405)];
-pub const SLOTS1140: &[Slot] = &[Slot(OF_X, &core_data::CODEC1), Slot(UNSIZED, &sve_data::CODEC404), Slot(OF_H, &sve_data::CODEC405)];
-pub const SLOTS1141: &[Slot] = &[Slot(OF_X, &core_data::CODEC1), Slot(UNSIZED, &sve_data::CODEC404), Slot(OF_S, &sve_data::CODEC405)];
-pub const SLOTS1142: &[Slot] = &[Slot(OF_X, &core_data::CODEC1), Slot(UNSIZED, &sve_data::CODEC404), Slot(OF_D, &sve_data::CODEC405)];
-pub const SLOTS1143: &[Slot] = &[Slot(OF_X, &core_data::CODEC1), Slot(OF_B, &sve_data::CODEC405)];
-pub const SLOTS1144: &[Slot] = &[Slot(OF_X, &core_data::CODEC1), Slot(OF_H, &sve_data::CODEC405)];
-pub const SLOTS1145: &[Slot] = &[Slot(OF_X, &core_data::CODEC1), Slot(OF_S, &sve_data::CODEC405)];
-pub const SLOTS1146: &[Slot] = &[Slot(OF_X, &core_data::CODEC1), Slot(OF_D, &sve_data::CODEC405)];
-pub const SLOTS1147: &[Slot] = &[Slot(OF_X, &core_data::CODEC1), Slot(OF_B, &sve_data::CODEC405), Slot(OF_W, &sve_data::CODEC403)];
-pub const SLOTS1148: &[Slot] = &[Slot(OF_X, &core_data::CODEC1), Slot(OF_H, &sve_data::CODEC405), Slot(OF_W, &sve_data::CODEC403)];
-pub const SLOTS1149: &[Slot] = &[Slot(OF_X, &core_data::CODEC1), Slot(OF_S, &sve_data::CODEC405), Slot(OF_W, &sve_data::CODEC403)];
-pub const SLOTS1150: &[Slot] = &[Slot(OF_X, &core_data::CODEC1), Slot(OF_D, &sve_data::CODEC405), Slot(OF_W, &sve_data::CODEC403)];
-pub const SLOTS1151: &[Slot] = &[Slot(OF_W, &core_data::CODEC1), Slot(OF_B, &sve_data::CODEC405)];
-pub const SLOTS1152: &[Slot] = &[Slot(OF_W, &core_data::CODEC1), Slot(OF_H, &sve_data::CODEC405)];
-pub const SLOTS1153: &[Slot] = &[Slot(OF_W, &core_data::CODEC1), Slot(OF_S, &sve_data::CODEC405)];
-pub const SLOTS1154: &[Slot] = &[Slot(OF_W, &core_data::CODEC1), Slot(OF_D, &sve_data::CODEC405)];
-pub const SLOTS1155: &[Slot] = &[Slot(OF_H, &sve_data::CODEC357), Slot(OF_H, &sve_data::CODEC405)];
-pub const SLOTS1156: &[Slot] = &[Slot(OF_S, &sve_data::CODEC357), Slot(OF_S, &sve_data::CODEC405)];
-pub const SLOTS1157: &[Slot] = &[Slot(OF_D, &sve_data::CODEC357), Slot(OF_D, &sve_data::CODEC405)];
-pub const SLOTS1158: &[Slot] = &[Slot(OF_H, &sve_data::CODEC357), Slot(UNSIZED, &sve_data::CODEC405)];
-pub const SLOTS1159: &[Slot] = &[Slot(OF_S, &sve_data::CODEC357), Slot(UNSIZED, &sve_data::CODEC405)];
-pub const SLOTS1160: &[Slot] = &[Slot(OF_D, &sve_data::CODEC357), Slot(UNSIZED, &sve_data::CODEC405)];
+pub const SLOT503: Slot = Slot(UNSIZED, &sve_data::CODEC401);
+pub const SLOT504: Slot = Slot(UNSIZED, &sve_data::CODEC402);
+pub const SLOT505: Slot = Slot(OF_W, &sve_data::CODEC403);
+pub const SLOT506: Slot = Slot(UNSIZED, &sve_data::CODEC404);
+pub const SLOT507: Slot = Slot(OF_B, &sve_data::CODEC405);
+pub const SLOT508: Slot = Slot(OF_H, &sve_data::CODEC405);
+pub const SLOT509: Slot = Slot(OF_S, &sve_data::CODEC405);
+pub const SLOT510: Slot = Slot(OF_D, &sve_data::CODEC405);
+pub const SLOT511: Slot = Slot(UNSIZED, &sve_data::CODEC405);
 pub const NUMBER140: Number = Number { bits: [Bits(5, 1, 0), Bits::NONE, Bits::NONE, Bits::NONE], offset: 1, min: 1, max: 2, ..Number::ZERO };
 pub const CODEC406: HalvesCodec = HalvesCodec(sve_data::NUMBER140);
 pub const NUMBER141: Number = Number { bits: [Bits(5, 1, 0), Bits::NONE, Bits::NONE, Bits::NONE], step: 3, offset: 1, min: 1, max: 4, ..Number::ZERO };
@@ -248,61 +153,19 @@ pub const NUMBER144: Number = Number { bits: [Bits(10, 2, 1), Bits::NONE, Bits::
 pub const CODEC411: ConstantCodec = ConstantCodec(sve_data::NUMBER144);
 pub const NUMBER145: Number = Number { bits: [Bits(11, 1, 0), Bits(19, 2, 1), Bits::NONE, Bits::NONE], max: 7, ..Number::ZERO };
 pub const CODEC412: ScalableLaneCodec<bank::Z> = ScalableLaneCodec(ScalableCodec::new(core_data::NUMBER51), sve_data::NUMBER145);
-pub const SLOTS1161: &[Slot] = &[Slot(OF_H, &sve_data::CODEC357), Slot(UNSIZED, &sve_data::CODEC360), Slot(OF_H, &sve_data::CODEC361), Slot(UNSIZED, &sve_data::CODEC406)];
-pub const SLOTS1162: &[Slot] = &[Slot(OF_S, &sve_data::CODEC357), Slot(UNSIZED, &sve_data::CODEC360), Slot(OF_S, &sve_data::CODEC361), Slot(UNSIZED, &sve_data::CODEC406)];
-pub const SLOTS1163: &[Slot] = &[Slot(OF_D, &sve_data::CODEC357), Slot(UNSIZED, &sve_data::CODEC360), Slot(OF_D, &sve_data::CODEC361), Slot(UNSIZED, &sve_data::CODEC406)];
-pub const SLOTS1164: &[Slot] = &[Slot(OF_H, &sve_data::CODEC357), Slot(UNSIZED, &sve_data::CODEC360), Slot(OF_H, &sve_data::CODEC361), Slot(UNSIZED, &sve_data::CODEC407)];
-pub const SLOTS1165: &[Slot] = &[Slot(OF_S, &sve_data::CODEC357), Slot(UNSIZED, &sve_data::CODEC360), Slot(OF_S, &sve_data::CODEC361), Slot(UNSIZED, &sve_data::CODEC407)];
-pub const SLOTS1166: &[Slot] = &[Slot(OF_D, &sve_data::CODEC357), Slot(UNSIZED, &sve_data::CODEC360), Slot(OF_D, &sve_data::CODEC361), Slot(UNSIZED, &sve_data::CODEC407)];
-pub const SLOTS1167: &[Slot] = &[Slot(OF_H, &sve_data::CODEC357), Slot(UNSIZED, &sve_data::CODEC360), Slot(OF_H, &sve_data::CODEC361), Slot(UNSIZED, &sve_data::CODEC408)];
-pub const SLOTS1168: &[Slot] = &[Slot(OF_S, &sve_data::CODEC357), Slot(UNSIZED, &sve_data::CODEC360), Slot(OF_S, &sve_data::CODEC361), Slot(UNSIZED, &sve_data::CODEC408)];
-pub const SLOTS1169: &[Slot] = &[Slot(OF_D, &sve_data::CODEC357), Slot(UNSIZED, &sve_data::CODEC360), Slot(OF_D, &sve_data::CODEC361), Slot(UNSIZED, &sve_data::CODEC408)];
-pub const SLOTS1170: &[Slot] = &[Slot(OF_H, &sve_data::CODEC357), Slot(UNSIZED, &sve_data::CODEC360), Slot(OF_H, &sve_data::CODEC361), Slot(OF_H, &sve_data::CODEC358), Slot(UNSIZED, &sve_data::CODEC409)];
-pub const SLOTS1171: &[Slot] = &[Slot(OF_S, &sve_data::CODEC357), Slot(UNSIZED, &sve_data::CODEC360), Slot(OF_S, &sve_data::CODEC361), Slot(OF_S, &sve_data::CODEC358), Slot(UNSIZED, &sve_data::CODEC409)];
-pub const SLOTS1172: &[Slot] = &[Slot(OF_D, &sve_data::CODEC357), Slot(UNSIZED, &sve_data::CODEC360), Slot(OF_D, &sve_data::CODEC361), Slot(OF_D, &sve_data::CODEC358), Slot(UNSIZED, &sve_data::CODEC409)];
-pub const SLOTS1173: &[Slot] = &[Slot(OF_H, &sve_data::CODEC357), Slot(UNSIZED, &sve_data::CODEC360), Slot(OF_H, &sve_data::CODEC358), Slot(OF_H, &sve_data::CODEC359), Slot(UNSIZED, &core_data::CODEC253)];
-pub const SLOTS1174: &[Slot] = &[Slot(OF_S, &sve_data::CODEC357), Slot(UNSIZED, &sve_data::CODEC360), Slot(OF_S, &sve_data::CODEC358), Slot(OF_S, &sve_data::CODEC359), Slot(UNSIZED, &core_data::CODEC253)];
-pub const SLOTS1175: &[Slot] = &[Slot(OF_D, &sve_data::CODEC357), Slot(UNSIZED, &sve_data::CODEC360), Slot(OF_D, &sve_data::CODEC358), Slot(OF_D, &sve_data::CODEC359), Slot(UNSIZED, &core_data::CODEC253)];
-pub const SLOTS1176: &[Slot] = &[Slot(OF_H, &sve_data::CODEC357), Slot(OF_H, &sve_data::CODEC358)];
-pub const SLOTS1177: &[Slot] = &[Slot(OF_S, &sve_data::CODEC357), Slot(OF_S, &sve_data::CODEC358)];
-pub const SLOTS1178: &[Slot] = &[Slot(OF_D, &sve_data::CODEC357), Slot(OF_D, &sve_data::CODEC358)];
-pub const NEEDS180: Requirement = Requirement(&[&[Feature::Sve], &[Feature::SsveFexpa]]);
-pub const SLOTS1179: &[Slot] = &[Slot(OF_H, &sve_data::CODEC357), Slot(OF_H, &sve_data::CODEC361), Slot(OF_H, &sve_data::CODEC358), Slot(UNSIZED, &core_data::CODEC139)];
-pub const SLOTS1180: &[Slot] = &[Slot(OF_S, &sve_data::CODEC357), Slot(OF_S, &sve_data::CODEC361), Slot(OF_S, &sve_data::CODEC358), Slot(UNSIZED, &core_data::CODEC139)];
-pub const SLOTS1181: &[Slot] = &[Slot(OF_D, &sve_data::CODEC357), Slot(OF_D, &sve_data::CODEC361), Slot(OF_D, &sve_data::CODEC358), Slot(UNSIZED, &core_data::CODEC139)];
-pub const SLOTS1182: &[Slot] = &[Slot(OF_H, &core_data::CODEC64), Slot(UNSIZED, &sve_data::CODEC363), Slot(OF_H, &sve_data::CODEC410), Slot(OF_H, &sve_data::CODEC358)];
-pub const SLOTS1183: &[Slot] = &[Slot(OF_S, &core_data::CODEC64), Slot(UNSIZED, &sve_data::CODEC363), Slot(OF_S, &sve_data::CODEC410), Slot(OF_S, &sve_data::CODEC358)];
-pub const SLOTS1184: &[Slot] = &[Slot(OF_D, &core_data::CODEC64), Slot(UNSIZED, &sve_data::CODEC363), Slot(OF_D, &sve_data::CODEC410), Slot(OF_D, &sve_data::CODEC358)];
-pub const SLOTS1185: &[Slot] = &[Slot(OF_H, &sve_data::CODEC399), Slot(UNSIZED, &sve_data::CODEC362), Slot(OF_H, &sve_data::CODEC358), Slot(UNSIZED, &core_data::CODEC226)];
-pub const SLOTS1186: &[Slot] = &[Slot(OF_S, &sve_data::CODEC399), Slot(UNSIZED, &sve_data::CODEC362), Slot(OF_S, &sve_data::CODEC358), Slot(UNSIZED, &core_data::CODEC226)];
-pub const SLOTS1187: &[Slot] = &[Slot(OF_D, &sve_data::CODEC399), Slot(UNSIZED, &sve_data::CODEC362), Slot(OF_D, &sve_data::CODEC358), Slot(UNSIZED, &core_data::CODEC226)];
-pub const SLOTS1188: &[Slot] = &[Slot(OF_H, &sve_data::CODEC357), Slot(OF_H, &sve_data::CODEC358), Slot(OF_H, &sve_data::CODEC378)];
-pub const SLOTS1189: &[Slot] = &[Slot(OF_S, &sve_data::CODEC357), Slot(OF_S, &sve_data::CODEC358), Slot(OF_S, &sve_data::CODEC376)];
-pub const SLOTS1190: &[Slot] = &[Slot(OF_D, &sve_data::CODEC357), Slot(OF_D, &sve_data::CODEC358), Slot(OF_D, &sve_data::CODEC377)];
-pub const SLOTS1191: &[Slot] = &[Slot(OF_H, &sve_data::CODEC357), Slot(OF_H, &sve_data::CODEC358), Slot(OF_H, &sve_data::CODEC376), Slot(UNSIZED, &sve_data::CODEC411)];
-pub const SLOTS1192: &[Slot] = &[Slot(OF_S, &sve_data::CODEC357), Slot(OF_S, &sve_data::CODEC358), Slot(OF_S, &sve_data::CODEC377), Slot(UNSIZED, &sve_data::CODEC411)];
-pub const SLOTS1193: &[Slot] = &[Slot(OF_H, &sve_data::CODEC357), Slot(UNSIZED, &sve_data::CODEC360), Slot(OF_S, &sve_data::CODEC358)];
-pub const SLOTS1194: &[Slot] = &[Slot(OF_S, &sve_data::CODEC357), Slot(UNSIZED, &sve_data::CODEC360), Slot(OF_H, &sve_data::CODEC358)];
-pub const SLOTS1195: &[Slot] = &[Slot(OF_H, &sve_data::CODEC357), Slot(UNSIZED, &sve_data::CODEC360), Slot(OF_D, &sve_data::CODEC358)];
-pub const SLOTS1196: &[Slot] = &[Slot(OF_D, &sve_data::CODEC357), Slot(UNSIZED, &sve_data::CODEC360), Slot(OF_H, &sve_data::CODEC358)];
-pub const SLOTS1197: &[Slot] = &[Slot(OF_S, &sve_data::CODEC357), Slot(UNSIZED, &sve_data::CODEC360), Slot(OF_D, &sve_data::CODEC358)];
-pub const SLOTS1198: &[Slot] = &[Slot(OF_D, &sve_data::CODEC357), Slot(UNSIZED, &sve_data::CODEC360), Slot(OF_S, &sve_data::CODEC358)];
-pub const SLOTS1199: &[Slot] = &[Slot(OF_H, &sve_data::CODEC357), Slot(UNSIZED, &sve_data::CODEC362), Slot(OF_S, &sve_data::CODEC358)];
-pub const SLOTS1200: &[Slot] = &[Slot(OF_S, &sve_data::CODEC357), Slot(UNSIZED, &sve_data::CODEC362), Slot(OF_H, &sve_data::CODEC358)];
-pub const SLOTS1201: &[Slot] = &[Slot(OF_H, &sve_data::CODEC357), Slot(UNSIZED, &sve_data::CODEC362), Slot(OF_D, &sve_data::CODEC358)];
-pub const SLOTS1202: &[Slot] = &[Slot(OF_D, &sve_data::CODEC357), Slot(UNSIZED, &sve_data::CODEC362), Slot(OF_H, &sve_data::CODEC358)];
-pub const SLOTS1203: &[Slot] = &[Slot(OF_S, &sve_data::CODEC357), Slot(UNSIZED, &sve_data::CODEC362), Slot(OF_D, &sve_data::CODEC358)];
-pub const SLOTS1204: &[Slot] = &[Slot(OF_D, &sve_data::CODEC357), Slot(UNSIZED, &sve_data::CODEC362), Slot(OF_S, &sve_data::CODEC358)];
-pub const NEEDS181: Requirement = Requirement(&[&[Feature::Bf16, Feature::Sve], &[Feature::Bf16, Feature::Sme]]);
-pub const SLOTS1205: &[Slot] = &[Slot(OF_S, &sve_data::CODEC357), Slot(OF_H, &sve_data::CODEC358), Slot(OF_H, &sve_data::CODEC412)];
-pub const NEEDS182: Requirement = Requirement(&[&[Feature::Bf16, Feature::Sve]]);
-pub const NEEDS183: Requirement = Requirement(&[&[Feature::SveB16Mm]]);
-pub const NEEDS184: Requirement = Requirement(&[&[Feature::F32Mm]]);
-pub const NEEDS185: Requirement = Requirement(&[&[Feature::F64Mm]]);
-pub const NEEDS186: Requirement = Requirement(&[&[Feature::SveF16F32Mm]]);
-pub const NEEDS187: Requirement = Requirement(&[&[Feature::Sve2p2, Feature::F16Mm]]);
-pub const NEEDS188: Requirement = Requirement(&[&[Feature::Sve2, Feature::F8F32Mm]]);
-pub const NEEDS189: Requirement = Requirement(&[&[Feature::Sve2, Feature::F8F16Mm]]);
+pub const SLOT512: Slot = Slot(UNSIZED, &sve_data::CODEC406);
+pub const SLOT513: Slot = Slot(UNSIZED, &sve_data::CODEC407);
+pub const SLOT514: Slot = Slot(UNSIZED, &sve_data::CODEC408);
+pub const SLOT515: Slot = Slot(UNSIZED, &sve_data::CODEC409);
+pub const SLOT516: Slot = Slot(OF_H, &sve_data::CODEC410);
+pub const SLOT517: Slot = Slot(OF_S, &sve_data::CODEC410);
+pub const SLOT518: Slot = Slot(OF_D, &sve_data::CODEC410);
+pub const SLOT519: Slot = Slot(OF_H, &sve_data::CODEC378);
+pub const SLOT520: Slot = Slot(OF_S, &sve_data::CODEC376);
+pub const SLOT521: Slot = Slot(OF_D, &sve_data::CODEC377);
+pub const SLOT522: Slot = Slot(UNSIZED, &sve_data::CODEC411);
+pub const SLOT523: Slot = Slot(OF_S, &sve_data::CODEC377);
+pub const SLOT524: Slot = Slot(OF_H, &sve_data::CODEC412);
 pub const NUMBER146: Number = Number { bits: [Bits(10, 3, 0), Bits(16, 6, 3), Bits::NONE, Bits::NONE], sign: 256, min: -256, max: 255, ..Number::ZERO };
 pub const CODEC413: VectorLengthsCodec = VectorLengthsCodec(GeneralCodec(core_data::NUMBER2, R31::Sp), sve_data::NUMBER146);
 pub const CODEC414: ScalableCodec<bank::Pn> = ScalableCodec::new(core_data::NUMBER17);
@@ -356,108 +219,70 @@ pub const CODEC449: VectorMemCodec = VectorMemCodec::VectorPlusOffset(core_data:
 pub const CODEC450: VectorMemCodec = VectorMemCodec::ScalarPlusVector(GeneralCodec(core_data::NUMBER2, R31::Sp), VectorIndexCodec(core_data::NUMBER3, None, core_data::NUMBER93));
 pub const CODEC451: VectorMemCodec = VectorMemCodec::ScalarPlusVector(GeneralCodec(core_data::NUMBER2, R31::Sp), VectorIndexCodec(core_data::NUMBER3, Some(Extend::Uxtw), core_data::NUMBER93));
 pub const CODEC452: VectorMemCodec = VectorMemCodec::ScalarPlusVector(GeneralCodec(core_data::NUMBER2, R31::Sp), VectorIndexCodec(core_data::NUMBER3, Some(Extend::Sxtw), core_data::NUMBER93));
-pub const SLOTS1206: &[Slot] = &[Slot(UNSIZED, &sve_data::CODEC357), Slot(UNSIZED, &sve_data::CODEC413)];
-pub const SLOTS1207: &[Slot] = &[Slot(UNSIZED, &sve_data::CODEC399), Slot(UNSIZED, &sve_data::CODEC413)];
-pub const SLOTS1208: &[Slot] = &[Slot(UNSIZED, &sve_data::CODEC414), Slot(UNSIZED, &sve_data::CODEC413)];
-pub const SLOTS1209: &[Slot] = &[Slot(OF_B, &sve_data::CODEC415), Slot(UNSIZED, &sve_data::CODEC362), Slot(UNSIZED, &sve_data::CODEC416)];
-pub const SLOTS1210: &[Slot] = &[Slot(OF_H, &sve_data::CODEC415), Slot(UNSIZED, &sve_data::CODEC362), Slot(UNSIZED, &sve_data::CODEC416)];
-pub const SLOTS1211: &[Slot] = &[Slot(OF_S, &sve_data::CODEC415), Slot(UNSIZED, &sve_data::CODEC362), Slot(UNSIZED, &sve_data::CODEC416)];
-pub const SLOTS1212: &[Slot] = &[Slot(OF_D, &sve_data::CODEC415), Slot(UNSIZED, &sve_data::CODEC362), Slot(UNSIZED, &sve_data::CODEC416)];
-pub const SLOTS1213: &[Slot] = &[Slot(OF_B, &sve_data::CODEC415), Slot(UNSIZED, &sve_data::CODEC362), Slot(UNSIZED, &sve_data::CODEC417)];
-pub const SLOTS1214: &[Slot] = &[Slot(OF_H, &sve_data::CODEC415), Slot(UNSIZED, &sve_data::CODEC362), Slot(UNSIZED, &sve_data::CODEC417)];
-pub const SLOTS1215: &[Slot] = &[Slot(OF_S, &sve_data::CODEC415), Slot(UNSIZED, &sve_data::CODEC362), Slot(UNSIZED, &sve_data::CODEC417)];
-pub const SLOTS1216: &[Slot] = &[Slot(OF_D, &sve_data::CODEC415), Slot(UNSIZED, &sve_data::CODEC362), Slot(UNSIZED, &sve_data::CODEC417)];
-pub const SLOTS1217: &[Slot] = &[Slot(OF_D, &sve_data::CODEC415), Slot(UNSIZED, &sve_data::CODEC362), Slot(UNSIZED, &sve_data::CODEC418)];
-pub const SLOTS1218: &[Slot] = &[Slot(OF_H, &sve_data::CODEC415), Slot(UNSIZED, &sve_data::CODEC362), Slot(UNSIZED, &sve_data::CODEC419)];
-pub const SLOTS1219: &[Slot] = &[Slot(OF_S, &sve_data::CODEC415), Slot(UNSIZED, &sve_data::CODEC362), Slot(UNSIZED, &sve_data::CODEC419)];
-pub const SLOTS1220: &[Slot] = &[Slot(OF_D, &sve_data::CODEC415), Slot(UNSIZED, &sve_data::CODEC362), Slot(UNSIZED, &sve_data::CODEC419)];
-pub const SLOTS1221: &[Slot] = &[Slot(OF_S, &sve_data::CODEC415), Slot(UNSIZED, &sve_data::CODEC362), Slot(UNSIZED, &sve_data::CODEC418)];
-pub const SLOTS1222: &[Slot] = &[Slot(OF_Q, &sve_data::CODEC415), Slot(UNSIZED, &sve_data::CODEC362), Slot(UNSIZED, &sve_data::CODEC416)];
-pub const NEEDS190: Requirement = Requirement(&[&[Feature::Sve2p1]]);
-pub const SLOTS1223: &[Slot] = &[Slot(OF_Q, &sve_data::CODEC415), Slot(UNSIZED, &sve_data::CODEC362), Slot(UNSIZED, &sve_data::CODEC418)];
-pub const SLOTS1224: &[Slot] = &[Slot(OF_D, &sve_data::CODEC415), Slot(UNSIZED, &sve_data::CODEC362), Slot(UNSIZED, &sve_data::CODEC420)];
-pub const SLOTS1225: &[Slot] = &[Slot(OF_Q, &sve_data::CODEC415), Slot(UNSIZED, &sve_data::CODEC362), Slot(UNSIZED, &sve_data::CODEC420)];
-pub const SLOTS1226: &[Slot] = &[Slot(OF_B, &sve_data::CODEC415), Slot(UNSIZED, &sve_data::CODEC362), Slot(UNSIZED, &core_data::CODEC69)];
-pub const SLOTS1227: &[Slot] = &[Slot(OF_H, &sve_data::CODEC415), Slot(UNSIZED, &sve_data::CODEC362), Slot(UNSIZED, &core_data::CODEC69)];
-pub const SLOTS1228: &[Slot] = &[Slot(OF_S, &sve_data::CODEC415), Slot(UNSIZED, &sve_data::CODEC362), Slot(UNSIZED, &core_data::CODEC69)];
-pub const SLOTS1229: &[Slot] = &[Slot(OF_D, &sve_data::CODEC415), Slot(UNSIZED, &sve_data::CODEC362), Slot(UNSIZED, &core_data::CODEC69)];
-pub const SLOTS1230: &[Slot] = &[Slot(OF_B, &sve_data::CODEC415), Slot(UNSIZED, &sve_data::CODEC362), Slot(UNSIZED, &sve_data::CODEC421)];
-pub const SLOTS1231: &[Slot] = &[Slot(OF_H, &sve_data::CODEC415), Slot(UNSIZED, &sve_data::CODEC362), Slot(UNSIZED, &sve_data::CODEC421)];
-pub const SLOTS1232: &[Slot] = &[Slot(OF_S, &sve_data::CODEC415), Slot(UNSIZED, &sve_data::CODEC362), Slot(UNSIZED, &sve_data::CODEC421)];
-pub const SLOTS1233: &[Slot] = &[Slot(OF_D, &sve_data::CODEC415), Slot(UNSIZED, &sve_data::CODEC362), Slot(UNSIZED, &sve_data::CODEC421)];
-pub const SLOTS1234: &[Slot] = &[Slot(OF_D, &sve_data::CODEC415), Slot(UNSIZED, &sve_data::CODEC362), Slot(UNSIZED, &sve_data::CODEC422)];
-pub const SLOTS1235: &[Slot] = &[Slot(OF_H, &sve_data::CODEC415), Slot(UNSIZED, &sve_data::CODEC362), Slot(UNSIZED, &sve_data::CODEC423)];
-pub const SLOTS1236: &[Slot] = &[Slot(OF_S, &sve_data::CODEC415), Slot(UNSIZED, &sve_data::CODEC362), Slot(UNSIZED, &sve_data::CODEC423)];
-pub const SLOTS1237: &[Slot] = &[Slot(OF_D, &sve_data::CODEC415), Slot(UNSIZED, &sve_data::CODEC362), Slot(UNSIZED, &sve_data::CODEC423)];
-pub const SLOTS1238: &[Slot] = &[Slot(OF_S, &sve_data::CODEC415), Slot(UNSIZED, &sve_data::CODEC362), Slot(UNSIZED, &sve_data::CODEC422)];
-pub const SLOTS1239: &[Slot] = &[Slot(OF_D, &sve_data::CODEC415), Slot(UNSIZED, &sve_data::CODEC362), Slot(UNSIZED, &sve_data::CODEC424)];
-pub const SLOTS1240: &[Slot] = &[Slot(OF_B, &sve_data::CODEC415), Slot(UNSIZED, &sve_data::CODEC362), Slot(UNSIZED, &sve_data::CODEC425)];
-pub const SLOTS1241: &[Slot] = &[Slot(OF_H, &sve_data::CODEC415), Slot(UNSIZED, &sve_data::CODEC362), Slot(UNSIZED, &sve_data::CODEC425)];
-pub const SLOTS1242: &[Slot] = &[Slot(OF_S, &sve_data::CODEC415), Slot(UNSIZED, &sve_data::CODEC362), Slot(UNSIZED, &sve_data::CODEC425)];
-pub const SLOTS1243: &[Slot] = &[Slot(OF_D, &sve_data::CODEC415), Slot(UNSIZED, &sve_data::CODEC362), Slot(UNSIZED, &sve_data::CODEC425)];
-pub const SLOTS1244: &[Slot] = &[Slot(OF_D, &sve_data::CODEC415), Slot(UNSIZED, &sve_data::CODEC362), Slot(UNSIZED, &sve_data::CODEC426)];
-pub const SLOTS1245: &[Slot] = &[Slot(OF_H, &sve_data::CODEC415), Slot(UNSIZED, &sve_data::CODEC362), Slot(UNSIZED, &sve_data::CODEC427)];
-pub const SLOTS1246: &[Slot] = &[Slot(OF_S, &sve_data::CODEC415), Slot(UNSIZED, &sve_data::CODEC362), Slot(UNSIZED, &sve_data::CODEC427)];
-pub const SLOTS1247: &[Slot] = &[Slot(OF_D, &sve_data::CODEC415), Slot(UNSIZED, &sve_data::CODEC362), Slot(UNSIZED, &sve_data::CODEC427)];
-pub const SLOTS1248: &[Slot] = &[Slot(OF_S, &sve_data::CODEC415), Slot(UNSIZED, &sve_data::CODEC362), Slot(UNSIZED, &sve_data::CODEC426)];
-pub const SLOTS1249: &[Slot] = &[Slot(OF_D, &sve_data::CODEC415), Slot(UNSIZED, &sve_data::CODEC362), Slot(UNSIZED, &sve_data::CODEC428)];
-pub const SLOTS1250: &[Slot] = &[Slot(OF_B, &sve_data::CODEC429), Slot(UNSIZED, &sve_data::CODEC362), Slot(UNSIZED, &sve_data::CODEC430)];
-pub const SLOTS1251: &[Slot] = &[Slot(OF_B, &sve_data::CODEC429), Slot(UNSIZED, &sve_data::CODEC362), Slot(UNSIZED, &sve_data::CODEC417)];
-pub const SLOTS1252: &[Slot] = &[Slot(OF_H, &sve_data::CODEC429), Slot(UNSIZED, &sve_data::CODEC362), Slot(UNSIZED, &sve_data::CODEC430)];
-pub const SLOTS1253: &[Slot] = &[Slot(OF_H, &sve_data::CODEC429), Slot(UNSIZED, &sve_data::CODEC362), Slot(UNSIZED, &sve_data::CODEC419)];
-pub const SLOTS1254: &[Slot] = &[Slot(OF_S, &sve_data::CODEC429), Slot(UNSIZED, &sve_data::CODEC362), Slot(UNSIZED, &sve_data::CODEC430)];
-pub const SLOTS1255: &[Slot] = &[Slot(OF_S, &sve_data::CODEC429), Slot(UNSIZED, &sve_data::CODEC362), Slot(UNSIZED, &sve_data::CODEC418)];
-pub const SLOTS1256: &[Slot] = &[Slot(OF_D, &sve_data::CODEC429), Slot(UNSIZED, &sve_data::CODEC362), Slot(UNSIZED, &sve_data::CODEC430)];
-pub const SLOTS1257: &[Slot] = &[Slot(OF_D, &sve_data::CODEC429), Slot(UNSIZED, &sve_data::CODEC362), Slot(UNSIZED, &sve_data::CODEC420)];
-pub const SLOTS1258: &[Slot] = &[Slot(OF_B, &sve_data::CODEC431), Slot(UNSIZED, &sve_data::CODEC362), Slot(UNSIZED, &sve_data::CODEC432)];
-pub const SLOTS1259: &[Slot] = &[Slot(OF_B, &sve_data::CODEC431), Slot(UNSIZED, &sve_data::CODEC362), Slot(UNSIZED, &sve_data::CODEC417)];
-pub const SLOTS1260: &[Slot] = &[Slot(OF_H, &sve_data::CODEC431), Slot(UNSIZED, &sve_data::CODEC362), Slot(UNSIZED, &sve_data::CODEC432)];
-pub const SLOTS1261: &[Slot] = &[Slot(OF_H, &sve_data::CODEC431), Slot(UNSIZED, &sve_data::CODEC362), Slot(UNSIZED, &sve_data::CODEC419)];
-pub const SLOTS1262: &[Slot] = &[Slot(OF_S, &sve_data::CODEC431), Slot(UNSIZED, &sve_data::CODEC362), Slot(UNSIZED, &sve_data::CODEC432)];
-pub const SLOTS1263: &[Slot] = &[Slot(OF_S, &sve_data::CODEC431), Slot(UNSIZED, &sve_data::CODEC362), Slot(UNSIZED, &sve_data::CODEC418)];
-pub const SLOTS1264: &[Slot] = &[Slot(OF_D, &sve_data::CODEC431), Slot(UNSIZED, &sve_data::CODEC362), Slot(UNSIZED, &sve_data::CODEC432)];
-pub const SLOTS1265: &[Slot] = &[Slot(OF_D, &sve_data::CODEC431), Slot(UNSIZED, &sve_data::CODEC362), Slot(UNSIZED, &sve_data::CODEC420)];
-pub const SLOTS1266: &[Slot] = &[Slot(OF_B, &sve_data::CODEC433), Slot(UNSIZED, &sve_data::CODEC362), Slot(UNSIZED, &sve_data::CODEC434)];
-pub const SLOTS1267: &[Slot] = &[Slot(OF_B, &sve_data::CODEC433), Slot(UNSIZED, &sve_data::CODEC362), Slot(UNSIZED, &sve_data::CODEC417)];
-pub const SLOTS1268: &[Slot] = &[Slot(OF_H, &sve_data::CODEC433), Slot(UNSIZED, &sve_data::CODEC362), Slot(UNSIZED, &sve_data::CODEC434)];
-pub const SLOTS1269: &[Slot] = &[Slot(OF_H, &sve_data::CODEC433), Slot(UNSIZED, &sve_data::CODEC362), Slot(UNSIZED, &sve_data::CODEC419)];
-pub const SLOTS1270: &[Slot] = &[Slot(OF_S, &sve_data::CODEC433), Slot(UNSIZED, &sve_data::CODEC362), Slot(UNSIZED, &sve_data::CODEC434)];
-pub const SLOTS1271: &[Slot] = &[Slot(OF_S, &sve_data::CODEC433), Slot(UNSIZED, &sve_data::CODEC362), Slot(UNSIZED, &sve_data::CODEC418)];
-pub const SLOTS1272: &[Slot] = &[Slot(OF_D, &sve_data::CODEC433), Slot(UNSIZED, &sve_data::CODEC362), Slot(UNSIZED, &sve_data::CODEC434)];
-pub const SLOTS1273: &[Slot] = &[Slot(OF_D, &sve_data::CODEC433), Slot(UNSIZED, &sve_data::CODEC362), Slot(UNSIZED, &sve_data::CODEC420)];
-pub const SLOTS1274: &[Slot] = &[Slot(OF_B, &sve_data::CODEC415), Slot(UNSIZED, &sve_data::CODEC362), Slot(UNSIZED, &sve_data::CODEC435)];
-pub const SLOTS1275: &[Slot] = &[Slot(OF_H, &sve_data::CODEC415), Slot(UNSIZED, &sve_data::CODEC362), Slot(UNSIZED, &sve_data::CODEC435)];
-pub const SLOTS1276: &[Slot] = &[Slot(OF_S, &sve_data::CODEC415), Slot(UNSIZED, &sve_data::CODEC362), Slot(UNSIZED, &sve_data::CODEC435)];
-pub const SLOTS1277: &[Slot] = &[Slot(OF_D, &sve_data::CODEC415), Slot(UNSIZED, &sve_data::CODEC362), Slot(UNSIZED, &sve_data::CODEC435)];
-pub const SLOTS1278: &[Slot] = &[Slot(OF_B, &sve_data::CODEC415), Slot(UNSIZED, &sve_data::CODEC362), Slot(UNSIZED, &sve_data::CODEC436)];
-pub const SLOTS1279: &[Slot] = &[Slot(OF_H, &sve_data::CODEC415), Slot(UNSIZED, &sve_data::CODEC362), Slot(UNSIZED, &sve_data::CODEC436)];
-pub const SLOTS1280: &[Slot] = &[Slot(OF_S, &sve_data::CODEC415), Slot(UNSIZED, &sve_data::CODEC362), Slot(UNSIZED, &sve_data::CODEC436)];
-pub const SLOTS1281: &[Slot] = &[Slot(OF_D, &sve_data::CODEC415), Slot(UNSIZED, &sve_data::CODEC362), Slot(UNSIZED, &sve_data::CODEC436)];
-pub const SLOTS1282: &[Slot] = &[Slot(OF_S, &sve_data::CODEC415), Slot(UNSIZED, &sve_data::CODEC362), Slot(OF_S, &sve_data::CODEC437)];
-pub const SLOTS1283: &[Slot] = &[Slot(OF_S, &sve_data::CODEC415), Slot(UNSIZED, &sve_data::CODEC362), Slot(OF_S, &sve_data::CODEC438)];
-pub const SLOTS1284: &[Slot] = &[Slot(OF_S, &sve_data::CODEC415), Slot(UNSIZED, &sve_data::CODEC362), Slot(OF_S, &sve_data::CODEC439)];
-pub const SLOTS1285: &[Slot] = &[Slot(OF_D, &sve_data::CODEC415), Slot(UNSIZED, &sve_data::CODEC362), Slot(OF_D, &sve_data::CODEC437)];
-pub const SLOTS1286: &[Slot] = &[Slot(OF_D, &sve_data::CODEC415), Slot(UNSIZED, &sve_data::CODEC362), Slot(OF_D, &sve_data::CODEC440)];
-pub const SLOTS1287: &[Slot] = &[Slot(OF_D, &sve_data::CODEC415), Slot(UNSIZED, &sve_data::CODEC362), Slot(OF_D, &sve_data::CODEC438)];
-pub const SLOTS1288: &[Slot] = &[Slot(OF_D, &sve_data::CODEC415), Slot(UNSIZED, &sve_data::CODEC362), Slot(OF_D, &sve_data::CODEC439)];
-pub const SLOTS1289: &[Slot] = &[Slot(OF_S, &sve_data::CODEC415), Slot(UNSIZED, &sve_data::CODEC362), Slot(OF_S, &sve_data::CODEC441)];
-pub const SLOTS1290: &[Slot] = &[Slot(OF_S, &sve_data::CODEC415), Slot(UNSIZED, &sve_data::CODEC362), Slot(OF_S, &sve_data::CODEC442)];
-pub const SLOTS1291: &[Slot] = &[Slot(OF_S, &sve_data::CODEC415), Slot(UNSIZED, &sve_data::CODEC362), Slot(OF_S, &sve_data::CODEC443)];
-pub const SLOTS1292: &[Slot] = &[Slot(OF_D, &sve_data::CODEC415), Slot(UNSIZED, &sve_data::CODEC362), Slot(OF_D, &sve_data::CODEC441)];
-pub const SLOTS1293: &[Slot] = &[Slot(OF_D, &sve_data::CODEC415), Slot(UNSIZED, &sve_data::CODEC362), Slot(OF_D, &sve_data::CODEC444)];
-pub const SLOTS1294: &[Slot] = &[Slot(OF_D, &sve_data::CODEC415), Slot(UNSIZED, &sve_data::CODEC362), Slot(OF_D, &sve_data::CODEC442)];
-pub const SLOTS1295: &[Slot] = &[Slot(OF_D, &sve_data::CODEC415), Slot(UNSIZED, &sve_data::CODEC362), Slot(OF_D, &sve_data::CODEC443)];
-pub const SLOTS1296: &[Slot] = &[Slot(OF_S, &sve_data::CODEC415), Slot(UNSIZED, &sve_data::CODEC362), Slot(OF_S, &sve_data::CODEC445)];
-pub const SLOTS1297: &[Slot] = &[Slot(OF_S, &sve_data::CODEC415), Slot(UNSIZED, &sve_data::CODEC362), Slot(OF_S, &sve_data::CODEC446)];
-pub const SLOTS1298: &[Slot] = &[Slot(OF_S, &sve_data::CODEC415), Slot(UNSIZED, &sve_data::CODEC362), Slot(OF_S, &sve_data::CODEC447)];
-pub const SLOTS1299: &[Slot] = &[Slot(OF_D, &sve_data::CODEC415), Slot(UNSIZED, &sve_data::CODEC362), Slot(OF_D, &sve_data::CODEC445)];
-pub const SLOTS1300: &[Slot] = &[Slot(OF_D, &sve_data::CODEC415), Slot(UNSIZED, &sve_data::CODEC362), Slot(OF_D, &sve_data::CODEC448)];
-pub const SLOTS1301: &[Slot] = &[Slot(OF_D, &sve_data::CODEC415), Slot(UNSIZED, &sve_data::CODEC362), Slot(OF_D, &sve_data::CODEC446)];
-pub const SLOTS1302: &[Slot] = &[Slot(OF_D, &sve_data::CODEC415), Slot(UNSIZED, &sve_data::CODEC362), Slot(OF_D, &sve_data::CODEC447)];
-pub const SLOTS1303: &[Slot] = &[Slot(OF_D, &sve_data::CODEC415), Slot(UNSIZED, &sve_data::CODEC362), Slot(OF_D, &sve_data::CODEC449)];
-pub const SLOTS1304: &[Slot] = &[Slot(OF_D, &sve_data::CODEC415), Slot(UNSIZED, &sve_data::CODEC362), Slot(OF_D, &sve_data::CODEC450)];
-pub const SLOTS1305: &[Slot] = &[Slot(OF_D, &sve_data::CODEC415), Slot(UNSIZED, &sve_data::CODEC362), Slot(OF_D, &sve_data::CODEC451)];
-pub const SLOTS1306: &[Slot] = &[Slot(OF_D, &sve_data::CODEC415), Slot(UNSIZED, &sve_data::CODEC362), Slot(OF_D, &sve_data::CODEC452)];
+pub const SLOT525: Slot = Slot(UNSIZED, &sve_data::CODEC357);
+pub const SLOT526: Slot = Slot(UNSIZED, &sve_data::CODEC413);
+pub const SLOT527: Slot = Slot(UNSIZED, &sve_data::CODEC399);
+pub const SLOT528: Slot = Slot(UNSIZED, &sve_data::CODEC414);
+pub const SLOT529: Slot = Slot(OF_B, &sve_data::CODEC415);
+pub const SLOT530: Slot = Slot(UNSIZED, &sve_data::CODEC416);
+pub const SLOT531: Slot = Slot(OF_H, &sve_data::CODEC415);
+pub const SLOT532: Slot = Slot(OF_S, &sve_data::CODEC415);
+pub const SLOT533: Slot = Slot(OF_D, &sve_data::CODEC415);
+pub const SLOT534: Slot = Slot(UNSIZED, &sve_data::CODEC417);
+pub const SLOT535: Slot = Slot(UNSIZED, &sve_data::CODEC418);
+pub const SLOT536: Slot = Slot(UNSIZED, &sve_data::CODEC419);
+pub const SLOT537: Slot = Slot(OF_Q, &sve_data::CODEC415);
+pub const SLOT538: Slot = Slot(UNSIZED, &sve_data::CODEC420);
+pub const SLOT539: Slot = Slot(UNSIZED, &sve_data::CODEC421);
+pub const SLOT540: Slot = Slot(UNSIZED, &sve_data::CODEC422);
+pub const SLOT541: Slot = Slot(UNSIZED, &sve_data::CODEC423);
+pub const SLOT542: Slot = Slot(UNSIZED, &sve_data::CODEC424);
+pub const SLOT543: Slot = Slot(UNSIZED, &sve_data::CODEC425);
+pub const SLOT544: Slot = Slot(UNSIZED, &sve_data::CODEC426);
+pub const SLOT545: Slot = Slot(UNSIZED, &sve_data::CODEC427);
+pub const SLOT546: Slot = Slot(UNSIZED, &sve_data::CODEC428);
+pub const SLOT547: Slot = Slot(OF_B, &sve_data::CODEC429);
+pub const SLOT548: Slot = Slot(UNSIZED, &sve_data::CODEC430);
+pub const SLOT549: Slot = Slot(OF_H, &sve_data::CODEC429);
+pub const SLOT550: Slot = Slot(OF_S, &sve_data::CODEC429);
+pub const SLOT551: Slot = Slot(OF_D, &sve_data::CODEC429);
+pub const SLOT552: Slot = Slot(OF_B, &sve_data::CODEC431);
+pub const SLOT553: Slot = Slot(UNSIZED, &sve_data::CODEC432);
+pub const SLOT554: Slot = Slot(OF_H, &sve_data::CODEC431);
+pub const SLOT555: Slot = Slot(OF_S, &sve_data::CODEC431);
+pub const SLOT556: Slot = Slot(OF_D, &sve_data::CODEC431);
+pub const SLOT557: Slot = Slot(OF_B, &sve_data::CODEC433);
+pub const SLOT558: Slot = Slot(UNSIZED, &sve_data::CODEC434);
+pub const SLOT559: Slot = Slot(OF_H, &sve_data::CODEC433);
+pub const SLOT560: Slot = Slot(OF_S, &sve_data::CODEC433);
+pub const SLOT561: Slot = Slot(OF_D, &sve_data::CODEC433);
+pub const SLOT562: Slot = Slot(UNSIZED, &sve_data::CODEC435);
+pub const SLOT563: Slot = Slot(UNSIZED, &sve_data::CODEC436);
+pub const SLOT564: Slot = Slot(OF_S, &sve_data::CODEC437);
+pub const SLOT565: Slot = Slot(OF_S, &sve_data::CODEC438);
+pub const SLOT566: Slot = Slot(OF_S, &sve_data::CODEC439);
+pub const SLOT567: Slot = Slot(OF_D, &sve_data::CODEC437);
+pub const SLOT568: Slot = Slot(OF_D, &sve_data::CODEC440);
+pub const SLOT569: Slot = Slot(OF_D, &sve_data::CODEC438);
+pub const SLOT570: Slot = Slot(OF_D, &sve_data::CODEC439);
+pub const SLOT571: Slot = Slot(OF_S, &sve_data::CODEC441);
+pub const SLOT572: Slot = Slot(OF_S, &sve_data::CODEC442);
+pub const SLOT573: Slot = Slot(OF_S, &sve_data::CODEC443);
+pub const SLOT574: Slot = Slot(OF_D, &sve_data::CODEC441);
+pub const SLOT575: Slot = Slot(OF_D, &sve_data::CODEC444);
+pub const SLOT576: Slot = Slot(OF_D, &sve_data::CODEC442);
+pub const SLOT577: Slot = Slot(OF_D, &sve_data::CODEC443);
+pub const SLOT578: Slot = Slot(OF_S, &sve_data::CODEC445);
+pub const SLOT579: Slot = Slot(OF_S, &sve_data::CODEC446);
+pub const SLOT580: Slot = Slot(OF_S, &sve_data::CODEC447);
+pub const SLOT581: Slot = Slot(OF_D, &sve_data::CODEC445);
+pub const SLOT582: Slot = Slot(OF_D, &sve_data::CODEC448);
+pub const SLOT583: Slot = Slot(OF_D, &sve_data::CODEC446);
+pub const SLOT584: Slot = Slot(OF_D, &sve_data::CODEC447);
+pub const SLOT585: Slot = Slot(OF_D, &sve_data::CODEC449);
+pub const SLOT586: Slot = Slot(OF_D, &sve_data::CODEC450);
+pub const SLOT587: Slot = Slot(OF_D, &sve_data::CODEC451);
+pub const SLOT588: Slot = Slot(OF_D, &sve_data::CODEC452);
 pub const CODEC453: GoverningCodec<bank::P> = GoverningCodec(ScalableCodec::new(core_data::NUMBER114), Inactive::Merged);
 pub const NUMBER159: Number = Number { bits: [Bits(17, 4, 0), Bits(22, 2, 4), Bits::NONE, Bits::NONE], max: 63, ..Number::ZERO };
 pub const CODEC454: ScalableLaneCodec<bank::Z> = ScalableLaneCodec(ScalableCodec::new(core_data::NUMBER2), sve_data::NUMBER159);
@@ -484,324 +309,80 @@ pub const CODEC471: ElementMaskCodec = ElementMaskCodec(64, sve_data::NUMBER128)
 pub const CODEC472: GoverningCodec<bank::P> = GoverningCodec(ScalableCodec::new(core_data::NUMBER67), Inactive::Zeroed);
 pub const CODEC473: GoverningCodec<bank::P> = GoverningCodec(ScalableCodec::new(core_data::NUMBER67), Inactive::Merged);
 pub const CODEC474: Float8Codec = Float8Codec(sve_data::NUMBER123);
-pub const SLOTS1307: &[Slot] = &[Slot(UNSIZED, &sve_data::CODEC357), Slot(UNSIZED, &sve_data::CODEC358)];
-pub const SLOTS1308: &[Slot] = &[Slot(OF_B, &sve_data::CODEC357), Slot(UNSIZED, &sve_data::CODEC404), Slot(OF_B, &sve_data::CODEC358), Slot(OF_B, &sve_data::CODEC359)];
-pub const SLOTS1309: &[Slot] = &[Slot(OF_H, &sve_data::CODEC357), Slot(UNSIZED, &sve_data::CODEC404), Slot(OF_H, &sve_data::CODEC358), Slot(OF_H, &sve_data::CODEC359)];
-pub const SLOTS1310: &[Slot] = &[Slot(OF_S, &sve_data::CODEC357), Slot(UNSIZED, &sve_data::CODEC404), Slot(OF_S, &sve_data::CODEC358), Slot(OF_S, &sve_data::CODEC359)];
-pub const SLOTS1311: &[Slot] = &[Slot(OF_D, &sve_data::CODEC357), Slot(UNSIZED, &sve_data::CODEC404), Slot(OF_D, &sve_data::CODEC358), Slot(OF_D, &sve_data::CODEC359)];
-pub const SLOTS1312: &[Slot] = &[Slot(OF_B, &sve_data::CODEC357), Slot(UNSIZED, &sve_data::CODEC453), Slot(OF_B, &sve_data::CODEC358)];
-pub const RULES14: &[Rule] = &[Rule::Copy(16, 0, 5)];
-pub const SLOTS1313: &[Slot] = &[Slot(OF_H, &sve_data::CODEC357), Slot(UNSIZED, &sve_data::CODEC453), Slot(OF_H, &sve_data::CODEC358)];
-pub const SLOTS1314: &[Slot] = &[Slot(OF_S, &sve_data::CODEC357), Slot(UNSIZED, &sve_data::CODEC453), Slot(OF_S, &sve_data::CODEC358)];
-pub const SLOTS1315: &[Slot] = &[Slot(OF_D, &sve_data::CODEC357), Slot(UNSIZED, &sve_data::CODEC453), Slot(OF_D, &sve_data::CODEC358)];
-pub const SLOTS1316: &[Slot] = &[Slot(OF_B, &sve_data::CODEC357), Slot(OF_W, &core_data::CODEC5)];
-pub const SLOTS1317: &[Slot] = &[Slot(OF_H, &sve_data::CODEC357), Slot(OF_W, &core_data::CODEC5)];
-pub const SLOTS1318: &[Slot] = &[Slot(OF_S, &sve_data::CODEC357), Slot(OF_W, &core_data::CODEC5)];
-pub const SLOTS1319: &[Slot] = &[Slot(OF_D, &sve_data::CODEC357), Slot(OF_X, &core_data::CODEC5)];
-pub const SLOTS1320: &[Slot] = &[Slot(OF_B, &sve_data::CODEC357), Slot(UNSIZED, &sve_data::CODEC360), Slot(OF_W, &core_data::CODEC5)];
-pub const SLOTS1321: &[Slot] = &[Slot(OF_H, &sve_data::CODEC357), Slot(UNSIZED, &sve_data::CODEC360), Slot(OF_W, &core_data::CODEC5)];
-pub const SLOTS1322: &[Slot] = &[Slot(OF_S, &sve_data::CODEC357), Slot(UNSIZED, &sve_data::CODEC360), Slot(OF_W, &core_data::CODEC5)];
-pub const SLOTS1323: &[Slot] = &[Slot(OF_D, &sve_data::CODEC357), Slot(UNSIZED, &sve_data::CODEC360), Slot(OF_X, &core_data::CODEC5)];
-pub const SLOTS1324: &[Slot] = &[Slot(OF_B, &sve_data::CODEC357), Slot(UNSIZED, &sve_data::CODEC360), Slot(OF_B, &core_data::CODEC224)];
-pub const SLOTS1325: &[Slot] = &[Slot(OF_H, &sve_data::CODEC357), Slot(UNSIZED, &sve_data::CODEC360), Slot(OF_H, &core_data::CODEC224)];
-pub const SLOTS1326: &[Slot] = &[Slot(OF_S, &sve_data::CODEC357), Slot(UNSIZED, &sve_data::CODEC360), Slot(OF_S, &core_data::CODEC224)];
-pub const SLOTS1327: &[Slot] = &[Slot(OF_D, &sve_data::CODEC357), Slot(UNSIZED, &sve_data::CODEC360), Slot(OF_D, &core_data::CODEC224)];
-pub const SLOTS1328: &[Slot] = &[Slot(OF_B, &sve_data::CODEC357), Slot(OF_B, &sve_data::CODEC454)];
-pub const SLOTS1329: &[Slot] = &[Slot(OF_H, &sve_data::CODEC357), Slot(OF_H, &sve_data::CODEC455)];
-pub const SLOTS1330: &[Slot] = &[Slot(OF_S, &sve_data::CODEC357), Slot(OF_S, &sve_data::CODEC456)];
-pub const SLOTS1331: &[Slot] = &[Slot(OF_D, &sve_data::CODEC357), Slot(OF_D, &sve_data::CODEC457)];
-pub const SLOTS1332: &[Slot] = &[Slot(OF_Q, &sve_data::CODEC357), Slot(OF_Q, &sve_data::CODEC458)];
-pub const SLOTS1333: &[Slot] = &[Slot(OF_B, &sve_data::CODEC357), Slot(OF_B, &core_data::CODEC224)];
-pub const SLOTS1334: &[Slot] = &[Slot(OF_H, &sve_data::CODEC357), Slot(OF_H, &core_data::CODEC224)];
-pub const SLOTS1335: &[Slot] = &[Slot(OF_S, &sve_data::CODEC357), Slot(OF_S, &core_data::CODEC224)];
-pub const SLOTS1336: &[Slot] = &[Slot(OF_D, &sve_data::CODEC357), Slot(OF_D, &core_data::CODEC224)];
-pub const SLOTS1337: &[Slot] = &[Slot(OF_Q, &sve_data::CODEC357), Slot(OF_Q, &core_data::CODEC224)];
-pub const SLOTS1338: &[Slot] = &[Slot(OF_B, &sve_data::CODEC357), Slot(UNSIZED, &sve_data::CODEC459)];
-pub const SLOTS1339: &[Slot] = &[Slot(OF_H, &sve_data::CODEC357), Slot(UNSIZED, &sve_data::CODEC460)];
-pub const SLOTS1340: &[Slot] = &[Slot(OF_S, &sve_data::CODEC357), Slot(UNSIZED, &sve_data::CODEC461)];
-pub const SLOTS1341: &[Slot] = &[Slot(OF_D, &sve_data::CODEC357), Slot(UNSIZED, &sve_data::CODEC462)];
-pub const SLOTS1342: &[Slot] = &[Slot(OF_B, &sve_data::CODEC357), Slot(UNSIZED, &sve_data::CODEC463)];
-pub const SLOTS1343: &[Slot] = &[Slot(OF_H, &sve_data::CODEC357), Slot(UNSIZED, &sve_data::CODEC464)];
-pub const SLOTS1344: &[Slot] = &[Slot(OF_S, &sve_data::CODEC357), Slot(UNSIZED, &sve_data::CODEC465)];
-pub const SLOTS1345: &[Slot] = &[Slot(OF_D, &sve_data::CODEC357), Slot(UNSIZED, &sve_data::CODEC466)];
-pub const SLOTS1346: &[Slot] = &[Slot(OF_H, &sve_data::CODEC357), Slot(UNSIZED, &sve_data::CODEC467)];
-pub const SLOTS1347: &[Slot] = &[Slot(OF_S, &sve_data::CODEC357), Slot(UNSIZED, &sve_data::CODEC468)];
-pub const SLOTS1348: &[Slot] = &[Slot(OF_D, &sve_data::CODEC357), Slot(UNSIZED, &sve_data::CODEC469)];
-pub const SLOTS1349: &[Slot] = &[Slot(OF_S, &sve_data::CODEC357), Slot(UNSIZED, &sve_data::CODEC470)];
-pub const SLOTS1350: &[Slot] = &[Slot(OF_D, &sve_data::CODEC357), Slot(UNSIZED, &sve_data::CODEC471)];
-pub const SLOTS1351: &[Slot] = &[Slot(OF_B, &sve_data::CODEC357), Slot(UNSIZED, &sve_data::CODEC472), Slot(UNSIZED, &sve_data::CODEC459)];
-pub const SLOTS1352: &[Slot] = &[Slot(OF_B, &sve_data::CODEC357), Slot(UNSIZED, &sve_data::CODEC473), Slot(UNSIZED, &sve_data::CODEC459)];
-pub const SLOTS1353: &[Slot] = &[Slot(OF_H, &sve_data::CODEC357), Slot(UNSIZED, &sve_data::CODEC472), Slot(UNSIZED, &sve_data::CODEC460)];
-pub const SLOTS1354: &[Slot] = &[Slot(OF_H, &sve_data::CODEC357), Slot(UNSIZED, &sve_data::CODEC473), Slot(UNSIZED, &sve_data::CODEC460)];
-pub const SLOTS1355: &[Slot] = &[Slot(OF_S, &sve_data::CODEC357), Slot(UNSIZED, &sve_data::CODEC472), Slot(UNSIZED, &sve_data::CODEC461)];
-pub const SLOTS1356: &[Slot] = &[Slot(OF_S, &sve_data::CODEC357), Slot(UNSIZED, &sve_data::CODEC473), Slot(UNSIZED, &sve_data::CODEC461)];
-pub const SLOTS1357: &[Slot] = &[Slot(OF_D, &sve_data::CODEC357), Slot(UNSIZED, &sve_data::CODEC472), Slot(UNSIZED, &sve_data::CODEC462)];
-pub const SLOTS1358: &[Slot] = &[Slot(OF_D, &sve_data::CODEC357), Slot(UNSIZED, &sve_data::CODEC473), Slot(UNSIZED, &sve_data::CODEC462)];
-pub const SLOTS1359: &[Slot] = &[Slot(OF_B, &sve_data::CODEC357), Slot(UNSIZED, &sve_data::CODEC472), Slot(UNSIZED, &sve_data::CODEC463)];
-pub const SLOTS1360: &[Slot] = &[Slot(OF_B, &sve_data::CODEC357), Slot(UNSIZED, &sve_data::CODEC473), Slot(UNSIZED, &sve_data::CODEC463)];
-pub const SLOTS1361: &[Slot] = &[Slot(OF_H, &sve_data::CODEC357), Slot(UNSIZED, &sve_data::CODEC472), Slot(UNSIZED, &sve_data::CODEC464)];
-pub const SLOTS1362: &[Slot] = &[Slot(OF_H, &sve_data::CODEC357), Slot(UNSIZED, &sve_data::CODEC473), Slot(UNSIZED, &sve_data::CODEC464)];
-pub const SLOTS1363: &[Slot] = &[Slot(OF_S, &sve_data::CODEC357), Slot(UNSIZED, &sve_data::CODEC472), Slot(UNSIZED, &sve_data::CODEC465)];
-pub const SLOTS1364: &[Slot] = &[Slot(OF_S, &sve_data::CODEC357), Slot(UNSIZED, &sve_data::CODEC473), Slot(UNSIZED, &sve_data::CODEC465)];
-pub const SLOTS1365: &[Slot] = &[Slot(OF_D, &sve_data::CODEC357), Slot(UNSIZED, &sve_data::CODEC472), Slot(UNSIZED, &sve_data::CODEC466)];
-pub const SLOTS1366: &[Slot] = &[Slot(OF_D, &sve_data::CODEC357), Slot(UNSIZED, &sve_data::CODEC473), Slot(UNSIZED, &sve_data::CODEC466)];
-pub const SLOTS1367: &[Slot] = &[Slot(OF_H, &sve_data::CODEC357), Slot(UNSIZED, &sve_data::CODEC474)];
-pub const SLOTS1368: &[Slot] = &[Slot(OF_S, &sve_data::CODEC357), Slot(UNSIZED, &sve_data::CODEC474)];
-pub const SLOTS1369: &[Slot] = &[Slot(OF_D, &sve_data::CODEC357), Slot(UNSIZED, &sve_data::CODEC474)];
-pub const SLOTS1370: &[Slot] = &[Slot(OF_H, &sve_data::CODEC357), Slot(UNSIZED, &core_data::CODEC226)];
-pub const SLOTS1371: &[Slot] = &[Slot(OF_S, &sve_data::CODEC357), Slot(UNSIZED, &core_data::CODEC226)];
-pub const SLOTS1372: &[Slot] = &[Slot(OF_D, &sve_data::CODEC357), Slot(UNSIZED, &core_data::CODEC226)];
-pub const SLOTS1373: &[Slot] = &[Slot(OF_H, &sve_data::CODEC357), Slot(UNSIZED, &sve_data::CODEC473), Slot(UNSIZED, &sve_data::CODEC474)];
-pub const SLOTS1374: &[Slot] = &[Slot(OF_S, &sve_data::CODEC357), Slot(UNSIZED, &sve_data::CODEC473), Slot(UNSIZED, &sve_data::CODEC474)];
-pub const SLOTS1375: &[Slot] = &[Slot(OF_D, &sve_data::CODEC357), Slot(UNSIZED, &sve_data::CODEC473), Slot(UNSIZED, &sve_data::CODEC474)];
-pub const SLOTS1376: &[Slot] = &[Slot(OF_H, &sve_data::CODEC357), Slot(UNSIZED, &sve_data::CODEC473), Slot(UNSIZED, &core_data::CODEC226)];
-pub const SLOTS1377: &[Slot] = &[Slot(OF_S, &sve_data::CODEC357), Slot(UNSIZED, &sve_data::CODEC473), Slot(UNSIZED, &core_data::CODEC226)];
-pub const SLOTS1378: &[Slot] = &[Slot(OF_D, &sve_data::CODEC357), Slot(UNSIZED, &sve_data::CODEC473), Slot(UNSIZED, &core_data::CODEC226)];
-pub const SLOTS1379: &[Slot] = &[Slot(OF_B, &sve_data::CODEC357), Slot(UNSIZED, &sve_data::CODEC382)];
-pub const SLOTS1380: &[Slot] = &[Slot(OF_H, &sve_data::CODEC357), Slot(UNSIZED, &sve_data::CODEC383)];
-pub const SLOTS1381: &[Slot] = &[Slot(OF_S, &sve_data::CODEC357), Slot(UNSIZED, &sve_data::CODEC384)];
-pub const SLOTS1382: &[Slot] = &[Slot(OF_D, &sve_data::CODEC357), Slot(UNSIZED, &sve_data::CODEC385)];
+pub const SLOT589: Slot = Slot(UNSIZED, &sve_data::CODEC358);
+pub const SLOT590: Slot = Slot(UNSIZED, &sve_data::CODEC453);
+pub const SLOT591: Slot = Slot(OF_B, &sve_data::CODEC454);
+pub const SLOT592: Slot = Slot(OF_H, &sve_data::CODEC455);
+pub const SLOT593: Slot = Slot(OF_S, &sve_data::CODEC456);
+pub const SLOT594: Slot = Slot(OF_D, &sve_data::CODEC457);
+pub const SLOT595: Slot = Slot(OF_Q, &sve_data::CODEC357);
+pub const SLOT596: Slot = Slot(OF_Q, &sve_data::CODEC458);
+pub const SLOT597: Slot = Slot(UNSIZED, &sve_data::CODEC459);
+pub const SLOT598: Slot = Slot(UNSIZED, &sve_data::CODEC460);
+pub const SLOT599: Slot = Slot(UNSIZED, &sve_data::CODEC461);
+pub const SLOT600: Slot = Slot(UNSIZED, &sve_data::CODEC462);
+pub const SLOT601: Slot = Slot(UNSIZED, &sve_data::CODEC463);
+pub const SLOT602: Slot = Slot(UNSIZED, &sve_data::CODEC464);
+pub const SLOT603: Slot = Slot(UNSIZED, &sve_data::CODEC465);
+pub const SLOT604: Slot = Slot(UNSIZED, &sve_data::CODEC466);
+pub const SLOT605: Slot = Slot(UNSIZED, &sve_data::CODEC467);
+pub const SLOT606: Slot = Slot(UNSIZED, &sve_data::CODEC468);
+pub const SLOT607: Slot = Slot(UNSIZED, &sve_data::CODEC469);
+pub const SLOT608: Slot = Slot(UNSIZED, &sve_data::CODEC470);
+pub const SLOT609: Slot = Slot(UNSIZED, &sve_data::CODEC471);
+pub const SLOT610: Slot = Slot(UNSIZED, &sve_data::CODEC472);
+pub const SLOT611: Slot = Slot(UNSIZED, &sve_data::CODEC473);
+pub const SLOT612: Slot = Slot(UNSIZED, &sve_data::CODEC474);
 pub const CODEC475: ScalableCodec<bank::P> = ScalableCodec::new(core_data::NUMBER67);
 pub const CODEC476: ScalableListCodec<bank::Z> = ScalableListCodec(ScalableCodec::new(core_data::NUMBER2), 1, 1);
 pub const CODEC477: ScalableListCodec<bank::Z> = ScalableListCodec(ScalableCodec::new(core_data::NUMBER2), 2, 1);
 pub const NUMBER163: Number = Number { bits: [Bits(10, 3, 0), Bits(16, 5, 3), Bits::NONE, Bits::NONE], max: 255, ..Number::ZERO };
 pub const CODEC478: ConstantCodec = ConstantCodec(sve_data::NUMBER163);
-pub const SLOTS1383: &[Slot] = &[Slot(OF_Q, &sve_data::CODEC357), Slot(OF_Q, &sve_data::CODEC358), Slot(OF_Q, &sve_data::CODEC359)];
-pub const SLOTS1384: &[Slot] = &[Slot(OF_B, &sve_data::CODEC399), Slot(OF_B, &sve_data::CODEC405), Slot(OF_B, &sve_data::CODEC475)];
-pub const SLOTS1385: &[Slot] = &[Slot(OF_H, &sve_data::CODEC399), Slot(OF_H, &sve_data::CODEC405), Slot(OF_H, &sve_data::CODEC475)];
-pub const SLOTS1386: &[Slot] = &[Slot(OF_S, &sve_data::CODEC399), Slot(OF_S, &sve_data::CODEC405), Slot(OF_S, &sve_data::CODEC475)];
-pub const SLOTS1387: &[Slot] = &[Slot(OF_D, &sve_data::CODEC399), Slot(OF_D, &sve_data::CODEC405), Slot(OF_D, &sve_data::CODEC475)];
-pub const SLOTS1388: &[Slot] = &[Slot(OF_B, &sve_data::CODEC357), Slot(OF_B, &sve_data::CODEC358)];
-pub const SLOTS1389: &[Slot] = &[Slot(OF_B, &sve_data::CODEC399), Slot(OF_B, &sve_data::CODEC405)];
-pub const SLOTS1390: &[Slot] = &[Slot(OF_H, &sve_data::CODEC399), Slot(OF_H, &sve_data::CODEC405)];
-pub const SLOTS1391: &[Slot] = &[Slot(OF_S, &sve_data::CODEC399), Slot(OF_S, &sve_data::CODEC405)];
-pub const SLOTS1392: &[Slot] = &[Slot(OF_D, &sve_data::CODEC399), Slot(OF_D, &sve_data::CODEC405)];
-pub const SLOTS1393: &[Slot] = &[Slot(OF_B, &sve_data::CODEC357), Slot(OF_W, &core_data::CODEC2)];
-pub const SLOTS1394: &[Slot] = &[Slot(OF_H, &sve_data::CODEC357), Slot(OF_W, &core_data::CODEC2)];
-pub const SLOTS1395: &[Slot] = &[Slot(OF_S, &sve_data::CODEC357), Slot(OF_W, &core_data::CODEC2)];
-pub const SLOTS1396: &[Slot] = &[Slot(OF_D, &sve_data::CODEC357), Slot(OF_X, &core_data::CODEC2)];
-pub const SLOTS1397: &[Slot] = &[Slot(OF_B, &sve_data::CODEC357), Slot(OF_B, &sve_data::CODEC476), Slot(OF_B, &sve_data::CODEC359)];
-pub const SLOTS1398: &[Slot] = &[Slot(OF_H, &sve_data::CODEC357), Slot(OF_H, &sve_data::CODEC476), Slot(OF_H, &sve_data::CODEC359)];
-pub const SLOTS1399: &[Slot] = &[Slot(OF_S, &sve_data::CODEC357), Slot(OF_S, &sve_data::CODEC476), Slot(OF_S, &sve_data::CODEC359)];
-pub const SLOTS1400: &[Slot] = &[Slot(OF_D, &sve_data::CODEC357), Slot(OF_D, &sve_data::CODEC476), Slot(OF_D, &sve_data::CODEC359)];
-pub const SLOTS1401: &[Slot] = &[Slot(OF_B, &sve_data::CODEC357), Slot(OF_B, &sve_data::CODEC477), Slot(OF_B, &sve_data::CODEC359)];
-pub const NEEDS191: Requirement = Requirement(&[&[Feature::Sve2], &[Feature::Sme]]);
-pub const SLOTS1402: &[Slot] = &[Slot(OF_H, &sve_data::CODEC357), Slot(OF_H, &sve_data::CODEC477), Slot(OF_H, &sve_data::CODEC359)];
-pub const SLOTS1403: &[Slot] = &[Slot(OF_S, &sve_data::CODEC357), Slot(OF_S, &sve_data::CODEC477), Slot(OF_S, &sve_data::CODEC359)];
-pub const SLOTS1404: &[Slot] = &[Slot(OF_D, &sve_data::CODEC357), Slot(OF_D, &sve_data::CODEC477), Slot(OF_D, &sve_data::CODEC359)];
-pub const SLOTS1405: &[Slot] = &[Slot(OF_B, &sve_data::CODEC357), Slot(OF_B, &sve_data::CODEC361), Slot(OF_B, &sve_data::CODEC358), Slot(UNSIZED, &sve_data::CODEC478)];
-pub const SLOTS1406: &[Slot] = &[Slot(OF_W, &core_data::CODEC1), Slot(UNSIZED, &sve_data::CODEC363), Slot(OF_B, &sve_data::CODEC358)];
-pub const SLOTS1407: &[Slot] = &[Slot(OF_W, &core_data::CODEC1), Slot(UNSIZED, &sve_data::CODEC363), Slot(OF_H, &sve_data::CODEC358)];
-pub const SLOTS1408: &[Slot] = &[Slot(OF_W, &core_data::CODEC1), Slot(UNSIZED, &sve_data::CODEC363), Slot(OF_S, &sve_data::CODEC358)];
-pub const SLOTS1409: &[Slot] = &[Slot(OF_X, &core_data::CODEC1), Slot(UNSIZED, &sve_data::CODEC363), Slot(OF_D, &sve_data::CODEC358)];
-pub const SLOTS1410: &[Slot] = &[Slot(OF_B, &sve_data::CODEC357), Slot(UNSIZED, &sve_data::CODEC363), Slot(OF_B, &sve_data::CODEC361), Slot(OF_B, &sve_data::CODEC358)];
-pub const SLOTS1411: &[Slot] = &[Slot(OF_H, &sve_data::CODEC357), Slot(UNSIZED, &sve_data::CODEC363), Slot(OF_H, &sve_data::CODEC361), Slot(OF_H, &sve_data::CODEC358)];
-pub const SLOTS1412: &[Slot] = &[Slot(OF_S, &sve_data::CODEC357), Slot(UNSIZED, &sve_data::CODEC363), Slot(OF_S, &sve_data::CODEC361), Slot(OF_S, &sve_data::CODEC358)];
-pub const SLOTS1413: &[Slot] = &[Slot(OF_D, &sve_data::CODEC357), Slot(UNSIZED, &sve_data::CODEC363), Slot(OF_D, &sve_data::CODEC361), Slot(OF_D, &sve_data::CODEC358)];
-pub const SLOTS1414: &[Slot] = &[Slot(OF_B, &core_data::CODEC64), Slot(UNSIZED, &sve_data::CODEC363), Slot(OF_B, &sve_data::CODEC410), Slot(OF_B, &sve_data::CODEC358)];
-pub const SLOTS1415: &[Slot] = &[Slot(OF_W, &core_data::CODEC1), Slot(UNSIZED, &sve_data::CODEC363), Slot(OF_W, &sve_data::CODEC403), Slot(OF_B, &sve_data::CODEC358)];
-pub const SLOTS1416: &[Slot] = &[Slot(OF_W, &core_data::CODEC1), Slot(UNSIZED, &sve_data::CODEC363), Slot(OF_W, &sve_data::CODEC403), Slot(OF_H, &sve_data::CODEC358)];
-pub const SLOTS1417: &[Slot] = &[Slot(OF_W, &core_data::CODEC1), Slot(UNSIZED, &sve_data::CODEC363), Slot(OF_W, &sve_data::CODEC403), Slot(OF_S, &sve_data::CODEC358)];
-pub const SLOTS1418: &[Slot] = &[Slot(OF_X, &core_data::CODEC1), Slot(UNSIZED, &sve_data::CODEC363), Slot(OF_X, &sve_data::CODEC403), Slot(OF_D, &sve_data::CODEC358)];
-pub const SLOTS1419: &[Slot] = &[Slot(OF_H, &sve_data::CODEC357), Slot(OF_B, &sve_data::CODEC358)];
-pub const SLOTS1420: &[Slot] = &[Slot(OF_S, &sve_data::CODEC357), Slot(OF_H, &sve_data::CODEC358)];
-pub const SLOTS1421: &[Slot] = &[Slot(OF_D, &sve_data::CODEC357), Slot(OF_S, &sve_data::CODEC358)];
-pub const SLOTS1422: &[Slot] = &[Slot(OF_H, &sve_data::CODEC399), Slot(OF_B, &sve_data::CODEC405)];
-pub const SLOTS1423: &[Slot] = &[Slot(OF_S, &sve_data::CODEC357), Slot(UNSIZED, &sve_data::CODEC363), Slot(OF_S, &sve_data::CODEC358)];
-pub const NEEDS192: Requirement = Requirement(&[&[Feature::Sve], &[Feature::Sme2p2]]);
-pub const SLOTS1424: &[Slot] = &[Slot(OF_D, &sve_data::CODEC357), Slot(UNSIZED, &sve_data::CODEC363), Slot(OF_D, &sve_data::CODEC358)];
-pub const SLOTS1425: &[Slot] = &[Slot(OF_B, &sve_data::CODEC357), Slot(UNSIZED, &sve_data::CODEC363), Slot(OF_B, &sve_data::CODEC358)];
-pub const SLOTS1426: &[Slot] = &[Slot(OF_H, &sve_data::CODEC357), Slot(UNSIZED, &sve_data::CODEC363), Slot(OF_H, &sve_data::CODEC358)];
+pub const SLOT613: Slot = Slot(OF_Q, &sve_data::CODEC358);
+pub const SLOT614: Slot = Slot(OF_Q, &sve_data::CODEC359);
+pub const SLOT615: Slot = Slot(OF_B, &sve_data::CODEC475);
+pub const SLOT616: Slot = Slot(OF_H, &sve_data::CODEC475);
+pub const SLOT617: Slot = Slot(OF_S, &sve_data::CODEC475);
+pub const SLOT618: Slot = Slot(OF_D, &sve_data::CODEC475);
+pub const SLOT619: Slot = Slot(OF_B, &sve_data::CODEC476);
+pub const SLOT620: Slot = Slot(OF_H, &sve_data::CODEC476);
+pub const SLOT621: Slot = Slot(OF_S, &sve_data::CODEC476);
+pub const SLOT622: Slot = Slot(OF_D, &sve_data::CODEC476);
+pub const SLOT623: Slot = Slot(OF_B, &sve_data::CODEC477);
+pub const SLOT624: Slot = Slot(OF_H, &sve_data::CODEC477);
+pub const SLOT625: Slot = Slot(OF_S, &sve_data::CODEC477);
+pub const SLOT626: Slot = Slot(OF_D, &sve_data::CODEC477);
+pub const SLOT627: Slot = Slot(UNSIZED, &sve_data::CODEC478);
+pub const SLOT628: Slot = Slot(OF_B, &sve_data::CODEC410);
+pub const SLOT629: Slot = Slot(OF_X, &sve_data::CODEC403);
 pub const CODEC479: PatternCodec = PatternCodec(core_data::NUMBER2, core_data::NUMBER56);
 pub const NUMBER164: Number = Number { bits: [Bits(0, 4, 0), Bits::NONE, Bits::NONE, Bits::NONE], max: 15, tied: true, ..Number::ZERO };
 pub const CODEC480: ScalableCodec<bank::P> = ScalableCodec::new(sve_data::NUMBER164);
 pub const CODEC481: GoverningCodec<bank::P> = GoverningCodec(ScalableCodec::new(core_data::NUMBER114), Inactive::Zeroed);
 pub const CODEC482: ScalableCodec<bank::Pn> = ScalableCodec::new(sve_data::NUMBER133);
 pub const CODEC483: GoverningCodec<bank::P> = GoverningCodec(ScalableCodec::new(sve_data::NUMBER133), Inactive::Zeroed);
-pub const SLOTS1427: &[Slot] = &[Slot(OF_B, &sve_data::CODEC399)];
-pub const SLOTS1428: &[Slot] = &[Slot(OF_H, &sve_data::CODEC399)];
-pub const SLOTS1429: &[Slot] = &[Slot(OF_S, &sve_data::CODEC399)];
-pub const SLOTS1430: &[Slot] = &[Slot(OF_D, &sve_data::CODEC399)];
-pub const SLOTS1431: &[Slot] = &[Slot(OF_B, &sve_data::CODEC399), Slot(UNSIZED, &sve_data::CODEC479)];
-pub const SLOTS1432: &[Slot] = &[Slot(OF_H, &sve_data::CODEC399), Slot(UNSIZED, &sve_data::CODEC479)];
-pub const SLOTS1433: &[Slot] = &[Slot(OF_S, &sve_data::CODEC399), Slot(UNSIZED, &sve_data::CODEC479)];
-pub const SLOTS1434: &[Slot] = &[Slot(OF_D, &sve_data::CODEC399), Slot(UNSIZED, &sve_data::CODEC479)];
-pub const SLOTS1435: &[Slot] = &[Slot(OF_B, &sve_data::CODEC414)];
-pub const SLOTS1436: &[Slot] = &[Slot(UNSIZED, &sve_data::CODEC404), Slot(OF_B, &sve_data::CODEC405)];
-pub const SLOTS1437: &[Slot] = &[Slot(OF_B, &sve_data::CODEC399), Slot(UNSIZED, &sve_data::CODEC405), Slot(OF_B, &sve_data::CODEC480)];
-pub const SLOTS1438: &[Slot] = &[Slot(OF_H, &sve_data::CODEC399), Slot(UNSIZED, &sve_data::CODEC405), Slot(OF_H, &sve_data::CODEC480)];
-pub const SLOTS1439: &[Slot] = &[Slot(OF_S, &sve_data::CODEC399), Slot(UNSIZED, &sve_data::CODEC405), Slot(OF_S, &sve_data::CODEC480)];
-pub const SLOTS1440: &[Slot] = &[Slot(OF_D, &sve_data::CODEC399), Slot(UNSIZED, &sve_data::CODEC405), Slot(OF_D, &sve_data::CODEC480)];
-pub const SLOTS1441: &[Slot] = &[Slot(OF_B, &sve_data::CODEC399), Slot(UNSIZED, &sve_data::CODEC481), Slot(OF_B, &sve_data::CODEC405), Slot(OF_B, &sve_data::CODEC475)];
-pub const SLOTS1442: &[Slot] = &[Slot(OF_B, &sve_data::CODEC399), Slot(UNSIZED, &sve_data::CODEC404), Slot(OF_B, &sve_data::CODEC405), Slot(OF_B, &sve_data::CODEC475)];
-pub const RULES15: &[Rule] = &[Rule::Copy(16, 5, 4), Rule::Copy(10, 5, 4)];
-pub const SLOTS1443: &[Slot] = &[Slot(OF_B, &sve_data::CODEC414), Slot(OF_B, &sve_data::CODEC482)];
-pub const SLOTS1444: &[Slot] = &[Slot(OF_B, &sve_data::CODEC399), Slot(UNSIZED, &sve_data::CODEC481), Slot(OF_B, &sve_data::CODEC405)];
-pub const RULES16: &[Rule] = &[Rule::Copy(16, 5, 4)];
-pub const SLOTS1445: &[Slot] = &[Slot(OF_B, &sve_data::CODEC399), Slot(UNSIZED, &sve_data::CODEC453), Slot(OF_B, &sve_data::CODEC405)];
-pub const RULES17: &[Rule] = &[Rule::Copy(16, 0, 4)];
-pub const RULES18: &[Rule] = &[Rule::Copy(16, 10, 4)];
-pub const SLOTS1446: &[Slot] = &[Slot(OF_B, &sve_data::CODEC399), Slot(UNSIZED, &sve_data::CODEC481), Slot(OF_B, &sve_data::CODEC405), Slot(OF_B, &sve_data::CODEC480)];
-pub const SLOTS1447: &[Slot] = &[Slot(OF_B, &sve_data::CODEC399), Slot(OF_W, &core_data::CODEC2), Slot(OF_W, &core_data::CODEC3)];
-pub const SLOTS1448: &[Slot] = &[Slot(OF_B, &sve_data::CODEC399), Slot(OF_X, &core_data::CODEC2), Slot(OF_X, &core_data::CODEC3)];
-pub const SLOTS1449: &[Slot] = &[Slot(OF_H, &sve_data::CODEC399), Slot(OF_W, &core_data::CODEC2), Slot(OF_W, &core_data::CODEC3)];
-pub const SLOTS1450: &[Slot] = &[Slot(OF_H, &sve_data::CODEC399), Slot(OF_X, &core_data::CODEC2), Slot(OF_X, &core_data::CODEC3)];
-pub const SLOTS1451: &[Slot] = &[Slot(OF_S, &sve_data::CODEC399), Slot(OF_W, &core_data::CODEC2), Slot(OF_W, &core_data::CODEC3)];
-pub const SLOTS1452: &[Slot] = &[Slot(OF_S, &sve_data::CODEC399), Slot(OF_X, &core_data::CODEC2), Slot(OF_X, &core_data::CODEC3)];
-pub const SLOTS1453: &[Slot] = &[Slot(OF_D, &sve_data::CODEC399), Slot(OF_W, &core_data::CODEC2), Slot(OF_W, &core_data::CODEC3)];
-pub const SLOTS1454: &[Slot] = &[Slot(OF_D, &sve_data::CODEC399), Slot(OF_X, &core_data::CODEC2), Slot(OF_X, &core_data::CODEC3)];
-pub const SLOTS1455: &[Slot] = &[Slot(OF_B, &sve_data::CODEC405)];
-pub const SLOTS1456: &[Slot] = &[Slot(OF_B, &sve_data::CODEC399), Slot(UNSIZED, &sve_data::CODEC483)];
+pub const SLOT630: Slot = Slot(UNSIZED, &sve_data::CODEC479);
+pub const SLOT631: Slot = Slot(OF_B, &sve_data::CODEC414);
+pub const SLOT632: Slot = Slot(OF_B, &sve_data::CODEC480);
+pub const SLOT633: Slot = Slot(OF_H, &sve_data::CODEC480);
+pub const SLOT634: Slot = Slot(OF_S, &sve_data::CODEC480);
+pub const SLOT635: Slot = Slot(OF_D, &sve_data::CODEC480);
+pub const SLOT636: Slot = Slot(UNSIZED, &sve_data::CODEC481);
+pub const SLOT637: Slot = Slot(OF_B, &sve_data::CODEC482);
+pub const SLOT638: Slot = Slot(UNSIZED, &sve_data::CODEC483);
 pub const CODEC484: NamedCodec = NamedCodec(&[("pldl1keep", 0), ("pldl1strm", 1), ("pldl2keep", 2), ("pldl2strm", 3), ("pldl3keep", 4), ("pldl3strm", 5), ("pstl1keep", 8), ("pstl1strm", 9), ("pstl2keep", 10), ("pstl2strm", 11), ("pstl3keep", 12), ("pstl3strm", 13)], core_data::NUMBER17);
 pub const NUMBER165: Number = Number { bits: [Bits(16, 6, 0), Bits::NONE, Bits::NONE, Bits::NONE], sign: 32, min: -32, max: 31, ..Number::ZERO };
 pub const CODEC485: VectorLengthsCodec = VectorLengthsCodec(GeneralCodec(core_data::NUMBER2, R31::Sp), sve_data::NUMBER165);
 pub const CODEC486: ConstantCodec = ConstantCodec(core_data::NUMBER17);
-pub const SLOTS1457: &[Slot] = &[Slot(UNSIZED, &sve_data::CODEC484), Slot(UNSIZED, &sve_data::CODEC363), Slot(UNSIZED, &sve_data::CODEC485)];
-pub const SLOTS1458: &[Slot] = &[Slot(UNSIZED, &sve_data::CODEC484), Slot(UNSIZED, &sve_data::CODEC363), Slot(UNSIZED, &sve_data::CODEC417)];
-pub const SLOTS1459: &[Slot] = &[Slot(UNSIZED, &sve_data::CODEC484), Slot(UNSIZED, &sve_data::CODEC363), Slot(UNSIZED, &sve_data::CODEC419)];
-pub const SLOTS1460: &[Slot] = &[Slot(UNSIZED, &sve_data::CODEC484), Slot(UNSIZED, &sve_data::CODEC363), Slot(UNSIZED, &sve_data::CODEC418)];
-pub const SLOTS1461: &[Slot] = &[Slot(UNSIZED, &sve_data::CODEC484), Slot(UNSIZED, &sve_data::CODEC363), Slot(UNSIZED, &sve_data::CODEC420)];
-pub const SLOTS1462: &[Slot] = &[Slot(UNSIZED, &sve_data::CODEC486), Slot(UNSIZED, &sve_data::CODEC363), Slot(UNSIZED, &sve_data::CODEC485)];
-pub const SLOTS1463: &[Slot] = &[Slot(UNSIZED, &sve_data::CODEC486), Slot(UNSIZED, &sve_data::CODEC363), Slot(UNSIZED, &sve_data::CODEC417)];
-pub const SLOTS1464: &[Slot] = &[Slot(UNSIZED, &sve_data::CODEC486), Slot(UNSIZED, &sve_data::CODEC363), Slot(UNSIZED, &sve_data::CODEC419)];
-pub const SLOTS1465: &[Slot] = &[Slot(UNSIZED, &sve_data::CODEC486), Slot(UNSIZED, &sve_data::CODEC363), Slot(UNSIZED, &sve_data::CODEC418)];
-pub const SLOTS1466: &[Slot] = &[Slot(UNSIZED, &sve_data::CODEC486), Slot(UNSIZED, &sve_data::CODEC363), Slot(UNSIZED, &sve_data::CODEC420)];
-pub const SLOTS1467: &[Slot] = &[Slot(UNSIZED, &sve_data::CODEC484), Slot(UNSIZED, &sve_data::CODEC363), Slot(OF_S, &sve_data::CODEC437)];
-pub const SLOTS1468: &[Slot] = &[Slot(UNSIZED, &sve_data::CODEC484), Slot(UNSIZED, &sve_data::CODEC363), Slot(OF_D, &sve_data::CODEC437)];
-pub const SLOTS1469: &[Slot] = &[Slot(UNSIZED, &sve_data::CODEC484), Slot(UNSIZED, &sve_data::CODEC363), Slot(OF_S, &sve_data::CODEC438)];
-pub const SLOTS1470: &[Slot] = &[Slot(UNSIZED, &sve_data::CODEC484), Slot(UNSIZED, &sve_data::CODEC363), Slot(OF_S, &sve_data::CODEC439)];
-pub const SLOTS1471: &[Slot] = &[Slot(UNSIZED, &sve_data::CODEC484), Slot(UNSIZED, &sve_data::CODEC363), Slot(OF_D, &sve_data::CODEC438)];
-pub const SLOTS1472: &[Slot] = &[Slot(UNSIZED, &sve_data::CODEC484), Slot(UNSIZED, &sve_data::CODEC363), Slot(OF_D, &sve_data::CODEC439)];
-pub const SLOTS1473: &[Slot] = &[Slot(UNSIZED, &sve_data::CODEC484), Slot(UNSIZED, &sve_data::CODEC363), Slot(OF_D, &sve_data::CODEC440)];
-pub const SLOTS1474: &[Slot] = &[Slot(UNSIZED, &sve_data::CODEC484), Slot(UNSIZED, &sve_data::CODEC363), Slot(OF_S, &sve_data::CODEC441)];
-pub const SLOTS1475: &[Slot] = &[Slot(UNSIZED, &sve_data::CODEC484), Slot(UNSIZED, &sve_data::CODEC363), Slot(OF_D, &sve_data::CODEC441)];
-pub const SLOTS1476: &[Slot] = &[Slot(UNSIZED, &sve_data::CODEC484), Slot(UNSIZED, &sve_data::CODEC363), Slot(OF_S, &sve_data::CODEC442)];
-pub const SLOTS1477: &[Slot] = &[Slot(UNSIZED, &sve_data::CODEC484), Slot(UNSIZED, &sve_data::CODEC363), Slot(OF_S, &sve_data::CODEC443)];
-pub const SLOTS1478: &[Slot] = &[Slot(UNSIZED, &sve_data::CODEC484), Slot(UNSIZED, &sve_data::CODEC363), Slot(OF_D, &sve_data::CODEC442)];
-pub const SLOTS1479: &[Slot] = &[Slot(UNSIZED, &sve_data::CODEC484), Slot(UNSIZED, &sve_data::CODEC363), Slot(OF_D, &sve_data::CODEC443)];
-pub const SLOTS1480: &[Slot] = &[Slot(UNSIZED, &sve_data::CODEC484), Slot(UNSIZED, &sve_data::CODEC363), Slot(OF_D, &sve_data::CODEC444)];
-pub const SLOTS1481: &[Slot] = &[Slot(UNSIZED, &sve_data::CODEC484), Slot(UNSIZED, &sve_data::CODEC363), Slot(OF_S, &sve_data::CODEC445)];
-pub const SLOTS1482: &[Slot] = &[Slot(UNSIZED, &sve_data::CODEC484), Slot(UNSIZED, &sve_data::CODEC363), Slot(OF_D, &sve_data::CODEC445)];
-pub const SLOTS1483: &[Slot] = &[Slot(UNSIZED, &sve_data::CODEC484), Slot(UNSIZED, &sve_data::CODEC363), Slot(OF_S, &sve_data::CODEC446)];
-pub const SLOTS1484: &[Slot] = &[Slot(UNSIZED, &sve_data::CODEC484), Slot(UNSIZED, &sve_data::CODEC363), Slot(OF_S, &sve_data::CODEC447)];
-pub const SLOTS1485: &[Slot] = &[Slot(UNSIZED, &sve_data::CODEC484), Slot(UNSIZED, &sve_data::CODEC363), Slot(OF_D, &sve_data::CODEC446)];
-pub const SLOTS1486: &[Slot] = &[Slot(UNSIZED, &sve_data::CODEC484), Slot(UNSIZED, &sve_data::CODEC363), Slot(OF_D, &sve_data::CODEC447)];
-pub const SLOTS1487: &[Slot] = &[Slot(UNSIZED, &sve_data::CODEC484), Slot(UNSIZED, &sve_data::CODEC363), Slot(OF_D, &sve_data::CODEC448)];
-pub const SLOTS1488: &[Slot] = &[Slot(UNSIZED, &sve_data::CODEC484), Slot(UNSIZED, &sve_data::CODEC363), Slot(OF_S, &sve_data::CODEC449)];
-pub const SLOTS1489: &[Slot] = &[Slot(UNSIZED, &sve_data::CODEC484), Slot(UNSIZED, &sve_data::CODEC363), Slot(OF_D, &sve_data::CODEC449)];
-pub const SLOTS1490: &[Slot] = &[Slot(UNSIZED, &sve_data::CODEC484), Slot(UNSIZED, &sve_data::CODEC363), Slot(OF_S, &sve_data::CODEC451)];
-pub const SLOTS1491: &[Slot] = &[Slot(UNSIZED, &sve_data::CODEC484), Slot(UNSIZED, &sve_data::CODEC363), Slot(OF_S, &sve_data::CODEC452)];
-pub const SLOTS1492: &[Slot] = &[Slot(UNSIZED, &sve_data::CODEC484), Slot(UNSIZED, &sve_data::CODEC363), Slot(OF_D, &sve_data::CODEC451)];
-pub const SLOTS1493: &[Slot] = &[Slot(UNSIZED, &sve_data::CODEC484), Slot(UNSIZED, &sve_data::CODEC363), Slot(OF_D, &sve_data::CODEC452)];
-pub const SLOTS1494: &[Slot] = &[Slot(UNSIZED, &sve_data::CODEC484), Slot(UNSIZED, &sve_data::CODEC363), Slot(OF_D, &sve_data::CODEC450)];
-pub const SLOTS1495: &[Slot] = &[Slot(UNSIZED, &sve_data::CODEC486), Slot(UNSIZED, &sve_data::CODEC363), Slot(OF_S, &sve_data::CODEC437)];
-pub const SLOTS1496: &[Slot] = &[Slot(UNSIZED, &sve_data::CODEC486), Slot(UNSIZED, &sve_data::CODEC363), Slot(OF_D, &sve_data::CODEC437)];
-pub const SLOTS1497: &[Slot] = &[Slot(UNSIZED, &sve_data::CODEC486), Slot(UNSIZED, &sve_data::CODEC363), Slot(OF_S, &sve_data::CODEC438)];
-pub const SLOTS1498: &[Slot] = &[Slot(UNSIZED, &sve_data::CODEC486), Slot(UNSIZED, &sve_data::CODEC363), Slot(OF_S, &sve_data::CODEC439)];
-pub const SLOTS1499: &[Slot] = &[Slot(UNSIZED, &sve_data::CODEC486), Slot(UNSIZED, &sve_data::CODEC363), Slot(OF_D, &sve_data::CODEC438)];
-pub const SLOTS1500: &[Slot] = &[Slot(UNSIZED, &sve_data::CODEC486), Slot(UNSIZED, &sve_data::CODEC363), Slot(OF_D, &sve_data::CODEC439)];
-pub const SLOTS1501: &[Slot] = &[Slot(UNSIZED, &sve_data::CODEC486), Slot(UNSIZED, &sve_data::CODEC363), Slot(OF_D, &sve_data::CODEC440)];
-pub const SLOTS1502: &[Slot] = &[Slot(UNSIZED, &sve_data::CODEC486), Slot(UNSIZED, &sve_data::CODEC363), Slot(OF_S, &sve_data::CODEC441)];
-pub const SLOTS1503: &[Slot] = &[Slot(UNSIZED, &sve_data::CODEC486), Slot(UNSIZED, &sve_data::CODEC363), Slot(OF_D, &sve_data::CODEC441)];
-pub const SLOTS1504: &[Slot] = &[Slot(UNSIZED, &sve_data::CODEC486), Slot(UNSIZED, &sve_data::CODEC363), Slot(OF_S, &sve_data::CODEC442)];
-pub const SLOTS1505: &[Slot] = &[Slot(UNSIZED, &sve_data::CODEC486), Slot(UNSIZED, &sve_data::CODEC363), Slot(OF_S, &sve_data::CODEC443)];
-pub const SLOTS1506: &[Slot] = &[Slot(UNSIZED, &sve_data::CODEC486), Slot(UNSIZED, &sve_data::CODEC363), Slot(OF_D, &sve_data::CODEC442)];
-pub const SLOTS1507: &[Slot] = &[Slot(UNSIZED, &sve_data::CODEC486), Slot(UNSIZED, &sve_data::CODEC363), Slot(OF_D, &sve_data::CODEC443)];
-pub const SLOTS1508: &[Slot] = &[Slot(UNSIZED, &sve_data::CODEC486), Slot(UNSIZED, &sve_data::CODEC363), Slot(OF_D, &sve_data::CODEC444)];
-pub const SLOTS1509: &[Slot] = &[Slot(UNSIZED, &sve_data::CODEC486), Slot(UNSIZED, &sve_data::CODEC363), Slot(OF_S, &sve_data::CODEC445)];
-pub const SLOTS1510: &[Slot] = &[Slot(UNSIZED, &sve_data::CODEC486), Slot(UNSIZED, &sve_data::CODEC363), Slot(OF_D, &sve_data::CODEC445)];
-pub const SLOTS1511: &[Slot] = &[Slot(UNSIZED, &sve_data::CODEC486), Slot(UNSIZED, &sve_data::CODEC363), Slot(OF_S, &sve_data::CODEC446)];
-pub const SLOTS1512: &[Slot] = &[Slot(UNSIZED, &sve_data::CODEC486), Slot(UNSIZED, &sve_data::CODEC363), Slot(OF_S, &sve_data::CODEC447)];
-pub const SLOTS1513: &[Slot] = &[Slot(UNSIZED, &sve_data::CODEC486), Slot(UNSIZED, &sve_data::CODEC363), Slot(OF_D, &sve_data::CODEC446)];
-pub const SLOTS1514: &[Slot] = &[Slot(UNSIZED, &sve_data::CODEC486), Slot(UNSIZED, &sve_data::CODEC363), Slot(OF_D, &sve_data::CODEC447)];
-pub const SLOTS1515: &[Slot] = &[Slot(UNSIZED, &sve_data::CODEC486), Slot(UNSIZED, &sve_data::CODEC363), Slot(OF_D, &sve_data::CODEC448)];
-pub const SLOTS1516: &[Slot] = &[Slot(UNSIZED, &sve_data::CODEC486), Slot(UNSIZED, &sve_data::CODEC363), Slot(OF_S, &sve_data::CODEC449)];
-pub const SLOTS1517: &[Slot] = &[Slot(UNSIZED, &sve_data::CODEC486), Slot(UNSIZED, &sve_data::CODEC363), Slot(OF_D, &sve_data::CODEC449)];
-pub const SLOTS1518: &[Slot] = &[Slot(UNSIZED, &sve_data::CODEC486), Slot(UNSIZED, &sve_data::CODEC363), Slot(OF_S, &sve_data::CODEC451)];
-pub const SLOTS1519: &[Slot] = &[Slot(UNSIZED, &sve_data::CODEC486), Slot(UNSIZED, &sve_data::CODEC363), Slot(OF_S, &sve_data::CODEC452)];
-pub const SLOTS1520: &[Slot] = &[Slot(UNSIZED, &sve_data::CODEC486), Slot(UNSIZED, &sve_data::CODEC363), Slot(OF_D, &sve_data::CODEC451)];
-pub const SLOTS1521: &[Slot] = &[Slot(UNSIZED, &sve_data::CODEC486), Slot(UNSIZED, &sve_data::CODEC363), Slot(OF_D, &sve_data::CODEC452)];
-pub const SLOTS1522: &[Slot] = &[Slot(UNSIZED, &sve_data::CODEC486), Slot(UNSIZED, &sve_data::CODEC363), Slot(OF_D, &sve_data::CODEC450)];
-pub const SLOTS1523: &[Slot] = &[Slot(OF_B, &sve_data::CODEC415), Slot(UNSIZED, &sve_data::CODEC363), Slot(UNSIZED, &sve_data::CODEC416)];
-pub const SLOTS1524: &[Slot] = &[Slot(OF_H, &sve_data::CODEC415), Slot(UNSIZED, &sve_data::CODEC363), Slot(UNSIZED, &sve_data::CODEC416)];
-pub const SLOTS1525: &[Slot] = &[Slot(OF_S, &sve_data::CODEC415), Slot(UNSIZED, &sve_data::CODEC363), Slot(UNSIZED, &sve_data::CODEC416)];
-pub const SLOTS1526: &[Slot] = &[Slot(OF_D, &sve_data::CODEC415), Slot(UNSIZED, &sve_data::CODEC363), Slot(UNSIZED, &sve_data::CODEC416)];
-pub const SLOTS1527: &[Slot] = &[Slot(OF_B, &sve_data::CODEC415), Slot(UNSIZED, &sve_data::CODEC363), Slot(UNSIZED, &sve_data::CODEC417)];
-pub const SLOTS1528: &[Slot] = &[Slot(OF_H, &sve_data::CODEC415), Slot(UNSIZED, &sve_data::CODEC363), Slot(UNSIZED, &sve_data::CODEC417)];
-pub const SLOTS1529: &[Slot] = &[Slot(OF_S, &sve_data::CODEC415), Slot(UNSIZED, &sve_data::CODEC363), Slot(UNSIZED, &sve_data::CODEC417)];
-pub const SLOTS1530: &[Slot] = &[Slot(OF_D, &sve_data::CODEC415), Slot(UNSIZED, &sve_data::CODEC363), Slot(UNSIZED, &sve_data::CODEC417)];
-pub const SLOTS1531: &[Slot] = &[Slot(OF_H, &sve_data::CODEC415), Slot(UNSIZED, &sve_data::CODEC363), Slot(UNSIZED, &sve_data::CODEC419)];
-pub const SLOTS1532: &[Slot] = &[Slot(OF_S, &sve_data::CODEC415), Slot(UNSIZED, &sve_data::CODEC363), Slot(UNSIZED, &sve_data::CODEC419)];
-pub const SLOTS1533: &[Slot] = &[Slot(OF_D, &sve_data::CODEC415), Slot(UNSIZED, &sve_data::CODEC363), Slot(UNSIZED, &sve_data::CODEC419)];
-pub const SLOTS1534: &[Slot] = &[Slot(OF_S, &sve_data::CODEC415), Slot(UNSIZED, &sve_data::CODEC363), Slot(UNSIZED, &sve_data::CODEC418)];
-pub const SLOTS1535: &[Slot] = &[Slot(OF_D, &sve_data::CODEC415), Slot(UNSIZED, &sve_data::CODEC363), Slot(UNSIZED, &sve_data::CODEC418)];
-pub const SLOTS1536: &[Slot] = &[Slot(OF_Q, &sve_data::CODEC415), Slot(UNSIZED, &sve_data::CODEC363), Slot(UNSIZED, &sve_data::CODEC416)];
-pub const SLOTS1537: &[Slot] = &[Slot(OF_Q, &sve_data::CODEC415), Slot(UNSIZED, &sve_data::CODEC363), Slot(UNSIZED, &sve_data::CODEC418)];
-pub const SLOTS1538: &[Slot] = &[Slot(OF_D, &sve_data::CODEC415), Slot(UNSIZED, &sve_data::CODEC363), Slot(UNSIZED, &sve_data::CODEC420)];
-pub const SLOTS1539: &[Slot] = &[Slot(OF_Q, &sve_data::CODEC415), Slot(UNSIZED, &sve_data::CODEC363), Slot(UNSIZED, &sve_data::CODEC420)];
-pub const SLOTS1540: &[Slot] = &[Slot(OF_B, &sve_data::CODEC429), Slot(UNSIZED, &sve_data::CODEC363), Slot(UNSIZED, &sve_data::CODEC430)];
-pub const SLOTS1541: &[Slot] = &[Slot(OF_B, &sve_data::CODEC429), Slot(UNSIZED, &sve_data::CODEC363), Slot(UNSIZED, &sve_data::CODEC417)];
-pub const SLOTS1542: &[Slot] = &[Slot(OF_H, &sve_data::CODEC429), Slot(UNSIZED, &sve_data::CODEC363), Slot(UNSIZED, &sve_data::CODEC430)];
-pub const SLOTS1543: &[Slot] = &[Slot(OF_H, &sve_data::CODEC429), Slot(UNSIZED, &sve_data::CODEC363), Slot(UNSIZED, &sve_data::CODEC419)];
-pub const SLOTS1544: &[Slot] = &[Slot(OF_S, &sve_data::CODEC429), Slot(UNSIZED, &sve_data::CODEC363), Slot(UNSIZED, &sve_data::CODEC430)];
-pub const SLOTS1545: &[Slot] = &[Slot(OF_S, &sve_data::CODEC429), Slot(UNSIZED, &sve_data::CODEC363), Slot(UNSIZED, &sve_data::CODEC418)];
-pub const SLOTS1546: &[Slot] = &[Slot(OF_D, &sve_data::CODEC429), Slot(UNSIZED, &sve_data::CODEC363), Slot(UNSIZED, &sve_data::CODEC430)];
-pub const SLOTS1547: &[Slot] = &[Slot(OF_D, &sve_data::CODEC429), Slot(UNSIZED, &sve_data::CODEC363), Slot(UNSIZED, &sve_data::CODEC420)];
-pub const SLOTS1548: &[Slot] = &[Slot(OF_B, &sve_data::CODEC431), Slot(UNSIZED, &sve_data::CODEC363), Slot(UNSIZED, &sve_data::CODEC432)];
-pub const SLOTS1549: &[Slot] = &[Slot(OF_B, &sve_data::CODEC431), Slot(UNSIZED, &sve_data::CODEC363), Slot(UNSIZED, &sve_data::CODEC417)];
-pub const SLOTS1550: &[Slot] = &[Slot(OF_H, &sve_data::CODEC431), Slot(UNSIZED, &sve_data::CODEC363), Slot(UNSIZED, &sve_data::CODEC432)];
-pub const SLOTS1551: &[Slot] = &[Slot(OF_H, &sve_data::CODEC431), Slot(UNSIZED, &sve_data::CODEC363), Slot(UNSIZED, &sve_data::CODEC419)];
-pub const SLOTS1552: &[Slot] = &[Slot(OF_S, &sve_data::CODEC431), Slot(UNSIZED, &sve_data::CODEC363), Slot(UNSIZED, &sve_data::CODEC432)];
-pub const SLOTS1553: &[Slot] = &[Slot(OF_S, &sve_data::CODEC431), Slot(UNSIZED, &sve_data::CODEC363), Slot(UNSIZED, &sve_data::CODEC418)];
-pub const SLOTS1554: &[Slot] = &[Slot(OF_D, &sve_data::CODEC431), Slot(UNSIZED, &sve_data::CODEC363), Slot(UNSIZED, &sve_data::CODEC432)];
-pub const SLOTS1555: &[Slot] = &[Slot(OF_D, &sve_data::CODEC431), Slot(UNSIZED, &sve_data::CODEC363), Slot(UNSIZED, &sve_data::CODEC420)];
-pub const SLOTS1556: &[Slot] = &[Slot(OF_B, &sve_data::CODEC433), Slot(UNSIZED, &sve_data::CODEC363), Slot(UNSIZED, &sve_data::CODEC434)];
-pub const SLOTS1557: &[Slot] = &[Slot(OF_B, &sve_data::CODEC433), Slot(UNSIZED, &sve_data::CODEC363), Slot(UNSIZED, &sve_data::CODEC417)];
-pub const SLOTS1558: &[Slot] = &[Slot(OF_H, &sve_data::CODEC433), Slot(UNSIZED, &sve_data::CODEC363), Slot(UNSIZED, &sve_data::CODEC434)];
-pub const SLOTS1559: &[Slot] = &[Slot(OF_H, &sve_data::CODEC433), Slot(UNSIZED, &sve_data::CODEC363), Slot(UNSIZED, &sve_data::CODEC419)];
-pub const SLOTS1560: &[Slot] = &[Slot(OF_S, &sve_data::CODEC433), Slot(UNSIZED, &sve_data::CODEC363), Slot(UNSIZED, &sve_data::CODEC434)];
-pub const SLOTS1561: &[Slot] = &[Slot(OF_S, &sve_data::CODEC433), Slot(UNSIZED, &sve_data::CODEC363), Slot(UNSIZED, &sve_data::CODEC418)];
-pub const SLOTS1562: &[Slot] = &[Slot(OF_D, &sve_data::CODEC433), Slot(UNSIZED, &sve_data::CODEC363), Slot(UNSIZED, &sve_data::CODEC434)];
-pub const SLOTS1563: &[Slot] = &[Slot(OF_D, &sve_data::CODEC433), Slot(UNSIZED, &sve_data::CODEC363), Slot(UNSIZED, &sve_data::CODEC420)];
-pub const SLOTS1564: &[Slot] = &[Slot(OF_S, &sve_data::CODEC415), Slot(UNSIZED, &sve_data::CODEC363), Slot(OF_S, &sve_data::CODEC437)];
-pub const SLOTS1565: &[Slot] = &[Slot(OF_S, &sve_data::CODEC415), Slot(UNSIZED, &sve_data::CODEC363), Slot(OF_S, &sve_data::CODEC438)];
-pub const SLOTS1566: &[Slot] = &[Slot(OF_S, &sve_data::CODEC415), Slot(UNSIZED, &sve_data::CODEC363), Slot(OF_S, &sve_data::CODEC439)];
-pub const SLOTS1567: &[Slot] = &[Slot(OF_D, &sve_data::CODEC415), Slot(UNSIZED, &sve_data::CODEC363), Slot(OF_D, &sve_data::CODEC437)];
-pub const SLOTS1568: &[Slot] = &[Slot(OF_D, &sve_data::CODEC415), Slot(UNSIZED, &sve_data::CODEC363), Slot(OF_D, &sve_data::CODEC440)];
-pub const SLOTS1569: &[Slot] = &[Slot(OF_D, &sve_data::CODEC415), Slot(UNSIZED, &sve_data::CODEC363), Slot(OF_D, &sve_data::CODEC438)];
-pub const SLOTS1570: &[Slot] = &[Slot(OF_D, &sve_data::CODEC415), Slot(UNSIZED, &sve_data::CODEC363), Slot(OF_D, &sve_data::CODEC439)];
-pub const SLOTS1571: &[Slot] = &[Slot(OF_S, &sve_data::CODEC415), Slot(UNSIZED, &sve_data::CODEC363), Slot(OF_S, &sve_data::CODEC441)];
-pub const SLOTS1572: &[Slot] = &[Slot(OF_S, &sve_data::CODEC415), Slot(UNSIZED, &sve_data::CODEC363), Slot(OF_S, &sve_data::CODEC442)];
-pub const SLOTS1573: &[Slot] = &[Slot(OF_S, &sve_data::CODEC415), Slot(UNSIZED, &sve_data::CODEC363), Slot(OF_S, &sve_data::CODEC443)];
-pub const SLOTS1574: &[Slot] = &[Slot(OF_D, &sve_data::CODEC415), Slot(UNSIZED, &sve_data::CODEC363), Slot(OF_D, &sve_data::CODEC441)];
-pub const SLOTS1575: &[Slot] = &[Slot(OF_D, &sve_data::CODEC415), Slot(UNSIZED, &sve_data::CODEC363), Slot(OF_D, &sve_data::CODEC444)];
-pub const SLOTS1576: &[Slot] = &[Slot(OF_D, &sve_data::CODEC415), Slot(UNSIZED, &sve_data::CODEC363), Slot(OF_D, &sve_data::CODEC442)];
-pub const SLOTS1577: &[Slot] = &[Slot(OF_D, &sve_data::CODEC415), Slot(UNSIZED, &sve_data::CODEC363), Slot(OF_D, &sve_data::CODEC443)];
-pub const SLOTS1578: &[Slot] = &[Slot(OF_S, &sve_data::CODEC415), Slot(UNSIZED, &sve_data::CODEC363), Slot(OF_S, &sve_data::CODEC445)];
-pub const SLOTS1579: &[Slot] = &[Slot(OF_S, &sve_data::CODEC415), Slot(UNSIZED, &sve_data::CODEC363), Slot(OF_S, &sve_data::CODEC446)];
-pub const SLOTS1580: &[Slot] = &[Slot(OF_S, &sve_data::CODEC415), Slot(UNSIZED, &sve_data::CODEC363), Slot(OF_S, &sve_data::CODEC447)];
-pub const SLOTS1581: &[Slot] = &[Slot(OF_D, &sve_data::CODEC415), Slot(UNSIZED, &sve_data::CODEC363), Slot(OF_D, &sve_data::CODEC445)];
-pub const SLOTS1582: &[Slot] = &[Slot(OF_D, &sve_data::CODEC415), Slot(UNSIZED, &sve_data::CODEC363), Slot(OF_D, &sve_data::CODEC448)];
-pub const SLOTS1583: &[Slot] = &[Slot(OF_D, &sve_data::CODEC415), Slot(UNSIZED, &sve_data::CODEC363), Slot(OF_D, &sve_data::CODEC446)];
-pub const SLOTS1584: &[Slot] = &[Slot(OF_D, &sve_data::CODEC415), Slot(UNSIZED, &sve_data::CODEC363), Slot(OF_D, &sve_data::CODEC447)];
-pub const SLOTS1585: &[Slot] = &[Slot(OF_D, &sve_data::CODEC415), Slot(UNSIZED, &sve_data::CODEC363), Slot(OF_D, &sve_data::CODEC449)];
-pub const SLOTS1586: &[Slot] = &[Slot(OF_D, &sve_data::CODEC415), Slot(UNSIZED, &sve_data::CODEC363), Slot(OF_D, &sve_data::CODEC450)];
-pub const SLOTS1587: &[Slot] = &[Slot(OF_D, &sve_data::CODEC415), Slot(UNSIZED, &sve_data::CODEC363), Slot(OF_D, &sve_data::CODEC451)];
-pub const SLOTS1588: &[Slot] = &[Slot(OF_D, &sve_data::CODEC415), Slot(UNSIZED, &sve_data::CODEC363), Slot(OF_D, &sve_data::CODEC452)];
+pub const SLOT639: Slot = Slot(UNSIZED, &sve_data::CODEC484);
+pub const SLOT640: Slot = Slot(UNSIZED, &sve_data::CODEC485);
+pub const SLOT641: Slot = Slot(UNSIZED, &sve_data::CODEC486);
+pub const SLOT642: Slot = Slot(OF_S, &sve_data::CODEC449);
+pub const SLOT643: Slot = Slot(OF_S, &sve_data::CODEC451);
+pub const SLOT644: Slot = Slot(OF_S, &sve_data::CODEC452);
 pub const NUMBER166: Number = Number { bits: [Bits(10, 1, 2), Bits::NONE, Bits::NONE, Bits::NONE], zeros: 3, step: 45, offset: 90, min: 90, max: 270, ..Number::ZERO };
 pub const CODEC487: ConstantCodec = ConstantCodec(sve_data::NUMBER166);
-pub const SLOTS1589: &[Slot] = &[Slot(OF_B, &sve_data::CODEC357), Slot(OF_B, &sve_data::CODEC361), Slot(OF_B, &sve_data::CODEC358), Slot(UNSIZED, &sve_data::CODEC487)];
-pub const SLOTS1590: &[Slot] = &[Slot(OF_H, &sve_data::CODEC357), Slot(OF_H, &sve_data::CODEC361), Slot(OF_H, &sve_data::CODEC358), Slot(UNSIZED, &sve_data::CODEC487)];
-pub const SLOTS1591: &[Slot] = &[Slot(OF_S, &sve_data::CODEC357), Slot(OF_S, &sve_data::CODEC361), Slot(OF_S, &sve_data::CODEC358), Slot(UNSIZED, &sve_data::CODEC487)];
-pub const SLOTS1592: &[Slot] = &[Slot(OF_D, &sve_data::CODEC357), Slot(OF_D, &sve_data::CODEC361), Slot(OF_D, &sve_data::CODEC358), Slot(UNSIZED, &sve_data::CODEC487)];
-pub const SLOTS1593: &[Slot] = &[Slot(OF_D, &sve_data::CODEC357), Slot(OF_D, &sve_data::CODEC361), Slot(OF_D, &sve_data::CODEC359), Slot(OF_D, &sve_data::CODEC358)];
-pub const SLOTS1594: &[Slot] = &[Slot(OF_B, &sve_data::CODEC357), Slot(OF_B, &sve_data::CODEC361), Slot(OF_B, &sve_data::CODEC359), Slot(OF_B, &sve_data::CODEC358)];
-pub const SLOTS1595: &[Slot] = &[Slot(OF_H, &sve_data::CODEC357), Slot(OF_H, &sve_data::CODEC361), Slot(OF_H, &sve_data::CODEC359), Slot(OF_H, &sve_data::CODEC358)];
-pub const SLOTS1596: &[Slot] = &[Slot(OF_S, &sve_data::CODEC357), Slot(OF_S, &sve_data::CODEC361), Slot(OF_S, &sve_data::CODEC359), Slot(OF_S, &sve_data::CODEC358)];
-pub const NEEDS193: Requirement = Requirement(&[&[Feature::SveBitPerm, Feature::Sve], &[Feature::SsveBitPerm]]);
-pub const NEEDS194: Requirement = Requirement(&[&[Feature::Sve2p1], &[Feature::Sme]]);
-pub const NEEDS195: Requirement = Requirement(&[&[Feature::Sve, Feature::Cpa]]);
-pub const SLOTS1597: &[Slot] = &[Slot(OF_D, &sve_data::CODEC357), Slot(OF_D, &sve_data::CODEC359), Slot(OF_D, &sve_data::CODEC358)];
+pub const SLOT645: Slot = Slot(UNSIZED, &sve_data::CODEC487);
 pub const CODEC488: ScalableListCodec<bank::Z> = ScalableListCodec(ScalableCodec::new(core_data::NUMBER102), 2, 1);
 pub const NUMBER167: Number = Number { bits: [Bits(1, 4, 1), Bits::NONE, Bits::NONE, Bits::NONE], zeros: 1, max: 30, tied: true, ..Number::ZERO };
 pub const CODEC489: ScalableListCodec<bank::Z> = ScalableListCodec(ScalableCodec::new(sve_data::NUMBER167), 2, 1);
@@ -810,42 +391,24 @@ pub const NUMBER168: Number = Number { bits: [Bits(2, 3, 2), Bits::NONE, Bits::N
 pub const CODEC491: ScalableListCodec<bank::Z> = ScalableListCodec(ScalableCodec::new(sve_data::NUMBER168), 4, 1);
 pub const NUMBER169: Number = Number { bits: [Bits(2, 3, 2), Bits::NONE, Bits::NONE, Bits::NONE], zeros: 3, max: 28, tied: true, ..Number::ZERO };
 pub const CODEC492: ScalableListCodec<bank::Z> = ScalableListCodec(ScalableCodec::new(sve_data::NUMBER169), 4, 1);
-pub const SLOTS1598: &[Slot] = &[Slot(OF_B, &sve_data::CODEC357), Slot(OF_B, &sve_data::CODEC361)];
-pub const NEEDS196: Requirement = Requirement(&[&[Feature::SveAes, Feature::Sve], &[Feature::SsveAes]]);
-pub const SLOTS1599: &[Slot] = &[Slot(OF_B, &sve_data::CODEC357), Slot(OF_B, &sve_data::CODEC361), Slot(OF_B, &sve_data::CODEC358)];
-pub const SLOTS1600: &[Slot] = &[Slot(OF_Q, &sve_data::CODEC357), Slot(OF_D, &sve_data::CODEC358), Slot(OF_D, &sve_data::CODEC359)];
-pub const NEEDS197: Requirement = Requirement(&[&[Feature::SvePmull128, Feature::Sve], &[Feature::SvePmull128, Feature::SsveAes]]);
-pub const SLOTS1601: &[Slot] = &[Slot(OF_D, &sve_data::CODEC357), Slot(OF_S, &sve_data::CODEC358), Slot(OF_S, &sve_data::CODEC359)];
-pub const SLOTS1602: &[Slot] = &[Slot(OF_B, &sve_data::CODEC488), Slot(OF_B, &sve_data::CODEC489), Slot(OF_Q, &sve_data::CODEC490)];
-pub const NEEDS198: Requirement = Requirement(&[&[Feature::SveAes2, Feature::Sve], &[Feature::SveAes2, Feature::SsveAes]]);
-pub const SLOTS1603: &[Slot] = &[Slot(OF_B, &sve_data::CODEC491), Slot(OF_B, &sve_data::CODEC492), Slot(OF_Q, &sve_data::CODEC490)];
-pub const SLOTS1604: &[Slot] = &[Slot(OF_Q, &sve_data::CODEC488), Slot(OF_D, &sve_data::CODEC358), Slot(OF_D, &sve_data::CODEC359)];
-pub const SLOTS1605: &[Slot] = &[Slot(OF_S, &sve_data::CODEC357), Slot(OF_S, &sve_data::CODEC361), Slot(OF_S, &sve_data::CODEC358)];
-pub const NEEDS199: Requirement = Requirement(&[&[Feature::SveSm4]]);
-pub const NEEDS200: Requirement = Requirement(&[&[Feature::SveSha3, Feature::Sve], &[Feature::SveSha3, Feature::Sme2p1]]);
+pub const SLOT646: Slot = Slot(OF_B, &sve_data::CODEC488);
+pub const SLOT647: Slot = Slot(OF_B, &sve_data::CODEC489);
+pub const SLOT648: Slot = Slot(OF_Q, &sve_data::CODEC490);
+pub const SLOT649: Slot = Slot(OF_B, &sve_data::CODEC491);
+pub const SLOT650: Slot = Slot(OF_B, &sve_data::CODEC492);
+pub const SLOT651: Slot = Slot(OF_Q, &sve_data::CODEC488);
 pub const NUMBER170: Number = Number { bits: [Bits(6, 4, 1), Bits::NONE, Bits::NONE, Bits::NONE], zeros: 1, max: 30, ..Number::ZERO };
 pub const CODEC493: ScalableListCodec<bank::Z> = ScalableListCodec(ScalableCodec::new(sve_data::NUMBER170), 2, 1);
-pub const SLOTS1606: &[Slot] = &[Slot(OF_B, &sve_data::CODEC357), Slot(OF_H, &sve_data::CODEC493)];
-pub const SLOTS1607: &[Slot] = &[Slot(OF_H, &sve_data::CODEC357), Slot(OF_S, &sve_data::CODEC493)];
-pub const SLOTS1608: &[Slot] = &[Slot(OF_S, &sve_data::CODEC357), Slot(OF_D, &sve_data::CODEC493)];
+pub const SLOT652: Slot = Slot(OF_H, &sve_data::CODEC493);
+pub const SLOT653: Slot = Slot(OF_S, &sve_data::CODEC493);
+pub const SLOT654: Slot = Slot(OF_D, &sve_data::CODEC493);
 pub const NUMBER171: Number = Number { bits: [Bits(10, 2, 0), Bits(19, 2, 2), Bits::NONE, Bits::NONE], max: 15, ..Number::ZERO };
 pub const CODEC494: ScalableLaneCodec<bank::Z> = ScalableLaneCodec(ScalableCodec::new(core_data::NUMBER51), sve_data::NUMBER171);
-pub const NEEDS201: Requirement = Requirement(&[&[Feature::Sve2, Feature::Fp8Fma], &[Feature::SsveFp8Fma]]);
-pub const SLOTS1609: &[Slot] = &[Slot(OF_H, &sve_data::CODEC357), Slot(OF_B, &sve_data::CODEC358), Slot(OF_B, &sve_data::CODEC494)];
-pub const NEEDS202: Requirement = Requirement(&[&[Feature::Sve2, Feature::Fp8Dot2], &[Feature::SsveFp8Dot2]]);
-pub const NEEDS203: Requirement = Requirement(&[&[Feature::Sve2, Feature::Fp8Dot4], &[Feature::SsveFp8Dot4]]);
-pub const SLOTS1610: &[Slot] = &[Slot(OF_H, &sve_data::CODEC357), Slot(OF_B, &sve_data::CODEC358), Slot(OF_B, &sve_data::CODEC412)];
-pub const NEEDS204: Requirement = Requirement(&[&[Feature::Faminmax, Feature::Sve2], &[Feature::Faminmax, Feature::Sme2]]);
-pub const NEEDS205: Requirement = Requirement(&[&[Feature::SveB16B16, Feature::Sve], &[Feature::SveB16B16, Feature::Sme2]]);
-pub const NEEDS206: Requirement = Requirement(&[&[Feature::SveBfscale]]);
+pub const SLOT655: Slot = Slot(OF_B, &sve_data::CODEC494);
+pub const SLOT656: Slot = Slot(OF_B, &sve_data::CODEC412);
 pub const NUMBER172: Number = Number { bits: [Bits(7, 3, 2), Bits::NONE, Bits::NONE, Bits::NONE], zeros: 3, max: 28, ..Number::ZERO };
 pub const CODEC495: ScalableListCodec<bank::Z> = ScalableListCodec(ScalableCodec::new(sve_data::NUMBER172), 4, 1);
-pub const NEEDS207: Requirement = Requirement(&[&[Feature::Fp8, Feature::Sve2], &[Feature::Fp8, Feature::Sme2]]);
-pub const NEEDS208: Requirement = Requirement(&[&[Feature::Sme2]]);
-pub const SLOTS1611: &[Slot] = &[Slot(OF_B, &sve_data::CODEC357), Slot(OF_S, &sve_data::CODEC495)];
-pub const NEEDS209: Requirement = Requirement(&[&[Feature::Sme2, Feature::Fp8]]);
-pub const SLOTS1612: &[Slot] = &[Slot(OF_B, &sve_data::CODEC357), Slot(OF_S, &sve_data::CODEC493)];
-pub const SLOTS1613: &[Slot] = &[Slot(OF_S, &sve_data::CODEC357), Slot(OF_B, &sve_data::CODEC358), Slot(OF_B, &sve_data::CODEC494)];
+pub const SLOT657: Slot = Slot(OF_S, &sve_data::CODEC495);
 pub const CODEC496: VectorMemCodec = VectorMemCodec::VectorPlusScalar(core_data::NUMBER2, GeneralCodec(core_data::NUMBER3, R31::Zero));
 pub const CODEC497: ScaledIndexCodec = ScaledIndexCodec(GeneralCodec(core_data::NUMBER2, R31::Sp), GeneralCodec(core_data::NUMBER87, R31::Zero), 4);
 pub const NUMBER173: Number = Number { bits: [Bits(10, 3, 0), Bits::NONE, Bits::NONE, Bits::NONE], offset: 8, min: 8, max: 15, ..Number::ZERO };
@@ -855,124 +418,40 @@ pub const CODEC499: ScalableListCodec<bank::Z> = ScalableListCodec(ScalableCodec
 pub const NUMBER175: Number = Number { bits: [Bits(0, 2, 0), Bits(4, 1, 4), Bits::NONE, Bits::NONE], zeros: 12, max: 19, ..Number::ZERO };
 pub const CODEC500: ScalableListCodec<bank::Z> = ScalableListCodec(ScalableCodec::new(sve_data::NUMBER175), 4, 4);
 pub const CODEC501: ScalableCodec<bank::Pn> = ScalableCodec::new(sve_data::NUMBER173);
-pub const SLOTS1614: &[Slot] = &[Slot(OF_S, &sve_data::CODEC415), Slot(UNSIZED, &sve_data::CODEC362), Slot(OF_S, &sve_data::CODEC496)];
-pub const NEEDS210: Requirement = Requirement(&[&[Feature::Sve2]]);
-pub const SLOTS1615: &[Slot] = &[Slot(OF_D, &sve_data::CODEC415), Slot(UNSIZED, &sve_data::CODEC362), Slot(OF_D, &sve_data::CODEC496)];
-pub const SLOTS1616: &[Slot] = &[Slot(OF_S, &sve_data::CODEC415), Slot(UNSIZED, &sve_data::CODEC363), Slot(OF_S, &sve_data::CODEC496)];
-pub const SLOTS1617: &[Slot] = &[Slot(OF_D, &sve_data::CODEC415), Slot(UNSIZED, &sve_data::CODEC363), Slot(OF_D, &sve_data::CODEC496)];
-pub const SLOTS1618: &[Slot] = &[Slot(OF_Q, &sve_data::CODEC415), Slot(UNSIZED, &sve_data::CODEC362), Slot(OF_D, &sve_data::CODEC496)];
-pub const SLOTS1619: &[Slot] = &[Slot(OF_Q, &sve_data::CODEC415), Slot(UNSIZED, &sve_data::CODEC363), Slot(OF_D, &sve_data::CODEC496)];
-pub const SLOTS1620: &[Slot] = &[Slot(OF_Q, &sve_data::CODEC429), Slot(UNSIZED, &sve_data::CODEC362), Slot(UNSIZED, &sve_data::CODEC430)];
-pub const NEEDS211: Requirement = Requirement(&[&[Feature::Sve2p1], &[Feature::Sme2p1]]);
-pub const SLOTS1621: &[Slot] = &[Slot(OF_Q, &sve_data::CODEC429), Slot(UNSIZED, &sve_data::CODEC362), Slot(UNSIZED, &sve_data::CODEC497)];
-pub const SLOTS1622: &[Slot] = &[Slot(OF_Q, &sve_data::CODEC431), Slot(UNSIZED, &sve_data::CODEC362), Slot(UNSIZED, &sve_data::CODEC432)];
-pub const SLOTS1623: &[Slot] = &[Slot(OF_Q, &sve_data::CODEC431), Slot(UNSIZED, &sve_data::CODEC362), Slot(UNSIZED, &sve_data::CODEC497)];
-pub const SLOTS1624: &[Slot] = &[Slot(OF_Q, &sve_data::CODEC433), Slot(UNSIZED, &sve_data::CODEC362), Slot(UNSIZED, &sve_data::CODEC434)];
-pub const SLOTS1625: &[Slot] = &[Slot(OF_Q, &sve_data::CODEC433), Slot(UNSIZED, &sve_data::CODEC362), Slot(UNSIZED, &sve_data::CODEC497)];
-pub const SLOTS1626: &[Slot] = &[Slot(OF_Q, &sve_data::CODEC429), Slot(UNSIZED, &sve_data::CODEC363), Slot(UNSIZED, &sve_data::CODEC430)];
-pub const SLOTS1627: &[Slot] = &[Slot(OF_Q, &sve_data::CODEC429), Slot(UNSIZED, &sve_data::CODEC363), Slot(UNSIZED, &sve_data::CODEC497)];
-pub const SLOTS1628: &[Slot] = &[Slot(OF_Q, &sve_data::CODEC431), Slot(UNSIZED, &sve_data::CODEC363), Slot(UNSIZED, &sve_data::CODEC432)];
-pub const SLOTS1629: &[Slot] = &[Slot(OF_Q, &sve_data::CODEC431), Slot(UNSIZED, &sve_data::CODEC363), Slot(UNSIZED, &sve_data::CODEC497)];
-pub const SLOTS1630: &[Slot] = &[Slot(OF_Q, &sve_data::CODEC433), Slot(UNSIZED, &sve_data::CODEC363), Slot(UNSIZED, &sve_data::CODEC434)];
-pub const SLOTS1631: &[Slot] = &[Slot(OF_Q, &sve_data::CODEC433), Slot(UNSIZED, &sve_data::CODEC363), Slot(UNSIZED, &sve_data::CODEC497)];
-pub const SLOTS1632: &[Slot] = &[Slot(OF_B, &sve_data::CODEC488), Slot(UNSIZED, &sve_data::CODEC498), Slot(UNSIZED, &sve_data::CODEC421)];
-pub const SLOTS1633: &[Slot] = &[Slot(OF_B, &sve_data::CODEC491), Slot(UNSIZED, &sve_data::CODEC498), Slot(UNSIZED, &sve_data::CODEC421)];
-pub const SLOTS1634: &[Slot] = &[Slot(OF_B, &sve_data::CODEC488), Slot(UNSIZED, &sve_data::CODEC498), Slot(UNSIZED, &sve_data::CODEC430)];
-pub const SLOTS1635: &[Slot] = &[Slot(OF_B, &sve_data::CODEC491), Slot(UNSIZED, &sve_data::CODEC498), Slot(UNSIZED, &sve_data::CODEC434)];
-pub const SLOTS1636: &[Slot] = &[Slot(OF_B, &sve_data::CODEC499), Slot(UNSIZED, &sve_data::CODEC498), Slot(UNSIZED, &sve_data::CODEC421)];
-pub const SLOTS1637: &[Slot] = &[Slot(OF_B, &sve_data::CODEC500), Slot(UNSIZED, &sve_data::CODEC498), Slot(UNSIZED, &sve_data::CODEC421)];
-pub const SLOTS1638: &[Slot] = &[Slot(OF_B, &sve_data::CODEC499), Slot(UNSIZED, &sve_data::CODEC498), Slot(UNSIZED, &sve_data::CODEC430)];
-pub const SLOTS1639: &[Slot] = &[Slot(OF_B, &sve_data::CODEC500), Slot(UNSIZED, &sve_data::CODEC498), Slot(UNSIZED, &sve_data::CODEC434)];
-pub const SLOTS1640: &[Slot] = &[Slot(OF_H, &sve_data::CODEC488), Slot(UNSIZED, &sve_data::CODEC498), Slot(UNSIZED, &sve_data::CODEC423)];
-pub const SLOTS1641: &[Slot] = &[Slot(OF_H, &sve_data::CODEC491), Slot(UNSIZED, &sve_data::CODEC498), Slot(UNSIZED, &sve_data::CODEC423)];
-pub const SLOTS1642: &[Slot] = &[Slot(OF_H, &sve_data::CODEC488), Slot(UNSIZED, &sve_data::CODEC498), Slot(UNSIZED, &sve_data::CODEC430)];
-pub const SLOTS1643: &[Slot] = &[Slot(OF_H, &sve_data::CODEC491), Slot(UNSIZED, &sve_data::CODEC498), Slot(UNSIZED, &sve_data::CODEC434)];
-pub const SLOTS1644: &[Slot] = &[Slot(OF_H, &sve_data::CODEC499), Slot(UNSIZED, &sve_data::CODEC498), Slot(UNSIZED, &sve_data::CODEC423)];
-pub const SLOTS1645: &[Slot] = &[Slot(OF_H, &sve_data::CODEC500), Slot(UNSIZED, &sve_data::CODEC498), Slot(UNSIZED, &sve_data::CODEC423)];
-pub const SLOTS1646: &[Slot] = &[Slot(OF_H, &sve_data::CODEC499), Slot(UNSIZED, &sve_data::CODEC498), Slot(UNSIZED, &sve_data::CODEC430)];
-pub const SLOTS1647: &[Slot] = &[Slot(OF_H, &sve_data::CODEC500), Slot(UNSIZED, &sve_data::CODEC498), Slot(UNSIZED, &sve_data::CODEC434)];
-pub const SLOTS1648: &[Slot] = &[Slot(OF_S, &sve_data::CODEC488), Slot(UNSIZED, &sve_data::CODEC498), Slot(UNSIZED, &sve_data::CODEC422)];
-pub const SLOTS1649: &[Slot] = &[Slot(OF_S, &sve_data::CODEC491), Slot(UNSIZED, &sve_data::CODEC498), Slot(UNSIZED, &sve_data::CODEC422)];
-pub const SLOTS1650: &[Slot] = &[Slot(OF_S, &sve_data::CODEC488), Slot(UNSIZED, &sve_data::CODEC498), Slot(UNSIZED, &sve_data::CODEC430)];
-pub const SLOTS1651: &[Slot] = &[Slot(OF_S, &sve_data::CODEC491), Slot(UNSIZED, &sve_data::CODEC498), Slot(UNSIZED, &sve_data::CODEC434)];
-pub const SLOTS1652: &[Slot] = &[Slot(OF_S, &sve_data::CODEC499), Slot(UNSIZED, &sve_data::CODEC498), Slot(UNSIZED, &sve_data::CODEC422)];
-pub const SLOTS1653: &[Slot] = &[Slot(OF_S, &sve_data::CODEC500), Slot(UNSIZED, &sve_data::CODEC498), Slot(UNSIZED, &sve_data::CODEC422)];
-pub const SLOTS1654: &[Slot] = &[Slot(OF_S, &sve_data::CODEC499), Slot(UNSIZED, &sve_data::CODEC498), Slot(UNSIZED, &sve_data::CODEC430)];
-pub const SLOTS1655: &[Slot] = &[Slot(OF_S, &sve_data::CODEC500), Slot(UNSIZED, &sve_data::CODEC498), Slot(UNSIZED, &sve_data::CODEC434)];
-pub const SLOTS1656: &[Slot] = &[Slot(OF_D, &sve_data::CODEC488), Slot(UNSIZED, &sve_data::CODEC498), Slot(UNSIZED, &sve_data::CODEC424)];
-pub const SLOTS1657: &[Slot] = &[Slot(OF_D, &sve_data::CODEC491), Slot(UNSIZED, &sve_data::CODEC498), Slot(UNSIZED, &sve_data::CODEC424)];
-pub const SLOTS1658: &[Slot] = &[Slot(OF_D, &sve_data::CODEC488), Slot(UNSIZED, &sve_data::CODEC498), Slot(UNSIZED, &sve_data::CODEC430)];
-pub const SLOTS1659: &[Slot] = &[Slot(OF_D, &sve_data::CODEC491), Slot(UNSIZED, &sve_data::CODEC498), Slot(UNSIZED, &sve_data::CODEC434)];
-pub const SLOTS1660: &[Slot] = &[Slot(OF_D, &sve_data::CODEC499), Slot(UNSIZED, &sve_data::CODEC498), Slot(UNSIZED, &sve_data::CODEC424)];
-pub const SLOTS1661: &[Slot] = &[Slot(OF_D, &sve_data::CODEC500), Slot(UNSIZED, &sve_data::CODEC498), Slot(UNSIZED, &sve_data::CODEC424)];
-pub const SLOTS1662: &[Slot] = &[Slot(OF_D, &sve_data::CODEC499), Slot(UNSIZED, &sve_data::CODEC498), Slot(UNSIZED, &sve_data::CODEC430)];
-pub const SLOTS1663: &[Slot] = &[Slot(OF_D, &sve_data::CODEC500), Slot(UNSIZED, &sve_data::CODEC498), Slot(UNSIZED, &sve_data::CODEC434)];
-pub const SLOTS1664: &[Slot] = &[Slot(OF_B, &sve_data::CODEC488), Slot(UNSIZED, &sve_data::CODEC501), Slot(UNSIZED, &sve_data::CODEC421)];
-pub const SLOTS1665: &[Slot] = &[Slot(OF_B, &sve_data::CODEC491), Slot(UNSIZED, &sve_data::CODEC501), Slot(UNSIZED, &sve_data::CODEC421)];
-pub const SLOTS1666: &[Slot] = &[Slot(OF_B, &sve_data::CODEC488), Slot(UNSIZED, &sve_data::CODEC501), Slot(UNSIZED, &sve_data::CODEC430)];
-pub const SLOTS1667: &[Slot] = &[Slot(OF_B, &sve_data::CODEC491), Slot(UNSIZED, &sve_data::CODEC501), Slot(UNSIZED, &sve_data::CODEC434)];
-pub const SLOTS1668: &[Slot] = &[Slot(OF_B, &sve_data::CODEC499), Slot(UNSIZED, &sve_data::CODEC501), Slot(UNSIZED, &sve_data::CODEC421)];
-pub const SLOTS1669: &[Slot] = &[Slot(OF_B, &sve_data::CODEC500), Slot(UNSIZED, &sve_data::CODEC501), Slot(UNSIZED, &sve_data::CODEC421)];
-pub const SLOTS1670: &[Slot] = &[Slot(OF_B, &sve_data::CODEC499), Slot(UNSIZED, &sve_data::CODEC501), Slot(UNSIZED, &sve_data::CODEC430)];
-pub const SLOTS1671: &[Slot] = &[Slot(OF_B, &sve_data::CODEC500), Slot(UNSIZED, &sve_data::CODEC501), Slot(UNSIZED, &sve_data::CODEC434)];
-pub const SLOTS1672: &[Slot] = &[Slot(OF_H, &sve_data::CODEC488), Slot(UNSIZED, &sve_data::CODEC501), Slot(UNSIZED, &sve_data::CODEC423)];
-pub const SLOTS1673: &[Slot] = &[Slot(OF_H, &sve_data::CODEC491), Slot(UNSIZED, &sve_data::CODEC501), Slot(UNSIZED, &sve_data::CODEC423)];
-pub const SLOTS1674: &[Slot] = &[Slot(OF_H, &sve_data::CODEC488), Slot(UNSIZED, &sve_data::CODEC501), Slot(UNSIZED, &sve_data::CODEC430)];
-pub const SLOTS1675: &[Slot] = &[Slot(OF_H, &sve_data::CODEC491), Slot(UNSIZED, &sve_data::CODEC501), Slot(UNSIZED, &sve_data::CODEC434)];
-pub const SLOTS1676: &[Slot] = &[Slot(OF_H, &sve_data::CODEC499), Slot(UNSIZED, &sve_data::CODEC501), Slot(UNSIZED, &sve_data::CODEC423)];
-pub const SLOTS1677: &[Slot] = &[Slot(OF_H, &sve_data::CODEC500), Slot(UNSIZED, &sve_data::CODEC501), Slot(UNSIZED, &sve_data::CODEC423)];
-pub const SLOTS1678: &[Slot] = &[Slot(OF_H, &sve_data::CODEC499), Slot(UNSIZED, &sve_data::CODEC501), Slot(UNSIZED, &sve_data::CODEC430)];
-pub const SLOTS1679: &[Slot] = &[Slot(OF_H, &sve_data::CODEC500), Slot(UNSIZED, &sve_data::CODEC501), Slot(UNSIZED, &sve_data::CODEC434)];
-pub const SLOTS1680: &[Slot] = &[Slot(OF_S, &sve_data::CODEC488), Slot(UNSIZED, &sve_data::CODEC501), Slot(UNSIZED, &sve_data::CODEC422)];
-pub const SLOTS1681: &[Slot] = &[Slot(OF_S, &sve_data::CODEC491), Slot(UNSIZED, &sve_data::CODEC501), Slot(UNSIZED, &sve_data::CODEC422)];
-pub const SLOTS1682: &[Slot] = &[Slot(OF_S, &sve_data::CODEC488), Slot(UNSIZED, &sve_data::CODEC501), Slot(UNSIZED, &sve_data::CODEC430)];
-pub const SLOTS1683: &[Slot] = &[Slot(OF_S, &sve_data::CODEC491), Slot(UNSIZED, &sve_data::CODEC501), Slot(UNSIZED, &sve_data::CODEC434)];
-pub const SLOTS1684: &[Slot] = &[Slot(OF_S, &sve_data::CODEC499), Slot(UNSIZED, &sve_data::CODEC501), Slot(UNSIZED, &sve_data::CODEC422)];
-pub const SLOTS1685: &[Slot] = &[Slot(OF_S, &sve_data::CODEC500), Slot(UNSIZED, &sve_data::CODEC501), Slot(UNSIZED, &sve_data::CODEC422)];
-pub const SLOTS1686: &[Slot] = &[Slot(OF_S, &sve_data::CODEC499), Slot(UNSIZED, &sve_data::CODEC501), Slot(UNSIZED, &sve_data::CODEC430)];
-pub const SLOTS1687: &[Slot] = &[Slot(OF_S, &sve_data::CODEC500), Slot(UNSIZED, &sve_data::CODEC501), Slot(UNSIZED, &sve_data::CODEC434)];
-pub const SLOTS1688: &[Slot] = &[Slot(OF_D, &sve_data::CODEC488), Slot(UNSIZED, &sve_data::CODEC501), Slot(UNSIZED, &sve_data::CODEC424)];
-pub const SLOTS1689: &[Slot] = &[Slot(OF_D, &sve_data::CODEC491), Slot(UNSIZED, &sve_data::CODEC501), Slot(UNSIZED, &sve_data::CODEC424)];
-pub const SLOTS1690: &[Slot] = &[Slot(OF_D, &sve_data::CODEC488), Slot(UNSIZED, &sve_data::CODEC501), Slot(UNSIZED, &sve_data::CODEC430)];
-pub const SLOTS1691: &[Slot] = &[Slot(OF_D, &sve_data::CODEC491), Slot(UNSIZED, &sve_data::CODEC501), Slot(UNSIZED, &sve_data::CODEC434)];
-pub const SLOTS1692: &[Slot] = &[Slot(OF_D, &sve_data::CODEC499), Slot(UNSIZED, &sve_data::CODEC501), Slot(UNSIZED, &sve_data::CODEC424)];
-pub const SLOTS1693: &[Slot] = &[Slot(OF_D, &sve_data::CODEC500), Slot(UNSIZED, &sve_data::CODEC501), Slot(UNSIZED, &sve_data::CODEC424)];
-pub const SLOTS1694: &[Slot] = &[Slot(OF_D, &sve_data::CODEC499), Slot(UNSIZED, &sve_data::CODEC501), Slot(UNSIZED, &sve_data::CODEC430)];
-pub const SLOTS1695: &[Slot] = &[Slot(OF_D, &sve_data::CODEC500), Slot(UNSIZED, &sve_data::CODEC501), Slot(UNSIZED, &sve_data::CODEC434)];
+pub const SLOT658: Slot = Slot(OF_S, &sve_data::CODEC496);
+pub const SLOT659: Slot = Slot(OF_D, &sve_data::CODEC496);
+pub const SLOT660: Slot = Slot(OF_Q, &sve_data::CODEC429);
+pub const SLOT661: Slot = Slot(UNSIZED, &sve_data::CODEC497);
+pub const SLOT662: Slot = Slot(OF_Q, &sve_data::CODEC431);
+pub const SLOT663: Slot = Slot(OF_Q, &sve_data::CODEC433);
+pub const SLOT664: Slot = Slot(UNSIZED, &sve_data::CODEC498);
+pub const SLOT665: Slot = Slot(OF_B, &sve_data::CODEC499);
+pub const SLOT666: Slot = Slot(OF_B, &sve_data::CODEC500);
+pub const SLOT667: Slot = Slot(OF_H, &sve_data::CODEC488);
+pub const SLOT668: Slot = Slot(OF_H, &sve_data::CODEC491);
+pub const SLOT669: Slot = Slot(OF_H, &sve_data::CODEC499);
+pub const SLOT670: Slot = Slot(OF_H, &sve_data::CODEC500);
+pub const SLOT671: Slot = Slot(OF_S, &sve_data::CODEC488);
+pub const SLOT672: Slot = Slot(OF_S, &sve_data::CODEC491);
+pub const SLOT673: Slot = Slot(OF_S, &sve_data::CODEC499);
+pub const SLOT674: Slot = Slot(OF_S, &sve_data::CODEC500);
+pub const SLOT675: Slot = Slot(OF_D, &sve_data::CODEC488);
+pub const SLOT676: Slot = Slot(OF_D, &sve_data::CODEC491);
+pub const SLOT677: Slot = Slot(OF_D, &sve_data::CODEC499);
+pub const SLOT678: Slot = Slot(OF_D, &sve_data::CODEC500);
+pub const SLOT679: Slot = Slot(UNSIZED, &sve_data::CODEC501);
 pub const NUMBER176: Number = Number { bits: [Bits(11, 1, 0), Bits(20, 1, 1), Bits::NONE, Bits::NONE], max: 3, ..Number::ZERO };
 pub const CODEC502: ScalableLaneCodec<bank::Z> = ScalableLaneCodec(ScalableCodec::new(core_data::NUMBER67), sve_data::NUMBER176);
-pub const SLOTS1696: &[Slot] = &[Slot(OF_B, &sve_data::CODEC357), Slot(OF_B, &sve_data::CODEC358), Slot(OF_B, &sve_data::CODEC359), Slot(UNSIZED, &sve_data::CODEC411)];
-pub const SLOTS1697: &[Slot] = &[Slot(OF_H, &sve_data::CODEC357), Slot(OF_H, &sve_data::CODEC358), Slot(OF_H, &sve_data::CODEC359), Slot(UNSIZED, &sve_data::CODEC411)];
-pub const SLOTS1698: &[Slot] = &[Slot(OF_S, &sve_data::CODEC357), Slot(OF_S, &sve_data::CODEC358), Slot(OF_S, &sve_data::CODEC359), Slot(UNSIZED, &sve_data::CODEC411)];
-pub const SLOTS1699: &[Slot] = &[Slot(OF_D, &sve_data::CODEC357), Slot(OF_D, &sve_data::CODEC358), Slot(OF_D, &sve_data::CODEC359), Slot(UNSIZED, &sve_data::CODEC411)];
-pub const SLOTS1700: &[Slot] = &[Slot(OF_S, &sve_data::CODEC357), Slot(OF_B, &sve_data::CODEC358), Slot(OF_B, &sve_data::CODEC359), Slot(UNSIZED, &sve_data::CODEC411)];
-pub const SLOTS1701: &[Slot] = &[Slot(OF_D, &sve_data::CODEC357), Slot(OF_H, &sve_data::CODEC358), Slot(OF_H, &sve_data::CODEC359), Slot(UNSIZED, &sve_data::CODEC411)];
-pub const SLOTS1702: &[Slot] = &[Slot(OF_S, &sve_data::CODEC357), Slot(OF_B, &sve_data::CODEC358), Slot(OF_B, &sve_data::CODEC376), Slot(UNSIZED, &sve_data::CODEC411)];
-pub const SLOTS1703: &[Slot] = &[Slot(OF_D, &sve_data::CODEC357), Slot(OF_H, &sve_data::CODEC358), Slot(OF_H, &sve_data::CODEC377), Slot(UNSIZED, &sve_data::CODEC411)];
-pub const SLOTS1704: &[Slot] = &[Slot(OF_D, &sve_data::CODEC357), Slot(OF_S, &sve_data::CODEC358), Slot(OF_S, &sve_data::CODEC502)];
+pub const SLOT680: Slot = Slot(OF_S, &sve_data::CODEC502);
 pub const CODEC503: ScalableLaneCodec<bank::Z> = ScalableLaneCodec(ScalableCodec::new(core_data::NUMBER3), core_data::NUMBER27);
 pub const NUMBER177: Number = Number { bits: [Bits(12, 1, 0), Bits(22, 2, 1), Bits::NONE, Bits::NONE], max: 7, ..Number::ZERO };
 pub const CODEC504: ScalableLaneCodec<bank::Z> = ScalableLaneCodec(ScalableCodec::new(core_data::NUMBER3), sve_data::NUMBER177);
 pub const NUMBER178: Number = Number { bits: [Bits(23, 1, 0), Bits::NONE, Bits::NONE, Bits::NONE], max: 1, ..Number::ZERO };
 pub const CODEC505: ScalableLaneCodec<bank::Z> = ScalableLaneCodec(ScalableCodec::new(core_data::NUMBER3), sve_data::NUMBER178);
-pub const SLOTS1705: &[Slot] = &[Slot(OF_B, &sve_data::CODEC357), Slot(OF_B, &sve_data::CODEC477), Slot(UNSIZED, &sve_data::CODEC478)];
-pub const SLOTS1706: &[Slot] = &[Slot(OF_B, &sve_data::CODEC357), Slot(UNSIZED, &sve_data::CODEC363), Slot(OF_B, &sve_data::CODEC477)];
-pub const SLOTS1707: &[Slot] = &[Slot(OF_H, &sve_data::CODEC357), Slot(UNSIZED, &sve_data::CODEC363), Slot(OF_H, &sve_data::CODEC477)];
-pub const SLOTS1708: &[Slot] = &[Slot(OF_S, &sve_data::CODEC357), Slot(UNSIZED, &sve_data::CODEC363), Slot(OF_S, &sve_data::CODEC477)];
-pub const SLOTS1709: &[Slot] = &[Slot(OF_D, &sve_data::CODEC357), Slot(UNSIZED, &sve_data::CODEC363), Slot(OF_D, &sve_data::CODEC477)];
-pub const SLOTS1710: &[Slot] = &[Slot(OF_Q, &sve_data::CODEC357), Slot(UNSIZED, &sve_data::CODEC360), Slot(OF_Q, &sve_data::CODEC358)];
-pub const SLOTS1711: &[Slot] = &[Slot(OF_Q, &sve_data::CODEC357), Slot(UNSIZED, &sve_data::CODEC362), Slot(OF_Q, &sve_data::CODEC358)];
-pub const SLOTS1712: &[Slot] = &[Slot(OF_S, &sve_data::CODEC357), Slot(UNSIZED, &sve_data::CODEC362), Slot(OF_S, &sve_data::CODEC358), Slot(OF_S, &sve_data::CODEC359)];
-pub const SLOTS1713: &[Slot] = &[Slot(OF_D, &sve_data::CODEC357), Slot(UNSIZED, &sve_data::CODEC362), Slot(OF_D, &sve_data::CODEC358), Slot(OF_D, &sve_data::CODEC359)];
-pub const SLOTS1714: &[Slot] = &[Slot(OF_B, &sve_data::CODEC357), Slot(OF_B, &sve_data::CODEC476), Slot(UNSIZED, &sve_data::CODEC503)];
-pub const NEEDS212: Requirement = Requirement(&[&[Feature::Lut, Feature::Sve2], &[Feature::Lut, Feature::Sme2]]);
-pub const SLOTS1715: &[Slot] = &[Slot(OF_H, &sve_data::CODEC357), Slot(OF_H, &sve_data::CODEC476), Slot(UNSIZED, &sve_data::CODEC504)];
-pub const SLOTS1716: &[Slot] = &[Slot(OF_B, &sve_data::CODEC357), Slot(OF_B, &sve_data::CODEC476), Slot(UNSIZED, &sve_data::CODEC505)];
-pub const SLOTS1717: &[Slot] = &[Slot(OF_H, &sve_data::CODEC357), Slot(OF_H, &sve_data::CODEC476), Slot(UNSIZED, &sve_data::CODEC503)];
-pub const SLOTS1718: &[Slot] = &[Slot(OF_H, &sve_data::CODEC357), Slot(OF_H, &sve_data::CODEC477), Slot(UNSIZED, &sve_data::CODEC503)];
-pub const SLOTS1719: &[Slot] = &[Slot(OF_B, &sve_data::CODEC357), Slot(OF_B, &sve_data::CODEC477), Slot(UNSIZED, &sve_data::CODEC359)];
-pub const NEEDS213: Requirement = Requirement(&[&[Feature::Sve2p3]]);
-pub const SLOTS1720: &[Slot] = &[Slot(OF_H, &sve_data::CODEC357), Slot(OF_H, &sve_data::CODEC477), Slot(UNSIZED, &sve_data::CODEC505)];
+pub const SLOT681: Slot = Slot(UNSIZED, &sve_data::CODEC503);
+pub const SLOT682: Slot = Slot(UNSIZED, &sve_data::CODEC504);
+pub const SLOT683: Slot = Slot(UNSIZED, &sve_data::CODEC505);
+pub const SLOT684: Slot = Slot(UNSIZED, &sve_data::CODEC359);
 pub const NUMBER179: Number = Number { bits: [Bits(1, 3, 1), Bits::NONE, Bits::NONE, Bits::NONE], zeros: 1, max: 14, ..Number::ZERO };
 pub const CODEC506: ScalableListCodec<bank::P> = ScalableListCodec(ScalableCodec::new(sve_data::NUMBER179), 2, 1);
 pub const NUMBER180: Number = Number { bits: [Bits(0, 3, 0), Bits::NONE, Bits::NONE, Bits::NONE], offset: 8, min: 8, max: 15, ..Number::ZERO };
@@ -994,80 +473,892 @@ pub const CODEC517: ScalableLaneCodec<bank::Z> = ScalableLaneCodec(ScalableCodec
 pub const CODEC518: ScalableLaneCodec<bank::Z> = ScalableLaneCodec(ScalableCodec::new(core_data::NUMBER1), sve_data::NUMBER183);
 pub const CODEC519: ScalableLaneCodec<bank::Z> = ScalableLaneCodec(ScalableCodec::new(core_data::NUMBER1), sve_data::NUMBER184);
 pub const CODEC520: ScalableLaneCodec<bank::Z> = ScalableLaneCodec(ScalableCodec::new(core_data::NUMBER1), core_data::NUMBER7);
-pub const SLOTS1721: &[Slot] = &[Slot(OF_B, &sve_data::CODEC506), Slot(OF_X, &core_data::CODEC2), Slot(OF_X, &core_data::CODEC3)];
-pub const SLOTS1722: &[Slot] = &[Slot(OF_H, &sve_data::CODEC506), Slot(OF_X, &core_data::CODEC2), Slot(OF_X, &core_data::CODEC3)];
-pub const SLOTS1723: &[Slot] = &[Slot(OF_S, &sve_data::CODEC506), Slot(OF_X, &core_data::CODEC2), Slot(OF_X, &core_data::CODEC3)];
-pub const SLOTS1724: &[Slot] = &[Slot(OF_D, &sve_data::CODEC506), Slot(OF_X, &core_data::CODEC2), Slot(OF_X, &core_data::CODEC3)];
-pub const SLOTS1725: &[Slot] = &[Slot(OF_B, &sve_data::CODEC507), Slot(OF_X, &core_data::CODEC2), Slot(OF_X, &core_data::CODEC3), Slot(UNSIZED, &sve_data::CODEC508)];
-pub const SLOTS1726: &[Slot] = &[Slot(OF_H, &sve_data::CODEC507), Slot(OF_X, &core_data::CODEC2), Slot(OF_X, &core_data::CODEC3), Slot(UNSIZED, &sve_data::CODEC508)];
-pub const SLOTS1727: &[Slot] = &[Slot(OF_S, &sve_data::CODEC507), Slot(OF_X, &core_data::CODEC2), Slot(OF_X, &core_data::CODEC3), Slot(UNSIZED, &sve_data::CODEC508)];
-pub const SLOTS1728: &[Slot] = &[Slot(OF_D, &sve_data::CODEC507), Slot(OF_X, &core_data::CODEC2), Slot(OF_X, &core_data::CODEC3), Slot(UNSIZED, &sve_data::CODEC508)];
-pub const SLOTS1729: &[Slot] = &[Slot(OF_B, &sve_data::CODEC399), Slot(UNSIZED, &sve_data::CODEC509)];
-pub const SLOTS1730: &[Slot] = &[Slot(OF_H, &sve_data::CODEC399), Slot(UNSIZED, &sve_data::CODEC509)];
-pub const SLOTS1731: &[Slot] = &[Slot(OF_S, &sve_data::CODEC399), Slot(UNSIZED, &sve_data::CODEC509)];
-pub const SLOTS1732: &[Slot] = &[Slot(OF_D, &sve_data::CODEC399), Slot(UNSIZED, &sve_data::CODEC509)];
-pub const SLOTS1733: &[Slot] = &[Slot(OF_B, &sve_data::CODEC510), Slot(UNSIZED, &sve_data::CODEC511)];
-pub const SLOTS1734: &[Slot] = &[Slot(OF_H, &sve_data::CODEC510), Slot(UNSIZED, &sve_data::CODEC511)];
-pub const SLOTS1735: &[Slot] = &[Slot(OF_S, &sve_data::CODEC510), Slot(UNSIZED, &sve_data::CODEC511)];
-pub const SLOTS1736: &[Slot] = &[Slot(OF_D, &sve_data::CODEC510), Slot(UNSIZED, &sve_data::CODEC511)];
-pub const SLOTS1737: &[Slot] = &[Slot(OF_B, &sve_data::CODEC507)];
-pub const SLOTS1738: &[Slot] = &[Slot(OF_H, &sve_data::CODEC507)];
-pub const SLOTS1739: &[Slot] = &[Slot(OF_S, &sve_data::CODEC507)];
-pub const SLOTS1740: &[Slot] = &[Slot(OF_D, &sve_data::CODEC507)];
-pub const SLOTS1741: &[Slot] = &[Slot(OF_X, &core_data::CODEC1), Slot(OF_B, &sve_data::CODEC482), Slot(UNSIZED, &sve_data::CODEC512)];
-pub const SLOTS1742: &[Slot] = &[Slot(OF_X, &core_data::CODEC1), Slot(OF_H, &sve_data::CODEC482), Slot(UNSIZED, &sve_data::CODEC512)];
-pub const SLOTS1743: &[Slot] = &[Slot(OF_X, &core_data::CODEC1), Slot(OF_S, &sve_data::CODEC482), Slot(UNSIZED, &sve_data::CODEC512)];
-pub const SLOTS1744: &[Slot] = &[Slot(OF_X, &core_data::CODEC1), Slot(OF_D, &sve_data::CODEC482), Slot(UNSIZED, &sve_data::CODEC512)];
-pub const SLOTS1745: &[Slot] = &[Slot(OF_B, &sve_data::CODEC399), Slot(UNSIZED, &sve_data::CODEC358)];
-pub const SLOTS1746: &[Slot] = &[Slot(OF_H, &sve_data::CODEC399), Slot(UNSIZED, &sve_data::CODEC358)];
-pub const SLOTS1747: &[Slot] = &[Slot(OF_S, &sve_data::CODEC399), Slot(UNSIZED, &sve_data::CODEC358)];
-pub const SLOTS1748: &[Slot] = &[Slot(OF_D, &sve_data::CODEC399), Slot(UNSIZED, &sve_data::CODEC358)];
-pub const SLOTS1749: &[Slot] = &[Slot(OF_H, &sve_data::CODEC399), Slot(UNSIZED, &sve_data::CODEC513)];
-pub const SLOTS1750: &[Slot] = &[Slot(OF_S, &sve_data::CODEC399), Slot(UNSIZED, &sve_data::CODEC514)];
-pub const SLOTS1751: &[Slot] = &[Slot(OF_D, &sve_data::CODEC399), Slot(UNSIZED, &sve_data::CODEC515)];
-pub const SLOTS1752: &[Slot] = &[Slot(OF_B, &sve_data::CODEC399), Slot(UNSIZED, &sve_data::CODEC516)];
-pub const SLOTS1753: &[Slot] = &[Slot(UNSIZED, &sve_data::CODEC357), Slot(OF_B, &sve_data::CODEC405)];
-pub const SLOTS1754: &[Slot] = &[Slot(UNSIZED, &sve_data::CODEC357), Slot(OF_H, &sve_data::CODEC405)];
-pub const SLOTS1755: &[Slot] = &[Slot(UNSIZED, &sve_data::CODEC357), Slot(OF_S, &sve_data::CODEC405)];
-pub const SLOTS1756: &[Slot] = &[Slot(UNSIZED, &sve_data::CODEC357), Slot(OF_D, &sve_data::CODEC405)];
-pub const SLOTS1757: &[Slot] = &[Slot(UNSIZED, &sve_data::CODEC517), Slot(OF_H, &sve_data::CODEC405)];
-pub const SLOTS1758: &[Slot] = &[Slot(UNSIZED, &sve_data::CODEC518), Slot(OF_S, &sve_data::CODEC405)];
-pub const SLOTS1759: &[Slot] = &[Slot(UNSIZED, &sve_data::CODEC519), Slot(OF_D, &sve_data::CODEC405)];
-pub const SLOTS1760: &[Slot] = &[Slot(UNSIZED, &sve_data::CODEC520), Slot(OF_B, &sve_data::CODEC405)];
+pub const SLOT685: Slot = Slot(OF_B, &sve_data::CODEC506);
+pub const SLOT686: Slot = Slot(OF_H, &sve_data::CODEC506);
+pub const SLOT687: Slot = Slot(OF_S, &sve_data::CODEC506);
+pub const SLOT688: Slot = Slot(OF_D, &sve_data::CODEC506);
+pub const SLOT689: Slot = Slot(OF_B, &sve_data::CODEC507);
+pub const SLOT690: Slot = Slot(UNSIZED, &sve_data::CODEC508);
+pub const SLOT691: Slot = Slot(OF_H, &sve_data::CODEC507);
+pub const SLOT692: Slot = Slot(OF_S, &sve_data::CODEC507);
+pub const SLOT693: Slot = Slot(OF_D, &sve_data::CODEC507);
+pub const SLOT694: Slot = Slot(UNSIZED, &sve_data::CODEC509);
+pub const SLOT695: Slot = Slot(OF_B, &sve_data::CODEC510);
+pub const SLOT696: Slot = Slot(UNSIZED, &sve_data::CODEC511);
+pub const SLOT697: Slot = Slot(OF_H, &sve_data::CODEC510);
+pub const SLOT698: Slot = Slot(OF_S, &sve_data::CODEC510);
+pub const SLOT699: Slot = Slot(OF_D, &sve_data::CODEC510);
+pub const SLOT700: Slot = Slot(UNSIZED, &sve_data::CODEC512);
+pub const SLOT701: Slot = Slot(OF_H, &sve_data::CODEC482);
+pub const SLOT702: Slot = Slot(OF_S, &sve_data::CODEC482);
+pub const SLOT703: Slot = Slot(OF_D, &sve_data::CODEC482);
+pub const SLOT704: Slot = Slot(UNSIZED, &sve_data::CODEC513);
+pub const SLOT705: Slot = Slot(UNSIZED, &sve_data::CODEC514);
+pub const SLOT706: Slot = Slot(UNSIZED, &sve_data::CODEC515);
+pub const SLOT707: Slot = Slot(UNSIZED, &sve_data::CODEC516);
+pub const SLOT708: Slot = Slot(UNSIZED, &sve_data::CODEC517);
+pub const SLOT709: Slot = Slot(UNSIZED, &sve_data::CODEC518);
+pub const SLOT710: Slot = Slot(UNSIZED, &sve_data::CODEC519);
+pub const SLOT711: Slot = Slot(UNSIZED, &sve_data::CODEC520);
 pub const CODEC521: ScalableLaneCodec<bank::Z> = ScalableLaneCodec(ScalableCodec::new(core_data::NUMBER2), core_data::NUMBER74);
 pub const CODEC522: ScalableLaneCodec<bank::Z> = ScalableLaneCodec(ScalableCodec::new(core_data::NUMBER2), core_data::NUMBER75);
 pub const CODEC523: ScalableLaneCodec<bank::Z> = ScalableLaneCodec(ScalableCodec::new(core_data::NUMBER2), core_data::NUMBER77);
-pub const SLOTS1761: &[Slot] = &[Slot(OF_B, &sve_data::CODEC357), Slot(OF_B, &sve_data::CODEC521)];
-pub const SLOTS1762: &[Slot] = &[Slot(OF_H, &sve_data::CODEC357), Slot(OF_H, &sve_data::CODEC522)];
-pub const SLOTS1763: &[Slot] = &[Slot(OF_S, &sve_data::CODEC357), Slot(OF_S, &sve_data::CODEC490)];
-pub const SLOTS1764: &[Slot] = &[Slot(OF_D, &sve_data::CODEC357), Slot(OF_D, &sve_data::CODEC523)];
-pub const SLOTS1765: &[Slot] = &[Slot(OF_B, &sve_data::CODEC357), Slot(OF_B, &sve_data::CODEC361), Slot(OF_B, &sve_data::CODEC358), Slot(UNSIZED, &core_data::CODEC277)];
-pub const SLOTS1766: &[Slot] = &[Slot(OF_16B, &core_data::CODEC233), Slot(UNSIZED, &sve_data::CODEC363), Slot(OF_B, &sve_data::CODEC358)];
-pub const SLOTS1767: &[Slot] = &[Slot(OF_8H, &core_data::CODEC233), Slot(UNSIZED, &sve_data::CODEC363), Slot(OF_H, &sve_data::CODEC358)];
-pub const SLOTS1768: &[Slot] = &[Slot(OF_4S, &core_data::CODEC233), Slot(UNSIZED, &sve_data::CODEC363), Slot(OF_S, &sve_data::CODEC358)];
-pub const SLOTS1769: &[Slot] = &[Slot(OF_2D, &core_data::CODEC233), Slot(UNSIZED, &sve_data::CODEC363), Slot(OF_D, &sve_data::CODEC358)];
-pub const SLOTS1770: &[Slot] = &[Slot(OF_B, &sve_data::CODEC357), Slot(OF_B, &sve_data::CODEC361), Slot(OF_B, &sve_data::CODEC358), Slot(UNSIZED, &core_data::CODEC276)];
-pub const SLOTS1771: &[Slot] = &[Slot(OF_H, &sve_data::CODEC357), Slot(OF_H, &sve_data::CODEC361), Slot(OF_H, &sve_data::CODEC358), Slot(UNSIZED, &core_data::CODEC242)];
-pub const SLOTS1772: &[Slot] = &[Slot(OF_S, &sve_data::CODEC357), Slot(OF_S, &sve_data::CODEC361), Slot(OF_S, &sve_data::CODEC358), Slot(UNSIZED, &core_data::CODEC243)];
-pub const SLOTS1773: &[Slot] = &[Slot(OF_D, &sve_data::CODEC357), Slot(OF_D, &sve_data::CODEC361), Slot(OF_D, &sve_data::CODEC358), Slot(UNSIZED, &sve_data::CODEC397)];
-pub const SLOTS1774: &[Slot] = &[Slot(OF_H, &sve_data::CODEC357), Slot(OF_B, &sve_data::CODEC358), Slot(UNSIZED, &core_data::CODEC139)];
-pub const SLOTS1775: &[Slot] = &[Slot(OF_S, &sve_data::CODEC357), Slot(OF_H, &sve_data::CODEC358), Slot(UNSIZED, &core_data::CODEC277)];
-pub const SLOTS1776: &[Slot] = &[Slot(OF_D, &sve_data::CODEC357), Slot(OF_S, &sve_data::CODEC358), Slot(UNSIZED, &core_data::CODEC16)];
-pub const SLOTS1777: &[Slot] = &[Slot(OF_B, &sve_data::CODEC357), Slot(OF_H, &sve_data::CODEC358), Slot(UNSIZED, &core_data::CODEC276)];
-pub const SLOTS1778: &[Slot] = &[Slot(OF_H, &sve_data::CODEC357), Slot(OF_S, &sve_data::CODEC358), Slot(UNSIZED, &core_data::CODEC242)];
-pub const SLOTS1779: &[Slot] = &[Slot(OF_S, &sve_data::CODEC357), Slot(OF_D, &sve_data::CODEC358), Slot(UNSIZED, &core_data::CODEC243)];
-pub const SLOTS1780: &[Slot] = &[Slot(OF_H, &sve_data::CODEC357), Slot(OF_S, &sve_data::CODEC493), Slot(UNSIZED, &core_data::CODEC242)];
-pub const SLOTS1781: &[Slot] = &[Slot(OF_B, &sve_data::CODEC357), Slot(OF_H, &sve_data::CODEC493), Slot(UNSIZED, &core_data::CODEC276)];
-pub const SLOTS1782: &[Slot] = &[Slot(OF_B, &sve_data::CODEC357), Slot(OF_S, &sve_data::CODEC495), Slot(UNSIZED, &core_data::CODEC243)];
-pub const SLOTS1783: &[Slot] = &[Slot(OF_H, &sve_data::CODEC357), Slot(OF_D, &sve_data::CODEC495), Slot(UNSIZED, &sve_data::CODEC397)];
-pub const SLOTS1784: &[Slot] = &[Slot(OF_H, &sve_data::CODEC357), Slot(OF_H, &sve_data::CODEC358), Slot(OF_B, &sve_data::CODEC359)];
-pub const SLOTS1785: &[Slot] = &[Slot(OF_S, &sve_data::CODEC357), Slot(OF_S, &sve_data::CODEC358), Slot(OF_H, &sve_data::CODEC359)];
-pub const SLOTS1786: &[Slot] = &[Slot(OF_D, &sve_data::CODEC357), Slot(OF_D, &sve_data::CODEC358), Slot(OF_S, &sve_data::CODEC359)];
-pub const SLOTS1787: &[Slot] = &[Slot(OF_H, &sve_data::CODEC357), Slot(UNSIZED, &sve_data::CODEC360), Slot(OF_B, &sve_data::CODEC358)];
-pub const SLOTS1788: &[Slot] = &[Slot(OF_B, &sve_data::CODEC357), Slot(OF_H, &sve_data::CODEC358), Slot(OF_H, &sve_data::CODEC359)];
-pub const SLOTS1789: &[Slot] = &[Slot(OF_H, &sve_data::CODEC357), Slot(OF_S, &sve_data::CODEC358), Slot(OF_S, &sve_data::CODEC359)];
-pub const SLOTS1790: &[Slot] = &[Slot(OF_S, &sve_data::CODEC357), Slot(OF_D, &sve_data::CODEC358), Slot(OF_D, &sve_data::CODEC359)];
-pub const SLOTS1791: &[Slot] = &[Slot(OF_B, &sve_data::CODEC357), Slot(OF_H, &sve_data::CODEC358)];
-pub const SLOTS1792: &[Slot] = &[Slot(OF_H, &sve_data::CODEC357), Slot(OF_S, &sve_data::CODEC358)];
-pub const SLOTS1793: &[Slot] = &[Slot(OF_S, &sve_data::CODEC357), Slot(OF_D, &sve_data::CODEC358)];
-pub const SLOTS1794: &[Slot] = &[Slot(OF_H, &sve_data::CODEC357), Slot(OF_D, &sve_data::CODEC495)];
+pub const SLOT712: Slot = Slot(OF_B, &sve_data::CODEC521);
+pub const SLOT713: Slot = Slot(OF_H, &sve_data::CODEC522);
+pub const SLOT714: Slot = Slot(OF_S, &sve_data::CODEC490);
+pub const SLOT715: Slot = Slot(OF_D, &sve_data::CODEC523);
+pub const SLOT716: Slot = Slot(OF_D, &sve_data::CODEC495);
+
+pub const SHARED: &Shared = &Shared {
+    slots: &[
+        &[sve_data::SLOT442, sve_data::SLOT443, sve_data::SLOT444], // 0
+        &[sve_data::SLOT445, sve_data::SLOT446, sve_data::SLOT447], // 1
+        &[sve_data::SLOT448, sve_data::SLOT449, sve_data::SLOT450], // 2
+        &[sve_data::SLOT451, sve_data::SLOT452, sve_data::SLOT453], // 3
+        &[sve_data::SLOT442, sve_data::SLOT454, sve_data::SLOT455, sve_data::SLOT443], // 4
+        &[sve_data::SLOT445, sve_data::SLOT454, sve_data::SLOT456, sve_data::SLOT446], // 5
+        &[sve_data::SLOT448, sve_data::SLOT454, sve_data::SLOT457, sve_data::SLOT449], // 6
+        &[sve_data::SLOT451, sve_data::SLOT454, sve_data::SLOT458, sve_data::SLOT452], // 7
+        &[sve_data::SLOT442, sve_data::SLOT454, sve_data::SLOT443, sve_data::SLOT444], // 8
+        &[sve_data::SLOT445, sve_data::SLOT454, sve_data::SLOT446, sve_data::SLOT447], // 9
+        &[sve_data::SLOT448, sve_data::SLOT454, sve_data::SLOT449, sve_data::SLOT450], // a
+        &[sve_data::SLOT451, sve_data::SLOT454, sve_data::SLOT452, sve_data::SLOT453], // b
+        &[sve_data::SLOT442, sve_data::SLOT454, sve_data::SLOT444, sve_data::SLOT443], // c
+        &[sve_data::SLOT445, sve_data::SLOT454, sve_data::SLOT447, sve_data::SLOT446], // d
+        &[sve_data::SLOT448, sve_data::SLOT454, sve_data::SLOT450, sve_data::SLOT449], // e
+        &[sve_data::SLOT451, sve_data::SLOT454, sve_data::SLOT453, sve_data::SLOT452], // f
+        &[sve_data::SLOT442, sve_data::SLOT454, sve_data::SLOT443], // 10
+        &[sve_data::SLOT445, sve_data::SLOT454, sve_data::SLOT446], // 11
+        &[sve_data::SLOT448, sve_data::SLOT454, sve_data::SLOT449], // 12
+        &[sve_data::SLOT451, sve_data::SLOT454, sve_data::SLOT452], // 13
+        &[sve_data::SLOT442, sve_data::SLOT459, sve_data::SLOT443], // 14
+        &[sve_data::SLOT445, sve_data::SLOT459, sve_data::SLOT446], // 15
+        &[sve_data::SLOT448, sve_data::SLOT459, sve_data::SLOT449], // 16
+        &[sve_data::SLOT451, sve_data::SLOT459, sve_data::SLOT452], // 17
+        &[core_data::SLOT73, sve_data::SLOT460, sve_data::SLOT443], // 18
+        &[core_data::SLOT73, sve_data::SLOT460, sve_data::SLOT446], // 19
+        &[core_data::SLOT73, sve_data::SLOT460, sve_data::SLOT449], // 1a
+        &[core_data::SLOT73, sve_data::SLOT460, sve_data::SLOT452], // 1b
+        &[core_data::SLOT70, sve_data::SLOT460, sve_data::SLOT443], // 1c
+        &[core_data::SLOT71, sve_data::SLOT460, sve_data::SLOT446], // 1d
+        &[core_data::SLOT72, sve_data::SLOT460, sve_data::SLOT449], // 1e
+        &[sve_data::SLOT442, sve_data::SLOT455, sve_data::SLOT461], // 1f
+        &[sve_data::SLOT445, sve_data::SLOT456, sve_data::SLOT461], // 20
+        &[sve_data::SLOT448, sve_data::SLOT457, sve_data::SLOT461], // 21
+        &[sve_data::SLOT451, sve_data::SLOT458, sve_data::SLOT461], // 22
+        &[sve_data::SLOT442, sve_data::SLOT455, sve_data::SLOT462], // 23
+        &[sve_data::SLOT445, sve_data::SLOT456, sve_data::SLOT462], // 24
+        &[sve_data::SLOT448, sve_data::SLOT457, sve_data::SLOT462], // 25
+        &[sve_data::SLOT451, sve_data::SLOT458, sve_data::SLOT462], // 26
+        &[sve_data::SLOT442, sve_data::SLOT455, sve_data::SLOT463], // 27
+        &[sve_data::SLOT445, sve_data::SLOT456, sve_data::SLOT464], // 28
+        &[sve_data::SLOT448, sve_data::SLOT457, sve_data::SLOT465], // 29
+        &[sve_data::SLOT451, sve_data::SLOT458, sve_data::SLOT466], // 2a
+        &[sve_data::SLOT442, sve_data::SLOT455, sve_data::SLOT467], // 2b
+        &[sve_data::SLOT445, sve_data::SLOT456, sve_data::SLOT468], // 2c
+        &[sve_data::SLOT448, sve_data::SLOT457, sve_data::SLOT469], // 2d
+        &[sve_data::SLOT451, sve_data::SLOT458, sve_data::SLOT470], // 2e
+        &[sve_data::SLOT442, sve_data::SLOT471, sve_data::SLOT472], // 2f
+        &[sve_data::SLOT445, sve_data::SLOT471, sve_data::SLOT472], // 30
+        &[sve_data::SLOT448, sve_data::SLOT471, sve_data::SLOT472], // 31
+        &[sve_data::SLOT451, sve_data::SLOT471, sve_data::SLOT472], // 32
+        &[sve_data::SLOT442, core_data::SLOT2, sve_data::SLOT472], // 33
+        &[sve_data::SLOT445, core_data::SLOT2, sve_data::SLOT472], // 34
+        &[sve_data::SLOT448, core_data::SLOT2, sve_data::SLOT472], // 35
+        &[sve_data::SLOT451, core_data::SLOT5, sve_data::SLOT472], // 36
+        &[sve_data::SLOT442, sve_data::SLOT471, core_data::SLOT3], // 37
+        &[sve_data::SLOT445, sve_data::SLOT471, core_data::SLOT3], // 38
+        &[sve_data::SLOT448, sve_data::SLOT471, core_data::SLOT3], // 39
+        &[sve_data::SLOT451, sve_data::SLOT471, core_data::SLOT6], // 3a
+        &[sve_data::SLOT442, core_data::SLOT2, core_data::SLOT3], // 3b
+        &[sve_data::SLOT445, core_data::SLOT2, core_data::SLOT3], // 3c
+        &[sve_data::SLOT448, core_data::SLOT2, core_data::SLOT3], // 3d
+        &[sve_data::SLOT451, core_data::SLOT5, core_data::SLOT6], // 3e
+        &[sve_data::SLOT448, sve_data::SLOT443, sve_data::SLOT444], // 3f
+        &[sve_data::SLOT451, sve_data::SLOT446, sve_data::SLOT447], // 40
+        &[sve_data::SLOT448, sve_data::SLOT446, sve_data::SLOT447], // 41
+        &[sve_data::SLOT445, sve_data::SLOT443, sve_data::SLOT444], // 42
+        &[sve_data::SLOT448, sve_data::SLOT443, sve_data::SLOT473], // 43
+        &[sve_data::SLOT451, sve_data::SLOT446, sve_data::SLOT474], // 44
+        &[sve_data::SLOT448, sve_data::SLOT446, sve_data::SLOT475], // 45
+        &[sve_data::SLOT445, sve_data::SLOT443, sve_data::SLOT476], // 46
+        &[sve_data::SLOT448, sve_data::SLOT477], // 47
+        &[sve_data::SLOT451, sve_data::SLOT478], // 48
+        &[sve_data::SLOT451, sve_data::SLOT479], // 49
+        &[sve_data::SLOT451, sve_data::SLOT480], // 4a
+        &[sve_data::SLOT442, sve_data::SLOT454, sve_data::SLOT455, sve_data::SLOT452], // 4b
+        &[sve_data::SLOT445, sve_data::SLOT454, sve_data::SLOT456, sve_data::SLOT452], // 4c
+        &[sve_data::SLOT448, sve_data::SLOT454, sve_data::SLOT457, sve_data::SLOT452], // 4d
+        &[sve_data::SLOT442, sve_data::SLOT455, sve_data::SLOT481], // 4e
+        &[sve_data::SLOT445, sve_data::SLOT456, sve_data::SLOT482], // 4f
+        &[sve_data::SLOT448, sve_data::SLOT457, sve_data::SLOT483], // 50
+        &[sve_data::SLOT451, sve_data::SLOT458, sve_data::SLOT484], // 51
+        &[sve_data::SLOT442, sve_data::SLOT455, sve_data::SLOT485], // 52
+        &[sve_data::SLOT445, sve_data::SLOT456, sve_data::SLOT486], // 53
+        &[sve_data::SLOT448, sve_data::SLOT457, sve_data::SLOT487], // 54
+        &[sve_data::SLOT451, sve_data::SLOT458, sve_data::SLOT488], // 55
+        &[sve_data::SLOT442, sve_data::SLOT443, sve_data::SLOT453], // 56
+        &[sve_data::SLOT445, sve_data::SLOT446, sve_data::SLOT453], // 57
+        &[sve_data::SLOT448, sve_data::SLOT449, sve_data::SLOT453], // 58
+        &[sve_data::SLOT442, sve_data::SLOT454, sve_data::SLOT455, sve_data::SLOT489], // 59
+        &[sve_data::SLOT445, sve_data::SLOT454, sve_data::SLOT456, sve_data::SLOT490], // 5a
+        &[sve_data::SLOT448, sve_data::SLOT454, sve_data::SLOT457, sve_data::SLOT491], // 5b
+        &[sve_data::SLOT451, sve_data::SLOT454, sve_data::SLOT458, sve_data::SLOT492], // 5c
+        &[sve_data::SLOT442, sve_data::SLOT454, sve_data::SLOT455, core_data::SLOT155], // 5d
+        &[sve_data::SLOT445, sve_data::SLOT454, sve_data::SLOT456, sve_data::SLOT493], // 5e
+        &[sve_data::SLOT448, sve_data::SLOT454, sve_data::SLOT457, sve_data::SLOT494], // 5f
+        &[sve_data::SLOT451, sve_data::SLOT454, sve_data::SLOT458, sve_data::SLOT495], // 60
+        &[sve_data::SLOT442, sve_data::SLOT443, core_data::SLOT329], // 61
+        &[sve_data::SLOT445, sve_data::SLOT446, core_data::SLOT282], // 62
+        &[sve_data::SLOT448, sve_data::SLOT449, core_data::SLOT283], // 63
+        &[sve_data::SLOT451, sve_data::SLOT452, sve_data::SLOT496], // 64
+        &[sve_data::SLOT442, sve_data::SLOT443, core_data::SLOT152], // 65
+        &[sve_data::SLOT445, sve_data::SLOT446, core_data::SLOT330], // 66
+        &[sve_data::SLOT448, sve_data::SLOT449, core_data::SLOT23], // 67
+        &[sve_data::SLOT451, sve_data::SLOT452, sve_data::SLOT497], // 68
+        &[sve_data::SLOT498, sve_data::SLOT459, sve_data::SLOT443, sve_data::SLOT444], // 69
+        &[sve_data::SLOT499, sve_data::SLOT459, sve_data::SLOT446, sve_data::SLOT447], // 6a
+        &[sve_data::SLOT500, sve_data::SLOT459, sve_data::SLOT449, sve_data::SLOT450], // 6b
+        &[sve_data::SLOT501, sve_data::SLOT459, sve_data::SLOT452, sve_data::SLOT453], // 6c
+        &[sve_data::SLOT498, sve_data::SLOT459, sve_data::SLOT443, sve_data::SLOT453], // 6d
+        &[sve_data::SLOT499, sve_data::SLOT459, sve_data::SLOT446, sve_data::SLOT453], // 6e
+        &[sve_data::SLOT500, sve_data::SLOT459, sve_data::SLOT449, sve_data::SLOT453], // 6f
+        &[sve_data::SLOT498, sve_data::SLOT459, sve_data::SLOT444, sve_data::SLOT443], // 70
+        &[sve_data::SLOT499, sve_data::SLOT459, sve_data::SLOT447, sve_data::SLOT446], // 71
+        &[sve_data::SLOT500, sve_data::SLOT459, sve_data::SLOT450, sve_data::SLOT449], // 72
+        &[sve_data::SLOT501, sve_data::SLOT459, sve_data::SLOT453, sve_data::SLOT452], // 73
+        &[sve_data::SLOT498, sve_data::SLOT459, sve_data::SLOT443, sve_data::SLOT472], // 74
+        &[sve_data::SLOT499, sve_data::SLOT459, sve_data::SLOT446, sve_data::SLOT472], // 75
+        &[sve_data::SLOT500, sve_data::SLOT459, sve_data::SLOT449, sve_data::SLOT472], // 76
+        &[sve_data::SLOT501, sve_data::SLOT459, sve_data::SLOT452, sve_data::SLOT472], // 77
+        &[sve_data::SLOT498, sve_data::SLOT459, sve_data::SLOT443, sve_data::SLOT502], // 78
+        &[sve_data::SLOT499, sve_data::SLOT459, sve_data::SLOT446, sve_data::SLOT502], // 79
+        &[sve_data::SLOT500, sve_data::SLOT459, sve_data::SLOT449, sve_data::SLOT502], // 7a
+        &[sve_data::SLOT501, sve_data::SLOT459, sve_data::SLOT452, sve_data::SLOT502], // 7b
+        &[core_data::SLOT9, core_data::SLOT425, sve_data::SLOT503], // 7c
+        &[core_data::SLOT4, sve_data::SLOT503], // 7d
+        &[core_data::SLOT4], // 7e
+        &[core_data::SLOT4, sve_data::SLOT504], // 7f
+        &[core_data::SLOT4, sve_data::SLOT505], // 80
+        &[core_data::SLOT4, sve_data::SLOT505, sve_data::SLOT504], // 81
+        &[core_data::SLOT1], // 82
+        &[core_data::SLOT1, sve_data::SLOT504], // 83
+        &[sve_data::SLOT445], // 84
+        &[sve_data::SLOT448], // 85
+        &[sve_data::SLOT451], // 86
+        &[sve_data::SLOT445, sve_data::SLOT504], // 87
+        &[sve_data::SLOT448, sve_data::SLOT504], // 88
+        &[sve_data::SLOT451, sve_data::SLOT504], // 89
+        &[core_data::SLOT4, sve_data::SLOT506, sve_data::SLOT507], // 8a
+        &[core_data::SLOT4, sve_data::SLOT506, sve_data::SLOT508], // 8b
+        &[core_data::SLOT4, sve_data::SLOT506, sve_data::SLOT509], // 8c
+        &[core_data::SLOT4, sve_data::SLOT506, sve_data::SLOT510], // 8d
+        &[core_data::SLOT4, sve_data::SLOT507], // 8e
+        &[core_data::SLOT4, sve_data::SLOT508], // 8f
+        &[core_data::SLOT4, sve_data::SLOT509], // 90
+        &[core_data::SLOT4, sve_data::SLOT510], // 91
+        &[core_data::SLOT4, sve_data::SLOT507, sve_data::SLOT505], // 92
+        &[core_data::SLOT4, sve_data::SLOT508, sve_data::SLOT505], // 93
+        &[core_data::SLOT4, sve_data::SLOT509, sve_data::SLOT505], // 94
+        &[core_data::SLOT4, sve_data::SLOT510, sve_data::SLOT505], // 95
+        &[core_data::SLOT1, sve_data::SLOT507], // 96
+        &[core_data::SLOT1, sve_data::SLOT508], // 97
+        &[core_data::SLOT1, sve_data::SLOT509], // 98
+        &[core_data::SLOT1, sve_data::SLOT510], // 99
+        &[sve_data::SLOT445, sve_data::SLOT508], // 9a
+        &[sve_data::SLOT448, sve_data::SLOT509], // 9b
+        &[sve_data::SLOT451, sve_data::SLOT510], // 9c
+        &[sve_data::SLOT445, sve_data::SLOT511], // 9d
+        &[sve_data::SLOT448, sve_data::SLOT511], // 9e
+        &[sve_data::SLOT451, sve_data::SLOT511], // 9f
+        &[sve_data::SLOT445, sve_data::SLOT454, sve_data::SLOT456, sve_data::SLOT512], // a0
+        &[sve_data::SLOT448, sve_data::SLOT454, sve_data::SLOT457, sve_data::SLOT512], // a1
+        &[sve_data::SLOT451, sve_data::SLOT454, sve_data::SLOT458, sve_data::SLOT512], // a2
+        &[sve_data::SLOT445, sve_data::SLOT454, sve_data::SLOT456, sve_data::SLOT513], // a3
+        &[sve_data::SLOT448, sve_data::SLOT454, sve_data::SLOT457, sve_data::SLOT513], // a4
+        &[sve_data::SLOT451, sve_data::SLOT454, sve_data::SLOT458, sve_data::SLOT513], // a5
+        &[sve_data::SLOT445, sve_data::SLOT454, sve_data::SLOT456, sve_data::SLOT514], // a6
+        &[sve_data::SLOT448, sve_data::SLOT454, sve_data::SLOT457, sve_data::SLOT514], // a7
+        &[sve_data::SLOT451, sve_data::SLOT454, sve_data::SLOT458, sve_data::SLOT514], // a8
+        &[sve_data::SLOT445, sve_data::SLOT454, sve_data::SLOT456, sve_data::SLOT446, sve_data::SLOT515], // a9
+        &[sve_data::SLOT448, sve_data::SLOT454, sve_data::SLOT457, sve_data::SLOT449, sve_data::SLOT515], // aa
+        &[sve_data::SLOT451, sve_data::SLOT454, sve_data::SLOT458, sve_data::SLOT452, sve_data::SLOT515], // ab
+        &[sve_data::SLOT445, sve_data::SLOT454, sve_data::SLOT446, sve_data::SLOT447, core_data::SLOT295], // ac
+        &[sve_data::SLOT448, sve_data::SLOT454, sve_data::SLOT449, sve_data::SLOT450, core_data::SLOT295], // ad
+        &[sve_data::SLOT451, sve_data::SLOT454, sve_data::SLOT452, sve_data::SLOT453, core_data::SLOT295], // ae
+        &[sve_data::SLOT445, sve_data::SLOT446], // af
+        &[sve_data::SLOT448, sve_data::SLOT449], // b0
+        &[sve_data::SLOT451, sve_data::SLOT452], // b1
+        &[sve_data::SLOT445, sve_data::SLOT456, sve_data::SLOT446, core_data::SLOT152], // b2
+        &[sve_data::SLOT448, sve_data::SLOT457, sve_data::SLOT449, core_data::SLOT152], // b3
+        &[sve_data::SLOT451, sve_data::SLOT458, sve_data::SLOT452, core_data::SLOT152], // b4
+        &[core_data::SLOT71, sve_data::SLOT460, sve_data::SLOT516, sve_data::SLOT446], // b5
+        &[core_data::SLOT72, sve_data::SLOT460, sve_data::SLOT517, sve_data::SLOT449], // b6
+        &[core_data::SLOT73, sve_data::SLOT460, sve_data::SLOT518, sve_data::SLOT452], // b7
+        &[sve_data::SLOT499, sve_data::SLOT459, sve_data::SLOT446, core_data::SLOT241], // b8
+        &[sve_data::SLOT500, sve_data::SLOT459, sve_data::SLOT449, core_data::SLOT241], // b9
+        &[sve_data::SLOT501, sve_data::SLOT459, sve_data::SLOT452, core_data::SLOT241], // ba
+        &[sve_data::SLOT445, sve_data::SLOT446, sve_data::SLOT519], // bb
+        &[sve_data::SLOT448, sve_data::SLOT449, sve_data::SLOT520], // bc
+        &[sve_data::SLOT451, sve_data::SLOT452, sve_data::SLOT521], // bd
+        &[sve_data::SLOT445, sve_data::SLOT446, sve_data::SLOT475, sve_data::SLOT522], // be
+        &[sve_data::SLOT448, sve_data::SLOT449, sve_data::SLOT523, sve_data::SLOT522], // bf
+        &[sve_data::SLOT445, sve_data::SLOT454, sve_data::SLOT449], // c0
+        &[sve_data::SLOT448, sve_data::SLOT454, sve_data::SLOT446], // c1
+        &[sve_data::SLOT445, sve_data::SLOT454, sve_data::SLOT452], // c2
+        &[sve_data::SLOT451, sve_data::SLOT454, sve_data::SLOT446], // c3
+        &[sve_data::SLOT448, sve_data::SLOT454, sve_data::SLOT452], // c4
+        &[sve_data::SLOT451, sve_data::SLOT454, sve_data::SLOT449], // c5
+        &[sve_data::SLOT445, sve_data::SLOT459, sve_data::SLOT449], // c6
+        &[sve_data::SLOT448, sve_data::SLOT459, sve_data::SLOT446], // c7
+        &[sve_data::SLOT445, sve_data::SLOT459, sve_data::SLOT452], // c8
+        &[sve_data::SLOT451, sve_data::SLOT459, sve_data::SLOT446], // c9
+        &[sve_data::SLOT448, sve_data::SLOT459, sve_data::SLOT452], // ca
+        &[sve_data::SLOT451, sve_data::SLOT459, sve_data::SLOT449], // cb
+        &[sve_data::SLOT448, sve_data::SLOT446, sve_data::SLOT524], // cc
+        &[sve_data::SLOT525, sve_data::SLOT526], // cd
+        &[sve_data::SLOT527, sve_data::SLOT526], // ce
+        &[sve_data::SLOT528, sve_data::SLOT526], // cf
+        &[sve_data::SLOT529, sve_data::SLOT459, sve_data::SLOT530], // d0
+        &[sve_data::SLOT531, sve_data::SLOT459, sve_data::SLOT530], // d1
+        &[sve_data::SLOT532, sve_data::SLOT459, sve_data::SLOT530], // d2
+        &[sve_data::SLOT533, sve_data::SLOT459, sve_data::SLOT530], // d3
+        &[sve_data::SLOT529, sve_data::SLOT459, sve_data::SLOT534], // d4
+        &[sve_data::SLOT531, sve_data::SLOT459, sve_data::SLOT534], // d5
+        &[sve_data::SLOT532, sve_data::SLOT459, sve_data::SLOT534], // d6
+        &[sve_data::SLOT533, sve_data::SLOT459, sve_data::SLOT534], // d7
+        &[sve_data::SLOT533, sve_data::SLOT459, sve_data::SLOT535], // d8
+        &[sve_data::SLOT531, sve_data::SLOT459, sve_data::SLOT536], // d9
+        &[sve_data::SLOT532, sve_data::SLOT459, sve_data::SLOT536], // da
+        &[sve_data::SLOT533, sve_data::SLOT459, sve_data::SLOT536], // db
+        &[sve_data::SLOT532, sve_data::SLOT459, sve_data::SLOT535], // dc
+        &[sve_data::SLOT537, sve_data::SLOT459, sve_data::SLOT530], // dd
+        &[sve_data::SLOT537, sve_data::SLOT459, sve_data::SLOT535], // de
+        &[sve_data::SLOT533, sve_data::SLOT459, sve_data::SLOT538], // df
+        &[sve_data::SLOT537, sve_data::SLOT459, sve_data::SLOT538], // e0
+        &[sve_data::SLOT529, sve_data::SLOT459, core_data::SLOT80], // e1
+        &[sve_data::SLOT531, sve_data::SLOT459, core_data::SLOT80], // e2
+        &[sve_data::SLOT532, sve_data::SLOT459, core_data::SLOT80], // e3
+        &[sve_data::SLOT533, sve_data::SLOT459, core_data::SLOT80], // e4
+        &[sve_data::SLOT529, sve_data::SLOT459, sve_data::SLOT539], // e5
+        &[sve_data::SLOT531, sve_data::SLOT459, sve_data::SLOT539], // e6
+        &[sve_data::SLOT532, sve_data::SLOT459, sve_data::SLOT539], // e7
+        &[sve_data::SLOT533, sve_data::SLOT459, sve_data::SLOT539], // e8
+        &[sve_data::SLOT533, sve_data::SLOT459, sve_data::SLOT540], // e9
+        &[sve_data::SLOT531, sve_data::SLOT459, sve_data::SLOT541], // ea
+        &[sve_data::SLOT532, sve_data::SLOT459, sve_data::SLOT541], // eb
+        &[sve_data::SLOT533, sve_data::SLOT459, sve_data::SLOT541], // ec
+        &[sve_data::SLOT532, sve_data::SLOT459, sve_data::SLOT540], // ed
+        &[sve_data::SLOT533, sve_data::SLOT459, sve_data::SLOT542], // ee
+        &[sve_data::SLOT529, sve_data::SLOT459, sve_data::SLOT543], // ef
+        &[sve_data::SLOT531, sve_data::SLOT459, sve_data::SLOT543], // f0
+        &[sve_data::SLOT532, sve_data::SLOT459, sve_data::SLOT543], // f1
+        &[sve_data::SLOT533, sve_data::SLOT459, sve_data::SLOT543], // f2
+        &[sve_data::SLOT533, sve_data::SLOT459, sve_data::SLOT544], // f3
+        &[sve_data::SLOT531, sve_data::SLOT459, sve_data::SLOT545], // f4
+        &[sve_data::SLOT532, sve_data::SLOT459, sve_data::SLOT545], // f5
+        &[sve_data::SLOT533, sve_data::SLOT459, sve_data::SLOT545], // f6
+        &[sve_data::SLOT532, sve_data::SLOT459, sve_data::SLOT544], // f7
+        &[sve_data::SLOT533, sve_data::SLOT459, sve_data::SLOT546], // f8
+        &[sve_data::SLOT547, sve_data::SLOT459, sve_data::SLOT548], // f9
+        &[sve_data::SLOT547, sve_data::SLOT459, sve_data::SLOT534], // fa
+        &[sve_data::SLOT549, sve_data::SLOT459, sve_data::SLOT548], // fb
+        &[sve_data::SLOT549, sve_data::SLOT459, sve_data::SLOT536], // fc
+        &[sve_data::SLOT550, sve_data::SLOT459, sve_data::SLOT548], // fd
+        &[sve_data::SLOT550, sve_data::SLOT459, sve_data::SLOT535], // fe
+        &[sve_data::SLOT551, sve_data::SLOT459, sve_data::SLOT548], // ff
+        &[sve_data::SLOT551, sve_data::SLOT459, sve_data::SLOT538], // 100
+        &[sve_data::SLOT552, sve_data::SLOT459, sve_data::SLOT553], // 101
+        &[sve_data::SLOT552, sve_data::SLOT459, sve_data::SLOT534], // 102
+        &[sve_data::SLOT554, sve_data::SLOT459, sve_data::SLOT553], // 103
+        &[sve_data::SLOT554, sve_data::SLOT459, sve_data::SLOT536], // 104
+        &[sve_data::SLOT555, sve_data::SLOT459, sve_data::SLOT553], // 105
+        &[sve_data::SLOT555, sve_data::SLOT459, sve_data::SLOT535], // 106
+        &[sve_data::SLOT556, sve_data::SLOT459, sve_data::SLOT553], // 107
+        &[sve_data::SLOT556, sve_data::SLOT459, sve_data::SLOT538], // 108
+        &[sve_data::SLOT557, sve_data::SLOT459, sve_data::SLOT558], // 109
+        &[sve_data::SLOT557, sve_data::SLOT459, sve_data::SLOT534], // 10a
+        &[sve_data::SLOT559, sve_data::SLOT459, sve_data::SLOT558], // 10b
+        &[sve_data::SLOT559, sve_data::SLOT459, sve_data::SLOT536], // 10c
+        &[sve_data::SLOT560, sve_data::SLOT459, sve_data::SLOT558], // 10d
+        &[sve_data::SLOT560, sve_data::SLOT459, sve_data::SLOT535], // 10e
+        &[sve_data::SLOT561, sve_data::SLOT459, sve_data::SLOT558], // 10f
+        &[sve_data::SLOT561, sve_data::SLOT459, sve_data::SLOT538], // 110
+        &[sve_data::SLOT529, sve_data::SLOT459, sve_data::SLOT562], // 111
+        &[sve_data::SLOT531, sve_data::SLOT459, sve_data::SLOT562], // 112
+        &[sve_data::SLOT532, sve_data::SLOT459, sve_data::SLOT562], // 113
+        &[sve_data::SLOT533, sve_data::SLOT459, sve_data::SLOT562], // 114
+        &[sve_data::SLOT529, sve_data::SLOT459, sve_data::SLOT563], // 115
+        &[sve_data::SLOT531, sve_data::SLOT459, sve_data::SLOT563], // 116
+        &[sve_data::SLOT532, sve_data::SLOT459, sve_data::SLOT563], // 117
+        &[sve_data::SLOT533, sve_data::SLOT459, sve_data::SLOT563], // 118
+        &[sve_data::SLOT532, sve_data::SLOT459, sve_data::SLOT564], // 119
+        &[sve_data::SLOT532, sve_data::SLOT459, sve_data::SLOT565], // 11a
+        &[sve_data::SLOT532, sve_data::SLOT459, sve_data::SLOT566], // 11b
+        &[sve_data::SLOT533, sve_data::SLOT459, sve_data::SLOT567], // 11c
+        &[sve_data::SLOT533, sve_data::SLOT459, sve_data::SLOT568], // 11d
+        &[sve_data::SLOT533, sve_data::SLOT459, sve_data::SLOT569], // 11e
+        &[sve_data::SLOT533, sve_data::SLOT459, sve_data::SLOT570], // 11f
+        &[sve_data::SLOT532, sve_data::SLOT459, sve_data::SLOT571], // 120
+        &[sve_data::SLOT532, sve_data::SLOT459, sve_data::SLOT572], // 121
+        &[sve_data::SLOT532, sve_data::SLOT459, sve_data::SLOT573], // 122
+        &[sve_data::SLOT533, sve_data::SLOT459, sve_data::SLOT574], // 123
+        &[sve_data::SLOT533, sve_data::SLOT459, sve_data::SLOT575], // 124
+        &[sve_data::SLOT533, sve_data::SLOT459, sve_data::SLOT576], // 125
+        &[sve_data::SLOT533, sve_data::SLOT459, sve_data::SLOT577], // 126
+        &[sve_data::SLOT532, sve_data::SLOT459, sve_data::SLOT578], // 127
+        &[sve_data::SLOT532, sve_data::SLOT459, sve_data::SLOT579], // 128
+        &[sve_data::SLOT532, sve_data::SLOT459, sve_data::SLOT580], // 129
+        &[sve_data::SLOT533, sve_data::SLOT459, sve_data::SLOT581], // 12a
+        &[sve_data::SLOT533, sve_data::SLOT459, sve_data::SLOT582], // 12b
+        &[sve_data::SLOT533, sve_data::SLOT459, sve_data::SLOT583], // 12c
+        &[sve_data::SLOT533, sve_data::SLOT459, sve_data::SLOT584], // 12d
+        &[sve_data::SLOT533, sve_data::SLOT459, sve_data::SLOT585], // 12e
+        &[sve_data::SLOT533, sve_data::SLOT459, sve_data::SLOT586], // 12f
+        &[sve_data::SLOT533, sve_data::SLOT459, sve_data::SLOT587], // 130
+        &[sve_data::SLOT533, sve_data::SLOT459, sve_data::SLOT588], // 131
+        &[sve_data::SLOT525, sve_data::SLOT589], // 132
+        &[sve_data::SLOT442, sve_data::SLOT506, sve_data::SLOT443, sve_data::SLOT444], // 133
+        &[sve_data::SLOT445, sve_data::SLOT506, sve_data::SLOT446, sve_data::SLOT447], // 134
+        &[sve_data::SLOT448, sve_data::SLOT506, sve_data::SLOT449, sve_data::SLOT450], // 135
+        &[sve_data::SLOT451, sve_data::SLOT506, sve_data::SLOT452, sve_data::SLOT453], // 136
+        &[sve_data::SLOT442, sve_data::SLOT590, sve_data::SLOT443], // 137
+        &[sve_data::SLOT445, sve_data::SLOT590, sve_data::SLOT446], // 138
+        &[sve_data::SLOT448, sve_data::SLOT590, sve_data::SLOT449], // 139
+        &[sve_data::SLOT451, sve_data::SLOT590, sve_data::SLOT452], // 13a
+        &[sve_data::SLOT442, core_data::SLOT8], // 13b
+        &[sve_data::SLOT445, core_data::SLOT8], // 13c
+        &[sve_data::SLOT448, core_data::SLOT8], // 13d
+        &[sve_data::SLOT451, core_data::SLOT10], // 13e
+        &[sve_data::SLOT442, sve_data::SLOT454, core_data::SLOT8], // 13f
+        &[sve_data::SLOT445, sve_data::SLOT454, core_data::SLOT8], // 140
+        &[sve_data::SLOT448, sve_data::SLOT454, core_data::SLOT8], // 141
+        &[sve_data::SLOT451, sve_data::SLOT454, core_data::SLOT10], // 142
+        &[sve_data::SLOT442, sve_data::SLOT454, core_data::SLOT272], // 143
+        &[sve_data::SLOT445, sve_data::SLOT454, core_data::SLOT239], // 144
+        &[sve_data::SLOT448, sve_data::SLOT454, core_data::SLOT237], // 145
+        &[sve_data::SLOT451, sve_data::SLOT454, core_data::SLOT238], // 146
+        &[sve_data::SLOT442, sve_data::SLOT591], // 147
+        &[sve_data::SLOT445, sve_data::SLOT592], // 148
+        &[sve_data::SLOT448, sve_data::SLOT593], // 149
+        &[sve_data::SLOT451, sve_data::SLOT594], // 14a
+        &[sve_data::SLOT595, sve_data::SLOT596], // 14b
+        &[sve_data::SLOT442, core_data::SLOT272], // 14c
+        &[sve_data::SLOT445, core_data::SLOT239], // 14d
+        &[sve_data::SLOT448, core_data::SLOT237], // 14e
+        &[sve_data::SLOT451, core_data::SLOT238], // 14f
+        &[sve_data::SLOT595, core_data::SLOT285], // 150
+        &[sve_data::SLOT442, sve_data::SLOT597], // 151
+        &[sve_data::SLOT445, sve_data::SLOT598], // 152
+        &[sve_data::SLOT448, sve_data::SLOT599], // 153
+        &[sve_data::SLOT451, sve_data::SLOT600], // 154
+        &[sve_data::SLOT442, sve_data::SLOT601], // 155
+        &[sve_data::SLOT445, sve_data::SLOT602], // 156
+        &[sve_data::SLOT448, sve_data::SLOT603], // 157
+        &[sve_data::SLOT451, sve_data::SLOT604], // 158
+        &[sve_data::SLOT445, sve_data::SLOT605], // 159
+        &[sve_data::SLOT448, sve_data::SLOT606], // 15a
+        &[sve_data::SLOT451, sve_data::SLOT607], // 15b
+        &[sve_data::SLOT448, sve_data::SLOT608], // 15c
+        &[sve_data::SLOT451, sve_data::SLOT609], // 15d
+        &[sve_data::SLOT442, sve_data::SLOT610, sve_data::SLOT597], // 15e
+        &[sve_data::SLOT442, sve_data::SLOT611, sve_data::SLOT597], // 15f
+        &[sve_data::SLOT445, sve_data::SLOT610, sve_data::SLOT598], // 160
+        &[sve_data::SLOT445, sve_data::SLOT611, sve_data::SLOT598], // 161
+        &[sve_data::SLOT448, sve_data::SLOT610, sve_data::SLOT599], // 162
+        &[sve_data::SLOT448, sve_data::SLOT611, sve_data::SLOT599], // 163
+        &[sve_data::SLOT451, sve_data::SLOT610, sve_data::SLOT600], // 164
+        &[sve_data::SLOT451, sve_data::SLOT611, sve_data::SLOT600], // 165
+        &[sve_data::SLOT442, sve_data::SLOT610, sve_data::SLOT601], // 166
+        &[sve_data::SLOT442, sve_data::SLOT611, sve_data::SLOT601], // 167
+        &[sve_data::SLOT445, sve_data::SLOT610, sve_data::SLOT602], // 168
+        &[sve_data::SLOT445, sve_data::SLOT611, sve_data::SLOT602], // 169
+        &[sve_data::SLOT448, sve_data::SLOT610, sve_data::SLOT603], // 16a
+        &[sve_data::SLOT448, sve_data::SLOT611, sve_data::SLOT603], // 16b
+        &[sve_data::SLOT451, sve_data::SLOT610, sve_data::SLOT604], // 16c
+        &[sve_data::SLOT451, sve_data::SLOT611, sve_data::SLOT604], // 16d
+        &[sve_data::SLOT445, sve_data::SLOT612], // 16e
+        &[sve_data::SLOT448, sve_data::SLOT612], // 16f
+        &[sve_data::SLOT451, sve_data::SLOT612], // 170
+        &[sve_data::SLOT445, core_data::SLOT241], // 171
+        &[sve_data::SLOT448, core_data::SLOT241], // 172
+        &[sve_data::SLOT451, core_data::SLOT241], // 173
+        &[sve_data::SLOT445, sve_data::SLOT611, sve_data::SLOT612], // 174
+        &[sve_data::SLOT448, sve_data::SLOT611, sve_data::SLOT612], // 175
+        &[sve_data::SLOT451, sve_data::SLOT611, sve_data::SLOT612], // 176
+        &[sve_data::SLOT445, sve_data::SLOT611, core_data::SLOT241], // 177
+        &[sve_data::SLOT448, sve_data::SLOT611, core_data::SLOT241], // 178
+        &[sve_data::SLOT451, sve_data::SLOT611, core_data::SLOT241], // 179
+        &[sve_data::SLOT442, sve_data::SLOT481], // 17a
+        &[sve_data::SLOT445, sve_data::SLOT482], // 17b
+        &[sve_data::SLOT448, sve_data::SLOT483], // 17c
+        &[sve_data::SLOT451, sve_data::SLOT484], // 17d
+        &[sve_data::SLOT595, sve_data::SLOT613, sve_data::SLOT614], // 17e
+        &[sve_data::SLOT498, sve_data::SLOT507, sve_data::SLOT615], // 17f
+        &[sve_data::SLOT499, sve_data::SLOT508, sve_data::SLOT616], // 180
+        &[sve_data::SLOT500, sve_data::SLOT509, sve_data::SLOT617], // 181
+        &[sve_data::SLOT501, sve_data::SLOT510, sve_data::SLOT618], // 182
+        &[sve_data::SLOT442, sve_data::SLOT443], // 183
+        &[sve_data::SLOT498, sve_data::SLOT507], // 184
+        &[sve_data::SLOT499, sve_data::SLOT508], // 185
+        &[sve_data::SLOT500, sve_data::SLOT509], // 186
+        &[sve_data::SLOT501, sve_data::SLOT510], // 187
+        &[sve_data::SLOT442, core_data::SLOT2], // 188
+        &[sve_data::SLOT445, core_data::SLOT2], // 189
+        &[sve_data::SLOT448, core_data::SLOT2], // 18a
+        &[sve_data::SLOT451, core_data::SLOT5], // 18b
+        &[sve_data::SLOT442, sve_data::SLOT619, sve_data::SLOT444], // 18c
+        &[sve_data::SLOT445, sve_data::SLOT620, sve_data::SLOT447], // 18d
+        &[sve_data::SLOT448, sve_data::SLOT621, sve_data::SLOT450], // 18e
+        &[sve_data::SLOT451, sve_data::SLOT622, sve_data::SLOT453], // 18f
+        &[sve_data::SLOT442, sve_data::SLOT623, sve_data::SLOT444], // 190
+        &[sve_data::SLOT445, sve_data::SLOT624, sve_data::SLOT447], // 191
+        &[sve_data::SLOT448, sve_data::SLOT625, sve_data::SLOT450], // 192
+        &[sve_data::SLOT451, sve_data::SLOT626, sve_data::SLOT453], // 193
+        &[sve_data::SLOT442, sve_data::SLOT455, sve_data::SLOT443, sve_data::SLOT627], // 194
+        &[core_data::SLOT1, sve_data::SLOT460, sve_data::SLOT443], // 195
+        &[core_data::SLOT1, sve_data::SLOT460, sve_data::SLOT446], // 196
+        &[core_data::SLOT1, sve_data::SLOT460, sve_data::SLOT449], // 197
+        &[core_data::SLOT4, sve_data::SLOT460, sve_data::SLOT452], // 198
+        &[sve_data::SLOT442, sve_data::SLOT460, sve_data::SLOT455, sve_data::SLOT443], // 199
+        &[sve_data::SLOT445, sve_data::SLOT460, sve_data::SLOT456, sve_data::SLOT446], // 19a
+        &[sve_data::SLOT448, sve_data::SLOT460, sve_data::SLOT457, sve_data::SLOT449], // 19b
+        &[sve_data::SLOT451, sve_data::SLOT460, sve_data::SLOT458, sve_data::SLOT452], // 19c
+        &[core_data::SLOT70, sve_data::SLOT460, sve_data::SLOT628, sve_data::SLOT443], // 19d
+        &[core_data::SLOT1, sve_data::SLOT460, sve_data::SLOT505, sve_data::SLOT443], // 19e
+        &[core_data::SLOT1, sve_data::SLOT460, sve_data::SLOT505, sve_data::SLOT446], // 19f
+        &[core_data::SLOT1, sve_data::SLOT460, sve_data::SLOT505, sve_data::SLOT449], // 1a0
+        &[core_data::SLOT4, sve_data::SLOT460, sve_data::SLOT629, sve_data::SLOT452], // 1a1
+        &[sve_data::SLOT445, sve_data::SLOT443], // 1a2
+        &[sve_data::SLOT448, sve_data::SLOT446], // 1a3
+        &[sve_data::SLOT451, sve_data::SLOT449], // 1a4
+        &[sve_data::SLOT499, sve_data::SLOT507], // 1a5
+        &[sve_data::SLOT448, sve_data::SLOT460, sve_data::SLOT449], // 1a6
+        &[sve_data::SLOT451, sve_data::SLOT460, sve_data::SLOT452], // 1a7
+        &[sve_data::SLOT442, sve_data::SLOT460, sve_data::SLOT443], // 1a8
+        &[sve_data::SLOT445, sve_data::SLOT460, sve_data::SLOT446], // 1a9
+        &[sve_data::SLOT498], // 1aa
+        &[sve_data::SLOT499], // 1ab
+        &[sve_data::SLOT500], // 1ac
+        &[sve_data::SLOT501], // 1ad
+        &[sve_data::SLOT498, sve_data::SLOT630], // 1ae
+        &[sve_data::SLOT499, sve_data::SLOT630], // 1af
+        &[sve_data::SLOT500, sve_data::SLOT630], // 1b0
+        &[sve_data::SLOT501, sve_data::SLOT630], // 1b1
+        &[sve_data::SLOT631], // 1b2
+        &[sve_data::SLOT506, sve_data::SLOT507], // 1b3
+        &[sve_data::SLOT498, sve_data::SLOT511, sve_data::SLOT632], // 1b4
+        &[sve_data::SLOT499, sve_data::SLOT511, sve_data::SLOT633], // 1b5
+        &[sve_data::SLOT500, sve_data::SLOT511, sve_data::SLOT634], // 1b6
+        &[sve_data::SLOT501, sve_data::SLOT511, sve_data::SLOT635], // 1b7
+        &[sve_data::SLOT498, sve_data::SLOT636, sve_data::SLOT507, sve_data::SLOT615], // 1b8
+        &[sve_data::SLOT498, sve_data::SLOT506, sve_data::SLOT507, sve_data::SLOT615], // 1b9
+        &[sve_data::SLOT631, sve_data::SLOT637], // 1ba
+        &[sve_data::SLOT498, sve_data::SLOT636, sve_data::SLOT507], // 1bb
+        &[sve_data::SLOT498, sve_data::SLOT590, sve_data::SLOT507], // 1bc
+        &[sve_data::SLOT498, sve_data::SLOT636, sve_data::SLOT507, sve_data::SLOT632], // 1bd
+        &[sve_data::SLOT498, core_data::SLOT2, core_data::SLOT3], // 1be
+        &[sve_data::SLOT498, core_data::SLOT5, core_data::SLOT6], // 1bf
+        &[sve_data::SLOT499, core_data::SLOT2, core_data::SLOT3], // 1c0
+        &[sve_data::SLOT499, core_data::SLOT5, core_data::SLOT6], // 1c1
+        &[sve_data::SLOT500, core_data::SLOT2, core_data::SLOT3], // 1c2
+        &[sve_data::SLOT500, core_data::SLOT5, core_data::SLOT6], // 1c3
+        &[sve_data::SLOT501, core_data::SLOT2, core_data::SLOT3], // 1c4
+        &[sve_data::SLOT501, core_data::SLOT5, core_data::SLOT6], // 1c5
+        &[core_data::SLOT2, core_data::SLOT3], // 1c6
+        &[core_data::SLOT5, core_data::SLOT6], // 1c7
+        &[], // 1c8
+        &[sve_data::SLOT507], // 1c9
+        &[sve_data::SLOT498, sve_data::SLOT638], // 1ca
+        &[sve_data::SLOT639, sve_data::SLOT460, sve_data::SLOT640], // 1cb
+        &[sve_data::SLOT639, sve_data::SLOT460, sve_data::SLOT534], // 1cc
+        &[sve_data::SLOT639, sve_data::SLOT460, sve_data::SLOT536], // 1cd
+        &[sve_data::SLOT639, sve_data::SLOT460, sve_data::SLOT535], // 1ce
+        &[sve_data::SLOT639, sve_data::SLOT460, sve_data::SLOT538], // 1cf
+        &[sve_data::SLOT641, sve_data::SLOT460, sve_data::SLOT640], // 1d0
+        &[sve_data::SLOT641, sve_data::SLOT460, sve_data::SLOT534], // 1d1
+        &[sve_data::SLOT641, sve_data::SLOT460, sve_data::SLOT536], // 1d2
+        &[sve_data::SLOT641, sve_data::SLOT460, sve_data::SLOT535], // 1d3
+        &[sve_data::SLOT641, sve_data::SLOT460, sve_data::SLOT538], // 1d4
+        &[sve_data::SLOT639, sve_data::SLOT460, sve_data::SLOT564], // 1d5
+        &[sve_data::SLOT639, sve_data::SLOT460, sve_data::SLOT567], // 1d6
+        &[sve_data::SLOT639, sve_data::SLOT460, sve_data::SLOT565], // 1d7
+        &[sve_data::SLOT639, sve_data::SLOT460, sve_data::SLOT566], // 1d8
+        &[sve_data::SLOT639, sve_data::SLOT460, sve_data::SLOT569], // 1d9
+        &[sve_data::SLOT639, sve_data::SLOT460, sve_data::SLOT570], // 1da
+        &[sve_data::SLOT639, sve_data::SLOT460, sve_data::SLOT568], // 1db
+        &[sve_data::SLOT639, sve_data::SLOT460, sve_data::SLOT571], // 1dc
+        &[sve_data::SLOT639, sve_data::SLOT460, sve_data::SLOT574], // 1dd
+        &[sve_data::SLOT639, sve_data::SLOT460, sve_data::SLOT572], // 1de
+        &[sve_data::SLOT639, sve_data::SLOT460, sve_data::SLOT573], // 1df
+        &[sve_data::SLOT639, sve_data::SLOT460, sve_data::SLOT576], // 1e0
+        &[sve_data::SLOT639, sve_data::SLOT460, sve_data::SLOT577], // 1e1
+        &[sve_data::SLOT639, sve_data::SLOT460, sve_data::SLOT575], // 1e2
+        &[sve_data::SLOT639, sve_data::SLOT460, sve_data::SLOT578], // 1e3
+        &[sve_data::SLOT639, sve_data::SLOT460, sve_data::SLOT581], // 1e4
+        &[sve_data::SLOT639, sve_data::SLOT460, sve_data::SLOT579], // 1e5
+        &[sve_data::SLOT639, sve_data::SLOT460, sve_data::SLOT580], // 1e6
+        &[sve_data::SLOT639, sve_data::SLOT460, sve_data::SLOT583], // 1e7
+        &[sve_data::SLOT639, sve_data::SLOT460, sve_data::SLOT584], // 1e8
+        &[sve_data::SLOT639, sve_data::SLOT460, sve_data::SLOT582], // 1e9
+        &[sve_data::SLOT639, sve_data::SLOT460, sve_data::SLOT642], // 1ea
+        &[sve_data::SLOT639, sve_data::SLOT460, sve_data::SLOT585], // 1eb
+        &[sve_data::SLOT639, sve_data::SLOT460, sve_data::SLOT643], // 1ec
+        &[sve_data::SLOT639, sve_data::SLOT460, sve_data::SLOT644], // 1ed
+        &[sve_data::SLOT639, sve_data::SLOT460, sve_data::SLOT587], // 1ee
+        &[sve_data::SLOT639, sve_data::SLOT460, sve_data::SLOT588], // 1ef
+        &[sve_data::SLOT639, sve_data::SLOT460, sve_data::SLOT586], // 1f0
+        &[sve_data::SLOT641, sve_data::SLOT460, sve_data::SLOT564], // 1f1
+        &[sve_data::SLOT641, sve_data::SLOT460, sve_data::SLOT567], // 1f2
+        &[sve_data::SLOT641, sve_data::SLOT460, sve_data::SLOT565], // 1f3
+        &[sve_data::SLOT641, sve_data::SLOT460, sve_data::SLOT566], // 1f4
+        &[sve_data::SLOT641, sve_data::SLOT460, sve_data::SLOT569], // 1f5
+        &[sve_data::SLOT641, sve_data::SLOT460, sve_data::SLOT570], // 1f6
+        &[sve_data::SLOT641, sve_data::SLOT460, sve_data::SLOT568], // 1f7
+        &[sve_data::SLOT641, sve_data::SLOT460, sve_data::SLOT571], // 1f8
+        &[sve_data::SLOT641, sve_data::SLOT460, sve_data::SLOT574], // 1f9
+        &[sve_data::SLOT641, sve_data::SLOT460, sve_data::SLOT572], // 1fa
+        &[sve_data::SLOT641, sve_data::SLOT460, sve_data::SLOT573], // 1fb
+        &[sve_data::SLOT641, sve_data::SLOT460, sve_data::SLOT576], // 1fc
+        &[sve_data::SLOT641, sve_data::SLOT460, sve_data::SLOT577], // 1fd
+        &[sve_data::SLOT641, sve_data::SLOT460, sve_data::SLOT575], // 1fe
+        &[sve_data::SLOT641, sve_data::SLOT460, sve_data::SLOT578], // 1ff
+        &[sve_data::SLOT641, sve_data::SLOT460, sve_data::SLOT581], // 200
+        &[sve_data::SLOT641, sve_data::SLOT460, sve_data::SLOT579], // 201
+        &[sve_data::SLOT641, sve_data::SLOT460, sve_data::SLOT580], // 202
+        &[sve_data::SLOT641, sve_data::SLOT460, sve_data::SLOT583], // 203
+        &[sve_data::SLOT641, sve_data::SLOT460, sve_data::SLOT584], // 204
+        &[sve_data::SLOT641, sve_data::SLOT460, sve_data::SLOT582], // 205
+        &[sve_data::SLOT641, sve_data::SLOT460, sve_data::SLOT642], // 206
+        &[sve_data::SLOT641, sve_data::SLOT460, sve_data::SLOT585], // 207
+        &[sve_data::SLOT641, sve_data::SLOT460, sve_data::SLOT643], // 208
+        &[sve_data::SLOT641, sve_data::SLOT460, sve_data::SLOT644], // 209
+        &[sve_data::SLOT641, sve_data::SLOT460, sve_data::SLOT587], // 20a
+        &[sve_data::SLOT641, sve_data::SLOT460, sve_data::SLOT588], // 20b
+        &[sve_data::SLOT641, sve_data::SLOT460, sve_data::SLOT586], // 20c
+        &[sve_data::SLOT529, sve_data::SLOT460, sve_data::SLOT530], // 20d
+        &[sve_data::SLOT531, sve_data::SLOT460, sve_data::SLOT530], // 20e
+        &[sve_data::SLOT532, sve_data::SLOT460, sve_data::SLOT530], // 20f
+        &[sve_data::SLOT533, sve_data::SLOT460, sve_data::SLOT530], // 210
+        &[sve_data::SLOT529, sve_data::SLOT460, sve_data::SLOT534], // 211
+        &[sve_data::SLOT531, sve_data::SLOT460, sve_data::SLOT534], // 212
+        &[sve_data::SLOT532, sve_data::SLOT460, sve_data::SLOT534], // 213
+        &[sve_data::SLOT533, sve_data::SLOT460, sve_data::SLOT534], // 214
+        &[sve_data::SLOT531, sve_data::SLOT460, sve_data::SLOT536], // 215
+        &[sve_data::SLOT532, sve_data::SLOT460, sve_data::SLOT536], // 216
+        &[sve_data::SLOT533, sve_data::SLOT460, sve_data::SLOT536], // 217
+        &[sve_data::SLOT532, sve_data::SLOT460, sve_data::SLOT535], // 218
+        &[sve_data::SLOT533, sve_data::SLOT460, sve_data::SLOT535], // 219
+        &[sve_data::SLOT537, sve_data::SLOT460, sve_data::SLOT530], // 21a
+        &[sve_data::SLOT537, sve_data::SLOT460, sve_data::SLOT535], // 21b
+        &[sve_data::SLOT533, sve_data::SLOT460, sve_data::SLOT538], // 21c
+        &[sve_data::SLOT537, sve_data::SLOT460, sve_data::SLOT538], // 21d
+        &[sve_data::SLOT547, sve_data::SLOT460, sve_data::SLOT548], // 21e
+        &[sve_data::SLOT547, sve_data::SLOT460, sve_data::SLOT534], // 21f
+        &[sve_data::SLOT549, sve_data::SLOT460, sve_data::SLOT548], // 220
+        &[sve_data::SLOT549, sve_data::SLOT460, sve_data::SLOT536], // 221
+        &[sve_data::SLOT550, sve_data::SLOT460, sve_data::SLOT548], // 222
+        &[sve_data::SLOT550, sve_data::SLOT460, sve_data::SLOT535], // 223
+        &[sve_data::SLOT551, sve_data::SLOT460, sve_data::SLOT548], // 224
+        &[sve_data::SLOT551, sve_data::SLOT460, sve_data::SLOT538], // 225
+        &[sve_data::SLOT552, sve_data::SLOT460, sve_data::SLOT553], // 226
+        &[sve_data::SLOT552, sve_data::SLOT460, sve_data::SLOT534], // 227
+        &[sve_data::SLOT554, sve_data::SLOT460, sve_data::SLOT553], // 228
+        &[sve_data::SLOT554, sve_data::SLOT460, sve_data::SLOT536], // 229
+        &[sve_data::SLOT555, sve_data::SLOT460, sve_data::SLOT553], // 22a
+        &[sve_data::SLOT555, sve_data::SLOT460, sve_data::SLOT535], // 22b
+        &[sve_data::SLOT556, sve_data::SLOT460, sve_data::SLOT553], // 22c
+        &[sve_data::SLOT556, sve_data::SLOT460, sve_data::SLOT538], // 22d
+        &[sve_data::SLOT557, sve_data::SLOT460, sve_data::SLOT558], // 22e
+        &[sve_data::SLOT557, sve_data::SLOT460, sve_data::SLOT534], // 22f
+        &[sve_data::SLOT559, sve_data::SLOT460, sve_data::SLOT558], // 230
+        &[sve_data::SLOT559, sve_data::SLOT460, sve_data::SLOT536], // 231
+        &[sve_data::SLOT560, sve_data::SLOT460, sve_data::SLOT558], // 232
+        &[sve_data::SLOT560, sve_data::SLOT460, sve_data::SLOT535], // 233
+        &[sve_data::SLOT561, sve_data::SLOT460, sve_data::SLOT558], // 234
+        &[sve_data::SLOT561, sve_data::SLOT460, sve_data::SLOT538], // 235
+        &[sve_data::SLOT532, sve_data::SLOT460, sve_data::SLOT564], // 236
+        &[sve_data::SLOT532, sve_data::SLOT460, sve_data::SLOT565], // 237
+        &[sve_data::SLOT532, sve_data::SLOT460, sve_data::SLOT566], // 238
+        &[sve_data::SLOT533, sve_data::SLOT460, sve_data::SLOT567], // 239
+        &[sve_data::SLOT533, sve_data::SLOT460, sve_data::SLOT568], // 23a
+        &[sve_data::SLOT533, sve_data::SLOT460, sve_data::SLOT569], // 23b
+        &[sve_data::SLOT533, sve_data::SLOT460, sve_data::SLOT570], // 23c
+        &[sve_data::SLOT532, sve_data::SLOT460, sve_data::SLOT571], // 23d
+        &[sve_data::SLOT532, sve_data::SLOT460, sve_data::SLOT572], // 23e
+        &[sve_data::SLOT532, sve_data::SLOT460, sve_data::SLOT573], // 23f
+        &[sve_data::SLOT533, sve_data::SLOT460, sve_data::SLOT574], // 240
+        &[sve_data::SLOT533, sve_data::SLOT460, sve_data::SLOT575], // 241
+        &[sve_data::SLOT533, sve_data::SLOT460, sve_data::SLOT576], // 242
+        &[sve_data::SLOT533, sve_data::SLOT460, sve_data::SLOT577], // 243
+        &[sve_data::SLOT532, sve_data::SLOT460, sve_data::SLOT578], // 244
+        &[sve_data::SLOT532, sve_data::SLOT460, sve_data::SLOT579], // 245
+        &[sve_data::SLOT532, sve_data::SLOT460, sve_data::SLOT580], // 246
+        &[sve_data::SLOT533, sve_data::SLOT460, sve_data::SLOT581], // 247
+        &[sve_data::SLOT533, sve_data::SLOT460, sve_data::SLOT582], // 248
+        &[sve_data::SLOT533, sve_data::SLOT460, sve_data::SLOT583], // 249
+        &[sve_data::SLOT533, sve_data::SLOT460, sve_data::SLOT584], // 24a
+        &[sve_data::SLOT533, sve_data::SLOT460, sve_data::SLOT585], // 24b
+        &[sve_data::SLOT533, sve_data::SLOT460, sve_data::SLOT586], // 24c
+        &[sve_data::SLOT533, sve_data::SLOT460, sve_data::SLOT587], // 24d
+        &[sve_data::SLOT533, sve_data::SLOT460, sve_data::SLOT588], // 24e
+        &[sve_data::SLOT442, sve_data::SLOT455, sve_data::SLOT443, sve_data::SLOT645], // 24f
+        &[sve_data::SLOT445, sve_data::SLOT456, sve_data::SLOT446, sve_data::SLOT645], // 250
+        &[sve_data::SLOT448, sve_data::SLOT457, sve_data::SLOT449, sve_data::SLOT645], // 251
+        &[sve_data::SLOT451, sve_data::SLOT458, sve_data::SLOT452, sve_data::SLOT645], // 252
+        &[sve_data::SLOT451, sve_data::SLOT458, sve_data::SLOT453, sve_data::SLOT452], // 253
+        &[sve_data::SLOT442, sve_data::SLOT455, sve_data::SLOT444, sve_data::SLOT443], // 254
+        &[sve_data::SLOT445, sve_data::SLOT456, sve_data::SLOT447, sve_data::SLOT446], // 255
+        &[sve_data::SLOT448, sve_data::SLOT457, sve_data::SLOT450, sve_data::SLOT449], // 256
+        &[sve_data::SLOT451, sve_data::SLOT453, sve_data::SLOT452], // 257
+        &[sve_data::SLOT442, sve_data::SLOT455], // 258
+        &[sve_data::SLOT442, sve_data::SLOT455, sve_data::SLOT443], // 259
+        &[sve_data::SLOT595, sve_data::SLOT452, sve_data::SLOT453], // 25a
+        &[sve_data::SLOT451, sve_data::SLOT449, sve_data::SLOT450], // 25b
+        &[sve_data::SLOT646, sve_data::SLOT647, sve_data::SLOT648], // 25c
+        &[sve_data::SLOT649, sve_data::SLOT650, sve_data::SLOT648], // 25d
+        &[sve_data::SLOT651, sve_data::SLOT452, sve_data::SLOT453], // 25e
+        &[sve_data::SLOT448, sve_data::SLOT457, sve_data::SLOT449], // 25f
+        &[sve_data::SLOT442, sve_data::SLOT652], // 260
+        &[sve_data::SLOT445, sve_data::SLOT653], // 261
+        &[sve_data::SLOT448, sve_data::SLOT654], // 262
+        &[sve_data::SLOT445, sve_data::SLOT443, sve_data::SLOT655], // 263
+        &[sve_data::SLOT445, sve_data::SLOT443, sve_data::SLOT656], // 264
+        &[sve_data::SLOT442, sve_data::SLOT657], // 265
+        &[sve_data::SLOT442, sve_data::SLOT653], // 266
+        &[sve_data::SLOT448, sve_data::SLOT443, sve_data::SLOT655], // 267
+        &[sve_data::SLOT532, sve_data::SLOT459, sve_data::SLOT658], // 268
+        &[sve_data::SLOT533, sve_data::SLOT459, sve_data::SLOT659], // 269
+        &[sve_data::SLOT532, sve_data::SLOT460, sve_data::SLOT658], // 26a
+        &[sve_data::SLOT533, sve_data::SLOT460, sve_data::SLOT659], // 26b
+        &[sve_data::SLOT537, sve_data::SLOT459, sve_data::SLOT659], // 26c
+        &[sve_data::SLOT537, sve_data::SLOT460, sve_data::SLOT659], // 26d
+        &[sve_data::SLOT660, sve_data::SLOT459, sve_data::SLOT548], // 26e
+        &[sve_data::SLOT660, sve_data::SLOT459, sve_data::SLOT661], // 26f
+        &[sve_data::SLOT662, sve_data::SLOT459, sve_data::SLOT553], // 270
+        &[sve_data::SLOT662, sve_data::SLOT459, sve_data::SLOT661], // 271
+        &[sve_data::SLOT663, sve_data::SLOT459, sve_data::SLOT558], // 272
+        &[sve_data::SLOT663, sve_data::SLOT459, sve_data::SLOT661], // 273
+        &[sve_data::SLOT660, sve_data::SLOT460, sve_data::SLOT548], // 274
+        &[sve_data::SLOT660, sve_data::SLOT460, sve_data::SLOT661], // 275
+        &[sve_data::SLOT662, sve_data::SLOT460, sve_data::SLOT553], // 276
+        &[sve_data::SLOT662, sve_data::SLOT460, sve_data::SLOT661], // 277
+        &[sve_data::SLOT663, sve_data::SLOT460, sve_data::SLOT558], // 278
+        &[sve_data::SLOT663, sve_data::SLOT460, sve_data::SLOT661], // 279
+        &[sve_data::SLOT646, sve_data::SLOT664, sve_data::SLOT539], // 27a
+        &[sve_data::SLOT649, sve_data::SLOT664, sve_data::SLOT539], // 27b
+        &[sve_data::SLOT646, sve_data::SLOT664, sve_data::SLOT548], // 27c
+        &[sve_data::SLOT649, sve_data::SLOT664, sve_data::SLOT558], // 27d
+        &[sve_data::SLOT665, sve_data::SLOT664, sve_data::SLOT539], // 27e
+        &[sve_data::SLOT666, sve_data::SLOT664, sve_data::SLOT539], // 27f
+        &[sve_data::SLOT665, sve_data::SLOT664, sve_data::SLOT548], // 280
+        &[sve_data::SLOT666, sve_data::SLOT664, sve_data::SLOT558], // 281
+        &[sve_data::SLOT667, sve_data::SLOT664, sve_data::SLOT541], // 282
+        &[sve_data::SLOT668, sve_data::SLOT664, sve_data::SLOT541], // 283
+        &[sve_data::SLOT667, sve_data::SLOT664, sve_data::SLOT548], // 284
+        &[sve_data::SLOT668, sve_data::SLOT664, sve_data::SLOT558], // 285
+        &[sve_data::SLOT669, sve_data::SLOT664, sve_data::SLOT541], // 286
+        &[sve_data::SLOT670, sve_data::SLOT664, sve_data::SLOT541], // 287
+        &[sve_data::SLOT669, sve_data::SLOT664, sve_data::SLOT548], // 288
+        &[sve_data::SLOT670, sve_data::SLOT664, sve_data::SLOT558], // 289
+        &[sve_data::SLOT671, sve_data::SLOT664, sve_data::SLOT540], // 28a
+        &[sve_data::SLOT672, sve_data::SLOT664, sve_data::SLOT540], // 28b
+        &[sve_data::SLOT671, sve_data::SLOT664, sve_data::SLOT548], // 28c
+        &[sve_data::SLOT672, sve_data::SLOT664, sve_data::SLOT558], // 28d
+        &[sve_data::SLOT673, sve_data::SLOT664, sve_data::SLOT540], // 28e
+        &[sve_data::SLOT674, sve_data::SLOT664, sve_data::SLOT540], // 28f
+        &[sve_data::SLOT673, sve_data::SLOT664, sve_data::SLOT548], // 290
+        &[sve_data::SLOT674, sve_data::SLOT664, sve_data::SLOT558], // 291
+        &[sve_data::SLOT675, sve_data::SLOT664, sve_data::SLOT542], // 292
+        &[sve_data::SLOT676, sve_data::SLOT664, sve_data::SLOT542], // 293
+        &[sve_data::SLOT675, sve_data::SLOT664, sve_data::SLOT548], // 294
+        &[sve_data::SLOT676, sve_data::SLOT664, sve_data::SLOT558], // 295
+        &[sve_data::SLOT677, sve_data::SLOT664, sve_data::SLOT542], // 296
+        &[sve_data::SLOT678, sve_data::SLOT664, sve_data::SLOT542], // 297
+        &[sve_data::SLOT677, sve_data::SLOT664, sve_data::SLOT548], // 298
+        &[sve_data::SLOT678, sve_data::SLOT664, sve_data::SLOT558], // 299
+        &[sve_data::SLOT646, sve_data::SLOT679, sve_data::SLOT539], // 29a
+        &[sve_data::SLOT649, sve_data::SLOT679, sve_data::SLOT539], // 29b
+        &[sve_data::SLOT646, sve_data::SLOT679, sve_data::SLOT548], // 29c
+        &[sve_data::SLOT649, sve_data::SLOT679, sve_data::SLOT558], // 29d
+        &[sve_data::SLOT665, sve_data::SLOT679, sve_data::SLOT539], // 29e
+        &[sve_data::SLOT666, sve_data::SLOT679, sve_data::SLOT539], // 29f
+        &[sve_data::SLOT665, sve_data::SLOT679, sve_data::SLOT548], // 2a0
+        &[sve_data::SLOT666, sve_data::SLOT679, sve_data::SLOT558], // 2a1
+        &[sve_data::SLOT667, sve_data::SLOT679, sve_data::SLOT541], // 2a2
+        &[sve_data::SLOT668, sve_data::SLOT679, sve_data::SLOT541], // 2a3
+        &[sve_data::SLOT667, sve_data::SLOT679, sve_data::SLOT548], // 2a4
+        &[sve_data::SLOT668, sve_data::SLOT679, sve_data::SLOT558], // 2a5
+        &[sve_data::SLOT669, sve_data::SLOT679, sve_data::SLOT541], // 2a6
+        &[sve_data::SLOT670, sve_data::SLOT679, sve_data::SLOT541], // 2a7
+        &[sve_data::SLOT669, sve_data::SLOT679, sve_data::SLOT548], // 2a8
+        &[sve_data::SLOT670, sve_data::SLOT679, sve_data::SLOT558], // 2a9
+        &[sve_data::SLOT671, sve_data::SLOT679, sve_data::SLOT540], // 2aa
+        &[sve_data::SLOT672, sve_data::SLOT679, sve_data::SLOT540], // 2ab
+        &[sve_data::SLOT671, sve_data::SLOT679, sve_data::SLOT548], // 2ac
+        &[sve_data::SLOT672, sve_data::SLOT679, sve_data::SLOT558], // 2ad
+        &[sve_data::SLOT673, sve_data::SLOT679, sve_data::SLOT540], // 2ae
+        &[sve_data::SLOT674, sve_data::SLOT679, sve_data::SLOT540], // 2af
+        &[sve_data::SLOT673, sve_data::SLOT679, sve_data::SLOT548], // 2b0
+        &[sve_data::SLOT674, sve_data::SLOT679, sve_data::SLOT558], // 2b1
+        &[sve_data::SLOT675, sve_data::SLOT679, sve_data::SLOT542], // 2b2
+        &[sve_data::SLOT676, sve_data::SLOT679, sve_data::SLOT542], // 2b3
+        &[sve_data::SLOT675, sve_data::SLOT679, sve_data::SLOT548], // 2b4
+        &[sve_data::SLOT676, sve_data::SLOT679, sve_data::SLOT558], // 2b5
+        &[sve_data::SLOT677, sve_data::SLOT679, sve_data::SLOT542], // 2b6
+        &[sve_data::SLOT678, sve_data::SLOT679, sve_data::SLOT542], // 2b7
+        &[sve_data::SLOT677, sve_data::SLOT679, sve_data::SLOT548], // 2b8
+        &[sve_data::SLOT678, sve_data::SLOT679, sve_data::SLOT558], // 2b9
+        &[sve_data::SLOT442, sve_data::SLOT443, sve_data::SLOT444, sve_data::SLOT522], // 2ba
+        &[sve_data::SLOT445, sve_data::SLOT446, sve_data::SLOT447, sve_data::SLOT522], // 2bb
+        &[sve_data::SLOT448, sve_data::SLOT449, sve_data::SLOT450, sve_data::SLOT522], // 2bc
+        &[sve_data::SLOT451, sve_data::SLOT452, sve_data::SLOT453, sve_data::SLOT522], // 2bd
+        &[sve_data::SLOT448, sve_data::SLOT443, sve_data::SLOT444, sve_data::SLOT522], // 2be
+        &[sve_data::SLOT451, sve_data::SLOT446, sve_data::SLOT447, sve_data::SLOT522], // 2bf
+        &[sve_data::SLOT448, sve_data::SLOT443, sve_data::SLOT473, sve_data::SLOT522], // 2c0
+        &[sve_data::SLOT451, sve_data::SLOT446, sve_data::SLOT474, sve_data::SLOT522], // 2c1
+        &[sve_data::SLOT451, sve_data::SLOT449, sve_data::SLOT680], // 2c2
+        &[sve_data::SLOT442, sve_data::SLOT623, sve_data::SLOT627], // 2c3
+        &[sve_data::SLOT442, sve_data::SLOT460, sve_data::SLOT623], // 2c4
+        &[sve_data::SLOT445, sve_data::SLOT460, sve_data::SLOT624], // 2c5
+        &[sve_data::SLOT448, sve_data::SLOT460, sve_data::SLOT625], // 2c6
+        &[sve_data::SLOT451, sve_data::SLOT460, sve_data::SLOT626], // 2c7
+        &[sve_data::SLOT595, sve_data::SLOT454, sve_data::SLOT613], // 2c8
+        &[sve_data::SLOT595, sve_data::SLOT459, sve_data::SLOT613], // 2c9
+        &[sve_data::SLOT448, sve_data::SLOT459, sve_data::SLOT449, sve_data::SLOT450], // 2ca
+        &[sve_data::SLOT451, sve_data::SLOT459, sve_data::SLOT452, sve_data::SLOT453], // 2cb
+        &[sve_data::SLOT442, sve_data::SLOT619, sve_data::SLOT681], // 2cc
+        &[sve_data::SLOT445, sve_data::SLOT620, sve_data::SLOT682], // 2cd
+        &[sve_data::SLOT442, sve_data::SLOT619, sve_data::SLOT683], // 2ce
+        &[sve_data::SLOT445, sve_data::SLOT620, sve_data::SLOT681], // 2cf
+        &[sve_data::SLOT445, sve_data::SLOT624, sve_data::SLOT681], // 2d0
+        &[sve_data::SLOT442, sve_data::SLOT623, sve_data::SLOT684], // 2d1
+        &[sve_data::SLOT445, sve_data::SLOT624, sve_data::SLOT683], // 2d2
+        &[sve_data::SLOT685, core_data::SLOT5, core_data::SLOT6], // 2d3
+        &[sve_data::SLOT686, core_data::SLOT5, core_data::SLOT6], // 2d4
+        &[sve_data::SLOT687, core_data::SLOT5, core_data::SLOT6], // 2d5
+        &[sve_data::SLOT688, core_data::SLOT5, core_data::SLOT6], // 2d6
+        &[sve_data::SLOT689, core_data::SLOT5, core_data::SLOT6, sve_data::SLOT690], // 2d7
+        &[sve_data::SLOT691, core_data::SLOT5, core_data::SLOT6, sve_data::SLOT690], // 2d8
+        &[sve_data::SLOT692, core_data::SLOT5, core_data::SLOT6, sve_data::SLOT690], // 2d9
+        &[sve_data::SLOT693, core_data::SLOT5, core_data::SLOT6, sve_data::SLOT690], // 2da
+        &[sve_data::SLOT498, sve_data::SLOT694], // 2db
+        &[sve_data::SLOT499, sve_data::SLOT694], // 2dc
+        &[sve_data::SLOT500, sve_data::SLOT694], // 2dd
+        &[sve_data::SLOT501, sve_data::SLOT694], // 2de
+        &[sve_data::SLOT695, sve_data::SLOT696], // 2df
+        &[sve_data::SLOT697, sve_data::SLOT696], // 2e0
+        &[sve_data::SLOT698, sve_data::SLOT696], // 2e1
+        &[sve_data::SLOT699, sve_data::SLOT696], // 2e2
+        &[sve_data::SLOT689], // 2e3
+        &[sve_data::SLOT691], // 2e4
+        &[sve_data::SLOT692], // 2e5
+        &[sve_data::SLOT693], // 2e6
+        &[core_data::SLOT4, sve_data::SLOT637, sve_data::SLOT700], // 2e7
+        &[core_data::SLOT4, sve_data::SLOT701, sve_data::SLOT700], // 2e8
+        &[core_data::SLOT4, sve_data::SLOT702, sve_data::SLOT700], // 2e9
+        &[core_data::SLOT4, sve_data::SLOT703, sve_data::SLOT700], // 2ea
+        &[sve_data::SLOT498, sve_data::SLOT589], // 2eb
+        &[sve_data::SLOT499, sve_data::SLOT589], // 2ec
+        &[sve_data::SLOT500, sve_data::SLOT589], // 2ed
+        &[sve_data::SLOT501, sve_data::SLOT589], // 2ee
+        &[sve_data::SLOT499, sve_data::SLOT704], // 2ef
+        &[sve_data::SLOT500, sve_data::SLOT705], // 2f0
+        &[sve_data::SLOT501, sve_data::SLOT706], // 2f1
+        &[sve_data::SLOT498, sve_data::SLOT707], // 2f2
+        &[sve_data::SLOT525, sve_data::SLOT507], // 2f3
+        &[sve_data::SLOT525, sve_data::SLOT508], // 2f4
+        &[sve_data::SLOT525, sve_data::SLOT509], // 2f5
+        &[sve_data::SLOT525, sve_data::SLOT510], // 2f6
+        &[sve_data::SLOT708, sve_data::SLOT508], // 2f7
+        &[sve_data::SLOT709, sve_data::SLOT509], // 2f8
+        &[sve_data::SLOT710, sve_data::SLOT510], // 2f9
+        &[sve_data::SLOT711, sve_data::SLOT507], // 2fa
+        &[sve_data::SLOT442, sve_data::SLOT712], // 2fb
+        &[sve_data::SLOT445, sve_data::SLOT713], // 2fc
+        &[sve_data::SLOT448, sve_data::SLOT714], // 2fd
+        &[sve_data::SLOT451, sve_data::SLOT715], // 2fe
+        &[sve_data::SLOT442, sve_data::SLOT455, sve_data::SLOT443, core_data::SLOT330], // 2ff
+        &[core_data::SLOT254, sve_data::SLOT460, sve_data::SLOT443], // 300
+        &[core_data::SLOT260, sve_data::SLOT460, sve_data::SLOT446], // 301
+        &[core_data::SLOT266, sve_data::SLOT460, sve_data::SLOT449], // 302
+        &[core_data::SLOT269, sve_data::SLOT460, sve_data::SLOT452], // 303
+        &[sve_data::SLOT442, sve_data::SLOT455, sve_data::SLOT443, core_data::SLOT329], // 304
+        &[sve_data::SLOT445, sve_data::SLOT456, sve_data::SLOT446, core_data::SLOT282], // 305
+        &[sve_data::SLOT448, sve_data::SLOT457, sve_data::SLOT449, core_data::SLOT283], // 306
+        &[sve_data::SLOT451, sve_data::SLOT458, sve_data::SLOT452, sve_data::SLOT496], // 307
+        &[sve_data::SLOT445, sve_data::SLOT443, core_data::SLOT152], // 308
+        &[sve_data::SLOT448, sve_data::SLOT446, core_data::SLOT330], // 309
+        &[sve_data::SLOT451, sve_data::SLOT449, core_data::SLOT23], // 30a
+        &[sve_data::SLOT442, sve_data::SLOT446, core_data::SLOT329], // 30b
+        &[sve_data::SLOT445, sve_data::SLOT449, core_data::SLOT282], // 30c
+        &[sve_data::SLOT448, sve_data::SLOT452, core_data::SLOT283], // 30d
+        &[sve_data::SLOT445, sve_data::SLOT653, core_data::SLOT282], // 30e
+        &[sve_data::SLOT442, sve_data::SLOT652, core_data::SLOT329], // 30f
+        &[sve_data::SLOT442, sve_data::SLOT657, core_data::SLOT283], // 310
+        &[sve_data::SLOT445, sve_data::SLOT716, sve_data::SLOT496], // 311
+        &[sve_data::SLOT445, sve_data::SLOT446, sve_data::SLOT444], // 312
+        &[sve_data::SLOT448, sve_data::SLOT449, sve_data::SLOT447], // 313
+        &[sve_data::SLOT451, sve_data::SLOT452, sve_data::SLOT450], // 314
+        &[sve_data::SLOT445, sve_data::SLOT454, sve_data::SLOT443], // 315
+        &[sve_data::SLOT442, sve_data::SLOT446, sve_data::SLOT447], // 316
+        &[sve_data::SLOT445, sve_data::SLOT449, sve_data::SLOT450], // 317
+        &[sve_data::SLOT448, sve_data::SLOT452, sve_data::SLOT453], // 318
+        &[sve_data::SLOT442, sve_data::SLOT446], // 319
+        &[sve_data::SLOT445, sve_data::SLOT449], // 31a
+        &[sve_data::SLOT448, sve_data::SLOT452], // 31b
+        &[sve_data::SLOT445, sve_data::SLOT716], // 31c
+    ],
+    needs: &[
+        Requirement(&[&[Feature::Sve], &[Feature::Sme]]), // 0
+        Requirement(&[&[Feature::Sve2p2], &[Feature::Sme2p2]]), // 1
+        Requirement(&[&[Feature::Sve2p1], &[Feature::Sme2]]), // 2
+        Requirement(&[&[Feature::Sve2p3], &[Feature::Sme2p3]]), // 3
+        Requirement(&[&[Feature::I8mm, Feature::Sve], &[Feature::I8mm, Feature::Sme]]), // 4
+        Requirement(&[&[Feature::I8mm, Feature::Sve]]), // 5
+        Requirement(&[&[Feature::Sve]]), // 6
+        Requirement(&[&[Feature::Sve], &[Feature::SsveFexpa]]), // 7
+        Requirement(&[&[Feature::Bf16, Feature::Sve], &[Feature::Bf16, Feature::Sme]]), // 8
+        Requirement(&[&[Feature::Bf16, Feature::Sve]]), // 9
+        Requirement(&[&[Feature::SveB16Mm]]), // a
+        Requirement(&[&[Feature::F32Mm]]), // b
+        Requirement(&[&[Feature::F64Mm]]), // c
+        Requirement(&[&[Feature::SveF16F32Mm]]), // d
+        Requirement(&[&[Feature::Sve2p2, Feature::F16Mm]]), // e
+        Requirement(&[&[Feature::Sve2, Feature::F8F32Mm]]), // f
+        Requirement(&[&[Feature::Sve2, Feature::F8F16Mm]]), // 10
+        Requirement(&[&[Feature::Sve2p1]]), // 11
+        Requirement(&[&[Feature::Sve2], &[Feature::Sme]]), // 12
+        Requirement(&[&[Feature::Sve], &[Feature::Sme2p2]]), // 13
+        Requirement(&[&[Feature::SveBitPerm, Feature::Sve], &[Feature::SsveBitPerm]]), // 14
+        Requirement(&[&[Feature::Sve2p1], &[Feature::Sme]]), // 15
+        Requirement(&[&[Feature::Sve, Feature::Cpa]]), // 16
+        Requirement(&[&[Feature::SveAes, Feature::Sve], &[Feature::SsveAes]]), // 17
+        Requirement(&[&[Feature::SvePmull128, Feature::Sve], &[Feature::SvePmull128, Feature::SsveAes]]), // 18
+        Requirement(&[&[Feature::SveAes2, Feature::Sve], &[Feature::SveAes2, Feature::SsveAes]]), // 19
+        Requirement(&[&[Feature::SveSm4]]), // 1a
+        Requirement(&[&[Feature::SveSha3, Feature::Sve], &[Feature::SveSha3, Feature::Sme2p1]]), // 1b
+        Requirement(&[&[Feature::Sve2, Feature::Fp8Fma], &[Feature::SsveFp8Fma]]), // 1c
+        Requirement(&[&[Feature::Sve2, Feature::Fp8Dot2], &[Feature::SsveFp8Dot2]]), // 1d
+        Requirement(&[&[Feature::Sve2, Feature::Fp8Dot4], &[Feature::SsveFp8Dot4]]), // 1e
+        Requirement(&[&[Feature::Faminmax, Feature::Sve2], &[Feature::Faminmax, Feature::Sme2]]), // 1f
+        Requirement(&[&[Feature::SveB16B16, Feature::Sve], &[Feature::SveB16B16, Feature::Sme2]]), // 20
+        Requirement(&[&[Feature::SveBfscale]]), // 21
+        Requirement(&[&[Feature::Fp8, Feature::Sve2], &[Feature::Fp8, Feature::Sme2]]), // 22
+        Requirement(&[&[Feature::Sme2]]), // 23
+        Requirement(&[&[Feature::Sme2, Feature::Fp8]]), // 24
+        Requirement(&[&[Feature::Sve2]]), // 25
+        Requirement(&[&[Feature::Sve2p1], &[Feature::Sme2p1]]), // 26
+        Requirement(&[&[Feature::Lut, Feature::Sve2], &[Feature::Lut, Feature::Sme2]]), // 27
+        Requirement(&[&[Feature::Sve2p3]]), // 28
+    ],
+    rules: &[
+        &[], // 0
+        &[Rule::Copy(16, 5, 5)], // 1
+        &[Rule::Copy(16, 0, 5)], // 2
+        &[Rule::Copy(16, 5, 4), Rule::Copy(10, 5, 4)], // 3
+        &[Rule::Copy(16, 5, 4)], // 4
+        &[Rule::Copy(16, 0, 4)], // 5
+        &[Rule::Copy(16, 10, 4)], // 6
+    ],
+};

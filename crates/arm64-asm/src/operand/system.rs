@@ -24,10 +24,10 @@ use crate::generated::system_registers::{BY_NAME, NAMED, STARTS};
 /// ```
 #[derive(Clone, Copy, PartialEq, Eq, Hash)]
 pub struct SysReg {
-    bits: u16,
-    access: Access,
+    pub(crate) bits: u16,
+    pub(crate) access: Access,
     /// The registers of a group need the same features. Those of group 0 need none.
-    group: u8,
+    pub(crate) group: u8,
 }
 
 /// What may be done with a system register.
@@ -73,7 +73,7 @@ impl SysReg {
         Self::new(op0?, op1?, crn?, crm?, op2?).filter(|_| parts.next().is_none())
     }
 
-    pub(crate) const fn known(bits: u16, access: Access, group: u8) -> Self {
+    const fn known(bits: u16, access: Access, group: u8) -> Self {
         Self {
             bits,
             access,

@@ -2,7 +2,10 @@
 
 mod choice;
 mod diagnosis;
+pub(crate) mod packed;
 mod requirement;
+
+use core::fmt;
 
 pub use diagnosis::Text;
 pub use requirement::Requirement;
@@ -51,14 +54,20 @@ pub struct Encoding {
     pub rules: &'static [Rule],
     /// The features that it needs.
     pub needs: Requirement,
-    /// The indices of its effects in the generated tables.
+    /// The indices of its effects in the generated tables. If its words do not all have the same
+    /// usage, as with `msr`, that index is out of range.
     pub(crate) usage: u16,
     pub(crate) roles: u16,
 }
 
 /// One operand of an encoding: its size, and how it is held.
-#[derive(Debug)]
 pub struct Slot(pub Size, pub &'static dyn AnyCodec);
+
+impl fmt::Debug for Slot {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "Slot({self})")
+    }
+}
 
 /// A relation between two register fields, each given by its lowest bit.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]

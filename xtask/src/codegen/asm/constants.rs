@@ -1,8 +1,8 @@
-//! The table as Rust data. What occurs more than once is written once, as a constant.
+//! The operands' codecs as Rust data. Each is written once, as a constant.
 
 use std::collections::HashMap;
 
-use crate::isa::{Encoding, Form, Operand, Value};
+use crate::isa::{Operand, Value};
 
 #[derive(Default)]
 pub struct Constants {
@@ -57,59 +57,10 @@ impl Constants {
         self.intern("CODEC", &operand.codec_type, value)
     }
 
-    fn encoding(&mut self, encoding: &Encoding) -> String {
-        let Encoding {
-            bits,
-            mask,
-            operands,
-            rules,
-            needs,
-            effects,
-            ..
-        } = encoding;
-        let slots = operands.iter().map(|operand| {
-            format!(
-                "Slot({}, &{})",
-                operand.size.constant(),
-                self.codec(operand)
-            )
-        });
-        let slots = format!("&[{}]", slots.collect::<Vec<_>>().join(", "));
-        let slots = self.intern("SLOTS", "&[Slot]", slots);
-        let needs = match needs.join(|name| format!("Feature::{name}"), ", ", "], &[") {
-            none if none.is_empty() => "Requirement(&[])".to_owned(),
-            alternatives => format!("Requirement(&[&[{alternatives}]])"),
-        };
-        let needs = self.intern("NEEDS", "Requirement", needs);
-        let rules = self.intern("RULES", "&[Rule]", format!("&[{}]", rules.join(", ")));
-        let usage = match effects.is_generic || !effects.cases.is_empty() {
-            true => "Encoding::USAGE_BY_WORD".to_owned(),
-            false => effects.usage.to_string(),
-        };
-        let roles = effects.roles;
-        format!(
-            "        Encoding {{ bits: {bits:#010x}, mask: {mask:#010x}, slots: {slots}, rules: {rules}, needs: {needs}, usage: {usage}, roles: {roles} }},\n"
-        )
-    }
-
-    /// The form's static.
-    pub fn form(&mut self, form: &Form) -> String {
-        let Form {
-            mnemonic, sequel, ..
-        } = form;
-        let reference = form
-            .reference
-            .as_ref()
-            .map_or("None".to_owned(), |name| format!("Some(Reference::{name})"));
-        let encodings: String = form
-            .encodings
-            .iter()
-            .map(|encoding| self.encoding(encoding))
-            .collect();
-        format!(
-            "\n    pub static {}: Form = Form {{ mnemonic: {mnemonic:?}, sequel: Sequel::{sequel:?}, reference: {reference}, encodings: &[\n{encodings}    ] }};\n",
-            form.name.to_uppercase()
-        )
+    /// The name of the operand's size and codec together.
+    pub fn slot(&mut self, operand: &Operand) -> String {
+        let (size, codec) = (operand.size.constant(), self.codec(operand));
+        self.intern("SLOT", "Slot", format!("Slot({size}, &{codec})"))
     }
 
     pub fn to_rust(&self) -> &str {

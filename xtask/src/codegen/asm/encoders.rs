@@ -29,8 +29,13 @@ fn sizes(encoding: &Encoding) -> Vec<Size> {
         .collect()
 }
 
-/// The encodings in runs that one `match` can tell apart, and that otherwise differ only in data.
+/// The encodings in runs that one `match` on sizes or on a system register's group can tell apart,
+/// and that otherwise differ only in data.
 fn layers(form: &Form) -> Vec<Vec<&Encoding>> {
+    if form.encodings[0].system_register().is_some() {
+        let rows = (form.encodings).chunk_by(|a, b| (a.row, sizes(a)) == (b.row, sizes(b)));
+        return rows.map(Vec::from_iter).collect();
+    }
     let mut layers: Vec<Vec<&Encoding>> = Vec::new();
     for encoding in &form.encodings {
         let is_taken =
@@ -70,6 +75,12 @@ fn last_needed(encoding: &Encoding, rule: &str) -> usize {
     }
 }
 
+/// The test of the features that the encoding needs, if it needs any.
+fn has_features(encoding: &Encoding) -> Option<String> {
+    let has = |name: &str| format!("features.has(Feature::{name})");
+    Some(encoding.needs.join(has, " && ", " || ")).filter(|test| !test.is_empty())
+}
+
 fn block(form: &Form, layer: &[&Encoding], constants: &mut Constants) -> String {
     let first = layer[0];
     let places = 0..form.kinds.len();
@@ -92,7 +103,26 @@ fn block(form: &Form, layer: &[&Encoding], constants: &mut Constants) -> String 
     };
 
     let mut lines = Vec::new();
-    if sized.is_empty() {
+    let mut condition = has_features(first);
+    if let Some(place) = first.system_register() {
+        // The encodings have the same sizes, and each is for one group of registers.
+        let name = OPERANDS[place];
+        let key = list(&sized, &mut |place| format!("{}.size()", OPERANDS[place]));
+        let sizes = list(&sized, &mut |place| first.operands[place].size.constant());
+        lines.push(format!("let ({sizes}) = ({key}) else {{ break 'row }};"));
+        lines.push(format!("let word = {};", fixed_bits(form, first)));
+        lines.push(format!(
+            "let ({name}_codec, is_allowed) = match {name}.group() {{"
+        ));
+        for encoding in layer {
+            let codec = constants.codec(&encoding.operands[place]);
+            let is_allowed = has_features(encoding).unwrap_or("true".to_owned());
+            let group = encoding.register_group;
+            lines.push(format!("    {group} => ({codec}, {is_allowed}),"));
+        }
+        lines.extend(["    _ => break 'row,", "};"].map(str::to_owned));
+        condition = Some("is_allowed".to_owned());
+    } else if sized.is_empty() {
         lines.push(format!("let word = {};", fixed_bits(form, first)));
     } else {
         let codecs = list(&varying, &mut |place| format!("{}_codec", OPERANDS[place]));
@@ -124,16 +154,10 @@ fn block(form: &Form, layer: &[&Encoding], constants: &mut Constants) -> String 
             ));
         }
     }
-    lines.push(
-        match first.needs.join(
-            |name| format!("features.has(Feature::{name})"),
-            " && ",
-            " || ",
-        ) {
-            none if none.is_empty() => "return Some(word);".to_owned(),
-            condition => format!("return if {condition} {{ Some(word) }} else {{ no_fit() }};"),
-        },
-    );
+    lines.push(match condition {
+        None => "return Some(word);".to_owned(),
+        Some(condition) => format!("return if {condition} {{ Some(word) }} else {{ no_fit() }};"),
+    });
     let body: String = lines
         .iter()
         .map(|line| format!("            {}\n", line.replace(", )", ",)")))

@@ -4,6 +4,7 @@
 mod advice;
 mod constants;
 mod encoders;
+mod forms;
 mod methods;
 mod names;
 mod overloads;
@@ -13,6 +14,7 @@ mod system_registers;
 
 use anyhow::Result;
 pub use constants::Constants;
+use forms::Shared;
 use methods::Methods;
 pub use shapes::Shapes;
 use sizes::SizeBounds;
@@ -51,6 +53,7 @@ pub fn generate(table: &Table, output: &mut Output) -> Result<()> {
     let mut constants = Constants::default();
     for (module, cargo_feature) in TIERS {
         constants.begin_module(module);
+        let mut shared = Shared::default();
         let groups = table.groups.iter().enumerate();
         for (index, group) in groups.filter(|(_, group)| group.cargo_feature == cargo_feature) {
             let forms = Vec::from_iter(table.forms.iter().filter(|form| form.group == index));
@@ -64,12 +67,12 @@ pub fn generate(table: &Table, output: &mut Output) -> Result<()> {
                     .collect(),
                 encoders_of(group, &forms, &shapes),
             ];
-            let module = &group.module;
-            output.add(&format!("{FOLDER}/{module}.rs"), &text.concat());
-            let data = data_of(&forms, &mut constants);
-            output.add(&format!("{FOLDER}/forms/{module}.rs"), &data);
+            let file = format!("{}.rs", group.module);
+            output.add(&format!("{FOLDER}/{file}"), &text.concat());
+            let data = shared.group(&forms, module, &mut constants)?;
+            output.add(&format!("{FOLDER}/forms/{file}"), &data);
         }
-        let text = format!("{VOCABULARY}\n{}", constants.to_rust());
+        let text = format!("{VOCABULARY}\n{}{}", constants.to_rust(), shared.to_rust());
         output.add(&format!("{FOLDER}/{module}.rs"), &text);
     }
     output.add(&format!("{FOLDER}/names.rs"), &names::enums(table)?);
@@ -84,30 +87,17 @@ pub fn generate(table: &Table, output: &mut Output) -> Result<()> {
 
 /// The inlined encoders behind a group's methods.
 fn encoders_of(group: &Group, forms: &[&Form], shapes: &Shapes) -> String {
-    let encoders: String = forms
-        .iter()
-        .filter(|_| WIDENED.contains(&group.module.as_str()))
-        .map(|form| shapes.named_encoder(form))
-        .collect();
-    format!(
-        "\npub mod shapes {{\n    use super::*;\n{}}}\n\
-         \npub(super) mod encode {{\n    use super::*;\n{encoders}}}\n",
-        shapes.to_rust()
-    )
+    let module = |name: &str, text: &str| format!("\n{name} {{\n    use super::*;\n{text}}}\n");
+    let mut text = module("pub mod shapes", shapes.to_rust());
+    if is_widened(group) {
+        let encoders = String::from_iter(forms.iter().map(|form| shapes.named_encoder(form)));
+        text += &module("pub(super) mod encode", &encoders);
+    }
+    text
 }
 
-/// A static for each form, and the list of them.
-fn data_of(forms: &[&Form], constants: &mut Constants) -> String {
-    let statics: String = forms.iter().map(|form| constants.form(form)).collect();
-    let all: String = forms
-        .iter()
-        .map(|form| format!("    &statics::{},\n", form.name.to_uppercase()))
-        .collect();
-    format!(
-        "use crate::generated::vocabulary::*;\n\
-         \npub(super) mod statics {{\n    use super::*;\n{statics}}}\n\
-         \npub(super) static FORMS: &[&Form] = &[\n{all}];\n"
-    )
+fn is_widened(group: &Group) -> bool {
+    WIDENED.contains(&group.module.as_str())
 }
 
 /// The attribute that compiles a group's methods only with its cargo feature.
@@ -169,7 +159,8 @@ mod vocabulary {{
     pub use crate::operand::parts::{{Erased, Size}};
     pub use crate::operand::size::{{FloatSize, GeneralSize}};
     pub use crate::operand::*;
-    pub use crate::table::{{Encoding, Sequel, Form, Requirement, Rule, Slot}};
+    pub use crate::table::packed::Shared;
+    pub use crate::table::{{Form, Requirement, Rule, Slot}};
     pub use crate::{{Emitter, Feature, Reference}};
 }}
 
@@ -192,10 +183,11 @@ pub mod forms {{
 {form_modules}
 {forms}
     /// The forms of each group that is compiled in, under the group's file name.
-    pub static GROUPS: &[(&str, &[&crate::table::Form])] = &[
+    pub const GROUPS: &[(&str, &[&crate::table::Form])] = &[
 {lists}    ];
 
     /// Every form that is compiled in.
+    #[inline]
     pub fn all() -> impl Iterator<Item = &'static crate::table::Form> {{
         GROUPS.iter().flat_map(|(_, forms)| forms.iter().copied())
     }}
@@ -207,10 +199,10 @@ pub mod forms {{
         named = traits(""),
         anonymous = traits(" as _"),
         overloads = lines("    ", &|_, group| Some(format!("pub use super::{}::*;", group.module))),
-        encoders = lines("    ", &|_, group| Some(format!("pub use super::{}::encode::*;", group.module))),
+        encoders = lines("    ", &|_, group| is_widened(group).then(|| format!("pub use super::{}::encode::*;", group.module))),
         shapes = lines("    ", &|_, Group { module, .. }| Some(format!("pub use super::{module}::shapes as {module};"))),
         form_modules = data_lines("    ", &|module| format!("mod {module};")),
-        forms = data_lines("    ", &|module| format!("pub use {module}::statics::*;")),
+        forms = data_lines("    ", &|module| format!("pub use {module}::*;")),
         lists = data_lines("        ", &|module| format!("({module:?}, {module}::FORMS),")),
     )
 }

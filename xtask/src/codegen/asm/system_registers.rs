@@ -29,7 +29,7 @@ pub fn constants(table: &Table) -> Result<String> {
         .collect();
     Ok(format!(
         "use crate::operand::SysReg;
-use crate::operand::system::Access;
+use crate::operand::system::Access::*;
 
 impl SysReg {{
 {constants}}}
@@ -68,7 +68,7 @@ fn constant(register: &SystemRegister) -> String {
     };
     let doc = format!("{doc} `S{op0}_{op1}_C{crn}_C{crm}_{op2}`{limit}{needs}.");
     format!(
-        "    /// {}\n    pub const {}: Self = Self::known({bits:#06x}, Access::{access}, {});\n",
+        "    /// {}\n    pub const {}: Self = Self {{ bits: {bits:#06x}, access: {access}, group: {} }};\n",
         doc.trim_start(),
         register.name.to_uppercase(),
         group.number
