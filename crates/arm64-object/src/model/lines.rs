@@ -17,6 +17,11 @@ pub struct Lines {
     pub rows: Vec<LineRow>,
 }
 
+impl Lines {
+    /// The most numbers that the files may skip, since each takes a place in the table.
+    pub const MAX_UNUSED_FILES: usize = 1 << 16;
+}
+
 /// A file of the line table.
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
 pub struct SourceFile {

@@ -26,6 +26,26 @@ pub enum Format {
     MachO,
 }
 
+impl Format {
+    /// The most sections that an object can have, with those for its frames and its lines.
+    pub const fn max_sections(self) -> usize {
+        match self {
+            Self::Elf => u32::MAX as usize,
+            // A symbol has one byte for the number of its section, which counts from 1.
+            Self::MachO => 255,
+        }
+    }
+
+    /// The largest alignment of a section or of a common symbol.
+    pub const fn max_alignment(self) -> u64 {
+        match self {
+            Self::Elf => 1 << 63,
+            // Apple's linker gives no section more.
+            Self::MachO => 1 << 15,
+        }
+    }
+}
+
 /// The contents of a relocatable object file.
 #[derive(Clone, Debug)]
 #[non_exhaustive]
@@ -50,6 +70,9 @@ pub struct Object {
     pub subsections_via_symbols: bool,
     /// The system that a Mach-O object is for.
     pub build_version: Option<BuildVersion>,
+    /// What a Mach-O linker adds to its command line. Each is one option, such as `-framework` and
+    /// `Metal`.
+    pub linker_options: Vec<Vec<String>>,
 }
 
 /// What Mach-O's `LC_BUILD_VERSION` says. A version is `major << 16 | minor << 8 | patch`.
@@ -86,6 +109,7 @@ impl Object {
             source_name: None,
             subsections_via_symbols: false,
             build_version: None,
+            linker_options: Vec::new(),
         }
     }
 

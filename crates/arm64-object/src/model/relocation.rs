@@ -1,5 +1,7 @@
 //! What a linker fills in.
 
+use core::ops::RangeInclusive;
+
 use super::{Format, SymbolId};
 
 /// A field that holds something of `symbol + addend`.
@@ -79,5 +81,20 @@ impl RelocationKind {
             Branch19 | Branch14 | Literal19 | Address21 | Elf(_) => format == Format::Elf,
             GotAbsolute64 | DescriptorPage21 | DescriptorPageOffset12 => format == Format::MachO,
         }
+    }
+
+    /// The addends that such a relocation can have in `format`.
+    pub fn addends(self, format: Format) -> RangeInclusive<i64> {
+        use RelocationKind::*;
+
+        // Mach-O keeps the addend of data in the field, and an instruction's in a record of its own.
+        let bits = match self {
+            _ if format == Format::Elf => 64,
+            Address(8) | Distance(8) | Difference { size: 8, .. } => 64,
+            Address(_) | Distance(_) | Difference { .. } => 32,
+            Call26 | Jump26 | Page21 | PageOffset12 | ScaledPageOffset12(_) => 24,
+            _ => return 0..=0,
+        };
+        i64::MIN >> (64 - bits)..=i64::MAX >> (64 - bits)
     }
 }

@@ -3,12 +3,9 @@
 use alloc::vec;
 
 use crate::{
-    Binding, Definition, Error, Format, FrameDescription, Object, Relocation, RelocationKind,
-    Section, SectionId, SectionKind, SymbolId,
+    Binding, Definition, Error, Format, FrameDescription, Lines, Object, Relocation,
+    RelocationKind, Section, SectionId, SectionKind, SymbolId,
 };
-
-/// The most numbers that the files of a line table may skip, since each takes a place in it.
-const MAX_UNUSED_FILES: usize = 1 << 16;
 
 fn require(holds: bool, otherwise: &'static str) -> Result<(), Error> {
     holds.then_some(()).ok_or(Error::InvalidObject(otherwise))
@@ -25,13 +22,19 @@ fn check_name(name: &str) -> Result<(), Error> {
 impl Object {
     pub(super) fn check(&self) -> Result<(), Error> {
         check_name(self.source_name.as_deref().unwrap_or_default())?;
+        (self.linker_options.iter().flatten()).try_for_each(|word| check_name(word))?;
+        require(
+            self.linker_options.is_empty() || self.format == Format::MachO,
+            "only Mach-O has options for the linker",
+        )?;
         for (id, symbol) in self.symbols.iter() {
             check_name(self.symbols.name(id))?;
             match symbol.definition {
                 Definition::Section(section) => _ = self.size_of(section)?,
                 Definition::Common => require(
-                    symbol.size > 0 && symbol.value.is_power_of_two(),
-                    "a common symbol needs a size, and an alignment that is a power of two",
+                    symbol.value.is_power_of_two()
+                        && (symbol.size > 0 || self.format == Format::Elf),
+                    "a common symbol needs a power of two for its alignment, and in Mach-O a size",
                 )?,
                 Definition::Undefined | Definition::Constant => {}
             }
@@ -129,7 +132,7 @@ impl Object {
         }
         require(
             (files.keys().max())
-                .is_none_or(|&last| last as usize <= files.len() + MAX_UNUSED_FILES),
+                .is_none_or(|&last| last as usize <= files.len() + Lines::MAX_UNUSED_FILES),
             "the files of its line table skip more than 65,536 numbers",
         )?;
         let mut reached = vec![0; self.sections.len()];

@@ -28,6 +28,7 @@ impl Object {
                 write_frames(&mut self, &frames, section);
             }
         }
+        drop(frames);
         if !lines.files.is_empty() {
             write_lines(&mut self, lines);
         }
@@ -35,8 +36,8 @@ impl Object {
             section.relocations.sort_by_key(|it| it.offset);
         }
         match self.format {
-            Format::Elf => elf::write(&self),
-            Format::MachO => mach_o::write(&self),
+            Format::Elf => elf::write(self),
+            Format::MachO => mach_o::write(self),
         }
     }
 

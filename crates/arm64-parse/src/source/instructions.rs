@@ -166,7 +166,7 @@ impl Assembly<'_> {
         };
         let piece = &mut self.sections.pieces[place.piece as usize];
         if let Some(field) = field {
-            piece.fixups.push(Fixup {
+            piece.add_fixup(Fixup {
                 offset: place.offset,
                 field,
                 value,

@@ -6,6 +6,7 @@
 //! at a size, and finding the line of an error that only showed at the end.
 
 mod assembly;
+mod attributes;
 mod directives;
 mod expansion;
 mod features;

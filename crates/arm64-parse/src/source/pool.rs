@@ -72,7 +72,7 @@ impl Assembly<'_> {
             }
         }
         let (literal, site) = (Literal { bytes, value, high }, self.site(span));
-        let pool = &mut self.sections.current_mut().pool;
+        let pool = self.sections.current_mut().pool.get_or_insert_default();
         let label = pool.labels.entry(literal).or_insert_with(|| {
             let label = self.symbols.get_mut().add(Definition::Undefined);
             pool.waiting.push((literal, label, site));
@@ -83,7 +83,7 @@ impl Assembly<'_> {
 
     /// `.ltorg`
     pub fn place_pool(&mut self) -> Outcome {
-        let pool = std::mem::take(&mut self.sections.current_mut().pool);
+        let pool = self.sections.current_mut().pool.take().unwrap_or_default();
         for (Literal { bytes, value, high }, label, site) in pool.waiting {
             self.align(bytes.into(), Some(&[0]), u64::MAX)?;
             self.bind(label);
@@ -97,8 +97,8 @@ impl Assembly<'_> {
 
     pub fn end_pools(&mut self) {
         for piece in 0..self.sections.pieces.len() {
-            let waiting = self.sections.pieces[piece].pool.waiting.first();
-            if let Some(&(.., site)) = waiting {
+            let pool = self.sections.pieces[piece].pool.as_ref();
+            if let Some(&(.., site)) = pool.and_then(|pool| pool.waiting.first()) {
                 self.add_at_end(piece as u32, site, Self::place_pool);
             }
         }

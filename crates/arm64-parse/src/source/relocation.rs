@@ -12,6 +12,8 @@ use crate::syntax::{Cursor, Diagnostic, Specifier, Suffix};
 
 /// `ldr x0, :got:name`
 pub const GOT_LITERAL: RelocationKind = Elf(309);
+/// `R_AARCH64_NONE` changes no bytes, but a linker that keeps its section keeps its symbol's too.
+pub const KEEPS_SYMBOL: RelocationKind = Elf(0);
 
 const ABSOLUTE_MOVES: RangeInclusive<u16> = 263..=272;
 const RELATIVE_MOVES: RangeInclusive<u16> = 287..=293;

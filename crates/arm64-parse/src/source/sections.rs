@@ -1,11 +1,14 @@
 //! The sections, and adding bytes to the current one.
 
+use std::hash::BuildHasher;
 use std::ops::Range;
 
 use arm64_asm::Code;
 use arm64_asm::internal::NOP;
 use arm64_object::{Section, SectionKind};
 use foldhash::HashMap;
+use foldhash::fast::RandomState;
+use hashbrown::HashTable;
 
 use super::Placement;
 use super::assembly::{Assembly, Outcome, Product};
@@ -62,7 +65,7 @@ pub struct Piece {
     /// The kind, the alignment and the contents. Its relocations come at the end.
     pub contents: Section,
     pub fixups: Vec<Fixup>,
-    pub pool: Pool,
+    pub pool: Option<Box<Pool>>,
     pub frame: Option<Box<OpenFrame>>,
     /// The offset of the latest `.loc`, and its view number.
     pub view: Option<(u32, u32)>,
@@ -89,7 +92,10 @@ pub struct Sections {
     previous: Option<u32>,
     /// The current and the previous piece at each `.pushsection`.
     stack: Vec<(u32, Option<u32>)>,
-    by_identity: HashMap<Identity, u32>,
+    /// The first piece of each section.
+    by_identity: HashTable<u32>,
+    hasher: RandomState,
+    /// The other pieces.
     subsections: HashMap<(u32, u32), u32>,
     /// The bytes that all pieces hold.
     size: usize,
@@ -115,6 +121,11 @@ impl Piece {
         self.start.wrapping_add(self.size().into())
     }
 
+    #[inline]
+    pub fn add_fixup(&mut self, fixup: Fixup) {
+        push_sparingly(&mut self.fixups, fixup);
+    }
+
     pub fn word(&self, offset: u32) -> u32 {
         let bytes = &self.contents.bytes[offset as usize..][..4];
         u32::from_le_bytes([bytes[0], bytes[1], bytes[2], bytes[3]])
@@ -123,6 +134,15 @@ impl Piece {
     pub fn overwrite(&mut self, offset: u32, bytes: &[u8]) {
         self.contents.bytes[offset as usize..][..bytes.len()].copy_from_slice(bytes);
     }
+}
+
+/// As `push`, but a list starts with room for one item, not four. A source may have millions.
+#[inline]
+pub fn push_sparingly<T>(list: &mut Vec<T>, item: T) {
+    if list.capacity() == 0 {
+        list.reserve_exact(1);
+    }
+    list.push(item);
 }
 
 /// Adds `new` to `ranges`, as part of the last one if it continues that.
@@ -155,7 +175,9 @@ impl Sections {
     }
 
     pub fn find(&self, identity: &Identity) -> Option<u32> {
-        self.by_identity.get(identity).copied()
+        let is_it = |&piece: &u32| self.pieces[piece as usize].identity == *identity;
+        let found = self.by_identity.find(self.hasher.hash_one(identity), is_it);
+        found.copied()
     }
 
     pub fn switch_to(&mut self, piece: u32) {
@@ -181,8 +203,11 @@ impl Assembly<'_> {
     pub fn section(&mut self, identity: Identity, kind: SectionKind, role: Role) -> u32 {
         self.sections.find(&identity).unwrap_or_else(|| {
             let first = self.sections.pieces.len() as u32;
-            self.sections.by_identity.insert(identity.clone(), first);
-            self.add_piece(identity, kind, role, (first, 0))
+            self.add_piece(identity, kind, role, (first, 0));
+            let all = &mut self.sections;
+            let hash = |&piece: &u32| all.hasher.hash_one(&all.pieces[piece as usize].identity);
+            all.by_identity.insert_unique(hash(&first), first, hash);
+            first
         })
     }
 
@@ -192,10 +217,13 @@ impl Assembly<'_> {
         let subsection = (other.subsection.0, number);
         let found = self.sections.subsections.get(&subsection).copied();
         let (identity, kind, role) = match found {
+            _ if number == 0 => return subsection.0,
             Some(found) => return found,
             None => (other.identity.clone(), other.contents.kind, other.role),
         };
-        self.add_piece(identity, kind, role, subsection)
+        let piece = self.add_piece(identity, kind, role, subsection);
+        self.sections.subsections.insert(subsection, piece);
+        piece
     }
 
     fn add_piece(
@@ -210,14 +238,13 @@ impl Assembly<'_> {
             0 => self.job.origin(),
             _ => self.guesses.piece_starts.get(index).copied(),
         };
-        self.sections.subsections.insert(subsection, index as u32);
         self.sections.pieces.push(Piece {
             identity,
             role,
             subsection,
             contents: Section::new("", kind),
             fixups: Vec::new(),
-            pool: Pool::default(),
+            pool: None,
             frame: None,
             view: None,
             atoms: Vec::new(),
@@ -338,7 +365,7 @@ impl Assembly<'_> {
         let offset = contents.bytes.len() as u32;
         contents.bytes.extend_from_slice(&[0; 8][..bytes]);
         extend_ranges(&mut contents.data, offset..offset + bytes as u32);
-        self.sections.current_mut().fixups.push(Fixup {
+        self.sections.current_mut().add_fixup(Fixup {
             offset,
             field,
             value,

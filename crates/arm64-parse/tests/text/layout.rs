@@ -37,11 +37,11 @@ fn instructions_come_first_then_constants_then_variables() {
     assert_eq!(words(&code)[3..], [0, 7, 4, 5, 0, 0, 0, 0]);
     let symbols = code.symbols().map(|one| (one.name(), one.offset()));
     assert!(symbols.eq([
-        ("zeros", 32),
-        ("variable", 24),
-        ("constant", 16),
-        ("cold", 8),
         ("start", 0),
+        ("cold", 8),
+        ("constant", 16),
+        ("variable", 24),
+        ("zeros", 32),
         ("shared", 40)
     ]));
     assert!(code.data_ranges().eq(std::iter::once(12..44)));
@@ -92,7 +92,7 @@ fn undefined_names_are_imports_and_global_ones_exports() {
     let code = assemble(source).unwrap();
     assert!(code.imports().eq(["x"]));
     let exports = code.exports().map(|one| (one.name(), one.offset()));
-    assert!(exports.eq([("f", 0), ("other", 16), ("g", 16)]));
+    assert!(exports.eq([("f", 0), ("g", 16), ("other", 16)]));
     let mut expected = encoded(
         "bl #0x2120; adrp x0, #0x2000; add x1, x0, #0x128; ldr x1, [x0, #0x128]; ldr x2, #8; ret",
     );

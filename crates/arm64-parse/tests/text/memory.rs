@@ -3,7 +3,9 @@
 use std::alloc::{GlobalAlloc, Layout, System};
 use std::cell::Cell;
 
-use crate::{ASSEMBLER, assemble};
+use arm64_parse::TextAssembler;
+
+use crate::{APPLE, ASSEMBLER, assemble};
 
 thread_local! {
     pub static ALLOCATIONS: Cell<usize> = const { Cell::new(0) };
@@ -49,27 +51,57 @@ unsafe impl GlobalAlloc for Counting {
 #[global_allocator]
 static ALLOCATOR: Counting = Counting;
 
+/// Just short of a power of two, as the spare half of a list that has doubled is never touched.
+const COUNT: usize = (1 << 12) - 8;
+
+/// Names have six digits, as most of a million would.
+fn source(lines: &str) -> String {
+    let repeated = (0..COUNT).map(|n| lines.replace('N', &format!("{}", 100_000 + n)) + "\n");
+    format!(".file 1 \"a\"\ns:\n{}k = 1", String::from_iter(repeated))
+}
+
+/// The source itself counts too.
+fn check(lines: &str, product: &str, make: impl FnOnce(&str)) {
+    let source = source(lines);
+    BYTES.set((0, 0));
+    make(&source);
+    let ratio = 1.0 + BYTES.get().1 as f64 / source.len() as f64;
+    assert!(ratio < 20.0, "{lines:?} as {product}: {ratio:.1} times");
+}
+
+fn write(assembler: &TextAssembler, source: &str) {
+    let object = assembler.assemble_object(source).unwrap();
+    object.into_bytes().unwrap();
+}
+
 #[test]
 fn memory_stays_under_twenty_times_the_source() {
-    // Just short of a power of two, as the spare half of a list that has doubled is never touched.
-    const COUNT: usize = (1 << 14) - 8;
-    let lines: [fn(usize) -> String; 5] = [
-        |n| format!("l{n:06}:\n"),
-        |n| format!("l{n}: b l{n}\n"),
-        |_| "1: b 1b\n".into(),
-        |_| "mov x0, #n\n".into(),
-        |_| ".quad start\n".into(),
-    ];
-    for line in lines {
-        let source = format!("start:\n{}n = 1", (0..COUNT).map(line).collect::<String>());
-        let products: [&dyn Fn() -> bool; 2] = [&|| assemble(&source).is_ok(), &|| {
-            ASSEMBLER.assemble_object(&source).is_ok()
-        }];
-        for make in products {
-            BYTES.set((0, 0));
-            assert!(make());
-            let (most, size) = (BYTES.get().1 as usize, source.len());
-            assert!(most + size < 20 * size, "{}: {most} for {size}", line(0));
-        }
+    for lines in [
+        "lN:",
+        "lN=1",
+        "lN:b lN",
+        "1: b 1b",
+        ".globl lN\nlN:",
+        ".weak lN",
+        "bl lN",
+        "bl u",
+        ".quad s",
+        ".quad lN",
+        "mov x0,k",
+        "ldr w0,=N",
+        ".loc 1 1",
+        ".cfi_startproc\n.cfi_offset 1,8\n.cfi_endproc",
+        "nop",
+    ] {
+        check(lines, "a `Code`", |source| drop(assemble(source).unwrap()));
+        check(lines, "ELF", |source| write(&ASSEMBLER, source));
+        check(lines, "Mach-O", |source| write(&APPLE, source));
     }
+}
+
+#[test]
+fn so_it_does_with_a_section_for_each_function() {
+    let lines = ".section .text.fN,\"ax\",@progbits\nfN:\nb f100000";
+    check(lines, "a `Code`", |source| drop(assemble(source).unwrap()));
+    check(lines, "ELF", |source| write(&ASSEMBLER, source));
 }

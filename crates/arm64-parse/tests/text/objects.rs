@@ -264,6 +264,53 @@ fn mach_o_marks_the_regions_of_data_and_no_other_data() {
     assert_eq!(object.sections[0].data, [4..12, 16..18]);
 }
 
+/// llvm-mc and GNU as give the same.
+#[test]
+fn reloc_keeps_a_symbol_without_changing_a_byte() {
+    let source = "nop; 1: .reloc ., R_AARCH64_NONE, x + 4; nop; .reloc 1b, BFD_RELOC_NONE, y
+        .reloc 8, R_AARCH64_NONE, x; .comm y, 0";
+    let object = elf(source);
+    let expected = [(4, "x", 4), (4, "y", 0), (8, "x", 0)];
+    let expected = expected.map(|(at, name, addend)| (at, Elf(0), name, addend));
+    assert_eq!(relocations(&object), expected);
+    let code = ASSEMBLER.assemble(source).unwrap();
+    assert_eq!(
+        (code.bytes(), code.imports().len()),
+        (&*object.sections[0].bytes, 0)
+    );
+    object.into_bytes().unwrap();
+}
+
+/// The commands are those of llvm-mc 22.
+#[test]
+fn each_linker_option_is_a_load_command() {
+    let object = mach_o(r#".linker_option "-framework", "Metal"; .linker_option "-lz""#);
+    let commands = b"\x2d\0\0\0\x20\0\0\0\x02\0\0\0-framework\0Metal\0\0\0\0\
+        \x2d\0\0\0\x10\0\0\0\x01\0\0\0-lz\0";
+    let bytes = object.into_bytes().unwrap();
+    assert!(bytes.windows(commands.len()).any(|it| it == commands));
+}
+
+#[test]
+fn mach_o_is_written_up_to_its_limits() {
+    let object = mach_o(
+        "_f: nop; La: .p2align 15; bl _x + 0x7ffffc; adrp x0, La@PAGE + 0x7fffff
+        adrp x0, _x@PAGE - 0x800000; .long La + 0x7fffffff, _x - La - 0x80000000",
+    );
+    object.into_bytes().unwrap();
+
+    let source = |count| {
+        let sections = (0..count).map(|n| format!(".section __A,__s{n}\n"));
+        String::from_iter(sections) + ".cfi_startproc\n.cfi_endproc"
+    };
+    mach_o(&source(253)).into_bytes().unwrap();
+    let message = APPLE.assemble_object(source(254)).unwrap_err().to_string();
+    assert!(
+        message.starts_with("254:1:") && message.contains("255"),
+        "{message}"
+    );
+}
+
 #[test]
 fn what_a_format_cannot_say_is_an_error() {
     for (assembler, source, cause) in [
@@ -319,6 +366,35 @@ fn what_a_format_cannot_say_is_an_error() {
             "x: .data; y: .globl a; a = x - y",
             "a global symbol cannot",
         ),
+        (
+            APPLE,
+            "nop\nbl _x + (8 << 20)",
+            "2:4: error: `_x + (8 << 20)` adds 8388608",
+        ),
+        (APPLE, "adrp x0, _x@PAGE - 0x800001", "-8388608 to 8388607"),
+        (APPLE, ".long _x + (1 << 31)", "-2147483648 to 2147483647"),
+        (APPLE, "adrp x0, _x@GOTPAGE + 8", "can add nothing"),
+        (APPLE, ".p2align 16", "must be 0 to 15"),
+        (APPLE, ".comm _c, 4, 16", "must be 0 to 15"),
+        (APPLE, ".comm _c, 0", "needs a size"),
+        (APPLE, ".linker_option -lz", "expected a string"),
+        (ASSEMBLER, ".file 65538 \"a\"", "65,536 numbers"),
+        (
+            ASSEMBLER,
+            ".reloc ., R_AARCH64_ABS64, x",
+            "the only relocation",
+        ),
+        (ASSEMBLER, ".reloc 4, R_AARCH64_NONE, x", "lies outside"),
+        (ASSEMBLER, ".reloc ., R_AARCH64_NONE, 8", "must be a symbol"),
+        (ASSEMBLER, ".bss; .reloc ., R_AARCH64_NONE, x", "only zeros"),
+        (
+            ASSEMBLER,
+            "i = 1; .eqv a, i + 1; i = 5",
+            "cannot be set again",
+        ),
+        (ASSEMBLER, ".eqv a, 1; a = 2", "cannot be set again"),
+        (ASSEMBLER, ".eqv a, . + 4", "another place at each use"),
+        (ASSEMBLER, "1: .eqv a, 1b", "another place at each use"),
         (APPLE, ".size _x, 4", "is for ELF"),
         (TextAssembler::new(Target::windows()), "nop", "COFF"),
     ] {

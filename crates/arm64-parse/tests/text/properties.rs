@@ -29,6 +29,7 @@ const STATEMENTS: &str = r#"a:|b:|1:|.La:|_c:|a = b + 4|b = . - a|c = (a - b) / 
     .globl a|.weak b|.local u|.globl c|.weakref b, u|.symver a, a@V|.size a, b - a|.ident "i"|
     .aeabi_subsection s, optional, uleb128|.aeabi_attribute 1, 1|é: b é|.word .text|
     .type a, %gnu_indirect_function|.subsections_via_symbols|.alt_entry _c|.tlsdesccall u|
+    .reloc ., R_AARCH64_NONE, a|.reloc b, BFD_RELOC_NONE, u|.eqv b, c + 1|.linker_option "-lz"|
     .cfi_startproc|.cfi_endproc|.cfi_def_cfa 29, 16|.cfi_offset x19, -8|.cfi_remember_state|
     .cfi_restore_state|.cfi_personality 0x9b, b|.file 1 "f"|.loc 1 2 3 view c|.arch armv8-a|
     .macro m p=1;.byte \p;m2;.endm|.macro m2;.if c;.exitm;.endif;m;.endm|m|m a|m2|.purgem m|
@@ -65,6 +66,8 @@ fn check_message(error: &Error) {
 
 fn check(source: &[u8]) {
     let high = ASSEMBLER.with_placement(Placement::At(u64::MAX - 7));
+    // An error in writing would have no line.
+    let write = |object: arm64_object::Object| object.into_bytes().unwrap();
     let outcomes = [
         assemble(source).err(),
         high.assemble_with_lines("f", source).err(),
@@ -72,8 +75,8 @@ fn check(source: &[u8]) {
             .with_placement(Placement::Standalone)
             .assemble(source)
             .err(),
-        ASSEMBLER.assemble_object(source).err(),
-        APPLE.assemble_object(source).err(),
+        ASSEMBLER.assemble_object(source).map(write).err(),
+        APPLE.assemble_object(source).map(write).err(),
     ];
     for errors in outcomes.into_iter().flatten() {
         assert!(!errors.as_slice().is_empty());

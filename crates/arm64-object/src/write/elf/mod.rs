@@ -8,13 +8,12 @@ mod relocations;
 mod symbols;
 
 use alloc::collections::BTreeMap;
-use alloc::format;
-use alloc::string::String;
 use alloc::vec::Vec;
+use core::mem;
 
-use object::Endianness;
 use object::elf::*;
 use object::write::elf::{FileHeader, Rel, SectionHeader, SectionIndex, Writer};
+use object::{Endianness, LittleEndian, U32, U64, bytes_of};
 
 use crate::{
     Binding, Definition, Error, Object, Section, SectionId, SectionKind, SymbolId, SymbolKind,
@@ -25,7 +24,7 @@ use symbols::SymbolTable;
 /// More would only pad the file: a linker copies a section to where its own alignment holds.
 const MAX_FILE_ALIGNMENT: u64 = 64;
 
-/// A section of the file, other than the null one and that of the sections' names.
+/// A section of the file, other than the null one.
 enum Part<'a> {
     /// Its signature, and its words: flags, and then the indices of its members.
     Group(SymbolId, Vec<u32>),
@@ -34,6 +33,7 @@ enum Part<'a> {
     Symbols,
     Strings,
     SymbolSections,
+    SectionNames(&'a [u8]),
 }
 
 /// The file that is being made of an object.
@@ -55,13 +55,15 @@ fn flags_of(section: &Section) -> u64 {
     }
 }
 
-pub(super) fn write(object: &Object) -> Result<Vec<u8>, Error> {
+pub(super) fn write(mut object: Object) -> Result<Vec<u8>, Error> {
     let mut relocations = Vec::new();
-    for (id, section) in (0..).map(SectionId).zip(&object.sections) {
-        let entries = (section.relocations.iter()).map(|it| Entry::new(object, id, it));
+    for id in (0..object.sections.len() as u32).map(SectionId) {
+        let own = mem::take(&mut object[id].relocations).into_iter();
+        let entries = own.map(|it| Entry::new(&object, id, &it));
         relocations.push(entries.collect::<Result<Vec<_>, _>>()?);
     }
-    let (mut parts, indices) = parts(object);
+    let object = &object;
+    let (mut parts, indices) = parts(object, &relocations);
     let file = File {
         object,
         indices: &indices,
@@ -72,48 +74,90 @@ pub(super) fn write(object: &Object) -> Result<Vec<u8>, Error> {
     let has_many_sections = file.symbols_index > SHN_LORESERVE.into();
     parts.extend([Part::Symbols, Part::Strings]);
     parts.extend(has_many_sections.then_some(Part::SymbolSections));
-    let (names, mut headers): (Vec<_>, Vec<_>) = parts.iter().map(|it| file.header(it)).unzip();
-    if headers[file.symbols_index as usize].sh_size > u32::MAX.into() {
+    let (names, name_offsets) = section_names(&parts);
+    parts.push(Part::SectionNames(&names));
+    if file.header(&Part::Strings).sh_size.max(names.len() as u64) > u32::MAX.into() {
         return Err(Error::InvalidObject("its names take more than 4 GiB"));
     }
 
     let mut bytes = Vec::new();
     let mut writer = Writer::new(Endianness::Little, true, &mut bytes);
     writer.reserve_file_header();
-    for (name, header) in names.iter().zip(&mut headers) {
-        writer.reserve_section_index();
-        header.name = Some(writer.add_section_name(name.as_bytes()));
-        let size = if header.sh_type == SHT_NOBITS {
-            0
-        } else {
-            header.sh_size
+    let reserve = |part: &Part<'_>| {
+        match part {
+            Part::SectionNames(_) => writer.reserve_shstrtab_section_index(),
+            _ => writer.reserve_section_index(),
+        };
+        let header = file.header(part);
+        let size = match header.sh_type {
+            SHT_NOBITS => 0,
+            _ => header.sh_size,
         };
         let alignment = header.sh_addralign.min(MAX_FILE_ALIGNMENT);
-        header.sh_offset = writer.reserve(size as usize, alignment as usize) as u64;
-    }
-    writer.reserve_shstrtab_section_index();
-    writer.reserve_shstrtab();
+        writer.reserve(size as usize, alignment as usize)
+    };
+    let offsets: Vec<usize> = parts.iter().map(reserve).collect();
     writer.reserve_section_headers();
 
     (writer.write_file_header(&file_header(object)))
         .map_err(|_| Error::InvalidObject("there is not enough memory for it"))?;
-    for (part, header) in parts.iter().zip(&headers) {
-        writer.pad_until(header.sh_offset as usize);
+    for (part, &offset) in parts.iter().zip(&offsets) {
+        writer.pad_until(offset);
         file.write_part(part, &mut writer);
     }
-    writer.write_shstrtab();
     writer.write_null_section_header();
-    headers
-        .iter()
-        .for_each(|it| writer.write_section_header(it));
-    writer.write_shstrtab_section_header();
+    for ((part, offset), name) in parts.iter().zip(offsets).zip(name_offsets) {
+        let header = file.header(part);
+        writer.write(bytes_of(&SectionHeader64 {
+            sh_name: U32::new(LittleEndian, name),
+            sh_type: U32::new(LittleEndian, header.sh_type),
+            sh_flags: U64::new(LittleEndian, header.sh_flags),
+            sh_addr: U64::new(LittleEndian, header.sh_addr),
+            sh_offset: U64::new(LittleEndian, offset as u64),
+            sh_size: U64::new(LittleEndian, header.sh_size),
+            sh_link: U32::new(LittleEndian, header.sh_link),
+            sh_info: U32::new(LittleEndian, header.sh_info),
+            sh_addralign: U64::new(LittleEndian, header.sh_addralign),
+            sh_entsize: U64::new(LittleEndian, header.sh_entsize),
+        }));
+    }
     drop(writer);
     Ok(bytes)
 }
 
+/// The table of the parts' names and then its own, and where each starts in it. The `object` crate's
+/// table takes over 100 bytes for a name.
+fn section_names(parts: &[Part<'_>]) -> (Vec<u8>, Vec<u32>) {
+    const RELOCATIONS: &[u8] = b".rela";
+
+    let (mut names, mut offsets) = (Vec::from([0]), Vec::<u32>::new());
+    let all = parts.iter().chain([&Part::SectionNames(&[])]);
+    for (index, part) in all.enumerate() {
+        let name = match part {
+            Part::Group(..) => ".group",
+            Part::Contents(section) => &section.name,
+            // It starts before the name of its section, and ends with it.
+            Part::Relocations(_) => {
+                offsets.push(offsets[index - 1].wrapping_sub(RELOCATIONS.len() as u32));
+                continue;
+            }
+            Part::Symbols => ".symtab",
+            Part::Strings => ".strtab",
+            Part::SymbolSections => ".symtab_shndx",
+            Part::SectionNames(_) => ".shstrtab",
+        };
+        if let Some(Part::Relocations(_)) = parts.get(index + 1) {
+            names.extend(RELOCATIONS);
+        }
+        offsets.push(names.len() as u32);
+        names.extend(name.bytes().chain([0]));
+    }
+    (names, offsets)
+}
+
 /// The parts that the sections make, and the index of each one's contents. A group comes before its
 /// members, and a section's relocations follow it.
-fn parts(object: &Object) -> (Vec<Part<'_>>, Vec<SectionIndex>) {
+fn parts<'a>(object: &'a Object, relocations: &[Vec<Entry>]) -> (Vec<Part<'a>>, Vec<SectionIndex>) {
     let (mut parts, mut indices, mut groups) = (Vec::new(), Vec::new(), BTreeMap::new());
     for (id, section) in (0..).map(SectionId).zip(&object.sections) {
         let group = section.group.map(|group| {
@@ -126,7 +170,8 @@ fn parts(object: &Object) -> (Vec<Part<'_>>, Vec<SectionIndex>) {
         let first = parts.len() as u32 + 1;
         indices.push(SectionIndex(first));
         parts.push(Part::Contents(section));
-        parts.extend((!section.relocations.is_empty()).then_some(Part::Relocations(id)));
+        let has_relocations = !relocations[id.0 as usize].is_empty();
+        parts.extend(has_relocations.then_some(Part::Relocations(id)));
         let last = parts.len() as u32;
         if let Some(Part::Group(_, members)) = group.map(|group| &mut parts[group]) {
             members.extend(first..=last);
@@ -136,8 +181,8 @@ fn parts(object: &Object) -> (Vec<Part<'_>>, Vec<SectionIndex>) {
 }
 
 impl File<'_> {
-    /// A part's name, and its header without that name and its offset.
-    fn header(&self, part: &Part<'_>) -> (String, SectionHeader) {
+    /// A part's header, without its name and its offset.
+    fn header(&self, part: &Part<'_>) -> SectionHeader {
         let in_group = |section: &Section| section.group.map_or(0, |_| u64::from(SHF_GROUP));
         let table = |sh_type, count: usize, entry_size: usize, sh_info| SectionHeader {
             name: None,
@@ -151,11 +196,16 @@ impl File<'_> {
             sh_addralign: entry_size.min(8) as u64,
             sh_entsize: entry_size as u64,
         };
+        let strings = |size| SectionHeader {
+            sh_link: 0,
+            sh_entsize: 0,
+            ..table(SHT_STRTAB, size, 1, 0)
+        };
         let count = self.symbols.names().len();
         match *part {
             Part::Group(signature, ref words) => {
                 let signature = self.symbols.index(Target::Symbol(signature));
-                (".group".into(), table(SHT_GROUP, words.len(), 4, signature))
+                table(SHT_GROUP, words.len(), 4, signature)
             }
             Part::Contents(section) => {
                 let SectionKind::Elf {
@@ -169,7 +219,7 @@ impl File<'_> {
                 let linked = section
                     .linked_to
                     .map(|it| self.object.symbols[it].definition);
-                let header = SectionHeader {
+                SectionHeader {
                     sh_flags: flags | in_group(section),
                     sh_addr: section.address.unwrap_or(0),
                     sh_size: section.size(),
@@ -180,29 +230,25 @@ impl File<'_> {
                     sh_addralign: section.alignment,
                     sh_entsize: entry_size,
                     ..table(section_type, 0, 0, 0)
-                };
-                (section.name.clone(), header)
+                }
             }
             Part::Relocations(id) => {
                 let (section, size) = (&self.object[id], size_of::<Rela64<Endianness>>());
                 let target = self.indices[id.0 as usize].0;
-                let mut header = table(SHT_RELA, section.relocations.len(), size, target);
+                let count = self.relocations[id.0 as usize].len();
+                let mut header = table(SHT_RELA, count, size, target);
                 header.sh_flags = u64::from(SHF_INFO_LINK) | in_group(section);
-                (format!(".rela{}", section.name), header)
+                header
             }
             Part::Symbols => {
                 let size = size_of::<Sym64<Endianness>>();
                 let mut header = table(SHT_SYMTAB, count, size, self.symbols.first_global);
                 header.sh_link += 1;
-                (".symtab".into(), header)
+                header
             }
-            Part::Strings => {
-                let size = self.symbols.names().map(|name| name.len() + 1).sum();
-                let mut header = table(SHT_STRTAB, size, 1, 0);
-                (header.sh_link, header.sh_entsize) = (0, 0);
-                (".strtab".into(), header)
-            }
-            Part::SymbolSections => (".symtab_shndx".into(), table(SHT_SYMTAB_SHNDX, count, 4, 0)),
+            Part::Strings => strings(self.symbols.names().map(|name| name.len() + 1).sum()),
+            Part::SectionNames(names) => strings(names.len()),
+            Part::SymbolSections => table(SHT_SYMTAB_SHNDX, count, 4, 0),
         }
     }
 
@@ -229,6 +275,7 @@ impl File<'_> {
                 }
             }
             Part::SymbolSections => self.symbols.write_section_indices(writer),
+            Part::SectionNames(names) => writer.write(names),
         }
     }
 }

@@ -1,166 +1,133 @@
-//! Mach-O's symbols.
-//!
-//! A linker may split a section at each symbol, and move or drop the pieces, or *atoms*. So a
-//! temporary label is not written, and a reference to it counts from the start of its atom.
+//! Mach-O's table of symbols.
 
-use alloc::collections::BTreeMap;
-use alloc::format;
 use alloc::vec;
 use alloc::vec::Vec;
 
 use object::macho::*;
-use object::write::{self, SymbolSection};
-use object::{SymbolFlags, SymbolScope};
+use object::{LittleEndian, U16, U32, U64Bytes, bytes_of};
 
-use super::{File, flags_of};
-use crate::{Binding, Definition, Error, Object, SectionId, Symbol, SymbolId, Visibility};
+use crate::{Binding, Definition, Error, Format, Object, Symbol, SymbolId, Symbols, Visibility};
 
-pub(super) struct Symbols {
-    /// What each of the object's symbols has been written as.
-    written: Vec<Option<write::SymbolId>>,
-    /// For each section, its symbols in order of their offsets.
-    by_offset: Vec<Vec<SymbolId>>,
-    /// Those that are written only for relocations.
-    added: BTreeMap<(SectionId, u64), write::SymbolId>,
+/// The table has one run of each, in this order.
+#[derive(Clone, Copy, PartialEq, Eq)]
+enum Class {
+    Local,
+    Exported,
+    Undefined,
 }
 
-impl Symbols {
-    pub fn new(object: &Object) -> Self {
-        let mut by_offset = vec![Vec::new(); object.sections.len()];
-        for (id, symbol) in object.symbols.iter() {
-            match symbol.definition {
-                _ if symbol.binding == Binding::Temporary => {}
-                Definition::Section(section) => by_offset[section.0 as usize].push(id),
-                _ => {}
-            }
-        }
-        for symbols in &mut by_offset {
-            symbols.sort_by_key(|&id| object.symbols[id].value);
-        }
-        Self {
-            written: vec![None; object.symbols.len()],
-            by_offset,
-            added: BTreeMap::new(),
-        }
+/// `None` for a symbol that is not written.
+fn class_of(symbol: &Symbol) -> Option<Class> {
+    match (symbol.binding, symbol.definition) {
+        (Binding::Temporary, _) => None,
+        (_, Definition::Undefined | Definition::Common) => Some(Class::Undefined),
+        (Binding::Local, _) => Some(Class::Local),
+        _ => Some(Class::Exported),
     }
 }
 
-impl File<'_> {
-    pub(super) fn add_symbols(&mut self) -> Result<(), Error> {
-        let symbols = &self.object.symbols;
-        for (id, symbol) in symbols.iter() {
-            if symbol.definition == Definition::Common && symbol.value > super::MAX_ALIGNMENT {
-                let reason = "Mach-O aligns a common symbol to at most 32,768 bytes";
-                return Err(Error::InvalidObject(reason));
+pub(super) struct SymbolTable<'a> {
+    symbols: &'a Symbols,
+    entries: Vec<SymbolId>,
+    /// How many there are of each [`Class`].
+    pub counts: [usize; 3],
+}
+
+impl<'a> SymbolTable<'a> {
+    pub fn new(object: &'a Object) -> Result<Self, Error> {
+        let symbols = &object.symbols;
+        if symbols.iter().any(|(_, symbol)| {
+            symbol.definition == Definition::Common && symbol.value > Format::MachO.max_alignment()
+        }) {
+            let reason = "Mach-O aligns a common symbol to at most 32,768 bytes";
+            return Err(Error::InvalidObject(reason));
+        }
+        let mut entries = Vec::new();
+        let counts = [Class::Local, Class::Exported, Class::Undefined].map(|class| {
+            let start = entries.len();
+            let members = symbols.iter().filter(|(_, it)| class_of(it) == Some(class));
+            entries.extend(members.map(|(id, _)| id));
+            if class != Class::Local {
+                entries[start..].sort_unstable_by_key(|&id| (symbols.name(id), id));
             }
-            if symbol.binding != Binding::Temporary {
-                self.symbols.written[id.0 as usize] = Some(self.add(symbols.name(id), symbol));
+            entries.len() - start
+        });
+        Ok(Self {
+            symbols,
+            entries,
+            counts,
+        })
+    }
+
+    /// Replaces each [`SymbolId`] in the records of relocations with its index in the table.
+    pub fn renumber(&self, records: &mut [Vec<RelocationInfo>]) -> Result<(), Error> {
+        let mut indices = vec![0; self.symbols.len()];
+        for (index, id) in (0..).zip(&self.entries) {
+            indices[id.0 as usize] = index;
+        }
+        for record in records.iter_mut().flatten().filter(|it| it.r_extern) {
+            record.r_symbolnum = indices[record.r_symbolnum as usize];
+            if record.r_symbolnum >= 1 << 24 {
+                let reason = "Mach-O's relocations reach only the first 16,777,216 symbols";
+                return Err(Error::InvalidObject(reason));
             }
         }
         Ok(())
     }
 
-    fn add(&mut self, name: &str, symbol: &Symbol) -> write::SymbolId {
-        let is_weak = matches!(symbol.binding, Binding::Weak | Binding::Unique);
-        let weak = |flag| if is_weak { flag } else { 0 };
-        let (section, value, flags) = match symbol.definition {
-            Definition::Section(id) => {
-                let section = SymbolSection::Section(self.sections[id.0 as usize]);
-                (section, symbol.value, weak(N_WEAK_DEF))
-            }
-            Definition::Constant => (SymbolSection::Absolute, symbol.value, 0),
-            Definition::Undefined => (SymbolSection::Undefined, 0, weak(N_WEAK_REF)),
-            // It is an undefined symbol that has a size.
-            Definition::Common => {
-                let alignment = (symbol.value.ilog2() as u16) << 8;
-                (SymbolSection::Undefined, symbol.size, alignment)
-            }
-        };
-        let scope = match (symbol.binding, symbol.visibility) {
-            (Binding::Temporary | Binding::Local, _) => SymbolScope::Compilation,
-            (_, Visibility::Hidden | Visibility::Internal) => SymbolScope::Linkage,
-            _ => SymbolScope::Dynamic,
-        };
-        self.output.add_symbol(write::Symbol {
-            name: name.into(),
-            value,
-            size: 0,
-            kind: object::SymbolKind::Unknown,
-            scope,
-            weak: false,
-            section,
-            flags: SymbolFlags::MachO {
-                n_desc: symbol.flags | flags,
-            },
-        })
+    fn names(&self) -> impl Iterator<Item = &str> {
+        self.entries.iter().map(|&id| self.symbols.name(id))
     }
 
-    /// A symbol of the file for `id`, and the distance from it, which is less than `reach`.
-    pub(super) fn base_of(
-        &mut self,
-        id: SymbolId,
-        reach: u64,
-    ) -> Result<(write::SymbolId, u64), &'static str> {
-        let symbol = &self.object.symbols[id];
-        match (self.symbols.written[id.0 as usize], symbol.definition) {
-            (Some(written), _) => Ok((written, 0)),
-            (None, Definition::Section(section)) => Ok(self.base_at(section, symbol.value, reach)),
-            (None, _) => Err("a temporary symbol must be in a section"),
-        }
+    pub fn entries_size(&self) -> u64 {
+        self.entries.len() as u64 * size_of::<Nlist64<LittleEndian>>() as u64
     }
 
-    /// The same for a place in a section.
-    pub(super) fn base_at(
-        &mut self,
-        section: SectionId,
-        offset: u64,
-        reach: u64,
-    ) -> (write::SymbolId, u64) {
-        let (object, symbols) = (self.object, &self.symbols.by_offset[section.0 as usize]);
-        let before = &symbols[..symbols.partition_point(|&id| object.symbols[id].value <= offset)];
-        let atom = before.last().map(|&id| (id, &object.symbols[id]));
-        let distance = offset - atom.map_or(0, |(_, symbol)| symbol.value);
-        // These are split by their contents, so a distance from another constant means nothing.
-        let has_literals = matches!(
-            flags_of(&object[section]) & SECTION_TYPE,
-            S_CSTRING_LITERALS
-                | S_4BYTE_LITERALS
-                | S_8BYTE_LITERALS
-                | S_16BYTE_LITERALS
-                | S_LITERAL_POINTERS
-        );
-        if has_literals && distance != 0 {
-            return (self.private_symbol(section, offset, 0), 0);
-        }
-        let base = match atom {
-            None => Some(self.private_symbol(section, 0, 0)),
-            // Another object's definition would take the place of the symbol, but not of the bytes.
-            Some((_, symbol))
-                if symbol.binding == Binding::Weak && !object.subsections_via_symbols =>
-            {
-                None
-            }
-            Some((id, _)) => self.symbols.written[id.0 as usize],
-        };
-        match base {
-            Some(base) if distance < reach => (base, distance),
-            _ => {
-                // Such an entry does not start an atom.
-                let flags = if distance == 0 { 0 } else { N_ALT_ENTRY };
-                (self.private_symbol(section, offset, flags), 0)
-            }
-        }
+    pub fn strings_size(&self) -> u64 {
+        1 + self.names().map(|name| name.len() as u64 + 1).sum::<u64>()
     }
 
-    /// A symbol that the linker leaves out of its output, as it does all that start with `l`.
-    fn private_symbol(&mut self, section: SectionId, offset: u64, flags: u16) -> write::SymbolId {
-        if let Some(&added) = self.symbols.added.get(&(section, offset)) {
-            return added;
+    /// Appends the entries, and then the strings. The first of those is empty.
+    pub fn write(&self, addresses: &[u64], bytes: &mut Vec<u8>) {
+        let mut name_offset = 1;
+        for (&id, name) in self.entries.iter().zip(self.names()) {
+            bytes.extend(bytes_of(&entry(&self.symbols[id], name_offset, addresses)));
+            name_offset += name.len() as u32 + 1;
         }
-        let mut symbol = Symbol::at(section, offset, Binding::Local);
-        symbol.flags = flags;
-        let added = self.add(&format!("ltmp{}", self.symbols.added.len()), &symbol);
-        self.symbols.added.insert((section, offset), added);
-        added
+        bytes.push(0);
+        for name in self.names() {
+            bytes.extend(name.as_bytes());
+            bytes.push(0);
+        }
+    }
+}
+
+fn entry(symbol: &Symbol, name_offset: u32, addresses: &[u64]) -> Nlist64<LittleEndian> {
+    let is_weak = matches!(symbol.binding, Binding::Weak | Binding::Unique);
+    let weak = |flag| if is_weak { flag } else { 0 };
+    let (kind, n_sect, value, flags) = match symbol.definition {
+        Definition::Section(id) => {
+            let address = addresses[id.0 as usize].wrapping_add(symbol.value);
+            (N_SECT, id.0 as u8 + 1, address, weak(N_WEAK_DEF))
+        }
+        Definition::Constant => (N_ABS, NO_SECT, symbol.value, 0),
+        Definition::Undefined => (N_UNDF | N_EXT, NO_SECT, 0, weak(N_WEAK_REF)),
+        // It is an undefined symbol that has a size.
+        Definition::Common => {
+            let alignment = (symbol.value.ilog2() as u16) << 8;
+            (N_UNDF | N_EXT, NO_SECT, symbol.size, alignment)
+        }
+    };
+    let scope = match (symbol.binding, symbol.visibility) {
+        (Binding::Temporary | Binding::Local, _) => 0,
+        (_, Visibility::Hidden | Visibility::Internal) => N_EXT | N_PEXT,
+        _ => N_EXT,
+    };
+    Nlist64 {
+        n_strx: U32::new(LittleEndian, name_offset),
+        n_type: kind | scope,
+        n_sect,
+        n_desc: U16::new(LittleEndian, symbol.flags | flags),
+        n_value: U64Bytes::new(LittleEndian, value),
     }
 }

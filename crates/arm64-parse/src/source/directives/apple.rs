@@ -104,6 +104,12 @@ pub fn find(name: &[u8]) -> Option<Obey> {
         b".ios_version_min" => |asm, cursor| asm.build_version(2, cursor),
         b".tvos_version_min" => |asm, cursor| asm.build_version(3, cursor),
         b".watchos_version_min" => |asm, cursor| asm.build_version(4, cursor),
+        b".linker_option" => |asm, cursor| {
+            let mut words = Vec::new();
+            cursor.each(|cursor| cursor.text_string().map(|word| words.push(word)))?;
+            asm.object.linker_options.push(words);
+            Ok(())
+        },
         b".data_region" => |asm, cursor| asm.begin_data_region(cursor),
         b".end_data_region" => |asm, _| asm.end_data_region(),
         // `.loh` only lets a linker shorten code, and Mach-O has no place for `.ident`.

@@ -11,7 +11,7 @@ use crate::symbols::{Locate, Value};
 use crate::syntax::{Cursor, Diagnostic, Specifier, Suffix};
 
 /// The largest page of any system, and so the most that a loader can promise.
-pub const MAX_ALIGNMENT: i64 = 1 << 16;
+const MAX_ALIGNMENT: i64 = 1 << 16;
 
 /// ELF's `R_AARCH64_PLT32`.
 const PLT_DISTANCE: RelocationKind = RelocationKind::Elf(314);
@@ -158,7 +158,7 @@ impl Assembly<'_> {
             self.room(4)?;
             if word.is_none() {
                 let site = self.site(span);
-                self.sections.current_mut().fixups.push(Fixup {
+                self.sections.current_mut().add_fixup(Fixup {
                     offset: place.offset,
                     field: Field::Word,
                     value,
@@ -267,8 +267,8 @@ impl Assembly<'_> {
         )
     }
 
-    /// `.org place, fill`, where a number is an offset in the section.
-    pub fn org(&mut self, cursor: &mut Cursor<'_>) -> Outcome {
+    /// Reads a place in the current piece, where a number is an offset in the section.
+    pub(super) fn offset_in_piece(&self, cursor: &mut Cursor<'_>) -> Result<i64, Diagnostic> {
         let (start, here, scope) = (cursor.at(), self.here(), self.scope());
         let value = scope.resolve(cursor.expression(&scope)?, start)?;
         let offset = match value.location(&scope) {
@@ -277,24 +277,37 @@ impl Assembly<'_> {
                 .constant()
                 .filter(|_| self.sections.current().subsection.1 == 0),
         };
-        let refuse = |predicate| Diagnostic::about(start..cursor.at(), predicate);
-        let offset = offset.ok_or_else(|| refuse("is not a place in this section"))?;
+        offset
+            .ok_or_else(|| Diagnostic::about(start..cursor.at(), "is not a place in this section"))
+    }
+
+    /// `.org place, fill`
+    pub fn org(&mut self, cursor: &mut Cursor<'_>) -> Outcome {
+        let (start, here, offset) = (cursor.at(), self.here(), self.offset_in_piece(cursor)?);
         if offset < here.offset.into() {
-            return Err(refuse("lies before the present place"));
+            let predicate = "lies before the present place";
+            return Err(Diagnostic::about(start..cursor.at(), predicate));
         }
         let length = (offset - i64::from(here.offset)).try_into();
         self.gap(length.unwrap_or(u32::MAX), cursor)
     }
 
+    fn max_alignment(&self) -> i64 {
+        match self.job.product {
+            Product::Code(_) => MAX_ALIGNMENT,
+            Product::Object(format) => format.max_alignment().min(MAX_ALIGNMENT as u64) as i64,
+        }
+    }
+
     /// An alignment that is written as its binary logarithm.
     pub(super) fn power(&self, cursor: &mut Cursor<'_>) -> Result<u64, Diagnostic> {
-        Ok(1 << self.constant_in(0..=MAX_ALIGNMENT.ilog2().into(), cursor)?)
+        Ok(1 << self.constant_in(0..=self.max_alignment().ilog2().into(), cursor)?)
     }
 
     /// An alignment that is written in bytes.
     pub(super) fn alignment(&self, cursor: &mut Cursor<'_>) -> Result<u64, Diagnostic> {
         let start = cursor.at();
-        match self.constant_in(0..=MAX_ALIGNMENT, cursor)?.max(1) as u64 {
+        match self.constant_in(0..=self.max_alignment(), cursor)?.max(1) as u64 {
             bytes if bytes.is_power_of_two() => Ok(bytes),
             _ => Err(Diagnostic::about(
                 start..cursor.at(),

@@ -2,12 +2,14 @@
 
 use arm64_object::{Binding, RelocationKind, SymbolKind, Visibility};
 
+use super::Obey;
 use super::elf_sections::{section_name, tag};
-use super::{Attributes, Obey};
 use crate::source::assembly::{Assembly, Outcome};
+use crate::source::attributes::Attributes;
 use crate::source::fixup::{Field, Fixup};
+use crate::source::relocation::KEEPS_SYMBOL;
 use crate::symbols::Definition;
-use crate::syntax::{Cursor, Diagnostic};
+use crate::syntax::{Cursor, Diagnostic, Word};
 
 /// In `st_other`: the function keeps other registers than the standard convention says.
 const VARIANT_PCS: u16 = 0x80;
@@ -36,6 +38,7 @@ pub fn find(name: &[u8]) -> Option<Obey> {
         b".aeabi_subsection" => |asm, cursor| asm.attribute_subsection(cursor),
         b".aeabi_attribute" => |asm, cursor| asm.attribute(cursor),
         b".ident" => |asm, cursor| asm.ident(cursor),
+        b".reloc" => |asm, cursor| asm.keep_symbol(cursor),
         b".tlsdescldr" => |asm, cursor| asm.mark_next_instruction(567, cursor),
         b".tlsdescadd" => |asm, cursor| asm.mark_next_instruction(568, cursor),
         b".tlsdesccall" => |asm, cursor| asm.mark_next_instruction(569, cursor),
@@ -117,14 +120,50 @@ impl Assembly<'_> {
 
     /// Adds a relocation that changes no bits, but lets a linker replace the instruction.
     fn mark_next_instruction(&mut self, number: u16, cursor: &mut Cursor<'_>) -> Outcome {
+        self.add_marker(self.here().offset, RelocationKind::Elf(number), cursor)
+    }
+
+    /// `.reloc place, R_AARCH64_NONE, symbol`
+    fn keep_symbol(&mut self, cursor: &mut Cursor<'_>) -> Outcome {
+        if self.sections.current().contents.kind.is_zero_filled() {
+            return self.refuse("is in a section that has only zeros");
+        }
+        let (start, offset) = (cursor.at(), self.offset_in_piece(cursor)?);
+        if !(0..=self.here().offset.into()).contains(&offset) {
+            let predicate = "lies outside what the section has so far";
+            return Err(Diagnostic::about(start..cursor.at(), predicate));
+        }
+        cursor.expect(b',')?;
+        let is_none =
+            |word: Word<'_>| matches!(word.bytes(), b"R_AARCH64_NONE" | b"BFD_RELOC_NONE");
+        if cursor.word_as(|word| is_none(word).then_some(())).is_none() {
+            return Err(
+                cursor.expected("`R_AARCH64_NONE`, the only relocation that `.reloc` takes")
+            );
+        }
+        cursor.expect(b',')?;
+        match self.job.is_for_code() {
+            // No section is dropped from a `Code`.
+            true => self.expression(cursor).map(drop),
+            false => self.add_marker(offset as u32, KEEPS_SYMBOL, cursor),
+        }
+    }
+
+    /// Adds a relocation that has no field, for the expression at `cursor`.
+    fn add_marker(
+        &mut self,
+        offset: u32,
+        kind: RelocationKind,
+        cursor: &mut Cursor<'_>,
+    ) -> Outcome {
         let (start, value) = (cursor.at(), self.expression(cursor)?);
         let fixup = Fixup {
-            offset: self.here().offset,
-            field: Field::Specified(RelocationKind::Elf(number)),
+            offset,
+            field: Field::Specified(kind),
             value,
             site: self.site(start..cursor.at()),
         };
-        self.sections.current_mut().fixups.push(fixup);
+        self.sections.current_mut().add_fixup(fixup);
         Ok(())
     }
 }

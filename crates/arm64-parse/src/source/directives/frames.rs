@@ -11,6 +11,7 @@ use crate::instruction::Register;
 use crate::source::Placement;
 use crate::source::assembly::{Assembly, Outcome, Product};
 use crate::source::report::Site;
+use crate::source::sections::push_sparingly;
 use crate::symbols::Symbol;
 use crate::syntax::{Cursor, Diagnostic};
 
@@ -244,7 +245,7 @@ impl Assembly<'_> {
             let step = open.step(&rule, platform);
             return self.add_step(step);
         }
-        open.frame.instructions.push((offset, rule));
+        push_sparingly(&mut open.frame.instructions, (offset, rule));
         Ok(())
     }
 

@@ -1,13 +1,12 @@
 //! `.file` and `.loc`.
 
-use arm64_object::{LineRow, SectionId, SourceFile};
+use arm64_object::{LineRow, Lines, SectionId, SourceFile};
 
 use crate::error::Position;
 use crate::source::assembly::{Assembly, Outcome};
 use crate::symbols::Place;
 use crate::syntax::{Cursor, Diagnostic};
 
-/// A line table has an entry for every number up to the highest.
 const MAX_FILE: i64 = 1 << 20;
 
 /// What the object's line table does not hold. Until the end, its rows have pieces for sections.
@@ -35,6 +34,11 @@ impl Assembly<'_> {
         }
         let (start, number) = (cursor.at(), self.constant_in(0..=MAX_FILE, cursor)? as u32);
         let (span, mut file) = (start..cursor.at(), SourceFile::default());
+        let next = self.object.lines.files.len() + 1;
+        if number as usize > next + Lines::MAX_UNUSED_FILES && !self.job.is_for_code() {
+            let predicate = "leaves more than 65,536 numbers without a file";
+            return Err(Diagnostic::about(span, predicate));
+        }
         file.name = cursor.text_string()?;
         if cursor.peek() == b'"' {
             file.directory = std::mem::replace(&mut file.name, cursor.text_string()?);

@@ -1,44 +1,32 @@
 //! Defining symbols, and what a linker is told about them.
 
-use arm64_object::{Binding, SymbolKind, Visibility};
-use foldhash::HashMap;
+use arm64_object::{Binding, SymbolKind};
+use foldhash::HashSet;
 
 use super::apple::ALTERNATIVE_ENTRY;
 use crate::source::assembly::{Assembly, Outcome};
+use crate::source::attributes::{AttributeTable, Attributes};
 use crate::source::report::Site;
 use crate::symbols::{Definition, Symbol, Value};
-use crate::syntax::{Cursor, Diagnostic, Word, label_number};
-
-/// What directives have said of a symbol.
-#[derive(Clone, Copy, Debug, Default)]
-pub struct Attributes {
-    pub binding: Option<Binding>,
-    pub kind: SymbolKind,
-    pub visibility: Visibility,
-    /// The format's own.
-    pub flags: u16,
-    pub size: Option<(Value, Site)>,
-    /// For a common symbol.
-    pub alignment: u64,
-    /// Whether `.weakref` has named it, so that it is weak unless it is used by its own name.
-    pub is_weakly_referenced: bool,
-}
+use crate::syntax::{Cursor, Diagnostic, Word, label_number, numbered_reference};
 
 #[derive(Default)]
 pub struct Linkage {
-    pub attributes: HashMap<Symbol, Attributes>,
+    pub attributes: AttributeTable,
     /// The labels that have names, in order, if the product is a `Code`.
     pub labels: Vec<Symbol>,
     /// The names for values that were not known when they were defined.
     pub aliases: Vec<(Symbol, Site)>,
     /// `.symver`
     pub versions: Vec<(Symbol, String)>,
+    /// The names that `.eqv` has defined or used, which cannot be set again.
+    fixed: HashSet<Symbol>,
 }
 
 impl Linkage {
     #[inline]
     pub fn binding(&self, symbol: Symbol) -> Option<Binding> {
-        self.attributes.get(&symbol)?.binding
+        self.attributes.get(symbol)?.binding
     }
 
     pub fn is_exported(&self, symbol: Symbol) -> bool {
@@ -47,7 +35,7 @@ impl Linkage {
     }
 
     pub fn of(&mut self, symbol: Symbol) -> &mut Attributes {
-        self.attributes.entry(symbol).or_default()
+        self.attributes.of(symbol)
     }
 }
 
@@ -110,11 +98,7 @@ impl Assembly<'_> {
         if self.job.is_for_code() {
             self.linkage.labels.push(symbol);
         } else if self.job.syntax.is_apple() && !self.is_temporary(&name) {
-            let flags = self
-                .linkage
-                .attributes
-                .get(&symbol)
-                .map_or(0, |it| it.flags);
+            let flags = self.linkage.attributes.get(symbol).map_or(0, |it| it.flags);
             if flags & ALTERNATIVE_ENTRY == 0 {
                 let piece = self.sections.current_mut();
                 piece.atoms.push(piece.size());
@@ -132,6 +116,24 @@ impl Assembly<'_> {
             self.undefined_symbol(name)?;
         }
         self.assign(name, cursor)
+    }
+
+    /// `.eqv name, value`. GNU as works the value out anew at each use, so it is taken only if that
+    /// always gives the same.
+    pub(super) fn define_formula(&mut self, cursor: &mut Cursor<'_>) -> Outcome {
+        let mut words = *cursor;
+        self.set(false, cursor)?;
+        while !words.is_at_end() {
+            let word = { words }.word();
+            if *word == *b"." || numbered_reference(&word).is_some() {
+                let predicate = "would mean another place at each use: write `.set` or a macro";
+                return Err(Diagnostic::about(word.span(), predicate));
+            } else if let Ok(symbol) = self.symbol(&mut { words }) {
+                self.linkage.fixed.insert(symbol);
+            }
+            words.skip_token();
+        }
+        Ok(())
     }
 
     /// `name = value`
@@ -163,15 +165,16 @@ impl Assembly<'_> {
         let symbols = self.symbols.get_mut();
         let new = match symbols.definition(old) {
             Definition::Undefined => old,
+            Definition::Alias(_) if self.linkage.fixed.contains(&old) => {
+                let predicate = "is defined or used by `.eqv`, so it cannot be set again";
+                return Err(Diagnostic::about(name.span(), predicate));
+            }
             Definition::Alias(_) => symbols.successor(old),
             _ => return Err(Diagnostic::about(name.span(), "is already defined")),
         };
         symbols.define(new, Definition::Alias(value));
         if new != old {
-            let attributes = &mut self.linkage.attributes;
-            attributes
-                .remove(&old)
-                .map(|moved| attributes.insert(new, moved));
+            self.linkage.attributes.transfer(old, new);
         }
         Ok(new)
     }
@@ -206,6 +209,9 @@ impl Assembly<'_> {
             attributes.make_global();
         }
         if !is_local && !self.job.is_for_code() {
+            if size == 0 && is_apple {
+                return self.refuse("needs a size, as Mach-O takes 0 for an undefined symbol");
+            }
             self.symbols.get_mut().define(symbol, Definition::Common);
             return Ok(());
         }

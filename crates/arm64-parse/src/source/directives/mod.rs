@@ -10,13 +10,14 @@ mod lines;
 mod linkage;
 
 pub use apple::SOME_INSTRUCTIONS;
-use arm64_object::{Binding, Visibility};
+use arm64_object::Binding;
 pub use build_attributes::BuildAttributes;
 pub use frames::{Frames, OpenFrame};
 pub use lines::LineTable;
-pub use linkage::{Attributes, Linkage};
+pub use linkage::Linkage;
 
 use super::assembly::{Assembly, Outcome};
+use super::attributes::Attributes;
 use super::expansion::Control;
 use crate::syntax::{Cursor, Diagnostic, Quoted, Syntax};
 
@@ -100,6 +101,7 @@ fn common(name: &[u8]) -> Option<Obey> {
 
         b".equ" | b".set" => |asm, cursor| asm.set(true, cursor),
         b".equiv" => |asm, cursor| asm.set(false, cursor),
+        b".eqv" => |asm, cursor| asm.define_formula(cursor),
         b".global" | b".globl" => |asm, cursor| asm.mark(cursor, Attributes::make_global),
         b".weak" => |asm, cursor| asm.mark(cursor, |it| it.binding = Some(Binding::Weak)),
         b".comm" | b".common" => |asm, cursor| asm.common(false, cursor),
@@ -150,17 +152,4 @@ fn common(name: &[u8]) -> Option<Obey> {
         | b".warning" | b".noaltmacro" => pass_over,
         _ => return frames::find(name.strip_prefix(b".cfi_")?),
     })
-}
-
-impl Attributes {
-    /// As in GNU as, a weak symbol stays weak.
-    fn make_global(&mut self) {
-        if !matches!(self.binding, Some(Binding::Weak | Binding::Unique)) {
-            self.binding = Some(Binding::Global);
-        }
-    }
-
-    fn make_hidden(&mut self) {
-        self.visibility = Visibility::Hidden;
-    }
 }

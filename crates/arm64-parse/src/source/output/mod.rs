@@ -21,6 +21,19 @@ use crate::syntax::{Diagnostic, unresolved};
 
 const NOT_A_NUMBER: &str = "is a place in the code, but a number is needed here";
 
+/// As `into_iter`, but a long list gives its memory back bit by bit, for what is made of its items.
+fn consume<T>(mut list: Vec<T>) -> impl Iterator<Item = T> {
+    const LONG: usize = 1 << 10;
+
+    list.reverse();
+    std::iter::from_fn(move || {
+        if list.len() > LONG && list.len() < list.capacity() / 8 * 7 {
+            list.shrink_to_fit();
+        }
+        list.pop()
+    })
+}
+
 impl Fixup {
     fn refuse<T>(
         &self,
@@ -81,7 +94,8 @@ impl Assembly<'_> {
         piece: u32,
         mut fix: impl FnMut(&mut Self, Place, Fixup, Value) -> Outcome,
     ) {
-        for fixup in std::mem::take(&mut self.sections.pieces[piece as usize].fixups) {
+        let fixups = std::mem::take(&mut self.sections.pieces[piece as usize].fixups);
+        for fixup in consume(fixups) {
             if self.report.is_full() {
                 break;
             } else if self.report.has_just_refused(fixup.site) {
@@ -120,6 +134,7 @@ impl Assembly<'_> {
             Field::Specified(kind) if relocation::is_absolute_move(kind) => {
                 return self.fill_part(place, fixup, kind, number);
             }
+            Field::Specified(relocation::KEEPS_SYMBOL) => return fixup.refuse("must be a symbol"),
             Field::Distance(..) | Field::Specified(_) => return fixup.refuse(NOT_A_PLACE),
         };
         check_fit(number, bytes, fixup.site.span())?;

@@ -1,14 +1,14 @@
 //! Writing the sections into a `Code`, with their labels, source positions and unwind steps.
 
+use std::mem::take;
 use std::ops::Range;
 
 use arm64_asm::internal::Sink;
-use arm64_asm::operand::Label;
 use arm64_asm::{Assembler, Emitter};
 
 use crate::source::assembly::Assembly;
 use crate::source::sections::Piece;
-use crate::symbols::{Locate, Place, Symbol};
+use crate::symbols::{Definition, Locate, Place, Symbol};
 
 /// The source of what follows an offset.
 #[derive(Clone, Copy)]
@@ -82,7 +82,7 @@ impl Assembly<'_> {
             // The target has allowed it already.
             let _ = asm.buffer_mut().require(needs);
         }
-        let labels = self.make_labels(asm);
+        let labels = self.take_labels();
         let pieces = order.iter().filter_map(|&piece| {
             let start = self.offset_of(Place { piece, offset: 0 })?;
             Some((start, &self.sections.pieces[piece as usize]))
@@ -95,9 +95,9 @@ impl Assembly<'_> {
         };
         let mut labels = labels.into_iter().peekable();
         let mut bind_up_to = |end: u32, writer: &mut Writer<'_>| {
-            while let Some((offset, label)) = labels.next_if(|&(offset, _)| offset <= end) {
+            while let Some((offset, symbol)) = labels.next_if(|&(offset, _)| offset <= end) {
                 writer.write_to(offset);
-                writer.asm.bind(label);
+                self.bind_in_code(symbol, writer.asm);
             }
             writer.write_to(end);
         };
@@ -112,31 +112,31 @@ impl Assembly<'_> {
     }
 
     /// The named labels and the exports, each with its offset and in the order of those.
-    fn make_labels(&mut self, asm: &mut Assembler) -> Vec<(u32, Label)> {
+    fn take_labels(&mut self) -> Vec<(u32, Symbol)> {
         let origin = self.job.origin().unwrap_or(0);
-        let symbols = self.symbols.get_mut();
-        let offset_of = |symbol| {
-            let location = symbols
-                .locate(symbol)
-                .filter(|location| location.region == 0)?;
-            u32::try_from(location.address.wrapping_sub(origin)).ok()
-        };
-        let mut labels = Vec::with_capacity(self.linkage.labels.len());
-        for symbol in std::mem::take(&mut self.linkage.labels) {
-            labels.extend(offset_of(symbol).map(|at| (at, asm.named_label(symbols.text(symbol)))));
-        }
-        let mut exports: Vec<Symbol> = self.linkage.attributes.keys().copied().collect();
-        exports.retain(|&symbol| self.linkage.is_exported(symbol));
-        exports.sort_unstable();
-        for symbol in exports {
-            if let Some(offset) = offset_of(symbol) {
-                let label = asm.label();
-                asm.export(symbols.text(symbol), label);
-                labels.push((offset, label));
-            }
-        }
-        labels.sort_unstable_by_key(|&(offset, _)| offset);
+        let (symbols, named) = (self.symbols.get_mut(), take(&mut self.linkage.labels));
+        let is_alias = |it: &Symbol| matches!(symbols.definition(*it), Definition::Alias(_));
+        let exported = (symbols.all().filter(is_alias)).filter(|&it| self.linkage.is_exported(it));
+        let located = named.into_iter().chain(exported).filter_map(|symbol| {
+            let location = symbols.locate(symbol).filter(|it| it.region == 0)?;
+            let offset = u32::try_from(location.address.wrapping_sub(origin)).ok()?;
+            Some((offset, symbol))
+        });
+        let mut labels = Vec::from_iter(located);
+        labels.sort_by_key(|&(offset, _)| offset);
         labels
+    }
+
+    fn bind_in_code(&self, symbol: Symbol, asm: &mut Assembler) {
+        let symbols = self.symbols.borrow();
+        let label = match symbols.definition(symbol) {
+            Definition::Label { .. } => asm.named_label(symbols.text(symbol)),
+            _ => asm.label(),
+        };
+        asm.bind(label);
+        if self.linkage.is_exported(symbol) {
+            asm.export(symbols.text(symbol), label);
+        }
     }
 
     /// Where the source position changes, in order.

@@ -2,7 +2,7 @@
 
 use arm64_asm::Reference;
 use arm64_object::{
-    Binding, Format, FramePointer, Group, Object, Relocation, RelocationKind, Section, SectionId,
+    Binding, Format, FramePointer, Group, Object, Relocation, RelocationKind, SectionId,
     SectionKind, SymbolId, SymbolKind,
 };
 
@@ -10,8 +10,9 @@ use super::symbols::Table;
 use crate::source::assembly::{Assembly, Outcome, Product};
 use crate::source::directives::SOME_INSTRUCTIONS;
 use crate::source::fixup::{Field, Fixup};
+use crate::source::relocation::KEEPS_SYMBOL;
 use crate::source::report::Site;
-use crate::source::sections::{Role, extend_ranges};
+use crate::source::sections::{Role, extend_ranges, push_sparingly};
 use crate::symbols::{Locate, Place, Symbol, Value};
 use crate::syntax::Diagnostic;
 
@@ -25,6 +26,7 @@ pub fn object(assembly: &mut Assembly<'_>) -> Option<Object> {
     let sections = sections.collect();
     let mut table = assembly.symbol_table(sections);
     assembly.refuse_lost_exports(&table);
+    assembly.refuse_excess_sections();
     for piece in 0..assembly.sections.pieces.len() as u32 {
         assembly.fix_each(piece, |assembly, place, fixup, value| {
             assembly.fix_in_object(place, fixup, value, &mut table)
@@ -35,12 +37,13 @@ pub fn object(assembly: &mut Assembly<'_>) -> Option<Object> {
     }
     let format = assembly.object.format;
     let mut object = std::mem::replace(&mut assembly.object, Object::new(format));
+    let pieces = assembly.sections.pieces.len();
     assembly.move_sections(&mut object, &mut table);
     assembly.move_frames(&mut object, &mut table);
     for row in &mut object.lines.rows {
         (row.section, row.offset) = assembly.in_section(row.section.0, row.offset, &table);
     }
-    if object.sections.len() < assembly.sections.pieces.len() {
+    if object.sections.len() < pieces {
         object
             .lines
             .rows
@@ -92,9 +95,30 @@ impl Assembly<'_> {
         }
     }
 
+    /// Refuses the first section for which the format has no room.
+    fn refuse_excess_sections(&mut self) {
+        let (object, pieces) = (&self.object, &self.sections.pieces);
+        let has_frames = !self.frames.is_empty();
+        let tables = [
+            (has_frames && object.has_eh_frame, "eh_frame"),
+            (has_frames && object.has_debug_frame, "debug_frame"),
+            (!object.lines.files.is_empty(), "debug_line"),
+        ];
+        let lacks = |name| !pieces.iter().any(|it| it.identity.name.ends_with(name));
+        let added = (tables.iter()).filter(|&&(is_needed, name)| is_needed && lacks(name));
+        let most = object.format.max_sections();
+        let mut sections = pieces.iter().filter(|piece| piece.subsection.1 == 0);
+        if let Some(piece) = sections.nth(most - added.count()) {
+            let predicate = format!(
+                "makes a section too many: the object can have {most}, with those for frames and lines"
+            );
+            self.report.refuse(piece.site, predicate);
+        }
+    }
+
     /// Whether no linker can change how far `symbol` is from `place`, which is in its section.
     fn stays_near(&self, place: Place, symbol: Symbol, atom: u32) -> bool {
-        let kind = self.linkage.attributes.get(&symbol).map(|it| it.kind);
+        let kind = self.linkage.attributes.get(symbol).map(|it| it.kind);
         match (self.binding_of(symbol), self.object.format) {
             _ if kind == Some(SymbolKind::IndirectFunction) => false,
             (Binding::Temporary, _) | (Binding::Local, Format::Elf) => true,
@@ -160,21 +184,34 @@ impl Assembly<'_> {
         if !kind.is_in(format) {
             return fixup.refuse("needs a relocation that the object's format does not have");
         }
+        let addends = kind.addends(format);
+        if !addends.contains(&value.number) {
+            let (addend, (least, most)) = (value.number, addends.into_inner());
+            return fixup.refuse(match most {
+                0 => format!("adds {addend} to its symbol, but its relocation can add nothing"),
+                _ => format!(
+                    "adds {addend} to its symbol, but its relocation can add {least} to {most}"
+                ),
+            });
+        }
         let id = self.needed_symbol(symbol, fixup.site, table)?;
         let is_direct = fixup.value.plus == Some(symbol) && self.linkage.binding(symbol).is_none();
         if is_direct && table.symbols[id].binding == Binding::Weak {
             table.symbols[id].binding = Binding::Global;
         }
         let contents = &mut self.sections.pieces[place.piece as usize].contents;
-        if fixup.offset as usize >= contents.bytes.len() {
+        if fixup.offset as usize >= contents.bytes.len() && kind != KEEPS_SYMBOL {
             return fixup.refuse("has no instruction after it");
         }
-        contents.relocations.push(Relocation {
-            offset: here.address as u32,
-            kind,
-            symbol: id,
-            addend: value.number,
-        });
+        push_sparingly(
+            &mut contents.relocations,
+            Relocation {
+                offset: here.address as u32,
+                kind,
+                symbol: id,
+                addend: value.number,
+            },
+        );
         Ok(())
     }
 
@@ -206,14 +243,16 @@ impl Assembly<'_> {
     }
 
     fn move_sections(&mut self, object: &mut Object, table: &mut Table) {
-        for index in self.pieces_in_order() {
-            let start = self.start_of(index).address as u32;
-            let piece = &mut self.sections.pieces[index as usize];
-            let empty = Section::new("", piece.contents.kind);
-            let mut contents = std::mem::replace(&mut piece.contents, empty);
+        let mut pieces = std::mem::take(&mut self.sections.pieces);
+        for (index, piece) in (0..).zip(&mut pieces) {
+            piece.start = self.start_of(index).address;
+        }
+        pieces.sort_unstable_by_key(|piece| piece.subsection);
+        for piece in super::consume(pieces) {
+            let (start, mut contents) = (piece.start as u32, piece.contents);
             // As in LLVM, only what the source marks: a `.long` may well be an instruction.
             if object.format == Format::MachO {
-                contents.data = std::mem::take(&mut piece.data_regions);
+                contents.data = piece.data_regions;
             }
             if let (Some(section), 1..) = (object.sections.last_mut(), piece.subsection.1) {
                 section.bytes.append(&mut contents.bytes);
@@ -229,7 +268,7 @@ impl Assembly<'_> {
             {
                 *flags |= SOME_INSTRUCTIONS;
             }
-            let (identity, site) = (std::mem::take(&mut piece.identity), piece.site);
+            let (identity, site) = (piece.identity, piece.site);
             contents.name = identity.name;
             contents.linked_to =
                 (identity.linked_to).and_then(|it| self.named_symbol(it, site, table));
@@ -260,7 +299,7 @@ impl Assembly<'_> {
     }
 
     fn move_frames(&mut self, object: &mut Object, table: &mut Table) {
-        for open in std::mem::take(&mut self.frames) {
+        let frames = std::mem::take(&mut self.frames).into_iter().map(|open| {
             let mut frame = open.frame;
             let (section, start) = self.in_section(frame.section.0, 0, table);
             (frame.section, frame.range) =
@@ -275,8 +314,9 @@ impl Assembly<'_> {
             };
             frame.personality = open.personality.and_then(&mut pointer);
             frame.lsda = open.lsda.and_then(pointer);
-            object.frames.push(frame);
-        }
+            frame
+        });
+        object.frames = frames.collect();
     }
 }
 

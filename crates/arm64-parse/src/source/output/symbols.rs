@@ -5,7 +5,7 @@ use foldhash::HashMap;
 
 use crate::source::Placement;
 use crate::source::assembly::{Assembly, Product};
-use crate::source::directives::Attributes;
+use crate::source::attributes::Attributes;
 use crate::symbols::{Definition, Locate, Symbol};
 use crate::syntax::numbered_reference;
 
@@ -52,7 +52,7 @@ impl Assembly<'_> {
 
     pub(super) fn binding_of(&self, symbol: Symbol) -> Binding {
         let symbols = self.symbols.borrow();
-        match self.linkage.attributes.get(&symbol) {
+        match self.linkage.attributes.get(symbol) {
             Some(&Attributes {
                 binding: Some(binding),
                 ..
@@ -115,7 +115,7 @@ impl Assembly<'_> {
         let own = self
             .linkage
             .attributes
-            .get(&symbol)
+            .get(symbol)
             .copied()
             .unwrap_or_default();
         let mut described = object::Symbol::default();
@@ -140,7 +140,7 @@ impl Assembly<'_> {
                 // own.
                 let inherited = base
                     .symbol()
-                    .and_then(|base| self.linkage.attributes.get(&base));
+                    .and_then(|base| self.linkage.attributes.get(base));
                 if let Some(inherited) = inherited.filter(|_| base.number == 0) {
                     size = size.or(inherited.size);
                     if own.kind == SymbolKind::Unknown {
