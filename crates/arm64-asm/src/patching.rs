@@ -87,6 +87,7 @@ pub struct PatchPoints(Box<[PatchPoint]>);
 
 impl PatchPoints {
     /// Copies the patch points of `code`, which may then be dropped.
+    #[inline] // So that only a loader compiles it, with its sort.
     pub fn of(code: &Code) -> Self {
         let mut points = Box::<[PatchPoint]>::from(code.patch_points());
         points.sort_unstable_by_key(|point| point.tag());

@@ -7,6 +7,7 @@ pub fn assembler(asm: &mut Assembler, count: u32) {
     asm.add(X0, W1, X2); //~ `add` has no form for these operands
     asm.add(X0, X1, W2.lsl(1)); //~ `add` has no form for these operands
     asm.add(X0, X1, D2); //~ this instruction takes no
+    asm.ldset(X0, W1, X2.at(0)); //~ these registers must have the same size
     asm.mul(X0, D1, X2); //~ expected struct `Gpr
     asm.fadd(D0, S1, D2); //~ these registers must have the same size
     asm.add(X0, X1, imm(count));

@@ -25,8 +25,8 @@ pub trait Bitfields: Emitter {
     /// ```
     #[inline(always)]
     #[track_caller]
-    fn asrv<T1, T2, T3>(&mut self, rd: T1, rn: T2, rm: T3) where (T1, T2, T3): AsrvOperands {
-        AsrvOperands::emit((rd, rn, rm), self)
+    fn asrv<T1, T2, T3>(&mut self, rd: T1, rn: T2, rm: T3) where (T1, T2, T3): OperandsLikeLslv {
+        OperandsLikeLslv::emit((rd, rn, rm), self, &forms::ASRV_REG_REG_REG, 0x1ac02800)
     }
 
     /// Clears `width` bits from bit `lsb` up.
@@ -47,8 +47,8 @@ pub trait Bitfields: Emitter {
     /// ```
     #[inline(always)]
     #[track_caller]
-    fn bfi<T1, T2, T3, T4>(&mut self, rd: T1, rn: T2, value: T3, value4: T4) where (T1, T2, T3, T4): BfiOperands {
-        BfiOperands::emit((rd, rn, value, value4), self)
+    fn bfi<T1, T2, T3, T4>(&mut self, rd: T1, rn: T2, value: T3, value4: T4) where (T1, T2, T3, T4): OperandsLikeSbfiz {
+        OperandsLikeSbfiz::emit((rd, rn, value, value4), self, &forms::BFI_REG_REG_IMM_IMM, 0x33000000)
     }
 
     /// Moves a bit field, given as `immr` and `imms`, and keeps the destination's other bits.
@@ -58,8 +58,8 @@ pub trait Bitfields: Emitter {
     /// ```
     #[inline(always)]
     #[track_caller]
-    fn bfm<T1, T2, T3, T4>(&mut self, rd: T1, rn: T2, value: T3, value4: T4) where (T1, T2, T3, T4): BfmOperands {
-        BfmOperands::emit((rd, rn, value, value4), self)
+    fn bfm<T1, T2, T3, T4>(&mut self, rd: T1, rn: T2, value: T3, value4: T4) where (T1, T2, T3, T4): OperandsLikeSbfm {
+        OperandsLikeSbfm::emit((rd, rn, value, value4), self, &forms::BFM_REG_REG_IMM_IMM, 0x33000000)
     }
 
     /// Extracts `width` bits from bit `lsb` up into the destination's low bits, and keeps its others.
@@ -69,8 +69,8 @@ pub trait Bitfields: Emitter {
     /// ```
     #[inline(always)]
     #[track_caller]
-    fn bfxil<T1, T2, T3, T4>(&mut self, rd: T1, rn: T2, value: T3, value4: T4) where (T1, T2, T3, T4): BfxilOperands {
-        BfxilOperands::emit((rd, rn, value, value4), self)
+    fn bfxil<T1, T2, T3, T4>(&mut self, rd: T1, rn: T2, value: T3, value4: T4) where (T1, T2, T3, T4): OperandsLikeSbfx {
+        OperandsLikeSbfx::emit((rd, rn, value, value4), self, &forms::BFXIL_REG_REG_IMM_IMM, 0x33000000)
     }
 
     /// Counts the bits below the sign bit that equal it.
@@ -131,8 +131,8 @@ pub trait Bitfields: Emitter {
     /// ```
     #[inline(always)]
     #[track_caller]
-    fn lslv<T1, T2, T3>(&mut self, rd: T1, rn: T2, rm: T3) where (T1, T2, T3): LslvOperands {
-        LslvOperands::emit((rd, rn, rm), self)
+    fn lslv<T1, T2, T3>(&mut self, rd: T1, rn: T2, rm: T3) where (T1, T2, T3): OperandsLikeLslv {
+        OperandsLikeLslv::emit((rd, rn, rm), self, &forms::LSLV_REG_REG_REG, 0x1ac02000)
     }
 
     /// Shifts right, bringing in zeros. An amount in a general register counts modulo the width.
@@ -156,8 +156,8 @@ pub trait Bitfields: Emitter {
     /// ```
     #[inline(always)]
     #[track_caller]
-    fn lsrv<T1, T2, T3>(&mut self, rd: T1, rn: T2, rm: T3) where (T1, T2, T3): LsrvOperands {
-        LsrvOperands::emit((rd, rn, rm), self)
+    fn lsrv<T1, T2, T3>(&mut self, rd: T1, rn: T2, rm: T3) where (T1, T2, T3): OperandsLikeLslv {
+        OperandsLikeLslv::emit((rd, rn, rm), self, &forms::LSRV_REG_REG_REG, 0x1ac02400)
     }
 
     /// Reverses the order of the bits.
@@ -244,8 +244,8 @@ pub trait Bitfields: Emitter {
     /// ```
     #[inline(always)]
     #[track_caller]
-    fn rorv<T1, T2, T3>(&mut self, rd: T1, rn: T2, rm: T3) where (T1, T2, T3): RorvOperands {
-        RorvOperands::emit((rd, rn, rm), self)
+    fn rorv<T1, T2, T3>(&mut self, rd: T1, rn: T2, rm: T3) where (T1, T2, T3): OperandsLikeLslv {
+        OperandsLikeLslv::emit((rd, rn, rm), self, &forms::RORV_REG_REG_REG, 0x1ac02c00)
     }
 
     /// Moves the low `width` bits up to bit `lsb`, with zeros below and their sign above.
@@ -255,8 +255,8 @@ pub trait Bitfields: Emitter {
     /// ```
     #[inline(always)]
     #[track_caller]
-    fn sbfiz<T1, T2, T3, T4>(&mut self, rd: T1, rn: T2, value: T3, value4: T4) where (T1, T2, T3, T4): SbfizOperands {
-        SbfizOperands::emit((rd, rn, value, value4), self)
+    fn sbfiz<T1, T2, T3, T4>(&mut self, rd: T1, rn: T2, value: T3, value4: T4) where (T1, T2, T3, T4): OperandsLikeSbfiz {
+        OperandsLikeSbfiz::emit((rd, rn, value, value4), self, &forms::SBFIZ_REG_REG_IMM_IMM, 0x13000000)
     }
 
     /// Moves a signed bit field, given as `immr` and `imms`.
@@ -266,8 +266,8 @@ pub trait Bitfields: Emitter {
     /// ```
     #[inline(always)]
     #[track_caller]
-    fn sbfm<T1, T2, T3, T4>(&mut self, rd: T1, rn: T2, value: T3, value4: T4) where (T1, T2, T3, T4): SbfmOperands {
-        SbfmOperands::emit((rd, rn, value, value4), self)
+    fn sbfm<T1, T2, T3, T4>(&mut self, rd: T1, rn: T2, value: T3, value4: T4) where (T1, T2, T3, T4): OperandsLikeSbfm {
+        OperandsLikeSbfm::emit((rd, rn, value, value4), self, &forms::SBFM_REG_REG_IMM_IMM, 0x13000000)
     }
 
     /// Extracts `width` bits from bit `lsb` up, and extends them by their sign.
@@ -277,8 +277,8 @@ pub trait Bitfields: Emitter {
     /// ```
     #[inline(always)]
     #[track_caller]
-    fn sbfx<T1, T2, T3, T4>(&mut self, rd: T1, rn: T2, value: T3, value4: T4) where (T1, T2, T3, T4): SbfxOperands {
-        SbfxOperands::emit((rd, rn, value, value4), self)
+    fn sbfx<T1, T2, T3, T4>(&mut self, rd: T1, rn: T2, value: T3, value4: T4) where (T1, T2, T3, T4): OperandsLikeSbfx {
+        OperandsLikeSbfx::emit((rd, rn, value, value4), self, &forms::SBFX_REG_REG_IMM_IMM, 0x13000000)
     }
 
     /// Extends the low 8 bits by their sign.
@@ -289,8 +289,8 @@ pub trait Bitfields: Emitter {
     /// ```
     #[inline(always)]
     #[track_caller]
-    fn sxtb<T1, T2>(&mut self, rd: T1, rn: T2) where (T1, T2): SxtbOperands {
-        SxtbOperands::emit((rd, rn), self)
+    fn sxtb<T1, T2>(&mut self, rd: T1, rn: T2) where (T1, T2): OperandsLikeSxtb {
+        OperandsLikeSxtb::emit((rd, rn), self, &forms::SXTB_REG_REG, 0x13001c00)
     }
 
     /// Extends the low 16 bits by their sign.
@@ -301,8 +301,8 @@ pub trait Bitfields: Emitter {
     /// ```
     #[inline(always)]
     #[track_caller]
-    fn sxth<T1, T2>(&mut self, rd: T1, rn: T2) where (T1, T2): SxthOperands {
-        SxthOperands::emit((rd, rn), self)
+    fn sxth<T1, T2>(&mut self, rd: T1, rn: T2) where (T1, T2): OperandsLikeSxtb {
+        OperandsLikeSxtb::emit((rd, rn), self, &forms::SXTH_REG_REG, 0x13003c00)
     }
 
     /// Extends the low 32 bits by their sign.
@@ -313,8 +313,8 @@ pub trait Bitfields: Emitter {
     /// ```
     #[inline(always)]
     #[track_caller]
-    fn sxtw<T1, T2>(&mut self, rd: T1, rn: T2) where (T1, T2): SxtwOperands {
-        SxtwOperands::emit((rd, rn), self)
+    fn sxtw<T1, T2>(&mut self, rd: T1, rn: T2) where (T1, T2): OperandsLikeSxtw {
+        OperandsLikeSxtw::emit((rd, rn), self, &forms::SXTW_REG_REG, 0x93407c00)
     }
 
     /// Moves the low `width` bits up to bit `lsb`, with zeros around them.
@@ -324,8 +324,8 @@ pub trait Bitfields: Emitter {
     /// ```
     #[inline(always)]
     #[track_caller]
-    fn ubfiz<T1, T2, T3, T4>(&mut self, rd: T1, rn: T2, value: T3, value4: T4) where (T1, T2, T3, T4): UbfizOperands {
-        UbfizOperands::emit((rd, rn, value, value4), self)
+    fn ubfiz<T1, T2, T3, T4>(&mut self, rd: T1, rn: T2, value: T3, value4: T4) where (T1, T2, T3, T4): OperandsLikeSbfiz {
+        OperandsLikeSbfiz::emit((rd, rn, value, value4), self, &forms::UBFIZ_REG_REG_IMM_IMM, 0x53000000)
     }
 
     /// Moves an unsigned bit field, given as `immr` and `imms`.
@@ -335,8 +335,8 @@ pub trait Bitfields: Emitter {
     /// ```
     #[inline(always)]
     #[track_caller]
-    fn ubfm<T1, T2, T3, T4>(&mut self, rd: T1, rn: T2, value: T3, value4: T4) where (T1, T2, T3, T4): UbfmOperands {
-        UbfmOperands::emit((rd, rn, value, value4), self)
+    fn ubfm<T1, T2, T3, T4>(&mut self, rd: T1, rn: T2, value: T3, value4: T4) where (T1, T2, T3, T4): OperandsLikeSbfm {
+        OperandsLikeSbfm::emit((rd, rn, value, value4), self, &forms::UBFM_REG_REG_IMM_IMM, 0x53000000)
     }
 
     /// Extracts `width` bits from bit `lsb` up, and extends them by zeros.
@@ -346,8 +346,8 @@ pub trait Bitfields: Emitter {
     /// ```
     #[inline(always)]
     #[track_caller]
-    fn ubfx<T1, T2, T3, T4>(&mut self, rd: T1, rn: T2, value: T3, value4: T4) where (T1, T2, T3, T4): UbfxOperands {
-        UbfxOperands::emit((rd, rn, value, value4), self)
+    fn ubfx<T1, T2, T3, T4>(&mut self, rd: T1, rn: T2, value: T3, value4: T4) where (T1, T2, T3, T4): OperandsLikeSbfx {
+        OperandsLikeSbfx::emit((rd, rn, value, value4), self, &forms::UBFX_REG_REG_IMM_IMM, 0x53000000)
     }
 
     /// Extends the low 8 bits by zeros.
@@ -358,8 +358,8 @@ pub trait Bitfields: Emitter {
     /// ```
     #[inline(always)]
     #[track_caller]
-    fn uxtb<T1, T2>(&mut self, rd: T1, rn: T2) where (T1, T2): UxtbOperands {
-        UxtbOperands::emit((rd, rn), self)
+    fn uxtb<T1, T2>(&mut self, rd: T1, rn: T2) where (T1, T2): OperandsLikeUxtb {
+        OperandsLikeUxtb::emit((rd, rn), self, &forms::UXTB_REG_REG, 0x53001c00)
     }
 
     /// Extends the low 16 bits by zeros.
@@ -370,8 +370,8 @@ pub trait Bitfields: Emitter {
     /// ```
     #[inline(always)]
     #[track_caller]
-    fn uxth<T1, T2>(&mut self, rd: T1, rn: T2) where (T1, T2): UxthOperands {
-        UxthOperands::emit((rd, rn), self)
+    fn uxth<T1, T2>(&mut self, rd: T1, rn: T2) where (T1, T2): OperandsLikeUxtb {
+        OperandsLikeUxtb::emit((rd, rn), self, &forms::UXTH_REG_REG, 0x53003c00)
     }
 
     /// Extends the low 32 bits by zeros.
@@ -382,8 +382,8 @@ pub trait Bitfields: Emitter {
     /// ```
     #[inline(always)]
     #[track_caller]
-    fn uxtw<T1, T2>(&mut self, rd: T1, rn: T2) where (T1, T2): UxtwOperands {
-        UxtwOperands::emit((rd, rn), self)
+    fn uxtw<T1, T2>(&mut self, rd: T1, rn: T2) where (T1, T2): OperandsLikeSxtw {
+        OperandsLikeSxtw::emit((rd, rn), self, &forms::UXTW_REG_REG, 0xd3407c00)
     }
 }
 
@@ -395,32 +395,8 @@ pub trait AsrOperands {
     fn emit(self, sink: &mut impl Sink);
 }
 
-#[diagnostic::on_unimplemented(message = "`asrv` has no form for these operands", label = "the operands are `{Self}`", note = "`.x()` and `.w()` change a register's size", note = "the doc of `asrv` lists its forms")]
-pub trait AsrvOperands {
-    #[track_caller]
-    fn emit(self, sink: &mut impl Sink);
-}
-
 #[diagnostic::on_unimplemented(message = "`bfc` has no form for these operands", label = "the operands are `{Self}`", note = "the doc of `bfc` lists its forms")]
 pub trait BfcOperands {
-    #[track_caller]
-    fn emit(self, sink: &mut impl Sink);
-}
-
-#[diagnostic::on_unimplemented(message = "`bfi` has no form for these operands", label = "the operands are `{Self}`", note = "`.x()` and `.w()` change a register's size", note = "the doc of `bfi` lists its forms")]
-pub trait BfiOperands {
-    #[track_caller]
-    fn emit(self, sink: &mut impl Sink);
-}
-
-#[diagnostic::on_unimplemented(message = "`bfm` has no form for these operands", label = "the operands are `{Self}`", note = "`.x()` and `.w()` change a register's size", note = "the doc of `bfm` lists its forms")]
-pub trait BfmOperands {
-    #[track_caller]
-    fn emit(self, sink: &mut impl Sink);
-}
-
-#[diagnostic::on_unimplemented(message = "`bfxil` has no form for these operands", label = "the operands are `{Self}`", note = "`.x()` and `.w()` change a register's size", note = "the doc of `bfxil` lists its forms")]
-pub trait BfxilOperands {
     #[track_caller]
     fn emit(self, sink: &mut impl Sink);
 }
@@ -449,20 +425,8 @@ pub trait LslOperands {
     fn emit(self, sink: &mut impl Sink);
 }
 
-#[diagnostic::on_unimplemented(message = "`lslv` has no form for these operands", label = "the operands are `{Self}`", note = "`.x()` and `.w()` change a register's size", note = "the doc of `lslv` lists its forms")]
-pub trait LslvOperands {
-    #[track_caller]
-    fn emit(self, sink: &mut impl Sink);
-}
-
 #[diagnostic::on_unimplemented(message = "`lsr` has no form for these operands", label = "the operands are `{Self}`", note = "`.x()` and `.w()` change a register's size", note = "the doc of `lsr` lists its forms")]
 pub trait LsrOperands {
-    #[track_caller]
-    fn emit(self, sink: &mut impl Sink);
-}
-
-#[diagnostic::on_unimplemented(message = "`lsrv` has no form for these operands", label = "the operands are `{Self}`", note = "`.x()` and `.w()` change a register's size", note = "the doc of `lsrv` lists its forms")]
-pub trait LsrvOperands {
     #[track_caller]
     fn emit(self, sink: &mut impl Sink);
 }
@@ -503,112 +467,81 @@ pub trait RorOperands {
     fn emit(self, sink: &mut impl Sink);
 }
 
-#[diagnostic::on_unimplemented(message = "`rorv` has no form for these operands", label = "the operands are `{Self}`", note = "`.x()` and `.w()` change a register's size", note = "the doc of `rorv` lists its forms")]
-pub trait RorvOperands {
+#[diagnostic::on_unimplemented(message = "this instruction has no form for these operands", label = "the operands are `{Self}`", note = "`.x()` and `.w()` change a register's size", note = "the doc of this instruction lists its forms")]
+pub trait OperandsLikeLslv {
     #[track_caller]
-    fn emit(self, sink: &mut impl Sink);
+    fn emit(self, sink: &mut impl Sink, form: &'static Form, bits: u32);
 }
 
-#[diagnostic::on_unimplemented(message = "`sbfiz` has no form for these operands", label = "the operands are `{Self}`", note = "`.x()` and `.w()` change a register's size", note = "the doc of `sbfiz` lists its forms")]
-pub trait SbfizOperands {
-    #[track_caller]
-    fn emit(self, sink: &mut impl Sink);
-}
-
-#[diagnostic::on_unimplemented(message = "`sbfm` has no form for these operands", label = "the operands are `{Self}`", note = "`.x()` and `.w()` change a register's size", note = "the doc of `sbfm` lists its forms")]
-pub trait SbfmOperands {
-    #[track_caller]
-    fn emit(self, sink: &mut impl Sink);
-}
-
-#[diagnostic::on_unimplemented(message = "`sbfx` has no form for these operands", label = "the operands are `{Self}`", note = "`.x()` and `.w()` change a register's size", note = "the doc of `sbfx` lists its forms")]
-pub trait SbfxOperands {
-    #[track_caller]
-    fn emit(self, sink: &mut impl Sink);
-}
-
-#[diagnostic::on_unimplemented(message = "`sxtb` has no form for these operands", label = "the operands are `{Self}`", note = "`.x()` and `.w()` change a register's size", note = "the doc of `sxtb` lists its forms")]
-pub trait SxtbOperands {
-    #[track_caller]
-    fn emit(self, sink: &mut impl Sink);
-}
-
-#[diagnostic::on_unimplemented(message = "`sxth` has no form for these operands", label = "the operands are `{Self}`", note = "`.x()` and `.w()` change a register's size", note = "the doc of `sxth` lists its forms")]
-pub trait SxthOperands {
-    #[track_caller]
-    fn emit(self, sink: &mut impl Sink);
-}
-
-#[diagnostic::on_unimplemented(message = "`sxtw` has no form for these operands", label = "the operands are `{Self}`", note = "`.x()` and `.w()` change a register's size", note = "the doc of `sxtw` lists its forms")]
-pub trait SxtwOperands {
-    #[track_caller]
-    fn emit(self, sink: &mut impl Sink);
-}
-
-#[diagnostic::on_unimplemented(message = "`ubfiz` has no form for these operands", label = "the operands are `{Self}`", note = "`.x()` and `.w()` change a register's size", note = "the doc of `ubfiz` lists its forms")]
-pub trait UbfizOperands {
-    #[track_caller]
-    fn emit(self, sink: &mut impl Sink);
-}
-
-#[diagnostic::on_unimplemented(message = "`ubfm` has no form for these operands", label = "the operands are `{Self}`", note = "`.x()` and `.w()` change a register's size", note = "the doc of `ubfm` lists its forms")]
-pub trait UbfmOperands {
-    #[track_caller]
-    fn emit(self, sink: &mut impl Sink);
-}
-
-#[diagnostic::on_unimplemented(message = "`ubfx` has no form for these operands", label = "the operands are `{Self}`", note = "`.x()` and `.w()` change a register's size", note = "the doc of `ubfx` lists its forms")]
-pub trait UbfxOperands {
-    #[track_caller]
-    fn emit(self, sink: &mut impl Sink);
-}
-
-#[diagnostic::on_unimplemented(message = "`uxtb` has no form for these operands", label = "the operands are `{Self}`", note = "`.x()` and `.w()` change a register's size", note = "the doc of `uxtb` lists its forms")]
-pub trait UxtbOperands {
-    #[track_caller]
-    fn emit(self, sink: &mut impl Sink);
-}
-
-#[diagnostic::on_unimplemented(message = "`uxth` has no form for these operands", label = "the operands are `{Self}`", note = "`.x()` and `.w()` change a register's size", note = "the doc of `uxth` lists its forms")]
-pub trait UxthOperands {
-    #[track_caller]
-    fn emit(self, sink: &mut impl Sink);
-}
-
-#[diagnostic::on_unimplemented(message = "`uxtw` has no form for these operands", label = "the operands are `{Self}`", note = "`.x()` and `.w()` change a register's size", note = "the doc of `uxtw` lists its forms")]
-pub trait UxtwOperands {
-    #[track_caller]
-    fn emit(self, sink: &mut impl Sink);
-}
-
-impl<S0: GeneralSize, S1: GeneralSize> super::base_bitfields::SxtbOperands for (Gpr<S0>, Gpr<S1>) where S0: PairsWWOrXWOrXX<S1> {
+impl<S0: GeneralSize, S1: GeneralSize, S2: GeneralSize> OperandsLikeLslv for (Gpr<S0>, Gpr<S1>, Gpr<S2>) where S0: SameSize<S1>, S0: SameSize<S2>, S1: SameSize<S2> {
     #[inline(always)]
-    fn emit(self, sink: &mut impl Sink) { shapes::emit1(sink, &forms::SXTB_REG_REG, 0x13001c00, self.0, self.1) }
+    fn emit(self, sink: &mut impl Sink, form: &'static Form, bits: u32) { shapes::emit4(sink, form, bits, self.0, self.1, self.2) }
 }
 
-impl<S0: GeneralSize, S1: GeneralSize> super::base_bitfields::SxthOperands for (Gpr<S0>, Gpr<S1>) where S0: PairsWWOrXWOrXX<S1> {
-    #[inline(always)]
-    fn emit(self, sink: &mut impl Sink) { shapes::emit1(sink, &forms::SXTH_REG_REG, 0x13003c00, self.0, self.1) }
+#[diagnostic::on_unimplemented(message = "this instruction has no form for these operands", label = "the operands are `{Self}`", note = "`.x()` and `.w()` change a register's size", note = "the doc of this instruction lists its forms")]
+pub trait OperandsLikeSbfm {
+    #[track_caller]
+    fn emit(self, sink: &mut impl Sink, form: &'static Form, bits: u32);
 }
 
-impl<S0: GeneralSize, S1: GeneralSize> super::base_bitfields::SxtwOperands for (Gpr<S0>, Gpr<S1>) where S0: OnlyX {
+impl<S0: GeneralSize, S1: GeneralSize, T2: Integer, T3: Integer> OperandsLikeSbfm for (Gpr<S0>, Gpr<S1>, T2, T3) where S0: SameSize<S1> {
     #[inline(always)]
-    fn emit(self, sink: &mut impl Sink) { shapes::emit2(sink, &forms::SXTW_REG_REG, 0x93407c00, self.0, self.1) }
+    fn emit(self, sink: &mut impl Sink, form: &'static Form, bits: u32) { shapes::emit10(sink, form, bits, self.0, self.1, imm(self.2), imm(self.3)) }
 }
 
-impl<S0: GeneralSize, S1: GeneralSize> super::base_bitfields::UxtbOperands for (Gpr<S0>, Gpr<S1>) where S1: OnlyW {
-    #[inline(always)]
-    fn emit(self, sink: &mut impl Sink) { shapes::emit3(sink, &forms::UXTB_REG_REG, 0x53001c00, self.0, self.1) }
+#[diagnostic::on_unimplemented(message = "this instruction has no form for these operands", label = "the operands are `{Self}`", note = "`.x()` and `.w()` change a register's size", note = "the doc of this instruction lists its forms")]
+pub trait OperandsLikeSbfiz {
+    #[track_caller]
+    fn emit(self, sink: &mut impl Sink, form: &'static Form, bits: u32);
 }
 
-impl<S0: GeneralSize, S1: GeneralSize> super::base_bitfields::UxthOperands for (Gpr<S0>, Gpr<S1>) where S1: OnlyW {
+impl<S0: GeneralSize, S1: GeneralSize, T2: Integer, T3: Integer> OperandsLikeSbfiz for (Gpr<S0>, Gpr<S1>, T2, T3) where S0: SameSize<S1> {
     #[inline(always)]
-    fn emit(self, sink: &mut impl Sink) { shapes::emit3(sink, &forms::UXTH_REG_REG, 0x53003c00, self.0, self.1) }
+    fn emit(self, sink: &mut impl Sink, form: &'static Form, bits: u32) { shapes::emit7(sink, form, bits, self.0, self.1, imm(self.2), imm(self.3)) }
 }
 
-impl<S0: GeneralSize, S1: GeneralSize> super::base_bitfields::UxtwOperands for (Gpr<S0>, Gpr<S1>) where S0: OnlyX {
+#[diagnostic::on_unimplemented(message = "this instruction has no form for these operands", label = "the operands are `{Self}`", note = "`.x()` and `.w()` change a register's size", note = "the doc of this instruction lists its forms")]
+pub trait OperandsLikeSbfx {
+    #[track_caller]
+    fn emit(self, sink: &mut impl Sink, form: &'static Form, bits: u32);
+}
+
+impl<S0: GeneralSize, S1: GeneralSize, T2: Integer, T3: Integer> OperandsLikeSbfx for (Gpr<S0>, Gpr<S1>, T2, T3) where S0: SameSize<S1> {
     #[inline(always)]
-    fn emit(self, sink: &mut impl Sink) { shapes::emit2(sink, &forms::UXTW_REG_REG, 0xd3407c00, self.0, self.1) }
+    fn emit(self, sink: &mut impl Sink, form: &'static Form, bits: u32) { shapes::emit9(sink, form, bits, self.0, self.1, imm(self.2), imm(self.3)) }
+}
+
+#[diagnostic::on_unimplemented(message = "this instruction has no form for these operands", label = "the operands are `{Self}`", note = "`.x()` and `.w()` change a register's size", note = "the doc of this instruction lists its forms")]
+pub trait OperandsLikeSxtw {
+    #[track_caller]
+    fn emit(self, sink: &mut impl Sink, form: &'static Form, bits: u32);
+}
+
+impl<S0: GeneralSize, S1: GeneralSize> OperandsLikeSxtw for (Gpr<S0>, Gpr<S1>) where S0: OnlyX {
+    #[inline(always)]
+    fn emit(self, sink: &mut impl Sink, form: &'static Form, bits: u32) { shapes::emit2(sink, form, bits, self.0, self.1) }
+}
+
+#[diagnostic::on_unimplemented(message = "this instruction has no form for these operands", label = "the operands are `{Self}`", note = "`.x()` and `.w()` change a register's size", note = "the doc of this instruction lists its forms")]
+pub trait OperandsLikeSxtb {
+    #[track_caller]
+    fn emit(self, sink: &mut impl Sink, form: &'static Form, bits: u32);
+}
+
+impl<S0: GeneralSize, S1: GeneralSize> OperandsLikeSxtb for (Gpr<S0>, Gpr<S1>) where S0: PairsWWOrXWOrXX<S1> {
+    #[inline(always)]
+    fn emit(self, sink: &mut impl Sink, form: &'static Form, bits: u32) { shapes::emit1(sink, form, bits, self.0, self.1) }
+}
+
+#[diagnostic::on_unimplemented(message = "this instruction has no form for these operands", label = "the operands are `{Self}`", note = "`.x()` and `.w()` change a register's size", note = "the doc of this instruction lists its forms")]
+pub trait OperandsLikeUxtb {
+    #[track_caller]
+    fn emit(self, sink: &mut impl Sink, form: &'static Form, bits: u32);
+}
+
+impl<S0: GeneralSize, S1: GeneralSize> OperandsLikeUxtb for (Gpr<S0>, Gpr<S1>) where S1: OnlyW {
+    #[inline(always)]
+    fn emit(self, sink: &mut impl Sink, form: &'static Form, bits: u32) { shapes::emit3(sink, form, bits, self.0, self.1) }
 }
 
 impl<S0: GeneralSize, S1: GeneralSize, S2: GeneralSize> super::base_bitfields::LslOperands for (Gpr<S0>, Gpr<S1>, Gpr<S2>) where S0: SameSize<S1>, S0: SameSize<S2>, S1: SameSize<S2> {
@@ -631,26 +564,6 @@ impl<S0: GeneralSize, S1: GeneralSize, S2: GeneralSize> super::base_bitfields::R
     fn emit(self, sink: &mut impl Sink) { shapes::emit4(sink, &forms::ROR_REG_REG_REG, 0x1ac02c00, self.0, self.1, self.2) }
 }
 
-impl<S0: GeneralSize, S1: GeneralSize, S2: GeneralSize> super::base_bitfields::LslvOperands for (Gpr<S0>, Gpr<S1>, Gpr<S2>) where S0: SameSize<S1>, S0: SameSize<S2>, S1: SameSize<S2> {
-    #[inline(always)]
-    fn emit(self, sink: &mut impl Sink) { shapes::emit4(sink, &forms::LSLV_REG_REG_REG, 0x1ac02000, self.0, self.1, self.2) }
-}
-
-impl<S0: GeneralSize, S1: GeneralSize, S2: GeneralSize> super::base_bitfields::LsrvOperands for (Gpr<S0>, Gpr<S1>, Gpr<S2>) where S0: SameSize<S1>, S0: SameSize<S2>, S1: SameSize<S2> {
-    #[inline(always)]
-    fn emit(self, sink: &mut impl Sink) { shapes::emit4(sink, &forms::LSRV_REG_REG_REG, 0x1ac02400, self.0, self.1, self.2) }
-}
-
-impl<S0: GeneralSize, S1: GeneralSize, S2: GeneralSize> super::base_bitfields::AsrvOperands for (Gpr<S0>, Gpr<S1>, Gpr<S2>) where S0: SameSize<S1>, S0: SameSize<S2>, S1: SameSize<S2> {
-    #[inline(always)]
-    fn emit(self, sink: &mut impl Sink) { shapes::emit4(sink, &forms::ASRV_REG_REG_REG, 0x1ac02800, self.0, self.1, self.2) }
-}
-
-impl<S0: GeneralSize, S1: GeneralSize, S2: GeneralSize> super::base_bitfields::RorvOperands for (Gpr<S0>, Gpr<S1>, Gpr<S2>) where S0: SameSize<S1>, S0: SameSize<S2>, S1: SameSize<S2> {
-    #[inline(always)]
-    fn emit(self, sink: &mut impl Sink) { shapes::emit4(sink, &forms::RORV_REG_REG_REG, 0x1ac02c00, self.0, self.1, self.2) }
-}
-
 impl<S0: GeneralSize, S1: GeneralSize, T2: Integer> super::base_bitfields::AsrOperands for (Gpr<S0>, Gpr<S1>, T2) where S0: SameSize<S1> {
     #[inline(always)]
     fn emit(self, sink: &mut impl Sink) { shapes::emit5(sink, &forms::ASR_REG_REG_IMM, 0x13007c00, self.0, self.1, imm(self.2)) }
@@ -666,54 +579,9 @@ impl<S0: GeneralSize, S1: GeneralSize, T2: Integer> super::base_bitfields::LslOp
     fn emit(self, sink: &mut impl Sink) { shapes::emit6(sink, &forms::LSL_REG_REG_IMM, 0x53000000, self.0, self.1, imm(self.2)) }
 }
 
-impl<S0: GeneralSize, S1: GeneralSize, T2: Integer, T3: Integer> super::base_bitfields::SbfizOperands for (Gpr<S0>, Gpr<S1>, T2, T3) where S0: SameSize<S1> {
-    #[inline(always)]
-    fn emit(self, sink: &mut impl Sink) { shapes::emit7(sink, &forms::SBFIZ_REG_REG_IMM_IMM, 0x13000000, self.0, self.1, imm(self.2), imm(self.3)) }
-}
-
-impl<S0: GeneralSize, S1: GeneralSize, T2: Integer, T3: Integer> super::base_bitfields::BfiOperands for (Gpr<S0>, Gpr<S1>, T2, T3) where S0: SameSize<S1> {
-    #[inline(always)]
-    fn emit(self, sink: &mut impl Sink) { shapes::emit7(sink, &forms::BFI_REG_REG_IMM_IMM, 0x33000000, self.0, self.1, imm(self.2), imm(self.3)) }
-}
-
-impl<S0: GeneralSize, S1: GeneralSize, T2: Integer, T3: Integer> super::base_bitfields::UbfizOperands for (Gpr<S0>, Gpr<S1>, T2, T3) where S0: SameSize<S1> {
-    #[inline(always)]
-    fn emit(self, sink: &mut impl Sink) { shapes::emit7(sink, &forms::UBFIZ_REG_REG_IMM_IMM, 0x53000000, self.0, self.1, imm(self.2), imm(self.3)) }
-}
-
 impl<S0: GeneralSize, T1: Integer, T2: Integer> super::base_bitfields::BfcOperands for (Gpr<S0>, T1, T2) {
     #[inline(always)]
     fn emit(self, sink: &mut impl Sink) { shapes::emit8(sink, &forms::BFC_REG_IMM_IMM, 0x330003e0, self.0, imm(self.1), imm(self.2)) }
-}
-
-impl<S0: GeneralSize, S1: GeneralSize, T2: Integer, T3: Integer> super::base_bitfields::SbfxOperands for (Gpr<S0>, Gpr<S1>, T2, T3) where S0: SameSize<S1> {
-    #[inline(always)]
-    fn emit(self, sink: &mut impl Sink) { shapes::emit9(sink, &forms::SBFX_REG_REG_IMM_IMM, 0x13000000, self.0, self.1, imm(self.2), imm(self.3)) }
-}
-
-impl<S0: GeneralSize, S1: GeneralSize, T2: Integer, T3: Integer> super::base_bitfields::BfxilOperands for (Gpr<S0>, Gpr<S1>, T2, T3) where S0: SameSize<S1> {
-    #[inline(always)]
-    fn emit(self, sink: &mut impl Sink) { shapes::emit9(sink, &forms::BFXIL_REG_REG_IMM_IMM, 0x33000000, self.0, self.1, imm(self.2), imm(self.3)) }
-}
-
-impl<S0: GeneralSize, S1: GeneralSize, T2: Integer, T3: Integer> super::base_bitfields::UbfxOperands for (Gpr<S0>, Gpr<S1>, T2, T3) where S0: SameSize<S1> {
-    #[inline(always)]
-    fn emit(self, sink: &mut impl Sink) { shapes::emit9(sink, &forms::UBFX_REG_REG_IMM_IMM, 0x53000000, self.0, self.1, imm(self.2), imm(self.3)) }
-}
-
-impl<S0: GeneralSize, S1: GeneralSize, T2: Integer, T3: Integer> super::base_bitfields::SbfmOperands for (Gpr<S0>, Gpr<S1>, T2, T3) where S0: SameSize<S1> {
-    #[inline(always)]
-    fn emit(self, sink: &mut impl Sink) { shapes::emit10(sink, &forms::SBFM_REG_REG_IMM_IMM, 0x13000000, self.0, self.1, imm(self.2), imm(self.3)) }
-}
-
-impl<S0: GeneralSize, S1: GeneralSize, T2: Integer, T3: Integer> super::base_bitfields::BfmOperands for (Gpr<S0>, Gpr<S1>, T2, T3) where S0: SameSize<S1> {
-    #[inline(always)]
-    fn emit(self, sink: &mut impl Sink) { shapes::emit10(sink, &forms::BFM_REG_REG_IMM_IMM, 0x33000000, self.0, self.1, imm(self.2), imm(self.3)) }
-}
-
-impl<S0: GeneralSize, S1: GeneralSize, T2: Integer, T3: Integer> super::base_bitfields::UbfmOperands for (Gpr<S0>, Gpr<S1>, T2, T3) where S0: SameSize<S1> {
-    #[inline(always)]
-    fn emit(self, sink: &mut impl Sink) { shapes::emit10(sink, &forms::UBFM_REG_REG_IMM_IMM, 0x53000000, self.0, self.1, imm(self.2), imm(self.3)) }
 }
 
 impl<S0: GeneralSize, S1: GeneralSize, T2: Integer> super::base_bitfields::RorOperands for (Gpr<S0>, Gpr<S1>, T2) where S0: SameSize<S1> {

@@ -56,8 +56,8 @@ pub trait Branches: Emitter {
     /// ```
     #[inline(always)]
     #[track_caller]
-    fn br<T1>(&mut self, rn: T1) where (T1,): BrOperands {
-        BrOperands::emit((rn,), self)
+    fn br<T1>(&mut self, rn: T1) where (T1,): OperandsLikeBr {
+        OperandsLikeBr::emit((rn,), self, &forms::BR_REG, 0xd61f0000)
     }
 
     /// Branches if a register is not zero.
@@ -67,8 +67,8 @@ pub trait Branches: Emitter {
     /// ```
     #[inline(always)]
     #[track_caller]
-    fn cbnz<T1, T2>(&mut self, rt: T1, destination: T2) where (T1, T2): CbnzOperands {
-        CbnzOperands::emit((rt, destination), self)
+    fn cbnz<T1, T2>(&mut self, rt: T1, destination: T2) where (T1, T2): OperandsLikeCbz {
+        OperandsLikeCbz::emit((rt, destination), self, &forms::CBNZ_REG_DESTINATION, 0x35000000)
     }
 
     /// Branches if a register is zero.
@@ -78,8 +78,8 @@ pub trait Branches: Emitter {
     /// ```
     #[inline(always)]
     #[track_caller]
-    fn cbz<T1, T2>(&mut self, rt: T1, destination: T2) where (T1, T2): CbzOperands {
-        CbzOperands::emit((rt, destination), self)
+    fn cbz<T1, T2>(&mut self, rt: T1, destination: T2) where (T1, T2): OperandsLikeCbz {
+        OperandsLikeCbz::emit((rt, destination), self, &forms::CBZ_REG_DESTINATION, 0x34000000)
     }
 
     /// Returns to the address in x30, or in the register given.
@@ -101,8 +101,8 @@ pub trait Branches: Emitter {
     #[doc(alias = "ret")]
     #[inline(always)]
     #[track_caller]
-    fn ret_with<T1>(&mut self, rn: T1) where (T1,): RetWithOperands {
-        RetWithOperands::emit((rn,), self)
+    fn ret_with<T1>(&mut self, rn: T1) where (T1,): OperandsLikeBr {
+        OperandsLikeBr::emit((rn,), self, &forms::RET_WITH_REG, 0xd65f0000)
     }
 
     /// Branches if a bit of a register is set.
@@ -112,8 +112,8 @@ pub trait Branches: Emitter {
     /// ```
     #[inline(always)]
     #[track_caller]
-    fn tbnz<T1, T2, T3>(&mut self, rt: T1, value: T2, destination: T3) where (T1, T2, T3): TbnzOperands {
-        TbnzOperands::emit((rt, value, destination), self)
+    fn tbnz<T1, T2, T3>(&mut self, rt: T1, value: T2, destination: T3) where (T1, T2, T3): OperandsLikeTbz {
+        OperandsLikeTbz::emit((rt, value, destination), self, &forms::TBNZ_REG_IMM_DESTINATION, 0x37000000)
     }
 
     /// Branches if a bit of a register is clear.
@@ -123,8 +123,8 @@ pub trait Branches: Emitter {
     /// ```
     #[inline(always)]
     #[track_caller]
-    fn tbz<T1, T2, T3>(&mut self, rt: T1, value: T2, destination: T3) where (T1, T2, T3): TbzOperands {
-        TbzOperands::emit((rt, value, destination), self)
+    fn tbz<T1, T2, T3>(&mut self, rt: T1, value: T2, destination: T3) where (T1, T2, T3): OperandsLikeTbz {
+        OperandsLikeTbz::emit((rt, value, destination), self, &forms::TBZ_REG_IMM_DESTINATION, 0x36000000)
     }
 }
 
@@ -154,46 +154,43 @@ pub trait BlrOperands {
     fn emit(self, sink: &mut impl Sink);
 }
 
-#[diagnostic::on_unimplemented(message = "`br` has no form for these operands", label = "the operands are `{Self}`", note = "the doc of `br` lists its forms")]
-pub trait BrOperands {
-    #[track_caller]
-    fn emit(self, sink: &mut impl Sink);
-}
-
-#[diagnostic::on_unimplemented(message = "`cbnz` has no form for these operands", label = "the operands are `{Self}`", note = "the doc of `cbnz` lists its forms")]
-pub trait CbnzOperands {
-    #[track_caller]
-    fn emit(self, sink: &mut impl Sink);
-}
-
-#[diagnostic::on_unimplemented(message = "`cbz` has no form for these operands", label = "the operands are `{Self}`", note = "the doc of `cbz` lists its forms")]
-pub trait CbzOperands {
-    #[track_caller]
-    fn emit(self, sink: &mut impl Sink);
-}
-
 #[diagnostic::on_unimplemented(message = "`ret` has no form for these operands", label = "the operands are `{Self}`", note = "the doc of `ret` lists its forms")]
 pub trait RetOperands {
     #[track_caller]
     fn emit(self, sink: &mut impl Sink);
 }
 
-#[diagnostic::on_unimplemented(message = "`ret_with` has no form for these operands", label = "the operands are `{Self}`", note = "the doc of `ret_with` lists its forms")]
-pub trait RetWithOperands {
+#[diagnostic::on_unimplemented(message = "this instruction has no form for these operands", label = "the operands are `{Self}`", note = "the doc of this instruction lists its forms")]
+pub trait OperandsLikeTbz {
     #[track_caller]
-    fn emit(self, sink: &mut impl Sink);
+    fn emit(self, sink: &mut impl Sink, form: &'static Form, bits: u32);
 }
 
-#[diagnostic::on_unimplemented(message = "`tbnz` has no form for these operands", label = "the operands are `{Self}`", note = "the doc of `tbnz` lists its forms")]
-pub trait TbnzOperands {
-    #[track_caller]
-    fn emit(self, sink: &mut impl Sink);
+impl<S0: GeneralSize, T1: Integer, T2: IsDestination> OperandsLikeTbz for (Gpr<S0>, T1, T2) {
+    #[inline(always)]
+    fn emit(self, sink: &mut impl Sink, form: &'static Form, bits: u32) { shapes::emit5(sink, form, bits, self.0, imm(self.1), Into::<Destination>::into(self.2)) }
 }
 
-#[diagnostic::on_unimplemented(message = "`tbz` has no form for these operands", label = "the operands are `{Self}`", note = "the doc of `tbz` lists its forms")]
-pub trait TbzOperands {
+#[diagnostic::on_unimplemented(message = "this instruction has no form for these operands", label = "the operands are `{Self}`", note = "the doc of this instruction lists its forms")]
+pub trait OperandsLikeCbz {
     #[track_caller]
-    fn emit(self, sink: &mut impl Sink);
+    fn emit(self, sink: &mut impl Sink, form: &'static Form, bits: u32);
+}
+
+impl<S0: GeneralSize, T1: IsDestination> OperandsLikeCbz for (Gpr<S0>, T1) {
+    #[inline(always)]
+    fn emit(self, sink: &mut impl Sink, form: &'static Form, bits: u32) { shapes::emit4(sink, form, bits, self.0, Into::<Destination>::into(self.1)) }
+}
+
+#[diagnostic::on_unimplemented(message = "this instruction has no form for these operands", label = "the operands are `{Self}`", note = "the doc of this instruction lists its forms")]
+pub trait OperandsLikeBr {
+    #[track_caller]
+    fn emit(self, sink: &mut impl Sink, form: &'static Form, bits: u32);
+}
+
+impl<S0: GeneralSize> OperandsLikeBr for (Gpr<S0>,) where S0: OnlyX {
+    #[inline(always)]
+    fn emit(self, sink: &mut impl Sink, form: &'static Form, bits: u32) { shapes::emit6(sink, form, bits, self.0) }
 }
 
 impl<T0: IsDestination> super::base_branches::BOperands for (T0,) {
@@ -211,31 +208,6 @@ impl<T1: IsDestination> super::base_branches::BCondOperands for (Cond, T1) {
     fn emit(self, sink: &mut impl Sink) { shapes::emit3(sink, &forms::B_COND_COND_DESTINATION, 0x54000000, self.0, Into::<Destination>::into(self.1)) }
 }
 
-impl<S0: GeneralSize, T1: IsDestination> super::base_branches::CbzOperands for (Gpr<S0>, T1) {
-    #[inline(always)]
-    fn emit(self, sink: &mut impl Sink) { shapes::emit4(sink, &forms::CBZ_REG_DESTINATION, 0x34000000, self.0, Into::<Destination>::into(self.1)) }
-}
-
-impl<S0: GeneralSize, T1: IsDestination> super::base_branches::CbnzOperands for (Gpr<S0>, T1) {
-    #[inline(always)]
-    fn emit(self, sink: &mut impl Sink) { shapes::emit4(sink, &forms::CBNZ_REG_DESTINATION, 0x35000000, self.0, Into::<Destination>::into(self.1)) }
-}
-
-impl<S0: GeneralSize, T1: Integer, T2: IsDestination> super::base_branches::TbzOperands for (Gpr<S0>, T1, T2) {
-    #[inline(always)]
-    fn emit(self, sink: &mut impl Sink) { shapes::emit5(sink, &forms::TBZ_REG_IMM_DESTINATION, 0x36000000, self.0, imm(self.1), Into::<Destination>::into(self.2)) }
-}
-
-impl<S0: GeneralSize, T1: Integer, T2: IsDestination> super::base_branches::TbnzOperands for (Gpr<S0>, T1, T2) {
-    #[inline(always)]
-    fn emit(self, sink: &mut impl Sink) { shapes::emit5(sink, &forms::TBNZ_REG_IMM_DESTINATION, 0x37000000, self.0, imm(self.1), Into::<Destination>::into(self.2)) }
-}
-
-impl<S0: GeneralSize> super::base_branches::BrOperands for (Gpr<S0>,) where S0: OnlyX {
-    #[inline(always)]
-    fn emit(self, sink: &mut impl Sink) { shapes::emit6(sink, &forms::BR_REG, 0xd61f0000, self.0) }
-}
-
 impl<S0: GeneralSize> super::base_branches::BlrOperands for (Gpr<S0>,) where S0: OnlyX {
     #[inline(always)]
     fn emit(self, sink: &mut impl Sink) { shapes::emit7(sink, &forms::BLR_REG, 0xd63f0000, self.0) }
@@ -244,11 +216,6 @@ impl<S0: GeneralSize> super::base_branches::BlrOperands for (Gpr<S0>,) where S0:
 impl<> super::base_branches::RetOperands for () {
     #[inline(always)]
     fn emit(self, sink: &mut impl Sink) { shapes::emit8(sink, &forms::RET, 0xd65f03c0) }
-}
-
-impl<S0: GeneralSize> super::base_branches::RetWithOperands for (Gpr<S0>,) where S0: OnlyX {
-    #[inline(always)]
-    fn emit(self, sink: &mut impl Sink) { shapes::emit6(sink, &forms::RET_WITH_REG, 0xd65f0000, self.0) }
 }
 
 pub mod shapes {

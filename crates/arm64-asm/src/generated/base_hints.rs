@@ -11,8 +11,8 @@ pub trait Hints: Emitter {
     /// ```
     #[inline(always)]
     #[track_caller]
-    fn autia1716<>(&mut self) where (): Autia1716Operands {
-        Autia1716Operands::emit((), self)
+    fn autia1716<>(&mut self) where (): OperandsLikeNop {
+        OperandsLikeNop::emit((), self, &forms::AUTIA1716, 0xd503219f)
     }
 
     /// Authenticates x30 with key A and sp.
@@ -22,8 +22,8 @@ pub trait Hints: Emitter {
     /// ```
     #[inline(always)]
     #[track_caller]
-    fn autiasp<>(&mut self) where (): AutiaspOperands {
-        AutiaspOperands::emit((), self)
+    fn autiasp<>(&mut self) where (): OperandsLikeNop {
+        OperandsLikeNop::emit((), self, &forms::AUTIASP, 0xd50323bf)
     }
 
     /// Authenticates x30 with key A and zero.
@@ -33,8 +33,8 @@ pub trait Hints: Emitter {
     /// ```
     #[inline(always)]
     #[track_caller]
-    fn autiaz<>(&mut self) where (): AutiazOperands {
-        AutiazOperands::emit((), self)
+    fn autiaz<>(&mut self) where (): OperandsLikeNop {
+        OperandsLikeNop::emit((), self, &forms::AUTIAZ, 0xd503239f)
     }
 
     /// Authenticates x17 with key B and x16.
@@ -44,8 +44,8 @@ pub trait Hints: Emitter {
     /// ```
     #[inline(always)]
     #[track_caller]
-    fn autib1716<>(&mut self) where (): Autib1716Operands {
-        Autib1716Operands::emit((), self)
+    fn autib1716<>(&mut self) where (): OperandsLikeNop {
+        OperandsLikeNop::emit((), self, &forms::AUTIB1716, 0xd50321df)
     }
 
     /// Authenticates x30 with key B and sp.
@@ -55,8 +55,8 @@ pub trait Hints: Emitter {
     /// ```
     #[inline(always)]
     #[track_caller]
-    fn autibsp<>(&mut self) where (): AutibspOperands {
-        AutibspOperands::emit((), self)
+    fn autibsp<>(&mut self) where (): OperandsLikeNop {
+        OperandsLikeNop::emit((), self, &forms::AUTIBSP, 0xd50323ff)
     }
 
     /// Authenticates x30 with key B and zero.
@@ -66,8 +66,8 @@ pub trait Hints: Emitter {
     /// ```
     #[inline(always)]
     #[track_caller]
-    fn autibz<>(&mut self) where (): AutibzOperands {
-        AutibzOperands::emit((), self)
+    fn autibz<>(&mut self) where (): OperandsLikeNop {
+        OperandsLikeNop::emit((), self, &forms::AUTIBZ, 0xd50323df)
     }
 
     /// Marks a place where indirect branches may land.
@@ -89,8 +89,8 @@ pub trait Hints: Emitter {
     #[doc(alias = "bti")]
     #[inline(always)]
     #[track_caller]
-    fn bti_none<>(&mut self) where (): BtiNoneOperands {
-        BtiNoneOperands::emit((), self)
+    fn bti_none<>(&mut self) where (): OperandsLikeNop {
+        OperandsLikeNop::emit((), self, &forms::BTI_NONE, 0xd503241f)
     }
 
     /// Clears each bit of x16 whose feature is enabled.
@@ -111,8 +111,8 @@ pub trait Hints: Emitter {
     /// ```
     #[inline(always)]
     #[track_caller]
-    fn clrbhb<>(&mut self) where (): ClrbhbOperands {
-        ClrbhbOperands::emit((), self)
+    fn clrbhb<>(&mut self) where (): OperandsLikeNop {
+        OperandsLikeNop::emit((), self, &forms::CLRBHB, 0xd50322df)
     }
 
     /// Keeps later instructions from using the results of speculated selections and data.
@@ -122,8 +122,8 @@ pub trait Hints: Emitter {
     /// ```
     #[inline(always)]
     #[track_caller]
-    fn csdb<>(&mut self) where (): CsdbOperands {
-        CsdbOperands::emit((), self)
+    fn csdb<>(&mut self) where (): OperandsLikeNop {
+        OperandsLikeNop::emit((), self, &forms::CSDB, 0xd503229f)
     }
 
     /// Hints that memory accesses before it should not be merged with those after it.
@@ -133,8 +133,8 @@ pub trait Hints: Emitter {
     /// ```
     #[inline(always)]
     #[track_caller]
-    fn dgh<>(&mut self) where (): DghOperands {
-        DghOperands::emit((), self)
+    fn dgh<>(&mut self) where (): OperandsLikeNop {
+        OperandsLikeNop::emit((), self, &forms::DGH, 0xd50320df)
     }
 
     /// Synchronizes pending errors.
@@ -144,8 +144,8 @@ pub trait Hints: Emitter {
     /// ```
     #[inline(always)]
     #[track_caller]
-    fn esb<>(&mut self) where (): EsbOperands {
-        EsbOperands::emit((), self)
+    fn esb<>(&mut self) where (): OperandsLikeNop {
+        OperandsLikeNop::emit((), self, &forms::ESB, 0xd503221f)
     }
 
     /// Orders accesses to the guarded control stack with other accesses.
@@ -177,8 +177,8 @@ pub trait Hints: Emitter {
     /// ```
     #[inline(always)]
     #[track_caller]
-    fn nop<>(&mut self) where (): NopOperands {
-        NopOperands::emit((), self)
+    fn nop<>(&mut self) where (): OperandsLikeNop {
+        OperandsLikeNop::emit((), self, &forms::NOP, 0xd503201f)
     }
 
     /// Signs x17 with key A and x16.
@@ -188,8 +188,8 @@ pub trait Hints: Emitter {
     /// ```
     #[inline(always)]
     #[track_caller]
-    fn pacia1716<>(&mut self) where (): Pacia1716Operands {
-        Pacia1716Operands::emit((), self)
+    fn pacia1716<>(&mut self) where (): OperandsLikeNop {
+        OperandsLikeNop::emit((), self, &forms::PACIA1716, 0xd503211f)
     }
 
     /// Signs x30 with key A and sp.
@@ -199,8 +199,8 @@ pub trait Hints: Emitter {
     /// ```
     #[inline(always)]
     #[track_caller]
-    fn paciasp<>(&mut self) where (): PaciaspOperands {
-        PaciaspOperands::emit((), self)
+    fn paciasp<>(&mut self) where (): OperandsLikeNop {
+        OperandsLikeNop::emit((), self, &forms::PACIASP, 0xd503233f)
     }
 
     /// Signs x30 with key A and zero.
@@ -210,8 +210,8 @@ pub trait Hints: Emitter {
     /// ```
     #[inline(always)]
     #[track_caller]
-    fn paciaz<>(&mut self) where (): PaciazOperands {
-        PaciazOperands::emit((), self)
+    fn paciaz<>(&mut self) where (): OperandsLikeNop {
+        OperandsLikeNop::emit((), self, &forms::PACIAZ, 0xd503231f)
     }
 
     /// Signs x17 with key B and x16.
@@ -221,8 +221,8 @@ pub trait Hints: Emitter {
     /// ```
     #[inline(always)]
     #[track_caller]
-    fn pacib1716<>(&mut self) where (): Pacib1716Operands {
-        Pacib1716Operands::emit((), self)
+    fn pacib1716<>(&mut self) where (): OperandsLikeNop {
+        OperandsLikeNop::emit((), self, &forms::PACIB1716, 0xd503215f)
     }
 
     /// Signs x30 with key B and sp.
@@ -232,8 +232,8 @@ pub trait Hints: Emitter {
     /// ```
     #[inline(always)]
     #[track_caller]
-    fn pacibsp<>(&mut self) where (): PacibspOperands {
-        PacibspOperands::emit((), self)
+    fn pacibsp<>(&mut self) where (): OperandsLikeNop {
+        OperandsLikeNop::emit((), self, &forms::PACIBSP, 0xd503237f)
     }
 
     /// Signs x30 with key B and zero.
@@ -243,8 +243,8 @@ pub trait Hints: Emitter {
     /// ```
     #[inline(always)]
     #[track_caller]
-    fn pacibz<>(&mut self) where (): PacibzOperands {
-        PacibzOperands::emit((), self)
+    fn pacibz<>(&mut self) where (): OperandsLikeNop {
+        OperandsLikeNop::emit((), self, &forms::PACIBZ, 0xd503235f)
     }
 
     /// Makes the next signing or authentication use a second modifier.
@@ -254,8 +254,8 @@ pub trait Hints: Emitter {
     /// ```
     #[inline(always)]
     #[track_caller]
-    fn pacm<>(&mut self) where (): PacmOperands {
-        PacmOperands::emit((), self)
+    fn pacm<>(&mut self) where (): OperandsLikeNop {
+        OperandsLikeNop::emit((), self, &forms::PACM, 0xd50324ff)
     }
 
     /// Waits until earlier profiling data has been written.
@@ -265,8 +265,8 @@ pub trait Hints: Emitter {
     /// ```
     #[inline(always)]
     #[track_caller]
-    fn psb<T1>(&mut self, sync_kind: T1) where (T1,): PsbOperands {
-        PsbOperands::emit((sync_kind,), self)
+    fn psb<T1>(&mut self, sync_kind: T1) where (T1,): OperandsLikePsb {
+        OperandsLikePsb::emit((sync_kind,), self, &forms::PSB_SYNC_KIND, 0xd503223f)
     }
 
     /// Sends an event to every core.
@@ -276,8 +276,8 @@ pub trait Hints: Emitter {
     /// ```
     #[inline(always)]
     #[track_caller]
-    fn sev<>(&mut self) where (): SevOperands {
-        SevOperands::emit((), self)
+    fn sev<>(&mut self) where (): OperandsLikeNop {
+        OperandsLikeNop::emit((), self, &forms::SEV, 0xd503209f)
     }
 
     /// Sends an event to this core.
@@ -287,8 +287,8 @@ pub trait Hints: Emitter {
     /// ```
     #[inline(always)]
     #[track_caller]
-    fn sevl<>(&mut self) where (): SevlOperands {
-        SevlOperands::emit((), self)
+    fn sevl<>(&mut self) where (): OperandsLikeNop {
+        OperandsLikeNop::emit((), self, &forms::SEVL, 0xd50320bf)
     }
 
     /// Hints that the next instruction updates a location which other cores update too.
@@ -298,8 +298,8 @@ pub trait Hints: Emitter {
     /// ```
     #[inline(always)]
     #[track_caller]
-    fn shuh<>(&mut self) where (): ShuhOperands {
-        ShuhOperands::emit((), self)
+    fn shuh<>(&mut self) where (): OperandsLikeNop {
+        OperandsLikeNop::emit((), self, &forms::SHUH, 0xd503265f)
     }
 
     /// Hints that the next instruction updates a location which other cores update too.
@@ -321,8 +321,8 @@ pub trait Hints: Emitter {
     /// ```
     #[inline(always)]
     #[track_caller]
-    fn stcph<>(&mut self) where (): StcphOperands {
-        StcphOperands::emit((), self)
+    fn stcph<>(&mut self) where (): OperandsLikeNop {
+        OperandsLikeNop::emit((), self, &forms::STCPH, 0xd503269f)
     }
 
     /// Hints that another core is waiting for what the next instruction stores.
@@ -344,8 +344,8 @@ pub trait Hints: Emitter {
     /// ```
     #[inline(always)]
     #[track_caller]
-    fn tsb<T1>(&mut self, sync_kind: T1) where (T1,): TsbOperands {
-        TsbOperands::emit((sync_kind,), self)
+    fn tsb<T1>(&mut self, sync_kind: T1) where (T1,): OperandsLikePsb {
+        OperandsLikePsb::emit((sync_kind,), self, &forms::TSB_SYNC_KIND, 0xd503225f)
     }
 
     /// Waits for an event.
@@ -355,8 +355,8 @@ pub trait Hints: Emitter {
     /// ```
     #[inline(always)]
     #[track_caller]
-    fn wfe<>(&mut self) where (): WfeOperands {
-        WfeOperands::emit((), self)
+    fn wfe<>(&mut self) where (): OperandsLikeNop {
+        OperandsLikeNop::emit((), self, &forms::WFE, 0xd503205f)
     }
 
     /// Waits for an interrupt.
@@ -366,8 +366,8 @@ pub trait Hints: Emitter {
     /// ```
     #[inline(always)]
     #[track_caller]
-    fn wfi<>(&mut self) where (): WfiOperands {
-        WfiOperands::emit((), self)
+    fn wfi<>(&mut self) where (): OperandsLikeNop {
+        OperandsLikeNop::emit((), self, &forms::WFI, 0xd503207f)
     }
 
     /// Strips the signature from x30.
@@ -377,8 +377,8 @@ pub trait Hints: Emitter {
     /// ```
     #[inline(always)]
     #[track_caller]
-    fn xpaclri<>(&mut self) where (): XpaclriOperands {
-        XpaclriOperands::emit((), self)
+    fn xpaclri<>(&mut self) where (): OperandsLikeNop {
+        OperandsLikeNop::emit((), self, &forms::XPACLRI, 0xd50320ff)
     }
 
     /// Hints that this thread is spinning, and another could use the core.
@@ -389,48 +389,12 @@ pub trait Hints: Emitter {
     #[doc(alias = "yield")]
     #[inline(always)]
     #[track_caller]
-    fn yield_<>(&mut self) where (): YieldOperands {
-        YieldOperands::emit((), self)
+    fn yield_<>(&mut self) where (): OperandsLikeNop {
+        OperandsLikeNop::emit((), self, &forms::YIELD_, 0xd503203f)
     }
 }
 
 impl<Any: Emitter> Hints for Any {}
-
-#[diagnostic::on_unimplemented(message = "`autia1716` has no form for these operands", label = "the operands are `{Self}`", note = "the doc of `autia1716` lists its forms")]
-pub trait Autia1716Operands {
-    #[track_caller]
-    fn emit(self, sink: &mut impl Sink);
-}
-
-#[diagnostic::on_unimplemented(message = "`autiasp` has no form for these operands", label = "the operands are `{Self}`", note = "the doc of `autiasp` lists its forms")]
-pub trait AutiaspOperands {
-    #[track_caller]
-    fn emit(self, sink: &mut impl Sink);
-}
-
-#[diagnostic::on_unimplemented(message = "`autiaz` has no form for these operands", label = "the operands are `{Self}`", note = "the doc of `autiaz` lists its forms")]
-pub trait AutiazOperands {
-    #[track_caller]
-    fn emit(self, sink: &mut impl Sink);
-}
-
-#[diagnostic::on_unimplemented(message = "`autib1716` has no form for these operands", label = "the operands are `{Self}`", note = "the doc of `autib1716` lists its forms")]
-pub trait Autib1716Operands {
-    #[track_caller]
-    fn emit(self, sink: &mut impl Sink);
-}
-
-#[diagnostic::on_unimplemented(message = "`autibsp` has no form for these operands", label = "the operands are `{Self}`", note = "the doc of `autibsp` lists its forms")]
-pub trait AutibspOperands {
-    #[track_caller]
-    fn emit(self, sink: &mut impl Sink);
-}
-
-#[diagnostic::on_unimplemented(message = "`autibz` has no form for these operands", label = "the operands are `{Self}`", note = "the doc of `autibz` lists its forms")]
-pub trait AutibzOperands {
-    #[track_caller]
-    fn emit(self, sink: &mut impl Sink);
-}
 
 #[diagnostic::on_unimplemented(message = "`bti` has no form for these operands", label = "the operands are `{Self}`", note = "the doc of `bti` lists its forms")]
 pub trait BtiOperands {
@@ -438,38 +402,8 @@ pub trait BtiOperands {
     fn emit(self, sink: &mut impl Sink);
 }
 
-#[diagnostic::on_unimplemented(message = "`bti_none` has no form for these operands", label = "the operands are `{Self}`", note = "the doc of `bti_none` lists its forms")]
-pub trait BtiNoneOperands {
-    #[track_caller]
-    fn emit(self, sink: &mut impl Sink);
-}
-
 #[diagnostic::on_unimplemented(message = "`chkfeat` has no form for these operands", label = "the operands are `{Self}`", note = "the doc of `chkfeat` lists its forms")]
 pub trait ChkfeatOperands {
-    #[track_caller]
-    fn emit(self, sink: &mut impl Sink);
-}
-
-#[diagnostic::on_unimplemented(message = "`clrbhb` has no form for these operands", label = "the operands are `{Self}`", note = "the doc of `clrbhb` lists its forms")]
-pub trait ClrbhbOperands {
-    #[track_caller]
-    fn emit(self, sink: &mut impl Sink);
-}
-
-#[diagnostic::on_unimplemented(message = "`csdb` has no form for these operands", label = "the operands are `{Self}`", note = "the doc of `csdb` lists its forms")]
-pub trait CsdbOperands {
-    #[track_caller]
-    fn emit(self, sink: &mut impl Sink);
-}
-
-#[diagnostic::on_unimplemented(message = "`dgh` has no form for these operands", label = "the operands are `{Self}`", note = "the doc of `dgh` lists its forms")]
-pub trait DghOperands {
-    #[track_caller]
-    fn emit(self, sink: &mut impl Sink);
-}
-
-#[diagnostic::on_unimplemented(message = "`esb` has no form for these operands", label = "the operands are `{Self}`", note = "the doc of `esb` lists its forms")]
-pub trait EsbOperands {
     #[track_caller]
     fn emit(self, sink: &mut impl Sink);
 }
@@ -486,86 +420,8 @@ pub trait HintOperands {
     fn emit(self, sink: &mut impl Sink);
 }
 
-#[diagnostic::on_unimplemented(message = "`nop` has no form for these operands", label = "the operands are `{Self}`", note = "the doc of `nop` lists its forms")]
-pub trait NopOperands {
-    #[track_caller]
-    fn emit(self, sink: &mut impl Sink);
-}
-
-#[diagnostic::on_unimplemented(message = "`pacia1716` has no form for these operands", label = "the operands are `{Self}`", note = "the doc of `pacia1716` lists its forms")]
-pub trait Pacia1716Operands {
-    #[track_caller]
-    fn emit(self, sink: &mut impl Sink);
-}
-
-#[diagnostic::on_unimplemented(message = "`paciasp` has no form for these operands", label = "the operands are `{Self}`", note = "the doc of `paciasp` lists its forms")]
-pub trait PaciaspOperands {
-    #[track_caller]
-    fn emit(self, sink: &mut impl Sink);
-}
-
-#[diagnostic::on_unimplemented(message = "`paciaz` has no form for these operands", label = "the operands are `{Self}`", note = "the doc of `paciaz` lists its forms")]
-pub trait PaciazOperands {
-    #[track_caller]
-    fn emit(self, sink: &mut impl Sink);
-}
-
-#[diagnostic::on_unimplemented(message = "`pacib1716` has no form for these operands", label = "the operands are `{Self}`", note = "the doc of `pacib1716` lists its forms")]
-pub trait Pacib1716Operands {
-    #[track_caller]
-    fn emit(self, sink: &mut impl Sink);
-}
-
-#[diagnostic::on_unimplemented(message = "`pacibsp` has no form for these operands", label = "the operands are `{Self}`", note = "the doc of `pacibsp` lists its forms")]
-pub trait PacibspOperands {
-    #[track_caller]
-    fn emit(self, sink: &mut impl Sink);
-}
-
-#[diagnostic::on_unimplemented(message = "`pacibz` has no form for these operands", label = "the operands are `{Self}`", note = "the doc of `pacibz` lists its forms")]
-pub trait PacibzOperands {
-    #[track_caller]
-    fn emit(self, sink: &mut impl Sink);
-}
-
-#[diagnostic::on_unimplemented(message = "`pacm` has no form for these operands", label = "the operands are `{Self}`", note = "the doc of `pacm` lists its forms")]
-pub trait PacmOperands {
-    #[track_caller]
-    fn emit(self, sink: &mut impl Sink);
-}
-
-#[diagnostic::on_unimplemented(message = "`psb` has no form for these operands", label = "the operands are `{Self}`", note = "the doc of `psb` lists its forms")]
-pub trait PsbOperands {
-    #[track_caller]
-    fn emit(self, sink: &mut impl Sink);
-}
-
-#[diagnostic::on_unimplemented(message = "`sev` has no form for these operands", label = "the operands are `{Self}`", note = "the doc of `sev` lists its forms")]
-pub trait SevOperands {
-    #[track_caller]
-    fn emit(self, sink: &mut impl Sink);
-}
-
-#[diagnostic::on_unimplemented(message = "`sevl` has no form for these operands", label = "the operands are `{Self}`", note = "the doc of `sevl` lists its forms")]
-pub trait SevlOperands {
-    #[track_caller]
-    fn emit(self, sink: &mut impl Sink);
-}
-
-#[diagnostic::on_unimplemented(message = "`shuh` has no form for these operands", label = "the operands are `{Self}`", note = "the doc of `shuh` lists its forms")]
-pub trait ShuhOperands {
-    #[track_caller]
-    fn emit(self, sink: &mut impl Sink);
-}
-
 #[diagnostic::on_unimplemented(message = "`shuh_with` has no form for these operands", label = "the operands are `{Self}`", note = "the doc of `shuh_with` lists its forms")]
 pub trait ShuhWithOperands {
-    #[track_caller]
-    fn emit(self, sink: &mut impl Sink);
-}
-
-#[diagnostic::on_unimplemented(message = "`stcph` has no form for these operands", label = "the operands are `{Self}`", note = "the doc of `stcph` lists its forms")]
-pub trait StcphOperands {
     #[track_caller]
     fn emit(self, sink: &mut impl Sink);
 }
@@ -576,154 +432,26 @@ pub trait StshhOperands {
     fn emit(self, sink: &mut impl Sink);
 }
 
-#[diagnostic::on_unimplemented(message = "`tsb` has no form for these operands", label = "the operands are `{Self}`", note = "the doc of `tsb` lists its forms")]
-pub trait TsbOperands {
+#[diagnostic::on_unimplemented(message = "this instruction has no form for these operands", label = "the operands are `{Self}`", note = "the doc of this instruction lists its forms")]
+pub trait OperandsLikeNop {
     #[track_caller]
-    fn emit(self, sink: &mut impl Sink);
+    fn emit(self, sink: &mut impl Sink, form: &'static Form, bits: u32);
 }
 
-#[diagnostic::on_unimplemented(message = "`wfe` has no form for these operands", label = "the operands are `{Self}`", note = "the doc of `wfe` lists its forms")]
-pub trait WfeOperands {
+impl<> OperandsLikeNop for () {
+    #[inline(always)]
+    fn emit(self, sink: &mut impl Sink, form: &'static Form, bits: u32) { shapes::emit1(sink, form, bits) }
+}
+
+#[diagnostic::on_unimplemented(message = "this instruction has no form for these operands", label = "the operands are `{Self}`", note = "the doc of this instruction lists its forms")]
+pub trait OperandsLikePsb {
     #[track_caller]
-    fn emit(self, sink: &mut impl Sink);
+    fn emit(self, sink: &mut impl Sink, form: &'static Form, bits: u32);
 }
 
-#[diagnostic::on_unimplemented(message = "`wfi` has no form for these operands", label = "the operands are `{Self}`", note = "the doc of `wfi` lists its forms")]
-pub trait WfiOperands {
-    #[track_caller]
-    fn emit(self, sink: &mut impl Sink);
-}
-
-#[diagnostic::on_unimplemented(message = "`xpaclri` has no form for these operands", label = "the operands are `{Self}`", note = "the doc of `xpaclri` lists its forms")]
-pub trait XpaclriOperands {
-    #[track_caller]
-    fn emit(self, sink: &mut impl Sink);
-}
-
-#[diagnostic::on_unimplemented(message = "`yield_` has no form for these operands", label = "the operands are `{Self}`", note = "the doc of `yield_` lists its forms")]
-pub trait YieldOperands {
-    #[track_caller]
-    fn emit(self, sink: &mut impl Sink);
-}
-
-impl<> super::base_hints::NopOperands for () {
+impl<> OperandsLikePsb for (names::SyncKind,) {
     #[inline(always)]
-    fn emit(self, sink: &mut impl Sink) { shapes::emit1(sink, &forms::NOP, 0xd503201f) }
-}
-
-impl<> super::base_hints::YieldOperands for () {
-    #[inline(always)]
-    fn emit(self, sink: &mut impl Sink) { shapes::emit1(sink, &forms::YIELD_, 0xd503203f) }
-}
-
-impl<> super::base_hints::WfeOperands for () {
-    #[inline(always)]
-    fn emit(self, sink: &mut impl Sink) { shapes::emit1(sink, &forms::WFE, 0xd503205f) }
-}
-
-impl<> super::base_hints::WfiOperands for () {
-    #[inline(always)]
-    fn emit(self, sink: &mut impl Sink) { shapes::emit1(sink, &forms::WFI, 0xd503207f) }
-}
-
-impl<> super::base_hints::SevOperands for () {
-    #[inline(always)]
-    fn emit(self, sink: &mut impl Sink) { shapes::emit1(sink, &forms::SEV, 0xd503209f) }
-}
-
-impl<> super::base_hints::SevlOperands for () {
-    #[inline(always)]
-    fn emit(self, sink: &mut impl Sink) { shapes::emit1(sink, &forms::SEVL, 0xd50320bf) }
-}
-
-impl<> super::base_hints::DghOperands for () {
-    #[inline(always)]
-    fn emit(self, sink: &mut impl Sink) { shapes::emit1(sink, &forms::DGH, 0xd50320df) }
-}
-
-impl<> super::base_hints::EsbOperands for () {
-    #[inline(always)]
-    fn emit(self, sink: &mut impl Sink) { shapes::emit1(sink, &forms::ESB, 0xd503221f) }
-}
-
-impl<> super::base_hints::CsdbOperands for () {
-    #[inline(always)]
-    fn emit(self, sink: &mut impl Sink) { shapes::emit1(sink, &forms::CSDB, 0xd503229f) }
-}
-
-impl<> super::base_hints::ClrbhbOperands for () {
-    #[inline(always)]
-    fn emit(self, sink: &mut impl Sink) { shapes::emit1(sink, &forms::CLRBHB, 0xd50322df) }
-}
-
-impl<> super::base_hints::PaciaspOperands for () {
-    #[inline(always)]
-    fn emit(self, sink: &mut impl Sink) { shapes::emit1(sink, &forms::PACIASP, 0xd503233f) }
-}
-
-impl<> super::base_hints::PaciazOperands for () {
-    #[inline(always)]
-    fn emit(self, sink: &mut impl Sink) { shapes::emit1(sink, &forms::PACIAZ, 0xd503231f) }
-}
-
-impl<> super::base_hints::Pacia1716Operands for () {
-    #[inline(always)]
-    fn emit(self, sink: &mut impl Sink) { shapes::emit1(sink, &forms::PACIA1716, 0xd503211f) }
-}
-
-impl<> super::base_hints::PacibspOperands for () {
-    #[inline(always)]
-    fn emit(self, sink: &mut impl Sink) { shapes::emit1(sink, &forms::PACIBSP, 0xd503237f) }
-}
-
-impl<> super::base_hints::PacibzOperands for () {
-    #[inline(always)]
-    fn emit(self, sink: &mut impl Sink) { shapes::emit1(sink, &forms::PACIBZ, 0xd503235f) }
-}
-
-impl<> super::base_hints::Pacib1716Operands for () {
-    #[inline(always)]
-    fn emit(self, sink: &mut impl Sink) { shapes::emit1(sink, &forms::PACIB1716, 0xd503215f) }
-}
-
-impl<> super::base_hints::AutiaspOperands for () {
-    #[inline(always)]
-    fn emit(self, sink: &mut impl Sink) { shapes::emit1(sink, &forms::AUTIASP, 0xd50323bf) }
-}
-
-impl<> super::base_hints::AutiazOperands for () {
-    #[inline(always)]
-    fn emit(self, sink: &mut impl Sink) { shapes::emit1(sink, &forms::AUTIAZ, 0xd503239f) }
-}
-
-impl<> super::base_hints::Autia1716Operands for () {
-    #[inline(always)]
-    fn emit(self, sink: &mut impl Sink) { shapes::emit1(sink, &forms::AUTIA1716, 0xd503219f) }
-}
-
-impl<> super::base_hints::AutibspOperands for () {
-    #[inline(always)]
-    fn emit(self, sink: &mut impl Sink) { shapes::emit1(sink, &forms::AUTIBSP, 0xd50323ff) }
-}
-
-impl<> super::base_hints::AutibzOperands for () {
-    #[inline(always)]
-    fn emit(self, sink: &mut impl Sink) { shapes::emit1(sink, &forms::AUTIBZ, 0xd50323df) }
-}
-
-impl<> super::base_hints::Autib1716Operands for () {
-    #[inline(always)]
-    fn emit(self, sink: &mut impl Sink) { shapes::emit1(sink, &forms::AUTIB1716, 0xd50321df) }
-}
-
-impl<> super::base_hints::XpaclriOperands for () {
-    #[inline(always)]
-    fn emit(self, sink: &mut impl Sink) { shapes::emit1(sink, &forms::XPACLRI, 0xd50320ff) }
-}
-
-impl<> super::base_hints::PacmOperands for () {
-    #[inline(always)]
-    fn emit(self, sink: &mut impl Sink) { shapes::emit1(sink, &forms::PACM, 0xd50324ff) }
+    fn emit(self, sink: &mut impl Sink, form: &'static Form, bits: u32) { shapes::emit4(sink, form, bits, Name::from(self.0)) }
 }
 
 impl<> super::base_hints::BtiOperands for (names::Bti,) {
@@ -731,24 +459,9 @@ impl<> super::base_hints::BtiOperands for (names::Bti,) {
     fn emit(self, sink: &mut impl Sink) { shapes::emit2(sink, &forms::BTI_BTI, 0xd503241f, Name::from(self.0)) }
 }
 
-impl<> super::base_hints::BtiNoneOperands for () {
-    #[inline(always)]
-    fn emit(self, sink: &mut impl Sink) { shapes::emit1(sink, &forms::BTI_NONE, 0xd503241f) }
-}
-
 impl<S0: GeneralSize> super::base_hints::ChkfeatOperands for (Gpr<S0>,) where S0: OnlyX {
     #[inline(always)]
     fn emit(self, sink: &mut impl Sink) { shapes::emit3(sink, &forms::CHKFEAT_REG, 0xd503251f, self.0) }
-}
-
-impl<> super::base_hints::PsbOperands for (names::SyncKind,) {
-    #[inline(always)]
-    fn emit(self, sink: &mut impl Sink) { shapes::emit4(sink, &forms::PSB_SYNC_KIND, 0xd503223f, Name::from(self.0)) }
-}
-
-impl<> super::base_hints::TsbOperands for (names::SyncKind,) {
-    #[inline(always)]
-    fn emit(self, sink: &mut impl Sink) { shapes::emit4(sink, &forms::TSB_SYNC_KIND, 0xd503225f, Name::from(self.0)) }
 }
 
 impl<> super::base_hints::GcsbOperands for (names::SyncKind,) {
@@ -766,19 +479,9 @@ impl<T0: Integer> super::base_hints::StshhOperands for (T0,) {
     fn emit(self, sink: &mut impl Sink) { shapes::emit7(sink, &forms::STSHH_IMM, 0xd503261f, imm(self.0)) }
 }
 
-impl<> super::base_hints::ShuhOperands for () {
-    #[inline(always)]
-    fn emit(self, sink: &mut impl Sink) { shapes::emit1(sink, &forms::SHUH, 0xd503265f) }
-}
-
 impl<> super::base_hints::ShuhWithOperands for (names::UpdatePriority,) {
     #[inline(always)]
     fn emit(self, sink: &mut impl Sink) { shapes::emit8(sink, &forms::SHUH_WITH_UPDATE_PRIORITY, 0xd503265f, Name::from(self.0)) }
-}
-
-impl<> super::base_hints::StcphOperands for () {
-    #[inline(always)]
-    fn emit(self, sink: &mut impl Sink) { shapes::emit1(sink, &forms::STCPH, 0xd503269f) }
 }
 
 impl<T0: Integer> super::base_hints::HintOperands for (T0,) {

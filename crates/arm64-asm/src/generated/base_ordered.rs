@@ -24,8 +24,8 @@ pub trait Ordered: Emitter {
     #[inline(always)]
     #[track_caller]
     fn ldarb<T1, T2>( // write `X0.at(0)` for an address
-        &mut self, rt: T1, address: T2) where (T1, T2): LdarbOperands {
-        LdarbOperands::emit((rt, address), self)
+        &mut self, rt: T1, address: T2) where (T1, T2): OperandsLikeLdarb {
+        OperandsLikeLdarb::emit((rt, address), self, &forms::LDARB_REG_MEM, 0x08dffc00)
     }
 
     /// As `ldar`, for 16 bits.
@@ -36,8 +36,8 @@ pub trait Ordered: Emitter {
     #[inline(always)]
     #[track_caller]
     fn ldarh<T1, T2>( // write `X0.at(0)` for an address
-        &mut self, rt: T1, address: T2) where (T1, T2): LdarhOperands {
-        LdarhOperands::emit((rt, address), self)
+        &mut self, rt: T1, address: T2) where (T1, T2): OperandsLikeLdarb {
+        OperandsLikeLdarb::emit((rt, address), self, &forms::LDARH_REG_MEM, 0x48dffc00)
     }
 
     /// As `ldaxr`, for two registers.
@@ -48,8 +48,8 @@ pub trait Ordered: Emitter {
     #[inline(always)]
     #[track_caller]
     fn ldaxp<T1, T2, T3>( // write `X0.at(0)` for an address
-        &mut self, rt: T1, ru: T2, address: T3) where (T1, T2, T3): LdaxpOperands {
-        LdaxpOperands::emit((rt, ru, address), self)
+        &mut self, rt: T1, ru: T2, address: T3) where (T1, T2, T3): OperandsLikeLdxp {
+        OperandsLikeLdxp::emit((rt, ru, address), self, &forms::LDAXP_REG_REG_MEM, 0x887f8000)
     }
 
     /// As `ldxr`, with acquire ordering.
@@ -60,8 +60,8 @@ pub trait Ordered: Emitter {
     #[inline(always)]
     #[track_caller]
     fn ldaxr<T1, T2>( // write `X0.at(0)` for an address
-        &mut self, rt: T1, address: T2) where (T1, T2): LdaxrOperands {
-        LdaxrOperands::emit((rt, address), self)
+        &mut self, rt: T1, address: T2) where (T1, T2): OperandsLikeLdxr {
+        OperandsLikeLdxr::emit((rt, address), self, &forms::LDAXR_REG_MEM, 0x885ffc00)
     }
 
     /// As `ldaxr`, for a byte.
@@ -72,8 +72,8 @@ pub trait Ordered: Emitter {
     #[inline(always)]
     #[track_caller]
     fn ldaxrb<T1, T2>( // write `X0.at(0)` for an address
-        &mut self, rt: T1, address: T2) where (T1, T2): LdaxrbOperands {
-        LdaxrbOperands::emit((rt, address), self)
+        &mut self, rt: T1, address: T2) where (T1, T2): OperandsLikeLdxrb {
+        OperandsLikeLdxrb::emit((rt, address), self, &forms::LDAXRB_REG_MEM, 0x085ffc00)
     }
 
     /// As `ldaxr`, for 16 bits.
@@ -84,8 +84,8 @@ pub trait Ordered: Emitter {
     #[inline(always)]
     #[track_caller]
     fn ldaxrh<T1, T2>( // write `X0.at(0)` for an address
-        &mut self, rt: T1, address: T2) where (T1, T2): LdaxrhOperands {
-        LdaxrhOperands::emit((rt, address), self)
+        &mut self, rt: T1, address: T2) where (T1, T2): OperandsLikeLdxrb {
+        OperandsLikeLdxrb::emit((rt, address), self, &forms::LDAXRH_REG_MEM, 0x485ffc00)
     }
 
     /// As `ldxr`, for two registers.
@@ -96,8 +96,8 @@ pub trait Ordered: Emitter {
     #[inline(always)]
     #[track_caller]
     fn ldxp<T1, T2, T3>( // write `X0.at(0)` for an address
-        &mut self, rt: T1, ru: T2, address: T3) where (T1, T2, T3): LdxpOperands {
-        LdxpOperands::emit((rt, ru, address), self)
+        &mut self, rt: T1, ru: T2, address: T3) where (T1, T2, T3): OperandsLikeLdxp {
+        OperandsLikeLdxp::emit((rt, ru, address), self, &forms::LDXP_REG_REG_MEM, 0x887f0000)
     }
 
     /// Loads, and marks the address for an exclusive store.
@@ -108,8 +108,8 @@ pub trait Ordered: Emitter {
     #[inline(always)]
     #[track_caller]
     fn ldxr<T1, T2>( // write `X0.at(0)` for an address
-        &mut self, rt: T1, address: T2) where (T1, T2): LdxrOperands {
-        LdxrOperands::emit((rt, address), self)
+        &mut self, rt: T1, address: T2) where (T1, T2): OperandsLikeLdxr {
+        OperandsLikeLdxr::emit((rt, address), self, &forms::LDXR_REG_MEM, 0x885f7c00)
     }
 
     /// As `ldxr`, for a byte.
@@ -120,8 +120,8 @@ pub trait Ordered: Emitter {
     #[inline(always)]
     #[track_caller]
     fn ldxrb<T1, T2>( // write `X0.at(0)` for an address
-        &mut self, rt: T1, address: T2) where (T1, T2): LdxrbOperands {
-        LdxrbOperands::emit((rt, address), self)
+        &mut self, rt: T1, address: T2) where (T1, T2): OperandsLikeLdxrb {
+        OperandsLikeLdxrb::emit((rt, address), self, &forms::LDXRB_REG_MEM, 0x085f7c00)
     }
 
     /// As `ldxr`, for 16 bits.
@@ -132,8 +132,8 @@ pub trait Ordered: Emitter {
     #[inline(always)]
     #[track_caller]
     fn ldxrh<T1, T2>( // write `X0.at(0)` for an address
-        &mut self, rt: T1, address: T2) where (T1, T2): LdxrhOperands {
-        LdxrhOperands::emit((rt, address), self)
+        &mut self, rt: T1, address: T2) where (T1, T2): OperandsLikeLdxrb {
+        OperandsLikeLdxrb::emit((rt, address), self, &forms::LDXRH_REG_MEM, 0x485f7c00)
     }
 
     /// Stores with release ordering.
@@ -158,8 +158,8 @@ pub trait Ordered: Emitter {
     #[inline(always)]
     #[track_caller]
     fn stlrb<T1, T2>( // write `X0.at(0)` for an address
-        &mut self, rt: T1, address: T2) where (T1, T2): StlrbOperands {
-        StlrbOperands::emit((rt, address), self)
+        &mut self, rt: T1, address: T2) where (T1, T2): OperandsLikeLdarb {
+        OperandsLikeLdarb::emit((rt, address), self, &forms::STLRB_REG_MEM, 0x089ffc00)
     }
 
     /// As `stlr`, for 16 bits.
@@ -170,8 +170,8 @@ pub trait Ordered: Emitter {
     #[inline(always)]
     #[track_caller]
     fn stlrh<T1, T2>( // write `X0.at(0)` for an address
-        &mut self, rt: T1, address: T2) where (T1, T2): StlrhOperands {
-        StlrhOperands::emit((rt, address), self)
+        &mut self, rt: T1, address: T2) where (T1, T2): OperandsLikeLdarb {
+        OperandsLikeLdarb::emit((rt, address), self, &forms::STLRH_REG_MEM, 0x489ffc00)
     }
 
     /// As `stlxr`, for two registers.
@@ -182,8 +182,8 @@ pub trait Ordered: Emitter {
     #[inline(always)]
     #[track_caller]
     fn stlxp<T1, T2, T3, T4>( // write `X0.at(0)` for an address
-        &mut self, rs: T1, rt: T2, ru: T3, address: T4) where (T1, T2, T3, T4): StlxpOperands {
-        StlxpOperands::emit((rs, rt, ru, address), self)
+        &mut self, rs: T1, rt: T2, ru: T3, address: T4) where (T1, T2, T3, T4): OperandsLikeStxp {
+        OperandsLikeStxp::emit((rs, rt, ru, address), self, &forms::STLXP_REG_REG_REG_MEM, 0x88208000)
     }
 
     /// As `stxr`, with release ordering.
@@ -194,8 +194,8 @@ pub trait Ordered: Emitter {
     #[inline(always)]
     #[track_caller]
     fn stlxr<T1, T2, T3>( // write `X0.at(0)` for an address
-        &mut self, rs: T1, rt: T2, address: T3) where (T1, T2, T3): StlxrOperands {
-        StlxrOperands::emit((rs, rt, address), self)
+        &mut self, rs: T1, rt: T2, address: T3) where (T1, T2, T3): OperandsLikeStxr {
+        OperandsLikeStxr::emit((rs, rt, address), self, &forms::STLXR_REG_REG_MEM, 0x8800fc00)
     }
 
     /// As `stlxr`, for a byte.
@@ -206,8 +206,8 @@ pub trait Ordered: Emitter {
     #[inline(always)]
     #[track_caller]
     fn stlxrb<T1, T2, T3>( // write `X0.at(0)` for an address
-        &mut self, rs: T1, rt: T2, address: T3) where (T1, T2, T3): StlxrbOperands {
-        StlxrbOperands::emit((rs, rt, address), self)
+        &mut self, rs: T1, rt: T2, address: T3) where (T1, T2, T3): OperandsLikeStxrb {
+        OperandsLikeStxrb::emit((rs, rt, address), self, &forms::STLXRB_REG_REG_MEM, 0x0800fc00)
     }
 
     /// As `stlxr`, for 16 bits.
@@ -218,8 +218,8 @@ pub trait Ordered: Emitter {
     #[inline(always)]
     #[track_caller]
     fn stlxrh<T1, T2, T3>( // write `X0.at(0)` for an address
-        &mut self, rs: T1, rt: T2, address: T3) where (T1, T2, T3): StlxrhOperands {
-        StlxrhOperands::emit((rs, rt, address), self)
+        &mut self, rs: T1, rt: T2, address: T3) where (T1, T2, T3): OperandsLikeStxrb {
+        OperandsLikeStxrb::emit((rs, rt, address), self, &forms::STLXRH_REG_REG_MEM, 0x4800fc00)
     }
 
     /// As `stxr`, for two registers.
@@ -230,8 +230,8 @@ pub trait Ordered: Emitter {
     #[inline(always)]
     #[track_caller]
     fn stxp<T1, T2, T3, T4>( // write `X0.at(0)` for an address
-        &mut self, rs: T1, rt: T2, ru: T3, address: T4) where (T1, T2, T3, T4): StxpOperands {
-        StxpOperands::emit((rs, rt, ru, address), self)
+        &mut self, rs: T1, rt: T2, ru: T3, address: T4) where (T1, T2, T3, T4): OperandsLikeStxp {
+        OperandsLikeStxp::emit((rs, rt, ru, address), self, &forms::STXP_REG_REG_REG_MEM, 0x88200000)
     }
 
     /// Stores if the address is still marked as exclusive. The first operand becomes 0 if it did, else 1.
@@ -242,8 +242,8 @@ pub trait Ordered: Emitter {
     #[inline(always)]
     #[track_caller]
     fn stxr<T1, T2, T3>( // write `X0.at(0)` for an address
-        &mut self, rs: T1, rt: T2, address: T3) where (T1, T2, T3): StxrOperands {
-        StxrOperands::emit((rs, rt, address), self)
+        &mut self, rs: T1, rt: T2, address: T3) where (T1, T2, T3): OperandsLikeStxr {
+        OperandsLikeStxr::emit((rs, rt, address), self, &forms::STXR_REG_REG_MEM, 0x88007c00)
     }
 
     /// As `stxr`, for a byte.
@@ -254,8 +254,8 @@ pub trait Ordered: Emitter {
     #[inline(always)]
     #[track_caller]
     fn stxrb<T1, T2, T3>( // write `X0.at(0)` for an address
-        &mut self, rs: T1, rt: T2, address: T3) where (T1, T2, T3): StxrbOperands {
-        StxrbOperands::emit((rs, rt, address), self)
+        &mut self, rs: T1, rt: T2, address: T3) where (T1, T2, T3): OperandsLikeStxrb {
+        OperandsLikeStxrb::emit((rs, rt, address), self, &forms::STXRB_REG_REG_MEM, 0x08007c00)
     }
 
     /// As `stxr`, for 16 bits.
@@ -266,8 +266,8 @@ pub trait Ordered: Emitter {
     #[inline(always)]
     #[track_caller]
     fn stxrh<T1, T2, T3>( // write `X0.at(0)` for an address
-        &mut self, rs: T1, rt: T2, address: T3) where (T1, T2, T3): StxrhOperands {
-        StxrhOperands::emit((rs, rt, address), self)
+        &mut self, rs: T1, rt: T2, address: T3) where (T1, T2, T3): OperandsLikeStxrb {
+        OperandsLikeStxrb::emit((rs, rt, address), self, &forms::STXRH_REG_REG_MEM, 0x48007c00)
     }
 }
 
@@ -279,130 +279,87 @@ pub trait LdarOperands {
     fn emit(self, sink: &mut impl Sink);
 }
 
-#[diagnostic::on_unimplemented(message = "`ldarb` has no form for these operands", label = "the operands are `{Self}`", note = "write `X0.at(0)` for an address", note = "the doc of `ldarb` lists its forms")]
-pub trait LdarbOperands {
-    #[track_caller]
-    fn emit(self, sink: &mut impl Sink);
-}
-
-#[diagnostic::on_unimplemented(message = "`ldarh` has no form for these operands", label = "the operands are `{Self}`", note = "write `X0.at(0)` for an address", note = "the doc of `ldarh` lists its forms")]
-pub trait LdarhOperands {
-    #[track_caller]
-    fn emit(self, sink: &mut impl Sink);
-}
-
-#[diagnostic::on_unimplemented(message = "`ldaxp` has no form for these operands", label = "the operands are `{Self}`", note = "write `X0.at(0)` for an address", note = "`.x()` and `.w()` change a register's size", note = "the doc of `ldaxp` lists its forms")]
-pub trait LdaxpOperands {
-    #[track_caller]
-    fn emit(self, sink: &mut impl Sink);
-}
-
-#[diagnostic::on_unimplemented(message = "`ldaxr` has no form for these operands", label = "the operands are `{Self}`", note = "write `X0.at(0)` for an address", note = "the doc of `ldaxr` lists its forms")]
-pub trait LdaxrOperands {
-    #[track_caller]
-    fn emit(self, sink: &mut impl Sink);
-}
-
-#[diagnostic::on_unimplemented(message = "`ldaxrb` has no form for these operands", label = "the operands are `{Self}`", note = "write `X0.at(0)` for an address", note = "the doc of `ldaxrb` lists its forms")]
-pub trait LdaxrbOperands {
-    #[track_caller]
-    fn emit(self, sink: &mut impl Sink);
-}
-
-#[diagnostic::on_unimplemented(message = "`ldaxrh` has no form for these operands", label = "the operands are `{Self}`", note = "write `X0.at(0)` for an address", note = "the doc of `ldaxrh` lists its forms")]
-pub trait LdaxrhOperands {
-    #[track_caller]
-    fn emit(self, sink: &mut impl Sink);
-}
-
-#[diagnostic::on_unimplemented(message = "`ldxp` has no form for these operands", label = "the operands are `{Self}`", note = "write `X0.at(0)` for an address", note = "`.x()` and `.w()` change a register's size", note = "the doc of `ldxp` lists its forms")]
-pub trait LdxpOperands {
-    #[track_caller]
-    fn emit(self, sink: &mut impl Sink);
-}
-
-#[diagnostic::on_unimplemented(message = "`ldxr` has no form for these operands", label = "the operands are `{Self}`", note = "write `X0.at(0)` for an address", note = "the doc of `ldxr` lists its forms")]
-pub trait LdxrOperands {
-    #[track_caller]
-    fn emit(self, sink: &mut impl Sink);
-}
-
-#[diagnostic::on_unimplemented(message = "`ldxrb` has no form for these operands", label = "the operands are `{Self}`", note = "write `X0.at(0)` for an address", note = "the doc of `ldxrb` lists its forms")]
-pub trait LdxrbOperands {
-    #[track_caller]
-    fn emit(self, sink: &mut impl Sink);
-}
-
-#[diagnostic::on_unimplemented(message = "`ldxrh` has no form for these operands", label = "the operands are `{Self}`", note = "write `X0.at(0)` for an address", note = "the doc of `ldxrh` lists its forms")]
-pub trait LdxrhOperands {
-    #[track_caller]
-    fn emit(self, sink: &mut impl Sink);
-}
-
 #[diagnostic::on_unimplemented(message = "`stlr` has no form for these operands", label = "the operands are `{Self}`", note = "write `X0.at(0)` for an address", note = "the doc of `stlr` lists its forms")]
 pub trait StlrOperands {
     #[track_caller]
     fn emit(self, sink: &mut impl Sink);
 }
 
-#[diagnostic::on_unimplemented(message = "`stlrb` has no form for these operands", label = "the operands are `{Self}`", note = "write `X0.at(0)` for an address", note = "the doc of `stlrb` lists its forms")]
-pub trait StlrbOperands {
+#[diagnostic::on_unimplemented(message = "this instruction has no form for these operands", label = "the operands are `{Self}`", note = "write `X0.at(0)` for an address", note = "`.x()` and `.w()` change a register's size", note = "the doc of this instruction lists its forms")]
+pub trait OperandsLikeStxp {
     #[track_caller]
-    fn emit(self, sink: &mut impl Sink);
+    fn emit(self, sink: &mut impl Sink, form: &'static Form, bits: u32);
 }
 
-#[diagnostic::on_unimplemented(message = "`stlrh` has no form for these operands", label = "the operands are `{Self}`", note = "write `X0.at(0)` for an address", note = "the doc of `stlrh` lists its forms")]
-pub trait StlrhOperands {
-    #[track_caller]
-    fn emit(self, sink: &mut impl Sink);
+impl<S0: GeneralSize, S1: GeneralSize, S2: GeneralSize> OperandsLikeStxp for (Gpr<S0>, Gpr<S1>, Gpr<S2>, Mem) where S0: OnlyW, S1: SameSize<S2> {
+    #[inline(always)]
+    fn emit(self, sink: &mut impl Sink, form: &'static Form, bits: u32) { shapes::emit9(sink, form, bits, self.0, self.1, self.2, self.3) }
 }
 
-#[diagnostic::on_unimplemented(message = "`stlxp` has no form for these operands", label = "the operands are `{Self}`", note = "write `X0.at(0)` for an address", note = "`.x()` and `.w()` change a register's size", note = "the doc of `stlxp` lists its forms")]
-pub trait StlxpOperands {
+#[diagnostic::on_unimplemented(message = "this instruction has no form for these operands", label = "the operands are `{Self}`", note = "write `X0.at(0)` for an address", note = "`.x()` and `.w()` change a register's size", note = "the doc of this instruction lists its forms")]
+pub trait OperandsLikeStxr {
     #[track_caller]
-    fn emit(self, sink: &mut impl Sink);
+    fn emit(self, sink: &mut impl Sink, form: &'static Form, bits: u32);
 }
 
-#[diagnostic::on_unimplemented(message = "`stlxr` has no form for these operands", label = "the operands are `{Self}`", note = "write `X0.at(0)` for an address", note = "`.x()` and `.w()` change a register's size", note = "the doc of `stlxr` lists its forms")]
-pub trait StlxrOperands {
-    #[track_caller]
-    fn emit(self, sink: &mut impl Sink);
+impl<S0: GeneralSize, S1: GeneralSize> OperandsLikeStxr for (Gpr<S0>, Gpr<S1>, Mem) where S0: OnlyW {
+    #[inline(always)]
+    fn emit(self, sink: &mut impl Sink, form: &'static Form, bits: u32) { shapes::emit7(sink, form, bits, self.0, self.1, self.2) }
 }
 
-#[diagnostic::on_unimplemented(message = "`stlxrb` has no form for these operands", label = "the operands are `{Self}`", note = "write `X0.at(0)` for an address", note = "`.x()` and `.w()` change a register's size", note = "the doc of `stlxrb` lists its forms")]
-pub trait StlxrbOperands {
+#[diagnostic::on_unimplemented(message = "this instruction has no form for these operands", label = "the operands are `{Self}`", note = "write `X0.at(0)` for an address", note = "`.x()` and `.w()` change a register's size", note = "the doc of this instruction lists its forms")]
+pub trait OperandsLikeStxrb {
     #[track_caller]
-    fn emit(self, sink: &mut impl Sink);
+    fn emit(self, sink: &mut impl Sink, form: &'static Form, bits: u32);
 }
 
-#[diagnostic::on_unimplemented(message = "`stlxrh` has no form for these operands", label = "the operands are `{Self}`", note = "write `X0.at(0)` for an address", note = "`.x()` and `.w()` change a register's size", note = "the doc of `stlxrh` lists its forms")]
-pub trait StlxrhOperands {
-    #[track_caller]
-    fn emit(self, sink: &mut impl Sink);
+impl<S0: GeneralSize, S1: GeneralSize> OperandsLikeStxrb for (Gpr<S0>, Gpr<S1>, Mem) where S0: OnlyW, S1: OnlyW {
+    #[inline(always)]
+    fn emit(self, sink: &mut impl Sink, form: &'static Form, bits: u32) { shapes::emit8(sink, form, bits, self.0, self.1, self.2) }
 }
 
-#[diagnostic::on_unimplemented(message = "`stxp` has no form for these operands", label = "the operands are `{Self}`", note = "write `X0.at(0)` for an address", note = "`.x()` and `.w()` change a register's size", note = "the doc of `stxp` lists its forms")]
-pub trait StxpOperands {
+#[diagnostic::on_unimplemented(message = "this instruction has no form for these operands", label = "the operands are `{Self}`", note = "write `X0.at(0)` for an address", note = "`.x()` and `.w()` change a register's size", note = "the doc of this instruction lists its forms")]
+pub trait OperandsLikeLdxp {
     #[track_caller]
-    fn emit(self, sink: &mut impl Sink);
+    fn emit(self, sink: &mut impl Sink, form: &'static Form, bits: u32);
 }
 
-#[diagnostic::on_unimplemented(message = "`stxr` has no form for these operands", label = "the operands are `{Self}`", note = "write `X0.at(0)` for an address", note = "`.x()` and `.w()` change a register's size", note = "the doc of `stxr` lists its forms")]
-pub trait StxrOperands {
-    #[track_caller]
-    fn emit(self, sink: &mut impl Sink);
+impl<S0: GeneralSize, S1: GeneralSize> OperandsLikeLdxp for (Gpr<S0>, Gpr<S1>, Mem) where S0: SameSize<S1> {
+    #[inline(always)]
+    fn emit(self, sink: &mut impl Sink, form: &'static Form, bits: u32) { shapes::emit6(sink, form, bits, self.0, self.1, self.2) }
 }
 
-#[diagnostic::on_unimplemented(message = "`stxrb` has no form for these operands", label = "the operands are `{Self}`", note = "write `X0.at(0)` for an address", note = "`.x()` and `.w()` change a register's size", note = "the doc of `stxrb` lists its forms")]
-pub trait StxrbOperands {
+#[diagnostic::on_unimplemented(message = "this instruction has no form for these operands", label = "the operands are `{Self}`", note = "write `X0.at(0)` for an address", note = "the doc of this instruction lists its forms")]
+pub trait OperandsLikeLdarb {
     #[track_caller]
-    fn emit(self, sink: &mut impl Sink);
+    fn emit(self, sink: &mut impl Sink, form: &'static Form, bits: u32);
 }
 
-#[diagnostic::on_unimplemented(message = "`stxrh` has no form for these operands", label = "the operands are `{Self}`", note = "write `X0.at(0)` for an address", note = "`.x()` and `.w()` change a register's size", note = "the doc of `stxrh` lists its forms")]
-pub trait StxrhOperands {
+impl<S0: GeneralSize> OperandsLikeLdarb for (Gpr<S0>, Mem) where S0: OnlyW {
+    #[inline(always)]
+    fn emit(self, sink: &mut impl Sink, form: &'static Form, bits: u32) { shapes::emit2(sink, form, bits, self.0, self.1) }
+}
+
+#[diagnostic::on_unimplemented(message = "this instruction has no form for these operands", label = "the operands are `{Self}`", note = "write `X0.at(0)` for an address", note = "the doc of this instruction lists its forms")]
+pub trait OperandsLikeLdxrb {
     #[track_caller]
-    fn emit(self, sink: &mut impl Sink);
+    fn emit(self, sink: &mut impl Sink, form: &'static Form, bits: u32);
+}
+
+impl<S0: GeneralSize> OperandsLikeLdxrb for (Gpr<S0>, Mem) where S0: OnlyW {
+    #[inline(always)]
+    fn emit(self, sink: &mut impl Sink, form: &'static Form, bits: u32) { shapes::emit5(sink, form, bits, self.0, self.1) }
+}
+
+#[diagnostic::on_unimplemented(message = "this instruction has no form for these operands", label = "the operands are `{Self}`", note = "write `X0.at(0)` for an address", note = "the doc of this instruction lists its forms")]
+pub trait OperandsLikeLdxr {
+    #[track_caller]
+    fn emit(self, sink: &mut impl Sink, form: &'static Form, bits: u32);
+}
+
+impl<S0: GeneralSize> OperandsLikeLdxr for (Gpr<S0>, Mem) {
+    #[inline(always)]
+    fn emit(self, sink: &mut impl Sink, form: &'static Form, bits: u32) { shapes::emit4(sink, form, bits, self.0, self.1) }
 }
 
 impl<S0: GeneralSize> super::base_ordered::LdarOperands for (Gpr<S0>, Mem) {
@@ -410,109 +367,9 @@ impl<S0: GeneralSize> super::base_ordered::LdarOperands for (Gpr<S0>, Mem) {
     fn emit(self, sink: &mut impl Sink) { shapes::emit1(sink, &forms::LDAR_REG_MEM, 0x88dffc00, self.0, self.1) }
 }
 
-impl<S0: GeneralSize> super::base_ordered::LdarbOperands for (Gpr<S0>, Mem) where S0: OnlyW {
-    #[inline(always)]
-    fn emit(self, sink: &mut impl Sink) { shapes::emit2(sink, &forms::LDARB_REG_MEM, 0x08dffc00, self.0, self.1) }
-}
-
-impl<S0: GeneralSize> super::base_ordered::LdarhOperands for (Gpr<S0>, Mem) where S0: OnlyW {
-    #[inline(always)]
-    fn emit(self, sink: &mut impl Sink) { shapes::emit2(sink, &forms::LDARH_REG_MEM, 0x48dffc00, self.0, self.1) }
-}
-
 impl<S0: GeneralSize> super::base_ordered::StlrOperands for (Gpr<S0>, Mem) {
     #[inline(always)]
     fn emit(self, sink: &mut impl Sink) { shapes::emit3(sink, &forms::STLR_REG_MEM, 0x889ffc00, self.0, self.1) }
-}
-
-impl<S0: GeneralSize> super::base_ordered::StlrbOperands for (Gpr<S0>, Mem) where S0: OnlyW {
-    #[inline(always)]
-    fn emit(self, sink: &mut impl Sink) { shapes::emit2(sink, &forms::STLRB_REG_MEM, 0x089ffc00, self.0, self.1) }
-}
-
-impl<S0: GeneralSize> super::base_ordered::StlrhOperands for (Gpr<S0>, Mem) where S0: OnlyW {
-    #[inline(always)]
-    fn emit(self, sink: &mut impl Sink) { shapes::emit2(sink, &forms::STLRH_REG_MEM, 0x489ffc00, self.0, self.1) }
-}
-
-impl<S0: GeneralSize> super::base_ordered::LdxrOperands for (Gpr<S0>, Mem) {
-    #[inline(always)]
-    fn emit(self, sink: &mut impl Sink) { shapes::emit4(sink, &forms::LDXR_REG_MEM, 0x885f7c00, self.0, self.1) }
-}
-
-impl<S0: GeneralSize> super::base_ordered::LdaxrOperands for (Gpr<S0>, Mem) {
-    #[inline(always)]
-    fn emit(self, sink: &mut impl Sink) { shapes::emit4(sink, &forms::LDAXR_REG_MEM, 0x885ffc00, self.0, self.1) }
-}
-
-impl<S0: GeneralSize> super::base_ordered::LdxrbOperands for (Gpr<S0>, Mem) where S0: OnlyW {
-    #[inline(always)]
-    fn emit(self, sink: &mut impl Sink) { shapes::emit5(sink, &forms::LDXRB_REG_MEM, 0x085f7c00, self.0, self.1) }
-}
-
-impl<S0: GeneralSize> super::base_ordered::LdxrhOperands for (Gpr<S0>, Mem) where S0: OnlyW {
-    #[inline(always)]
-    fn emit(self, sink: &mut impl Sink) { shapes::emit5(sink, &forms::LDXRH_REG_MEM, 0x485f7c00, self.0, self.1) }
-}
-
-impl<S0: GeneralSize> super::base_ordered::LdaxrbOperands for (Gpr<S0>, Mem) where S0: OnlyW {
-    #[inline(always)]
-    fn emit(self, sink: &mut impl Sink) { shapes::emit5(sink, &forms::LDAXRB_REG_MEM, 0x085ffc00, self.0, self.1) }
-}
-
-impl<S0: GeneralSize> super::base_ordered::LdaxrhOperands for (Gpr<S0>, Mem) where S0: OnlyW {
-    #[inline(always)]
-    fn emit(self, sink: &mut impl Sink) { shapes::emit5(sink, &forms::LDAXRH_REG_MEM, 0x485ffc00, self.0, self.1) }
-}
-
-impl<S0: GeneralSize, S1: GeneralSize> super::base_ordered::LdxpOperands for (Gpr<S0>, Gpr<S1>, Mem) where S0: SameSize<S1> {
-    #[inline(always)]
-    fn emit(self, sink: &mut impl Sink) { shapes::emit6(sink, &forms::LDXP_REG_REG_MEM, 0x887f0000, self.0, self.1, self.2) }
-}
-
-impl<S0: GeneralSize, S1: GeneralSize> super::base_ordered::LdaxpOperands for (Gpr<S0>, Gpr<S1>, Mem) where S0: SameSize<S1> {
-    #[inline(always)]
-    fn emit(self, sink: &mut impl Sink) { shapes::emit6(sink, &forms::LDAXP_REG_REG_MEM, 0x887f8000, self.0, self.1, self.2) }
-}
-
-impl<S0: GeneralSize, S1: GeneralSize> super::base_ordered::StxrOperands for (Gpr<S0>, Gpr<S1>, Mem) where S0: OnlyW {
-    #[inline(always)]
-    fn emit(self, sink: &mut impl Sink) { shapes::emit7(sink, &forms::STXR_REG_REG_MEM, 0x88007c00, self.0, self.1, self.2) }
-}
-
-impl<S0: GeneralSize, S1: GeneralSize> super::base_ordered::StlxrOperands for (Gpr<S0>, Gpr<S1>, Mem) where S0: OnlyW {
-    #[inline(always)]
-    fn emit(self, sink: &mut impl Sink) { shapes::emit7(sink, &forms::STLXR_REG_REG_MEM, 0x8800fc00, self.0, self.1, self.2) }
-}
-
-impl<S0: GeneralSize, S1: GeneralSize> super::base_ordered::StxrbOperands for (Gpr<S0>, Gpr<S1>, Mem) where S0: OnlyW, S1: OnlyW {
-    #[inline(always)]
-    fn emit(self, sink: &mut impl Sink) { shapes::emit8(sink, &forms::STXRB_REG_REG_MEM, 0x08007c00, self.0, self.1, self.2) }
-}
-
-impl<S0: GeneralSize, S1: GeneralSize> super::base_ordered::StxrhOperands for (Gpr<S0>, Gpr<S1>, Mem) where S0: OnlyW, S1: OnlyW {
-    #[inline(always)]
-    fn emit(self, sink: &mut impl Sink) { shapes::emit8(sink, &forms::STXRH_REG_REG_MEM, 0x48007c00, self.0, self.1, self.2) }
-}
-
-impl<S0: GeneralSize, S1: GeneralSize> super::base_ordered::StlxrbOperands for (Gpr<S0>, Gpr<S1>, Mem) where S0: OnlyW, S1: OnlyW {
-    #[inline(always)]
-    fn emit(self, sink: &mut impl Sink) { shapes::emit8(sink, &forms::STLXRB_REG_REG_MEM, 0x0800fc00, self.0, self.1, self.2) }
-}
-
-impl<S0: GeneralSize, S1: GeneralSize> super::base_ordered::StlxrhOperands for (Gpr<S0>, Gpr<S1>, Mem) where S0: OnlyW, S1: OnlyW {
-    #[inline(always)]
-    fn emit(self, sink: &mut impl Sink) { shapes::emit8(sink, &forms::STLXRH_REG_REG_MEM, 0x4800fc00, self.0, self.1, self.2) }
-}
-
-impl<S0: GeneralSize, S1: GeneralSize, S2: GeneralSize> super::base_ordered::StxpOperands for (Gpr<S0>, Gpr<S1>, Gpr<S2>, Mem) where S0: OnlyW, S1: SameSize<S2> {
-    #[inline(always)]
-    fn emit(self, sink: &mut impl Sink) { shapes::emit9(sink, &forms::STXP_REG_REG_REG_MEM, 0x88200000, self.0, self.1, self.2, self.3) }
-}
-
-impl<S0: GeneralSize, S1: GeneralSize, S2: GeneralSize> super::base_ordered::StlxpOperands for (Gpr<S0>, Gpr<S1>, Gpr<S2>, Mem) where S0: OnlyW, S1: SameSize<S2> {
-    #[inline(always)]
-    fn emit(self, sink: &mut impl Sink) { shapes::emit9(sink, &forms::STLXP_REG_REG_REG_MEM, 0x88208000, self.0, self.1, self.2, self.3) }
 }
 
 pub mod shapes {

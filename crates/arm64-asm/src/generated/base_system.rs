@@ -34,8 +34,8 @@ pub trait System: Emitter {
     /// ```
     #[inline(always)]
     #[track_caller]
-    fn brk<T1>(&mut self, value: T1) where (T1,): BrkOperands {
-        BrkOperands::emit((value,), self)
+    fn brk<T1>(&mut self, value: T1) where (T1,): OperandsLikeSvc {
+        OperandsLikeSvc::emit((value,), self, &forms::BRK_IMM, 0xd4200000)
     }
 
     /// Forgets the address that an exclusive load has marked.
@@ -45,8 +45,8 @@ pub trait System: Emitter {
     /// ```
     #[inline(always)]
     #[track_caller]
-    fn clrex<>(&mut self) where (): ClrexOperands {
-        ClrexOperands::emit((), self)
+    fn clrex<>(&mut self) where (): OperandsLikeDcps1 {
+        OperandsLikeDcps1::emit((), self, &forms::CLREX, 0xd5033f5f)
     }
 
     /// Forgets the address that an exclusive load has marked.
@@ -89,8 +89,8 @@ pub trait System: Emitter {
     /// ```
     #[inline(always)]
     #[track_caller]
-    fn dcps1<>(&mut self) where (): Dcps1Operands {
-        Dcps1Operands::emit((), self)
+    fn dcps1<>(&mut self) where (): OperandsLikeDcps1 {
+        OperandsLikeDcps1::emit((), self, &forms::DCPS1, 0xd4a00001)
     }
 
     /// Enters exception level 1, in debug state.
@@ -101,8 +101,8 @@ pub trait System: Emitter {
     #[doc(alias = "dcps1")]
     #[inline(always)]
     #[track_caller]
-    fn dcps1_with<T1>(&mut self, value: T1) where (T1,): Dcps1WithOperands {
-        Dcps1WithOperands::emit((value,), self)
+    fn dcps1_with<T1>(&mut self, value: T1) where (T1,): OperandsLikeSvc {
+        OperandsLikeSvc::emit((value,), self, &forms::DCPS1_WITH_IMM, 0xd4a00001)
     }
 
     /// Enters exception level 2, in debug state.
@@ -112,8 +112,8 @@ pub trait System: Emitter {
     /// ```
     #[inline(always)]
     #[track_caller]
-    fn dcps2<>(&mut self) where (): Dcps2Operands {
-        Dcps2Operands::emit((), self)
+    fn dcps2<>(&mut self) where (): OperandsLikeDcps1 {
+        OperandsLikeDcps1::emit((), self, &forms::DCPS2, 0xd4a00002)
     }
 
     /// Enters exception level 2, in debug state.
@@ -124,8 +124,8 @@ pub trait System: Emitter {
     #[doc(alias = "dcps2")]
     #[inline(always)]
     #[track_caller]
-    fn dcps2_with<T1>(&mut self, value: T1) where (T1,): Dcps2WithOperands {
-        Dcps2WithOperands::emit((value,), self)
+    fn dcps2_with<T1>(&mut self, value: T1) where (T1,): OperandsLikeSvc {
+        OperandsLikeSvc::emit((value,), self, &forms::DCPS2_WITH_IMM, 0xd4a00002)
     }
 
     /// Enters exception level 3, in debug state.
@@ -135,8 +135,8 @@ pub trait System: Emitter {
     /// ```
     #[inline(always)]
     #[track_caller]
-    fn dcps3<>(&mut self) where (): Dcps3Operands {
-        Dcps3Operands::emit((), self)
+    fn dcps3<>(&mut self) where (): OperandsLikeDcps1 {
+        OperandsLikeDcps1::emit((), self, &forms::DCPS3, 0xd4a00003)
     }
 
     /// Enters exception level 3, in debug state.
@@ -147,8 +147,8 @@ pub trait System: Emitter {
     #[doc(alias = "dcps3")]
     #[inline(always)]
     #[track_caller]
-    fn dcps3_with<T1>(&mut self, value: T1) where (T1,): Dcps3WithOperands {
-        Dcps3WithOperands::emit((value,), self)
+    fn dcps3_with<T1>(&mut self, value: T1) where (T1,): OperandsLikeSvc {
+        OperandsLikeSvc::emit((value,), self, &forms::DCPS3_WITH_IMM, 0xd4a00003)
     }
 
     /// The data full barrier of Armv8-R, which other cores execute as `dsb sy`.
@@ -158,8 +158,8 @@ pub trait System: Emitter {
     /// ```
     #[inline(always)]
     #[track_caller]
-    fn dfb<>(&mut self) where (): DfbOperands {
-        DfbOperands::emit((), self)
+    fn dfb<>(&mut self) where (): OperandsLikeDcps1 {
+        OperandsLikeDcps1::emit((), self, &forms::DFB, 0xd5033c9f)
     }
 
     /// Orders the memory accesses before it with those after it.
@@ -181,8 +181,8 @@ pub trait System: Emitter {
     /// ```
     #[inline(always)]
     #[track_caller]
-    fn drps<>(&mut self) where (): DrpsOperands {
-        DrpsOperands::emit((), self)
+    fn drps<>(&mut self) where (): OperandsLikeDcps1 {
+        OperandsLikeDcps1::emit((), self, &forms::DRPS, 0xd6bf03e0)
     }
 
     /// Waits until earlier memory accesses and cache maintenance are complete.
@@ -217,8 +217,8 @@ pub trait System: Emitter {
     /// ```
     #[inline(always)]
     #[track_caller]
-    fn hlt<T1>(&mut self, value: T1) where (T1,): HltOperands {
-        HltOperands::emit((value,), self)
+    fn hlt<T1>(&mut self, value: T1) where (T1,): OperandsLikeSvc {
+        OperandsLikeSvc::emit((value,), self, &forms::HLT_IMM, 0xd4400000)
     }
 
     /// Calls the hypervisor.
@@ -228,8 +228,8 @@ pub trait System: Emitter {
     /// ```
     #[inline(always)]
     #[track_caller]
-    fn hvc<T1>(&mut self, value: T1) where (T1,): HvcOperands {
-        HvcOperands::emit((value,), self)
+    fn hvc<T1>(&mut self, value: T1) where (T1,): OperandsLikeSvc {
+        OperandsLikeSvc::emit((value,), self, &forms::HVC_IMM, 0xd4000002)
     }
 
     /// Invalidates the instruction cache, or the line of an address.
@@ -262,8 +262,8 @@ pub trait System: Emitter {
     /// ```
     #[inline(always)]
     #[track_caller]
-    fn isb<>(&mut self) where (): IsbOperands {
-        IsbOperands::emit((), self)
+    fn isb<>(&mut self) where (): OperandsLikeDcps1 {
+        OperandsLikeDcps1::emit((), self, &forms::ISB, 0xd5033fdf)
     }
 
     /// Fetches the following instructions anew.
@@ -316,8 +316,8 @@ pub trait System: Emitter {
     /// ```
     #[inline(always)]
     #[track_caller]
-    fn pssbb<>(&mut self) where (): PssbbOperands {
-        PssbbOperands::emit((), self)
+    fn pssbb<>(&mut self) where (): OperandsLikeDcps1 {
+        OperandsLikeDcps1::emit((), self, &forms::PSSBB, 0xd503349f)
     }
 
     /// Calls the secure monitor.
@@ -327,8 +327,8 @@ pub trait System: Emitter {
     /// ```
     #[inline(always)]
     #[track_caller]
-    fn smc<T1>(&mut self, value: T1) where (T1,): SmcOperands {
-        SmcOperands::emit((value,), self)
+    fn smc<T1>(&mut self, value: T1) where (T1,): OperandsLikeSvc {
+        OperandsLikeSvc::emit((value,), self, &forms::SMC_IMM, 0xd4000003)
     }
 
     /// Keeps later loads from speculatively bypassing earlier stores to the same virtual address.
@@ -338,8 +338,8 @@ pub trait System: Emitter {
     /// ```
     #[inline(always)]
     #[track_caller]
-    fn ssbb<>(&mut self) where (): SsbbOperands {
-        SsbbOperands::emit((), self)
+    fn ssbb<>(&mut self) where (): OperandsLikeDcps1 {
+        OperandsLikeDcps1::emit((), self, &forms::SSBB, 0xd503309f)
     }
 
     /// Calls the operating system.
@@ -349,8 +349,8 @@ pub trait System: Emitter {
     /// ```
     #[inline(always)]
     #[track_caller]
-    fn svc<T1>(&mut self, value: T1) where (T1,): SvcOperands {
-        SvcOperands::emit((value,), self)
+    fn svc<T1>(&mut self, value: T1) where (T1,): OperandsLikeSvc {
+        OperandsLikeSvc::emit((value,), self, &forms::SVC_IMM, 0xd4000001)
     }
 
     /// Performs the system operation with these numbers.
@@ -456,18 +456,6 @@ pub trait AtOperands {
     fn emit(self, sink: &mut impl Sink);
 }
 
-#[diagnostic::on_unimplemented(message = "`brk` has no form for these operands", label = "the operands are `{Self}`", note = "the doc of `brk` lists its forms")]
-pub trait BrkOperands {
-    #[track_caller]
-    fn emit(self, sink: &mut impl Sink);
-}
-
-#[diagnostic::on_unimplemented(message = "`clrex` has no form for these operands", label = "the operands are `{Self}`", note = "the doc of `clrex` lists its forms")]
-pub trait ClrexOperands {
-    #[track_caller]
-    fn emit(self, sink: &mut impl Sink);
-}
-
 #[diagnostic::on_unimplemented(message = "`clrex_with` has no form for these operands", label = "the operands are `{Self}`", note = "the doc of `clrex_with` lists its forms")]
 pub trait ClrexWithOperands {
     #[track_caller]
@@ -480,56 +468,8 @@ pub trait DcOperands {
     fn emit(self, sink: &mut impl Sink);
 }
 
-#[diagnostic::on_unimplemented(message = "`dcps1` has no form for these operands", label = "the operands are `{Self}`", note = "the doc of `dcps1` lists its forms")]
-pub trait Dcps1Operands {
-    #[track_caller]
-    fn emit(self, sink: &mut impl Sink);
-}
-
-#[diagnostic::on_unimplemented(message = "`dcps1_with` has no form for these operands", label = "the operands are `{Self}`", note = "the doc of `dcps1_with` lists its forms")]
-pub trait Dcps1WithOperands {
-    #[track_caller]
-    fn emit(self, sink: &mut impl Sink);
-}
-
-#[diagnostic::on_unimplemented(message = "`dcps2` has no form for these operands", label = "the operands are `{Self}`", note = "the doc of `dcps2` lists its forms")]
-pub trait Dcps2Operands {
-    #[track_caller]
-    fn emit(self, sink: &mut impl Sink);
-}
-
-#[diagnostic::on_unimplemented(message = "`dcps2_with` has no form for these operands", label = "the operands are `{Self}`", note = "the doc of `dcps2_with` lists its forms")]
-pub trait Dcps2WithOperands {
-    #[track_caller]
-    fn emit(self, sink: &mut impl Sink);
-}
-
-#[diagnostic::on_unimplemented(message = "`dcps3` has no form for these operands", label = "the operands are `{Self}`", note = "the doc of `dcps3` lists its forms")]
-pub trait Dcps3Operands {
-    #[track_caller]
-    fn emit(self, sink: &mut impl Sink);
-}
-
-#[diagnostic::on_unimplemented(message = "`dcps3_with` has no form for these operands", label = "the operands are `{Self}`", note = "the doc of `dcps3_with` lists its forms")]
-pub trait Dcps3WithOperands {
-    #[track_caller]
-    fn emit(self, sink: &mut impl Sink);
-}
-
-#[diagnostic::on_unimplemented(message = "`dfb` has no form for these operands", label = "the operands are `{Self}`", note = "the doc of `dfb` lists its forms")]
-pub trait DfbOperands {
-    #[track_caller]
-    fn emit(self, sink: &mut impl Sink);
-}
-
 #[diagnostic::on_unimplemented(message = "`dmb` has no form for these operands", label = "the operands are `{Self}`", note = "the doc of `dmb` lists its forms")]
 pub trait DmbOperands {
-    #[track_caller]
-    fn emit(self, sink: &mut impl Sink);
-}
-
-#[diagnostic::on_unimplemented(message = "`drps` has no form for these operands", label = "the operands are `{Self}`", note = "the doc of `drps` lists its forms")]
-pub trait DrpsOperands {
     #[track_caller]
     fn emit(self, sink: &mut impl Sink);
 }
@@ -546,18 +486,6 @@ pub trait EretOperands {
     fn emit(self, sink: &mut impl Sink);
 }
 
-#[diagnostic::on_unimplemented(message = "`hlt` has no form for these operands", label = "the operands are `{Self}`", note = "the doc of `hlt` lists its forms")]
-pub trait HltOperands {
-    #[track_caller]
-    fn emit(self, sink: &mut impl Sink);
-}
-
-#[diagnostic::on_unimplemented(message = "`hvc` has no form for these operands", label = "the operands are `{Self}`", note = "the doc of `hvc` lists its forms")]
-pub trait HvcOperands {
-    #[track_caller]
-    fn emit(self, sink: &mut impl Sink);
-}
-
 #[diagnostic::on_unimplemented(message = "`ic` has no form for these operands", label = "the operands are `{Self}`", note = "the doc of `ic` lists its forms")]
 pub trait IcOperands {
     #[track_caller]
@@ -566,12 +494,6 @@ pub trait IcOperands {
 
 #[diagnostic::on_unimplemented(message = "`ic_with` has no form for these operands", label = "the operands are `{Self}`", note = "the doc of `ic_with` lists its forms")]
 pub trait IcWithOperands {
-    #[track_caller]
-    fn emit(self, sink: &mut impl Sink);
-}
-
-#[diagnostic::on_unimplemented(message = "`isb` has no form for these operands", label = "the operands are `{Self}`", note = "the doc of `isb` lists its forms")]
-pub trait IsbOperands {
     #[track_caller]
     fn emit(self, sink: &mut impl Sink);
 }
@@ -590,30 +512,6 @@ pub trait MrsOperands {
 
 #[diagnostic::on_unimplemented(message = "`msr` has no form for these operands", label = "the operands are `{Self}`", note = "the doc of `msr` lists its forms")]
 pub trait MsrOperands {
-    #[track_caller]
-    fn emit(self, sink: &mut impl Sink);
-}
-
-#[diagnostic::on_unimplemented(message = "`pssbb` has no form for these operands", label = "the operands are `{Self}`", note = "the doc of `pssbb` lists its forms")]
-pub trait PssbbOperands {
-    #[track_caller]
-    fn emit(self, sink: &mut impl Sink);
-}
-
-#[diagnostic::on_unimplemented(message = "`smc` has no form for these operands", label = "the operands are `{Self}`", note = "the doc of `smc` lists its forms")]
-pub trait SmcOperands {
-    #[track_caller]
-    fn emit(self, sink: &mut impl Sink);
-}
-
-#[diagnostic::on_unimplemented(message = "`ssbb` has no form for these operands", label = "the operands are `{Self}`", note = "the doc of `ssbb` lists its forms")]
-pub trait SsbbOperands {
-    #[track_caller]
-    fn emit(self, sink: &mut impl Sink);
-}
-
-#[diagnostic::on_unimplemented(message = "`svc` has no form for these operands", label = "the operands are `{Self}`", note = "the doc of `svc` lists its forms")]
-pub trait SvcOperands {
     #[track_caller]
     fn emit(self, sink: &mut impl Sink);
 }
@@ -654,74 +552,36 @@ pub trait UdfOperands {
     fn emit(self, sink: &mut impl Sink);
 }
 
+#[diagnostic::on_unimplemented(message = "this instruction has no form for these operands", label = "the operands are `{Self}`", note = "the doc of this instruction lists its forms")]
+pub trait OperandsLikeDcps1 {
+    #[track_caller]
+    fn emit(self, sink: &mut impl Sink, form: &'static Form, bits: u32);
+}
+
+impl<> OperandsLikeDcps1 for () {
+    #[inline(always)]
+    fn emit(self, sink: &mut impl Sink, form: &'static Form, bits: u32) { shapes::emit3(sink, form, bits) }
+}
+
+#[diagnostic::on_unimplemented(message = "this instruction has no form for these operands", label = "the operands are `{Self}`", note = "the doc of this instruction lists its forms")]
+pub trait OperandsLikeSvc {
+    #[track_caller]
+    fn emit(self, sink: &mut impl Sink, form: &'static Form, bits: u32);
+}
+
+impl<T0: Integer> OperandsLikeSvc for (T0,) {
+    #[inline(always)]
+    fn emit(self, sink: &mut impl Sink, form: &'static Form, bits: u32) { shapes::emit2(sink, form, bits, imm(self.0)) }
+}
+
 impl<T0: Integer> super::base_system::UdfOperands for (T0,) {
     #[inline(always)]
     fn emit(self, sink: &mut impl Sink) { shapes::emit1(sink, &forms::UDF_IMM, 0x00000000, imm(self.0)) }
 }
 
-impl<T0: Integer> super::base_system::SvcOperands for (T0,) {
-    #[inline(always)]
-    fn emit(self, sink: &mut impl Sink) { shapes::emit2(sink, &forms::SVC_IMM, 0xd4000001, imm(self.0)) }
-}
-
-impl<T0: Integer> super::base_system::HvcOperands for (T0,) {
-    #[inline(always)]
-    fn emit(self, sink: &mut impl Sink) { shapes::emit2(sink, &forms::HVC_IMM, 0xd4000002, imm(self.0)) }
-}
-
-impl<T0: Integer> super::base_system::SmcOperands for (T0,) {
-    #[inline(always)]
-    fn emit(self, sink: &mut impl Sink) { shapes::emit2(sink, &forms::SMC_IMM, 0xd4000003, imm(self.0)) }
-}
-
-impl<T0: Integer> super::base_system::BrkOperands for (T0,) {
-    #[inline(always)]
-    fn emit(self, sink: &mut impl Sink) { shapes::emit2(sink, &forms::BRK_IMM, 0xd4200000, imm(self.0)) }
-}
-
-impl<T0: Integer> super::base_system::HltOperands for (T0,) {
-    #[inline(always)]
-    fn emit(self, sink: &mut impl Sink) { shapes::emit2(sink, &forms::HLT_IMM, 0xd4400000, imm(self.0)) }
-}
-
-impl<> super::base_system::Dcps1Operands for () {
-    #[inline(always)]
-    fn emit(self, sink: &mut impl Sink) { shapes::emit3(sink, &forms::DCPS1, 0xd4a00001) }
-}
-
-impl<> super::base_system::Dcps2Operands for () {
-    #[inline(always)]
-    fn emit(self, sink: &mut impl Sink) { shapes::emit3(sink, &forms::DCPS2, 0xd4a00002) }
-}
-
-impl<> super::base_system::Dcps3Operands for () {
-    #[inline(always)]
-    fn emit(self, sink: &mut impl Sink) { shapes::emit3(sink, &forms::DCPS3, 0xd4a00003) }
-}
-
-impl<T0: Integer> super::base_system::Dcps1WithOperands for (T0,) {
-    #[inline(always)]
-    fn emit(self, sink: &mut impl Sink) { shapes::emit2(sink, &forms::DCPS1_WITH_IMM, 0xd4a00001, imm(self.0)) }
-}
-
-impl<T0: Integer> super::base_system::Dcps2WithOperands for (T0,) {
-    #[inline(always)]
-    fn emit(self, sink: &mut impl Sink) { shapes::emit2(sink, &forms::DCPS2_WITH_IMM, 0xd4a00002, imm(self.0)) }
-}
-
-impl<T0: Integer> super::base_system::Dcps3WithOperands for (T0,) {
-    #[inline(always)]
-    fn emit(self, sink: &mut impl Sink) { shapes::emit2(sink, &forms::DCPS3_WITH_IMM, 0xd4a00003, imm(self.0)) }
-}
-
 impl<> super::base_system::EretOperands for () {
     #[inline(always)]
     fn emit(self, sink: &mut impl Sink) { shapes::emit4(sink, &forms::ERET, 0xd69f03e0) }
-}
-
-impl<> super::base_system::DrpsOperands for () {
-    #[inline(always)]
-    fn emit(self, sink: &mut impl Sink) { shapes::emit3(sink, &forms::DRPS, 0xd6bf03e0) }
 }
 
 impl<> super::base_system::DmbOperands for (names::Barrier,) {
@@ -744,26 +604,6 @@ impl<T0: Integer> super::base_system::DsbOperands for (T0,) {
     fn emit(self, sink: &mut impl Sink) { shapes::emit8(sink, &forms::DSB_IMM, 0xd503309f, imm(self.0)) }
 }
 
-impl<> super::base_system::SsbbOperands for () {
-    #[inline(always)]
-    fn emit(self, sink: &mut impl Sink) { shapes::emit3(sink, &forms::SSBB, 0xd503309f) }
-}
-
-impl<> super::base_system::PssbbOperands for () {
-    #[inline(always)]
-    fn emit(self, sink: &mut impl Sink) { shapes::emit3(sink, &forms::PSSBB, 0xd503349f) }
-}
-
-impl<> super::base_system::DfbOperands for () {
-    #[inline(always)]
-    fn emit(self, sink: &mut impl Sink) { shapes::emit3(sink, &forms::DFB, 0xd5033c9f) }
-}
-
-impl<> super::base_system::IsbOperands for () {
-    #[inline(always)]
-    fn emit(self, sink: &mut impl Sink) { shapes::emit3(sink, &forms::ISB, 0xd5033fdf) }
-}
-
 impl<> super::base_system::IsbWithOperands for (names::Barrier,) {
     #[inline(always)]
     fn emit(self, sink: &mut impl Sink) { shapes::emit9(sink, &forms::ISB_WITH_BARRIER, 0xd50330df, Name::from(self.0)) }
@@ -772,11 +612,6 @@ impl<> super::base_system::IsbWithOperands for (names::Barrier,) {
 impl<T0: Integer> super::base_system::IsbWithOperands for (T0,) {
     #[inline(always)]
     fn emit(self, sink: &mut impl Sink) { shapes::emit6(sink, &forms::ISB_WITH_IMM, 0xd50330df, imm(self.0)) }
-}
-
-impl<> super::base_system::ClrexOperands for () {
-    #[inline(always)]
-    fn emit(self, sink: &mut impl Sink) { shapes::emit3(sink, &forms::CLREX, 0xd5033f5f) }
 }
 
 impl<T0: Integer> super::base_system::ClrexWithOperands for (T0,) {

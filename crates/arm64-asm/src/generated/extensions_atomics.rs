@@ -12,8 +12,8 @@ pub trait Atomics: Emitter {
     #[inline(always)]
     #[track_caller]
     fn cas<T1, T2, T3>( // write `X0.at(0)` for an address
-        &mut self, rs: T1, rt: T2, address: T3) where (T1, T2, T3): CasOperands {
-        CasOperands::emit((rs, rt, address), self)
+        &mut self, rs: T1, rt: T2, address: T3) where (T1, T2, T3): OperandsLikeCas {
+        OperandsLikeCas::emit((rs, rt, address), self, &forms::CAS_REG_REG_MEM, 0x88a07c00)
     }
 
     /// Atomically stores the second register if memory equals the first, which gets the old value.
@@ -24,8 +24,8 @@ pub trait Atomics: Emitter {
     #[inline(always)]
     #[track_caller]
     fn casa<T1, T2, T3>( // write `X0.at(0)` for an address
-        &mut self, rs: T1, rt: T2, address: T3) where (T1, T2, T3): CasaOperands {
-        CasaOperands::emit((rs, rt, address), self)
+        &mut self, rs: T1, rt: T2, address: T3) where (T1, T2, T3): OperandsLikeCas {
+        OperandsLikeCas::emit((rs, rt, address), self, &forms::CASA_REG_REG_MEM, 0x88e07c00)
     }
 
     /// Atomic compare and swap, as `cas`, of a byte (`b`) or a halfword (`h`).
@@ -36,8 +36,8 @@ pub trait Atomics: Emitter {
     #[inline(always)]
     #[track_caller]
     fn casab<T1, T2, T3>( // write `X0.at(0)` for an address
-        &mut self, rs: T1, rt: T2, address: T3) where (T1, T2, T3): CasabOperands {
-        CasabOperands::emit((rs, rt, address), self)
+        &mut self, rs: T1, rt: T2, address: T3) where (T1, T2, T3): OperandsLikeCasb {
+        OperandsLikeCasb::emit((rs, rt, address), self, &forms::CASAB_REG_REG_MEM, 0x08e07c00)
     }
 
     /// Atomic compare and swap, as `cas`, of a byte (`b`) or a halfword (`h`).
@@ -48,8 +48,8 @@ pub trait Atomics: Emitter {
     #[inline(always)]
     #[track_caller]
     fn casah<T1, T2, T3>( // write `X0.at(0)` for an address
-        &mut self, rs: T1, rt: T2, address: T3) where (T1, T2, T3): CasahOperands {
-        CasahOperands::emit((rs, rt, address), self)
+        &mut self, rs: T1, rt: T2, address: T3) where (T1, T2, T3): OperandsLikeCasb {
+        OperandsLikeCasb::emit((rs, rt, address), self, &forms::CASAH_REG_REG_MEM, 0x48e07c00)
     }
 
     /// Atomically stores the second register if memory equals the first, which gets the old value.
@@ -60,8 +60,8 @@ pub trait Atomics: Emitter {
     #[inline(always)]
     #[track_caller]
     fn casal<T1, T2, T3>( // write `X0.at(0)` for an address
-        &mut self, rs: T1, rt: T2, address: T3) where (T1, T2, T3): CasalOperands {
-        CasalOperands::emit((rs, rt, address), self)
+        &mut self, rs: T1, rt: T2, address: T3) where (T1, T2, T3): OperandsLikeCas {
+        OperandsLikeCas::emit((rs, rt, address), self, &forms::CASAL_REG_REG_MEM, 0x88e0fc00)
     }
 
     /// Atomic compare and swap, as `cas`, of a byte (`b`) or a halfword (`h`).
@@ -72,8 +72,8 @@ pub trait Atomics: Emitter {
     #[inline(always)]
     #[track_caller]
     fn casalb<T1, T2, T3>( // write `X0.at(0)` for an address
-        &mut self, rs: T1, rt: T2, address: T3) where (T1, T2, T3): CasalbOperands {
-        CasalbOperands::emit((rs, rt, address), self)
+        &mut self, rs: T1, rt: T2, address: T3) where (T1, T2, T3): OperandsLikeCasb {
+        OperandsLikeCasb::emit((rs, rt, address), self, &forms::CASALB_REG_REG_MEM, 0x08e0fc00)
     }
 
     /// Atomic compare and swap, as `cas`, of a byte (`b`) or a halfword (`h`).
@@ -84,8 +84,8 @@ pub trait Atomics: Emitter {
     #[inline(always)]
     #[track_caller]
     fn casalh<T1, T2, T3>( // write `X0.at(0)` for an address
-        &mut self, rs: T1, rt: T2, address: T3) where (T1, T2, T3): CasalhOperands {
-        CasalhOperands::emit((rs, rt, address), self)
+        &mut self, rs: T1, rt: T2, address: T3) where (T1, T2, T3): OperandsLikeCasb {
+        OperandsLikeCasb::emit((rs, rt, address), self, &forms::CASALH_REG_REG_MEM, 0x48e0fc00)
     }
 
     /// Atomic compare and swap, as `cas`, of a byte (`b`) or a halfword (`h`).
@@ -96,8 +96,8 @@ pub trait Atomics: Emitter {
     #[inline(always)]
     #[track_caller]
     fn casb<T1, T2, T3>( // write `X0.at(0)` for an address
-        &mut self, rs: T1, rt: T2, address: T3) where (T1, T2, T3): CasbOperands {
-        CasbOperands::emit((rs, rt, address), self)
+        &mut self, rs: T1, rt: T2, address: T3) where (T1, T2, T3): OperandsLikeCasb {
+        OperandsLikeCasb::emit((rs, rt, address), self, &forms::CASB_REG_REG_MEM, 0x08a07c00)
     }
 
     /// Atomic compare and swap, as `cas`, of a byte (`b`) or a halfword (`h`).
@@ -108,8 +108,8 @@ pub trait Atomics: Emitter {
     #[inline(always)]
     #[track_caller]
     fn cash<T1, T2, T3>( // write `X0.at(0)` for an address
-        &mut self, rs: T1, rt: T2, address: T3) where (T1, T2, T3): CashOperands {
-        CashOperands::emit((rs, rt, address), self)
+        &mut self, rs: T1, rt: T2, address: T3) where (T1, T2, T3): OperandsLikeCasb {
+        OperandsLikeCasb::emit((rs, rt, address), self, &forms::CASH_REG_REG_MEM, 0x48a07c00)
     }
 
     /// Atomically stores the second register if memory equals the first, which gets the old value.
@@ -120,8 +120,8 @@ pub trait Atomics: Emitter {
     #[inline(always)]
     #[track_caller]
     fn casl<T1, T2, T3>( // write `X0.at(0)` for an address
-        &mut self, rs: T1, rt: T2, address: T3) where (T1, T2, T3): CaslOperands {
-        CaslOperands::emit((rs, rt, address), self)
+        &mut self, rs: T1, rt: T2, address: T3) where (T1, T2, T3): OperandsLikeCas {
+        OperandsLikeCas::emit((rs, rt, address), self, &forms::CASL_REG_REG_MEM, 0x88a0fc00)
     }
 
     /// Atomic compare and swap, as `cas`, of a byte (`b`) or a halfword (`h`).
@@ -132,8 +132,8 @@ pub trait Atomics: Emitter {
     #[inline(always)]
     #[track_caller]
     fn caslb<T1, T2, T3>( // write `X0.at(0)` for an address
-        &mut self, rs: T1, rt: T2, address: T3) where (T1, T2, T3): CaslbOperands {
-        CaslbOperands::emit((rs, rt, address), self)
+        &mut self, rs: T1, rt: T2, address: T3) where (T1, T2, T3): OperandsLikeCasb {
+        OperandsLikeCasb::emit((rs, rt, address), self, &forms::CASLB_REG_REG_MEM, 0x08a0fc00)
     }
 
     /// Atomic compare and swap, as `cas`, of a byte (`b`) or a halfword (`h`).
@@ -144,8 +144,8 @@ pub trait Atomics: Emitter {
     #[inline(always)]
     #[track_caller]
     fn caslh<T1, T2, T3>( // write `X0.at(0)` for an address
-        &mut self, rs: T1, rt: T2, address: T3) where (T1, T2, T3): CaslhOperands {
-        CaslhOperands::emit((rs, rt, address), self)
+        &mut self, rs: T1, rt: T2, address: T3) where (T1, T2, T3): OperandsLikeCasb {
+        OperandsLikeCasb::emit((rs, rt, address), self, &forms::CASLH_REG_REG_MEM, 0x48a0fc00)
     }
 
     /// Atomically stores the second pair if memory equals the first, which gets the old values.
@@ -156,8 +156,8 @@ pub trait Atomics: Emitter {
     #[inline(always)]
     #[track_caller]
     fn casp<T1, T2, T3, T4, T5>( // write `X0.at(0)` for an address
-        &mut self, rs: T1, rs2: T2, rt: T3, rt4: T4, address: T5) where (T1, T2, T3, T4, T5): CaspOperands {
-        CaspOperands::emit((rs, rs2, rt, rt4, address), self)
+        &mut self, rs: T1, rs2: T2, rt: T3, rt4: T4, address: T5) where (T1, T2, T3, T4, T5): OperandsLikeCasp {
+        OperandsLikeCasp::emit((rs, rs2, rt, rt4, address), self, &forms::CASP_REG_REG_REG_REG_MEM, 0x08207c00)
     }
 
     /// Atomically stores the second pair if memory equals the first, which gets the old values.
@@ -168,8 +168,8 @@ pub trait Atomics: Emitter {
     #[inline(always)]
     #[track_caller]
     fn caspa<T1, T2, T3, T4, T5>( // write `X0.at(0)` for an address
-        &mut self, rs: T1, rs2: T2, rt: T3, rt4: T4, address: T5) where (T1, T2, T3, T4, T5): CaspaOperands {
-        CaspaOperands::emit((rs, rs2, rt, rt4, address), self)
+        &mut self, rs: T1, rs2: T2, rt: T3, rt4: T4, address: T5) where (T1, T2, T3, T4, T5): OperandsLikeCasp {
+        OperandsLikeCasp::emit((rs, rs2, rt, rt4, address), self, &forms::CASPA_REG_REG_REG_REG_MEM, 0x08607c00)
     }
 
     /// Atomically stores the second pair if memory equals the first, which gets the old values.
@@ -180,8 +180,8 @@ pub trait Atomics: Emitter {
     #[inline(always)]
     #[track_caller]
     fn caspal<T1, T2, T3, T4, T5>( // write `X0.at(0)` for an address
-        &mut self, rs: T1, rs2: T2, rt: T3, rt4: T4, address: T5) where (T1, T2, T3, T4, T5): CaspalOperands {
-        CaspalOperands::emit((rs, rs2, rt, rt4, address), self)
+        &mut self, rs: T1, rs2: T2, rt: T3, rt4: T4, address: T5) where (T1, T2, T3, T4, T5): OperandsLikeCasp {
+        OperandsLikeCasp::emit((rs, rs2, rt, rt4, address), self, &forms::CASPAL_REG_REG_REG_REG_MEM, 0x0860fc00)
     }
 
     /// Atomically stores the second pair if memory equals the first, which gets the old values.
@@ -192,8 +192,8 @@ pub trait Atomics: Emitter {
     #[inline(always)]
     #[track_caller]
     fn caspl<T1, T2, T3, T4, T5>( // write `X0.at(0)` for an address
-        &mut self, rs: T1, rs2: T2, rt: T3, rt4: T4, address: T5) where (T1, T2, T3, T4, T5): CasplOperands {
-        CasplOperands::emit((rs, rs2, rt, rt4, address), self)
+        &mut self, rs: T1, rs2: T2, rt: T3, rt4: T4, address: T5) where (T1, T2, T3, T4, T5): OperandsLikeCasp {
+        OperandsLikeCasp::emit((rs, rs2, rt, rt4, address), self, &forms::CASPL_REG_REG_REG_REG_MEM, 0x0820fc00)
     }
 
     /// Atomically adds the first register to memory, and loads the old value into the second.
@@ -204,8 +204,8 @@ pub trait Atomics: Emitter {
     #[inline(always)]
     #[track_caller]
     fn ldadd<T1, T2, T3>( // write `X0.at(0)` for an address
-        &mut self, rs: T1, rt: T2, address: T3) where (T1, T2, T3): LdaddOperands {
-        LdaddOperands::emit((rs, rt, address), self)
+        &mut self, rs: T1, rt: T2, address: T3) where (T1, T2, T3): OperandsLikeCas {
+        OperandsLikeCas::emit((rs, rt, address), self, &forms::LDADD_REG_REG_MEM, 0xb8200000)
     }
 
     /// Atomically adds the first register to memory, and loads the old value into the second.
@@ -216,8 +216,8 @@ pub trait Atomics: Emitter {
     #[inline(always)]
     #[track_caller]
     fn ldadda<T1, T2, T3>( // write `X0.at(0)` for an address
-        &mut self, rs: T1, rt: T2, address: T3) where (T1, T2, T3): LdaddaOperands {
-        LdaddaOperands::emit((rs, rt, address), self)
+        &mut self, rs: T1, rt: T2, address: T3) where (T1, T2, T3): OperandsLikeCas {
+        OperandsLikeCas::emit((rs, rt, address), self, &forms::LDADDA_REG_REG_MEM, 0xb8a00000)
     }
 
     /// As `ldadda`, on a byte (`b`) or a halfword (`h`).
@@ -228,8 +228,8 @@ pub trait Atomics: Emitter {
     #[inline(always)]
     #[track_caller]
     fn ldaddab<T1, T2, T3>( // write `X0.at(0)` for an address
-        &mut self, rs: T1, rt: T2, address: T3) where (T1, T2, T3): LdaddabOperands {
-        LdaddabOperands::emit((rs, rt, address), self)
+        &mut self, rs: T1, rt: T2, address: T3) where (T1, T2, T3): OperandsLikeCasb {
+        OperandsLikeCasb::emit((rs, rt, address), self, &forms::LDADDAB_REG_REG_MEM, 0x38a00000)
     }
 
     /// As `ldadda`, on a byte (`b`) or a halfword (`h`).
@@ -240,8 +240,8 @@ pub trait Atomics: Emitter {
     #[inline(always)]
     #[track_caller]
     fn ldaddah<T1, T2, T3>( // write `X0.at(0)` for an address
-        &mut self, rs: T1, rt: T2, address: T3) where (T1, T2, T3): LdaddahOperands {
-        LdaddahOperands::emit((rs, rt, address), self)
+        &mut self, rs: T1, rt: T2, address: T3) where (T1, T2, T3): OperandsLikeCasb {
+        OperandsLikeCasb::emit((rs, rt, address), self, &forms::LDADDAH_REG_REG_MEM, 0x78a00000)
     }
 
     /// Atomically adds the first register to memory, and loads the old value into the second.
@@ -252,8 +252,8 @@ pub trait Atomics: Emitter {
     #[inline(always)]
     #[track_caller]
     fn ldaddal<T1, T2, T3>( // write `X0.at(0)` for an address
-        &mut self, rs: T1, rt: T2, address: T3) where (T1, T2, T3): LdaddalOperands {
-        LdaddalOperands::emit((rs, rt, address), self)
+        &mut self, rs: T1, rt: T2, address: T3) where (T1, T2, T3): OperandsLikeCas {
+        OperandsLikeCas::emit((rs, rt, address), self, &forms::LDADDAL_REG_REG_MEM, 0xb8e00000)
     }
 
     /// As `ldaddal`, on a byte (`b`) or a halfword (`h`).
@@ -264,8 +264,8 @@ pub trait Atomics: Emitter {
     #[inline(always)]
     #[track_caller]
     fn ldaddalb<T1, T2, T3>( // write `X0.at(0)` for an address
-        &mut self, rs: T1, rt: T2, address: T3) where (T1, T2, T3): LdaddalbOperands {
-        LdaddalbOperands::emit((rs, rt, address), self)
+        &mut self, rs: T1, rt: T2, address: T3) where (T1, T2, T3): OperandsLikeCasb {
+        OperandsLikeCasb::emit((rs, rt, address), self, &forms::LDADDALB_REG_REG_MEM, 0x38e00000)
     }
 
     /// As `ldaddal`, on a byte (`b`) or a halfword (`h`).
@@ -276,8 +276,8 @@ pub trait Atomics: Emitter {
     #[inline(always)]
     #[track_caller]
     fn ldaddalh<T1, T2, T3>( // write `X0.at(0)` for an address
-        &mut self, rs: T1, rt: T2, address: T3) where (T1, T2, T3): LdaddalhOperands {
-        LdaddalhOperands::emit((rs, rt, address), self)
+        &mut self, rs: T1, rt: T2, address: T3) where (T1, T2, T3): OperandsLikeCasb {
+        OperandsLikeCasb::emit((rs, rt, address), self, &forms::LDADDALH_REG_REG_MEM, 0x78e00000)
     }
 
     /// As `ldadd`, on a byte (`b`) or a halfword (`h`).
@@ -288,8 +288,8 @@ pub trait Atomics: Emitter {
     #[inline(always)]
     #[track_caller]
     fn ldaddb<T1, T2, T3>( // write `X0.at(0)` for an address
-        &mut self, rs: T1, rt: T2, address: T3) where (T1, T2, T3): LdaddbOperands {
-        LdaddbOperands::emit((rs, rt, address), self)
+        &mut self, rs: T1, rt: T2, address: T3) where (T1, T2, T3): OperandsLikeCasb {
+        OperandsLikeCasb::emit((rs, rt, address), self, &forms::LDADDB_REG_REG_MEM, 0x38200000)
     }
 
     /// As `ldadd`, on a byte (`b`) or a halfword (`h`).
@@ -300,8 +300,8 @@ pub trait Atomics: Emitter {
     #[inline(always)]
     #[track_caller]
     fn ldaddh<T1, T2, T3>( // write `X0.at(0)` for an address
-        &mut self, rs: T1, rt: T2, address: T3) where (T1, T2, T3): LdaddhOperands {
-        LdaddhOperands::emit((rs, rt, address), self)
+        &mut self, rs: T1, rt: T2, address: T3) where (T1, T2, T3): OperandsLikeCasb {
+        OperandsLikeCasb::emit((rs, rt, address), self, &forms::LDADDH_REG_REG_MEM, 0x78200000)
     }
 
     /// Atomically adds the first register to memory, and loads the old value into the second.
@@ -312,8 +312,8 @@ pub trait Atomics: Emitter {
     #[inline(always)]
     #[track_caller]
     fn ldaddl<T1, T2, T3>( // write `X0.at(0)` for an address
-        &mut self, rs: T1, rt: T2, address: T3) where (T1, T2, T3): LdaddlOperands {
-        LdaddlOperands::emit((rs, rt, address), self)
+        &mut self, rs: T1, rt: T2, address: T3) where (T1, T2, T3): OperandsLikeCas {
+        OperandsLikeCas::emit((rs, rt, address), self, &forms::LDADDL_REG_REG_MEM, 0xb8600000)
     }
 
     /// As `ldaddl`, on a byte (`b`) or a halfword (`h`).
@@ -324,8 +324,8 @@ pub trait Atomics: Emitter {
     #[inline(always)]
     #[track_caller]
     fn ldaddlb<T1, T2, T3>( // write `X0.at(0)` for an address
-        &mut self, rs: T1, rt: T2, address: T3) where (T1, T2, T3): LdaddlbOperands {
-        LdaddlbOperands::emit((rs, rt, address), self)
+        &mut self, rs: T1, rt: T2, address: T3) where (T1, T2, T3): OperandsLikeCasb {
+        OperandsLikeCasb::emit((rs, rt, address), self, &forms::LDADDLB_REG_REG_MEM, 0x38600000)
     }
 
     /// As `ldaddl`, on a byte (`b`) or a halfword (`h`).
@@ -336,8 +336,8 @@ pub trait Atomics: Emitter {
     #[inline(always)]
     #[track_caller]
     fn ldaddlh<T1, T2, T3>( // write `X0.at(0)` for an address
-        &mut self, rs: T1, rt: T2, address: T3) where (T1, T2, T3): LdaddlhOperands {
-        LdaddlhOperands::emit((rs, rt, address), self)
+        &mut self, rs: T1, rt: T2, address: T3) where (T1, T2, T3): OperandsLikeCasb {
+        OperandsLikeCasb::emit((rs, rt, address), self, &forms::LDADDLH_REG_REG_MEM, 0x78600000)
     }
 
     /// As `ldfadd`, on a BFloat16.
@@ -348,8 +348,8 @@ pub trait Atomics: Emitter {
     #[inline(always)]
     #[track_caller]
     fn ldbfadd<T1, T2, T3>( // write `V0.d()` or `V0.q()` for a scalar, `X0.at(0)` for an address
-        &mut self, vs: T1, vt: T2, address: T3) where (T1, T2, T3): LdbfaddOperands {
-        LdbfaddOperands::emit((vs, vt, address), self)
+        &mut self, vs: T1, vt: T2, address: T3) where (T1, T2, T3): OperandsLikeLdbfadd {
+        OperandsLikeLdbfadd::emit((vs, vt, address), self, &forms::LDBFADD_FP_REG_FP_REG_MEM, 0x3c200000)
     }
 
     /// As `ldfadda`, on a BFloat16.
@@ -360,8 +360,8 @@ pub trait Atomics: Emitter {
     #[inline(always)]
     #[track_caller]
     fn ldbfadda<T1, T2, T3>( // write `V0.d()` or `V0.q()` for a scalar, `X0.at(0)` for an address
-        &mut self, vs: T1, vt: T2, address: T3) where (T1, T2, T3): LdbfaddaOperands {
-        LdbfaddaOperands::emit((vs, vt, address), self)
+        &mut self, vs: T1, vt: T2, address: T3) where (T1, T2, T3): OperandsLikeLdbfadd {
+        OperandsLikeLdbfadd::emit((vs, vt, address), self, &forms::LDBFADDA_FP_REG_FP_REG_MEM, 0x3ca00000)
     }
 
     /// As `ldfaddal`, on a BFloat16.
@@ -372,8 +372,8 @@ pub trait Atomics: Emitter {
     #[inline(always)]
     #[track_caller]
     fn ldbfaddal<T1, T2, T3>( // write `V0.d()` or `V0.q()` for a scalar, `X0.at(0)` for an address
-        &mut self, vs: T1, vt: T2, address: T3) where (T1, T2, T3): LdbfaddalOperands {
-        LdbfaddalOperands::emit((vs, vt, address), self)
+        &mut self, vs: T1, vt: T2, address: T3) where (T1, T2, T3): OperandsLikeLdbfadd {
+        OperandsLikeLdbfadd::emit((vs, vt, address), self, &forms::LDBFADDAL_FP_REG_FP_REG_MEM, 0x3ce00000)
     }
 
     /// As `ldfaddl`, on a BFloat16.
@@ -384,8 +384,8 @@ pub trait Atomics: Emitter {
     #[inline(always)]
     #[track_caller]
     fn ldbfaddl<T1, T2, T3>( // write `V0.d()` or `V0.q()` for a scalar, `X0.at(0)` for an address
-        &mut self, vs: T1, vt: T2, address: T3) where (T1, T2, T3): LdbfaddlOperands {
-        LdbfaddlOperands::emit((vs, vt, address), self)
+        &mut self, vs: T1, vt: T2, address: T3) where (T1, T2, T3): OperandsLikeLdbfadd {
+        OperandsLikeLdbfadd::emit((vs, vt, address), self, &forms::LDBFADDL_FP_REG_FP_REG_MEM, 0x3c600000)
     }
 
     /// As `ldfmax`, on a BFloat16.
@@ -396,8 +396,8 @@ pub trait Atomics: Emitter {
     #[inline(always)]
     #[track_caller]
     fn ldbfmax<T1, T2, T3>( // write `V0.d()` or `V0.q()` for a scalar, `X0.at(0)` for an address
-        &mut self, vs: T1, vt: T2, address: T3) where (T1, T2, T3): LdbfmaxOperands {
-        LdbfmaxOperands::emit((vs, vt, address), self)
+        &mut self, vs: T1, vt: T2, address: T3) where (T1, T2, T3): OperandsLikeLdbfadd {
+        OperandsLikeLdbfadd::emit((vs, vt, address), self, &forms::LDBFMAX_FP_REG_FP_REG_MEM, 0x3c204000)
     }
 
     /// As `ldfmaxa`, on a BFloat16.
@@ -408,8 +408,8 @@ pub trait Atomics: Emitter {
     #[inline(always)]
     #[track_caller]
     fn ldbfmaxa<T1, T2, T3>( // write `V0.d()` or `V0.q()` for a scalar, `X0.at(0)` for an address
-        &mut self, vs: T1, vt: T2, address: T3) where (T1, T2, T3): LdbfmaxaOperands {
-        LdbfmaxaOperands::emit((vs, vt, address), self)
+        &mut self, vs: T1, vt: T2, address: T3) where (T1, T2, T3): OperandsLikeLdbfadd {
+        OperandsLikeLdbfadd::emit((vs, vt, address), self, &forms::LDBFMAXA_FP_REG_FP_REG_MEM, 0x3ca04000)
     }
 
     /// As `ldfmaxal`, on a BFloat16.
@@ -420,8 +420,8 @@ pub trait Atomics: Emitter {
     #[inline(always)]
     #[track_caller]
     fn ldbfmaxal<T1, T2, T3>( // write `V0.d()` or `V0.q()` for a scalar, `X0.at(0)` for an address
-        &mut self, vs: T1, vt: T2, address: T3) where (T1, T2, T3): LdbfmaxalOperands {
-        LdbfmaxalOperands::emit((vs, vt, address), self)
+        &mut self, vs: T1, vt: T2, address: T3) where (T1, T2, T3): OperandsLikeLdbfadd {
+        OperandsLikeLdbfadd::emit((vs, vt, address), self, &forms::LDBFMAXAL_FP_REG_FP_REG_MEM, 0x3ce04000)
     }
 
     /// As `ldfmaxl`, on a BFloat16.
@@ -432,8 +432,8 @@ pub trait Atomics: Emitter {
     #[inline(always)]
     #[track_caller]
     fn ldbfmaxl<T1, T2, T3>( // write `V0.d()` or `V0.q()` for a scalar, `X0.at(0)` for an address
-        &mut self, vs: T1, vt: T2, address: T3) where (T1, T2, T3): LdbfmaxlOperands {
-        LdbfmaxlOperands::emit((vs, vt, address), self)
+        &mut self, vs: T1, vt: T2, address: T3) where (T1, T2, T3): OperandsLikeLdbfadd {
+        OperandsLikeLdbfadd::emit((vs, vt, address), self, &forms::LDBFMAXL_FP_REG_FP_REG_MEM, 0x3c604000)
     }
 
     /// As `ldfmaxnm`, on a BFloat16.
@@ -444,8 +444,8 @@ pub trait Atomics: Emitter {
     #[inline(always)]
     #[track_caller]
     fn ldbfmaxnm<T1, T2, T3>( // write `V0.d()` or `V0.q()` for a scalar, `X0.at(0)` for an address
-        &mut self, vs: T1, vt: T2, address: T3) where (T1, T2, T3): LdbfmaxnmOperands {
-        LdbfmaxnmOperands::emit((vs, vt, address), self)
+        &mut self, vs: T1, vt: T2, address: T3) where (T1, T2, T3): OperandsLikeLdbfadd {
+        OperandsLikeLdbfadd::emit((vs, vt, address), self, &forms::LDBFMAXNM_FP_REG_FP_REG_MEM, 0x3c206000)
     }
 
     /// As `ldfmaxnma`, on a BFloat16.
@@ -456,8 +456,8 @@ pub trait Atomics: Emitter {
     #[inline(always)]
     #[track_caller]
     fn ldbfmaxnma<T1, T2, T3>( // write `V0.d()` or `V0.q()` for a scalar, `X0.at(0)` for an address
-        &mut self, vs: T1, vt: T2, address: T3) where (T1, T2, T3): LdbfmaxnmaOperands {
-        LdbfmaxnmaOperands::emit((vs, vt, address), self)
+        &mut self, vs: T1, vt: T2, address: T3) where (T1, T2, T3): OperandsLikeLdbfadd {
+        OperandsLikeLdbfadd::emit((vs, vt, address), self, &forms::LDBFMAXNMA_FP_REG_FP_REG_MEM, 0x3ca06000)
     }
 
     /// As `ldfmaxnmal`, on a BFloat16.
@@ -468,8 +468,8 @@ pub trait Atomics: Emitter {
     #[inline(always)]
     #[track_caller]
     fn ldbfmaxnmal<T1, T2, T3>( // write `V0.d()` or `V0.q()` for a scalar, `X0.at(0)` for an address
-        &mut self, vs: T1, vt: T2, address: T3) where (T1, T2, T3): LdbfmaxnmalOperands {
-        LdbfmaxnmalOperands::emit((vs, vt, address), self)
+        &mut self, vs: T1, vt: T2, address: T3) where (T1, T2, T3): OperandsLikeLdbfadd {
+        OperandsLikeLdbfadd::emit((vs, vt, address), self, &forms::LDBFMAXNMAL_FP_REG_FP_REG_MEM, 0x3ce06000)
     }
 
     /// As `ldfmaxnml`, on a BFloat16.
@@ -480,8 +480,8 @@ pub trait Atomics: Emitter {
     #[inline(always)]
     #[track_caller]
     fn ldbfmaxnml<T1, T2, T3>( // write `V0.d()` or `V0.q()` for a scalar, `X0.at(0)` for an address
-        &mut self, vs: T1, vt: T2, address: T3) where (T1, T2, T3): LdbfmaxnmlOperands {
-        LdbfmaxnmlOperands::emit((vs, vt, address), self)
+        &mut self, vs: T1, vt: T2, address: T3) where (T1, T2, T3): OperandsLikeLdbfadd {
+        OperandsLikeLdbfadd::emit((vs, vt, address), self, &forms::LDBFMAXNML_FP_REG_FP_REG_MEM, 0x3c606000)
     }
 
     /// As `ldfmin`, on a BFloat16.
@@ -492,8 +492,8 @@ pub trait Atomics: Emitter {
     #[inline(always)]
     #[track_caller]
     fn ldbfmin<T1, T2, T3>( // write `V0.d()` or `V0.q()` for a scalar, `X0.at(0)` for an address
-        &mut self, vs: T1, vt: T2, address: T3) where (T1, T2, T3): LdbfminOperands {
-        LdbfminOperands::emit((vs, vt, address), self)
+        &mut self, vs: T1, vt: T2, address: T3) where (T1, T2, T3): OperandsLikeLdbfadd {
+        OperandsLikeLdbfadd::emit((vs, vt, address), self, &forms::LDBFMIN_FP_REG_FP_REG_MEM, 0x3c205000)
     }
 
     /// As `ldfmina`, on a BFloat16.
@@ -504,8 +504,8 @@ pub trait Atomics: Emitter {
     #[inline(always)]
     #[track_caller]
     fn ldbfmina<T1, T2, T3>( // write `V0.d()` or `V0.q()` for a scalar, `X0.at(0)` for an address
-        &mut self, vs: T1, vt: T2, address: T3) where (T1, T2, T3): LdbfminaOperands {
-        LdbfminaOperands::emit((vs, vt, address), self)
+        &mut self, vs: T1, vt: T2, address: T3) where (T1, T2, T3): OperandsLikeLdbfadd {
+        OperandsLikeLdbfadd::emit((vs, vt, address), self, &forms::LDBFMINA_FP_REG_FP_REG_MEM, 0x3ca05000)
     }
 
     /// As `ldfminal`, on a BFloat16.
@@ -516,8 +516,8 @@ pub trait Atomics: Emitter {
     #[inline(always)]
     #[track_caller]
     fn ldbfminal<T1, T2, T3>( // write `V0.d()` or `V0.q()` for a scalar, `X0.at(0)` for an address
-        &mut self, vs: T1, vt: T2, address: T3) where (T1, T2, T3): LdbfminalOperands {
-        LdbfminalOperands::emit((vs, vt, address), self)
+        &mut self, vs: T1, vt: T2, address: T3) where (T1, T2, T3): OperandsLikeLdbfadd {
+        OperandsLikeLdbfadd::emit((vs, vt, address), self, &forms::LDBFMINAL_FP_REG_FP_REG_MEM, 0x3ce05000)
     }
 
     /// As `ldfminl`, on a BFloat16.
@@ -528,8 +528,8 @@ pub trait Atomics: Emitter {
     #[inline(always)]
     #[track_caller]
     fn ldbfminl<T1, T2, T3>( // write `V0.d()` or `V0.q()` for a scalar, `X0.at(0)` for an address
-        &mut self, vs: T1, vt: T2, address: T3) where (T1, T2, T3): LdbfminlOperands {
-        LdbfminlOperands::emit((vs, vt, address), self)
+        &mut self, vs: T1, vt: T2, address: T3) where (T1, T2, T3): OperandsLikeLdbfadd {
+        OperandsLikeLdbfadd::emit((vs, vt, address), self, &forms::LDBFMINL_FP_REG_FP_REG_MEM, 0x3c605000)
     }
 
     /// As `ldfminnm`, on a BFloat16.
@@ -540,8 +540,8 @@ pub trait Atomics: Emitter {
     #[inline(always)]
     #[track_caller]
     fn ldbfminnm<T1, T2, T3>( // write `V0.d()` or `V0.q()` for a scalar, `X0.at(0)` for an address
-        &mut self, vs: T1, vt: T2, address: T3) where (T1, T2, T3): LdbfminnmOperands {
-        LdbfminnmOperands::emit((vs, vt, address), self)
+        &mut self, vs: T1, vt: T2, address: T3) where (T1, T2, T3): OperandsLikeLdbfadd {
+        OperandsLikeLdbfadd::emit((vs, vt, address), self, &forms::LDBFMINNM_FP_REG_FP_REG_MEM, 0x3c207000)
     }
 
     /// As `ldfminnma`, on a BFloat16.
@@ -552,8 +552,8 @@ pub trait Atomics: Emitter {
     #[inline(always)]
     #[track_caller]
     fn ldbfminnma<T1, T2, T3>( // write `V0.d()` or `V0.q()` for a scalar, `X0.at(0)` for an address
-        &mut self, vs: T1, vt: T2, address: T3) where (T1, T2, T3): LdbfminnmaOperands {
-        LdbfminnmaOperands::emit((vs, vt, address), self)
+        &mut self, vs: T1, vt: T2, address: T3) where (T1, T2, T3): OperandsLikeLdbfadd {
+        OperandsLikeLdbfadd::emit((vs, vt, address), self, &forms::LDBFMINNMA_FP_REG_FP_REG_MEM, 0x3ca07000)
     }
 
     /// As `ldfminnmal`, on a BFloat16.
@@ -564,8 +564,8 @@ pub trait Atomics: Emitter {
     #[inline(always)]
     #[track_caller]
     fn ldbfminnmal<T1, T2, T3>( // write `V0.d()` or `V0.q()` for a scalar, `X0.at(0)` for an address
-        &mut self, vs: T1, vt: T2, address: T3) where (T1, T2, T3): LdbfminnmalOperands {
-        LdbfminnmalOperands::emit((vs, vt, address), self)
+        &mut self, vs: T1, vt: T2, address: T3) where (T1, T2, T3): OperandsLikeLdbfadd {
+        OperandsLikeLdbfadd::emit((vs, vt, address), self, &forms::LDBFMINNMAL_FP_REG_FP_REG_MEM, 0x3ce07000)
     }
 
     /// As `ldfminnml`, on a BFloat16.
@@ -576,8 +576,8 @@ pub trait Atomics: Emitter {
     #[inline(always)]
     #[track_caller]
     fn ldbfminnml<T1, T2, T3>( // write `V0.d()` or `V0.q()` for a scalar, `X0.at(0)` for an address
-        &mut self, vs: T1, vt: T2, address: T3) where (T1, T2, T3): LdbfminnmlOperands {
-        LdbfminnmlOperands::emit((vs, vt, address), self)
+        &mut self, vs: T1, vt: T2, address: T3) where (T1, T2, T3): OperandsLikeLdbfadd {
+        OperandsLikeLdbfadd::emit((vs, vt, address), self, &forms::LDBFMINNML_FP_REG_FP_REG_MEM, 0x3c607000)
     }
 
     /// Atomically clears the first register's bits in memory, and loads the old value into the second.
@@ -588,8 +588,8 @@ pub trait Atomics: Emitter {
     #[inline(always)]
     #[track_caller]
     fn ldclr<T1, T2, T3>( // write `X0.at(0)` for an address
-        &mut self, rs: T1, rt: T2, address: T3) where (T1, T2, T3): LdclrOperands {
-        LdclrOperands::emit((rs, rt, address), self)
+        &mut self, rs: T1, rt: T2, address: T3) where (T1, T2, T3): OperandsLikeCas {
+        OperandsLikeCas::emit((rs, rt, address), self, &forms::LDCLR_REG_REG_MEM, 0xb8201000)
     }
 
     /// Atomically clears the first register's bits in memory, and loads the old value into the second.
@@ -600,8 +600,8 @@ pub trait Atomics: Emitter {
     #[inline(always)]
     #[track_caller]
     fn ldclra<T1, T2, T3>( // write `X0.at(0)` for an address
-        &mut self, rs: T1, rt: T2, address: T3) where (T1, T2, T3): LdclraOperands {
-        LdclraOperands::emit((rs, rt, address), self)
+        &mut self, rs: T1, rt: T2, address: T3) where (T1, T2, T3): OperandsLikeCas {
+        OperandsLikeCas::emit((rs, rt, address), self, &forms::LDCLRA_REG_REG_MEM, 0xb8a01000)
     }
 
     /// As `ldclra`, on a byte (`b`) or a halfword (`h`).
@@ -612,8 +612,8 @@ pub trait Atomics: Emitter {
     #[inline(always)]
     #[track_caller]
     fn ldclrab<T1, T2, T3>( // write `X0.at(0)` for an address
-        &mut self, rs: T1, rt: T2, address: T3) where (T1, T2, T3): LdclrabOperands {
-        LdclrabOperands::emit((rs, rt, address), self)
+        &mut self, rs: T1, rt: T2, address: T3) where (T1, T2, T3): OperandsLikeCasb {
+        OperandsLikeCasb::emit((rs, rt, address), self, &forms::LDCLRAB_REG_REG_MEM, 0x38a01000)
     }
 
     /// As `ldclra`, on a byte (`b`) or a halfword (`h`).
@@ -624,8 +624,8 @@ pub trait Atomics: Emitter {
     #[inline(always)]
     #[track_caller]
     fn ldclrah<T1, T2, T3>( // write `X0.at(0)` for an address
-        &mut self, rs: T1, rt: T2, address: T3) where (T1, T2, T3): LdclrahOperands {
-        LdclrahOperands::emit((rs, rt, address), self)
+        &mut self, rs: T1, rt: T2, address: T3) where (T1, T2, T3): OperandsLikeCasb {
+        OperandsLikeCasb::emit((rs, rt, address), self, &forms::LDCLRAH_REG_REG_MEM, 0x78a01000)
     }
 
     /// Atomically clears the first register's bits in memory, and loads the old value into the second.
@@ -636,8 +636,8 @@ pub trait Atomics: Emitter {
     #[inline(always)]
     #[track_caller]
     fn ldclral<T1, T2, T3>( // write `X0.at(0)` for an address
-        &mut self, rs: T1, rt: T2, address: T3) where (T1, T2, T3): LdclralOperands {
-        LdclralOperands::emit((rs, rt, address), self)
+        &mut self, rs: T1, rt: T2, address: T3) where (T1, T2, T3): OperandsLikeCas {
+        OperandsLikeCas::emit((rs, rt, address), self, &forms::LDCLRAL_REG_REG_MEM, 0xb8e01000)
     }
 
     /// As `ldclral`, on a byte (`b`) or a halfword (`h`).
@@ -648,8 +648,8 @@ pub trait Atomics: Emitter {
     #[inline(always)]
     #[track_caller]
     fn ldclralb<T1, T2, T3>( // write `X0.at(0)` for an address
-        &mut self, rs: T1, rt: T2, address: T3) where (T1, T2, T3): LdclralbOperands {
-        LdclralbOperands::emit((rs, rt, address), self)
+        &mut self, rs: T1, rt: T2, address: T3) where (T1, T2, T3): OperandsLikeCasb {
+        OperandsLikeCasb::emit((rs, rt, address), self, &forms::LDCLRALB_REG_REG_MEM, 0x38e01000)
     }
 
     /// As `ldclral`, on a byte (`b`) or a halfword (`h`).
@@ -660,8 +660,8 @@ pub trait Atomics: Emitter {
     #[inline(always)]
     #[track_caller]
     fn ldclralh<T1, T2, T3>( // write `X0.at(0)` for an address
-        &mut self, rs: T1, rt: T2, address: T3) where (T1, T2, T3): LdclralhOperands {
-        LdclralhOperands::emit((rs, rt, address), self)
+        &mut self, rs: T1, rt: T2, address: T3) where (T1, T2, T3): OperandsLikeCasb {
+        OperandsLikeCasb::emit((rs, rt, address), self, &forms::LDCLRALH_REG_REG_MEM, 0x78e01000)
     }
 
     /// As `ldclr`, on a byte (`b`) or a halfword (`h`).
@@ -672,8 +672,8 @@ pub trait Atomics: Emitter {
     #[inline(always)]
     #[track_caller]
     fn ldclrb<T1, T2, T3>( // write `X0.at(0)` for an address
-        &mut self, rs: T1, rt: T2, address: T3) where (T1, T2, T3): LdclrbOperands {
-        LdclrbOperands::emit((rs, rt, address), self)
+        &mut self, rs: T1, rt: T2, address: T3) where (T1, T2, T3): OperandsLikeCasb {
+        OperandsLikeCasb::emit((rs, rt, address), self, &forms::LDCLRB_REG_REG_MEM, 0x38201000)
     }
 
     /// As `ldclr`, on a byte (`b`) or a halfword (`h`).
@@ -684,8 +684,8 @@ pub trait Atomics: Emitter {
     #[inline(always)]
     #[track_caller]
     fn ldclrh<T1, T2, T3>( // write `X0.at(0)` for an address
-        &mut self, rs: T1, rt: T2, address: T3) where (T1, T2, T3): LdclrhOperands {
-        LdclrhOperands::emit((rs, rt, address), self)
+        &mut self, rs: T1, rt: T2, address: T3) where (T1, T2, T3): OperandsLikeCasb {
+        OperandsLikeCasb::emit((rs, rt, address), self, &forms::LDCLRH_REG_REG_MEM, 0x78201000)
     }
 
     /// Atomically clears the first register's bits in memory, and loads the old value into the second.
@@ -696,8 +696,8 @@ pub trait Atomics: Emitter {
     #[inline(always)]
     #[track_caller]
     fn ldclrl<T1, T2, T3>( // write `X0.at(0)` for an address
-        &mut self, rs: T1, rt: T2, address: T3) where (T1, T2, T3): LdclrlOperands {
-        LdclrlOperands::emit((rs, rt, address), self)
+        &mut self, rs: T1, rt: T2, address: T3) where (T1, T2, T3): OperandsLikeCas {
+        OperandsLikeCas::emit((rs, rt, address), self, &forms::LDCLRL_REG_REG_MEM, 0xb8601000)
     }
 
     /// As `ldclrl`, on a byte (`b`) or a halfword (`h`).
@@ -708,8 +708,8 @@ pub trait Atomics: Emitter {
     #[inline(always)]
     #[track_caller]
     fn ldclrlb<T1, T2, T3>( // write `X0.at(0)` for an address
-        &mut self, rs: T1, rt: T2, address: T3) where (T1, T2, T3): LdclrlbOperands {
-        LdclrlbOperands::emit((rs, rt, address), self)
+        &mut self, rs: T1, rt: T2, address: T3) where (T1, T2, T3): OperandsLikeCasb {
+        OperandsLikeCasb::emit((rs, rt, address), self, &forms::LDCLRLB_REG_REG_MEM, 0x38601000)
     }
 
     /// As `ldclrl`, on a byte (`b`) or a halfword (`h`).
@@ -720,8 +720,8 @@ pub trait Atomics: Emitter {
     #[inline(always)]
     #[track_caller]
     fn ldclrlh<T1, T2, T3>( // write `X0.at(0)` for an address
-        &mut self, rs: T1, rt: T2, address: T3) where (T1, T2, T3): LdclrlhOperands {
-        LdclrlhOperands::emit((rs, rt, address), self)
+        &mut self, rs: T1, rt: T2, address: T3) where (T1, T2, T3): OperandsLikeCasb {
+        OperandsLikeCasb::emit((rs, rt, address), self, &forms::LDCLRLH_REG_REG_MEM, 0x78601000)
     }
 
     /// Atomically clears a pair's bits in 16 bytes of memory, and loads the old value into the pair.
@@ -732,8 +732,8 @@ pub trait Atomics: Emitter {
     #[inline(always)]
     #[track_caller]
     fn ldclrp<T1, T2, T3>( // write `X0.at(0)` for an address
-        &mut self, rt: T1, ru: T2, address: T3) where (T1, T2, T3): LdclrpOperands {
-        LdclrpOperands::emit((rt, ru, address), self)
+        &mut self, rt: T1, ru: T2, address: T3) where (T1, T2, T3): OperandsLikeLdclrp {
+        OperandsLikeLdclrp::emit((rt, ru, address), self, &forms::LDCLRP_REG_REG_MEM, 0x19201000)
     }
 
     /// Atomically clears a pair's bits in 16 bytes of memory, and loads the old value into the pair.
@@ -744,8 +744,8 @@ pub trait Atomics: Emitter {
     #[inline(always)]
     #[track_caller]
     fn ldclrpa<T1, T2, T3>( // write `X0.at(0)` for an address
-        &mut self, rt: T1, ru: T2, address: T3) where (T1, T2, T3): LdclrpaOperands {
-        LdclrpaOperands::emit((rt, ru, address), self)
+        &mut self, rt: T1, ru: T2, address: T3) where (T1, T2, T3): OperandsLikeLdclrp {
+        OperandsLikeLdclrp::emit((rt, ru, address), self, &forms::LDCLRPA_REG_REG_MEM, 0x19a01000)
     }
 
     /// Atomically clears a pair's bits in 16 bytes of memory, and loads the old value into the pair.
@@ -756,8 +756,8 @@ pub trait Atomics: Emitter {
     #[inline(always)]
     #[track_caller]
     fn ldclrpal<T1, T2, T3>( // write `X0.at(0)` for an address
-        &mut self, rt: T1, ru: T2, address: T3) where (T1, T2, T3): LdclrpalOperands {
-        LdclrpalOperands::emit((rt, ru, address), self)
+        &mut self, rt: T1, ru: T2, address: T3) where (T1, T2, T3): OperandsLikeLdclrp {
+        OperandsLikeLdclrp::emit((rt, ru, address), self, &forms::LDCLRPAL_REG_REG_MEM, 0x19e01000)
     }
 
     /// Atomically clears a pair's bits in 16 bytes of memory, and loads the old value into the pair.
@@ -768,8 +768,8 @@ pub trait Atomics: Emitter {
     #[inline(always)]
     #[track_caller]
     fn ldclrpl<T1, T2, T3>( // write `X0.at(0)` for an address
-        &mut self, rt: T1, ru: T2, address: T3) where (T1, T2, T3): LdclrplOperands {
-        LdclrplOperands::emit((rt, ru, address), self)
+        &mut self, rt: T1, ru: T2, address: T3) where (T1, T2, T3): OperandsLikeLdclrp {
+        OperandsLikeLdclrp::emit((rt, ru, address), self, &forms::LDCLRPL_REG_REG_MEM, 0x19601000)
     }
 
     /// Atomically flips the first register's bits in memory, and loads the old value into the second.
@@ -780,8 +780,8 @@ pub trait Atomics: Emitter {
     #[inline(always)]
     #[track_caller]
     fn ldeor<T1, T2, T3>( // write `X0.at(0)` for an address
-        &mut self, rs: T1, rt: T2, address: T3) where (T1, T2, T3): LdeorOperands {
-        LdeorOperands::emit((rs, rt, address), self)
+        &mut self, rs: T1, rt: T2, address: T3) where (T1, T2, T3): OperandsLikeCas {
+        OperandsLikeCas::emit((rs, rt, address), self, &forms::LDEOR_REG_REG_MEM, 0xb8202000)
     }
 
     /// Atomically flips the first register's bits in memory, and loads the old value into the second.
@@ -792,8 +792,8 @@ pub trait Atomics: Emitter {
     #[inline(always)]
     #[track_caller]
     fn ldeora<T1, T2, T3>( // write `X0.at(0)` for an address
-        &mut self, rs: T1, rt: T2, address: T3) where (T1, T2, T3): LdeoraOperands {
-        LdeoraOperands::emit((rs, rt, address), self)
+        &mut self, rs: T1, rt: T2, address: T3) where (T1, T2, T3): OperandsLikeCas {
+        OperandsLikeCas::emit((rs, rt, address), self, &forms::LDEORA_REG_REG_MEM, 0xb8a02000)
     }
 
     /// As `ldeora`, on a byte (`b`) or a halfword (`h`).
@@ -804,8 +804,8 @@ pub trait Atomics: Emitter {
     #[inline(always)]
     #[track_caller]
     fn ldeorab<T1, T2, T3>( // write `X0.at(0)` for an address
-        &mut self, rs: T1, rt: T2, address: T3) where (T1, T2, T3): LdeorabOperands {
-        LdeorabOperands::emit((rs, rt, address), self)
+        &mut self, rs: T1, rt: T2, address: T3) where (T1, T2, T3): OperandsLikeCasb {
+        OperandsLikeCasb::emit((rs, rt, address), self, &forms::LDEORAB_REG_REG_MEM, 0x38a02000)
     }
 
     /// As `ldeora`, on a byte (`b`) or a halfword (`h`).
@@ -816,8 +816,8 @@ pub trait Atomics: Emitter {
     #[inline(always)]
     #[track_caller]
     fn ldeorah<T1, T2, T3>( // write `X0.at(0)` for an address
-        &mut self, rs: T1, rt: T2, address: T3) where (T1, T2, T3): LdeorahOperands {
-        LdeorahOperands::emit((rs, rt, address), self)
+        &mut self, rs: T1, rt: T2, address: T3) where (T1, T2, T3): OperandsLikeCasb {
+        OperandsLikeCasb::emit((rs, rt, address), self, &forms::LDEORAH_REG_REG_MEM, 0x78a02000)
     }
 
     /// Atomically flips the first register's bits in memory, and loads the old value into the second.
@@ -828,8 +828,8 @@ pub trait Atomics: Emitter {
     #[inline(always)]
     #[track_caller]
     fn ldeoral<T1, T2, T3>( // write `X0.at(0)` for an address
-        &mut self, rs: T1, rt: T2, address: T3) where (T1, T2, T3): LdeoralOperands {
-        LdeoralOperands::emit((rs, rt, address), self)
+        &mut self, rs: T1, rt: T2, address: T3) where (T1, T2, T3): OperandsLikeCas {
+        OperandsLikeCas::emit((rs, rt, address), self, &forms::LDEORAL_REG_REG_MEM, 0xb8e02000)
     }
 
     /// As `ldeoral`, on a byte (`b`) or a halfword (`h`).
@@ -840,8 +840,8 @@ pub trait Atomics: Emitter {
     #[inline(always)]
     #[track_caller]
     fn ldeoralb<T1, T2, T3>( // write `X0.at(0)` for an address
-        &mut self, rs: T1, rt: T2, address: T3) where (T1, T2, T3): LdeoralbOperands {
-        LdeoralbOperands::emit((rs, rt, address), self)
+        &mut self, rs: T1, rt: T2, address: T3) where (T1, T2, T3): OperandsLikeCasb {
+        OperandsLikeCasb::emit((rs, rt, address), self, &forms::LDEORALB_REG_REG_MEM, 0x38e02000)
     }
 
     /// As `ldeoral`, on a byte (`b`) or a halfword (`h`).
@@ -852,8 +852,8 @@ pub trait Atomics: Emitter {
     #[inline(always)]
     #[track_caller]
     fn ldeoralh<T1, T2, T3>( // write `X0.at(0)` for an address
-        &mut self, rs: T1, rt: T2, address: T3) where (T1, T2, T3): LdeoralhOperands {
-        LdeoralhOperands::emit((rs, rt, address), self)
+        &mut self, rs: T1, rt: T2, address: T3) where (T1, T2, T3): OperandsLikeCasb {
+        OperandsLikeCasb::emit((rs, rt, address), self, &forms::LDEORALH_REG_REG_MEM, 0x78e02000)
     }
 
     /// As `ldeor`, on a byte (`b`) or a halfword (`h`).
@@ -864,8 +864,8 @@ pub trait Atomics: Emitter {
     #[inline(always)]
     #[track_caller]
     fn ldeorb<T1, T2, T3>( // write `X0.at(0)` for an address
-        &mut self, rs: T1, rt: T2, address: T3) where (T1, T2, T3): LdeorbOperands {
-        LdeorbOperands::emit((rs, rt, address), self)
+        &mut self, rs: T1, rt: T2, address: T3) where (T1, T2, T3): OperandsLikeCasb {
+        OperandsLikeCasb::emit((rs, rt, address), self, &forms::LDEORB_REG_REG_MEM, 0x38202000)
     }
 
     /// As `ldeor`, on a byte (`b`) or a halfword (`h`).
@@ -876,8 +876,8 @@ pub trait Atomics: Emitter {
     #[inline(always)]
     #[track_caller]
     fn ldeorh<T1, T2, T3>( // write `X0.at(0)` for an address
-        &mut self, rs: T1, rt: T2, address: T3) where (T1, T2, T3): LdeorhOperands {
-        LdeorhOperands::emit((rs, rt, address), self)
+        &mut self, rs: T1, rt: T2, address: T3) where (T1, T2, T3): OperandsLikeCasb {
+        OperandsLikeCasb::emit((rs, rt, address), self, &forms::LDEORH_REG_REG_MEM, 0x78202000)
     }
 
     /// Atomically flips the first register's bits in memory, and loads the old value into the second.
@@ -888,8 +888,8 @@ pub trait Atomics: Emitter {
     #[inline(always)]
     #[track_caller]
     fn ldeorl<T1, T2, T3>( // write `X0.at(0)` for an address
-        &mut self, rs: T1, rt: T2, address: T3) where (T1, T2, T3): LdeorlOperands {
-        LdeorlOperands::emit((rs, rt, address), self)
+        &mut self, rs: T1, rt: T2, address: T3) where (T1, T2, T3): OperandsLikeCas {
+        OperandsLikeCas::emit((rs, rt, address), self, &forms::LDEORL_REG_REG_MEM, 0xb8602000)
     }
 
     /// As `ldeorl`, on a byte (`b`) or a halfword (`h`).
@@ -900,8 +900,8 @@ pub trait Atomics: Emitter {
     #[inline(always)]
     #[track_caller]
     fn ldeorlb<T1, T2, T3>( // write `X0.at(0)` for an address
-        &mut self, rs: T1, rt: T2, address: T3) where (T1, T2, T3): LdeorlbOperands {
-        LdeorlbOperands::emit((rs, rt, address), self)
+        &mut self, rs: T1, rt: T2, address: T3) where (T1, T2, T3): OperandsLikeCasb {
+        OperandsLikeCasb::emit((rs, rt, address), self, &forms::LDEORLB_REG_REG_MEM, 0x38602000)
     }
 
     /// As `ldeorl`, on a byte (`b`) or a halfword (`h`).
@@ -912,8 +912,8 @@ pub trait Atomics: Emitter {
     #[inline(always)]
     #[track_caller]
     fn ldeorlh<T1, T2, T3>( // write `X0.at(0)` for an address
-        &mut self, rs: T1, rt: T2, address: T3) where (T1, T2, T3): LdeorlhOperands {
-        LdeorlhOperands::emit((rs, rt, address), self)
+        &mut self, rs: T1, rt: T2, address: T3) where (T1, T2, T3): OperandsLikeCasb {
+        OperandsLikeCasb::emit((rs, rt, address), self, &forms::LDEORLH_REG_REG_MEM, 0x78602000)
     }
 
     /// Atomically adds the first register to a float in memory, and loads the old value into the second.
@@ -924,8 +924,8 @@ pub trait Atomics: Emitter {
     #[inline(always)]
     #[track_caller]
     fn ldfadd<T1, T2, T3>( // write `V0.d()` or `V0.q()` for a scalar, `X0.at(0)` for an address
-        &mut self, vs: T1, vt: T2, address: T3) where (T1, T2, T3): LdfaddOperands {
-        LdfaddOperands::emit((vs, vt, address), self)
+        &mut self, vs: T1, vt: T2, address: T3) where (T1, T2, T3): OperandsLikeLdfadd {
+        OperandsLikeLdfadd::emit((vs, vt, address), self, &forms::LDFADD_FP_REG_FP_REG_MEM, 0x7c200000)
     }
 
     /// Atomically adds the first register to a float in memory, and loads the old value into the second.
@@ -936,8 +936,8 @@ pub trait Atomics: Emitter {
     #[inline(always)]
     #[track_caller]
     fn ldfadda<T1, T2, T3>( // write `V0.d()` or `V0.q()` for a scalar, `X0.at(0)` for an address
-        &mut self, vs: T1, vt: T2, address: T3) where (T1, T2, T3): LdfaddaOperands {
-        LdfaddaOperands::emit((vs, vt, address), self)
+        &mut self, vs: T1, vt: T2, address: T3) where (T1, T2, T3): OperandsLikeLdfadd {
+        OperandsLikeLdfadd::emit((vs, vt, address), self, &forms::LDFADDA_FP_REG_FP_REG_MEM, 0x7ca00000)
     }
 
     /// Atomically adds the first register to a float in memory, and loads the old value into the second.
@@ -948,8 +948,8 @@ pub trait Atomics: Emitter {
     #[inline(always)]
     #[track_caller]
     fn ldfaddal<T1, T2, T3>( // write `V0.d()` or `V0.q()` for a scalar, `X0.at(0)` for an address
-        &mut self, vs: T1, vt: T2, address: T3) where (T1, T2, T3): LdfaddalOperands {
-        LdfaddalOperands::emit((vs, vt, address), self)
+        &mut self, vs: T1, vt: T2, address: T3) where (T1, T2, T3): OperandsLikeLdfadd {
+        OperandsLikeLdfadd::emit((vs, vt, address), self, &forms::LDFADDAL_FP_REG_FP_REG_MEM, 0x7ce00000)
     }
 
     /// Atomically adds the first register to a float in memory, and loads the old value into the second.
@@ -960,8 +960,8 @@ pub trait Atomics: Emitter {
     #[inline(always)]
     #[track_caller]
     fn ldfaddl<T1, T2, T3>( // write `V0.d()` or `V0.q()` for a scalar, `X0.at(0)` for an address
-        &mut self, vs: T1, vt: T2, address: T3) where (T1, T2, T3): LdfaddlOperands {
-        LdfaddlOperands::emit((vs, vt, address), self)
+        &mut self, vs: T1, vt: T2, address: T3) where (T1, T2, T3): OperandsLikeLdfadd {
+        OperandsLikeLdfadd::emit((vs, vt, address), self, &forms::LDFADDL_FP_REG_FP_REG_MEM, 0x7c600000)
     }
 
     /// Atomically stores the `fmax` of memory and the first register, and loads the old value into the second.
@@ -972,8 +972,8 @@ pub trait Atomics: Emitter {
     #[inline(always)]
     #[track_caller]
     fn ldfmax<T1, T2, T3>( // write `V0.d()` or `V0.q()` for a scalar, `X0.at(0)` for an address
-        &mut self, vs: T1, vt: T2, address: T3) where (T1, T2, T3): LdfmaxOperands {
-        LdfmaxOperands::emit((vs, vt, address), self)
+        &mut self, vs: T1, vt: T2, address: T3) where (T1, T2, T3): OperandsLikeLdfadd {
+        OperandsLikeLdfadd::emit((vs, vt, address), self, &forms::LDFMAX_FP_REG_FP_REG_MEM, 0x7c204000)
     }
 
     /// Atomically stores the `fmax` of memory and the first register, and loads the old value into the second.
@@ -984,8 +984,8 @@ pub trait Atomics: Emitter {
     #[inline(always)]
     #[track_caller]
     fn ldfmaxa<T1, T2, T3>( // write `V0.d()` or `V0.q()` for a scalar, `X0.at(0)` for an address
-        &mut self, vs: T1, vt: T2, address: T3) where (T1, T2, T3): LdfmaxaOperands {
-        LdfmaxaOperands::emit((vs, vt, address), self)
+        &mut self, vs: T1, vt: T2, address: T3) where (T1, T2, T3): OperandsLikeLdfadd {
+        OperandsLikeLdfadd::emit((vs, vt, address), self, &forms::LDFMAXA_FP_REG_FP_REG_MEM, 0x7ca04000)
     }
 
     /// Atomically stores the `fmax` of memory and the first register, and loads the old value into the second.
@@ -996,8 +996,8 @@ pub trait Atomics: Emitter {
     #[inline(always)]
     #[track_caller]
     fn ldfmaxal<T1, T2, T3>( // write `V0.d()` or `V0.q()` for a scalar, `X0.at(0)` for an address
-        &mut self, vs: T1, vt: T2, address: T3) where (T1, T2, T3): LdfmaxalOperands {
-        LdfmaxalOperands::emit((vs, vt, address), self)
+        &mut self, vs: T1, vt: T2, address: T3) where (T1, T2, T3): OperandsLikeLdfadd {
+        OperandsLikeLdfadd::emit((vs, vt, address), self, &forms::LDFMAXAL_FP_REG_FP_REG_MEM, 0x7ce04000)
     }
 
     /// Atomically stores the `fmax` of memory and the first register, and loads the old value into the second.
@@ -1008,8 +1008,8 @@ pub trait Atomics: Emitter {
     #[inline(always)]
     #[track_caller]
     fn ldfmaxl<T1, T2, T3>( // write `V0.d()` or `V0.q()` for a scalar, `X0.at(0)` for an address
-        &mut self, vs: T1, vt: T2, address: T3) where (T1, T2, T3): LdfmaxlOperands {
-        LdfmaxlOperands::emit((vs, vt, address), self)
+        &mut self, vs: T1, vt: T2, address: T3) where (T1, T2, T3): OperandsLikeLdfadd {
+        OperandsLikeLdfadd::emit((vs, vt, address), self, &forms::LDFMAXL_FP_REG_FP_REG_MEM, 0x7c604000)
     }
 
     /// Atomically stores the `fmaxnm` of memory and the first register, and loads the old value into the second.
@@ -1020,8 +1020,8 @@ pub trait Atomics: Emitter {
     #[inline(always)]
     #[track_caller]
     fn ldfmaxnm<T1, T2, T3>( // write `V0.d()` or `V0.q()` for a scalar, `X0.at(0)` for an address
-        &mut self, vs: T1, vt: T2, address: T3) where (T1, T2, T3): LdfmaxnmOperands {
-        LdfmaxnmOperands::emit((vs, vt, address), self)
+        &mut self, vs: T1, vt: T2, address: T3) where (T1, T2, T3): OperandsLikeLdfadd {
+        OperandsLikeLdfadd::emit((vs, vt, address), self, &forms::LDFMAXNM_FP_REG_FP_REG_MEM, 0x7c206000)
     }
 
     /// Atomically stores the `fmaxnm` of memory and the first register, and loads the old value into the second.
@@ -1032,8 +1032,8 @@ pub trait Atomics: Emitter {
     #[inline(always)]
     #[track_caller]
     fn ldfmaxnma<T1, T2, T3>( // write `V0.d()` or `V0.q()` for a scalar, `X0.at(0)` for an address
-        &mut self, vs: T1, vt: T2, address: T3) where (T1, T2, T3): LdfmaxnmaOperands {
-        LdfmaxnmaOperands::emit((vs, vt, address), self)
+        &mut self, vs: T1, vt: T2, address: T3) where (T1, T2, T3): OperandsLikeLdfadd {
+        OperandsLikeLdfadd::emit((vs, vt, address), self, &forms::LDFMAXNMA_FP_REG_FP_REG_MEM, 0x7ca06000)
     }
 
     /// Atomically stores the `fmaxnm` of memory and the first register, and loads the old value into the second.
@@ -1044,8 +1044,8 @@ pub trait Atomics: Emitter {
     #[inline(always)]
     #[track_caller]
     fn ldfmaxnmal<T1, T2, T3>( // write `V0.d()` or `V0.q()` for a scalar, `X0.at(0)` for an address
-        &mut self, vs: T1, vt: T2, address: T3) where (T1, T2, T3): LdfmaxnmalOperands {
-        LdfmaxnmalOperands::emit((vs, vt, address), self)
+        &mut self, vs: T1, vt: T2, address: T3) where (T1, T2, T3): OperandsLikeLdfadd {
+        OperandsLikeLdfadd::emit((vs, vt, address), self, &forms::LDFMAXNMAL_FP_REG_FP_REG_MEM, 0x7ce06000)
     }
 
     /// Atomically stores the `fmaxnm` of memory and the first register, and loads the old value into the second.
@@ -1056,8 +1056,8 @@ pub trait Atomics: Emitter {
     #[inline(always)]
     #[track_caller]
     fn ldfmaxnml<T1, T2, T3>( // write `V0.d()` or `V0.q()` for a scalar, `X0.at(0)` for an address
-        &mut self, vs: T1, vt: T2, address: T3) where (T1, T2, T3): LdfmaxnmlOperands {
-        LdfmaxnmlOperands::emit((vs, vt, address), self)
+        &mut self, vs: T1, vt: T2, address: T3) where (T1, T2, T3): OperandsLikeLdfadd {
+        OperandsLikeLdfadd::emit((vs, vt, address), self, &forms::LDFMAXNML_FP_REG_FP_REG_MEM, 0x7c606000)
     }
 
     /// Atomically stores the `fmin` of memory and the first register, and loads the old value into the second.
@@ -1068,8 +1068,8 @@ pub trait Atomics: Emitter {
     #[inline(always)]
     #[track_caller]
     fn ldfmin<T1, T2, T3>( // write `V0.d()` or `V0.q()` for a scalar, `X0.at(0)` for an address
-        &mut self, vs: T1, vt: T2, address: T3) where (T1, T2, T3): LdfminOperands {
-        LdfminOperands::emit((vs, vt, address), self)
+        &mut self, vs: T1, vt: T2, address: T3) where (T1, T2, T3): OperandsLikeLdfadd {
+        OperandsLikeLdfadd::emit((vs, vt, address), self, &forms::LDFMIN_FP_REG_FP_REG_MEM, 0x7c205000)
     }
 
     /// Atomically stores the `fmin` of memory and the first register, and loads the old value into the second.
@@ -1080,8 +1080,8 @@ pub trait Atomics: Emitter {
     #[inline(always)]
     #[track_caller]
     fn ldfmina<T1, T2, T3>( // write `V0.d()` or `V0.q()` for a scalar, `X0.at(0)` for an address
-        &mut self, vs: T1, vt: T2, address: T3) where (T1, T2, T3): LdfminaOperands {
-        LdfminaOperands::emit((vs, vt, address), self)
+        &mut self, vs: T1, vt: T2, address: T3) where (T1, T2, T3): OperandsLikeLdfadd {
+        OperandsLikeLdfadd::emit((vs, vt, address), self, &forms::LDFMINA_FP_REG_FP_REG_MEM, 0x7ca05000)
     }
 
     /// Atomically stores the `fmin` of memory and the first register, and loads the old value into the second.
@@ -1092,8 +1092,8 @@ pub trait Atomics: Emitter {
     #[inline(always)]
     #[track_caller]
     fn ldfminal<T1, T2, T3>( // write `V0.d()` or `V0.q()` for a scalar, `X0.at(0)` for an address
-        &mut self, vs: T1, vt: T2, address: T3) where (T1, T2, T3): LdfminalOperands {
-        LdfminalOperands::emit((vs, vt, address), self)
+        &mut self, vs: T1, vt: T2, address: T3) where (T1, T2, T3): OperandsLikeLdfadd {
+        OperandsLikeLdfadd::emit((vs, vt, address), self, &forms::LDFMINAL_FP_REG_FP_REG_MEM, 0x7ce05000)
     }
 
     /// Atomically stores the `fmin` of memory and the first register, and loads the old value into the second.
@@ -1104,8 +1104,8 @@ pub trait Atomics: Emitter {
     #[inline(always)]
     #[track_caller]
     fn ldfminl<T1, T2, T3>( // write `V0.d()` or `V0.q()` for a scalar, `X0.at(0)` for an address
-        &mut self, vs: T1, vt: T2, address: T3) where (T1, T2, T3): LdfminlOperands {
-        LdfminlOperands::emit((vs, vt, address), self)
+        &mut self, vs: T1, vt: T2, address: T3) where (T1, T2, T3): OperandsLikeLdfadd {
+        OperandsLikeLdfadd::emit((vs, vt, address), self, &forms::LDFMINL_FP_REG_FP_REG_MEM, 0x7c605000)
     }
 
     /// Atomically stores the `fminnm` of memory and the first register, and loads the old value into the second.
@@ -1116,8 +1116,8 @@ pub trait Atomics: Emitter {
     #[inline(always)]
     #[track_caller]
     fn ldfminnm<T1, T2, T3>( // write `V0.d()` or `V0.q()` for a scalar, `X0.at(0)` for an address
-        &mut self, vs: T1, vt: T2, address: T3) where (T1, T2, T3): LdfminnmOperands {
-        LdfminnmOperands::emit((vs, vt, address), self)
+        &mut self, vs: T1, vt: T2, address: T3) where (T1, T2, T3): OperandsLikeLdfadd {
+        OperandsLikeLdfadd::emit((vs, vt, address), self, &forms::LDFMINNM_FP_REG_FP_REG_MEM, 0x7c207000)
     }
 
     /// Atomically stores the `fminnm` of memory and the first register, and loads the old value into the second.
@@ -1128,8 +1128,8 @@ pub trait Atomics: Emitter {
     #[inline(always)]
     #[track_caller]
     fn ldfminnma<T1, T2, T3>( // write `V0.d()` or `V0.q()` for a scalar, `X0.at(0)` for an address
-        &mut self, vs: T1, vt: T2, address: T3) where (T1, T2, T3): LdfminnmaOperands {
-        LdfminnmaOperands::emit((vs, vt, address), self)
+        &mut self, vs: T1, vt: T2, address: T3) where (T1, T2, T3): OperandsLikeLdfadd {
+        OperandsLikeLdfadd::emit((vs, vt, address), self, &forms::LDFMINNMA_FP_REG_FP_REG_MEM, 0x7ca07000)
     }
 
     /// Atomically stores the `fminnm` of memory and the first register, and loads the old value into the second.
@@ -1140,8 +1140,8 @@ pub trait Atomics: Emitter {
     #[inline(always)]
     #[track_caller]
     fn ldfminnmal<T1, T2, T3>( // write `V0.d()` or `V0.q()` for a scalar, `X0.at(0)` for an address
-        &mut self, vs: T1, vt: T2, address: T3) where (T1, T2, T3): LdfminnmalOperands {
-        LdfminnmalOperands::emit((vs, vt, address), self)
+        &mut self, vs: T1, vt: T2, address: T3) where (T1, T2, T3): OperandsLikeLdfadd {
+        OperandsLikeLdfadd::emit((vs, vt, address), self, &forms::LDFMINNMAL_FP_REG_FP_REG_MEM, 0x7ce07000)
     }
 
     /// Atomically stores the `fminnm` of memory and the first register, and loads the old value into the second.
@@ -1152,8 +1152,8 @@ pub trait Atomics: Emitter {
     #[inline(always)]
     #[track_caller]
     fn ldfminnml<T1, T2, T3>( // write `V0.d()` or `V0.q()` for a scalar, `X0.at(0)` for an address
-        &mut self, vs: T1, vt: T2, address: T3) where (T1, T2, T3): LdfminnmlOperands {
-        LdfminnmlOperands::emit((vs, vt, address), self)
+        &mut self, vs: T1, vt: T2, address: T3) where (T1, T2, T3): OperandsLikeLdfadd {
+        OperandsLikeLdfadd::emit((vs, vt, address), self, &forms::LDFMINNML_FP_REG_FP_REG_MEM, 0x7c607000)
     }
 
     /// Atomically sets the first register's bits in memory, and loads the old value into the second.
@@ -1164,8 +1164,8 @@ pub trait Atomics: Emitter {
     #[inline(always)]
     #[track_caller]
     fn ldset<T1, T2, T3>( // write `X0.at(0)` for an address
-        &mut self, rs: T1, rt: T2, address: T3) where (T1, T2, T3): LdsetOperands {
-        LdsetOperands::emit((rs, rt, address), self)
+        &mut self, rs: T1, rt: T2, address: T3) where (T1, T2, T3): OperandsLikeCas {
+        OperandsLikeCas::emit((rs, rt, address), self, &forms::LDSET_REG_REG_MEM, 0xb8203000)
     }
 
     /// Atomically sets the first register's bits in memory, and loads the old value into the second.
@@ -1176,8 +1176,8 @@ pub trait Atomics: Emitter {
     #[inline(always)]
     #[track_caller]
     fn ldseta<T1, T2, T3>( // write `X0.at(0)` for an address
-        &mut self, rs: T1, rt: T2, address: T3) where (T1, T2, T3): LdsetaOperands {
-        LdsetaOperands::emit((rs, rt, address), self)
+        &mut self, rs: T1, rt: T2, address: T3) where (T1, T2, T3): OperandsLikeCas {
+        OperandsLikeCas::emit((rs, rt, address), self, &forms::LDSETA_REG_REG_MEM, 0xb8a03000)
     }
 
     /// As `ldseta`, on a byte (`b`) or a halfword (`h`).
@@ -1188,8 +1188,8 @@ pub trait Atomics: Emitter {
     #[inline(always)]
     #[track_caller]
     fn ldsetab<T1, T2, T3>( // write `X0.at(0)` for an address
-        &mut self, rs: T1, rt: T2, address: T3) where (T1, T2, T3): LdsetabOperands {
-        LdsetabOperands::emit((rs, rt, address), self)
+        &mut self, rs: T1, rt: T2, address: T3) where (T1, T2, T3): OperandsLikeCasb {
+        OperandsLikeCasb::emit((rs, rt, address), self, &forms::LDSETAB_REG_REG_MEM, 0x38a03000)
     }
 
     /// As `ldseta`, on a byte (`b`) or a halfword (`h`).
@@ -1200,8 +1200,8 @@ pub trait Atomics: Emitter {
     #[inline(always)]
     #[track_caller]
     fn ldsetah<T1, T2, T3>( // write `X0.at(0)` for an address
-        &mut self, rs: T1, rt: T2, address: T3) where (T1, T2, T3): LdsetahOperands {
-        LdsetahOperands::emit((rs, rt, address), self)
+        &mut self, rs: T1, rt: T2, address: T3) where (T1, T2, T3): OperandsLikeCasb {
+        OperandsLikeCasb::emit((rs, rt, address), self, &forms::LDSETAH_REG_REG_MEM, 0x78a03000)
     }
 
     /// Atomically sets the first register's bits in memory, and loads the old value into the second.
@@ -1212,8 +1212,8 @@ pub trait Atomics: Emitter {
     #[inline(always)]
     #[track_caller]
     fn ldsetal<T1, T2, T3>( // write `X0.at(0)` for an address
-        &mut self, rs: T1, rt: T2, address: T3) where (T1, T2, T3): LdsetalOperands {
-        LdsetalOperands::emit((rs, rt, address), self)
+        &mut self, rs: T1, rt: T2, address: T3) where (T1, T2, T3): OperandsLikeCas {
+        OperandsLikeCas::emit((rs, rt, address), self, &forms::LDSETAL_REG_REG_MEM, 0xb8e03000)
     }
 
     /// As `ldsetal`, on a byte (`b`) or a halfword (`h`).
@@ -1224,8 +1224,8 @@ pub trait Atomics: Emitter {
     #[inline(always)]
     #[track_caller]
     fn ldsetalb<T1, T2, T3>( // write `X0.at(0)` for an address
-        &mut self, rs: T1, rt: T2, address: T3) where (T1, T2, T3): LdsetalbOperands {
-        LdsetalbOperands::emit((rs, rt, address), self)
+        &mut self, rs: T1, rt: T2, address: T3) where (T1, T2, T3): OperandsLikeCasb {
+        OperandsLikeCasb::emit((rs, rt, address), self, &forms::LDSETALB_REG_REG_MEM, 0x38e03000)
     }
 
     /// As `ldsetal`, on a byte (`b`) or a halfword (`h`).
@@ -1236,8 +1236,8 @@ pub trait Atomics: Emitter {
     #[inline(always)]
     #[track_caller]
     fn ldsetalh<T1, T2, T3>( // write `X0.at(0)` for an address
-        &mut self, rs: T1, rt: T2, address: T3) where (T1, T2, T3): LdsetalhOperands {
-        LdsetalhOperands::emit((rs, rt, address), self)
+        &mut self, rs: T1, rt: T2, address: T3) where (T1, T2, T3): OperandsLikeCasb {
+        OperandsLikeCasb::emit((rs, rt, address), self, &forms::LDSETALH_REG_REG_MEM, 0x78e03000)
     }
 
     /// As `ldset`, on a byte (`b`) or a halfword (`h`).
@@ -1248,8 +1248,8 @@ pub trait Atomics: Emitter {
     #[inline(always)]
     #[track_caller]
     fn ldsetb<T1, T2, T3>( // write `X0.at(0)` for an address
-        &mut self, rs: T1, rt: T2, address: T3) where (T1, T2, T3): LdsetbOperands {
-        LdsetbOperands::emit((rs, rt, address), self)
+        &mut self, rs: T1, rt: T2, address: T3) where (T1, T2, T3): OperandsLikeCasb {
+        OperandsLikeCasb::emit((rs, rt, address), self, &forms::LDSETB_REG_REG_MEM, 0x38203000)
     }
 
     /// As `ldset`, on a byte (`b`) or a halfword (`h`).
@@ -1260,8 +1260,8 @@ pub trait Atomics: Emitter {
     #[inline(always)]
     #[track_caller]
     fn ldseth<T1, T2, T3>( // write `X0.at(0)` for an address
-        &mut self, rs: T1, rt: T2, address: T3) where (T1, T2, T3): LdsethOperands {
-        LdsethOperands::emit((rs, rt, address), self)
+        &mut self, rs: T1, rt: T2, address: T3) where (T1, T2, T3): OperandsLikeCasb {
+        OperandsLikeCasb::emit((rs, rt, address), self, &forms::LDSETH_REG_REG_MEM, 0x78203000)
     }
 
     /// Atomically sets the first register's bits in memory, and loads the old value into the second.
@@ -1272,8 +1272,8 @@ pub trait Atomics: Emitter {
     #[inline(always)]
     #[track_caller]
     fn ldsetl<T1, T2, T3>( // write `X0.at(0)` for an address
-        &mut self, rs: T1, rt: T2, address: T3) where (T1, T2, T3): LdsetlOperands {
-        LdsetlOperands::emit((rs, rt, address), self)
+        &mut self, rs: T1, rt: T2, address: T3) where (T1, T2, T3): OperandsLikeCas {
+        OperandsLikeCas::emit((rs, rt, address), self, &forms::LDSETL_REG_REG_MEM, 0xb8603000)
     }
 
     /// As `ldsetl`, on a byte (`b`) or a halfword (`h`).
@@ -1284,8 +1284,8 @@ pub trait Atomics: Emitter {
     #[inline(always)]
     #[track_caller]
     fn ldsetlb<T1, T2, T3>( // write `X0.at(0)` for an address
-        &mut self, rs: T1, rt: T2, address: T3) where (T1, T2, T3): LdsetlbOperands {
-        LdsetlbOperands::emit((rs, rt, address), self)
+        &mut self, rs: T1, rt: T2, address: T3) where (T1, T2, T3): OperandsLikeCasb {
+        OperandsLikeCasb::emit((rs, rt, address), self, &forms::LDSETLB_REG_REG_MEM, 0x38603000)
     }
 
     /// As `ldsetl`, on a byte (`b`) or a halfword (`h`).
@@ -1296,8 +1296,8 @@ pub trait Atomics: Emitter {
     #[inline(always)]
     #[track_caller]
     fn ldsetlh<T1, T2, T3>( // write `X0.at(0)` for an address
-        &mut self, rs: T1, rt: T2, address: T3) where (T1, T2, T3): LdsetlhOperands {
-        LdsetlhOperands::emit((rs, rt, address), self)
+        &mut self, rs: T1, rt: T2, address: T3) where (T1, T2, T3): OperandsLikeCasb {
+        OperandsLikeCasb::emit((rs, rt, address), self, &forms::LDSETLH_REG_REG_MEM, 0x78603000)
     }
 
     /// Atomically sets a pair's bits in 16 bytes of memory, and loads the old value into the pair.
@@ -1308,8 +1308,8 @@ pub trait Atomics: Emitter {
     #[inline(always)]
     #[track_caller]
     fn ldsetp<T1, T2, T3>( // write `X0.at(0)` for an address
-        &mut self, rt: T1, ru: T2, address: T3) where (T1, T2, T3): LdsetpOperands {
-        LdsetpOperands::emit((rt, ru, address), self)
+        &mut self, rt: T1, ru: T2, address: T3) where (T1, T2, T3): OperandsLikeLdclrp {
+        OperandsLikeLdclrp::emit((rt, ru, address), self, &forms::LDSETP_REG_REG_MEM, 0x19203000)
     }
 
     /// Atomically sets a pair's bits in 16 bytes of memory, and loads the old value into the pair.
@@ -1320,8 +1320,8 @@ pub trait Atomics: Emitter {
     #[inline(always)]
     #[track_caller]
     fn ldsetpa<T1, T2, T3>( // write `X0.at(0)` for an address
-        &mut self, rt: T1, ru: T2, address: T3) where (T1, T2, T3): LdsetpaOperands {
-        LdsetpaOperands::emit((rt, ru, address), self)
+        &mut self, rt: T1, ru: T2, address: T3) where (T1, T2, T3): OperandsLikeLdclrp {
+        OperandsLikeLdclrp::emit((rt, ru, address), self, &forms::LDSETPA_REG_REG_MEM, 0x19a03000)
     }
 
     /// Atomically sets a pair's bits in 16 bytes of memory, and loads the old value into the pair.
@@ -1332,8 +1332,8 @@ pub trait Atomics: Emitter {
     #[inline(always)]
     #[track_caller]
     fn ldsetpal<T1, T2, T3>( // write `X0.at(0)` for an address
-        &mut self, rt: T1, ru: T2, address: T3) where (T1, T2, T3): LdsetpalOperands {
-        LdsetpalOperands::emit((rt, ru, address), self)
+        &mut self, rt: T1, ru: T2, address: T3) where (T1, T2, T3): OperandsLikeLdclrp {
+        OperandsLikeLdclrp::emit((rt, ru, address), self, &forms::LDSETPAL_REG_REG_MEM, 0x19e03000)
     }
 
     /// Atomically sets a pair's bits in 16 bytes of memory, and loads the old value into the pair.
@@ -1344,8 +1344,8 @@ pub trait Atomics: Emitter {
     #[inline(always)]
     #[track_caller]
     fn ldsetpl<T1, T2, T3>( // write `X0.at(0)` for an address
-        &mut self, rt: T1, ru: T2, address: T3) where (T1, T2, T3): LdsetplOperands {
-        LdsetplOperands::emit((rt, ru, address), self)
+        &mut self, rt: T1, ru: T2, address: T3) where (T1, T2, T3): OperandsLikeLdclrp {
+        OperandsLikeLdclrp::emit((rt, ru, address), self, &forms::LDSETPL_REG_REG_MEM, 0x19603000)
     }
 
     /// Atomically stores the signed maximum of memory and the first register, and loads the old value into the second.
@@ -1356,8 +1356,8 @@ pub trait Atomics: Emitter {
     #[inline(always)]
     #[track_caller]
     fn ldsmax<T1, T2, T3>( // write `X0.at(0)` for an address
-        &mut self, rs: T1, rt: T2, address: T3) where (T1, T2, T3): LdsmaxOperands {
-        LdsmaxOperands::emit((rs, rt, address), self)
+        &mut self, rs: T1, rt: T2, address: T3) where (T1, T2, T3): OperandsLikeCas {
+        OperandsLikeCas::emit((rs, rt, address), self, &forms::LDSMAX_REG_REG_MEM, 0xb8204000)
     }
 
     /// Atomically stores the signed maximum of memory and the first register, and loads the old value into the second.
@@ -1368,8 +1368,8 @@ pub trait Atomics: Emitter {
     #[inline(always)]
     #[track_caller]
     fn ldsmaxa<T1, T2, T3>( // write `X0.at(0)` for an address
-        &mut self, rs: T1, rt: T2, address: T3) where (T1, T2, T3): LdsmaxaOperands {
-        LdsmaxaOperands::emit((rs, rt, address), self)
+        &mut self, rs: T1, rt: T2, address: T3) where (T1, T2, T3): OperandsLikeCas {
+        OperandsLikeCas::emit((rs, rt, address), self, &forms::LDSMAXA_REG_REG_MEM, 0xb8a04000)
     }
 
     /// As `ldsmaxa`, on a byte (`b`) or a halfword (`h`).
@@ -1380,8 +1380,8 @@ pub trait Atomics: Emitter {
     #[inline(always)]
     #[track_caller]
     fn ldsmaxab<T1, T2, T3>( // write `X0.at(0)` for an address
-        &mut self, rs: T1, rt: T2, address: T3) where (T1, T2, T3): LdsmaxabOperands {
-        LdsmaxabOperands::emit((rs, rt, address), self)
+        &mut self, rs: T1, rt: T2, address: T3) where (T1, T2, T3): OperandsLikeCasb {
+        OperandsLikeCasb::emit((rs, rt, address), self, &forms::LDSMAXAB_REG_REG_MEM, 0x38a04000)
     }
 
     /// As `ldsmaxa`, on a byte (`b`) or a halfword (`h`).
@@ -1392,8 +1392,8 @@ pub trait Atomics: Emitter {
     #[inline(always)]
     #[track_caller]
     fn ldsmaxah<T1, T2, T3>( // write `X0.at(0)` for an address
-        &mut self, rs: T1, rt: T2, address: T3) where (T1, T2, T3): LdsmaxahOperands {
-        LdsmaxahOperands::emit((rs, rt, address), self)
+        &mut self, rs: T1, rt: T2, address: T3) where (T1, T2, T3): OperandsLikeCasb {
+        OperandsLikeCasb::emit((rs, rt, address), self, &forms::LDSMAXAH_REG_REG_MEM, 0x78a04000)
     }
 
     /// Atomically stores the signed maximum of memory and the first register, and loads the old value into the second.
@@ -1404,8 +1404,8 @@ pub trait Atomics: Emitter {
     #[inline(always)]
     #[track_caller]
     fn ldsmaxal<T1, T2, T3>( // write `X0.at(0)` for an address
-        &mut self, rs: T1, rt: T2, address: T3) where (T1, T2, T3): LdsmaxalOperands {
-        LdsmaxalOperands::emit((rs, rt, address), self)
+        &mut self, rs: T1, rt: T2, address: T3) where (T1, T2, T3): OperandsLikeCas {
+        OperandsLikeCas::emit((rs, rt, address), self, &forms::LDSMAXAL_REG_REG_MEM, 0xb8e04000)
     }
 
     /// As `ldsmaxal`, on a byte (`b`) or a halfword (`h`).
@@ -1416,8 +1416,8 @@ pub trait Atomics: Emitter {
     #[inline(always)]
     #[track_caller]
     fn ldsmaxalb<T1, T2, T3>( // write `X0.at(0)` for an address
-        &mut self, rs: T1, rt: T2, address: T3) where (T1, T2, T3): LdsmaxalbOperands {
-        LdsmaxalbOperands::emit((rs, rt, address), self)
+        &mut self, rs: T1, rt: T2, address: T3) where (T1, T2, T3): OperandsLikeCasb {
+        OperandsLikeCasb::emit((rs, rt, address), self, &forms::LDSMAXALB_REG_REG_MEM, 0x38e04000)
     }
 
     /// As `ldsmaxal`, on a byte (`b`) or a halfword (`h`).
@@ -1428,8 +1428,8 @@ pub trait Atomics: Emitter {
     #[inline(always)]
     #[track_caller]
     fn ldsmaxalh<T1, T2, T3>( // write `X0.at(0)` for an address
-        &mut self, rs: T1, rt: T2, address: T3) where (T1, T2, T3): LdsmaxalhOperands {
-        LdsmaxalhOperands::emit((rs, rt, address), self)
+        &mut self, rs: T1, rt: T2, address: T3) where (T1, T2, T3): OperandsLikeCasb {
+        OperandsLikeCasb::emit((rs, rt, address), self, &forms::LDSMAXALH_REG_REG_MEM, 0x78e04000)
     }
 
     /// As `ldsmax`, on a byte (`b`) or a halfword (`h`).
@@ -1440,8 +1440,8 @@ pub trait Atomics: Emitter {
     #[inline(always)]
     #[track_caller]
     fn ldsmaxb<T1, T2, T3>( // write `X0.at(0)` for an address
-        &mut self, rs: T1, rt: T2, address: T3) where (T1, T2, T3): LdsmaxbOperands {
-        LdsmaxbOperands::emit((rs, rt, address), self)
+        &mut self, rs: T1, rt: T2, address: T3) where (T1, T2, T3): OperandsLikeCasb {
+        OperandsLikeCasb::emit((rs, rt, address), self, &forms::LDSMAXB_REG_REG_MEM, 0x38204000)
     }
 
     /// As `ldsmax`, on a byte (`b`) or a halfword (`h`).
@@ -1452,8 +1452,8 @@ pub trait Atomics: Emitter {
     #[inline(always)]
     #[track_caller]
     fn ldsmaxh<T1, T2, T3>( // write `X0.at(0)` for an address
-        &mut self, rs: T1, rt: T2, address: T3) where (T1, T2, T3): LdsmaxhOperands {
-        LdsmaxhOperands::emit((rs, rt, address), self)
+        &mut self, rs: T1, rt: T2, address: T3) where (T1, T2, T3): OperandsLikeCasb {
+        OperandsLikeCasb::emit((rs, rt, address), self, &forms::LDSMAXH_REG_REG_MEM, 0x78204000)
     }
 
     /// Atomically stores the signed maximum of memory and the first register, and loads the old value into the second.
@@ -1464,8 +1464,8 @@ pub trait Atomics: Emitter {
     #[inline(always)]
     #[track_caller]
     fn ldsmaxl<T1, T2, T3>( // write `X0.at(0)` for an address
-        &mut self, rs: T1, rt: T2, address: T3) where (T1, T2, T3): LdsmaxlOperands {
-        LdsmaxlOperands::emit((rs, rt, address), self)
+        &mut self, rs: T1, rt: T2, address: T3) where (T1, T2, T3): OperandsLikeCas {
+        OperandsLikeCas::emit((rs, rt, address), self, &forms::LDSMAXL_REG_REG_MEM, 0xb8604000)
     }
 
     /// As `ldsmaxl`, on a byte (`b`) or a halfword (`h`).
@@ -1476,8 +1476,8 @@ pub trait Atomics: Emitter {
     #[inline(always)]
     #[track_caller]
     fn ldsmaxlb<T1, T2, T3>( // write `X0.at(0)` for an address
-        &mut self, rs: T1, rt: T2, address: T3) where (T1, T2, T3): LdsmaxlbOperands {
-        LdsmaxlbOperands::emit((rs, rt, address), self)
+        &mut self, rs: T1, rt: T2, address: T3) where (T1, T2, T3): OperandsLikeCasb {
+        OperandsLikeCasb::emit((rs, rt, address), self, &forms::LDSMAXLB_REG_REG_MEM, 0x38604000)
     }
 
     /// As `ldsmaxl`, on a byte (`b`) or a halfword (`h`).
@@ -1488,8 +1488,8 @@ pub trait Atomics: Emitter {
     #[inline(always)]
     #[track_caller]
     fn ldsmaxlh<T1, T2, T3>( // write `X0.at(0)` for an address
-        &mut self, rs: T1, rt: T2, address: T3) where (T1, T2, T3): LdsmaxlhOperands {
-        LdsmaxlhOperands::emit((rs, rt, address), self)
+        &mut self, rs: T1, rt: T2, address: T3) where (T1, T2, T3): OperandsLikeCasb {
+        OperandsLikeCasb::emit((rs, rt, address), self, &forms::LDSMAXLH_REG_REG_MEM, 0x78604000)
     }
 
     /// Atomically stores the signed minimum of memory and the first register, and loads the old value into the second.
@@ -1500,8 +1500,8 @@ pub trait Atomics: Emitter {
     #[inline(always)]
     #[track_caller]
     fn ldsmin<T1, T2, T3>( // write `X0.at(0)` for an address
-        &mut self, rs: T1, rt: T2, address: T3) where (T1, T2, T3): LdsminOperands {
-        LdsminOperands::emit((rs, rt, address), self)
+        &mut self, rs: T1, rt: T2, address: T3) where (T1, T2, T3): OperandsLikeCas {
+        OperandsLikeCas::emit((rs, rt, address), self, &forms::LDSMIN_REG_REG_MEM, 0xb8205000)
     }
 
     /// Atomically stores the signed minimum of memory and the first register, and loads the old value into the second.
@@ -1512,8 +1512,8 @@ pub trait Atomics: Emitter {
     #[inline(always)]
     #[track_caller]
     fn ldsmina<T1, T2, T3>( // write `X0.at(0)` for an address
-        &mut self, rs: T1, rt: T2, address: T3) where (T1, T2, T3): LdsminaOperands {
-        LdsminaOperands::emit((rs, rt, address), self)
+        &mut self, rs: T1, rt: T2, address: T3) where (T1, T2, T3): OperandsLikeCas {
+        OperandsLikeCas::emit((rs, rt, address), self, &forms::LDSMINA_REG_REG_MEM, 0xb8a05000)
     }
 
     /// As `ldsmina`, on a byte (`b`) or a halfword (`h`).
@@ -1524,8 +1524,8 @@ pub trait Atomics: Emitter {
     #[inline(always)]
     #[track_caller]
     fn ldsminab<T1, T2, T3>( // write `X0.at(0)` for an address
-        &mut self, rs: T1, rt: T2, address: T3) where (T1, T2, T3): LdsminabOperands {
-        LdsminabOperands::emit((rs, rt, address), self)
+        &mut self, rs: T1, rt: T2, address: T3) where (T1, T2, T3): OperandsLikeCasb {
+        OperandsLikeCasb::emit((rs, rt, address), self, &forms::LDSMINAB_REG_REG_MEM, 0x38a05000)
     }
 
     /// As `ldsmina`, on a byte (`b`) or a halfword (`h`).
@@ -1536,8 +1536,8 @@ pub trait Atomics: Emitter {
     #[inline(always)]
     #[track_caller]
     fn ldsminah<T1, T2, T3>( // write `X0.at(0)` for an address
-        &mut self, rs: T1, rt: T2, address: T3) where (T1, T2, T3): LdsminahOperands {
-        LdsminahOperands::emit((rs, rt, address), self)
+        &mut self, rs: T1, rt: T2, address: T3) where (T1, T2, T3): OperandsLikeCasb {
+        OperandsLikeCasb::emit((rs, rt, address), self, &forms::LDSMINAH_REG_REG_MEM, 0x78a05000)
     }
 
     /// Atomically stores the signed minimum of memory and the first register, and loads the old value into the second.
@@ -1548,8 +1548,8 @@ pub trait Atomics: Emitter {
     #[inline(always)]
     #[track_caller]
     fn ldsminal<T1, T2, T3>( // write `X0.at(0)` for an address
-        &mut self, rs: T1, rt: T2, address: T3) where (T1, T2, T3): LdsminalOperands {
-        LdsminalOperands::emit((rs, rt, address), self)
+        &mut self, rs: T1, rt: T2, address: T3) where (T1, T2, T3): OperandsLikeCas {
+        OperandsLikeCas::emit((rs, rt, address), self, &forms::LDSMINAL_REG_REG_MEM, 0xb8e05000)
     }
 
     /// As `ldsminal`, on a byte (`b`) or a halfword (`h`).
@@ -1560,8 +1560,8 @@ pub trait Atomics: Emitter {
     #[inline(always)]
     #[track_caller]
     fn ldsminalb<T1, T2, T3>( // write `X0.at(0)` for an address
-        &mut self, rs: T1, rt: T2, address: T3) where (T1, T2, T3): LdsminalbOperands {
-        LdsminalbOperands::emit((rs, rt, address), self)
+        &mut self, rs: T1, rt: T2, address: T3) where (T1, T2, T3): OperandsLikeCasb {
+        OperandsLikeCasb::emit((rs, rt, address), self, &forms::LDSMINALB_REG_REG_MEM, 0x38e05000)
     }
 
     /// As `ldsminal`, on a byte (`b`) or a halfword (`h`).
@@ -1572,8 +1572,8 @@ pub trait Atomics: Emitter {
     #[inline(always)]
     #[track_caller]
     fn ldsminalh<T1, T2, T3>( // write `X0.at(0)` for an address
-        &mut self, rs: T1, rt: T2, address: T3) where (T1, T2, T3): LdsminalhOperands {
-        LdsminalhOperands::emit((rs, rt, address), self)
+        &mut self, rs: T1, rt: T2, address: T3) where (T1, T2, T3): OperandsLikeCasb {
+        OperandsLikeCasb::emit((rs, rt, address), self, &forms::LDSMINALH_REG_REG_MEM, 0x78e05000)
     }
 
     /// As `ldsmin`, on a byte (`b`) or a halfword (`h`).
@@ -1584,8 +1584,8 @@ pub trait Atomics: Emitter {
     #[inline(always)]
     #[track_caller]
     fn ldsminb<T1, T2, T3>( // write `X0.at(0)` for an address
-        &mut self, rs: T1, rt: T2, address: T3) where (T1, T2, T3): LdsminbOperands {
-        LdsminbOperands::emit((rs, rt, address), self)
+        &mut self, rs: T1, rt: T2, address: T3) where (T1, T2, T3): OperandsLikeCasb {
+        OperandsLikeCasb::emit((rs, rt, address), self, &forms::LDSMINB_REG_REG_MEM, 0x38205000)
     }
 
     /// As `ldsmin`, on a byte (`b`) or a halfword (`h`).
@@ -1596,8 +1596,8 @@ pub trait Atomics: Emitter {
     #[inline(always)]
     #[track_caller]
     fn ldsminh<T1, T2, T3>( // write `X0.at(0)` for an address
-        &mut self, rs: T1, rt: T2, address: T3) where (T1, T2, T3): LdsminhOperands {
-        LdsminhOperands::emit((rs, rt, address), self)
+        &mut self, rs: T1, rt: T2, address: T3) where (T1, T2, T3): OperandsLikeCasb {
+        OperandsLikeCasb::emit((rs, rt, address), self, &forms::LDSMINH_REG_REG_MEM, 0x78205000)
     }
 
     /// Atomically stores the signed minimum of memory and the first register, and loads the old value into the second.
@@ -1608,8 +1608,8 @@ pub trait Atomics: Emitter {
     #[inline(always)]
     #[track_caller]
     fn ldsminl<T1, T2, T3>( // write `X0.at(0)` for an address
-        &mut self, rs: T1, rt: T2, address: T3) where (T1, T2, T3): LdsminlOperands {
-        LdsminlOperands::emit((rs, rt, address), self)
+        &mut self, rs: T1, rt: T2, address: T3) where (T1, T2, T3): OperandsLikeCas {
+        OperandsLikeCas::emit((rs, rt, address), self, &forms::LDSMINL_REG_REG_MEM, 0xb8605000)
     }
 
     /// As `ldsminl`, on a byte (`b`) or a halfword (`h`).
@@ -1620,8 +1620,8 @@ pub trait Atomics: Emitter {
     #[inline(always)]
     #[track_caller]
     fn ldsminlb<T1, T2, T3>( // write `X0.at(0)` for an address
-        &mut self, rs: T1, rt: T2, address: T3) where (T1, T2, T3): LdsminlbOperands {
-        LdsminlbOperands::emit((rs, rt, address), self)
+        &mut self, rs: T1, rt: T2, address: T3) where (T1, T2, T3): OperandsLikeCasb {
+        OperandsLikeCasb::emit((rs, rt, address), self, &forms::LDSMINLB_REG_REG_MEM, 0x38605000)
     }
 
     /// As `ldsminl`, on a byte (`b`) or a halfword (`h`).
@@ -1632,8 +1632,8 @@ pub trait Atomics: Emitter {
     #[inline(always)]
     #[track_caller]
     fn ldsminlh<T1, T2, T3>( // write `X0.at(0)` for an address
-        &mut self, rs: T1, rt: T2, address: T3) where (T1, T2, T3): LdsminlhOperands {
-        LdsminlhOperands::emit((rs, rt, address), self)
+        &mut self, rs: T1, rt: T2, address: T3) where (T1, T2, T3): OperandsLikeCasb {
+        OperandsLikeCasb::emit((rs, rt, address), self, &forms::LDSMINLH_REG_REG_MEM, 0x78605000)
     }
 
     /// Atomically stores the unsigned maximum of memory and the first register, and loads the old value into the second.
@@ -1644,8 +1644,8 @@ pub trait Atomics: Emitter {
     #[inline(always)]
     #[track_caller]
     fn ldumax<T1, T2, T3>( // write `X0.at(0)` for an address
-        &mut self, rs: T1, rt: T2, address: T3) where (T1, T2, T3): LdumaxOperands {
-        LdumaxOperands::emit((rs, rt, address), self)
+        &mut self, rs: T1, rt: T2, address: T3) where (T1, T2, T3): OperandsLikeCas {
+        OperandsLikeCas::emit((rs, rt, address), self, &forms::LDUMAX_REG_REG_MEM, 0xb8206000)
     }
 
     /// Atomically stores the unsigned maximum of memory and the first register, and loads the old value into the second.
@@ -1656,8 +1656,8 @@ pub trait Atomics: Emitter {
     #[inline(always)]
     #[track_caller]
     fn ldumaxa<T1, T2, T3>( // write `X0.at(0)` for an address
-        &mut self, rs: T1, rt: T2, address: T3) where (T1, T2, T3): LdumaxaOperands {
-        LdumaxaOperands::emit((rs, rt, address), self)
+        &mut self, rs: T1, rt: T2, address: T3) where (T1, T2, T3): OperandsLikeCas {
+        OperandsLikeCas::emit((rs, rt, address), self, &forms::LDUMAXA_REG_REG_MEM, 0xb8a06000)
     }
 
     /// As `ldumaxa`, on a byte (`b`) or a halfword (`h`).
@@ -1668,8 +1668,8 @@ pub trait Atomics: Emitter {
     #[inline(always)]
     #[track_caller]
     fn ldumaxab<T1, T2, T3>( // write `X0.at(0)` for an address
-        &mut self, rs: T1, rt: T2, address: T3) where (T1, T2, T3): LdumaxabOperands {
-        LdumaxabOperands::emit((rs, rt, address), self)
+        &mut self, rs: T1, rt: T2, address: T3) where (T1, T2, T3): OperandsLikeCasb {
+        OperandsLikeCasb::emit((rs, rt, address), self, &forms::LDUMAXAB_REG_REG_MEM, 0x38a06000)
     }
 
     /// As `ldumaxa`, on a byte (`b`) or a halfword (`h`).
@@ -1680,8 +1680,8 @@ pub trait Atomics: Emitter {
     #[inline(always)]
     #[track_caller]
     fn ldumaxah<T1, T2, T3>( // write `X0.at(0)` for an address
-        &mut self, rs: T1, rt: T2, address: T3) where (T1, T2, T3): LdumaxahOperands {
-        LdumaxahOperands::emit((rs, rt, address), self)
+        &mut self, rs: T1, rt: T2, address: T3) where (T1, T2, T3): OperandsLikeCasb {
+        OperandsLikeCasb::emit((rs, rt, address), self, &forms::LDUMAXAH_REG_REG_MEM, 0x78a06000)
     }
 
     /// Atomically stores the unsigned maximum of memory and the first register, and loads the old value into the second.
@@ -1692,8 +1692,8 @@ pub trait Atomics: Emitter {
     #[inline(always)]
     #[track_caller]
     fn ldumaxal<T1, T2, T3>( // write `X0.at(0)` for an address
-        &mut self, rs: T1, rt: T2, address: T3) where (T1, T2, T3): LdumaxalOperands {
-        LdumaxalOperands::emit((rs, rt, address), self)
+        &mut self, rs: T1, rt: T2, address: T3) where (T1, T2, T3): OperandsLikeCas {
+        OperandsLikeCas::emit((rs, rt, address), self, &forms::LDUMAXAL_REG_REG_MEM, 0xb8e06000)
     }
 
     /// As `ldumaxal`, on a byte (`b`) or a halfword (`h`).
@@ -1704,8 +1704,8 @@ pub trait Atomics: Emitter {
     #[inline(always)]
     #[track_caller]
     fn ldumaxalb<T1, T2, T3>( // write `X0.at(0)` for an address
-        &mut self, rs: T1, rt: T2, address: T3) where (T1, T2, T3): LdumaxalbOperands {
-        LdumaxalbOperands::emit((rs, rt, address), self)
+        &mut self, rs: T1, rt: T2, address: T3) where (T1, T2, T3): OperandsLikeCasb {
+        OperandsLikeCasb::emit((rs, rt, address), self, &forms::LDUMAXALB_REG_REG_MEM, 0x38e06000)
     }
 
     /// As `ldumaxal`, on a byte (`b`) or a halfword (`h`).
@@ -1716,8 +1716,8 @@ pub trait Atomics: Emitter {
     #[inline(always)]
     #[track_caller]
     fn ldumaxalh<T1, T2, T3>( // write `X0.at(0)` for an address
-        &mut self, rs: T1, rt: T2, address: T3) where (T1, T2, T3): LdumaxalhOperands {
-        LdumaxalhOperands::emit((rs, rt, address), self)
+        &mut self, rs: T1, rt: T2, address: T3) where (T1, T2, T3): OperandsLikeCasb {
+        OperandsLikeCasb::emit((rs, rt, address), self, &forms::LDUMAXALH_REG_REG_MEM, 0x78e06000)
     }
 
     /// As `ldumax`, on a byte (`b`) or a halfword (`h`).
@@ -1728,8 +1728,8 @@ pub trait Atomics: Emitter {
     #[inline(always)]
     #[track_caller]
     fn ldumaxb<T1, T2, T3>( // write `X0.at(0)` for an address
-        &mut self, rs: T1, rt: T2, address: T3) where (T1, T2, T3): LdumaxbOperands {
-        LdumaxbOperands::emit((rs, rt, address), self)
+        &mut self, rs: T1, rt: T2, address: T3) where (T1, T2, T3): OperandsLikeCasb {
+        OperandsLikeCasb::emit((rs, rt, address), self, &forms::LDUMAXB_REG_REG_MEM, 0x38206000)
     }
 
     /// As `ldumax`, on a byte (`b`) or a halfword (`h`).
@@ -1740,8 +1740,8 @@ pub trait Atomics: Emitter {
     #[inline(always)]
     #[track_caller]
     fn ldumaxh<T1, T2, T3>( // write `X0.at(0)` for an address
-        &mut self, rs: T1, rt: T2, address: T3) where (T1, T2, T3): LdumaxhOperands {
-        LdumaxhOperands::emit((rs, rt, address), self)
+        &mut self, rs: T1, rt: T2, address: T3) where (T1, T2, T3): OperandsLikeCasb {
+        OperandsLikeCasb::emit((rs, rt, address), self, &forms::LDUMAXH_REG_REG_MEM, 0x78206000)
     }
 
     /// Atomically stores the unsigned maximum of memory and the first register, and loads the old value into the second.
@@ -1752,8 +1752,8 @@ pub trait Atomics: Emitter {
     #[inline(always)]
     #[track_caller]
     fn ldumaxl<T1, T2, T3>( // write `X0.at(0)` for an address
-        &mut self, rs: T1, rt: T2, address: T3) where (T1, T2, T3): LdumaxlOperands {
-        LdumaxlOperands::emit((rs, rt, address), self)
+        &mut self, rs: T1, rt: T2, address: T3) where (T1, T2, T3): OperandsLikeCas {
+        OperandsLikeCas::emit((rs, rt, address), self, &forms::LDUMAXL_REG_REG_MEM, 0xb8606000)
     }
 
     /// As `ldumaxl`, on a byte (`b`) or a halfword (`h`).
@@ -1764,8 +1764,8 @@ pub trait Atomics: Emitter {
     #[inline(always)]
     #[track_caller]
     fn ldumaxlb<T1, T2, T3>( // write `X0.at(0)` for an address
-        &mut self, rs: T1, rt: T2, address: T3) where (T1, T2, T3): LdumaxlbOperands {
-        LdumaxlbOperands::emit((rs, rt, address), self)
+        &mut self, rs: T1, rt: T2, address: T3) where (T1, T2, T3): OperandsLikeCasb {
+        OperandsLikeCasb::emit((rs, rt, address), self, &forms::LDUMAXLB_REG_REG_MEM, 0x38606000)
     }
 
     /// As `ldumaxl`, on a byte (`b`) or a halfword (`h`).
@@ -1776,8 +1776,8 @@ pub trait Atomics: Emitter {
     #[inline(always)]
     #[track_caller]
     fn ldumaxlh<T1, T2, T3>( // write `X0.at(0)` for an address
-        &mut self, rs: T1, rt: T2, address: T3) where (T1, T2, T3): LdumaxlhOperands {
-        LdumaxlhOperands::emit((rs, rt, address), self)
+        &mut self, rs: T1, rt: T2, address: T3) where (T1, T2, T3): OperandsLikeCasb {
+        OperandsLikeCasb::emit((rs, rt, address), self, &forms::LDUMAXLH_REG_REG_MEM, 0x78606000)
     }
 
     /// Atomically stores the unsigned minimum of memory and the first register, and loads the old value into the second.
@@ -1788,8 +1788,8 @@ pub trait Atomics: Emitter {
     #[inline(always)]
     #[track_caller]
     fn ldumin<T1, T2, T3>( // write `X0.at(0)` for an address
-        &mut self, rs: T1, rt: T2, address: T3) where (T1, T2, T3): LduminOperands {
-        LduminOperands::emit((rs, rt, address), self)
+        &mut self, rs: T1, rt: T2, address: T3) where (T1, T2, T3): OperandsLikeCas {
+        OperandsLikeCas::emit((rs, rt, address), self, &forms::LDUMIN_REG_REG_MEM, 0xb8207000)
     }
 
     /// Atomically stores the unsigned minimum of memory and the first register, and loads the old value into the second.
@@ -1800,8 +1800,8 @@ pub trait Atomics: Emitter {
     #[inline(always)]
     #[track_caller]
     fn ldumina<T1, T2, T3>( // write `X0.at(0)` for an address
-        &mut self, rs: T1, rt: T2, address: T3) where (T1, T2, T3): LduminaOperands {
-        LduminaOperands::emit((rs, rt, address), self)
+        &mut self, rs: T1, rt: T2, address: T3) where (T1, T2, T3): OperandsLikeCas {
+        OperandsLikeCas::emit((rs, rt, address), self, &forms::LDUMINA_REG_REG_MEM, 0xb8a07000)
     }
 
     /// As `ldumina`, on a byte (`b`) or a halfword (`h`).
@@ -1812,8 +1812,8 @@ pub trait Atomics: Emitter {
     #[inline(always)]
     #[track_caller]
     fn lduminab<T1, T2, T3>( // write `X0.at(0)` for an address
-        &mut self, rs: T1, rt: T2, address: T3) where (T1, T2, T3): LduminabOperands {
-        LduminabOperands::emit((rs, rt, address), self)
+        &mut self, rs: T1, rt: T2, address: T3) where (T1, T2, T3): OperandsLikeCasb {
+        OperandsLikeCasb::emit((rs, rt, address), self, &forms::LDUMINAB_REG_REG_MEM, 0x38a07000)
     }
 
     /// As `ldumina`, on a byte (`b`) or a halfword (`h`).
@@ -1824,8 +1824,8 @@ pub trait Atomics: Emitter {
     #[inline(always)]
     #[track_caller]
     fn lduminah<T1, T2, T3>( // write `X0.at(0)` for an address
-        &mut self, rs: T1, rt: T2, address: T3) where (T1, T2, T3): LduminahOperands {
-        LduminahOperands::emit((rs, rt, address), self)
+        &mut self, rs: T1, rt: T2, address: T3) where (T1, T2, T3): OperandsLikeCasb {
+        OperandsLikeCasb::emit((rs, rt, address), self, &forms::LDUMINAH_REG_REG_MEM, 0x78a07000)
     }
 
     /// Atomically stores the unsigned minimum of memory and the first register, and loads the old value into the second.
@@ -1836,8 +1836,8 @@ pub trait Atomics: Emitter {
     #[inline(always)]
     #[track_caller]
     fn lduminal<T1, T2, T3>( // write `X0.at(0)` for an address
-        &mut self, rs: T1, rt: T2, address: T3) where (T1, T2, T3): LduminalOperands {
-        LduminalOperands::emit((rs, rt, address), self)
+        &mut self, rs: T1, rt: T2, address: T3) where (T1, T2, T3): OperandsLikeCas {
+        OperandsLikeCas::emit((rs, rt, address), self, &forms::LDUMINAL_REG_REG_MEM, 0xb8e07000)
     }
 
     /// As `lduminal`, on a byte (`b`) or a halfword (`h`).
@@ -1848,8 +1848,8 @@ pub trait Atomics: Emitter {
     #[inline(always)]
     #[track_caller]
     fn lduminalb<T1, T2, T3>( // write `X0.at(0)` for an address
-        &mut self, rs: T1, rt: T2, address: T3) where (T1, T2, T3): LduminalbOperands {
-        LduminalbOperands::emit((rs, rt, address), self)
+        &mut self, rs: T1, rt: T2, address: T3) where (T1, T2, T3): OperandsLikeCasb {
+        OperandsLikeCasb::emit((rs, rt, address), self, &forms::LDUMINALB_REG_REG_MEM, 0x38e07000)
     }
 
     /// As `lduminal`, on a byte (`b`) or a halfword (`h`).
@@ -1860,8 +1860,8 @@ pub trait Atomics: Emitter {
     #[inline(always)]
     #[track_caller]
     fn lduminalh<T1, T2, T3>( // write `X0.at(0)` for an address
-        &mut self, rs: T1, rt: T2, address: T3) where (T1, T2, T3): LduminalhOperands {
-        LduminalhOperands::emit((rs, rt, address), self)
+        &mut self, rs: T1, rt: T2, address: T3) where (T1, T2, T3): OperandsLikeCasb {
+        OperandsLikeCasb::emit((rs, rt, address), self, &forms::LDUMINALH_REG_REG_MEM, 0x78e07000)
     }
 
     /// As `ldumin`, on a byte (`b`) or a halfword (`h`).
@@ -1872,8 +1872,8 @@ pub trait Atomics: Emitter {
     #[inline(always)]
     #[track_caller]
     fn lduminb<T1, T2, T3>( // write `X0.at(0)` for an address
-        &mut self, rs: T1, rt: T2, address: T3) where (T1, T2, T3): LduminbOperands {
-        LduminbOperands::emit((rs, rt, address), self)
+        &mut self, rs: T1, rt: T2, address: T3) where (T1, T2, T3): OperandsLikeCasb {
+        OperandsLikeCasb::emit((rs, rt, address), self, &forms::LDUMINB_REG_REG_MEM, 0x38207000)
     }
 
     /// As `ldumin`, on a byte (`b`) or a halfword (`h`).
@@ -1884,8 +1884,8 @@ pub trait Atomics: Emitter {
     #[inline(always)]
     #[track_caller]
     fn lduminh<T1, T2, T3>( // write `X0.at(0)` for an address
-        &mut self, rs: T1, rt: T2, address: T3) where (T1, T2, T3): LduminhOperands {
-        LduminhOperands::emit((rs, rt, address), self)
+        &mut self, rs: T1, rt: T2, address: T3) where (T1, T2, T3): OperandsLikeCasb {
+        OperandsLikeCasb::emit((rs, rt, address), self, &forms::LDUMINH_REG_REG_MEM, 0x78207000)
     }
 
     /// Atomically stores the unsigned minimum of memory and the first register, and loads the old value into the second.
@@ -1896,8 +1896,8 @@ pub trait Atomics: Emitter {
     #[inline(always)]
     #[track_caller]
     fn lduminl<T1, T2, T3>( // write `X0.at(0)` for an address
-        &mut self, rs: T1, rt: T2, address: T3) where (T1, T2, T3): LduminlOperands {
-        LduminlOperands::emit((rs, rt, address), self)
+        &mut self, rs: T1, rt: T2, address: T3) where (T1, T2, T3): OperandsLikeCas {
+        OperandsLikeCas::emit((rs, rt, address), self, &forms::LDUMINL_REG_REG_MEM, 0xb8607000)
     }
 
     /// As `lduminl`, on a byte (`b`) or a halfword (`h`).
@@ -1908,8 +1908,8 @@ pub trait Atomics: Emitter {
     #[inline(always)]
     #[track_caller]
     fn lduminlb<T1, T2, T3>( // write `X0.at(0)` for an address
-        &mut self, rs: T1, rt: T2, address: T3) where (T1, T2, T3): LduminlbOperands {
-        LduminlbOperands::emit((rs, rt, address), self)
+        &mut self, rs: T1, rt: T2, address: T3) where (T1, T2, T3): OperandsLikeCasb {
+        OperandsLikeCasb::emit((rs, rt, address), self, &forms::LDUMINLB_REG_REG_MEM, 0x38607000)
     }
 
     /// As `lduminl`, on a byte (`b`) or a halfword (`h`).
@@ -1920,8 +1920,8 @@ pub trait Atomics: Emitter {
     #[inline(always)]
     #[track_caller]
     fn lduminlh<T1, T2, T3>( // write `X0.at(0)` for an address
-        &mut self, rs: T1, rt: T2, address: T3) where (T1, T2, T3): LduminlhOperands {
-        LduminlhOperands::emit((rs, rt, address), self)
+        &mut self, rs: T1, rt: T2, address: T3) where (T1, T2, T3): OperandsLikeCasb {
+        OperandsLikeCasb::emit((rs, rt, address), self, &forms::LDUMINLH_REG_REG_MEM, 0x78607000)
     }
 
     /// As `ldadd`, but discards the old value.
@@ -1932,8 +1932,8 @@ pub trait Atomics: Emitter {
     #[inline(always)]
     #[track_caller]
     fn stadd<T1, T2>( // write `X0.at(0)` for an address
-        &mut self, rs: T1, address: T2) where (T1, T2): StaddOperands {
-        StaddOperands::emit((rs, address), self)
+        &mut self, rs: T1, address: T2) where (T1, T2): OperandsLikeStadd {
+        OperandsLikeStadd::emit((rs, address), self, &forms::STADD_REG_MEM, 0xb820001f)
     }
 
     /// As `ldaddb`, but discards the old value.
@@ -1944,8 +1944,8 @@ pub trait Atomics: Emitter {
     #[inline(always)]
     #[track_caller]
     fn staddb<T1, T2>( // write `X0.at(0)` for an address
-        &mut self, rs: T1, address: T2) where (T1, T2): StaddbOperands {
-        StaddbOperands::emit((rs, address), self)
+        &mut self, rs: T1, address: T2) where (T1, T2): OperandsLikeStaddb {
+        OperandsLikeStaddb::emit((rs, address), self, &forms::STADDB_REG_MEM, 0x3820001f)
     }
 
     /// As `ldaddh`, but discards the old value.
@@ -1956,8 +1956,8 @@ pub trait Atomics: Emitter {
     #[inline(always)]
     #[track_caller]
     fn staddh<T1, T2>( // write `X0.at(0)` for an address
-        &mut self, rs: T1, address: T2) where (T1, T2): StaddhOperands {
-        StaddhOperands::emit((rs, address), self)
+        &mut self, rs: T1, address: T2) where (T1, T2): OperandsLikeStaddb {
+        OperandsLikeStaddb::emit((rs, address), self, &forms::STADDH_REG_MEM, 0x7820001f)
     }
 
     /// As `ldaddl`, but discards the old value.
@@ -1968,8 +1968,8 @@ pub trait Atomics: Emitter {
     #[inline(always)]
     #[track_caller]
     fn staddl<T1, T2>( // write `X0.at(0)` for an address
-        &mut self, rs: T1, address: T2) where (T1, T2): StaddlOperands {
-        StaddlOperands::emit((rs, address), self)
+        &mut self, rs: T1, address: T2) where (T1, T2): OperandsLikeStadd {
+        OperandsLikeStadd::emit((rs, address), self, &forms::STADDL_REG_MEM, 0xb860001f)
     }
 
     /// As `ldaddlb`, but discards the old value.
@@ -1980,8 +1980,8 @@ pub trait Atomics: Emitter {
     #[inline(always)]
     #[track_caller]
     fn staddlb<T1, T2>( // write `X0.at(0)` for an address
-        &mut self, rs: T1, address: T2) where (T1, T2): StaddlbOperands {
-        StaddlbOperands::emit((rs, address), self)
+        &mut self, rs: T1, address: T2) where (T1, T2): OperandsLikeStaddb {
+        OperandsLikeStaddb::emit((rs, address), self, &forms::STADDLB_REG_MEM, 0x3860001f)
     }
 
     /// As `ldaddlh`, but discards the old value.
@@ -1992,8 +1992,8 @@ pub trait Atomics: Emitter {
     #[inline(always)]
     #[track_caller]
     fn staddlh<T1, T2>( // write `X0.at(0)` for an address
-        &mut self, rs: T1, address: T2) where (T1, T2): StaddlhOperands {
-        StaddlhOperands::emit((rs, address), self)
+        &mut self, rs: T1, address: T2) where (T1, T2): OperandsLikeStaddb {
+        OperandsLikeStaddb::emit((rs, address), self, &forms::STADDLH_REG_MEM, 0x7860001f)
     }
 
     /// As `ldbfadd`, but discards the old value.
@@ -2004,8 +2004,8 @@ pub trait Atomics: Emitter {
     #[inline(always)]
     #[track_caller]
     fn stbfadd<T1, T2>( // write `X0.at(0)` for an address
-        &mut self, vs: T1, address: T2) where (T1, T2): StbfaddOperands {
-        StbfaddOperands::emit((vs, address), self)
+        &mut self, vs: T1, address: T2) where (T1, T2): OperandsLikeStbfadd {
+        OperandsLikeStbfadd::emit((vs, address), self, &forms::STBFADD_FP_REG_MEM, 0x3c20801f)
     }
 
     /// As `ldbfaddl`, but discards the old value.
@@ -2016,8 +2016,8 @@ pub trait Atomics: Emitter {
     #[inline(always)]
     #[track_caller]
     fn stbfaddl<T1, T2>( // write `X0.at(0)` for an address
-        &mut self, vs: T1, address: T2) where (T1, T2): StbfaddlOperands {
-        StbfaddlOperands::emit((vs, address), self)
+        &mut self, vs: T1, address: T2) where (T1, T2): OperandsLikeStbfadd {
+        OperandsLikeStbfadd::emit((vs, address), self, &forms::STBFADDL_FP_REG_MEM, 0x3c60801f)
     }
 
     /// As `ldbfmax`, but discards the old value.
@@ -2028,8 +2028,8 @@ pub trait Atomics: Emitter {
     #[inline(always)]
     #[track_caller]
     fn stbfmax<T1, T2>( // write `X0.at(0)` for an address
-        &mut self, vs: T1, address: T2) where (T1, T2): StbfmaxOperands {
-        StbfmaxOperands::emit((vs, address), self)
+        &mut self, vs: T1, address: T2) where (T1, T2): OperandsLikeStbfadd {
+        OperandsLikeStbfadd::emit((vs, address), self, &forms::STBFMAX_FP_REG_MEM, 0x3c20c01f)
     }
 
     /// As `ldbfmaxl`, but discards the old value.
@@ -2040,8 +2040,8 @@ pub trait Atomics: Emitter {
     #[inline(always)]
     #[track_caller]
     fn stbfmaxl<T1, T2>( // write `X0.at(0)` for an address
-        &mut self, vs: T1, address: T2) where (T1, T2): StbfmaxlOperands {
-        StbfmaxlOperands::emit((vs, address), self)
+        &mut self, vs: T1, address: T2) where (T1, T2): OperandsLikeStbfadd {
+        OperandsLikeStbfadd::emit((vs, address), self, &forms::STBFMAXL_FP_REG_MEM, 0x3c60c01f)
     }
 
     /// As `ldbfmaxnm`, but discards the old value.
@@ -2052,8 +2052,8 @@ pub trait Atomics: Emitter {
     #[inline(always)]
     #[track_caller]
     fn stbfmaxnm<T1, T2>( // write `X0.at(0)` for an address
-        &mut self, vs: T1, address: T2) where (T1, T2): StbfmaxnmOperands {
-        StbfmaxnmOperands::emit((vs, address), self)
+        &mut self, vs: T1, address: T2) where (T1, T2): OperandsLikeStbfadd {
+        OperandsLikeStbfadd::emit((vs, address), self, &forms::STBFMAXNM_FP_REG_MEM, 0x3c20e01f)
     }
 
     /// As `ldbfmaxnml`, but discards the old value.
@@ -2064,8 +2064,8 @@ pub trait Atomics: Emitter {
     #[inline(always)]
     #[track_caller]
     fn stbfmaxnml<T1, T2>( // write `X0.at(0)` for an address
-        &mut self, vs: T1, address: T2) where (T1, T2): StbfmaxnmlOperands {
-        StbfmaxnmlOperands::emit((vs, address), self)
+        &mut self, vs: T1, address: T2) where (T1, T2): OperandsLikeStbfadd {
+        OperandsLikeStbfadd::emit((vs, address), self, &forms::STBFMAXNML_FP_REG_MEM, 0x3c60e01f)
     }
 
     /// As `ldbfmin`, but discards the old value.
@@ -2076,8 +2076,8 @@ pub trait Atomics: Emitter {
     #[inline(always)]
     #[track_caller]
     fn stbfmin<T1, T2>( // write `X0.at(0)` for an address
-        &mut self, vs: T1, address: T2) where (T1, T2): StbfminOperands {
-        StbfminOperands::emit((vs, address), self)
+        &mut self, vs: T1, address: T2) where (T1, T2): OperandsLikeStbfadd {
+        OperandsLikeStbfadd::emit((vs, address), self, &forms::STBFMIN_FP_REG_MEM, 0x3c20d01f)
     }
 
     /// As `ldbfminl`, but discards the old value.
@@ -2088,8 +2088,8 @@ pub trait Atomics: Emitter {
     #[inline(always)]
     #[track_caller]
     fn stbfminl<T1, T2>( // write `X0.at(0)` for an address
-        &mut self, vs: T1, address: T2) where (T1, T2): StbfminlOperands {
-        StbfminlOperands::emit((vs, address), self)
+        &mut self, vs: T1, address: T2) where (T1, T2): OperandsLikeStbfadd {
+        OperandsLikeStbfadd::emit((vs, address), self, &forms::STBFMINL_FP_REG_MEM, 0x3c60d01f)
     }
 
     /// As `ldbfminnm`, but discards the old value.
@@ -2100,8 +2100,8 @@ pub trait Atomics: Emitter {
     #[inline(always)]
     #[track_caller]
     fn stbfminnm<T1, T2>( // write `X0.at(0)` for an address
-        &mut self, vs: T1, address: T2) where (T1, T2): StbfminnmOperands {
-        StbfminnmOperands::emit((vs, address), self)
+        &mut self, vs: T1, address: T2) where (T1, T2): OperandsLikeStbfadd {
+        OperandsLikeStbfadd::emit((vs, address), self, &forms::STBFMINNM_FP_REG_MEM, 0x3c20f01f)
     }
 
     /// As `ldbfminnml`, but discards the old value.
@@ -2112,8 +2112,8 @@ pub trait Atomics: Emitter {
     #[inline(always)]
     #[track_caller]
     fn stbfminnml<T1, T2>( // write `X0.at(0)` for an address
-        &mut self, vs: T1, address: T2) where (T1, T2): StbfminnmlOperands {
-        StbfminnmlOperands::emit((vs, address), self)
+        &mut self, vs: T1, address: T2) where (T1, T2): OperandsLikeStbfadd {
+        OperandsLikeStbfadd::emit((vs, address), self, &forms::STBFMINNML_FP_REG_MEM, 0x3c60f01f)
     }
 
     /// As `ldclr`, but discards the old value.
@@ -2124,8 +2124,8 @@ pub trait Atomics: Emitter {
     #[inline(always)]
     #[track_caller]
     fn stclr<T1, T2>( // write `X0.at(0)` for an address
-        &mut self, rs: T1, address: T2) where (T1, T2): StclrOperands {
-        StclrOperands::emit((rs, address), self)
+        &mut self, rs: T1, address: T2) where (T1, T2): OperandsLikeStadd {
+        OperandsLikeStadd::emit((rs, address), self, &forms::STCLR_REG_MEM, 0xb820101f)
     }
 
     /// As `ldclrb`, but discards the old value.
@@ -2136,8 +2136,8 @@ pub trait Atomics: Emitter {
     #[inline(always)]
     #[track_caller]
     fn stclrb<T1, T2>( // write `X0.at(0)` for an address
-        &mut self, rs: T1, address: T2) where (T1, T2): StclrbOperands {
-        StclrbOperands::emit((rs, address), self)
+        &mut self, rs: T1, address: T2) where (T1, T2): OperandsLikeStaddb {
+        OperandsLikeStaddb::emit((rs, address), self, &forms::STCLRB_REG_MEM, 0x3820101f)
     }
 
     /// As `ldclrh`, but discards the old value.
@@ -2148,8 +2148,8 @@ pub trait Atomics: Emitter {
     #[inline(always)]
     #[track_caller]
     fn stclrh<T1, T2>( // write `X0.at(0)` for an address
-        &mut self, rs: T1, address: T2) where (T1, T2): StclrhOperands {
-        StclrhOperands::emit((rs, address), self)
+        &mut self, rs: T1, address: T2) where (T1, T2): OperandsLikeStaddb {
+        OperandsLikeStaddb::emit((rs, address), self, &forms::STCLRH_REG_MEM, 0x7820101f)
     }
 
     /// As `ldclrl`, but discards the old value.
@@ -2160,8 +2160,8 @@ pub trait Atomics: Emitter {
     #[inline(always)]
     #[track_caller]
     fn stclrl<T1, T2>( // write `X0.at(0)` for an address
-        &mut self, rs: T1, address: T2) where (T1, T2): StclrlOperands {
-        StclrlOperands::emit((rs, address), self)
+        &mut self, rs: T1, address: T2) where (T1, T2): OperandsLikeStadd {
+        OperandsLikeStadd::emit((rs, address), self, &forms::STCLRL_REG_MEM, 0xb860101f)
     }
 
     /// As `ldclrlb`, but discards the old value.
@@ -2172,8 +2172,8 @@ pub trait Atomics: Emitter {
     #[inline(always)]
     #[track_caller]
     fn stclrlb<T1, T2>( // write `X0.at(0)` for an address
-        &mut self, rs: T1, address: T2) where (T1, T2): StclrlbOperands {
-        StclrlbOperands::emit((rs, address), self)
+        &mut self, rs: T1, address: T2) where (T1, T2): OperandsLikeStaddb {
+        OperandsLikeStaddb::emit((rs, address), self, &forms::STCLRLB_REG_MEM, 0x3860101f)
     }
 
     /// As `ldclrlh`, but discards the old value.
@@ -2184,8 +2184,8 @@ pub trait Atomics: Emitter {
     #[inline(always)]
     #[track_caller]
     fn stclrlh<T1, T2>( // write `X0.at(0)` for an address
-        &mut self, rs: T1, address: T2) where (T1, T2): StclrlhOperands {
-        StclrlhOperands::emit((rs, address), self)
+        &mut self, rs: T1, address: T2) where (T1, T2): OperandsLikeStaddb {
+        OperandsLikeStaddb::emit((rs, address), self, &forms::STCLRLH_REG_MEM, 0x7860101f)
     }
 
     /// As `ldeor`, but discards the old value.
@@ -2196,8 +2196,8 @@ pub trait Atomics: Emitter {
     #[inline(always)]
     #[track_caller]
     fn steor<T1, T2>( // write `X0.at(0)` for an address
-        &mut self, rs: T1, address: T2) where (T1, T2): SteorOperands {
-        SteorOperands::emit((rs, address), self)
+        &mut self, rs: T1, address: T2) where (T1, T2): OperandsLikeStadd {
+        OperandsLikeStadd::emit((rs, address), self, &forms::STEOR_REG_MEM, 0xb820201f)
     }
 
     /// As `ldeorb`, but discards the old value.
@@ -2208,8 +2208,8 @@ pub trait Atomics: Emitter {
     #[inline(always)]
     #[track_caller]
     fn steorb<T1, T2>( // write `X0.at(0)` for an address
-        &mut self, rs: T1, address: T2) where (T1, T2): SteorbOperands {
-        SteorbOperands::emit((rs, address), self)
+        &mut self, rs: T1, address: T2) where (T1, T2): OperandsLikeStaddb {
+        OperandsLikeStaddb::emit((rs, address), self, &forms::STEORB_REG_MEM, 0x3820201f)
     }
 
     /// As `ldeorh`, but discards the old value.
@@ -2220,8 +2220,8 @@ pub trait Atomics: Emitter {
     #[inline(always)]
     #[track_caller]
     fn steorh<T1, T2>( // write `X0.at(0)` for an address
-        &mut self, rs: T1, address: T2) where (T1, T2): SteorhOperands {
-        SteorhOperands::emit((rs, address), self)
+        &mut self, rs: T1, address: T2) where (T1, T2): OperandsLikeStaddb {
+        OperandsLikeStaddb::emit((rs, address), self, &forms::STEORH_REG_MEM, 0x7820201f)
     }
 
     /// As `ldeorl`, but discards the old value.
@@ -2232,8 +2232,8 @@ pub trait Atomics: Emitter {
     #[inline(always)]
     #[track_caller]
     fn steorl<T1, T2>( // write `X0.at(0)` for an address
-        &mut self, rs: T1, address: T2) where (T1, T2): SteorlOperands {
-        SteorlOperands::emit((rs, address), self)
+        &mut self, rs: T1, address: T2) where (T1, T2): OperandsLikeStadd {
+        OperandsLikeStadd::emit((rs, address), self, &forms::STEORL_REG_MEM, 0xb860201f)
     }
 
     /// As `ldeorlb`, but discards the old value.
@@ -2244,8 +2244,8 @@ pub trait Atomics: Emitter {
     #[inline(always)]
     #[track_caller]
     fn steorlb<T1, T2>( // write `X0.at(0)` for an address
-        &mut self, rs: T1, address: T2) where (T1, T2): SteorlbOperands {
-        SteorlbOperands::emit((rs, address), self)
+        &mut self, rs: T1, address: T2) where (T1, T2): OperandsLikeStaddb {
+        OperandsLikeStaddb::emit((rs, address), self, &forms::STEORLB_REG_MEM, 0x3860201f)
     }
 
     /// As `ldeorlh`, but discards the old value.
@@ -2256,8 +2256,8 @@ pub trait Atomics: Emitter {
     #[inline(always)]
     #[track_caller]
     fn steorlh<T1, T2>( // write `X0.at(0)` for an address
-        &mut self, rs: T1, address: T2) where (T1, T2): SteorlhOperands {
-        SteorlhOperands::emit((rs, address), self)
+        &mut self, rs: T1, address: T2) where (T1, T2): OperandsLikeStaddb {
+        OperandsLikeStaddb::emit((rs, address), self, &forms::STEORLH_REG_MEM, 0x7860201f)
     }
 
     /// As `ldfadd`, but discards the old value.
@@ -2268,8 +2268,8 @@ pub trait Atomics: Emitter {
     #[inline(always)]
     #[track_caller]
     fn stfadd<T1, T2>( // write `X0.at(0)` for an address
-        &mut self, vs: T1, address: T2) where (T1, T2): StfaddOperands {
-        StfaddOperands::emit((vs, address), self)
+        &mut self, vs: T1, address: T2) where (T1, T2): OperandsLikeStfadd {
+        OperandsLikeStfadd::emit((vs, address), self, &forms::STFADD_FP_REG_MEM, 0x7c20801f)
     }
 
     /// As `ldfaddl`, but discards the old value.
@@ -2280,8 +2280,8 @@ pub trait Atomics: Emitter {
     #[inline(always)]
     #[track_caller]
     fn stfaddl<T1, T2>( // write `X0.at(0)` for an address
-        &mut self, vs: T1, address: T2) where (T1, T2): StfaddlOperands {
-        StfaddlOperands::emit((vs, address), self)
+        &mut self, vs: T1, address: T2) where (T1, T2): OperandsLikeStfadd {
+        OperandsLikeStfadd::emit((vs, address), self, &forms::STFADDL_FP_REG_MEM, 0x7c60801f)
     }
 
     /// As `ldfmax`, but discards the old value.
@@ -2292,8 +2292,8 @@ pub trait Atomics: Emitter {
     #[inline(always)]
     #[track_caller]
     fn stfmax<T1, T2>( // write `X0.at(0)` for an address
-        &mut self, vs: T1, address: T2) where (T1, T2): StfmaxOperands {
-        StfmaxOperands::emit((vs, address), self)
+        &mut self, vs: T1, address: T2) where (T1, T2): OperandsLikeStfadd {
+        OperandsLikeStfadd::emit((vs, address), self, &forms::STFMAX_FP_REG_MEM, 0x7c20c01f)
     }
 
     /// As `ldfmaxl`, but discards the old value.
@@ -2304,8 +2304,8 @@ pub trait Atomics: Emitter {
     #[inline(always)]
     #[track_caller]
     fn stfmaxl<T1, T2>( // write `X0.at(0)` for an address
-        &mut self, vs: T1, address: T2) where (T1, T2): StfmaxlOperands {
-        StfmaxlOperands::emit((vs, address), self)
+        &mut self, vs: T1, address: T2) where (T1, T2): OperandsLikeStfadd {
+        OperandsLikeStfadd::emit((vs, address), self, &forms::STFMAXL_FP_REG_MEM, 0x7c60c01f)
     }
 
     /// As `ldfmaxnm`, but discards the old value.
@@ -2316,8 +2316,8 @@ pub trait Atomics: Emitter {
     #[inline(always)]
     #[track_caller]
     fn stfmaxnm<T1, T2>( // write `X0.at(0)` for an address
-        &mut self, vs: T1, address: T2) where (T1, T2): StfmaxnmOperands {
-        StfmaxnmOperands::emit((vs, address), self)
+        &mut self, vs: T1, address: T2) where (T1, T2): OperandsLikeStfadd {
+        OperandsLikeStfadd::emit((vs, address), self, &forms::STFMAXNM_FP_REG_MEM, 0x7c20e01f)
     }
 
     /// As `ldfmaxnml`, but discards the old value.
@@ -2328,8 +2328,8 @@ pub trait Atomics: Emitter {
     #[inline(always)]
     #[track_caller]
     fn stfmaxnml<T1, T2>( // write `X0.at(0)` for an address
-        &mut self, vs: T1, address: T2) where (T1, T2): StfmaxnmlOperands {
-        StfmaxnmlOperands::emit((vs, address), self)
+        &mut self, vs: T1, address: T2) where (T1, T2): OperandsLikeStfadd {
+        OperandsLikeStfadd::emit((vs, address), self, &forms::STFMAXNML_FP_REG_MEM, 0x7c60e01f)
     }
 
     /// As `ldfmin`, but discards the old value.
@@ -2340,8 +2340,8 @@ pub trait Atomics: Emitter {
     #[inline(always)]
     #[track_caller]
     fn stfmin<T1, T2>( // write `X0.at(0)` for an address
-        &mut self, vs: T1, address: T2) where (T1, T2): StfminOperands {
-        StfminOperands::emit((vs, address), self)
+        &mut self, vs: T1, address: T2) where (T1, T2): OperandsLikeStfadd {
+        OperandsLikeStfadd::emit((vs, address), self, &forms::STFMIN_FP_REG_MEM, 0x7c20d01f)
     }
 
     /// As `ldfminl`, but discards the old value.
@@ -2352,8 +2352,8 @@ pub trait Atomics: Emitter {
     #[inline(always)]
     #[track_caller]
     fn stfminl<T1, T2>( // write `X0.at(0)` for an address
-        &mut self, vs: T1, address: T2) where (T1, T2): StfminlOperands {
-        StfminlOperands::emit((vs, address), self)
+        &mut self, vs: T1, address: T2) where (T1, T2): OperandsLikeStfadd {
+        OperandsLikeStfadd::emit((vs, address), self, &forms::STFMINL_FP_REG_MEM, 0x7c60d01f)
     }
 
     /// As `ldfminnm`, but discards the old value.
@@ -2364,8 +2364,8 @@ pub trait Atomics: Emitter {
     #[inline(always)]
     #[track_caller]
     fn stfminnm<T1, T2>( // write `X0.at(0)` for an address
-        &mut self, vs: T1, address: T2) where (T1, T2): StfminnmOperands {
-        StfminnmOperands::emit((vs, address), self)
+        &mut self, vs: T1, address: T2) where (T1, T2): OperandsLikeStfadd {
+        OperandsLikeStfadd::emit((vs, address), self, &forms::STFMINNM_FP_REG_MEM, 0x7c20f01f)
     }
 
     /// As `ldfminnml`, but discards the old value.
@@ -2376,8 +2376,8 @@ pub trait Atomics: Emitter {
     #[inline(always)]
     #[track_caller]
     fn stfminnml<T1, T2>( // write `X0.at(0)` for an address
-        &mut self, vs: T1, address: T2) where (T1, T2): StfminnmlOperands {
-        StfminnmlOperands::emit((vs, address), self)
+        &mut self, vs: T1, address: T2) where (T1, T2): OperandsLikeStfadd {
+        OperandsLikeStfadd::emit((vs, address), self, &forms::STFMINNML_FP_REG_MEM, 0x7c60f01f)
     }
 
     /// As `ldset`, but discards the old value.
@@ -2388,8 +2388,8 @@ pub trait Atomics: Emitter {
     #[inline(always)]
     #[track_caller]
     fn stset<T1, T2>( // write `X0.at(0)` for an address
-        &mut self, rs: T1, address: T2) where (T1, T2): StsetOperands {
-        StsetOperands::emit((rs, address), self)
+        &mut self, rs: T1, address: T2) where (T1, T2): OperandsLikeStadd {
+        OperandsLikeStadd::emit((rs, address), self, &forms::STSET_REG_MEM, 0xb820301f)
     }
 
     /// As `ldsetb`, but discards the old value.
@@ -2400,8 +2400,8 @@ pub trait Atomics: Emitter {
     #[inline(always)]
     #[track_caller]
     fn stsetb<T1, T2>( // write `X0.at(0)` for an address
-        &mut self, rs: T1, address: T2) where (T1, T2): StsetbOperands {
-        StsetbOperands::emit((rs, address), self)
+        &mut self, rs: T1, address: T2) where (T1, T2): OperandsLikeStaddb {
+        OperandsLikeStaddb::emit((rs, address), self, &forms::STSETB_REG_MEM, 0x3820301f)
     }
 
     /// As `ldseth`, but discards the old value.
@@ -2412,8 +2412,8 @@ pub trait Atomics: Emitter {
     #[inline(always)]
     #[track_caller]
     fn stseth<T1, T2>( // write `X0.at(0)` for an address
-        &mut self, rs: T1, address: T2) where (T1, T2): StsethOperands {
-        StsethOperands::emit((rs, address), self)
+        &mut self, rs: T1, address: T2) where (T1, T2): OperandsLikeStaddb {
+        OperandsLikeStaddb::emit((rs, address), self, &forms::STSETH_REG_MEM, 0x7820301f)
     }
 
     /// As `ldsetl`, but discards the old value.
@@ -2424,8 +2424,8 @@ pub trait Atomics: Emitter {
     #[inline(always)]
     #[track_caller]
     fn stsetl<T1, T2>( // write `X0.at(0)` for an address
-        &mut self, rs: T1, address: T2) where (T1, T2): StsetlOperands {
-        StsetlOperands::emit((rs, address), self)
+        &mut self, rs: T1, address: T2) where (T1, T2): OperandsLikeStadd {
+        OperandsLikeStadd::emit((rs, address), self, &forms::STSETL_REG_MEM, 0xb860301f)
     }
 
     /// As `ldsetlb`, but discards the old value.
@@ -2436,8 +2436,8 @@ pub trait Atomics: Emitter {
     #[inline(always)]
     #[track_caller]
     fn stsetlb<T1, T2>( // write `X0.at(0)` for an address
-        &mut self, rs: T1, address: T2) where (T1, T2): StsetlbOperands {
-        StsetlbOperands::emit((rs, address), self)
+        &mut self, rs: T1, address: T2) where (T1, T2): OperandsLikeStaddb {
+        OperandsLikeStaddb::emit((rs, address), self, &forms::STSETLB_REG_MEM, 0x3860301f)
     }
 
     /// As `ldsetlh`, but discards the old value.
@@ -2448,8 +2448,8 @@ pub trait Atomics: Emitter {
     #[inline(always)]
     #[track_caller]
     fn stsetlh<T1, T2>( // write `X0.at(0)` for an address
-        &mut self, rs: T1, address: T2) where (T1, T2): StsetlhOperands {
-        StsetlhOperands::emit((rs, address), self)
+        &mut self, rs: T1, address: T2) where (T1, T2): OperandsLikeStaddb {
+        OperandsLikeStaddb::emit((rs, address), self, &forms::STSETLH_REG_MEM, 0x7860301f)
     }
 
     /// As `ldsmax`, but discards the old value.
@@ -2460,8 +2460,8 @@ pub trait Atomics: Emitter {
     #[inline(always)]
     #[track_caller]
     fn stsmax<T1, T2>( // write `X0.at(0)` for an address
-        &mut self, rs: T1, address: T2) where (T1, T2): StsmaxOperands {
-        StsmaxOperands::emit((rs, address), self)
+        &mut self, rs: T1, address: T2) where (T1, T2): OperandsLikeStadd {
+        OperandsLikeStadd::emit((rs, address), self, &forms::STSMAX_REG_MEM, 0xb820401f)
     }
 
     /// As `ldsmaxb`, but discards the old value.
@@ -2472,8 +2472,8 @@ pub trait Atomics: Emitter {
     #[inline(always)]
     #[track_caller]
     fn stsmaxb<T1, T2>( // write `X0.at(0)` for an address
-        &mut self, rs: T1, address: T2) where (T1, T2): StsmaxbOperands {
-        StsmaxbOperands::emit((rs, address), self)
+        &mut self, rs: T1, address: T2) where (T1, T2): OperandsLikeStaddb {
+        OperandsLikeStaddb::emit((rs, address), self, &forms::STSMAXB_REG_MEM, 0x3820401f)
     }
 
     /// As `ldsmaxh`, but discards the old value.
@@ -2484,8 +2484,8 @@ pub trait Atomics: Emitter {
     #[inline(always)]
     #[track_caller]
     fn stsmaxh<T1, T2>( // write `X0.at(0)` for an address
-        &mut self, rs: T1, address: T2) where (T1, T2): StsmaxhOperands {
-        StsmaxhOperands::emit((rs, address), self)
+        &mut self, rs: T1, address: T2) where (T1, T2): OperandsLikeStaddb {
+        OperandsLikeStaddb::emit((rs, address), self, &forms::STSMAXH_REG_MEM, 0x7820401f)
     }
 
     /// As `ldsmaxl`, but discards the old value.
@@ -2496,8 +2496,8 @@ pub trait Atomics: Emitter {
     #[inline(always)]
     #[track_caller]
     fn stsmaxl<T1, T2>( // write `X0.at(0)` for an address
-        &mut self, rs: T1, address: T2) where (T1, T2): StsmaxlOperands {
-        StsmaxlOperands::emit((rs, address), self)
+        &mut self, rs: T1, address: T2) where (T1, T2): OperandsLikeStadd {
+        OperandsLikeStadd::emit((rs, address), self, &forms::STSMAXL_REG_MEM, 0xb860401f)
     }
 
     /// As `ldsmaxlb`, but discards the old value.
@@ -2508,8 +2508,8 @@ pub trait Atomics: Emitter {
     #[inline(always)]
     #[track_caller]
     fn stsmaxlb<T1, T2>( // write `X0.at(0)` for an address
-        &mut self, rs: T1, address: T2) where (T1, T2): StsmaxlbOperands {
-        StsmaxlbOperands::emit((rs, address), self)
+        &mut self, rs: T1, address: T2) where (T1, T2): OperandsLikeStaddb {
+        OperandsLikeStaddb::emit((rs, address), self, &forms::STSMAXLB_REG_MEM, 0x3860401f)
     }
 
     /// As `ldsmaxlh`, but discards the old value.
@@ -2520,8 +2520,8 @@ pub trait Atomics: Emitter {
     #[inline(always)]
     #[track_caller]
     fn stsmaxlh<T1, T2>( // write `X0.at(0)` for an address
-        &mut self, rs: T1, address: T2) where (T1, T2): StsmaxlhOperands {
-        StsmaxlhOperands::emit((rs, address), self)
+        &mut self, rs: T1, address: T2) where (T1, T2): OperandsLikeStaddb {
+        OperandsLikeStaddb::emit((rs, address), self, &forms::STSMAXLH_REG_MEM, 0x7860401f)
     }
 
     /// As `ldsmin`, but discards the old value.
@@ -2532,8 +2532,8 @@ pub trait Atomics: Emitter {
     #[inline(always)]
     #[track_caller]
     fn stsmin<T1, T2>( // write `X0.at(0)` for an address
-        &mut self, rs: T1, address: T2) where (T1, T2): StsminOperands {
-        StsminOperands::emit((rs, address), self)
+        &mut self, rs: T1, address: T2) where (T1, T2): OperandsLikeStadd {
+        OperandsLikeStadd::emit((rs, address), self, &forms::STSMIN_REG_MEM, 0xb820501f)
     }
 
     /// As `ldsminb`, but discards the old value.
@@ -2544,8 +2544,8 @@ pub trait Atomics: Emitter {
     #[inline(always)]
     #[track_caller]
     fn stsminb<T1, T2>( // write `X0.at(0)` for an address
-        &mut self, rs: T1, address: T2) where (T1, T2): StsminbOperands {
-        StsminbOperands::emit((rs, address), self)
+        &mut self, rs: T1, address: T2) where (T1, T2): OperandsLikeStaddb {
+        OperandsLikeStaddb::emit((rs, address), self, &forms::STSMINB_REG_MEM, 0x3820501f)
     }
 
     /// As `ldsminh`, but discards the old value.
@@ -2556,8 +2556,8 @@ pub trait Atomics: Emitter {
     #[inline(always)]
     #[track_caller]
     fn stsminh<T1, T2>( // write `X0.at(0)` for an address
-        &mut self, rs: T1, address: T2) where (T1, T2): StsminhOperands {
-        StsminhOperands::emit((rs, address), self)
+        &mut self, rs: T1, address: T2) where (T1, T2): OperandsLikeStaddb {
+        OperandsLikeStaddb::emit((rs, address), self, &forms::STSMINH_REG_MEM, 0x7820501f)
     }
 
     /// As `ldsminl`, but discards the old value.
@@ -2568,8 +2568,8 @@ pub trait Atomics: Emitter {
     #[inline(always)]
     #[track_caller]
     fn stsminl<T1, T2>( // write `X0.at(0)` for an address
-        &mut self, rs: T1, address: T2) where (T1, T2): StsminlOperands {
-        StsminlOperands::emit((rs, address), self)
+        &mut self, rs: T1, address: T2) where (T1, T2): OperandsLikeStadd {
+        OperandsLikeStadd::emit((rs, address), self, &forms::STSMINL_REG_MEM, 0xb860501f)
     }
 
     /// As `ldsminlb`, but discards the old value.
@@ -2580,8 +2580,8 @@ pub trait Atomics: Emitter {
     #[inline(always)]
     #[track_caller]
     fn stsminlb<T1, T2>( // write `X0.at(0)` for an address
-        &mut self, rs: T1, address: T2) where (T1, T2): StsminlbOperands {
-        StsminlbOperands::emit((rs, address), self)
+        &mut self, rs: T1, address: T2) where (T1, T2): OperandsLikeStaddb {
+        OperandsLikeStaddb::emit((rs, address), self, &forms::STSMINLB_REG_MEM, 0x3860501f)
     }
 
     /// As `ldsminlh`, but discards the old value.
@@ -2592,8 +2592,8 @@ pub trait Atomics: Emitter {
     #[inline(always)]
     #[track_caller]
     fn stsminlh<T1, T2>( // write `X0.at(0)` for an address
-        &mut self, rs: T1, address: T2) where (T1, T2): StsminlhOperands {
-        StsminlhOperands::emit((rs, address), self)
+        &mut self, rs: T1, address: T2) where (T1, T2): OperandsLikeStaddb {
+        OperandsLikeStaddb::emit((rs, address), self, &forms::STSMINLH_REG_MEM, 0x7860501f)
     }
 
     /// As `ldumax`, but discards the old value.
@@ -2604,8 +2604,8 @@ pub trait Atomics: Emitter {
     #[inline(always)]
     #[track_caller]
     fn stumax<T1, T2>( // write `X0.at(0)` for an address
-        &mut self, rs: T1, address: T2) where (T1, T2): StumaxOperands {
-        StumaxOperands::emit((rs, address), self)
+        &mut self, rs: T1, address: T2) where (T1, T2): OperandsLikeStadd {
+        OperandsLikeStadd::emit((rs, address), self, &forms::STUMAX_REG_MEM, 0xb820601f)
     }
 
     /// As `ldumaxb`, but discards the old value.
@@ -2616,8 +2616,8 @@ pub trait Atomics: Emitter {
     #[inline(always)]
     #[track_caller]
     fn stumaxb<T1, T2>( // write `X0.at(0)` for an address
-        &mut self, rs: T1, address: T2) where (T1, T2): StumaxbOperands {
-        StumaxbOperands::emit((rs, address), self)
+        &mut self, rs: T1, address: T2) where (T1, T2): OperandsLikeStaddb {
+        OperandsLikeStaddb::emit((rs, address), self, &forms::STUMAXB_REG_MEM, 0x3820601f)
     }
 
     /// As `ldumaxh`, but discards the old value.
@@ -2628,8 +2628,8 @@ pub trait Atomics: Emitter {
     #[inline(always)]
     #[track_caller]
     fn stumaxh<T1, T2>( // write `X0.at(0)` for an address
-        &mut self, rs: T1, address: T2) where (T1, T2): StumaxhOperands {
-        StumaxhOperands::emit((rs, address), self)
+        &mut self, rs: T1, address: T2) where (T1, T2): OperandsLikeStaddb {
+        OperandsLikeStaddb::emit((rs, address), self, &forms::STUMAXH_REG_MEM, 0x7820601f)
     }
 
     /// As `ldumaxl`, but discards the old value.
@@ -2640,8 +2640,8 @@ pub trait Atomics: Emitter {
     #[inline(always)]
     #[track_caller]
     fn stumaxl<T1, T2>( // write `X0.at(0)` for an address
-        &mut self, rs: T1, address: T2) where (T1, T2): StumaxlOperands {
-        StumaxlOperands::emit((rs, address), self)
+        &mut self, rs: T1, address: T2) where (T1, T2): OperandsLikeStadd {
+        OperandsLikeStadd::emit((rs, address), self, &forms::STUMAXL_REG_MEM, 0xb860601f)
     }
 
     /// As `ldumaxlb`, but discards the old value.
@@ -2652,8 +2652,8 @@ pub trait Atomics: Emitter {
     #[inline(always)]
     #[track_caller]
     fn stumaxlb<T1, T2>( // write `X0.at(0)` for an address
-        &mut self, rs: T1, address: T2) where (T1, T2): StumaxlbOperands {
-        StumaxlbOperands::emit((rs, address), self)
+        &mut self, rs: T1, address: T2) where (T1, T2): OperandsLikeStaddb {
+        OperandsLikeStaddb::emit((rs, address), self, &forms::STUMAXLB_REG_MEM, 0x3860601f)
     }
 
     /// As `ldumaxlh`, but discards the old value.
@@ -2664,8 +2664,8 @@ pub trait Atomics: Emitter {
     #[inline(always)]
     #[track_caller]
     fn stumaxlh<T1, T2>( // write `X0.at(0)` for an address
-        &mut self, rs: T1, address: T2) where (T1, T2): StumaxlhOperands {
-        StumaxlhOperands::emit((rs, address), self)
+        &mut self, rs: T1, address: T2) where (T1, T2): OperandsLikeStaddb {
+        OperandsLikeStaddb::emit((rs, address), self, &forms::STUMAXLH_REG_MEM, 0x7860601f)
     }
 
     /// As `ldumin`, but discards the old value.
@@ -2676,8 +2676,8 @@ pub trait Atomics: Emitter {
     #[inline(always)]
     #[track_caller]
     fn stumin<T1, T2>( // write `X0.at(0)` for an address
-        &mut self, rs: T1, address: T2) where (T1, T2): StuminOperands {
-        StuminOperands::emit((rs, address), self)
+        &mut self, rs: T1, address: T2) where (T1, T2): OperandsLikeStadd {
+        OperandsLikeStadd::emit((rs, address), self, &forms::STUMIN_REG_MEM, 0xb820701f)
     }
 
     /// As `lduminb`, but discards the old value.
@@ -2688,8 +2688,8 @@ pub trait Atomics: Emitter {
     #[inline(always)]
     #[track_caller]
     fn stuminb<T1, T2>( // write `X0.at(0)` for an address
-        &mut self, rs: T1, address: T2) where (T1, T2): StuminbOperands {
-        StuminbOperands::emit((rs, address), self)
+        &mut self, rs: T1, address: T2) where (T1, T2): OperandsLikeStaddb {
+        OperandsLikeStaddb::emit((rs, address), self, &forms::STUMINB_REG_MEM, 0x3820701f)
     }
 
     /// As `lduminh`, but discards the old value.
@@ -2700,8 +2700,8 @@ pub trait Atomics: Emitter {
     #[inline(always)]
     #[track_caller]
     fn stuminh<T1, T2>( // write `X0.at(0)` for an address
-        &mut self, rs: T1, address: T2) where (T1, T2): StuminhOperands {
-        StuminhOperands::emit((rs, address), self)
+        &mut self, rs: T1, address: T2) where (T1, T2): OperandsLikeStaddb {
+        OperandsLikeStaddb::emit((rs, address), self, &forms::STUMINH_REG_MEM, 0x7820701f)
     }
 
     /// As `lduminl`, but discards the old value.
@@ -2712,8 +2712,8 @@ pub trait Atomics: Emitter {
     #[inline(always)]
     #[track_caller]
     fn stuminl<T1, T2>( // write `X0.at(0)` for an address
-        &mut self, rs: T1, address: T2) where (T1, T2): StuminlOperands {
-        StuminlOperands::emit((rs, address), self)
+        &mut self, rs: T1, address: T2) where (T1, T2): OperandsLikeStadd {
+        OperandsLikeStadd::emit((rs, address), self, &forms::STUMINL_REG_MEM, 0xb860701f)
     }
 
     /// As `lduminlb`, but discards the old value.
@@ -2724,8 +2724,8 @@ pub trait Atomics: Emitter {
     #[inline(always)]
     #[track_caller]
     fn stuminlb<T1, T2>( // write `X0.at(0)` for an address
-        &mut self, rs: T1, address: T2) where (T1, T2): StuminlbOperands {
-        StuminlbOperands::emit((rs, address), self)
+        &mut self, rs: T1, address: T2) where (T1, T2): OperandsLikeStaddb {
+        OperandsLikeStaddb::emit((rs, address), self, &forms::STUMINLB_REG_MEM, 0x3860701f)
     }
 
     /// As `lduminlh`, but discards the old value.
@@ -2736,8 +2736,8 @@ pub trait Atomics: Emitter {
     #[inline(always)]
     #[track_caller]
     fn stuminlh<T1, T2>( // write `X0.at(0)` for an address
-        &mut self, rs: T1, address: T2) where (T1, T2): StuminlhOperands {
-        StuminlhOperands::emit((rs, address), self)
+        &mut self, rs: T1, address: T2) where (T1, T2): OperandsLikeStaddb {
+        OperandsLikeStaddb::emit((rs, address), self, &forms::STUMINLH_REG_MEM, 0x7860701f)
     }
 
     /// Atomically stores the first register, and loads the old value into the second.
@@ -2748,8 +2748,8 @@ pub trait Atomics: Emitter {
     #[inline(always)]
     #[track_caller]
     fn swp<T1, T2, T3>( // write `X0.at(0)` for an address
-        &mut self, rs: T1, rt: T2, address: T3) where (T1, T2, T3): SwpOperands {
-        SwpOperands::emit((rs, rt, address), self)
+        &mut self, rs: T1, rt: T2, address: T3) where (T1, T2, T3): OperandsLikeCas {
+        OperandsLikeCas::emit((rs, rt, address), self, &forms::SWP_REG_REG_MEM, 0xb8208000)
     }
 
     /// Atomically stores the first register, and loads the old value into the second.
@@ -2760,8 +2760,8 @@ pub trait Atomics: Emitter {
     #[inline(always)]
     #[track_caller]
     fn swpa<T1, T2, T3>( // write `X0.at(0)` for an address
-        &mut self, rs: T1, rt: T2, address: T3) where (T1, T2, T3): SwpaOperands {
-        SwpaOperands::emit((rs, rt, address), self)
+        &mut self, rs: T1, rt: T2, address: T3) where (T1, T2, T3): OperandsLikeCas {
+        OperandsLikeCas::emit((rs, rt, address), self, &forms::SWPA_REG_REG_MEM, 0xb8a08000)
     }
 
     /// Atomic swap, as `swp`, of a byte (`b`) or a halfword (`h`).
@@ -2772,8 +2772,8 @@ pub trait Atomics: Emitter {
     #[inline(always)]
     #[track_caller]
     fn swpab<T1, T2, T3>( // write `X0.at(0)` for an address
-        &mut self, rs: T1, rt: T2, address: T3) where (T1, T2, T3): SwpabOperands {
-        SwpabOperands::emit((rs, rt, address), self)
+        &mut self, rs: T1, rt: T2, address: T3) where (T1, T2, T3): OperandsLikeCasb {
+        OperandsLikeCasb::emit((rs, rt, address), self, &forms::SWPAB_REG_REG_MEM, 0x38a08000)
     }
 
     /// Atomic swap, as `swp`, of a byte (`b`) or a halfword (`h`).
@@ -2784,8 +2784,8 @@ pub trait Atomics: Emitter {
     #[inline(always)]
     #[track_caller]
     fn swpah<T1, T2, T3>( // write `X0.at(0)` for an address
-        &mut self, rs: T1, rt: T2, address: T3) where (T1, T2, T3): SwpahOperands {
-        SwpahOperands::emit((rs, rt, address), self)
+        &mut self, rs: T1, rt: T2, address: T3) where (T1, T2, T3): OperandsLikeCasb {
+        OperandsLikeCasb::emit((rs, rt, address), self, &forms::SWPAH_REG_REG_MEM, 0x78a08000)
     }
 
     /// Atomically stores the first register, and loads the old value into the second.
@@ -2796,8 +2796,8 @@ pub trait Atomics: Emitter {
     #[inline(always)]
     #[track_caller]
     fn swpal<T1, T2, T3>( // write `X0.at(0)` for an address
-        &mut self, rs: T1, rt: T2, address: T3) where (T1, T2, T3): SwpalOperands {
-        SwpalOperands::emit((rs, rt, address), self)
+        &mut self, rs: T1, rt: T2, address: T3) where (T1, T2, T3): OperandsLikeCas {
+        OperandsLikeCas::emit((rs, rt, address), self, &forms::SWPAL_REG_REG_MEM, 0xb8e08000)
     }
 
     /// Atomic swap, as `swp`, of a byte (`b`) or a halfword (`h`).
@@ -2808,8 +2808,8 @@ pub trait Atomics: Emitter {
     #[inline(always)]
     #[track_caller]
     fn swpalb<T1, T2, T3>( // write `X0.at(0)` for an address
-        &mut self, rs: T1, rt: T2, address: T3) where (T1, T2, T3): SwpalbOperands {
-        SwpalbOperands::emit((rs, rt, address), self)
+        &mut self, rs: T1, rt: T2, address: T3) where (T1, T2, T3): OperandsLikeCasb {
+        OperandsLikeCasb::emit((rs, rt, address), self, &forms::SWPALB_REG_REG_MEM, 0x38e08000)
     }
 
     /// Atomic swap, as `swp`, of a byte (`b`) or a halfword (`h`).
@@ -2820,8 +2820,8 @@ pub trait Atomics: Emitter {
     #[inline(always)]
     #[track_caller]
     fn swpalh<T1, T2, T3>( // write `X0.at(0)` for an address
-        &mut self, rs: T1, rt: T2, address: T3) where (T1, T2, T3): SwpalhOperands {
-        SwpalhOperands::emit((rs, rt, address), self)
+        &mut self, rs: T1, rt: T2, address: T3) where (T1, T2, T3): OperandsLikeCasb {
+        OperandsLikeCasb::emit((rs, rt, address), self, &forms::SWPALH_REG_REG_MEM, 0x78e08000)
     }
 
     /// Atomic swap, as `swp`, of a byte (`b`) or a halfword (`h`).
@@ -2832,8 +2832,8 @@ pub trait Atomics: Emitter {
     #[inline(always)]
     #[track_caller]
     fn swpb<T1, T2, T3>( // write `X0.at(0)` for an address
-        &mut self, rs: T1, rt: T2, address: T3) where (T1, T2, T3): SwpbOperands {
-        SwpbOperands::emit((rs, rt, address), self)
+        &mut self, rs: T1, rt: T2, address: T3) where (T1, T2, T3): OperandsLikeCasb {
+        OperandsLikeCasb::emit((rs, rt, address), self, &forms::SWPB_REG_REG_MEM, 0x38208000)
     }
 
     /// Atomic swap, as `swp`, of a byte (`b`) or a halfword (`h`).
@@ -2844,8 +2844,8 @@ pub trait Atomics: Emitter {
     #[inline(always)]
     #[track_caller]
     fn swph<T1, T2, T3>( // write `X0.at(0)` for an address
-        &mut self, rs: T1, rt: T2, address: T3) where (T1, T2, T3): SwphOperands {
-        SwphOperands::emit((rs, rt, address), self)
+        &mut self, rs: T1, rt: T2, address: T3) where (T1, T2, T3): OperandsLikeCasb {
+        OperandsLikeCasb::emit((rs, rt, address), self, &forms::SWPH_REG_REG_MEM, 0x78208000)
     }
 
     /// Atomically stores the first register, and loads the old value into the second.
@@ -2856,8 +2856,8 @@ pub trait Atomics: Emitter {
     #[inline(always)]
     #[track_caller]
     fn swpl<T1, T2, T3>( // write `X0.at(0)` for an address
-        &mut self, rs: T1, rt: T2, address: T3) where (T1, T2, T3): SwplOperands {
-        SwplOperands::emit((rs, rt, address), self)
+        &mut self, rs: T1, rt: T2, address: T3) where (T1, T2, T3): OperandsLikeCas {
+        OperandsLikeCas::emit((rs, rt, address), self, &forms::SWPL_REG_REG_MEM, 0xb8608000)
     }
 
     /// Atomic swap, as `swp`, of a byte (`b`) or a halfword (`h`).
@@ -2868,8 +2868,8 @@ pub trait Atomics: Emitter {
     #[inline(always)]
     #[track_caller]
     fn swplb<T1, T2, T3>( // write `X0.at(0)` for an address
-        &mut self, rs: T1, rt: T2, address: T3) where (T1, T2, T3): SwplbOperands {
-        SwplbOperands::emit((rs, rt, address), self)
+        &mut self, rs: T1, rt: T2, address: T3) where (T1, T2, T3): OperandsLikeCasb {
+        OperandsLikeCasb::emit((rs, rt, address), self, &forms::SWPLB_REG_REG_MEM, 0x38608000)
     }
 
     /// Atomic swap, as `swp`, of a byte (`b`) or a halfword (`h`).
@@ -2880,8 +2880,8 @@ pub trait Atomics: Emitter {
     #[inline(always)]
     #[track_caller]
     fn swplh<T1, T2, T3>( // write `X0.at(0)` for an address
-        &mut self, rs: T1, rt: T2, address: T3) where (T1, T2, T3): SwplhOperands {
-        SwplhOperands::emit((rs, rt, address), self)
+        &mut self, rs: T1, rt: T2, address: T3) where (T1, T2, T3): OperandsLikeCasb {
+        OperandsLikeCasb::emit((rs, rt, address), self, &forms::SWPLH_REG_REG_MEM, 0x78608000)
     }
 
     /// Atomically exchanges a pair of registers with 16 bytes of memory.
@@ -2892,8 +2892,8 @@ pub trait Atomics: Emitter {
     #[inline(always)]
     #[track_caller]
     fn swpp<T1, T2, T3>( // write `X0.at(0)` for an address
-        &mut self, rt: T1, ru: T2, address: T3) where (T1, T2, T3): SwppOperands {
-        SwppOperands::emit((rt, ru, address), self)
+        &mut self, rt: T1, ru: T2, address: T3) where (T1, T2, T3): OperandsLikeLdclrp {
+        OperandsLikeLdclrp::emit((rt, ru, address), self, &forms::SWPP_REG_REG_MEM, 0x19208000)
     }
 
     /// Atomically exchanges a pair of registers with 16 bytes of memory.
@@ -2904,8 +2904,8 @@ pub trait Atomics: Emitter {
     #[inline(always)]
     #[track_caller]
     fn swppa<T1, T2, T3>( // write `X0.at(0)` for an address
-        &mut self, rt: T1, ru: T2, address: T3) where (T1, T2, T3): SwppaOperands {
-        SwppaOperands::emit((rt, ru, address), self)
+        &mut self, rt: T1, ru: T2, address: T3) where (T1, T2, T3): OperandsLikeLdclrp {
+        OperandsLikeLdclrp::emit((rt, ru, address), self, &forms::SWPPA_REG_REG_MEM, 0x19a08000)
     }
 
     /// Atomically exchanges a pair of registers with 16 bytes of memory.
@@ -2916,8 +2916,8 @@ pub trait Atomics: Emitter {
     #[inline(always)]
     #[track_caller]
     fn swppal<T1, T2, T3>( // write `X0.at(0)` for an address
-        &mut self, rt: T1, ru: T2, address: T3) where (T1, T2, T3): SwppalOperands {
-        SwppalOperands::emit((rt, ru, address), self)
+        &mut self, rt: T1, ru: T2, address: T3) where (T1, T2, T3): OperandsLikeLdclrp {
+        OperandsLikeLdclrp::emit((rt, ru, address), self, &forms::SWPPAL_REG_REG_MEM, 0x19e08000)
     }
 
     /// Atomically exchanges a pair of registers with 16 bytes of memory.
@@ -2928,2695 +2928,121 @@ pub trait Atomics: Emitter {
     #[inline(always)]
     #[track_caller]
     fn swppl<T1, T2, T3>( // write `X0.at(0)` for an address
-        &mut self, rt: T1, ru: T2, address: T3) where (T1, T2, T3): SwpplOperands {
-        SwpplOperands::emit((rt, ru, address), self)
+        &mut self, rt: T1, ru: T2, address: T3) where (T1, T2, T3): OperandsLikeLdclrp {
+        OperandsLikeLdclrp::emit((rt, ru, address), self, &forms::SWPPL_REG_REG_MEM, 0x19608000)
     }
 }
 
 impl<Any: Emitter> Atomics for Any {}
 
-#[diagnostic::on_unimplemented(message = "`cas` has no form for these operands", label = "the operands are `{Self}`", note = "write `X0.at(0)` for an address", note = "`.x()` and `.w()` change a register's size", note = "the doc of `cas` lists its forms")]
-pub trait CasOperands {
+#[diagnostic::on_unimplemented(message = "this instruction has no form for these operands", label = "the operands are `{Self}`", note = "write `V0.d()` or `V0.q()` for a scalar, `X0.at(0)` for an address", note = "the doc of this instruction lists its forms")]
+pub trait OperandsLikeLdbfadd {
     #[track_caller]
-    fn emit(self, sink: &mut impl Sink);
+    fn emit(self, sink: &mut impl Sink, form: &'static Form, bits: u32);
 }
 
-#[diagnostic::on_unimplemented(message = "`casa` has no form for these operands", label = "the operands are `{Self}`", note = "write `X0.at(0)` for an address", note = "`.x()` and `.w()` change a register's size", note = "the doc of `casa` lists its forms")]
-pub trait CasaOperands {
-    #[track_caller]
-    fn emit(self, sink: &mut impl Sink);
-}
-
-#[diagnostic::on_unimplemented(message = "`casab` has no form for these operands", label = "the operands are `{Self}`", note = "write `X0.at(0)` for an address", note = "`.x()` and `.w()` change a register's size", note = "the doc of `casab` lists its forms")]
-pub trait CasabOperands {
-    #[track_caller]
-    fn emit(self, sink: &mut impl Sink);
-}
-
-#[diagnostic::on_unimplemented(message = "`casah` has no form for these operands", label = "the operands are `{Self}`", note = "write `X0.at(0)` for an address", note = "`.x()` and `.w()` change a register's size", note = "the doc of `casah` lists its forms")]
-pub trait CasahOperands {
-    #[track_caller]
-    fn emit(self, sink: &mut impl Sink);
-}
-
-#[diagnostic::on_unimplemented(message = "`casal` has no form for these operands", label = "the operands are `{Self}`", note = "write `X0.at(0)` for an address", note = "`.x()` and `.w()` change a register's size", note = "the doc of `casal` lists its forms")]
-pub trait CasalOperands {
-    #[track_caller]
-    fn emit(self, sink: &mut impl Sink);
-}
-
-#[diagnostic::on_unimplemented(message = "`casalb` has no form for these operands", label = "the operands are `{Self}`", note = "write `X0.at(0)` for an address", note = "`.x()` and `.w()` change a register's size", note = "the doc of `casalb` lists its forms")]
-pub trait CasalbOperands {
-    #[track_caller]
-    fn emit(self, sink: &mut impl Sink);
-}
-
-#[diagnostic::on_unimplemented(message = "`casalh` has no form for these operands", label = "the operands are `{Self}`", note = "write `X0.at(0)` for an address", note = "`.x()` and `.w()` change a register's size", note = "the doc of `casalh` lists its forms")]
-pub trait CasalhOperands {
-    #[track_caller]
-    fn emit(self, sink: &mut impl Sink);
-}
-
-#[diagnostic::on_unimplemented(message = "`casb` has no form for these operands", label = "the operands are `{Self}`", note = "write `X0.at(0)` for an address", note = "`.x()` and `.w()` change a register's size", note = "the doc of `casb` lists its forms")]
-pub trait CasbOperands {
-    #[track_caller]
-    fn emit(self, sink: &mut impl Sink);
-}
-
-#[diagnostic::on_unimplemented(message = "`cash` has no form for these operands", label = "the operands are `{Self}`", note = "write `X0.at(0)` for an address", note = "`.x()` and `.w()` change a register's size", note = "the doc of `cash` lists its forms")]
-pub trait CashOperands {
-    #[track_caller]
-    fn emit(self, sink: &mut impl Sink);
-}
-
-#[diagnostic::on_unimplemented(message = "`casl` has no form for these operands", label = "the operands are `{Self}`", note = "write `X0.at(0)` for an address", note = "`.x()` and `.w()` change a register's size", note = "the doc of `casl` lists its forms")]
-pub trait CaslOperands {
-    #[track_caller]
-    fn emit(self, sink: &mut impl Sink);
-}
-
-#[diagnostic::on_unimplemented(message = "`caslb` has no form for these operands", label = "the operands are `{Self}`", note = "write `X0.at(0)` for an address", note = "`.x()` and `.w()` change a register's size", note = "the doc of `caslb` lists its forms")]
-pub trait CaslbOperands {
-    #[track_caller]
-    fn emit(self, sink: &mut impl Sink);
-}
-
-#[diagnostic::on_unimplemented(message = "`caslh` has no form for these operands", label = "the operands are `{Self}`", note = "write `X0.at(0)` for an address", note = "`.x()` and `.w()` change a register's size", note = "the doc of `caslh` lists its forms")]
-pub trait CaslhOperands {
-    #[track_caller]
-    fn emit(self, sink: &mut impl Sink);
-}
-
-#[diagnostic::on_unimplemented(message = "`casp` has no form for these operands", label = "the operands are `{Self}`", note = "write `X0.at(0)` for an address", note = "`.x()` and `.w()` change a register's size", note = "the doc of `casp` lists its forms")]
-pub trait CaspOperands {
-    #[track_caller]
-    fn emit(self, sink: &mut impl Sink);
-}
-
-#[diagnostic::on_unimplemented(message = "`caspa` has no form for these operands", label = "the operands are `{Self}`", note = "write `X0.at(0)` for an address", note = "`.x()` and `.w()` change a register's size", note = "the doc of `caspa` lists its forms")]
-pub trait CaspaOperands {
-    #[track_caller]
-    fn emit(self, sink: &mut impl Sink);
-}
-
-#[diagnostic::on_unimplemented(message = "`caspal` has no form for these operands", label = "the operands are `{Self}`", note = "write `X0.at(0)` for an address", note = "`.x()` and `.w()` change a register's size", note = "the doc of `caspal` lists its forms")]
-pub trait CaspalOperands {
-    #[track_caller]
-    fn emit(self, sink: &mut impl Sink);
-}
-
-#[diagnostic::on_unimplemented(message = "`caspl` has no form for these operands", label = "the operands are `{Self}`", note = "write `X0.at(0)` for an address", note = "`.x()` and `.w()` change a register's size", note = "the doc of `caspl` lists its forms")]
-pub trait CasplOperands {
-    #[track_caller]
-    fn emit(self, sink: &mut impl Sink);
-}
-
-#[diagnostic::on_unimplemented(message = "`ldadd` has no form for these operands", label = "the operands are `{Self}`", note = "write `X0.at(0)` for an address", note = "`.x()` and `.w()` change a register's size", note = "the doc of `ldadd` lists its forms")]
-pub trait LdaddOperands {
-    #[track_caller]
-    fn emit(self, sink: &mut impl Sink);
-}
-
-#[diagnostic::on_unimplemented(message = "`ldadda` has no form for these operands", label = "the operands are `{Self}`", note = "write `X0.at(0)` for an address", note = "`.x()` and `.w()` change a register's size", note = "the doc of `ldadda` lists its forms")]
-pub trait LdaddaOperands {
-    #[track_caller]
-    fn emit(self, sink: &mut impl Sink);
-}
-
-#[diagnostic::on_unimplemented(message = "`ldaddab` has no form for these operands", label = "the operands are `{Self}`", note = "write `X0.at(0)` for an address", note = "`.x()` and `.w()` change a register's size", note = "the doc of `ldaddab` lists its forms")]
-pub trait LdaddabOperands {
-    #[track_caller]
-    fn emit(self, sink: &mut impl Sink);
-}
-
-#[diagnostic::on_unimplemented(message = "`ldaddah` has no form for these operands", label = "the operands are `{Self}`", note = "write `X0.at(0)` for an address", note = "`.x()` and `.w()` change a register's size", note = "the doc of `ldaddah` lists its forms")]
-pub trait LdaddahOperands {
-    #[track_caller]
-    fn emit(self, sink: &mut impl Sink);
-}
-
-#[diagnostic::on_unimplemented(message = "`ldaddal` has no form for these operands", label = "the operands are `{Self}`", note = "write `X0.at(0)` for an address", note = "`.x()` and `.w()` change a register's size", note = "the doc of `ldaddal` lists its forms")]
-pub trait LdaddalOperands {
-    #[track_caller]
-    fn emit(self, sink: &mut impl Sink);
-}
-
-#[diagnostic::on_unimplemented(message = "`ldaddalb` has no form for these operands", label = "the operands are `{Self}`", note = "write `X0.at(0)` for an address", note = "`.x()` and `.w()` change a register's size", note = "the doc of `ldaddalb` lists its forms")]
-pub trait LdaddalbOperands {
-    #[track_caller]
-    fn emit(self, sink: &mut impl Sink);
-}
-
-#[diagnostic::on_unimplemented(message = "`ldaddalh` has no form for these operands", label = "the operands are `{Self}`", note = "write `X0.at(0)` for an address", note = "`.x()` and `.w()` change a register's size", note = "the doc of `ldaddalh` lists its forms")]
-pub trait LdaddalhOperands {
-    #[track_caller]
-    fn emit(self, sink: &mut impl Sink);
-}
-
-#[diagnostic::on_unimplemented(message = "`ldaddb` has no form for these operands", label = "the operands are `{Self}`", note = "write `X0.at(0)` for an address", note = "`.x()` and `.w()` change a register's size", note = "the doc of `ldaddb` lists its forms")]
-pub trait LdaddbOperands {
-    #[track_caller]
-    fn emit(self, sink: &mut impl Sink);
-}
-
-#[diagnostic::on_unimplemented(message = "`ldaddh` has no form for these operands", label = "the operands are `{Self}`", note = "write `X0.at(0)` for an address", note = "`.x()` and `.w()` change a register's size", note = "the doc of `ldaddh` lists its forms")]
-pub trait LdaddhOperands {
-    #[track_caller]
-    fn emit(self, sink: &mut impl Sink);
-}
-
-#[diagnostic::on_unimplemented(message = "`ldaddl` has no form for these operands", label = "the operands are `{Self}`", note = "write `X0.at(0)` for an address", note = "`.x()` and `.w()` change a register's size", note = "the doc of `ldaddl` lists its forms")]
-pub trait LdaddlOperands {
-    #[track_caller]
-    fn emit(self, sink: &mut impl Sink);
-}
-
-#[diagnostic::on_unimplemented(message = "`ldaddlb` has no form for these operands", label = "the operands are `{Self}`", note = "write `X0.at(0)` for an address", note = "`.x()` and `.w()` change a register's size", note = "the doc of `ldaddlb` lists its forms")]
-pub trait LdaddlbOperands {
-    #[track_caller]
-    fn emit(self, sink: &mut impl Sink);
-}
-
-#[diagnostic::on_unimplemented(message = "`ldaddlh` has no form for these operands", label = "the operands are `{Self}`", note = "write `X0.at(0)` for an address", note = "`.x()` and `.w()` change a register's size", note = "the doc of `ldaddlh` lists its forms")]
-pub trait LdaddlhOperands {
-    #[track_caller]
-    fn emit(self, sink: &mut impl Sink);
-}
-
-#[diagnostic::on_unimplemented(message = "`ldbfadd` has no form for these operands", label = "the operands are `{Self}`", note = "write `V0.d()` or `V0.q()` for a scalar, `X0.at(0)` for an address", note = "the doc of `ldbfadd` lists its forms")]
-pub trait LdbfaddOperands {
-    #[track_caller]
-    fn emit(self, sink: &mut impl Sink);
-}
-
-#[diagnostic::on_unimplemented(message = "`ldbfadda` has no form for these operands", label = "the operands are `{Self}`", note = "write `V0.d()` or `V0.q()` for a scalar, `X0.at(0)` for an address", note = "the doc of `ldbfadda` lists its forms")]
-pub trait LdbfaddaOperands {
-    #[track_caller]
-    fn emit(self, sink: &mut impl Sink);
-}
-
-#[diagnostic::on_unimplemented(message = "`ldbfaddal` has no form for these operands", label = "the operands are `{Self}`", note = "write `V0.d()` or `V0.q()` for a scalar, `X0.at(0)` for an address", note = "the doc of `ldbfaddal` lists its forms")]
-pub trait LdbfaddalOperands {
-    #[track_caller]
-    fn emit(self, sink: &mut impl Sink);
-}
-
-#[diagnostic::on_unimplemented(message = "`ldbfaddl` has no form for these operands", label = "the operands are `{Self}`", note = "write `V0.d()` or `V0.q()` for a scalar, `X0.at(0)` for an address", note = "the doc of `ldbfaddl` lists its forms")]
-pub trait LdbfaddlOperands {
-    #[track_caller]
-    fn emit(self, sink: &mut impl Sink);
-}
-
-#[diagnostic::on_unimplemented(message = "`ldbfmax` has no form for these operands", label = "the operands are `{Self}`", note = "write `V0.d()` or `V0.q()` for a scalar, `X0.at(0)` for an address", note = "the doc of `ldbfmax` lists its forms")]
-pub trait LdbfmaxOperands {
-    #[track_caller]
-    fn emit(self, sink: &mut impl Sink);
-}
-
-#[diagnostic::on_unimplemented(message = "`ldbfmaxa` has no form for these operands", label = "the operands are `{Self}`", note = "write `V0.d()` or `V0.q()` for a scalar, `X0.at(0)` for an address", note = "the doc of `ldbfmaxa` lists its forms")]
-pub trait LdbfmaxaOperands {
-    #[track_caller]
-    fn emit(self, sink: &mut impl Sink);
-}
-
-#[diagnostic::on_unimplemented(message = "`ldbfmaxal` has no form for these operands", label = "the operands are `{Self}`", note = "write `V0.d()` or `V0.q()` for a scalar, `X0.at(0)` for an address", note = "the doc of `ldbfmaxal` lists its forms")]
-pub trait LdbfmaxalOperands {
-    #[track_caller]
-    fn emit(self, sink: &mut impl Sink);
-}
-
-#[diagnostic::on_unimplemented(message = "`ldbfmaxl` has no form for these operands", label = "the operands are `{Self}`", note = "write `V0.d()` or `V0.q()` for a scalar, `X0.at(0)` for an address", note = "the doc of `ldbfmaxl` lists its forms")]
-pub trait LdbfmaxlOperands {
-    #[track_caller]
-    fn emit(self, sink: &mut impl Sink);
-}
-
-#[diagnostic::on_unimplemented(message = "`ldbfmaxnm` has no form for these operands", label = "the operands are `{Self}`", note = "write `V0.d()` or `V0.q()` for a scalar, `X0.at(0)` for an address", note = "the doc of `ldbfmaxnm` lists its forms")]
-pub trait LdbfmaxnmOperands {
-    #[track_caller]
-    fn emit(self, sink: &mut impl Sink);
-}
-
-#[diagnostic::on_unimplemented(message = "`ldbfmaxnma` has no form for these operands", label = "the operands are `{Self}`", note = "write `V0.d()` or `V0.q()` for a scalar, `X0.at(0)` for an address", note = "the doc of `ldbfmaxnma` lists its forms")]
-pub trait LdbfmaxnmaOperands {
-    #[track_caller]
-    fn emit(self, sink: &mut impl Sink);
-}
-
-#[diagnostic::on_unimplemented(message = "`ldbfmaxnmal` has no form for these operands", label = "the operands are `{Self}`", note = "write `V0.d()` or `V0.q()` for a scalar, `X0.at(0)` for an address", note = "the doc of `ldbfmaxnmal` lists its forms")]
-pub trait LdbfmaxnmalOperands {
-    #[track_caller]
-    fn emit(self, sink: &mut impl Sink);
-}
-
-#[diagnostic::on_unimplemented(message = "`ldbfmaxnml` has no form for these operands", label = "the operands are `{Self}`", note = "write `V0.d()` or `V0.q()` for a scalar, `X0.at(0)` for an address", note = "the doc of `ldbfmaxnml` lists its forms")]
-pub trait LdbfmaxnmlOperands {
-    #[track_caller]
-    fn emit(self, sink: &mut impl Sink);
-}
-
-#[diagnostic::on_unimplemented(message = "`ldbfmin` has no form for these operands", label = "the operands are `{Self}`", note = "write `V0.d()` or `V0.q()` for a scalar, `X0.at(0)` for an address", note = "the doc of `ldbfmin` lists its forms")]
-pub trait LdbfminOperands {
-    #[track_caller]
-    fn emit(self, sink: &mut impl Sink);
-}
-
-#[diagnostic::on_unimplemented(message = "`ldbfmina` has no form for these operands", label = "the operands are `{Self}`", note = "write `V0.d()` or `V0.q()` for a scalar, `X0.at(0)` for an address", note = "the doc of `ldbfmina` lists its forms")]
-pub trait LdbfminaOperands {
-    #[track_caller]
-    fn emit(self, sink: &mut impl Sink);
-}
-
-#[diagnostic::on_unimplemented(message = "`ldbfminal` has no form for these operands", label = "the operands are `{Self}`", note = "write `V0.d()` or `V0.q()` for a scalar, `X0.at(0)` for an address", note = "the doc of `ldbfminal` lists its forms")]
-pub trait LdbfminalOperands {
-    #[track_caller]
-    fn emit(self, sink: &mut impl Sink);
-}
-
-#[diagnostic::on_unimplemented(message = "`ldbfminl` has no form for these operands", label = "the operands are `{Self}`", note = "write `V0.d()` or `V0.q()` for a scalar, `X0.at(0)` for an address", note = "the doc of `ldbfminl` lists its forms")]
-pub trait LdbfminlOperands {
-    #[track_caller]
-    fn emit(self, sink: &mut impl Sink);
-}
-
-#[diagnostic::on_unimplemented(message = "`ldbfminnm` has no form for these operands", label = "the operands are `{Self}`", note = "write `V0.d()` or `V0.q()` for a scalar, `X0.at(0)` for an address", note = "the doc of `ldbfminnm` lists its forms")]
-pub trait LdbfminnmOperands {
-    #[track_caller]
-    fn emit(self, sink: &mut impl Sink);
-}
-
-#[diagnostic::on_unimplemented(message = "`ldbfminnma` has no form for these operands", label = "the operands are `{Self}`", note = "write `V0.d()` or `V0.q()` for a scalar, `X0.at(0)` for an address", note = "the doc of `ldbfminnma` lists its forms")]
-pub trait LdbfminnmaOperands {
-    #[track_caller]
-    fn emit(self, sink: &mut impl Sink);
-}
-
-#[diagnostic::on_unimplemented(message = "`ldbfminnmal` has no form for these operands", label = "the operands are `{Self}`", note = "write `V0.d()` or `V0.q()` for a scalar, `X0.at(0)` for an address", note = "the doc of `ldbfminnmal` lists its forms")]
-pub trait LdbfminnmalOperands {
-    #[track_caller]
-    fn emit(self, sink: &mut impl Sink);
-}
-
-#[diagnostic::on_unimplemented(message = "`ldbfminnml` has no form for these operands", label = "the operands are `{Self}`", note = "write `V0.d()` or `V0.q()` for a scalar, `X0.at(0)` for an address", note = "the doc of `ldbfminnml` lists its forms")]
-pub trait LdbfminnmlOperands {
-    #[track_caller]
-    fn emit(self, sink: &mut impl Sink);
-}
-
-#[diagnostic::on_unimplemented(message = "`ldclr` has no form for these operands", label = "the operands are `{Self}`", note = "write `X0.at(0)` for an address", note = "`.x()` and `.w()` change a register's size", note = "the doc of `ldclr` lists its forms")]
-pub trait LdclrOperands {
-    #[track_caller]
-    fn emit(self, sink: &mut impl Sink);
-}
-
-#[diagnostic::on_unimplemented(message = "`ldclra` has no form for these operands", label = "the operands are `{Self}`", note = "write `X0.at(0)` for an address", note = "`.x()` and `.w()` change a register's size", note = "the doc of `ldclra` lists its forms")]
-pub trait LdclraOperands {
-    #[track_caller]
-    fn emit(self, sink: &mut impl Sink);
-}
-
-#[diagnostic::on_unimplemented(message = "`ldclrab` has no form for these operands", label = "the operands are `{Self}`", note = "write `X0.at(0)` for an address", note = "`.x()` and `.w()` change a register's size", note = "the doc of `ldclrab` lists its forms")]
-pub trait LdclrabOperands {
-    #[track_caller]
-    fn emit(self, sink: &mut impl Sink);
-}
-
-#[diagnostic::on_unimplemented(message = "`ldclrah` has no form for these operands", label = "the operands are `{Self}`", note = "write `X0.at(0)` for an address", note = "`.x()` and `.w()` change a register's size", note = "the doc of `ldclrah` lists its forms")]
-pub trait LdclrahOperands {
-    #[track_caller]
-    fn emit(self, sink: &mut impl Sink);
-}
-
-#[diagnostic::on_unimplemented(message = "`ldclral` has no form for these operands", label = "the operands are `{Self}`", note = "write `X0.at(0)` for an address", note = "`.x()` and `.w()` change a register's size", note = "the doc of `ldclral` lists its forms")]
-pub trait LdclralOperands {
-    #[track_caller]
-    fn emit(self, sink: &mut impl Sink);
-}
-
-#[diagnostic::on_unimplemented(message = "`ldclralb` has no form for these operands", label = "the operands are `{Self}`", note = "write `X0.at(0)` for an address", note = "`.x()` and `.w()` change a register's size", note = "the doc of `ldclralb` lists its forms")]
-pub trait LdclralbOperands {
-    #[track_caller]
-    fn emit(self, sink: &mut impl Sink);
-}
-
-#[diagnostic::on_unimplemented(message = "`ldclralh` has no form for these operands", label = "the operands are `{Self}`", note = "write `X0.at(0)` for an address", note = "`.x()` and `.w()` change a register's size", note = "the doc of `ldclralh` lists its forms")]
-pub trait LdclralhOperands {
-    #[track_caller]
-    fn emit(self, sink: &mut impl Sink);
-}
-
-#[diagnostic::on_unimplemented(message = "`ldclrb` has no form for these operands", label = "the operands are `{Self}`", note = "write `X0.at(0)` for an address", note = "`.x()` and `.w()` change a register's size", note = "the doc of `ldclrb` lists its forms")]
-pub trait LdclrbOperands {
-    #[track_caller]
-    fn emit(self, sink: &mut impl Sink);
-}
-
-#[diagnostic::on_unimplemented(message = "`ldclrh` has no form for these operands", label = "the operands are `{Self}`", note = "write `X0.at(0)` for an address", note = "`.x()` and `.w()` change a register's size", note = "the doc of `ldclrh` lists its forms")]
-pub trait LdclrhOperands {
-    #[track_caller]
-    fn emit(self, sink: &mut impl Sink);
-}
-
-#[diagnostic::on_unimplemented(message = "`ldclrl` has no form for these operands", label = "the operands are `{Self}`", note = "write `X0.at(0)` for an address", note = "`.x()` and `.w()` change a register's size", note = "the doc of `ldclrl` lists its forms")]
-pub trait LdclrlOperands {
-    #[track_caller]
-    fn emit(self, sink: &mut impl Sink);
-}
-
-#[diagnostic::on_unimplemented(message = "`ldclrlb` has no form for these operands", label = "the operands are `{Self}`", note = "write `X0.at(0)` for an address", note = "`.x()` and `.w()` change a register's size", note = "the doc of `ldclrlb` lists its forms")]
-pub trait LdclrlbOperands {
-    #[track_caller]
-    fn emit(self, sink: &mut impl Sink);
-}
-
-#[diagnostic::on_unimplemented(message = "`ldclrlh` has no form for these operands", label = "the operands are `{Self}`", note = "write `X0.at(0)` for an address", note = "`.x()` and `.w()` change a register's size", note = "the doc of `ldclrlh` lists its forms")]
-pub trait LdclrlhOperands {
-    #[track_caller]
-    fn emit(self, sink: &mut impl Sink);
-}
-
-#[diagnostic::on_unimplemented(message = "`ldclrp` has no form for these operands", label = "the operands are `{Self}`", note = "write `X0.at(0)` for an address", note = "`.x()` and `.w()` change a register's size", note = "the doc of `ldclrp` lists its forms")]
-pub trait LdclrpOperands {
-    #[track_caller]
-    fn emit(self, sink: &mut impl Sink);
-}
-
-#[diagnostic::on_unimplemented(message = "`ldclrpa` has no form for these operands", label = "the operands are `{Self}`", note = "write `X0.at(0)` for an address", note = "`.x()` and `.w()` change a register's size", note = "the doc of `ldclrpa` lists its forms")]
-pub trait LdclrpaOperands {
-    #[track_caller]
-    fn emit(self, sink: &mut impl Sink);
-}
-
-#[diagnostic::on_unimplemented(message = "`ldclrpal` has no form for these operands", label = "the operands are `{Self}`", note = "write `X0.at(0)` for an address", note = "`.x()` and `.w()` change a register's size", note = "the doc of `ldclrpal` lists its forms")]
-pub trait LdclrpalOperands {
-    #[track_caller]
-    fn emit(self, sink: &mut impl Sink);
-}
-
-#[diagnostic::on_unimplemented(message = "`ldclrpl` has no form for these operands", label = "the operands are `{Self}`", note = "write `X0.at(0)` for an address", note = "`.x()` and `.w()` change a register's size", note = "the doc of `ldclrpl` lists its forms")]
-pub trait LdclrplOperands {
-    #[track_caller]
-    fn emit(self, sink: &mut impl Sink);
-}
-
-#[diagnostic::on_unimplemented(message = "`ldeor` has no form for these operands", label = "the operands are `{Self}`", note = "write `X0.at(0)` for an address", note = "`.x()` and `.w()` change a register's size", note = "the doc of `ldeor` lists its forms")]
-pub trait LdeorOperands {
-    #[track_caller]
-    fn emit(self, sink: &mut impl Sink);
-}
-
-#[diagnostic::on_unimplemented(message = "`ldeora` has no form for these operands", label = "the operands are `{Self}`", note = "write `X0.at(0)` for an address", note = "`.x()` and `.w()` change a register's size", note = "the doc of `ldeora` lists its forms")]
-pub trait LdeoraOperands {
-    #[track_caller]
-    fn emit(self, sink: &mut impl Sink);
-}
-
-#[diagnostic::on_unimplemented(message = "`ldeorab` has no form for these operands", label = "the operands are `{Self}`", note = "write `X0.at(0)` for an address", note = "`.x()` and `.w()` change a register's size", note = "the doc of `ldeorab` lists its forms")]
-pub trait LdeorabOperands {
-    #[track_caller]
-    fn emit(self, sink: &mut impl Sink);
-}
-
-#[diagnostic::on_unimplemented(message = "`ldeorah` has no form for these operands", label = "the operands are `{Self}`", note = "write `X0.at(0)` for an address", note = "`.x()` and `.w()` change a register's size", note = "the doc of `ldeorah` lists its forms")]
-pub trait LdeorahOperands {
-    #[track_caller]
-    fn emit(self, sink: &mut impl Sink);
-}
-
-#[diagnostic::on_unimplemented(message = "`ldeoral` has no form for these operands", label = "the operands are `{Self}`", note = "write `X0.at(0)` for an address", note = "`.x()` and `.w()` change a register's size", note = "the doc of `ldeoral` lists its forms")]
-pub trait LdeoralOperands {
-    #[track_caller]
-    fn emit(self, sink: &mut impl Sink);
-}
-
-#[diagnostic::on_unimplemented(message = "`ldeoralb` has no form for these operands", label = "the operands are `{Self}`", note = "write `X0.at(0)` for an address", note = "`.x()` and `.w()` change a register's size", note = "the doc of `ldeoralb` lists its forms")]
-pub trait LdeoralbOperands {
-    #[track_caller]
-    fn emit(self, sink: &mut impl Sink);
-}
-
-#[diagnostic::on_unimplemented(message = "`ldeoralh` has no form for these operands", label = "the operands are `{Self}`", note = "write `X0.at(0)` for an address", note = "`.x()` and `.w()` change a register's size", note = "the doc of `ldeoralh` lists its forms")]
-pub trait LdeoralhOperands {
-    #[track_caller]
-    fn emit(self, sink: &mut impl Sink);
-}
-
-#[diagnostic::on_unimplemented(message = "`ldeorb` has no form for these operands", label = "the operands are `{Self}`", note = "write `X0.at(0)` for an address", note = "`.x()` and `.w()` change a register's size", note = "the doc of `ldeorb` lists its forms")]
-pub trait LdeorbOperands {
-    #[track_caller]
-    fn emit(self, sink: &mut impl Sink);
-}
-
-#[diagnostic::on_unimplemented(message = "`ldeorh` has no form for these operands", label = "the operands are `{Self}`", note = "write `X0.at(0)` for an address", note = "`.x()` and `.w()` change a register's size", note = "the doc of `ldeorh` lists its forms")]
-pub trait LdeorhOperands {
-    #[track_caller]
-    fn emit(self, sink: &mut impl Sink);
-}
-
-#[diagnostic::on_unimplemented(message = "`ldeorl` has no form for these operands", label = "the operands are `{Self}`", note = "write `X0.at(0)` for an address", note = "`.x()` and `.w()` change a register's size", note = "the doc of `ldeorl` lists its forms")]
-pub trait LdeorlOperands {
-    #[track_caller]
-    fn emit(self, sink: &mut impl Sink);
-}
-
-#[diagnostic::on_unimplemented(message = "`ldeorlb` has no form for these operands", label = "the operands are `{Self}`", note = "write `X0.at(0)` for an address", note = "`.x()` and `.w()` change a register's size", note = "the doc of `ldeorlb` lists its forms")]
-pub trait LdeorlbOperands {
-    #[track_caller]
-    fn emit(self, sink: &mut impl Sink);
-}
-
-#[diagnostic::on_unimplemented(message = "`ldeorlh` has no form for these operands", label = "the operands are `{Self}`", note = "write `X0.at(0)` for an address", note = "`.x()` and `.w()` change a register's size", note = "the doc of `ldeorlh` lists its forms")]
-pub trait LdeorlhOperands {
-    #[track_caller]
-    fn emit(self, sink: &mut impl Sink);
-}
-
-#[diagnostic::on_unimplemented(message = "`ldfadd` has no form for these operands", label = "the operands are `{Self}`", note = "write `V0.d()` or `V0.q()` for a scalar, `X0.at(0)` for an address", note = "the doc of `ldfadd` lists its forms")]
-pub trait LdfaddOperands {
-    #[track_caller]
-    fn emit(self, sink: &mut impl Sink);
-}
-
-#[diagnostic::on_unimplemented(message = "`ldfadda` has no form for these operands", label = "the operands are `{Self}`", note = "write `V0.d()` or `V0.q()` for a scalar, `X0.at(0)` for an address", note = "the doc of `ldfadda` lists its forms")]
-pub trait LdfaddaOperands {
-    #[track_caller]
-    fn emit(self, sink: &mut impl Sink);
-}
-
-#[diagnostic::on_unimplemented(message = "`ldfaddal` has no form for these operands", label = "the operands are `{Self}`", note = "write `V0.d()` or `V0.q()` for a scalar, `X0.at(0)` for an address", note = "the doc of `ldfaddal` lists its forms")]
-pub trait LdfaddalOperands {
-    #[track_caller]
-    fn emit(self, sink: &mut impl Sink);
-}
-
-#[diagnostic::on_unimplemented(message = "`ldfaddl` has no form for these operands", label = "the operands are `{Self}`", note = "write `V0.d()` or `V0.q()` for a scalar, `X0.at(0)` for an address", note = "the doc of `ldfaddl` lists its forms")]
-pub trait LdfaddlOperands {
-    #[track_caller]
-    fn emit(self, sink: &mut impl Sink);
-}
-
-#[diagnostic::on_unimplemented(message = "`ldfmax` has no form for these operands", label = "the operands are `{Self}`", note = "write `V0.d()` or `V0.q()` for a scalar, `X0.at(0)` for an address", note = "the doc of `ldfmax` lists its forms")]
-pub trait LdfmaxOperands {
-    #[track_caller]
-    fn emit(self, sink: &mut impl Sink);
-}
-
-#[diagnostic::on_unimplemented(message = "`ldfmaxa` has no form for these operands", label = "the operands are `{Self}`", note = "write `V0.d()` or `V0.q()` for a scalar, `X0.at(0)` for an address", note = "the doc of `ldfmaxa` lists its forms")]
-pub trait LdfmaxaOperands {
-    #[track_caller]
-    fn emit(self, sink: &mut impl Sink);
-}
-
-#[diagnostic::on_unimplemented(message = "`ldfmaxal` has no form for these operands", label = "the operands are `{Self}`", note = "write `V0.d()` or `V0.q()` for a scalar, `X0.at(0)` for an address", note = "the doc of `ldfmaxal` lists its forms")]
-pub trait LdfmaxalOperands {
-    #[track_caller]
-    fn emit(self, sink: &mut impl Sink);
-}
-
-#[diagnostic::on_unimplemented(message = "`ldfmaxl` has no form for these operands", label = "the operands are `{Self}`", note = "write `V0.d()` or `V0.q()` for a scalar, `X0.at(0)` for an address", note = "the doc of `ldfmaxl` lists its forms")]
-pub trait LdfmaxlOperands {
-    #[track_caller]
-    fn emit(self, sink: &mut impl Sink);
-}
-
-#[diagnostic::on_unimplemented(message = "`ldfmaxnm` has no form for these operands", label = "the operands are `{Self}`", note = "write `V0.d()` or `V0.q()` for a scalar, `X0.at(0)` for an address", note = "the doc of `ldfmaxnm` lists its forms")]
-pub trait LdfmaxnmOperands {
-    #[track_caller]
-    fn emit(self, sink: &mut impl Sink);
-}
-
-#[diagnostic::on_unimplemented(message = "`ldfmaxnma` has no form for these operands", label = "the operands are `{Self}`", note = "write `V0.d()` or `V0.q()` for a scalar, `X0.at(0)` for an address", note = "the doc of `ldfmaxnma` lists its forms")]
-pub trait LdfmaxnmaOperands {
-    #[track_caller]
-    fn emit(self, sink: &mut impl Sink);
-}
-
-#[diagnostic::on_unimplemented(message = "`ldfmaxnmal` has no form for these operands", label = "the operands are `{Self}`", note = "write `V0.d()` or `V0.q()` for a scalar, `X0.at(0)` for an address", note = "the doc of `ldfmaxnmal` lists its forms")]
-pub trait LdfmaxnmalOperands {
-    #[track_caller]
-    fn emit(self, sink: &mut impl Sink);
-}
-
-#[diagnostic::on_unimplemented(message = "`ldfmaxnml` has no form for these operands", label = "the operands are `{Self}`", note = "write `V0.d()` or `V0.q()` for a scalar, `X0.at(0)` for an address", note = "the doc of `ldfmaxnml` lists its forms")]
-pub trait LdfmaxnmlOperands {
-    #[track_caller]
-    fn emit(self, sink: &mut impl Sink);
-}
-
-#[diagnostic::on_unimplemented(message = "`ldfmin` has no form for these operands", label = "the operands are `{Self}`", note = "write `V0.d()` or `V0.q()` for a scalar, `X0.at(0)` for an address", note = "the doc of `ldfmin` lists its forms")]
-pub trait LdfminOperands {
-    #[track_caller]
-    fn emit(self, sink: &mut impl Sink);
-}
-
-#[diagnostic::on_unimplemented(message = "`ldfmina` has no form for these operands", label = "the operands are `{Self}`", note = "write `V0.d()` or `V0.q()` for a scalar, `X0.at(0)` for an address", note = "the doc of `ldfmina` lists its forms")]
-pub trait LdfminaOperands {
-    #[track_caller]
-    fn emit(self, sink: &mut impl Sink);
-}
-
-#[diagnostic::on_unimplemented(message = "`ldfminal` has no form for these operands", label = "the operands are `{Self}`", note = "write `V0.d()` or `V0.q()` for a scalar, `X0.at(0)` for an address", note = "the doc of `ldfminal` lists its forms")]
-pub trait LdfminalOperands {
-    #[track_caller]
-    fn emit(self, sink: &mut impl Sink);
-}
-
-#[diagnostic::on_unimplemented(message = "`ldfminl` has no form for these operands", label = "the operands are `{Self}`", note = "write `V0.d()` or `V0.q()` for a scalar, `X0.at(0)` for an address", note = "the doc of `ldfminl` lists its forms")]
-pub trait LdfminlOperands {
-    #[track_caller]
-    fn emit(self, sink: &mut impl Sink);
-}
-
-#[diagnostic::on_unimplemented(message = "`ldfminnm` has no form for these operands", label = "the operands are `{Self}`", note = "write `V0.d()` or `V0.q()` for a scalar, `X0.at(0)` for an address", note = "the doc of `ldfminnm` lists its forms")]
-pub trait LdfminnmOperands {
-    #[track_caller]
-    fn emit(self, sink: &mut impl Sink);
-}
-
-#[diagnostic::on_unimplemented(message = "`ldfminnma` has no form for these operands", label = "the operands are `{Self}`", note = "write `V0.d()` or `V0.q()` for a scalar, `X0.at(0)` for an address", note = "the doc of `ldfminnma` lists its forms")]
-pub trait LdfminnmaOperands {
-    #[track_caller]
-    fn emit(self, sink: &mut impl Sink);
-}
-
-#[diagnostic::on_unimplemented(message = "`ldfminnmal` has no form for these operands", label = "the operands are `{Self}`", note = "write `V0.d()` or `V0.q()` for a scalar, `X0.at(0)` for an address", note = "the doc of `ldfminnmal` lists its forms")]
-pub trait LdfminnmalOperands {
-    #[track_caller]
-    fn emit(self, sink: &mut impl Sink);
-}
-
-#[diagnostic::on_unimplemented(message = "`ldfminnml` has no form for these operands", label = "the operands are `{Self}`", note = "write `V0.d()` or `V0.q()` for a scalar, `X0.at(0)` for an address", note = "the doc of `ldfminnml` lists its forms")]
-pub trait LdfminnmlOperands {
-    #[track_caller]
-    fn emit(self, sink: &mut impl Sink);
-}
-
-#[diagnostic::on_unimplemented(message = "`ldset` has no form for these operands", label = "the operands are `{Self}`", note = "write `X0.at(0)` for an address", note = "`.x()` and `.w()` change a register's size", note = "the doc of `ldset` lists its forms")]
-pub trait LdsetOperands {
-    #[track_caller]
-    fn emit(self, sink: &mut impl Sink);
-}
-
-#[diagnostic::on_unimplemented(message = "`ldseta` has no form for these operands", label = "the operands are `{Self}`", note = "write `X0.at(0)` for an address", note = "`.x()` and `.w()` change a register's size", note = "the doc of `ldseta` lists its forms")]
-pub trait LdsetaOperands {
-    #[track_caller]
-    fn emit(self, sink: &mut impl Sink);
-}
-
-#[diagnostic::on_unimplemented(message = "`ldsetab` has no form for these operands", label = "the operands are `{Self}`", note = "write `X0.at(0)` for an address", note = "`.x()` and `.w()` change a register's size", note = "the doc of `ldsetab` lists its forms")]
-pub trait LdsetabOperands {
-    #[track_caller]
-    fn emit(self, sink: &mut impl Sink);
-}
-
-#[diagnostic::on_unimplemented(message = "`ldsetah` has no form for these operands", label = "the operands are `{Self}`", note = "write `X0.at(0)` for an address", note = "`.x()` and `.w()` change a register's size", note = "the doc of `ldsetah` lists its forms")]
-pub trait LdsetahOperands {
-    #[track_caller]
-    fn emit(self, sink: &mut impl Sink);
-}
-
-#[diagnostic::on_unimplemented(message = "`ldsetal` has no form for these operands", label = "the operands are `{Self}`", note = "write `X0.at(0)` for an address", note = "`.x()` and `.w()` change a register's size", note = "the doc of `ldsetal` lists its forms")]
-pub trait LdsetalOperands {
-    #[track_caller]
-    fn emit(self, sink: &mut impl Sink);
-}
-
-#[diagnostic::on_unimplemented(message = "`ldsetalb` has no form for these operands", label = "the operands are `{Self}`", note = "write `X0.at(0)` for an address", note = "`.x()` and `.w()` change a register's size", note = "the doc of `ldsetalb` lists its forms")]
-pub trait LdsetalbOperands {
-    #[track_caller]
-    fn emit(self, sink: &mut impl Sink);
-}
-
-#[diagnostic::on_unimplemented(message = "`ldsetalh` has no form for these operands", label = "the operands are `{Self}`", note = "write `X0.at(0)` for an address", note = "`.x()` and `.w()` change a register's size", note = "the doc of `ldsetalh` lists its forms")]
-pub trait LdsetalhOperands {
-    #[track_caller]
-    fn emit(self, sink: &mut impl Sink);
-}
-
-#[diagnostic::on_unimplemented(message = "`ldsetb` has no form for these operands", label = "the operands are `{Self}`", note = "write `X0.at(0)` for an address", note = "`.x()` and `.w()` change a register's size", note = "the doc of `ldsetb` lists its forms")]
-pub trait LdsetbOperands {
-    #[track_caller]
-    fn emit(self, sink: &mut impl Sink);
-}
-
-#[diagnostic::on_unimplemented(message = "`ldseth` has no form for these operands", label = "the operands are `{Self}`", note = "write `X0.at(0)` for an address", note = "`.x()` and `.w()` change a register's size", note = "the doc of `ldseth` lists its forms")]
-pub trait LdsethOperands {
-    #[track_caller]
-    fn emit(self, sink: &mut impl Sink);
-}
-
-#[diagnostic::on_unimplemented(message = "`ldsetl` has no form for these operands", label = "the operands are `{Self}`", note = "write `X0.at(0)` for an address", note = "`.x()` and `.w()` change a register's size", note = "the doc of `ldsetl` lists its forms")]
-pub trait LdsetlOperands {
-    #[track_caller]
-    fn emit(self, sink: &mut impl Sink);
-}
-
-#[diagnostic::on_unimplemented(message = "`ldsetlb` has no form for these operands", label = "the operands are `{Self}`", note = "write `X0.at(0)` for an address", note = "`.x()` and `.w()` change a register's size", note = "the doc of `ldsetlb` lists its forms")]
-pub trait LdsetlbOperands {
-    #[track_caller]
-    fn emit(self, sink: &mut impl Sink);
-}
-
-#[diagnostic::on_unimplemented(message = "`ldsetlh` has no form for these operands", label = "the operands are `{Self}`", note = "write `X0.at(0)` for an address", note = "`.x()` and `.w()` change a register's size", note = "the doc of `ldsetlh` lists its forms")]
-pub trait LdsetlhOperands {
-    #[track_caller]
-    fn emit(self, sink: &mut impl Sink);
-}
-
-#[diagnostic::on_unimplemented(message = "`ldsetp` has no form for these operands", label = "the operands are `{Self}`", note = "write `X0.at(0)` for an address", note = "`.x()` and `.w()` change a register's size", note = "the doc of `ldsetp` lists its forms")]
-pub trait LdsetpOperands {
-    #[track_caller]
-    fn emit(self, sink: &mut impl Sink);
-}
-
-#[diagnostic::on_unimplemented(message = "`ldsetpa` has no form for these operands", label = "the operands are `{Self}`", note = "write `X0.at(0)` for an address", note = "`.x()` and `.w()` change a register's size", note = "the doc of `ldsetpa` lists its forms")]
-pub trait LdsetpaOperands {
-    #[track_caller]
-    fn emit(self, sink: &mut impl Sink);
-}
-
-#[diagnostic::on_unimplemented(message = "`ldsetpal` has no form for these operands", label = "the operands are `{Self}`", note = "write `X0.at(0)` for an address", note = "`.x()` and `.w()` change a register's size", note = "the doc of `ldsetpal` lists its forms")]
-pub trait LdsetpalOperands {
-    #[track_caller]
-    fn emit(self, sink: &mut impl Sink);
-}
-
-#[diagnostic::on_unimplemented(message = "`ldsetpl` has no form for these operands", label = "the operands are `{Self}`", note = "write `X0.at(0)` for an address", note = "`.x()` and `.w()` change a register's size", note = "the doc of `ldsetpl` lists its forms")]
-pub trait LdsetplOperands {
-    #[track_caller]
-    fn emit(self, sink: &mut impl Sink);
-}
-
-#[diagnostic::on_unimplemented(message = "`ldsmax` has no form for these operands", label = "the operands are `{Self}`", note = "write `X0.at(0)` for an address", note = "`.x()` and `.w()` change a register's size", note = "the doc of `ldsmax` lists its forms")]
-pub trait LdsmaxOperands {
-    #[track_caller]
-    fn emit(self, sink: &mut impl Sink);
-}
-
-#[diagnostic::on_unimplemented(message = "`ldsmaxa` has no form for these operands", label = "the operands are `{Self}`", note = "write `X0.at(0)` for an address", note = "`.x()` and `.w()` change a register's size", note = "the doc of `ldsmaxa` lists its forms")]
-pub trait LdsmaxaOperands {
-    #[track_caller]
-    fn emit(self, sink: &mut impl Sink);
-}
-
-#[diagnostic::on_unimplemented(message = "`ldsmaxab` has no form for these operands", label = "the operands are `{Self}`", note = "write `X0.at(0)` for an address", note = "`.x()` and `.w()` change a register's size", note = "the doc of `ldsmaxab` lists its forms")]
-pub trait LdsmaxabOperands {
-    #[track_caller]
-    fn emit(self, sink: &mut impl Sink);
-}
-
-#[diagnostic::on_unimplemented(message = "`ldsmaxah` has no form for these operands", label = "the operands are `{Self}`", note = "write `X0.at(0)` for an address", note = "`.x()` and `.w()` change a register's size", note = "the doc of `ldsmaxah` lists its forms")]
-pub trait LdsmaxahOperands {
-    #[track_caller]
-    fn emit(self, sink: &mut impl Sink);
-}
-
-#[diagnostic::on_unimplemented(message = "`ldsmaxal` has no form for these operands", label = "the operands are `{Self}`", note = "write `X0.at(0)` for an address", note = "`.x()` and `.w()` change a register's size", note = "the doc of `ldsmaxal` lists its forms")]
-pub trait LdsmaxalOperands {
-    #[track_caller]
-    fn emit(self, sink: &mut impl Sink);
-}
-
-#[diagnostic::on_unimplemented(message = "`ldsmaxalb` has no form for these operands", label = "the operands are `{Self}`", note = "write `X0.at(0)` for an address", note = "`.x()` and `.w()` change a register's size", note = "the doc of `ldsmaxalb` lists its forms")]
-pub trait LdsmaxalbOperands {
-    #[track_caller]
-    fn emit(self, sink: &mut impl Sink);
-}
-
-#[diagnostic::on_unimplemented(message = "`ldsmaxalh` has no form for these operands", label = "the operands are `{Self}`", note = "write `X0.at(0)` for an address", note = "`.x()` and `.w()` change a register's size", note = "the doc of `ldsmaxalh` lists its forms")]
-pub trait LdsmaxalhOperands {
-    #[track_caller]
-    fn emit(self, sink: &mut impl Sink);
-}
-
-#[diagnostic::on_unimplemented(message = "`ldsmaxb` has no form for these operands", label = "the operands are `{Self}`", note = "write `X0.at(0)` for an address", note = "`.x()` and `.w()` change a register's size", note = "the doc of `ldsmaxb` lists its forms")]
-pub trait LdsmaxbOperands {
-    #[track_caller]
-    fn emit(self, sink: &mut impl Sink);
-}
-
-#[diagnostic::on_unimplemented(message = "`ldsmaxh` has no form for these operands", label = "the operands are `{Self}`", note = "write `X0.at(0)` for an address", note = "`.x()` and `.w()` change a register's size", note = "the doc of `ldsmaxh` lists its forms")]
-pub trait LdsmaxhOperands {
-    #[track_caller]
-    fn emit(self, sink: &mut impl Sink);
-}
-
-#[diagnostic::on_unimplemented(message = "`ldsmaxl` has no form for these operands", label = "the operands are `{Self}`", note = "write `X0.at(0)` for an address", note = "`.x()` and `.w()` change a register's size", note = "the doc of `ldsmaxl` lists its forms")]
-pub trait LdsmaxlOperands {
-    #[track_caller]
-    fn emit(self, sink: &mut impl Sink);
-}
-
-#[diagnostic::on_unimplemented(message = "`ldsmaxlb` has no form for these operands", label = "the operands are `{Self}`", note = "write `X0.at(0)` for an address", note = "`.x()` and `.w()` change a register's size", note = "the doc of `ldsmaxlb` lists its forms")]
-pub trait LdsmaxlbOperands {
-    #[track_caller]
-    fn emit(self, sink: &mut impl Sink);
-}
-
-#[diagnostic::on_unimplemented(message = "`ldsmaxlh` has no form for these operands", label = "the operands are `{Self}`", note = "write `X0.at(0)` for an address", note = "`.x()` and `.w()` change a register's size", note = "the doc of `ldsmaxlh` lists its forms")]
-pub trait LdsmaxlhOperands {
-    #[track_caller]
-    fn emit(self, sink: &mut impl Sink);
-}
-
-#[diagnostic::on_unimplemented(message = "`ldsmin` has no form for these operands", label = "the operands are `{Self}`", note = "write `X0.at(0)` for an address", note = "`.x()` and `.w()` change a register's size", note = "the doc of `ldsmin` lists its forms")]
-pub trait LdsminOperands {
-    #[track_caller]
-    fn emit(self, sink: &mut impl Sink);
-}
-
-#[diagnostic::on_unimplemented(message = "`ldsmina` has no form for these operands", label = "the operands are `{Self}`", note = "write `X0.at(0)` for an address", note = "`.x()` and `.w()` change a register's size", note = "the doc of `ldsmina` lists its forms")]
-pub trait LdsminaOperands {
-    #[track_caller]
-    fn emit(self, sink: &mut impl Sink);
-}
-
-#[diagnostic::on_unimplemented(message = "`ldsminab` has no form for these operands", label = "the operands are `{Self}`", note = "write `X0.at(0)` for an address", note = "`.x()` and `.w()` change a register's size", note = "the doc of `ldsminab` lists its forms")]
-pub trait LdsminabOperands {
-    #[track_caller]
-    fn emit(self, sink: &mut impl Sink);
-}
-
-#[diagnostic::on_unimplemented(message = "`ldsminah` has no form for these operands", label = "the operands are `{Self}`", note = "write `X0.at(0)` for an address", note = "`.x()` and `.w()` change a register's size", note = "the doc of `ldsminah` lists its forms")]
-pub trait LdsminahOperands {
-    #[track_caller]
-    fn emit(self, sink: &mut impl Sink);
-}
-
-#[diagnostic::on_unimplemented(message = "`ldsminal` has no form for these operands", label = "the operands are `{Self}`", note = "write `X0.at(0)` for an address", note = "`.x()` and `.w()` change a register's size", note = "the doc of `ldsminal` lists its forms")]
-pub trait LdsminalOperands {
-    #[track_caller]
-    fn emit(self, sink: &mut impl Sink);
-}
-
-#[diagnostic::on_unimplemented(message = "`ldsminalb` has no form for these operands", label = "the operands are `{Self}`", note = "write `X0.at(0)` for an address", note = "`.x()` and `.w()` change a register's size", note = "the doc of `ldsminalb` lists its forms")]
-pub trait LdsminalbOperands {
-    #[track_caller]
-    fn emit(self, sink: &mut impl Sink);
-}
-
-#[diagnostic::on_unimplemented(message = "`ldsminalh` has no form for these operands", label = "the operands are `{Self}`", note = "write `X0.at(0)` for an address", note = "`.x()` and `.w()` change a register's size", note = "the doc of `ldsminalh` lists its forms")]
-pub trait LdsminalhOperands {
-    #[track_caller]
-    fn emit(self, sink: &mut impl Sink);
-}
-
-#[diagnostic::on_unimplemented(message = "`ldsminb` has no form for these operands", label = "the operands are `{Self}`", note = "write `X0.at(0)` for an address", note = "`.x()` and `.w()` change a register's size", note = "the doc of `ldsminb` lists its forms")]
-pub trait LdsminbOperands {
-    #[track_caller]
-    fn emit(self, sink: &mut impl Sink);
-}
-
-#[diagnostic::on_unimplemented(message = "`ldsminh` has no form for these operands", label = "the operands are `{Self}`", note = "write `X0.at(0)` for an address", note = "`.x()` and `.w()` change a register's size", note = "the doc of `ldsminh` lists its forms")]
-pub trait LdsminhOperands {
-    #[track_caller]
-    fn emit(self, sink: &mut impl Sink);
-}
-
-#[diagnostic::on_unimplemented(message = "`ldsminl` has no form for these operands", label = "the operands are `{Self}`", note = "write `X0.at(0)` for an address", note = "`.x()` and `.w()` change a register's size", note = "the doc of `ldsminl` lists its forms")]
-pub trait LdsminlOperands {
-    #[track_caller]
-    fn emit(self, sink: &mut impl Sink);
-}
-
-#[diagnostic::on_unimplemented(message = "`ldsminlb` has no form for these operands", label = "the operands are `{Self}`", note = "write `X0.at(0)` for an address", note = "`.x()` and `.w()` change a register's size", note = "the doc of `ldsminlb` lists its forms")]
-pub trait LdsminlbOperands {
-    #[track_caller]
-    fn emit(self, sink: &mut impl Sink);
-}
-
-#[diagnostic::on_unimplemented(message = "`ldsminlh` has no form for these operands", label = "the operands are `{Self}`", note = "write `X0.at(0)` for an address", note = "`.x()` and `.w()` change a register's size", note = "the doc of `ldsminlh` lists its forms")]
-pub trait LdsminlhOperands {
-    #[track_caller]
-    fn emit(self, sink: &mut impl Sink);
-}
-
-#[diagnostic::on_unimplemented(message = "`ldumax` has no form for these operands", label = "the operands are `{Self}`", note = "write `X0.at(0)` for an address", note = "`.x()` and `.w()` change a register's size", note = "the doc of `ldumax` lists its forms")]
-pub trait LdumaxOperands {
-    #[track_caller]
-    fn emit(self, sink: &mut impl Sink);
-}
-
-#[diagnostic::on_unimplemented(message = "`ldumaxa` has no form for these operands", label = "the operands are `{Self}`", note = "write `X0.at(0)` for an address", note = "`.x()` and `.w()` change a register's size", note = "the doc of `ldumaxa` lists its forms")]
-pub trait LdumaxaOperands {
-    #[track_caller]
-    fn emit(self, sink: &mut impl Sink);
-}
-
-#[diagnostic::on_unimplemented(message = "`ldumaxab` has no form for these operands", label = "the operands are `{Self}`", note = "write `X0.at(0)` for an address", note = "`.x()` and `.w()` change a register's size", note = "the doc of `ldumaxab` lists its forms")]
-pub trait LdumaxabOperands {
-    #[track_caller]
-    fn emit(self, sink: &mut impl Sink);
-}
-
-#[diagnostic::on_unimplemented(message = "`ldumaxah` has no form for these operands", label = "the operands are `{Self}`", note = "write `X0.at(0)` for an address", note = "`.x()` and `.w()` change a register's size", note = "the doc of `ldumaxah` lists its forms")]
-pub trait LdumaxahOperands {
-    #[track_caller]
-    fn emit(self, sink: &mut impl Sink);
-}
-
-#[diagnostic::on_unimplemented(message = "`ldumaxal` has no form for these operands", label = "the operands are `{Self}`", note = "write `X0.at(0)` for an address", note = "`.x()` and `.w()` change a register's size", note = "the doc of `ldumaxal` lists its forms")]
-pub trait LdumaxalOperands {
-    #[track_caller]
-    fn emit(self, sink: &mut impl Sink);
-}
-
-#[diagnostic::on_unimplemented(message = "`ldumaxalb` has no form for these operands", label = "the operands are `{Self}`", note = "write `X0.at(0)` for an address", note = "`.x()` and `.w()` change a register's size", note = "the doc of `ldumaxalb` lists its forms")]
-pub trait LdumaxalbOperands {
-    #[track_caller]
-    fn emit(self, sink: &mut impl Sink);
-}
-
-#[diagnostic::on_unimplemented(message = "`ldumaxalh` has no form for these operands", label = "the operands are `{Self}`", note = "write `X0.at(0)` for an address", note = "`.x()` and `.w()` change a register's size", note = "the doc of `ldumaxalh` lists its forms")]
-pub trait LdumaxalhOperands {
-    #[track_caller]
-    fn emit(self, sink: &mut impl Sink);
-}
-
-#[diagnostic::on_unimplemented(message = "`ldumaxb` has no form for these operands", label = "the operands are `{Self}`", note = "write `X0.at(0)` for an address", note = "`.x()` and `.w()` change a register's size", note = "the doc of `ldumaxb` lists its forms")]
-pub trait LdumaxbOperands {
-    #[track_caller]
-    fn emit(self, sink: &mut impl Sink);
-}
-
-#[diagnostic::on_unimplemented(message = "`ldumaxh` has no form for these operands", label = "the operands are `{Self}`", note = "write `X0.at(0)` for an address", note = "`.x()` and `.w()` change a register's size", note = "the doc of `ldumaxh` lists its forms")]
-pub trait LdumaxhOperands {
-    #[track_caller]
-    fn emit(self, sink: &mut impl Sink);
-}
-
-#[diagnostic::on_unimplemented(message = "`ldumaxl` has no form for these operands", label = "the operands are `{Self}`", note = "write `X0.at(0)` for an address", note = "`.x()` and `.w()` change a register's size", note = "the doc of `ldumaxl` lists its forms")]
-pub trait LdumaxlOperands {
-    #[track_caller]
-    fn emit(self, sink: &mut impl Sink);
-}
-
-#[diagnostic::on_unimplemented(message = "`ldumaxlb` has no form for these operands", label = "the operands are `{Self}`", note = "write `X0.at(0)` for an address", note = "`.x()` and `.w()` change a register's size", note = "the doc of `ldumaxlb` lists its forms")]
-pub trait LdumaxlbOperands {
-    #[track_caller]
-    fn emit(self, sink: &mut impl Sink);
-}
-
-#[diagnostic::on_unimplemented(message = "`ldumaxlh` has no form for these operands", label = "the operands are `{Self}`", note = "write `X0.at(0)` for an address", note = "`.x()` and `.w()` change a register's size", note = "the doc of `ldumaxlh` lists its forms")]
-pub trait LdumaxlhOperands {
-    #[track_caller]
-    fn emit(self, sink: &mut impl Sink);
-}
-
-#[diagnostic::on_unimplemented(message = "`ldumin` has no form for these operands", label = "the operands are `{Self}`", note = "write `X0.at(0)` for an address", note = "`.x()` and `.w()` change a register's size", note = "the doc of `ldumin` lists its forms")]
-pub trait LduminOperands {
-    #[track_caller]
-    fn emit(self, sink: &mut impl Sink);
-}
-
-#[diagnostic::on_unimplemented(message = "`ldumina` has no form for these operands", label = "the operands are `{Self}`", note = "write `X0.at(0)` for an address", note = "`.x()` and `.w()` change a register's size", note = "the doc of `ldumina` lists its forms")]
-pub trait LduminaOperands {
-    #[track_caller]
-    fn emit(self, sink: &mut impl Sink);
-}
-
-#[diagnostic::on_unimplemented(message = "`lduminab` has no form for these operands", label = "the operands are `{Self}`", note = "write `X0.at(0)` for an address", note = "`.x()` and `.w()` change a register's size", note = "the doc of `lduminab` lists its forms")]
-pub trait LduminabOperands {
-    #[track_caller]
-    fn emit(self, sink: &mut impl Sink);
-}
-
-#[diagnostic::on_unimplemented(message = "`lduminah` has no form for these operands", label = "the operands are `{Self}`", note = "write `X0.at(0)` for an address", note = "`.x()` and `.w()` change a register's size", note = "the doc of `lduminah` lists its forms")]
-pub trait LduminahOperands {
-    #[track_caller]
-    fn emit(self, sink: &mut impl Sink);
-}
-
-#[diagnostic::on_unimplemented(message = "`lduminal` has no form for these operands", label = "the operands are `{Self}`", note = "write `X0.at(0)` for an address", note = "`.x()` and `.w()` change a register's size", note = "the doc of `lduminal` lists its forms")]
-pub trait LduminalOperands {
-    #[track_caller]
-    fn emit(self, sink: &mut impl Sink);
-}
-
-#[diagnostic::on_unimplemented(message = "`lduminalb` has no form for these operands", label = "the operands are `{Self}`", note = "write `X0.at(0)` for an address", note = "`.x()` and `.w()` change a register's size", note = "the doc of `lduminalb` lists its forms")]
-pub trait LduminalbOperands {
-    #[track_caller]
-    fn emit(self, sink: &mut impl Sink);
-}
-
-#[diagnostic::on_unimplemented(message = "`lduminalh` has no form for these operands", label = "the operands are `{Self}`", note = "write `X0.at(0)` for an address", note = "`.x()` and `.w()` change a register's size", note = "the doc of `lduminalh` lists its forms")]
-pub trait LduminalhOperands {
-    #[track_caller]
-    fn emit(self, sink: &mut impl Sink);
-}
-
-#[diagnostic::on_unimplemented(message = "`lduminb` has no form for these operands", label = "the operands are `{Self}`", note = "write `X0.at(0)` for an address", note = "`.x()` and `.w()` change a register's size", note = "the doc of `lduminb` lists its forms")]
-pub trait LduminbOperands {
-    #[track_caller]
-    fn emit(self, sink: &mut impl Sink);
-}
-
-#[diagnostic::on_unimplemented(message = "`lduminh` has no form for these operands", label = "the operands are `{Self}`", note = "write `X0.at(0)` for an address", note = "`.x()` and `.w()` change a register's size", note = "the doc of `lduminh` lists its forms")]
-pub trait LduminhOperands {
-    #[track_caller]
-    fn emit(self, sink: &mut impl Sink);
-}
-
-#[diagnostic::on_unimplemented(message = "`lduminl` has no form for these operands", label = "the operands are `{Self}`", note = "write `X0.at(0)` for an address", note = "`.x()` and `.w()` change a register's size", note = "the doc of `lduminl` lists its forms")]
-pub trait LduminlOperands {
-    #[track_caller]
-    fn emit(self, sink: &mut impl Sink);
-}
-
-#[diagnostic::on_unimplemented(message = "`lduminlb` has no form for these operands", label = "the operands are `{Self}`", note = "write `X0.at(0)` for an address", note = "`.x()` and `.w()` change a register's size", note = "the doc of `lduminlb` lists its forms")]
-pub trait LduminlbOperands {
-    #[track_caller]
-    fn emit(self, sink: &mut impl Sink);
-}
-
-#[diagnostic::on_unimplemented(message = "`lduminlh` has no form for these operands", label = "the operands are `{Self}`", note = "write `X0.at(0)` for an address", note = "`.x()` and `.w()` change a register's size", note = "the doc of `lduminlh` lists its forms")]
-pub trait LduminlhOperands {
-    #[track_caller]
-    fn emit(self, sink: &mut impl Sink);
-}
-
-#[diagnostic::on_unimplemented(message = "`stadd` has no form for these operands", label = "the operands are `{Self}`", note = "write `X0.at(0)` for an address", note = "the doc of `stadd` lists its forms")]
-pub trait StaddOperands {
-    #[track_caller]
-    fn emit(self, sink: &mut impl Sink);
-}
-
-#[diagnostic::on_unimplemented(message = "`staddb` has no form for these operands", label = "the operands are `{Self}`", note = "write `X0.at(0)` for an address", note = "the doc of `staddb` lists its forms")]
-pub trait StaddbOperands {
-    #[track_caller]
-    fn emit(self, sink: &mut impl Sink);
-}
-
-#[diagnostic::on_unimplemented(message = "`staddh` has no form for these operands", label = "the operands are `{Self}`", note = "write `X0.at(0)` for an address", note = "the doc of `staddh` lists its forms")]
-pub trait StaddhOperands {
-    #[track_caller]
-    fn emit(self, sink: &mut impl Sink);
-}
-
-#[diagnostic::on_unimplemented(message = "`staddl` has no form for these operands", label = "the operands are `{Self}`", note = "write `X0.at(0)` for an address", note = "the doc of `staddl` lists its forms")]
-pub trait StaddlOperands {
-    #[track_caller]
-    fn emit(self, sink: &mut impl Sink);
-}
-
-#[diagnostic::on_unimplemented(message = "`staddlb` has no form for these operands", label = "the operands are `{Self}`", note = "write `X0.at(0)` for an address", note = "the doc of `staddlb` lists its forms")]
-pub trait StaddlbOperands {
-    #[track_caller]
-    fn emit(self, sink: &mut impl Sink);
-}
-
-#[diagnostic::on_unimplemented(message = "`staddlh` has no form for these operands", label = "the operands are `{Self}`", note = "write `X0.at(0)` for an address", note = "the doc of `staddlh` lists its forms")]
-pub trait StaddlhOperands {
-    #[track_caller]
-    fn emit(self, sink: &mut impl Sink);
-}
-
-#[diagnostic::on_unimplemented(message = "`stbfadd` has no form for these operands", label = "the operands are `{Self}`", note = "write `V0.d()` or `V0.q()` for a scalar, `X0.at(0)` for an address", note = "the doc of `stbfadd` lists its forms")]
-pub trait StbfaddOperands {
-    #[track_caller]
-    fn emit(self, sink: &mut impl Sink);
-}
-
-#[diagnostic::on_unimplemented(message = "`stbfaddl` has no form for these operands", label = "the operands are `{Self}`", note = "write `V0.d()` or `V0.q()` for a scalar, `X0.at(0)` for an address", note = "the doc of `stbfaddl` lists its forms")]
-pub trait StbfaddlOperands {
-    #[track_caller]
-    fn emit(self, sink: &mut impl Sink);
-}
-
-#[diagnostic::on_unimplemented(message = "`stbfmax` has no form for these operands", label = "the operands are `{Self}`", note = "write `V0.d()` or `V0.q()` for a scalar, `X0.at(0)` for an address", note = "the doc of `stbfmax` lists its forms")]
-pub trait StbfmaxOperands {
-    #[track_caller]
-    fn emit(self, sink: &mut impl Sink);
-}
-
-#[diagnostic::on_unimplemented(message = "`stbfmaxl` has no form for these operands", label = "the operands are `{Self}`", note = "write `V0.d()` or `V0.q()` for a scalar, `X0.at(0)` for an address", note = "the doc of `stbfmaxl` lists its forms")]
-pub trait StbfmaxlOperands {
-    #[track_caller]
-    fn emit(self, sink: &mut impl Sink);
-}
-
-#[diagnostic::on_unimplemented(message = "`stbfmaxnm` has no form for these operands", label = "the operands are `{Self}`", note = "write `V0.d()` or `V0.q()` for a scalar, `X0.at(0)` for an address", note = "the doc of `stbfmaxnm` lists its forms")]
-pub trait StbfmaxnmOperands {
-    #[track_caller]
-    fn emit(self, sink: &mut impl Sink);
-}
-
-#[diagnostic::on_unimplemented(message = "`stbfmaxnml` has no form for these operands", label = "the operands are `{Self}`", note = "write `V0.d()` or `V0.q()` for a scalar, `X0.at(0)` for an address", note = "the doc of `stbfmaxnml` lists its forms")]
-pub trait StbfmaxnmlOperands {
-    #[track_caller]
-    fn emit(self, sink: &mut impl Sink);
-}
-
-#[diagnostic::on_unimplemented(message = "`stbfmin` has no form for these operands", label = "the operands are `{Self}`", note = "write `V0.d()` or `V0.q()` for a scalar, `X0.at(0)` for an address", note = "the doc of `stbfmin` lists its forms")]
-pub trait StbfminOperands {
-    #[track_caller]
-    fn emit(self, sink: &mut impl Sink);
-}
-
-#[diagnostic::on_unimplemented(message = "`stbfminl` has no form for these operands", label = "the operands are `{Self}`", note = "write `V0.d()` or `V0.q()` for a scalar, `X0.at(0)` for an address", note = "the doc of `stbfminl` lists its forms")]
-pub trait StbfminlOperands {
-    #[track_caller]
-    fn emit(self, sink: &mut impl Sink);
-}
-
-#[diagnostic::on_unimplemented(message = "`stbfminnm` has no form for these operands", label = "the operands are `{Self}`", note = "write `V0.d()` or `V0.q()` for a scalar, `X0.at(0)` for an address", note = "the doc of `stbfminnm` lists its forms")]
-pub trait StbfminnmOperands {
-    #[track_caller]
-    fn emit(self, sink: &mut impl Sink);
-}
-
-#[diagnostic::on_unimplemented(message = "`stbfminnml` has no form for these operands", label = "the operands are `{Self}`", note = "write `V0.d()` or `V0.q()` for a scalar, `X0.at(0)` for an address", note = "the doc of `stbfminnml` lists its forms")]
-pub trait StbfminnmlOperands {
-    #[track_caller]
-    fn emit(self, sink: &mut impl Sink);
-}
-
-#[diagnostic::on_unimplemented(message = "`stclr` has no form for these operands", label = "the operands are `{Self}`", note = "write `X0.at(0)` for an address", note = "the doc of `stclr` lists its forms")]
-pub trait StclrOperands {
-    #[track_caller]
-    fn emit(self, sink: &mut impl Sink);
-}
-
-#[diagnostic::on_unimplemented(message = "`stclrb` has no form for these operands", label = "the operands are `{Self}`", note = "write `X0.at(0)` for an address", note = "the doc of `stclrb` lists its forms")]
-pub trait StclrbOperands {
-    #[track_caller]
-    fn emit(self, sink: &mut impl Sink);
-}
-
-#[diagnostic::on_unimplemented(message = "`stclrh` has no form for these operands", label = "the operands are `{Self}`", note = "write `X0.at(0)` for an address", note = "the doc of `stclrh` lists its forms")]
-pub trait StclrhOperands {
-    #[track_caller]
-    fn emit(self, sink: &mut impl Sink);
-}
-
-#[diagnostic::on_unimplemented(message = "`stclrl` has no form for these operands", label = "the operands are `{Self}`", note = "write `X0.at(0)` for an address", note = "the doc of `stclrl` lists its forms")]
-pub trait StclrlOperands {
-    #[track_caller]
-    fn emit(self, sink: &mut impl Sink);
-}
-
-#[diagnostic::on_unimplemented(message = "`stclrlb` has no form for these operands", label = "the operands are `{Self}`", note = "write `X0.at(0)` for an address", note = "the doc of `stclrlb` lists its forms")]
-pub trait StclrlbOperands {
-    #[track_caller]
-    fn emit(self, sink: &mut impl Sink);
-}
-
-#[diagnostic::on_unimplemented(message = "`stclrlh` has no form for these operands", label = "the operands are `{Self}`", note = "write `X0.at(0)` for an address", note = "the doc of `stclrlh` lists its forms")]
-pub trait StclrlhOperands {
-    #[track_caller]
-    fn emit(self, sink: &mut impl Sink);
-}
-
-#[diagnostic::on_unimplemented(message = "`steor` has no form for these operands", label = "the operands are `{Self}`", note = "write `X0.at(0)` for an address", note = "the doc of `steor` lists its forms")]
-pub trait SteorOperands {
-    #[track_caller]
-    fn emit(self, sink: &mut impl Sink);
-}
-
-#[diagnostic::on_unimplemented(message = "`steorb` has no form for these operands", label = "the operands are `{Self}`", note = "write `X0.at(0)` for an address", note = "the doc of `steorb` lists its forms")]
-pub trait SteorbOperands {
-    #[track_caller]
-    fn emit(self, sink: &mut impl Sink);
-}
-
-#[diagnostic::on_unimplemented(message = "`steorh` has no form for these operands", label = "the operands are `{Self}`", note = "write `X0.at(0)` for an address", note = "the doc of `steorh` lists its forms")]
-pub trait SteorhOperands {
-    #[track_caller]
-    fn emit(self, sink: &mut impl Sink);
-}
-
-#[diagnostic::on_unimplemented(message = "`steorl` has no form for these operands", label = "the operands are `{Self}`", note = "write `X0.at(0)` for an address", note = "the doc of `steorl` lists its forms")]
-pub trait SteorlOperands {
-    #[track_caller]
-    fn emit(self, sink: &mut impl Sink);
-}
-
-#[diagnostic::on_unimplemented(message = "`steorlb` has no form for these operands", label = "the operands are `{Self}`", note = "write `X0.at(0)` for an address", note = "the doc of `steorlb` lists its forms")]
-pub trait SteorlbOperands {
-    #[track_caller]
-    fn emit(self, sink: &mut impl Sink);
-}
-
-#[diagnostic::on_unimplemented(message = "`steorlh` has no form for these operands", label = "the operands are `{Self}`", note = "write `X0.at(0)` for an address", note = "the doc of `steorlh` lists its forms")]
-pub trait SteorlhOperands {
-    #[track_caller]
-    fn emit(self, sink: &mut impl Sink);
-}
-
-#[diagnostic::on_unimplemented(message = "`stfadd` has no form for these operands", label = "the operands are `{Self}`", note = "write `V0.d()` or `V0.q()` for a scalar, `X0.at(0)` for an address", note = "the doc of `stfadd` lists its forms")]
-pub trait StfaddOperands {
-    #[track_caller]
-    fn emit(self, sink: &mut impl Sink);
-}
-
-#[diagnostic::on_unimplemented(message = "`stfaddl` has no form for these operands", label = "the operands are `{Self}`", note = "write `V0.d()` or `V0.q()` for a scalar, `X0.at(0)` for an address", note = "the doc of `stfaddl` lists its forms")]
-pub trait StfaddlOperands {
-    #[track_caller]
-    fn emit(self, sink: &mut impl Sink);
-}
-
-#[diagnostic::on_unimplemented(message = "`stfmax` has no form for these operands", label = "the operands are `{Self}`", note = "write `V0.d()` or `V0.q()` for a scalar, `X0.at(0)` for an address", note = "the doc of `stfmax` lists its forms")]
-pub trait StfmaxOperands {
-    #[track_caller]
-    fn emit(self, sink: &mut impl Sink);
-}
-
-#[diagnostic::on_unimplemented(message = "`stfmaxl` has no form for these operands", label = "the operands are `{Self}`", note = "write `V0.d()` or `V0.q()` for a scalar, `X0.at(0)` for an address", note = "the doc of `stfmaxl` lists its forms")]
-pub trait StfmaxlOperands {
-    #[track_caller]
-    fn emit(self, sink: &mut impl Sink);
-}
-
-#[diagnostic::on_unimplemented(message = "`stfmaxnm` has no form for these operands", label = "the operands are `{Self}`", note = "write `V0.d()` or `V0.q()` for a scalar, `X0.at(0)` for an address", note = "the doc of `stfmaxnm` lists its forms")]
-pub trait StfmaxnmOperands {
-    #[track_caller]
-    fn emit(self, sink: &mut impl Sink);
-}
-
-#[diagnostic::on_unimplemented(message = "`stfmaxnml` has no form for these operands", label = "the operands are `{Self}`", note = "write `V0.d()` or `V0.q()` for a scalar, `X0.at(0)` for an address", note = "the doc of `stfmaxnml` lists its forms")]
-pub trait StfmaxnmlOperands {
-    #[track_caller]
-    fn emit(self, sink: &mut impl Sink);
-}
-
-#[diagnostic::on_unimplemented(message = "`stfmin` has no form for these operands", label = "the operands are `{Self}`", note = "write `V0.d()` or `V0.q()` for a scalar, `X0.at(0)` for an address", note = "the doc of `stfmin` lists its forms")]
-pub trait StfminOperands {
-    #[track_caller]
-    fn emit(self, sink: &mut impl Sink);
-}
-
-#[diagnostic::on_unimplemented(message = "`stfminl` has no form for these operands", label = "the operands are `{Self}`", note = "write `V0.d()` or `V0.q()` for a scalar, `X0.at(0)` for an address", note = "the doc of `stfminl` lists its forms")]
-pub trait StfminlOperands {
-    #[track_caller]
-    fn emit(self, sink: &mut impl Sink);
-}
-
-#[diagnostic::on_unimplemented(message = "`stfminnm` has no form for these operands", label = "the operands are `{Self}`", note = "write `V0.d()` or `V0.q()` for a scalar, `X0.at(0)` for an address", note = "the doc of `stfminnm` lists its forms")]
-pub trait StfminnmOperands {
-    #[track_caller]
-    fn emit(self, sink: &mut impl Sink);
-}
-
-#[diagnostic::on_unimplemented(message = "`stfminnml` has no form for these operands", label = "the operands are `{Self}`", note = "write `V0.d()` or `V0.q()` for a scalar, `X0.at(0)` for an address", note = "the doc of `stfminnml` lists its forms")]
-pub trait StfminnmlOperands {
-    #[track_caller]
-    fn emit(self, sink: &mut impl Sink);
-}
-
-#[diagnostic::on_unimplemented(message = "`stset` has no form for these operands", label = "the operands are `{Self}`", note = "write `X0.at(0)` for an address", note = "the doc of `stset` lists its forms")]
-pub trait StsetOperands {
-    #[track_caller]
-    fn emit(self, sink: &mut impl Sink);
-}
-
-#[diagnostic::on_unimplemented(message = "`stsetb` has no form for these operands", label = "the operands are `{Self}`", note = "write `X0.at(0)` for an address", note = "the doc of `stsetb` lists its forms")]
-pub trait StsetbOperands {
-    #[track_caller]
-    fn emit(self, sink: &mut impl Sink);
-}
-
-#[diagnostic::on_unimplemented(message = "`stseth` has no form for these operands", label = "the operands are `{Self}`", note = "write `X0.at(0)` for an address", note = "the doc of `stseth` lists its forms")]
-pub trait StsethOperands {
-    #[track_caller]
-    fn emit(self, sink: &mut impl Sink);
-}
-
-#[diagnostic::on_unimplemented(message = "`stsetl` has no form for these operands", label = "the operands are `{Self}`", note = "write `X0.at(0)` for an address", note = "the doc of `stsetl` lists its forms")]
-pub trait StsetlOperands {
-    #[track_caller]
-    fn emit(self, sink: &mut impl Sink);
-}
-
-#[diagnostic::on_unimplemented(message = "`stsetlb` has no form for these operands", label = "the operands are `{Self}`", note = "write `X0.at(0)` for an address", note = "the doc of `stsetlb` lists its forms")]
-pub trait StsetlbOperands {
-    #[track_caller]
-    fn emit(self, sink: &mut impl Sink);
-}
-
-#[diagnostic::on_unimplemented(message = "`stsetlh` has no form for these operands", label = "the operands are `{Self}`", note = "write `X0.at(0)` for an address", note = "the doc of `stsetlh` lists its forms")]
-pub trait StsetlhOperands {
-    #[track_caller]
-    fn emit(self, sink: &mut impl Sink);
-}
-
-#[diagnostic::on_unimplemented(message = "`stsmax` has no form for these operands", label = "the operands are `{Self}`", note = "write `X0.at(0)` for an address", note = "the doc of `stsmax` lists its forms")]
-pub trait StsmaxOperands {
-    #[track_caller]
-    fn emit(self, sink: &mut impl Sink);
-}
-
-#[diagnostic::on_unimplemented(message = "`stsmaxb` has no form for these operands", label = "the operands are `{Self}`", note = "write `X0.at(0)` for an address", note = "the doc of `stsmaxb` lists its forms")]
-pub trait StsmaxbOperands {
-    #[track_caller]
-    fn emit(self, sink: &mut impl Sink);
-}
-
-#[diagnostic::on_unimplemented(message = "`stsmaxh` has no form for these operands", label = "the operands are `{Self}`", note = "write `X0.at(0)` for an address", note = "the doc of `stsmaxh` lists its forms")]
-pub trait StsmaxhOperands {
-    #[track_caller]
-    fn emit(self, sink: &mut impl Sink);
-}
-
-#[diagnostic::on_unimplemented(message = "`stsmaxl` has no form for these operands", label = "the operands are `{Self}`", note = "write `X0.at(0)` for an address", note = "the doc of `stsmaxl` lists its forms")]
-pub trait StsmaxlOperands {
-    #[track_caller]
-    fn emit(self, sink: &mut impl Sink);
-}
-
-#[diagnostic::on_unimplemented(message = "`stsmaxlb` has no form for these operands", label = "the operands are `{Self}`", note = "write `X0.at(0)` for an address", note = "the doc of `stsmaxlb` lists its forms")]
-pub trait StsmaxlbOperands {
-    #[track_caller]
-    fn emit(self, sink: &mut impl Sink);
-}
-
-#[diagnostic::on_unimplemented(message = "`stsmaxlh` has no form for these operands", label = "the operands are `{Self}`", note = "write `X0.at(0)` for an address", note = "the doc of `stsmaxlh` lists its forms")]
-pub trait StsmaxlhOperands {
-    #[track_caller]
-    fn emit(self, sink: &mut impl Sink);
-}
-
-#[diagnostic::on_unimplemented(message = "`stsmin` has no form for these operands", label = "the operands are `{Self}`", note = "write `X0.at(0)` for an address", note = "the doc of `stsmin` lists its forms")]
-pub trait StsminOperands {
-    #[track_caller]
-    fn emit(self, sink: &mut impl Sink);
-}
-
-#[diagnostic::on_unimplemented(message = "`stsminb` has no form for these operands", label = "the operands are `{Self}`", note = "write `X0.at(0)` for an address", note = "the doc of `stsminb` lists its forms")]
-pub trait StsminbOperands {
-    #[track_caller]
-    fn emit(self, sink: &mut impl Sink);
-}
-
-#[diagnostic::on_unimplemented(message = "`stsminh` has no form for these operands", label = "the operands are `{Self}`", note = "write `X0.at(0)` for an address", note = "the doc of `stsminh` lists its forms")]
-pub trait StsminhOperands {
-    #[track_caller]
-    fn emit(self, sink: &mut impl Sink);
-}
-
-#[diagnostic::on_unimplemented(message = "`stsminl` has no form for these operands", label = "the operands are `{Self}`", note = "write `X0.at(0)` for an address", note = "the doc of `stsminl` lists its forms")]
-pub trait StsminlOperands {
-    #[track_caller]
-    fn emit(self, sink: &mut impl Sink);
-}
-
-#[diagnostic::on_unimplemented(message = "`stsminlb` has no form for these operands", label = "the operands are `{Self}`", note = "write `X0.at(0)` for an address", note = "the doc of `stsminlb` lists its forms")]
-pub trait StsminlbOperands {
-    #[track_caller]
-    fn emit(self, sink: &mut impl Sink);
-}
-
-#[diagnostic::on_unimplemented(message = "`stsminlh` has no form for these operands", label = "the operands are `{Self}`", note = "write `X0.at(0)` for an address", note = "the doc of `stsminlh` lists its forms")]
-pub trait StsminlhOperands {
-    #[track_caller]
-    fn emit(self, sink: &mut impl Sink);
-}
-
-#[diagnostic::on_unimplemented(message = "`stumax` has no form for these operands", label = "the operands are `{Self}`", note = "write `X0.at(0)` for an address", note = "the doc of `stumax` lists its forms")]
-pub trait StumaxOperands {
-    #[track_caller]
-    fn emit(self, sink: &mut impl Sink);
-}
-
-#[diagnostic::on_unimplemented(message = "`stumaxb` has no form for these operands", label = "the operands are `{Self}`", note = "write `X0.at(0)` for an address", note = "the doc of `stumaxb` lists its forms")]
-pub trait StumaxbOperands {
-    #[track_caller]
-    fn emit(self, sink: &mut impl Sink);
-}
-
-#[diagnostic::on_unimplemented(message = "`stumaxh` has no form for these operands", label = "the operands are `{Self}`", note = "write `X0.at(0)` for an address", note = "the doc of `stumaxh` lists its forms")]
-pub trait StumaxhOperands {
-    #[track_caller]
-    fn emit(self, sink: &mut impl Sink);
-}
-
-#[diagnostic::on_unimplemented(message = "`stumaxl` has no form for these operands", label = "the operands are `{Self}`", note = "write `X0.at(0)` for an address", note = "the doc of `stumaxl` lists its forms")]
-pub trait StumaxlOperands {
-    #[track_caller]
-    fn emit(self, sink: &mut impl Sink);
-}
-
-#[diagnostic::on_unimplemented(message = "`stumaxlb` has no form for these operands", label = "the operands are `{Self}`", note = "write `X0.at(0)` for an address", note = "the doc of `stumaxlb` lists its forms")]
-pub trait StumaxlbOperands {
-    #[track_caller]
-    fn emit(self, sink: &mut impl Sink);
-}
-
-#[diagnostic::on_unimplemented(message = "`stumaxlh` has no form for these operands", label = "the operands are `{Self}`", note = "write `X0.at(0)` for an address", note = "the doc of `stumaxlh` lists its forms")]
-pub trait StumaxlhOperands {
-    #[track_caller]
-    fn emit(self, sink: &mut impl Sink);
-}
-
-#[diagnostic::on_unimplemented(message = "`stumin` has no form for these operands", label = "the operands are `{Self}`", note = "write `X0.at(0)` for an address", note = "the doc of `stumin` lists its forms")]
-pub trait StuminOperands {
-    #[track_caller]
-    fn emit(self, sink: &mut impl Sink);
-}
-
-#[diagnostic::on_unimplemented(message = "`stuminb` has no form for these operands", label = "the operands are `{Self}`", note = "write `X0.at(0)` for an address", note = "the doc of `stuminb` lists its forms")]
-pub trait StuminbOperands {
-    #[track_caller]
-    fn emit(self, sink: &mut impl Sink);
-}
-
-#[diagnostic::on_unimplemented(message = "`stuminh` has no form for these operands", label = "the operands are `{Self}`", note = "write `X0.at(0)` for an address", note = "the doc of `stuminh` lists its forms")]
-pub trait StuminhOperands {
-    #[track_caller]
-    fn emit(self, sink: &mut impl Sink);
-}
-
-#[diagnostic::on_unimplemented(message = "`stuminl` has no form for these operands", label = "the operands are `{Self}`", note = "write `X0.at(0)` for an address", note = "the doc of `stuminl` lists its forms")]
-pub trait StuminlOperands {
-    #[track_caller]
-    fn emit(self, sink: &mut impl Sink);
-}
-
-#[diagnostic::on_unimplemented(message = "`stuminlb` has no form for these operands", label = "the operands are `{Self}`", note = "write `X0.at(0)` for an address", note = "the doc of `stuminlb` lists its forms")]
-pub trait StuminlbOperands {
-    #[track_caller]
-    fn emit(self, sink: &mut impl Sink);
-}
-
-#[diagnostic::on_unimplemented(message = "`stuminlh` has no form for these operands", label = "the operands are `{Self}`", note = "write `X0.at(0)` for an address", note = "the doc of `stuminlh` lists its forms")]
-pub trait StuminlhOperands {
-    #[track_caller]
-    fn emit(self, sink: &mut impl Sink);
-}
-
-#[diagnostic::on_unimplemented(message = "`swp` has no form for these operands", label = "the operands are `{Self}`", note = "write `X0.at(0)` for an address", note = "`.x()` and `.w()` change a register's size", note = "the doc of `swp` lists its forms")]
-pub trait SwpOperands {
-    #[track_caller]
-    fn emit(self, sink: &mut impl Sink);
-}
-
-#[diagnostic::on_unimplemented(message = "`swpa` has no form for these operands", label = "the operands are `{Self}`", note = "write `X0.at(0)` for an address", note = "`.x()` and `.w()` change a register's size", note = "the doc of `swpa` lists its forms")]
-pub trait SwpaOperands {
-    #[track_caller]
-    fn emit(self, sink: &mut impl Sink);
-}
-
-#[diagnostic::on_unimplemented(message = "`swpab` has no form for these operands", label = "the operands are `{Self}`", note = "write `X0.at(0)` for an address", note = "`.x()` and `.w()` change a register's size", note = "the doc of `swpab` lists its forms")]
-pub trait SwpabOperands {
-    #[track_caller]
-    fn emit(self, sink: &mut impl Sink);
-}
-
-#[diagnostic::on_unimplemented(message = "`swpah` has no form for these operands", label = "the operands are `{Self}`", note = "write `X0.at(0)` for an address", note = "`.x()` and `.w()` change a register's size", note = "the doc of `swpah` lists its forms")]
-pub trait SwpahOperands {
-    #[track_caller]
-    fn emit(self, sink: &mut impl Sink);
-}
-
-#[diagnostic::on_unimplemented(message = "`swpal` has no form for these operands", label = "the operands are `{Self}`", note = "write `X0.at(0)` for an address", note = "`.x()` and `.w()` change a register's size", note = "the doc of `swpal` lists its forms")]
-pub trait SwpalOperands {
-    #[track_caller]
-    fn emit(self, sink: &mut impl Sink);
-}
-
-#[diagnostic::on_unimplemented(message = "`swpalb` has no form for these operands", label = "the operands are `{Self}`", note = "write `X0.at(0)` for an address", note = "`.x()` and `.w()` change a register's size", note = "the doc of `swpalb` lists its forms")]
-pub trait SwpalbOperands {
-    #[track_caller]
-    fn emit(self, sink: &mut impl Sink);
-}
-
-#[diagnostic::on_unimplemented(message = "`swpalh` has no form for these operands", label = "the operands are `{Self}`", note = "write `X0.at(0)` for an address", note = "`.x()` and `.w()` change a register's size", note = "the doc of `swpalh` lists its forms")]
-pub trait SwpalhOperands {
-    #[track_caller]
-    fn emit(self, sink: &mut impl Sink);
-}
-
-#[diagnostic::on_unimplemented(message = "`swpb` has no form for these operands", label = "the operands are `{Self}`", note = "write `X0.at(0)` for an address", note = "`.x()` and `.w()` change a register's size", note = "the doc of `swpb` lists its forms")]
-pub trait SwpbOperands {
-    #[track_caller]
-    fn emit(self, sink: &mut impl Sink);
-}
-
-#[diagnostic::on_unimplemented(message = "`swph` has no form for these operands", label = "the operands are `{Self}`", note = "write `X0.at(0)` for an address", note = "`.x()` and `.w()` change a register's size", note = "the doc of `swph` lists its forms")]
-pub trait SwphOperands {
-    #[track_caller]
-    fn emit(self, sink: &mut impl Sink);
-}
-
-#[diagnostic::on_unimplemented(message = "`swpl` has no form for these operands", label = "the operands are `{Self}`", note = "write `X0.at(0)` for an address", note = "`.x()` and `.w()` change a register's size", note = "the doc of `swpl` lists its forms")]
-pub trait SwplOperands {
-    #[track_caller]
-    fn emit(self, sink: &mut impl Sink);
-}
-
-#[diagnostic::on_unimplemented(message = "`swplb` has no form for these operands", label = "the operands are `{Self}`", note = "write `X0.at(0)` for an address", note = "`.x()` and `.w()` change a register's size", note = "the doc of `swplb` lists its forms")]
-pub trait SwplbOperands {
-    #[track_caller]
-    fn emit(self, sink: &mut impl Sink);
-}
-
-#[diagnostic::on_unimplemented(message = "`swplh` has no form for these operands", label = "the operands are `{Self}`", note = "write `X0.at(0)` for an address", note = "`.x()` and `.w()` change a register's size", note = "the doc of `swplh` lists its forms")]
-pub trait SwplhOperands {
-    #[track_caller]
-    fn emit(self, sink: &mut impl Sink);
-}
-
-#[diagnostic::on_unimplemented(message = "`swpp` has no form for these operands", label = "the operands are `{Self}`", note = "write `X0.at(0)` for an address", note = "`.x()` and `.w()` change a register's size", note = "the doc of `swpp` lists its forms")]
-pub trait SwppOperands {
-    #[track_caller]
-    fn emit(self, sink: &mut impl Sink);
-}
-
-#[diagnostic::on_unimplemented(message = "`swppa` has no form for these operands", label = "the operands are `{Self}`", note = "write `X0.at(0)` for an address", note = "`.x()` and `.w()` change a register's size", note = "the doc of `swppa` lists its forms")]
-pub trait SwppaOperands {
-    #[track_caller]
-    fn emit(self, sink: &mut impl Sink);
-}
-
-#[diagnostic::on_unimplemented(message = "`swppal` has no form for these operands", label = "the operands are `{Self}`", note = "write `X0.at(0)` for an address", note = "`.x()` and `.w()` change a register's size", note = "the doc of `swppal` lists its forms")]
-pub trait SwppalOperands {
-    #[track_caller]
-    fn emit(self, sink: &mut impl Sink);
-}
-
-#[diagnostic::on_unimplemented(message = "`swppl` has no form for these operands", label = "the operands are `{Self}`", note = "write `X0.at(0)` for an address", note = "`.x()` and `.w()` change a register's size", note = "the doc of `swppl` lists its forms")]
-pub trait SwpplOperands {
-    #[track_caller]
-    fn emit(self, sink: &mut impl Sink);
-}
-
-impl<S0: GeneralSize, S1: GeneralSize> super::extensions_atomics::CasOperands for (Gpr<S0>, Gpr<S1>, Mem) where S0: SameSize<S1> {
-    #[inline(always)]
-    fn emit(self, sink: &mut impl Sink) { shapes::emit1(sink, &forms::CAS_REG_REG_MEM, 0x88a07c00, self.0, self.1, self.2) }
-}
-
-impl<S0: GeneralSize, S1: GeneralSize> super::extensions_atomics::CasaOperands for (Gpr<S0>, Gpr<S1>, Mem) where S0: SameSize<S1> {
-    #[inline(always)]
-    fn emit(self, sink: &mut impl Sink) { shapes::emit1(sink, &forms::CASA_REG_REG_MEM, 0x88e07c00, self.0, self.1, self.2) }
-}
-
-impl<S0: GeneralSize, S1: GeneralSize> super::extensions_atomics::CasalOperands for (Gpr<S0>, Gpr<S1>, Mem) where S0: SameSize<S1> {
-    #[inline(always)]
-    fn emit(self, sink: &mut impl Sink) { shapes::emit1(sink, &forms::CASAL_REG_REG_MEM, 0x88e0fc00, self.0, self.1, self.2) }
-}
-
-impl<S0: GeneralSize, S1: GeneralSize> super::extensions_atomics::CaslOperands for (Gpr<S0>, Gpr<S1>, Mem) where S0: SameSize<S1> {
-    #[inline(always)]
-    fn emit(self, sink: &mut impl Sink) { shapes::emit1(sink, &forms::CASL_REG_REG_MEM, 0x88a0fc00, self.0, self.1, self.2) }
-}
-
-impl<S0: GeneralSize, S1: GeneralSize> super::extensions_atomics::CasbOperands for (Gpr<S0>, Gpr<S1>, Mem) where S0: OnlyW, S1: OnlyW {
-    #[inline(always)]
-    fn emit(self, sink: &mut impl Sink) { shapes::emit2(sink, &forms::CASB_REG_REG_MEM, 0x08a07c00, self.0, self.1, self.2) }
-}
-
-impl<S0: GeneralSize, S1: GeneralSize> super::extensions_atomics::CashOperands for (Gpr<S0>, Gpr<S1>, Mem) where S0: OnlyW, S1: OnlyW {
-    #[inline(always)]
-    fn emit(self, sink: &mut impl Sink) { shapes::emit2(sink, &forms::CASH_REG_REG_MEM, 0x48a07c00, self.0, self.1, self.2) }
-}
-
-impl<S0: GeneralSize, S1: GeneralSize> super::extensions_atomics::CasabOperands for (Gpr<S0>, Gpr<S1>, Mem) where S0: OnlyW, S1: OnlyW {
-    #[inline(always)]
-    fn emit(self, sink: &mut impl Sink) { shapes::emit2(sink, &forms::CASAB_REG_REG_MEM, 0x08e07c00, self.0, self.1, self.2) }
-}
-
-impl<S0: GeneralSize, S1: GeneralSize> super::extensions_atomics::CasahOperands for (Gpr<S0>, Gpr<S1>, Mem) where S0: OnlyW, S1: OnlyW {
-    #[inline(always)]
-    fn emit(self, sink: &mut impl Sink) { shapes::emit2(sink, &forms::CASAH_REG_REG_MEM, 0x48e07c00, self.0, self.1, self.2) }
-}
-
-impl<S0: GeneralSize, S1: GeneralSize> super::extensions_atomics::CasalbOperands for (Gpr<S0>, Gpr<S1>, Mem) where S0: OnlyW, S1: OnlyW {
-    #[inline(always)]
-    fn emit(self, sink: &mut impl Sink) { shapes::emit2(sink, &forms::CASALB_REG_REG_MEM, 0x08e0fc00, self.0, self.1, self.2) }
-}
-
-impl<S0: GeneralSize, S1: GeneralSize> super::extensions_atomics::CasalhOperands for (Gpr<S0>, Gpr<S1>, Mem) where S0: OnlyW, S1: OnlyW {
-    #[inline(always)]
-    fn emit(self, sink: &mut impl Sink) { shapes::emit2(sink, &forms::CASALH_REG_REG_MEM, 0x48e0fc00, self.0, self.1, self.2) }
-}
-
-impl<S0: GeneralSize, S1: GeneralSize> super::extensions_atomics::CaslbOperands for (Gpr<S0>, Gpr<S1>, Mem) where S0: OnlyW, S1: OnlyW {
-    #[inline(always)]
-    fn emit(self, sink: &mut impl Sink) { shapes::emit2(sink, &forms::CASLB_REG_REG_MEM, 0x08a0fc00, self.0, self.1, self.2) }
-}
-
-impl<S0: GeneralSize, S1: GeneralSize> super::extensions_atomics::CaslhOperands for (Gpr<S0>, Gpr<S1>, Mem) where S0: OnlyW, S1: OnlyW {
-    #[inline(always)]
-    fn emit(self, sink: &mut impl Sink) { shapes::emit2(sink, &forms::CASLH_REG_REG_MEM, 0x48a0fc00, self.0, self.1, self.2) }
-}
-
-impl<S0: GeneralSize, S1: GeneralSize, S2: GeneralSize, S3: GeneralSize> super::extensions_atomics::CaspOperands for (Gpr<S0>, Gpr<S1>, Gpr<S2>, Gpr<S3>, Mem) where S0: SameSize<S1>, S0: SameSize<S2>, S1: SameSize<S2>, S0: SameSize<S3>, S1: SameSize<S3>, S2: SameSize<S3> {
-    #[inline(always)]
-    fn emit(self, sink: &mut impl Sink) { shapes::emit3(sink, &forms::CASP_REG_REG_REG_REG_MEM, 0x08207c00, self.0, self.1, self.2, self.3, self.4) }
-}
-
-impl<S0: GeneralSize, S1: GeneralSize, S2: GeneralSize, S3: GeneralSize> super::extensions_atomics::CaspaOperands for (Gpr<S0>, Gpr<S1>, Gpr<S2>, Gpr<S3>, Mem) where S0: SameSize<S1>, S0: SameSize<S2>, S1: SameSize<S2>, S0: SameSize<S3>, S1: SameSize<S3>, S2: SameSize<S3> {
-    #[inline(always)]
-    fn emit(self, sink: &mut impl Sink) { shapes::emit3(sink, &forms::CASPA_REG_REG_REG_REG_MEM, 0x08607c00, self.0, self.1, self.2, self.3, self.4) }
-}
-
-impl<S0: GeneralSize, S1: GeneralSize, S2: GeneralSize, S3: GeneralSize> super::extensions_atomics::CaspalOperands for (Gpr<S0>, Gpr<S1>, Gpr<S2>, Gpr<S3>, Mem) where S0: SameSize<S1>, S0: SameSize<S2>, S1: SameSize<S2>, S0: SameSize<S3>, S1: SameSize<S3>, S2: SameSize<S3> {
-    #[inline(always)]
-    fn emit(self, sink: &mut impl Sink) { shapes::emit3(sink, &forms::CASPAL_REG_REG_REG_REG_MEM, 0x0860fc00, self.0, self.1, self.2, self.3, self.4) }
-}
-
-impl<S0: GeneralSize, S1: GeneralSize, S2: GeneralSize, S3: GeneralSize> super::extensions_atomics::CasplOperands for (Gpr<S0>, Gpr<S1>, Gpr<S2>, Gpr<S3>, Mem) where S0: SameSize<S1>, S0: SameSize<S2>, S1: SameSize<S2>, S0: SameSize<S3>, S1: SameSize<S3>, S2: SameSize<S3> {
-    #[inline(always)]
-    fn emit(self, sink: &mut impl Sink) { shapes::emit3(sink, &forms::CASPL_REG_REG_REG_REG_MEM, 0x0820fc00, self.0, self.1, self.2, self.3, self.4) }
-}
-
-impl<S0: GeneralSize, S1: GeneralSize> super::extensions_atomics::SwpOperands for (Gpr<S0>, Gpr<S1>, Mem) where S0: SameSize<S1> {
-    #[inline(always)]
-    fn emit(self, sink: &mut impl Sink) { shapes::emit1(sink, &forms::SWP_REG_REG_MEM, 0xb8208000, self.0, self.1, self.2) }
-}
-
-impl<S0: GeneralSize, S1: GeneralSize> super::extensions_atomics::SwpaOperands for (Gpr<S0>, Gpr<S1>, Mem) where S0: SameSize<S1> {
-    #[inline(always)]
-    fn emit(self, sink: &mut impl Sink) { shapes::emit1(sink, &forms::SWPA_REG_REG_MEM, 0xb8a08000, self.0, self.1, self.2) }
-}
-
-impl<S0: GeneralSize, S1: GeneralSize> super::extensions_atomics::SwpalOperands for (Gpr<S0>, Gpr<S1>, Mem) where S0: SameSize<S1> {
-    #[inline(always)]
-    fn emit(self, sink: &mut impl Sink) { shapes::emit1(sink, &forms::SWPAL_REG_REG_MEM, 0xb8e08000, self.0, self.1, self.2) }
-}
-
-impl<S0: GeneralSize, S1: GeneralSize> super::extensions_atomics::SwplOperands for (Gpr<S0>, Gpr<S1>, Mem) where S0: SameSize<S1> {
-    #[inline(always)]
-    fn emit(self, sink: &mut impl Sink) { shapes::emit1(sink, &forms::SWPL_REG_REG_MEM, 0xb8608000, self.0, self.1, self.2) }
-}
-
-impl<S0: GeneralSize, S1: GeneralSize> super::extensions_atomics::SwpbOperands for (Gpr<S0>, Gpr<S1>, Mem) where S0: OnlyW, S1: OnlyW {
-    #[inline(always)]
-    fn emit(self, sink: &mut impl Sink) { shapes::emit2(sink, &forms::SWPB_REG_REG_MEM, 0x38208000, self.0, self.1, self.2) }
-}
-
-impl<S0: GeneralSize, S1: GeneralSize> super::extensions_atomics::SwphOperands for (Gpr<S0>, Gpr<S1>, Mem) where S0: OnlyW, S1: OnlyW {
-    #[inline(always)]
-    fn emit(self, sink: &mut impl Sink) { shapes::emit2(sink, &forms::SWPH_REG_REG_MEM, 0x78208000, self.0, self.1, self.2) }
-}
-
-impl<S0: GeneralSize, S1: GeneralSize> super::extensions_atomics::SwpabOperands for (Gpr<S0>, Gpr<S1>, Mem) where S0: OnlyW, S1: OnlyW {
-    #[inline(always)]
-    fn emit(self, sink: &mut impl Sink) { shapes::emit2(sink, &forms::SWPAB_REG_REG_MEM, 0x38a08000, self.0, self.1, self.2) }
-}
-
-impl<S0: GeneralSize, S1: GeneralSize> super::extensions_atomics::SwpahOperands for (Gpr<S0>, Gpr<S1>, Mem) where S0: OnlyW, S1: OnlyW {
-    #[inline(always)]
-    fn emit(self, sink: &mut impl Sink) { shapes::emit2(sink, &forms::SWPAH_REG_REG_MEM, 0x78a08000, self.0, self.1, self.2) }
-}
-
-impl<S0: GeneralSize, S1: GeneralSize> super::extensions_atomics::SwpalbOperands for (Gpr<S0>, Gpr<S1>, Mem) where S0: OnlyW, S1: OnlyW {
-    #[inline(always)]
-    fn emit(self, sink: &mut impl Sink) { shapes::emit2(sink, &forms::SWPALB_REG_REG_MEM, 0x38e08000, self.0, self.1, self.2) }
-}
-
-impl<S0: GeneralSize, S1: GeneralSize> super::extensions_atomics::SwpalhOperands for (Gpr<S0>, Gpr<S1>, Mem) where S0: OnlyW, S1: OnlyW {
-    #[inline(always)]
-    fn emit(self, sink: &mut impl Sink) { shapes::emit2(sink, &forms::SWPALH_REG_REG_MEM, 0x78e08000, self.0, self.1, self.2) }
-}
-
-impl<S0: GeneralSize, S1: GeneralSize> super::extensions_atomics::SwplbOperands for (Gpr<S0>, Gpr<S1>, Mem) where S0: OnlyW, S1: OnlyW {
-    #[inline(always)]
-    fn emit(self, sink: &mut impl Sink) { shapes::emit2(sink, &forms::SWPLB_REG_REG_MEM, 0x38608000, self.0, self.1, self.2) }
-}
-
-impl<S0: GeneralSize, S1: GeneralSize> super::extensions_atomics::SwplhOperands for (Gpr<S0>, Gpr<S1>, Mem) where S0: OnlyW, S1: OnlyW {
-    #[inline(always)]
-    fn emit(self, sink: &mut impl Sink) { shapes::emit2(sink, &forms::SWPLH_REG_REG_MEM, 0x78608000, self.0, self.1, self.2) }
-}
-
-impl<S0: GeneralSize, S1: GeneralSize> super::extensions_atomics::LdaddOperands for (Gpr<S0>, Gpr<S1>, Mem) where S0: SameSize<S1> {
-    #[inline(always)]
-    fn emit(self, sink: &mut impl Sink) { shapes::emit1(sink, &forms::LDADD_REG_REG_MEM, 0xb8200000, self.0, self.1, self.2) }
-}
-
-impl<S0: GeneralSize, S1: GeneralSize> super::extensions_atomics::LdaddaOperands for (Gpr<S0>, Gpr<S1>, Mem) where S0: SameSize<S1> {
-    #[inline(always)]
-    fn emit(self, sink: &mut impl Sink) { shapes::emit1(sink, &forms::LDADDA_REG_REG_MEM, 0xb8a00000, self.0, self.1, self.2) }
-}
-
-impl<S0: GeneralSize, S1: GeneralSize> super::extensions_atomics::LdaddalOperands for (Gpr<S0>, Gpr<S1>, Mem) where S0: SameSize<S1> {
-    #[inline(always)]
-    fn emit(self, sink: &mut impl Sink) { shapes::emit1(sink, &forms::LDADDAL_REG_REG_MEM, 0xb8e00000, self.0, self.1, self.2) }
-}
-
-impl<S0: GeneralSize, S1: GeneralSize> super::extensions_atomics::LdaddlOperands for (Gpr<S0>, Gpr<S1>, Mem) where S0: SameSize<S1> {
-    #[inline(always)]
-    fn emit(self, sink: &mut impl Sink) { shapes::emit1(sink, &forms::LDADDL_REG_REG_MEM, 0xb8600000, self.0, self.1, self.2) }
-}
-
-impl<S0: GeneralSize, S1: GeneralSize> super::extensions_atomics::LdclrOperands for (Gpr<S0>, Gpr<S1>, Mem) where S0: SameSize<S1> {
-    #[inline(always)]
-    fn emit(self, sink: &mut impl Sink) { shapes::emit1(sink, &forms::LDCLR_REG_REG_MEM, 0xb8201000, self.0, self.1, self.2) }
-}
-
-impl<S0: GeneralSize, S1: GeneralSize> super::extensions_atomics::LdclraOperands for (Gpr<S0>, Gpr<S1>, Mem) where S0: SameSize<S1> {
-    #[inline(always)]
-    fn emit(self, sink: &mut impl Sink) { shapes::emit1(sink, &forms::LDCLRA_REG_REG_MEM, 0xb8a01000, self.0, self.1, self.2) }
-}
-
-impl<S0: GeneralSize, S1: GeneralSize> super::extensions_atomics::LdclralOperands for (Gpr<S0>, Gpr<S1>, Mem) where S0: SameSize<S1> {
-    #[inline(always)]
-    fn emit(self, sink: &mut impl Sink) { shapes::emit1(sink, &forms::LDCLRAL_REG_REG_MEM, 0xb8e01000, self.0, self.1, self.2) }
-}
-
-impl<S0: GeneralSize, S1: GeneralSize> super::extensions_atomics::LdclrlOperands for (Gpr<S0>, Gpr<S1>, Mem) where S0: SameSize<S1> {
-    #[inline(always)]
-    fn emit(self, sink: &mut impl Sink) { shapes::emit1(sink, &forms::LDCLRL_REG_REG_MEM, 0xb8601000, self.0, self.1, self.2) }
-}
-
-impl<S0: GeneralSize, S1: GeneralSize> super::extensions_atomics::LdeorOperands for (Gpr<S0>, Gpr<S1>, Mem) where S0: SameSize<S1> {
-    #[inline(always)]
-    fn emit(self, sink: &mut impl Sink) { shapes::emit1(sink, &forms::LDEOR_REG_REG_MEM, 0xb8202000, self.0, self.1, self.2) }
-}
-
-impl<S0: GeneralSize, S1: GeneralSize> super::extensions_atomics::LdeoraOperands for (Gpr<S0>, Gpr<S1>, Mem) where S0: SameSize<S1> {
-    #[inline(always)]
-    fn emit(self, sink: &mut impl Sink) { shapes::emit1(sink, &forms::LDEORA_REG_REG_MEM, 0xb8a02000, self.0, self.1, self.2) }
-}
-
-impl<S0: GeneralSize, S1: GeneralSize> super::extensions_atomics::LdeoralOperands for (Gpr<S0>, Gpr<S1>, Mem) where S0: SameSize<S1> {
-    #[inline(always)]
-    fn emit(self, sink: &mut impl Sink) { shapes::emit1(sink, &forms::LDEORAL_REG_REG_MEM, 0xb8e02000, self.0, self.1, self.2) }
-}
-
-impl<S0: GeneralSize, S1: GeneralSize> super::extensions_atomics::LdeorlOperands for (Gpr<S0>, Gpr<S1>, Mem) where S0: SameSize<S1> {
-    #[inline(always)]
-    fn emit(self, sink: &mut impl Sink) { shapes::emit1(sink, &forms::LDEORL_REG_REG_MEM, 0xb8602000, self.0, self.1, self.2) }
-}
-
-impl<S0: GeneralSize, S1: GeneralSize> super::extensions_atomics::LdsetOperands for (Gpr<S0>, Gpr<S1>, Mem) where S0: SameSize<S1> {
-    #[inline(always)]
-    fn emit(self, sink: &mut impl Sink) { shapes::emit1(sink, &forms::LDSET_REG_REG_MEM, 0xb8203000, self.0, self.1, self.2) }
-}
-
-impl<S0: GeneralSize, S1: GeneralSize> super::extensions_atomics::LdsetaOperands for (Gpr<S0>, Gpr<S1>, Mem) where S0: SameSize<S1> {
-    #[inline(always)]
-    fn emit(self, sink: &mut impl Sink) { shapes::emit1(sink, &forms::LDSETA_REG_REG_MEM, 0xb8a03000, self.0, self.1, self.2) }
-}
-
-impl<S0: GeneralSize, S1: GeneralSize> super::extensions_atomics::LdsetalOperands for (Gpr<S0>, Gpr<S1>, Mem) where S0: SameSize<S1> {
-    #[inline(always)]
-    fn emit(self, sink: &mut impl Sink) { shapes::emit1(sink, &forms::LDSETAL_REG_REG_MEM, 0xb8e03000, self.0, self.1, self.2) }
-}
-
-impl<S0: GeneralSize, S1: GeneralSize> super::extensions_atomics::LdsetlOperands for (Gpr<S0>, Gpr<S1>, Mem) where S0: SameSize<S1> {
-    #[inline(always)]
-    fn emit(self, sink: &mut impl Sink) { shapes::emit1(sink, &forms::LDSETL_REG_REG_MEM, 0xb8603000, self.0, self.1, self.2) }
-}
-
-impl<S0: GeneralSize, S1: GeneralSize> super::extensions_atomics::LdsmaxOperands for (Gpr<S0>, Gpr<S1>, Mem) where S0: SameSize<S1> {
-    #[inline(always)]
-    fn emit(self, sink: &mut impl Sink) { shapes::emit1(sink, &forms::LDSMAX_REG_REG_MEM, 0xb8204000, self.0, self.1, self.2) }
-}
-
-impl<S0: GeneralSize, S1: GeneralSize> super::extensions_atomics::LdsmaxaOperands for (Gpr<S0>, Gpr<S1>, Mem) where S0: SameSize<S1> {
-    #[inline(always)]
-    fn emit(self, sink: &mut impl Sink) { shapes::emit1(sink, &forms::LDSMAXA_REG_REG_MEM, 0xb8a04000, self.0, self.1, self.2) }
-}
-
-impl<S0: GeneralSize, S1: GeneralSize> super::extensions_atomics::LdsmaxalOperands for (Gpr<S0>, Gpr<S1>, Mem) where S0: SameSize<S1> {
-    #[inline(always)]
-    fn emit(self, sink: &mut impl Sink) { shapes::emit1(sink, &forms::LDSMAXAL_REG_REG_MEM, 0xb8e04000, self.0, self.1, self.2) }
-}
-
-impl<S0: GeneralSize, S1: GeneralSize> super::extensions_atomics::LdsmaxlOperands for (Gpr<S0>, Gpr<S1>, Mem) where S0: SameSize<S1> {
-    #[inline(always)]
-    fn emit(self, sink: &mut impl Sink) { shapes::emit1(sink, &forms::LDSMAXL_REG_REG_MEM, 0xb8604000, self.0, self.1, self.2) }
-}
-
-impl<S0: GeneralSize, S1: GeneralSize> super::extensions_atomics::LdsminOperands for (Gpr<S0>, Gpr<S1>, Mem) where S0: SameSize<S1> {
-    #[inline(always)]
-    fn emit(self, sink: &mut impl Sink) { shapes::emit1(sink, &forms::LDSMIN_REG_REG_MEM, 0xb8205000, self.0, self.1, self.2) }
-}
-
-impl<S0: GeneralSize, S1: GeneralSize> super::extensions_atomics::LdsminaOperands for (Gpr<S0>, Gpr<S1>, Mem) where S0: SameSize<S1> {
-    #[inline(always)]
-    fn emit(self, sink: &mut impl Sink) { shapes::emit1(sink, &forms::LDSMINA_REG_REG_MEM, 0xb8a05000, self.0, self.1, self.2) }
-}
-
-impl<S0: GeneralSize, S1: GeneralSize> super::extensions_atomics::LdsminalOperands for (Gpr<S0>, Gpr<S1>, Mem) where S0: SameSize<S1> {
-    #[inline(always)]
-    fn emit(self, sink: &mut impl Sink) { shapes::emit1(sink, &forms::LDSMINAL_REG_REG_MEM, 0xb8e05000, self.0, self.1, self.2) }
-}
-
-impl<S0: GeneralSize, S1: GeneralSize> super::extensions_atomics::LdsminlOperands for (Gpr<S0>, Gpr<S1>, Mem) where S0: SameSize<S1> {
-    #[inline(always)]
-    fn emit(self, sink: &mut impl Sink) { shapes::emit1(sink, &forms::LDSMINL_REG_REG_MEM, 0xb8605000, self.0, self.1, self.2) }
-}
-
-impl<S0: GeneralSize, S1: GeneralSize> super::extensions_atomics::LdumaxOperands for (Gpr<S0>, Gpr<S1>, Mem) where S0: SameSize<S1> {
-    #[inline(always)]
-    fn emit(self, sink: &mut impl Sink) { shapes::emit1(sink, &forms::LDUMAX_REG_REG_MEM, 0xb8206000, self.0, self.1, self.2) }
-}
-
-impl<S0: GeneralSize, S1: GeneralSize> super::extensions_atomics::LdumaxaOperands for (Gpr<S0>, Gpr<S1>, Mem) where S0: SameSize<S1> {
-    #[inline(always)]
-    fn emit(self, sink: &mut impl Sink) { shapes::emit1(sink, &forms::LDUMAXA_REG_REG_MEM, 0xb8a06000, self.0, self.1, self.2) }
-}
-
-impl<S0: GeneralSize, S1: GeneralSize> super::extensions_atomics::LdumaxalOperands for (Gpr<S0>, Gpr<S1>, Mem) where S0: SameSize<S1> {
-    #[inline(always)]
-    fn emit(self, sink: &mut impl Sink) { shapes::emit1(sink, &forms::LDUMAXAL_REG_REG_MEM, 0xb8e06000, self.0, self.1, self.2) }
-}
-
-impl<S0: GeneralSize, S1: GeneralSize> super::extensions_atomics::LdumaxlOperands for (Gpr<S0>, Gpr<S1>, Mem) where S0: SameSize<S1> {
-    #[inline(always)]
-    fn emit(self, sink: &mut impl Sink) { shapes::emit1(sink, &forms::LDUMAXL_REG_REG_MEM, 0xb8606000, self.0, self.1, self.2) }
-}
-
-impl<S0: GeneralSize, S1: GeneralSize> super::extensions_atomics::LduminOperands for (Gpr<S0>, Gpr<S1>, Mem) where S0: SameSize<S1> {
-    #[inline(always)]
-    fn emit(self, sink: &mut impl Sink) { shapes::emit1(sink, &forms::LDUMIN_REG_REG_MEM, 0xb8207000, self.0, self.1, self.2) }
-}
-
-impl<S0: GeneralSize, S1: GeneralSize> super::extensions_atomics::LduminaOperands for (Gpr<S0>, Gpr<S1>, Mem) where S0: SameSize<S1> {
-    #[inline(always)]
-    fn emit(self, sink: &mut impl Sink) { shapes::emit1(sink, &forms::LDUMINA_REG_REG_MEM, 0xb8a07000, self.0, self.1, self.2) }
-}
-
-impl<S0: GeneralSize, S1: GeneralSize> super::extensions_atomics::LduminalOperands for (Gpr<S0>, Gpr<S1>, Mem) where S0: SameSize<S1> {
-    #[inline(always)]
-    fn emit(self, sink: &mut impl Sink) { shapes::emit1(sink, &forms::LDUMINAL_REG_REG_MEM, 0xb8e07000, self.0, self.1, self.2) }
-}
-
-impl<S0: GeneralSize, S1: GeneralSize> super::extensions_atomics::LduminlOperands for (Gpr<S0>, Gpr<S1>, Mem) where S0: SameSize<S1> {
-    #[inline(always)]
-    fn emit(self, sink: &mut impl Sink) { shapes::emit1(sink, &forms::LDUMINL_REG_REG_MEM, 0xb8607000, self.0, self.1, self.2) }
-}
-
-impl<S0: GeneralSize, S1: GeneralSize> super::extensions_atomics::LdaddbOperands for (Gpr<S0>, Gpr<S1>, Mem) where S0: OnlyW, S1: OnlyW {
-    #[inline(always)]
-    fn emit(self, sink: &mut impl Sink) { shapes::emit2(sink, &forms::LDADDB_REG_REG_MEM, 0x38200000, self.0, self.1, self.2) }
-}
-
-impl<S0: GeneralSize, S1: GeneralSize> super::extensions_atomics::LdaddhOperands for (Gpr<S0>, Gpr<S1>, Mem) where S0: OnlyW, S1: OnlyW {
-    #[inline(always)]
-    fn emit(self, sink: &mut impl Sink) { shapes::emit2(sink, &forms::LDADDH_REG_REG_MEM, 0x78200000, self.0, self.1, self.2) }
-}
-
-impl<S0: GeneralSize, S1: GeneralSize> super::extensions_atomics::LdaddabOperands for (Gpr<S0>, Gpr<S1>, Mem) where S0: OnlyW, S1: OnlyW {
-    #[inline(always)]
-    fn emit(self, sink: &mut impl Sink) { shapes::emit2(sink, &forms::LDADDAB_REG_REG_MEM, 0x38a00000, self.0, self.1, self.2) }
-}
-
-impl<S0: GeneralSize, S1: GeneralSize> super::extensions_atomics::LdaddahOperands for (Gpr<S0>, Gpr<S1>, Mem) where S0: OnlyW, S1: OnlyW {
-    #[inline(always)]
-    fn emit(self, sink: &mut impl Sink) { shapes::emit2(sink, &forms::LDADDAH_REG_REG_MEM, 0x78a00000, self.0, self.1, self.2) }
-}
-
-impl<S0: GeneralSize, S1: GeneralSize> super::extensions_atomics::LdaddalbOperands for (Gpr<S0>, Gpr<S1>, Mem) where S0: OnlyW, S1: OnlyW {
-    #[inline(always)]
-    fn emit(self, sink: &mut impl Sink) { shapes::emit2(sink, &forms::LDADDALB_REG_REG_MEM, 0x38e00000, self.0, self.1, self.2) }
-}
-
-impl<S0: GeneralSize, S1: GeneralSize> super::extensions_atomics::LdaddalhOperands for (Gpr<S0>, Gpr<S1>, Mem) where S0: OnlyW, S1: OnlyW {
-    #[inline(always)]
-    fn emit(self, sink: &mut impl Sink) { shapes::emit2(sink, &forms::LDADDALH_REG_REG_MEM, 0x78e00000, self.0, self.1, self.2) }
-}
-
-impl<S0: GeneralSize, S1: GeneralSize> super::extensions_atomics::LdaddlbOperands for (Gpr<S0>, Gpr<S1>, Mem) where S0: OnlyW, S1: OnlyW {
-    #[inline(always)]
-    fn emit(self, sink: &mut impl Sink) { shapes::emit2(sink, &forms::LDADDLB_REG_REG_MEM, 0x38600000, self.0, self.1, self.2) }
-}
-
-impl<S0: GeneralSize, S1: GeneralSize> super::extensions_atomics::LdaddlhOperands for (Gpr<S0>, Gpr<S1>, Mem) where S0: OnlyW, S1: OnlyW {
-    #[inline(always)]
-    fn emit(self, sink: &mut impl Sink) { shapes::emit2(sink, &forms::LDADDLH_REG_REG_MEM, 0x78600000, self.0, self.1, self.2) }
-}
-
-impl<S0: GeneralSize, S1: GeneralSize> super::extensions_atomics::LdclrbOperands for (Gpr<S0>, Gpr<S1>, Mem) where S0: OnlyW, S1: OnlyW {
-    #[inline(always)]
-    fn emit(self, sink: &mut impl Sink) { shapes::emit2(sink, &forms::LDCLRB_REG_REG_MEM, 0x38201000, self.0, self.1, self.2) }
-}
-
-impl<S0: GeneralSize, S1: GeneralSize> super::extensions_atomics::LdclrhOperands for (Gpr<S0>, Gpr<S1>, Mem) where S0: OnlyW, S1: OnlyW {
-    #[inline(always)]
-    fn emit(self, sink: &mut impl Sink) { shapes::emit2(sink, &forms::LDCLRH_REG_REG_MEM, 0x78201000, self.0, self.1, self.2) }
-}
-
-impl<S0: GeneralSize, S1: GeneralSize> super::extensions_atomics::LdclrabOperands for (Gpr<S0>, Gpr<S1>, Mem) where S0: OnlyW, S1: OnlyW {
-    #[inline(always)]
-    fn emit(self, sink: &mut impl Sink) { shapes::emit2(sink, &forms::LDCLRAB_REG_REG_MEM, 0x38a01000, self.0, self.1, self.2) }
-}
-
-impl<S0: GeneralSize, S1: GeneralSize> super::extensions_atomics::LdclrahOperands for (Gpr<S0>, Gpr<S1>, Mem) where S0: OnlyW, S1: OnlyW {
-    #[inline(always)]
-    fn emit(self, sink: &mut impl Sink) { shapes::emit2(sink, &forms::LDCLRAH_REG_REG_MEM, 0x78a01000, self.0, self.1, self.2) }
-}
-
-impl<S0: GeneralSize, S1: GeneralSize> super::extensions_atomics::LdclralbOperands for (Gpr<S0>, Gpr<S1>, Mem) where S0: OnlyW, S1: OnlyW {
-    #[inline(always)]
-    fn emit(self, sink: &mut impl Sink) { shapes::emit2(sink, &forms::LDCLRALB_REG_REG_MEM, 0x38e01000, self.0, self.1, self.2) }
-}
-
-impl<S0: GeneralSize, S1: GeneralSize> super::extensions_atomics::LdclralhOperands for (Gpr<S0>, Gpr<S1>, Mem) where S0: OnlyW, S1: OnlyW {
-    #[inline(always)]
-    fn emit(self, sink: &mut impl Sink) { shapes::emit2(sink, &forms::LDCLRALH_REG_REG_MEM, 0x78e01000, self.0, self.1, self.2) }
-}
-
-impl<S0: GeneralSize, S1: GeneralSize> super::extensions_atomics::LdclrlbOperands for (Gpr<S0>, Gpr<S1>, Mem) where S0: OnlyW, S1: OnlyW {
-    #[inline(always)]
-    fn emit(self, sink: &mut impl Sink) { shapes::emit2(sink, &forms::LDCLRLB_REG_REG_MEM, 0x38601000, self.0, self.1, self.2) }
-}
-
-impl<S0: GeneralSize, S1: GeneralSize> super::extensions_atomics::LdclrlhOperands for (Gpr<S0>, Gpr<S1>, Mem) where S0: OnlyW, S1: OnlyW {
-    #[inline(always)]
-    fn emit(self, sink: &mut impl Sink) { shapes::emit2(sink, &forms::LDCLRLH_REG_REG_MEM, 0x78601000, self.0, self.1, self.2) }
-}
-
-impl<S0: GeneralSize, S1: GeneralSize> super::extensions_atomics::LdeorbOperands for (Gpr<S0>, Gpr<S1>, Mem) where S0: OnlyW, S1: OnlyW {
-    #[inline(always)]
-    fn emit(self, sink: &mut impl Sink) { shapes::emit2(sink, &forms::LDEORB_REG_REG_MEM, 0x38202000, self.0, self.1, self.2) }
-}
-
-impl<S0: GeneralSize, S1: GeneralSize> super::extensions_atomics::LdeorhOperands for (Gpr<S0>, Gpr<S1>, Mem) where S0: OnlyW, S1: OnlyW {
-    #[inline(always)]
-    fn emit(self, sink: &mut impl Sink) { shapes::emit2(sink, &forms::LDEORH_REG_REG_MEM, 0x78202000, self.0, self.1, self.2) }
-}
-
-impl<S0: GeneralSize, S1: GeneralSize> super::extensions_atomics::LdeorabOperands for (Gpr<S0>, Gpr<S1>, Mem) where S0: OnlyW, S1: OnlyW {
-    #[inline(always)]
-    fn emit(self, sink: &mut impl Sink) { shapes::emit2(sink, &forms::LDEORAB_REG_REG_MEM, 0x38a02000, self.0, self.1, self.2) }
-}
-
-impl<S0: GeneralSize, S1: GeneralSize> super::extensions_atomics::LdeorahOperands for (Gpr<S0>, Gpr<S1>, Mem) where S0: OnlyW, S1: OnlyW {
-    #[inline(always)]
-    fn emit(self, sink: &mut impl Sink) { shapes::emit2(sink, &forms::LDEORAH_REG_REG_MEM, 0x78a02000, self.0, self.1, self.2) }
-}
-
-impl<S0: GeneralSize, S1: GeneralSize> super::extensions_atomics::LdeoralbOperands for (Gpr<S0>, Gpr<S1>, Mem) where S0: OnlyW, S1: OnlyW {
-    #[inline(always)]
-    fn emit(self, sink: &mut impl Sink) { shapes::emit2(sink, &forms::LDEORALB_REG_REG_MEM, 0x38e02000, self.0, self.1, self.2) }
-}
-
-impl<S0: GeneralSize, S1: GeneralSize> super::extensions_atomics::LdeoralhOperands for (Gpr<S0>, Gpr<S1>, Mem) where S0: OnlyW, S1: OnlyW {
-    #[inline(always)]
-    fn emit(self, sink: &mut impl Sink) { shapes::emit2(sink, &forms::LDEORALH_REG_REG_MEM, 0x78e02000, self.0, self.1, self.2) }
-}
-
-impl<S0: GeneralSize, S1: GeneralSize> super::extensions_atomics::LdeorlbOperands for (Gpr<S0>, Gpr<S1>, Mem) where S0: OnlyW, S1: OnlyW {
-    #[inline(always)]
-    fn emit(self, sink: &mut impl Sink) { shapes::emit2(sink, &forms::LDEORLB_REG_REG_MEM, 0x38602000, self.0, self.1, self.2) }
-}
-
-impl<S0: GeneralSize, S1: GeneralSize> super::extensions_atomics::LdeorlhOperands for (Gpr<S0>, Gpr<S1>, Mem) where S0: OnlyW, S1: OnlyW {
-    #[inline(always)]
-    fn emit(self, sink: &mut impl Sink) { shapes::emit2(sink, &forms::LDEORLH_REG_REG_MEM, 0x78602000, self.0, self.1, self.2) }
-}
-
-impl<S0: GeneralSize, S1: GeneralSize> super::extensions_atomics::LdsetbOperands for (Gpr<S0>, Gpr<S1>, Mem) where S0: OnlyW, S1: OnlyW {
-    #[inline(always)]
-    fn emit(self, sink: &mut impl Sink) { shapes::emit2(sink, &forms::LDSETB_REG_REG_MEM, 0x38203000, self.0, self.1, self.2) }
-}
-
-impl<S0: GeneralSize, S1: GeneralSize> super::extensions_atomics::LdsethOperands for (Gpr<S0>, Gpr<S1>, Mem) where S0: OnlyW, S1: OnlyW {
-    #[inline(always)]
-    fn emit(self, sink: &mut impl Sink) { shapes::emit2(sink, &forms::LDSETH_REG_REG_MEM, 0x78203000, self.0, self.1, self.2) }
-}
-
-impl<S0: GeneralSize, S1: GeneralSize> super::extensions_atomics::LdsetabOperands for (Gpr<S0>, Gpr<S1>, Mem) where S0: OnlyW, S1: OnlyW {
-    #[inline(always)]
-    fn emit(self, sink: &mut impl Sink) { shapes::emit2(sink, &forms::LDSETAB_REG_REG_MEM, 0x38a03000, self.0, self.1, self.2) }
-}
-
-impl<S0: GeneralSize, S1: GeneralSize> super::extensions_atomics::LdsetahOperands for (Gpr<S0>, Gpr<S1>, Mem) where S0: OnlyW, S1: OnlyW {
-    #[inline(always)]
-    fn emit(self, sink: &mut impl Sink) { shapes::emit2(sink, &forms::LDSETAH_REG_REG_MEM, 0x78a03000, self.0, self.1, self.2) }
-}
-
-impl<S0: GeneralSize, S1: GeneralSize> super::extensions_atomics::LdsetalbOperands for (Gpr<S0>, Gpr<S1>, Mem) where S0: OnlyW, S1: OnlyW {
-    #[inline(always)]
-    fn emit(self, sink: &mut impl Sink) { shapes::emit2(sink, &forms::LDSETALB_REG_REG_MEM, 0x38e03000, self.0, self.1, self.2) }
-}
-
-impl<S0: GeneralSize, S1: GeneralSize> super::extensions_atomics::LdsetalhOperands for (Gpr<S0>, Gpr<S1>, Mem) where S0: OnlyW, S1: OnlyW {
-    #[inline(always)]
-    fn emit(self, sink: &mut impl Sink) { shapes::emit2(sink, &forms::LDSETALH_REG_REG_MEM, 0x78e03000, self.0, self.1, self.2) }
-}
-
-impl<S0: GeneralSize, S1: GeneralSize> super::extensions_atomics::LdsetlbOperands for (Gpr<S0>, Gpr<S1>, Mem) where S0: OnlyW, S1: OnlyW {
-    #[inline(always)]
-    fn emit(self, sink: &mut impl Sink) { shapes::emit2(sink, &forms::LDSETLB_REG_REG_MEM, 0x38603000, self.0, self.1, self.2) }
-}
-
-impl<S0: GeneralSize, S1: GeneralSize> super::extensions_atomics::LdsetlhOperands for (Gpr<S0>, Gpr<S1>, Mem) where S0: OnlyW, S1: OnlyW {
-    #[inline(always)]
-    fn emit(self, sink: &mut impl Sink) { shapes::emit2(sink, &forms::LDSETLH_REG_REG_MEM, 0x78603000, self.0, self.1, self.2) }
-}
-
-impl<S0: GeneralSize, S1: GeneralSize> super::extensions_atomics::LdsmaxbOperands for (Gpr<S0>, Gpr<S1>, Mem) where S0: OnlyW, S1: OnlyW {
-    #[inline(always)]
-    fn emit(self, sink: &mut impl Sink) { shapes::emit2(sink, &forms::LDSMAXB_REG_REG_MEM, 0x38204000, self.0, self.1, self.2) }
-}
-
-impl<S0: GeneralSize, S1: GeneralSize> super::extensions_atomics::LdsmaxhOperands for (Gpr<S0>, Gpr<S1>, Mem) where S0: OnlyW, S1: OnlyW {
-    #[inline(always)]
-    fn emit(self, sink: &mut impl Sink) { shapes::emit2(sink, &forms::LDSMAXH_REG_REG_MEM, 0x78204000, self.0, self.1, self.2) }
-}
-
-impl<S0: GeneralSize, S1: GeneralSize> super::extensions_atomics::LdsmaxabOperands for (Gpr<S0>, Gpr<S1>, Mem) where S0: OnlyW, S1: OnlyW {
-    #[inline(always)]
-    fn emit(self, sink: &mut impl Sink) { shapes::emit2(sink, &forms::LDSMAXAB_REG_REG_MEM, 0x38a04000, self.0, self.1, self.2) }
-}
-
-impl<S0: GeneralSize, S1: GeneralSize> super::extensions_atomics::LdsmaxahOperands for (Gpr<S0>, Gpr<S1>, Mem) where S0: OnlyW, S1: OnlyW {
-    #[inline(always)]
-    fn emit(self, sink: &mut impl Sink) { shapes::emit2(sink, &forms::LDSMAXAH_REG_REG_MEM, 0x78a04000, self.0, self.1, self.2) }
-}
-
-impl<S0: GeneralSize, S1: GeneralSize> super::extensions_atomics::LdsmaxalbOperands for (Gpr<S0>, Gpr<S1>, Mem) where S0: OnlyW, S1: OnlyW {
-    #[inline(always)]
-    fn emit(self, sink: &mut impl Sink) { shapes::emit2(sink, &forms::LDSMAXALB_REG_REG_MEM, 0x38e04000, self.0, self.1, self.2) }
-}
-
-impl<S0: GeneralSize, S1: GeneralSize> super::extensions_atomics::LdsmaxalhOperands for (Gpr<S0>, Gpr<S1>, Mem) where S0: OnlyW, S1: OnlyW {
-    #[inline(always)]
-    fn emit(self, sink: &mut impl Sink) { shapes::emit2(sink, &forms::LDSMAXALH_REG_REG_MEM, 0x78e04000, self.0, self.1, self.2) }
-}
-
-impl<S0: GeneralSize, S1: GeneralSize> super::extensions_atomics::LdsmaxlbOperands for (Gpr<S0>, Gpr<S1>, Mem) where S0: OnlyW, S1: OnlyW {
-    #[inline(always)]
-    fn emit(self, sink: &mut impl Sink) { shapes::emit2(sink, &forms::LDSMAXLB_REG_REG_MEM, 0x38604000, self.0, self.1, self.2) }
-}
-
-impl<S0: GeneralSize, S1: GeneralSize> super::extensions_atomics::LdsmaxlhOperands for (Gpr<S0>, Gpr<S1>, Mem) where S0: OnlyW, S1: OnlyW {
-    #[inline(always)]
-    fn emit(self, sink: &mut impl Sink) { shapes::emit2(sink, &forms::LDSMAXLH_REG_REG_MEM, 0x78604000, self.0, self.1, self.2) }
-}
-
-impl<S0: GeneralSize, S1: GeneralSize> super::extensions_atomics::LdsminbOperands for (Gpr<S0>, Gpr<S1>, Mem) where S0: OnlyW, S1: OnlyW {
-    #[inline(always)]
-    fn emit(self, sink: &mut impl Sink) { shapes::emit2(sink, &forms::LDSMINB_REG_REG_MEM, 0x38205000, self.0, self.1, self.2) }
-}
-
-impl<S0: GeneralSize, S1: GeneralSize> super::extensions_atomics::LdsminhOperands for (Gpr<S0>, Gpr<S1>, Mem) where S0: OnlyW, S1: OnlyW {
-    #[inline(always)]
-    fn emit(self, sink: &mut impl Sink) { shapes::emit2(sink, &forms::LDSMINH_REG_REG_MEM, 0x78205000, self.0, self.1, self.2) }
-}
-
-impl<S0: GeneralSize, S1: GeneralSize> super::extensions_atomics::LdsminabOperands for (Gpr<S0>, Gpr<S1>, Mem) where S0: OnlyW, S1: OnlyW {
-    #[inline(always)]
-    fn emit(self, sink: &mut impl Sink) { shapes::emit2(sink, &forms::LDSMINAB_REG_REG_MEM, 0x38a05000, self.0, self.1, self.2) }
-}
-
-impl<S0: GeneralSize, S1: GeneralSize> super::extensions_atomics::LdsminahOperands for (Gpr<S0>, Gpr<S1>, Mem) where S0: OnlyW, S1: OnlyW {
-    #[inline(always)]
-    fn emit(self, sink: &mut impl Sink) { shapes::emit2(sink, &forms::LDSMINAH_REG_REG_MEM, 0x78a05000, self.0, self.1, self.2) }
-}
-
-impl<S0: GeneralSize, S1: GeneralSize> super::extensions_atomics::LdsminalbOperands for (Gpr<S0>, Gpr<S1>, Mem) where S0: OnlyW, S1: OnlyW {
-    #[inline(always)]
-    fn emit(self, sink: &mut impl Sink) { shapes::emit2(sink, &forms::LDSMINALB_REG_REG_MEM, 0x38e05000, self.0, self.1, self.2) }
-}
-
-impl<S0: GeneralSize, S1: GeneralSize> super::extensions_atomics::LdsminalhOperands for (Gpr<S0>, Gpr<S1>, Mem) where S0: OnlyW, S1: OnlyW {
-    #[inline(always)]
-    fn emit(self, sink: &mut impl Sink) { shapes::emit2(sink, &forms::LDSMINALH_REG_REG_MEM, 0x78e05000, self.0, self.1, self.2) }
-}
-
-impl<S0: GeneralSize, S1: GeneralSize> super::extensions_atomics::LdsminlbOperands for (Gpr<S0>, Gpr<S1>, Mem) where S0: OnlyW, S1: OnlyW {
-    #[inline(always)]
-    fn emit(self, sink: &mut impl Sink) { shapes::emit2(sink, &forms::LDSMINLB_REG_REG_MEM, 0x38605000, self.0, self.1, self.2) }
-}
-
-impl<S0: GeneralSize, S1: GeneralSize> super::extensions_atomics::LdsminlhOperands for (Gpr<S0>, Gpr<S1>, Mem) where S0: OnlyW, S1: OnlyW {
-    #[inline(always)]
-    fn emit(self, sink: &mut impl Sink) { shapes::emit2(sink, &forms::LDSMINLH_REG_REG_MEM, 0x78605000, self.0, self.1, self.2) }
-}
-
-impl<S0: GeneralSize, S1: GeneralSize> super::extensions_atomics::LdumaxbOperands for (Gpr<S0>, Gpr<S1>, Mem) where S0: OnlyW, S1: OnlyW {
-    #[inline(always)]
-    fn emit(self, sink: &mut impl Sink) { shapes::emit2(sink, &forms::LDUMAXB_REG_REG_MEM, 0x38206000, self.0, self.1, self.2) }
-}
-
-impl<S0: GeneralSize, S1: GeneralSize> super::extensions_atomics::LdumaxhOperands for (Gpr<S0>, Gpr<S1>, Mem) where S0: OnlyW, S1: OnlyW {
-    #[inline(always)]
-    fn emit(self, sink: &mut impl Sink) { shapes::emit2(sink, &forms::LDUMAXH_REG_REG_MEM, 0x78206000, self.0, self.1, self.2) }
-}
-
-impl<S0: GeneralSize, S1: GeneralSize> super::extensions_atomics::LdumaxabOperands for (Gpr<S0>, Gpr<S1>, Mem) where S0: OnlyW, S1: OnlyW {
-    #[inline(always)]
-    fn emit(self, sink: &mut impl Sink) { shapes::emit2(sink, &forms::LDUMAXAB_REG_REG_MEM, 0x38a06000, self.0, self.1, self.2) }
-}
-
-impl<S0: GeneralSize, S1: GeneralSize> super::extensions_atomics::LdumaxahOperands for (Gpr<S0>, Gpr<S1>, Mem) where S0: OnlyW, S1: OnlyW {
-    #[inline(always)]
-    fn emit(self, sink: &mut impl Sink) { shapes::emit2(sink, &forms::LDUMAXAH_REG_REG_MEM, 0x78a06000, self.0, self.1, self.2) }
-}
-
-impl<S0: GeneralSize, S1: GeneralSize> super::extensions_atomics::LdumaxalbOperands for (Gpr<S0>, Gpr<S1>, Mem) where S0: OnlyW, S1: OnlyW {
-    #[inline(always)]
-    fn emit(self, sink: &mut impl Sink) { shapes::emit2(sink, &forms::LDUMAXALB_REG_REG_MEM, 0x38e06000, self.0, self.1, self.2) }
-}
-
-impl<S0: GeneralSize, S1: GeneralSize> super::extensions_atomics::LdumaxalhOperands for (Gpr<S0>, Gpr<S1>, Mem) where S0: OnlyW, S1: OnlyW {
-    #[inline(always)]
-    fn emit(self, sink: &mut impl Sink) { shapes::emit2(sink, &forms::LDUMAXALH_REG_REG_MEM, 0x78e06000, self.0, self.1, self.2) }
-}
-
-impl<S0: GeneralSize, S1: GeneralSize> super::extensions_atomics::LdumaxlbOperands for (Gpr<S0>, Gpr<S1>, Mem) where S0: OnlyW, S1: OnlyW {
-    #[inline(always)]
-    fn emit(self, sink: &mut impl Sink) { shapes::emit2(sink, &forms::LDUMAXLB_REG_REG_MEM, 0x38606000, self.0, self.1, self.2) }
-}
-
-impl<S0: GeneralSize, S1: GeneralSize> super::extensions_atomics::LdumaxlhOperands for (Gpr<S0>, Gpr<S1>, Mem) where S0: OnlyW, S1: OnlyW {
-    #[inline(always)]
-    fn emit(self, sink: &mut impl Sink) { shapes::emit2(sink, &forms::LDUMAXLH_REG_REG_MEM, 0x78606000, self.0, self.1, self.2) }
-}
-
-impl<S0: GeneralSize, S1: GeneralSize> super::extensions_atomics::LduminbOperands for (Gpr<S0>, Gpr<S1>, Mem) where S0: OnlyW, S1: OnlyW {
-    #[inline(always)]
-    fn emit(self, sink: &mut impl Sink) { shapes::emit2(sink, &forms::LDUMINB_REG_REG_MEM, 0x38207000, self.0, self.1, self.2) }
-}
-
-impl<S0: GeneralSize, S1: GeneralSize> super::extensions_atomics::LduminhOperands for (Gpr<S0>, Gpr<S1>, Mem) where S0: OnlyW, S1: OnlyW {
-    #[inline(always)]
-    fn emit(self, sink: &mut impl Sink) { shapes::emit2(sink, &forms::LDUMINH_REG_REG_MEM, 0x78207000, self.0, self.1, self.2) }
-}
-
-impl<S0: GeneralSize, S1: GeneralSize> super::extensions_atomics::LduminabOperands for (Gpr<S0>, Gpr<S1>, Mem) where S0: OnlyW, S1: OnlyW {
-    #[inline(always)]
-    fn emit(self, sink: &mut impl Sink) { shapes::emit2(sink, &forms::LDUMINAB_REG_REG_MEM, 0x38a07000, self.0, self.1, self.2) }
-}
-
-impl<S0: GeneralSize, S1: GeneralSize> super::extensions_atomics::LduminahOperands for (Gpr<S0>, Gpr<S1>, Mem) where S0: OnlyW, S1: OnlyW {
-    #[inline(always)]
-    fn emit(self, sink: &mut impl Sink) { shapes::emit2(sink, &forms::LDUMINAH_REG_REG_MEM, 0x78a07000, self.0, self.1, self.2) }
-}
-
-impl<S0: GeneralSize, S1: GeneralSize> super::extensions_atomics::LduminalbOperands for (Gpr<S0>, Gpr<S1>, Mem) where S0: OnlyW, S1: OnlyW {
-    #[inline(always)]
-    fn emit(self, sink: &mut impl Sink) { shapes::emit2(sink, &forms::LDUMINALB_REG_REG_MEM, 0x38e07000, self.0, self.1, self.2) }
-}
-
-impl<S0: GeneralSize, S1: GeneralSize> super::extensions_atomics::LduminalhOperands for (Gpr<S0>, Gpr<S1>, Mem) where S0: OnlyW, S1: OnlyW {
-    #[inline(always)]
-    fn emit(self, sink: &mut impl Sink) { shapes::emit2(sink, &forms::LDUMINALH_REG_REG_MEM, 0x78e07000, self.0, self.1, self.2) }
-}
-
-impl<S0: GeneralSize, S1: GeneralSize> super::extensions_atomics::LduminlbOperands for (Gpr<S0>, Gpr<S1>, Mem) where S0: OnlyW, S1: OnlyW {
-    #[inline(always)]
-    fn emit(self, sink: &mut impl Sink) { shapes::emit2(sink, &forms::LDUMINLB_REG_REG_MEM, 0x38607000, self.0, self.1, self.2) }
-}
-
-impl<S0: GeneralSize, S1: GeneralSize> super::extensions_atomics::LduminlhOperands for (Gpr<S0>, Gpr<S1>, Mem) where S0: OnlyW, S1: OnlyW {
-    #[inline(always)]
-    fn emit(self, sink: &mut impl Sink) { shapes::emit2(sink, &forms::LDUMINLH_REG_REG_MEM, 0x78607000, self.0, self.1, self.2) }
-}
-
-impl<S0: GeneralSize> super::extensions_atomics::StaddOperands for (Gpr<S0>, Mem) {
-    #[inline(always)]
-    fn emit(self, sink: &mut impl Sink) { shapes::emit4(sink, &forms::STADD_REG_MEM, 0xb820001f, self.0, self.1) }
-}
-
-impl<S0: GeneralSize> super::extensions_atomics::StaddlOperands for (Gpr<S0>, Mem) {
-    #[inline(always)]
-    fn emit(self, sink: &mut impl Sink) { shapes::emit4(sink, &forms::STADDL_REG_MEM, 0xb860001f, self.0, self.1) }
-}
-
-impl<S0: GeneralSize> super::extensions_atomics::StclrOperands for (Gpr<S0>, Mem) {
-    #[inline(always)]
-    fn emit(self, sink: &mut impl Sink) { shapes::emit4(sink, &forms::STCLR_REG_MEM, 0xb820101f, self.0, self.1) }
-}
-
-impl<S0: GeneralSize> super::extensions_atomics::StclrlOperands for (Gpr<S0>, Mem) {
-    #[inline(always)]
-    fn emit(self, sink: &mut impl Sink) { shapes::emit4(sink, &forms::STCLRL_REG_MEM, 0xb860101f, self.0, self.1) }
-}
-
-impl<S0: GeneralSize> super::extensions_atomics::SteorOperands for (Gpr<S0>, Mem) {
-    #[inline(always)]
-    fn emit(self, sink: &mut impl Sink) { shapes::emit4(sink, &forms::STEOR_REG_MEM, 0xb820201f, self.0, self.1) }
-}
-
-impl<S0: GeneralSize> super::extensions_atomics::SteorlOperands for (Gpr<S0>, Mem) {
-    #[inline(always)]
-    fn emit(self, sink: &mut impl Sink) { shapes::emit4(sink, &forms::STEORL_REG_MEM, 0xb860201f, self.0, self.1) }
-}
-
-impl<S0: GeneralSize> super::extensions_atomics::StsetOperands for (Gpr<S0>, Mem) {
-    #[inline(always)]
-    fn emit(self, sink: &mut impl Sink) { shapes::emit4(sink, &forms::STSET_REG_MEM, 0xb820301f, self.0, self.1) }
-}
-
-impl<S0: GeneralSize> super::extensions_atomics::StsetlOperands for (Gpr<S0>, Mem) {
-    #[inline(always)]
-    fn emit(self, sink: &mut impl Sink) { shapes::emit4(sink, &forms::STSETL_REG_MEM, 0xb860301f, self.0, self.1) }
-}
-
-impl<S0: GeneralSize> super::extensions_atomics::StsmaxOperands for (Gpr<S0>, Mem) {
-    #[inline(always)]
-    fn emit(self, sink: &mut impl Sink) { shapes::emit4(sink, &forms::STSMAX_REG_MEM, 0xb820401f, self.0, self.1) }
-}
-
-impl<S0: GeneralSize> super::extensions_atomics::StsmaxlOperands for (Gpr<S0>, Mem) {
-    #[inline(always)]
-    fn emit(self, sink: &mut impl Sink) { shapes::emit4(sink, &forms::STSMAXL_REG_MEM, 0xb860401f, self.0, self.1) }
-}
-
-impl<S0: GeneralSize> super::extensions_atomics::StsminOperands for (Gpr<S0>, Mem) {
-    #[inline(always)]
-    fn emit(self, sink: &mut impl Sink) { shapes::emit4(sink, &forms::STSMIN_REG_MEM, 0xb820501f, self.0, self.1) }
-}
-
-impl<S0: GeneralSize> super::extensions_atomics::StsminlOperands for (Gpr<S0>, Mem) {
-    #[inline(always)]
-    fn emit(self, sink: &mut impl Sink) { shapes::emit4(sink, &forms::STSMINL_REG_MEM, 0xb860501f, self.0, self.1) }
-}
-
-impl<S0: GeneralSize> super::extensions_atomics::StumaxOperands for (Gpr<S0>, Mem) {
-    #[inline(always)]
-    fn emit(self, sink: &mut impl Sink) { shapes::emit4(sink, &forms::STUMAX_REG_MEM, 0xb820601f, self.0, self.1) }
-}
-
-impl<S0: GeneralSize> super::extensions_atomics::StumaxlOperands for (Gpr<S0>, Mem) {
-    #[inline(always)]
-    fn emit(self, sink: &mut impl Sink) { shapes::emit4(sink, &forms::STUMAXL_REG_MEM, 0xb860601f, self.0, self.1) }
-}
-
-impl<S0: GeneralSize> super::extensions_atomics::StuminOperands for (Gpr<S0>, Mem) {
-    #[inline(always)]
-    fn emit(self, sink: &mut impl Sink) { shapes::emit4(sink, &forms::STUMIN_REG_MEM, 0xb820701f, self.0, self.1) }
-}
-
-impl<S0: GeneralSize> super::extensions_atomics::StuminlOperands for (Gpr<S0>, Mem) {
-    #[inline(always)]
-    fn emit(self, sink: &mut impl Sink) { shapes::emit4(sink, &forms::STUMINL_REG_MEM, 0xb860701f, self.0, self.1) }
-}
-
-impl<S0: GeneralSize> super::extensions_atomics::StaddbOperands for (Gpr<S0>, Mem) where S0: OnlyW {
-    #[inline(always)]
-    fn emit(self, sink: &mut impl Sink) { shapes::emit5(sink, &forms::STADDB_REG_MEM, 0x3820001f, self.0, self.1) }
-}
-
-impl<S0: GeneralSize> super::extensions_atomics::StaddhOperands for (Gpr<S0>, Mem) where S0: OnlyW {
-    #[inline(always)]
-    fn emit(self, sink: &mut impl Sink) { shapes::emit5(sink, &forms::STADDH_REG_MEM, 0x7820001f, self.0, self.1) }
-}
-
-impl<S0: GeneralSize> super::extensions_atomics::StaddlbOperands for (Gpr<S0>, Mem) where S0: OnlyW {
-    #[inline(always)]
-    fn emit(self, sink: &mut impl Sink) { shapes::emit5(sink, &forms::STADDLB_REG_MEM, 0x3860001f, self.0, self.1) }
-}
-
-impl<S0: GeneralSize> super::extensions_atomics::StaddlhOperands for (Gpr<S0>, Mem) where S0: OnlyW {
-    #[inline(always)]
-    fn emit(self, sink: &mut impl Sink) { shapes::emit5(sink, &forms::STADDLH_REG_MEM, 0x7860001f, self.0, self.1) }
-}
-
-impl<S0: GeneralSize> super::extensions_atomics::StclrbOperands for (Gpr<S0>, Mem) where S0: OnlyW {
-    #[inline(always)]
-    fn emit(self, sink: &mut impl Sink) { shapes::emit5(sink, &forms::STCLRB_REG_MEM, 0x3820101f, self.0, self.1) }
-}
-
-impl<S0: GeneralSize> super::extensions_atomics::StclrhOperands for (Gpr<S0>, Mem) where S0: OnlyW {
-    #[inline(always)]
-    fn emit(self, sink: &mut impl Sink) { shapes::emit5(sink, &forms::STCLRH_REG_MEM, 0x7820101f, self.0, self.1) }
-}
-
-impl<S0: GeneralSize> super::extensions_atomics::StclrlbOperands for (Gpr<S0>, Mem) where S0: OnlyW {
-    #[inline(always)]
-    fn emit(self, sink: &mut impl Sink) { shapes::emit5(sink, &forms::STCLRLB_REG_MEM, 0x3860101f, self.0, self.1) }
-}
-
-impl<S0: GeneralSize> super::extensions_atomics::StclrlhOperands for (Gpr<S0>, Mem) where S0: OnlyW {
-    #[inline(always)]
-    fn emit(self, sink: &mut impl Sink) { shapes::emit5(sink, &forms::STCLRLH_REG_MEM, 0x7860101f, self.0, self.1) }
-}
-
-impl<S0: GeneralSize> super::extensions_atomics::SteorbOperands for (Gpr<S0>, Mem) where S0: OnlyW {
-    #[inline(always)]
-    fn emit(self, sink: &mut impl Sink) { shapes::emit5(sink, &forms::STEORB_REG_MEM, 0x3820201f, self.0, self.1) }
-}
-
-impl<S0: GeneralSize> super::extensions_atomics::SteorhOperands for (Gpr<S0>, Mem) where S0: OnlyW {
-    #[inline(always)]
-    fn emit(self, sink: &mut impl Sink) { shapes::emit5(sink, &forms::STEORH_REG_MEM, 0x7820201f, self.0, self.1) }
-}
-
-impl<S0: GeneralSize> super::extensions_atomics::SteorlbOperands for (Gpr<S0>, Mem) where S0: OnlyW {
-    #[inline(always)]
-    fn emit(self, sink: &mut impl Sink) { shapes::emit5(sink, &forms::STEORLB_REG_MEM, 0x3860201f, self.0, self.1) }
-}
-
-impl<S0: GeneralSize> super::extensions_atomics::SteorlhOperands for (Gpr<S0>, Mem) where S0: OnlyW {
-    #[inline(always)]
-    fn emit(self, sink: &mut impl Sink) { shapes::emit5(sink, &forms::STEORLH_REG_MEM, 0x7860201f, self.0, self.1) }
-}
-
-impl<S0: GeneralSize> super::extensions_atomics::StsetbOperands for (Gpr<S0>, Mem) where S0: OnlyW {
-    #[inline(always)]
-    fn emit(self, sink: &mut impl Sink) { shapes::emit5(sink, &forms::STSETB_REG_MEM, 0x3820301f, self.0, self.1) }
-}
-
-impl<S0: GeneralSize> super::extensions_atomics::StsethOperands for (Gpr<S0>, Mem) where S0: OnlyW {
-    #[inline(always)]
-    fn emit(self, sink: &mut impl Sink) { shapes::emit5(sink, &forms::STSETH_REG_MEM, 0x7820301f, self.0, self.1) }
-}
-
-impl<S0: GeneralSize> super::extensions_atomics::StsetlbOperands for (Gpr<S0>, Mem) where S0: OnlyW {
-    #[inline(always)]
-    fn emit(self, sink: &mut impl Sink) { shapes::emit5(sink, &forms::STSETLB_REG_MEM, 0x3860301f, self.0, self.1) }
-}
-
-impl<S0: GeneralSize> super::extensions_atomics::StsetlhOperands for (Gpr<S0>, Mem) where S0: OnlyW {
-    #[inline(always)]
-    fn emit(self, sink: &mut impl Sink) { shapes::emit5(sink, &forms::STSETLH_REG_MEM, 0x7860301f, self.0, self.1) }
-}
-
-impl<S0: GeneralSize> super::extensions_atomics::StsmaxbOperands for (Gpr<S0>, Mem) where S0: OnlyW {
-    #[inline(always)]
-    fn emit(self, sink: &mut impl Sink) { shapes::emit5(sink, &forms::STSMAXB_REG_MEM, 0x3820401f, self.0, self.1) }
-}
-
-impl<S0: GeneralSize> super::extensions_atomics::StsmaxhOperands for (Gpr<S0>, Mem) where S0: OnlyW {
-    #[inline(always)]
-    fn emit(self, sink: &mut impl Sink) { shapes::emit5(sink, &forms::STSMAXH_REG_MEM, 0x7820401f, self.0, self.1) }
-}
-
-impl<S0: GeneralSize> super::extensions_atomics::StsmaxlbOperands for (Gpr<S0>, Mem) where S0: OnlyW {
-    #[inline(always)]
-    fn emit(self, sink: &mut impl Sink) { shapes::emit5(sink, &forms::STSMAXLB_REG_MEM, 0x3860401f, self.0, self.1) }
-}
-
-impl<S0: GeneralSize> super::extensions_atomics::StsmaxlhOperands for (Gpr<S0>, Mem) where S0: OnlyW {
-    #[inline(always)]
-    fn emit(self, sink: &mut impl Sink) { shapes::emit5(sink, &forms::STSMAXLH_REG_MEM, 0x7860401f, self.0, self.1) }
-}
-
-impl<S0: GeneralSize> super::extensions_atomics::StsminbOperands for (Gpr<S0>, Mem) where S0: OnlyW {
-    #[inline(always)]
-    fn emit(self, sink: &mut impl Sink) { shapes::emit5(sink, &forms::STSMINB_REG_MEM, 0x3820501f, self.0, self.1) }
-}
-
-impl<S0: GeneralSize> super::extensions_atomics::StsminhOperands for (Gpr<S0>, Mem) where S0: OnlyW {
-    #[inline(always)]
-    fn emit(self, sink: &mut impl Sink) { shapes::emit5(sink, &forms::STSMINH_REG_MEM, 0x7820501f, self.0, self.1) }
-}
-
-impl<S0: GeneralSize> super::extensions_atomics::StsminlbOperands for (Gpr<S0>, Mem) where S0: OnlyW {
-    #[inline(always)]
-    fn emit(self, sink: &mut impl Sink) { shapes::emit5(sink, &forms::STSMINLB_REG_MEM, 0x3860501f, self.0, self.1) }
-}
-
-impl<S0: GeneralSize> super::extensions_atomics::StsminlhOperands for (Gpr<S0>, Mem) where S0: OnlyW {
-    #[inline(always)]
-    fn emit(self, sink: &mut impl Sink) { shapes::emit5(sink, &forms::STSMINLH_REG_MEM, 0x7860501f, self.0, self.1) }
-}
-
-impl<S0: GeneralSize> super::extensions_atomics::StumaxbOperands for (Gpr<S0>, Mem) where S0: OnlyW {
-    #[inline(always)]
-    fn emit(self, sink: &mut impl Sink) { shapes::emit5(sink, &forms::STUMAXB_REG_MEM, 0x3820601f, self.0, self.1) }
-}
-
-impl<S0: GeneralSize> super::extensions_atomics::StumaxhOperands for (Gpr<S0>, Mem) where S0: OnlyW {
-    #[inline(always)]
-    fn emit(self, sink: &mut impl Sink) { shapes::emit5(sink, &forms::STUMAXH_REG_MEM, 0x7820601f, self.0, self.1) }
-}
-
-impl<S0: GeneralSize> super::extensions_atomics::StumaxlbOperands for (Gpr<S0>, Mem) where S0: OnlyW {
-    #[inline(always)]
-    fn emit(self, sink: &mut impl Sink) { shapes::emit5(sink, &forms::STUMAXLB_REG_MEM, 0x3860601f, self.0, self.1) }
-}
-
-impl<S0: GeneralSize> super::extensions_atomics::StumaxlhOperands for (Gpr<S0>, Mem) where S0: OnlyW {
-    #[inline(always)]
-    fn emit(self, sink: &mut impl Sink) { shapes::emit5(sink, &forms::STUMAXLH_REG_MEM, 0x7860601f, self.0, self.1) }
-}
-
-impl<S0: GeneralSize> super::extensions_atomics::StuminbOperands for (Gpr<S0>, Mem) where S0: OnlyW {
-    #[inline(always)]
-    fn emit(self, sink: &mut impl Sink) { shapes::emit5(sink, &forms::STUMINB_REG_MEM, 0x3820701f, self.0, self.1) }
-}
-
-impl<S0: GeneralSize> super::extensions_atomics::StuminhOperands for (Gpr<S0>, Mem) where S0: OnlyW {
-    #[inline(always)]
-    fn emit(self, sink: &mut impl Sink) { shapes::emit5(sink, &forms::STUMINH_REG_MEM, 0x7820701f, self.0, self.1) }
-}
-
-impl<S0: GeneralSize> super::extensions_atomics::StuminlbOperands for (Gpr<S0>, Mem) where S0: OnlyW {
-    #[inline(always)]
-    fn emit(self, sink: &mut impl Sink) { shapes::emit5(sink, &forms::STUMINLB_REG_MEM, 0x3860701f, self.0, self.1) }
-}
-
-impl<S0: GeneralSize> super::extensions_atomics::StuminlhOperands for (Gpr<S0>, Mem) where S0: OnlyW {
-    #[inline(always)]
-    fn emit(self, sink: &mut impl Sink) { shapes::emit5(sink, &forms::STUMINLH_REG_MEM, 0x7860701f, self.0, self.1) }
-}
-
-impl<S0: GeneralSize, S1: GeneralSize> super::extensions_atomics::LdclrpOperands for (Gpr<S0>, Gpr<S1>, Mem) where S0: OnlyX, S1: OnlyX {
-    #[inline(always)]
-    fn emit(self, sink: &mut impl Sink) { shapes::emit6(sink, &forms::LDCLRP_REG_REG_MEM, 0x19201000, self.0, self.1, self.2) }
-}
-
-impl<S0: GeneralSize, S1: GeneralSize> super::extensions_atomics::LdclrpaOperands for (Gpr<S0>, Gpr<S1>, Mem) where S0: OnlyX, S1: OnlyX {
-    #[inline(always)]
-    fn emit(self, sink: &mut impl Sink) { shapes::emit6(sink, &forms::LDCLRPA_REG_REG_MEM, 0x19a01000, self.0, self.1, self.2) }
-}
-
-impl<S0: GeneralSize, S1: GeneralSize> super::extensions_atomics::LdclrpalOperands for (Gpr<S0>, Gpr<S1>, Mem) where S0: OnlyX, S1: OnlyX {
-    #[inline(always)]
-    fn emit(self, sink: &mut impl Sink) { shapes::emit6(sink, &forms::LDCLRPAL_REG_REG_MEM, 0x19e01000, self.0, self.1, self.2) }
-}
-
-impl<S0: GeneralSize, S1: GeneralSize> super::extensions_atomics::LdclrplOperands for (Gpr<S0>, Gpr<S1>, Mem) where S0: OnlyX, S1: OnlyX {
-    #[inline(always)]
-    fn emit(self, sink: &mut impl Sink) { shapes::emit6(sink, &forms::LDCLRPL_REG_REG_MEM, 0x19601000, self.0, self.1, self.2) }
-}
-
-impl<S0: GeneralSize, S1: GeneralSize> super::extensions_atomics::LdsetpOperands for (Gpr<S0>, Gpr<S1>, Mem) where S0: OnlyX, S1: OnlyX {
-    #[inline(always)]
-    fn emit(self, sink: &mut impl Sink) { shapes::emit6(sink, &forms::LDSETP_REG_REG_MEM, 0x19203000, self.0, self.1, self.2) }
-}
-
-impl<S0: GeneralSize, S1: GeneralSize> super::extensions_atomics::LdsetpaOperands for (Gpr<S0>, Gpr<S1>, Mem) where S0: OnlyX, S1: OnlyX {
-    #[inline(always)]
-    fn emit(self, sink: &mut impl Sink) { shapes::emit6(sink, &forms::LDSETPA_REG_REG_MEM, 0x19a03000, self.0, self.1, self.2) }
-}
-
-impl<S0: GeneralSize, S1: GeneralSize> super::extensions_atomics::LdsetpalOperands for (Gpr<S0>, Gpr<S1>, Mem) where S0: OnlyX, S1: OnlyX {
-    #[inline(always)]
-    fn emit(self, sink: &mut impl Sink) { shapes::emit6(sink, &forms::LDSETPAL_REG_REG_MEM, 0x19e03000, self.0, self.1, self.2) }
-}
-
-impl<S0: GeneralSize, S1: GeneralSize> super::extensions_atomics::LdsetplOperands for (Gpr<S0>, Gpr<S1>, Mem) where S0: OnlyX, S1: OnlyX {
-    #[inline(always)]
-    fn emit(self, sink: &mut impl Sink) { shapes::emit6(sink, &forms::LDSETPL_REG_REG_MEM, 0x19603000, self.0, self.1, self.2) }
-}
-
-impl<S0: GeneralSize, S1: GeneralSize> super::extensions_atomics::SwppOperands for (Gpr<S0>, Gpr<S1>, Mem) where S0: OnlyX, S1: OnlyX {
-    #[inline(always)]
-    fn emit(self, sink: &mut impl Sink) { shapes::emit6(sink, &forms::SWPP_REG_REG_MEM, 0x19208000, self.0, self.1, self.2) }
-}
-
-impl<S0: GeneralSize, S1: GeneralSize> super::extensions_atomics::SwppaOperands for (Gpr<S0>, Gpr<S1>, Mem) where S0: OnlyX, S1: OnlyX {
-    #[inline(always)]
-    fn emit(self, sink: &mut impl Sink) { shapes::emit6(sink, &forms::SWPPA_REG_REG_MEM, 0x19a08000, self.0, self.1, self.2) }
-}
-
-impl<S0: GeneralSize, S1: GeneralSize> super::extensions_atomics::SwppalOperands for (Gpr<S0>, Gpr<S1>, Mem) where S0: OnlyX, S1: OnlyX {
-    #[inline(always)]
-    fn emit(self, sink: &mut impl Sink) { shapes::emit6(sink, &forms::SWPPAL_REG_REG_MEM, 0x19e08000, self.0, self.1, self.2) }
-}
-
-impl<S0: GeneralSize, S1: GeneralSize> super::extensions_atomics::SwpplOperands for (Gpr<S0>, Gpr<S1>, Mem) where S0: OnlyX, S1: OnlyX {
-    #[inline(always)]
-    fn emit(self, sink: &mut impl Sink) { shapes::emit6(sink, &forms::SWPPL_REG_REG_MEM, 0x19608000, self.0, self.1, self.2) }
-}
-
-impl<S0: FloatSize, S1: FloatSize> super::extensions_atomics::LdfaddOperands for (Fpr<S0>, Fpr<S1>, Mem) where S0: OnlyHSD, S1: OnlyHSD, S0: SameSize<S1> {
-    #[inline(always)]
-    fn emit(self, sink: &mut impl Sink) { shapes::emit7(sink, &forms::LDFADD_FP_REG_FP_REG_MEM, 0x7c200000, self.0, self.1, self.2) }
-}
-
-impl<S0: FloatSize, S1: FloatSize> super::extensions_atomics::LdfaddaOperands for (Fpr<S0>, Fpr<S1>, Mem) where S0: OnlyHSD, S1: OnlyHSD, S0: SameSize<S1> {
-    #[inline(always)]
-    fn emit(self, sink: &mut impl Sink) { shapes::emit7(sink, &forms::LDFADDA_FP_REG_FP_REG_MEM, 0x7ca00000, self.0, self.1, self.2) }
-}
-
-impl<S0: FloatSize, S1: FloatSize> super::extensions_atomics::LdfaddalOperands for (Fpr<S0>, Fpr<S1>, Mem) where S0: OnlyHSD, S1: OnlyHSD, S0: SameSize<S1> {
-    #[inline(always)]
-    fn emit(self, sink: &mut impl Sink) { shapes::emit7(sink, &forms::LDFADDAL_FP_REG_FP_REG_MEM, 0x7ce00000, self.0, self.1, self.2) }
-}
-
-impl<S0: FloatSize, S1: FloatSize> super::extensions_atomics::LdfaddlOperands for (Fpr<S0>, Fpr<S1>, Mem) where S0: OnlyHSD, S1: OnlyHSD, S0: SameSize<S1> {
-    #[inline(always)]
-    fn emit(self, sink: &mut impl Sink) { shapes::emit7(sink, &forms::LDFADDL_FP_REG_FP_REG_MEM, 0x7c600000, self.0, self.1, self.2) }
-}
-
-impl<S0: FloatSize, S1: FloatSize> super::extensions_atomics::LdfmaxOperands for (Fpr<S0>, Fpr<S1>, Mem) where S0: OnlyHSD, S1: OnlyHSD, S0: SameSize<S1> {
+impl<S0: FloatSize, S1: FloatSize> OperandsLikeLdbfadd for (Fpr<S0>, Fpr<S1>, Mem) where S0: OnlyH, S1: OnlyH {
     #[inline(always)]
-    fn emit(self, sink: &mut impl Sink) { shapes::emit7(sink, &forms::LDFMAX_FP_REG_FP_REG_MEM, 0x7c204000, self.0, self.1, self.2) }
+    fn emit(self, sink: &mut impl Sink, form: &'static Form, bits: u32) { shapes::emit8(sink, form, bits, self.0, self.1, self.2) }
 }
 
-impl<S0: FloatSize, S1: FloatSize> super::extensions_atomics::LdfmaxaOperands for (Fpr<S0>, Fpr<S1>, Mem) where S0: OnlyHSD, S1: OnlyHSD, S0: SameSize<S1> {
-    #[inline(always)]
-    fn emit(self, sink: &mut impl Sink) { shapes::emit7(sink, &forms::LDFMAXA_FP_REG_FP_REG_MEM, 0x7ca04000, self.0, self.1, self.2) }
-}
-
-impl<S0: FloatSize, S1: FloatSize> super::extensions_atomics::LdfmaxalOperands for (Fpr<S0>, Fpr<S1>, Mem) where S0: OnlyHSD, S1: OnlyHSD, S0: SameSize<S1> {
-    #[inline(always)]
-    fn emit(self, sink: &mut impl Sink) { shapes::emit7(sink, &forms::LDFMAXAL_FP_REG_FP_REG_MEM, 0x7ce04000, self.0, self.1, self.2) }
-}
-
-impl<S0: FloatSize, S1: FloatSize> super::extensions_atomics::LdfmaxlOperands for (Fpr<S0>, Fpr<S1>, Mem) where S0: OnlyHSD, S1: OnlyHSD, S0: SameSize<S1> {
-    #[inline(always)]
-    fn emit(self, sink: &mut impl Sink) { shapes::emit7(sink, &forms::LDFMAXL_FP_REG_FP_REG_MEM, 0x7c604000, self.0, self.1, self.2) }
-}
-
-impl<S0: FloatSize, S1: FloatSize> super::extensions_atomics::LdfminOperands for (Fpr<S0>, Fpr<S1>, Mem) where S0: OnlyHSD, S1: OnlyHSD, S0: SameSize<S1> {
-    #[inline(always)]
-    fn emit(self, sink: &mut impl Sink) { shapes::emit7(sink, &forms::LDFMIN_FP_REG_FP_REG_MEM, 0x7c205000, self.0, self.1, self.2) }
-}
-
-impl<S0: FloatSize, S1: FloatSize> super::extensions_atomics::LdfminaOperands for (Fpr<S0>, Fpr<S1>, Mem) where S0: OnlyHSD, S1: OnlyHSD, S0: SameSize<S1> {
-    #[inline(always)]
-    fn emit(self, sink: &mut impl Sink) { shapes::emit7(sink, &forms::LDFMINA_FP_REG_FP_REG_MEM, 0x7ca05000, self.0, self.1, self.2) }
-}
-
-impl<S0: FloatSize, S1: FloatSize> super::extensions_atomics::LdfminalOperands for (Fpr<S0>, Fpr<S1>, Mem) where S0: OnlyHSD, S1: OnlyHSD, S0: SameSize<S1> {
-    #[inline(always)]
-    fn emit(self, sink: &mut impl Sink) { shapes::emit7(sink, &forms::LDFMINAL_FP_REG_FP_REG_MEM, 0x7ce05000, self.0, self.1, self.2) }
-}
-
-impl<S0: FloatSize, S1: FloatSize> super::extensions_atomics::LdfminlOperands for (Fpr<S0>, Fpr<S1>, Mem) where S0: OnlyHSD, S1: OnlyHSD, S0: SameSize<S1> {
-    #[inline(always)]
-    fn emit(self, sink: &mut impl Sink) { shapes::emit7(sink, &forms::LDFMINL_FP_REG_FP_REG_MEM, 0x7c605000, self.0, self.1, self.2) }
-}
-
-impl<S0: FloatSize, S1: FloatSize> super::extensions_atomics::LdfmaxnmOperands for (Fpr<S0>, Fpr<S1>, Mem) where S0: OnlyHSD, S1: OnlyHSD, S0: SameSize<S1> {
-    #[inline(always)]
-    fn emit(self, sink: &mut impl Sink) { shapes::emit7(sink, &forms::LDFMAXNM_FP_REG_FP_REG_MEM, 0x7c206000, self.0, self.1, self.2) }
-}
-
-impl<S0: FloatSize, S1: FloatSize> super::extensions_atomics::LdfmaxnmaOperands for (Fpr<S0>, Fpr<S1>, Mem) where S0: OnlyHSD, S1: OnlyHSD, S0: SameSize<S1> {
-    #[inline(always)]
-    fn emit(self, sink: &mut impl Sink) { shapes::emit7(sink, &forms::LDFMAXNMA_FP_REG_FP_REG_MEM, 0x7ca06000, self.0, self.1, self.2) }
-}
-
-impl<S0: FloatSize, S1: FloatSize> super::extensions_atomics::LdfmaxnmalOperands for (Fpr<S0>, Fpr<S1>, Mem) where S0: OnlyHSD, S1: OnlyHSD, S0: SameSize<S1> {
-    #[inline(always)]
-    fn emit(self, sink: &mut impl Sink) { shapes::emit7(sink, &forms::LDFMAXNMAL_FP_REG_FP_REG_MEM, 0x7ce06000, self.0, self.1, self.2) }
-}
-
-impl<S0: FloatSize, S1: FloatSize> super::extensions_atomics::LdfmaxnmlOperands for (Fpr<S0>, Fpr<S1>, Mem) where S0: OnlyHSD, S1: OnlyHSD, S0: SameSize<S1> {
-    #[inline(always)]
-    fn emit(self, sink: &mut impl Sink) { shapes::emit7(sink, &forms::LDFMAXNML_FP_REG_FP_REG_MEM, 0x7c606000, self.0, self.1, self.2) }
-}
-
-impl<S0: FloatSize, S1: FloatSize> super::extensions_atomics::LdfminnmOperands for (Fpr<S0>, Fpr<S1>, Mem) where S0: OnlyHSD, S1: OnlyHSD, S0: SameSize<S1> {
-    #[inline(always)]
-    fn emit(self, sink: &mut impl Sink) { shapes::emit7(sink, &forms::LDFMINNM_FP_REG_FP_REG_MEM, 0x7c207000, self.0, self.1, self.2) }
-}
-
-impl<S0: FloatSize, S1: FloatSize> super::extensions_atomics::LdfminnmaOperands for (Fpr<S0>, Fpr<S1>, Mem) where S0: OnlyHSD, S1: OnlyHSD, S0: SameSize<S1> {
-    #[inline(always)]
-    fn emit(self, sink: &mut impl Sink) { shapes::emit7(sink, &forms::LDFMINNMA_FP_REG_FP_REG_MEM, 0x7ca07000, self.0, self.1, self.2) }
-}
-
-impl<S0: FloatSize, S1: FloatSize> super::extensions_atomics::LdfminnmalOperands for (Fpr<S0>, Fpr<S1>, Mem) where S0: OnlyHSD, S1: OnlyHSD, S0: SameSize<S1> {
-    #[inline(always)]
-    fn emit(self, sink: &mut impl Sink) { shapes::emit7(sink, &forms::LDFMINNMAL_FP_REG_FP_REG_MEM, 0x7ce07000, self.0, self.1, self.2) }
-}
-
-impl<S0: FloatSize, S1: FloatSize> super::extensions_atomics::LdfminnmlOperands for (Fpr<S0>, Fpr<S1>, Mem) where S0: OnlyHSD, S1: OnlyHSD, S0: SameSize<S1> {
-    #[inline(always)]
-    fn emit(self, sink: &mut impl Sink) { shapes::emit7(sink, &forms::LDFMINNML_FP_REG_FP_REG_MEM, 0x7c607000, self.0, self.1, self.2) }
-}
-
-impl<S0: FloatSize, S1: FloatSize> super::extensions_atomics::LdbfaddOperands for (Fpr<S0>, Fpr<S1>, Mem) where S0: OnlyH, S1: OnlyH {
-    #[inline(always)]
-    fn emit(self, sink: &mut impl Sink) { shapes::emit8(sink, &forms::LDBFADD_FP_REG_FP_REG_MEM, 0x3c200000, self.0, self.1, self.2) }
-}
-
-impl<S0: FloatSize, S1: FloatSize> super::extensions_atomics::LdbfaddaOperands for (Fpr<S0>, Fpr<S1>, Mem) where S0: OnlyH, S1: OnlyH {
-    #[inline(always)]
-    fn emit(self, sink: &mut impl Sink) { shapes::emit8(sink, &forms::LDBFADDA_FP_REG_FP_REG_MEM, 0x3ca00000, self.0, self.1, self.2) }
-}
-
-impl<S0: FloatSize, S1: FloatSize> super::extensions_atomics::LdbfaddalOperands for (Fpr<S0>, Fpr<S1>, Mem) where S0: OnlyH, S1: OnlyH {
-    #[inline(always)]
-    fn emit(self, sink: &mut impl Sink) { shapes::emit8(sink, &forms::LDBFADDAL_FP_REG_FP_REG_MEM, 0x3ce00000, self.0, self.1, self.2) }
-}
-
-impl<S0: FloatSize, S1: FloatSize> super::extensions_atomics::LdbfaddlOperands for (Fpr<S0>, Fpr<S1>, Mem) where S0: OnlyH, S1: OnlyH {
-    #[inline(always)]
-    fn emit(self, sink: &mut impl Sink) { shapes::emit8(sink, &forms::LDBFADDL_FP_REG_FP_REG_MEM, 0x3c600000, self.0, self.1, self.2) }
-}
-
-impl<S0: FloatSize, S1: FloatSize> super::extensions_atomics::LdbfmaxOperands for (Fpr<S0>, Fpr<S1>, Mem) where S0: OnlyH, S1: OnlyH {
-    #[inline(always)]
-    fn emit(self, sink: &mut impl Sink) { shapes::emit8(sink, &forms::LDBFMAX_FP_REG_FP_REG_MEM, 0x3c204000, self.0, self.1, self.2) }
-}
-
-impl<S0: FloatSize, S1: FloatSize> super::extensions_atomics::LdbfmaxaOperands for (Fpr<S0>, Fpr<S1>, Mem) where S0: OnlyH, S1: OnlyH {
-    #[inline(always)]
-    fn emit(self, sink: &mut impl Sink) { shapes::emit8(sink, &forms::LDBFMAXA_FP_REG_FP_REG_MEM, 0x3ca04000, self.0, self.1, self.2) }
-}
-
-impl<S0: FloatSize, S1: FloatSize> super::extensions_atomics::LdbfmaxalOperands for (Fpr<S0>, Fpr<S1>, Mem) where S0: OnlyH, S1: OnlyH {
-    #[inline(always)]
-    fn emit(self, sink: &mut impl Sink) { shapes::emit8(sink, &forms::LDBFMAXAL_FP_REG_FP_REG_MEM, 0x3ce04000, self.0, self.1, self.2) }
-}
-
-impl<S0: FloatSize, S1: FloatSize> super::extensions_atomics::LdbfmaxlOperands for (Fpr<S0>, Fpr<S1>, Mem) where S0: OnlyH, S1: OnlyH {
-    #[inline(always)]
-    fn emit(self, sink: &mut impl Sink) { shapes::emit8(sink, &forms::LDBFMAXL_FP_REG_FP_REG_MEM, 0x3c604000, self.0, self.1, self.2) }
-}
-
-impl<S0: FloatSize, S1: FloatSize> super::extensions_atomics::LdbfminOperands for (Fpr<S0>, Fpr<S1>, Mem) where S0: OnlyH, S1: OnlyH {
-    #[inline(always)]
-    fn emit(self, sink: &mut impl Sink) { shapes::emit8(sink, &forms::LDBFMIN_FP_REG_FP_REG_MEM, 0x3c205000, self.0, self.1, self.2) }
-}
-
-impl<S0: FloatSize, S1: FloatSize> super::extensions_atomics::LdbfminaOperands for (Fpr<S0>, Fpr<S1>, Mem) where S0: OnlyH, S1: OnlyH {
-    #[inline(always)]
-    fn emit(self, sink: &mut impl Sink) { shapes::emit8(sink, &forms::LDBFMINA_FP_REG_FP_REG_MEM, 0x3ca05000, self.0, self.1, self.2) }
-}
-
-impl<S0: FloatSize, S1: FloatSize> super::extensions_atomics::LdbfminalOperands for (Fpr<S0>, Fpr<S1>, Mem) where S0: OnlyH, S1: OnlyH {
-    #[inline(always)]
-    fn emit(self, sink: &mut impl Sink) { shapes::emit8(sink, &forms::LDBFMINAL_FP_REG_FP_REG_MEM, 0x3ce05000, self.0, self.1, self.2) }
-}
-
-impl<S0: FloatSize, S1: FloatSize> super::extensions_atomics::LdbfminlOperands for (Fpr<S0>, Fpr<S1>, Mem) where S0: OnlyH, S1: OnlyH {
-    #[inline(always)]
-    fn emit(self, sink: &mut impl Sink) { shapes::emit8(sink, &forms::LDBFMINL_FP_REG_FP_REG_MEM, 0x3c605000, self.0, self.1, self.2) }
-}
-
-impl<S0: FloatSize, S1: FloatSize> super::extensions_atomics::LdbfmaxnmOperands for (Fpr<S0>, Fpr<S1>, Mem) where S0: OnlyH, S1: OnlyH {
-    #[inline(always)]
-    fn emit(self, sink: &mut impl Sink) { shapes::emit8(sink, &forms::LDBFMAXNM_FP_REG_FP_REG_MEM, 0x3c206000, self.0, self.1, self.2) }
-}
-
-impl<S0: FloatSize, S1: FloatSize> super::extensions_atomics::LdbfmaxnmaOperands for (Fpr<S0>, Fpr<S1>, Mem) where S0: OnlyH, S1: OnlyH {
-    #[inline(always)]
-    fn emit(self, sink: &mut impl Sink) { shapes::emit8(sink, &forms::LDBFMAXNMA_FP_REG_FP_REG_MEM, 0x3ca06000, self.0, self.1, self.2) }
-}
-
-impl<S0: FloatSize, S1: FloatSize> super::extensions_atomics::LdbfmaxnmalOperands for (Fpr<S0>, Fpr<S1>, Mem) where S0: OnlyH, S1: OnlyH {
-    #[inline(always)]
-    fn emit(self, sink: &mut impl Sink) { shapes::emit8(sink, &forms::LDBFMAXNMAL_FP_REG_FP_REG_MEM, 0x3ce06000, self.0, self.1, self.2) }
-}
-
-impl<S0: FloatSize, S1: FloatSize> super::extensions_atomics::LdbfmaxnmlOperands for (Fpr<S0>, Fpr<S1>, Mem) where S0: OnlyH, S1: OnlyH {
-    #[inline(always)]
-    fn emit(self, sink: &mut impl Sink) { shapes::emit8(sink, &forms::LDBFMAXNML_FP_REG_FP_REG_MEM, 0x3c606000, self.0, self.1, self.2) }
-}
-
-impl<S0: FloatSize, S1: FloatSize> super::extensions_atomics::LdbfminnmOperands for (Fpr<S0>, Fpr<S1>, Mem) where S0: OnlyH, S1: OnlyH {
-    #[inline(always)]
-    fn emit(self, sink: &mut impl Sink) { shapes::emit8(sink, &forms::LDBFMINNM_FP_REG_FP_REG_MEM, 0x3c207000, self.0, self.1, self.2) }
-}
-
-impl<S0: FloatSize, S1: FloatSize> super::extensions_atomics::LdbfminnmaOperands for (Fpr<S0>, Fpr<S1>, Mem) where S0: OnlyH, S1: OnlyH {
-    #[inline(always)]
-    fn emit(self, sink: &mut impl Sink) { shapes::emit8(sink, &forms::LDBFMINNMA_FP_REG_FP_REG_MEM, 0x3ca07000, self.0, self.1, self.2) }
-}
-
-impl<S0: FloatSize, S1: FloatSize> super::extensions_atomics::LdbfminnmalOperands for (Fpr<S0>, Fpr<S1>, Mem) where S0: OnlyH, S1: OnlyH {
-    #[inline(always)]
-    fn emit(self, sink: &mut impl Sink) { shapes::emit8(sink, &forms::LDBFMINNMAL_FP_REG_FP_REG_MEM, 0x3ce07000, self.0, self.1, self.2) }
-}
-
-impl<S0: FloatSize, S1: FloatSize> super::extensions_atomics::LdbfminnmlOperands for (Fpr<S0>, Fpr<S1>, Mem) where S0: OnlyH, S1: OnlyH {
-    #[inline(always)]
-    fn emit(self, sink: &mut impl Sink) { shapes::emit8(sink, &forms::LDBFMINNML_FP_REG_FP_REG_MEM, 0x3c607000, self.0, self.1, self.2) }
-}
-
-impl<S0: FloatSize> super::extensions_atomics::StfaddOperands for (Fpr<S0>, Mem) where S0: OnlyHSD {
-    #[inline(always)]
-    fn emit(self, sink: &mut impl Sink) { shapes::emit9(sink, &forms::STFADD_FP_REG_MEM, 0x7c20801f, self.0, self.1) }
-}
-
-impl<S0: FloatSize> super::extensions_atomics::StfaddlOperands for (Fpr<S0>, Mem) where S0: OnlyHSD {
-    #[inline(always)]
-    fn emit(self, sink: &mut impl Sink) { shapes::emit9(sink, &forms::STFADDL_FP_REG_MEM, 0x7c60801f, self.0, self.1) }
-}
-
-impl<S0: FloatSize> super::extensions_atomics::StfmaxOperands for (Fpr<S0>, Mem) where S0: OnlyHSD {
-    #[inline(always)]
-    fn emit(self, sink: &mut impl Sink) { shapes::emit9(sink, &forms::STFMAX_FP_REG_MEM, 0x7c20c01f, self.0, self.1) }
+#[diagnostic::on_unimplemented(message = "this instruction has no form for these operands", label = "the operands are `{Self}`", note = "write `V0.d()` or `V0.q()` for a scalar, `X0.at(0)` for an address", note = "the doc of this instruction lists its forms")]
+pub trait OperandsLikeLdfadd {
+    #[track_caller]
+    fn emit(self, sink: &mut impl Sink, form: &'static Form, bits: u32);
 }
 
-impl<S0: FloatSize> super::extensions_atomics::StfmaxlOperands for (Fpr<S0>, Mem) where S0: OnlyHSD {
+impl<S0: FloatSize, S1: FloatSize> OperandsLikeLdfadd for (Fpr<S0>, Fpr<S1>, Mem) where S0: OnlyHSD, S1: OnlyHSD, S0: SameSize<S1> {
     #[inline(always)]
-    fn emit(self, sink: &mut impl Sink) { shapes::emit9(sink, &forms::STFMAXL_FP_REG_MEM, 0x7c60c01f, self.0, self.1) }
+    fn emit(self, sink: &mut impl Sink, form: &'static Form, bits: u32) { shapes::emit7(sink, form, bits, self.0, self.1, self.2) }
 }
 
-impl<S0: FloatSize> super::extensions_atomics::StfminOperands for (Fpr<S0>, Mem) where S0: OnlyHSD {
-    #[inline(always)]
-    fn emit(self, sink: &mut impl Sink) { shapes::emit9(sink, &forms::STFMIN_FP_REG_MEM, 0x7c20d01f, self.0, self.1) }
+#[diagnostic::on_unimplemented(message = "this instruction has no form for these operands", label = "the operands are `{Self}`", note = "write `V0.d()` or `V0.q()` for a scalar, `X0.at(0)` for an address", note = "the doc of this instruction lists its forms")]
+pub trait OperandsLikeStbfadd {
+    #[track_caller]
+    fn emit(self, sink: &mut impl Sink, form: &'static Form, bits: u32);
 }
 
-impl<S0: FloatSize> super::extensions_atomics::StfminlOperands for (Fpr<S0>, Mem) where S0: OnlyHSD {
+impl<S0: FloatSize> OperandsLikeStbfadd for (Fpr<S0>, Mem) where S0: OnlyH {
     #[inline(always)]
-    fn emit(self, sink: &mut impl Sink) { shapes::emit9(sink, &forms::STFMINL_FP_REG_MEM, 0x7c60d01f, self.0, self.1) }
+    fn emit(self, sink: &mut impl Sink, form: &'static Form, bits: u32) { shapes::emit10(sink, form, bits, self.0, self.1) }
 }
 
-impl<S0: FloatSize> super::extensions_atomics::StfmaxnmOperands for (Fpr<S0>, Mem) where S0: OnlyHSD {
-    #[inline(always)]
-    fn emit(self, sink: &mut impl Sink) { shapes::emit9(sink, &forms::STFMAXNM_FP_REG_MEM, 0x7c20e01f, self.0, self.1) }
+#[diagnostic::on_unimplemented(message = "this instruction has no form for these operands", label = "the operands are `{Self}`", note = "write `V0.d()` or `V0.q()` for a scalar, `X0.at(0)` for an address", note = "the doc of this instruction lists its forms")]
+pub trait OperandsLikeStfadd {
+    #[track_caller]
+    fn emit(self, sink: &mut impl Sink, form: &'static Form, bits: u32);
 }
 
-impl<S0: FloatSize> super::extensions_atomics::StfmaxnmlOperands for (Fpr<S0>, Mem) where S0: OnlyHSD {
+impl<S0: FloatSize> OperandsLikeStfadd for (Fpr<S0>, Mem) where S0: OnlyHSD {
     #[inline(always)]
-    fn emit(self, sink: &mut impl Sink) { shapes::emit9(sink, &forms::STFMAXNML_FP_REG_MEM, 0x7c60e01f, self.0, self.1) }
+    fn emit(self, sink: &mut impl Sink, form: &'static Form, bits: u32) { shapes::emit9(sink, form, bits, self.0, self.1) }
 }
 
-impl<S0: FloatSize> super::extensions_atomics::StfminnmOperands for (Fpr<S0>, Mem) where S0: OnlyHSD {
-    #[inline(always)]
-    fn emit(self, sink: &mut impl Sink) { shapes::emit9(sink, &forms::STFMINNM_FP_REG_MEM, 0x7c20f01f, self.0, self.1) }
+#[diagnostic::on_unimplemented(message = "this instruction has no form for these operands", label = "the operands are `{Self}`", note = "write `X0.at(0)` for an address", note = "`.x()` and `.w()` change a register's size", note = "the doc of this instruction lists its forms")]
+pub trait OperandsLikeCasp {
+    #[track_caller]
+    fn emit(self, sink: &mut impl Sink, form: &'static Form, bits: u32);
 }
 
-impl<S0: FloatSize> super::extensions_atomics::StfminnmlOperands for (Fpr<S0>, Mem) where S0: OnlyHSD {
+impl<S0: GeneralSize, S1: GeneralSize, S2: GeneralSize, S3: GeneralSize> OperandsLikeCasp for (Gpr<S0>, Gpr<S1>, Gpr<S2>, Gpr<S3>, Mem) where S0: SameSize<S1>, S0: SameSize<S2>, S1: SameSize<S2>, S0: SameSize<S3>, S1: SameSize<S3>, S2: SameSize<S3> {
     #[inline(always)]
-    fn emit(self, sink: &mut impl Sink) { shapes::emit9(sink, &forms::STFMINNML_FP_REG_MEM, 0x7c60f01f, self.0, self.1) }
+    fn emit(self, sink: &mut impl Sink, form: &'static Form, bits: u32) { shapes::emit3(sink, form, bits, self.0, self.1, self.2, self.3, self.4) }
 }
 
-impl<S0: FloatSize> super::extensions_atomics::StbfaddOperands for (Fpr<S0>, Mem) where S0: OnlyH {
-    #[inline(always)]
-    fn emit(self, sink: &mut impl Sink) { shapes::emit10(sink, &forms::STBFADD_FP_REG_MEM, 0x3c20801f, self.0, self.1) }
+#[diagnostic::on_unimplemented(message = "this instruction has no form for these operands", label = "the operands are `{Self}`", note = "write `X0.at(0)` for an address", note = "`.x()` and `.w()` change a register's size", note = "the doc of this instruction lists its forms")]
+pub trait OperandsLikeCasb {
+    #[track_caller]
+    fn emit(self, sink: &mut impl Sink, form: &'static Form, bits: u32);
 }
 
-impl<S0: FloatSize> super::extensions_atomics::StbfaddlOperands for (Fpr<S0>, Mem) where S0: OnlyH {
+impl<S0: GeneralSize, S1: GeneralSize> OperandsLikeCasb for (Gpr<S0>, Gpr<S1>, Mem) where S0: OnlyW, S1: OnlyW {
     #[inline(always)]
-    fn emit(self, sink: &mut impl Sink) { shapes::emit10(sink, &forms::STBFADDL_FP_REG_MEM, 0x3c60801f, self.0, self.1) }
+    fn emit(self, sink: &mut impl Sink, form: &'static Form, bits: u32) { shapes::emit2(sink, form, bits, self.0, self.1, self.2) }
 }
 
-impl<S0: FloatSize> super::extensions_atomics::StbfmaxOperands for (Fpr<S0>, Mem) where S0: OnlyH {
-    #[inline(always)]
-    fn emit(self, sink: &mut impl Sink) { shapes::emit10(sink, &forms::STBFMAX_FP_REG_MEM, 0x3c20c01f, self.0, self.1) }
+#[diagnostic::on_unimplemented(message = "this instruction has no form for these operands", label = "the operands are `{Self}`", note = "write `X0.at(0)` for an address", note = "`.x()` and `.w()` change a register's size", note = "the doc of this instruction lists its forms")]
+pub trait OperandsLikeLdclrp {
+    #[track_caller]
+    fn emit(self, sink: &mut impl Sink, form: &'static Form, bits: u32);
 }
 
-impl<S0: FloatSize> super::extensions_atomics::StbfmaxlOperands for (Fpr<S0>, Mem) where S0: OnlyH {
+impl<S0: GeneralSize, S1: GeneralSize> OperandsLikeLdclrp for (Gpr<S0>, Gpr<S1>, Mem) where S0: OnlyX, S1: OnlyX {
     #[inline(always)]
-    fn emit(self, sink: &mut impl Sink) { shapes::emit10(sink, &forms::STBFMAXL_FP_REG_MEM, 0x3c60c01f, self.0, self.1) }
+    fn emit(self, sink: &mut impl Sink, form: &'static Form, bits: u32) { shapes::emit6(sink, form, bits, self.0, self.1, self.2) }
 }
 
-impl<S0: FloatSize> super::extensions_atomics::StbfminOperands for (Fpr<S0>, Mem) where S0: OnlyH {
-    #[inline(always)]
-    fn emit(self, sink: &mut impl Sink) { shapes::emit10(sink, &forms::STBFMIN_FP_REG_MEM, 0x3c20d01f, self.0, self.1) }
+#[diagnostic::on_unimplemented(message = "this instruction has no form for these operands", label = "the operands are `{Self}`", note = "write `X0.at(0)` for an address", note = "`.x()` and `.w()` change a register's size", note = "the doc of this instruction lists its forms")]
+pub trait OperandsLikeCas {
+    #[track_caller]
+    fn emit(self, sink: &mut impl Sink, form: &'static Form, bits: u32);
 }
 
-impl<S0: FloatSize> super::extensions_atomics::StbfminlOperands for (Fpr<S0>, Mem) where S0: OnlyH {
+impl<S0: GeneralSize, S1: GeneralSize> OperandsLikeCas for (Gpr<S0>, Gpr<S1>, Mem) where S0: SameSize<S1> {
     #[inline(always)]
-    fn emit(self, sink: &mut impl Sink) { shapes::emit10(sink, &forms::STBFMINL_FP_REG_MEM, 0x3c60d01f, self.0, self.1) }
+    fn emit(self, sink: &mut impl Sink, form: &'static Form, bits: u32) { shapes::emit1(sink, form, bits, self.0, self.1, self.2) }
 }
 
-impl<S0: FloatSize> super::extensions_atomics::StbfmaxnmOperands for (Fpr<S0>, Mem) where S0: OnlyH {
-    #[inline(always)]
-    fn emit(self, sink: &mut impl Sink) { shapes::emit10(sink, &forms::STBFMAXNM_FP_REG_MEM, 0x3c20e01f, self.0, self.1) }
+#[diagnostic::on_unimplemented(message = "this instruction has no form for these operands", label = "the operands are `{Self}`", note = "write `X0.at(0)` for an address", note = "the doc of this instruction lists its forms")]
+pub trait OperandsLikeStaddb {
+    #[track_caller]
+    fn emit(self, sink: &mut impl Sink, form: &'static Form, bits: u32);
 }
 
-impl<S0: FloatSize> super::extensions_atomics::StbfmaxnmlOperands for (Fpr<S0>, Mem) where S0: OnlyH {
+impl<S0: GeneralSize> OperandsLikeStaddb for (Gpr<S0>, Mem) where S0: OnlyW {
     #[inline(always)]
-    fn emit(self, sink: &mut impl Sink) { shapes::emit10(sink, &forms::STBFMAXNML_FP_REG_MEM, 0x3c60e01f, self.0, self.1) }
+    fn emit(self, sink: &mut impl Sink, form: &'static Form, bits: u32) { shapes::emit5(sink, form, bits, self.0, self.1) }
 }
 
-impl<S0: FloatSize> super::extensions_atomics::StbfminnmOperands for (Fpr<S0>, Mem) where S0: OnlyH {
-    #[inline(always)]
-    fn emit(self, sink: &mut impl Sink) { shapes::emit10(sink, &forms::STBFMINNM_FP_REG_MEM, 0x3c20f01f, self.0, self.1) }
+#[diagnostic::on_unimplemented(message = "this instruction has no form for these operands", label = "the operands are `{Self}`", note = "write `X0.at(0)` for an address", note = "the doc of this instruction lists its forms")]
+pub trait OperandsLikeStadd {
+    #[track_caller]
+    fn emit(self, sink: &mut impl Sink, form: &'static Form, bits: u32);
 }
 
-impl<S0: FloatSize> super::extensions_atomics::StbfminnmlOperands for (Fpr<S0>, Mem) where S0: OnlyH {
+impl<S0: GeneralSize> OperandsLikeStadd for (Gpr<S0>, Mem) {
     #[inline(always)]
-    fn emit(self, sink: &mut impl Sink) { shapes::emit10(sink, &forms::STBFMINNML_FP_REG_MEM, 0x3c60f01f, self.0, self.1) }
+    fn emit(self, sink: &mut impl Sink, form: &'static Form, bits: u32) { shapes::emit4(sink, form, bits, self.0, self.1) }
 }
 
 pub mod shapes {

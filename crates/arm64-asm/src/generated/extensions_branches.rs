@@ -23,8 +23,8 @@ pub trait BranchExtensions: Emitter {
     /// ```
     #[inline(always)]
     #[track_caller]
-    fn cbbeq<T1, T2, T3>(&mut self, rt: T1, rm: T2, destination: T3) where (T1, T2, T3): CbbeqOperands {
-        CbbeqOperands::emit((rt, rm, destination), self)
+    fn cbbeq<T1, T2, T3>(&mut self, rt: T1, rm: T2, destination: T3) where (T1, T2, T3): OperandsLikeCbbgt {
+        OperandsLikeCbbgt::emit((rt, rm, destination), self, &forms::CBBEQ_REG_REG_DESTINATION, 0x74c08000)
     }
 
     /// As `cbge`, on the low bytes (`cbb`) or halfwords (`cbh`) of two registers.
@@ -34,8 +34,8 @@ pub trait BranchExtensions: Emitter {
     /// ```
     #[inline(always)]
     #[track_caller]
-    fn cbbge<T1, T2, T3>(&mut self, rt: T1, rm: T2, destination: T3) where (T1, T2, T3): CbbgeOperands {
-        CbbgeOperands::emit((rt, rm, destination), self)
+    fn cbbge<T1, T2, T3>(&mut self, rt: T1, rm: T2, destination: T3) where (T1, T2, T3): OperandsLikeCbbgt {
+        OperandsLikeCbbgt::emit((rt, rm, destination), self, &forms::CBBGE_REG_REG_DESTINATION, 0x74208000)
     }
 
     /// As `cbgt`, on the low bytes (`cbb`) or halfwords (`cbh`) of two registers.
@@ -45,8 +45,8 @@ pub trait BranchExtensions: Emitter {
     /// ```
     #[inline(always)]
     #[track_caller]
-    fn cbbgt<T1, T2, T3>(&mut self, rt: T1, rm: T2, destination: T3) where (T1, T2, T3): CbbgtOperands {
-        CbbgtOperands::emit((rt, rm, destination), self)
+    fn cbbgt<T1, T2, T3>(&mut self, rt: T1, rm: T2, destination: T3) where (T1, T2, T3): OperandsLikeCbbgt {
+        OperandsLikeCbbgt::emit((rt, rm, destination), self, &forms::CBBGT_REG_REG_DESTINATION, 0x74008000)
     }
 
     /// As `cbhi`, on the low bytes (`cbb`) or halfwords (`cbh`) of two registers.
@@ -56,8 +56,8 @@ pub trait BranchExtensions: Emitter {
     /// ```
     #[inline(always)]
     #[track_caller]
-    fn cbbhi<T1, T2, T3>(&mut self, rt: T1, rm: T2, destination: T3) where (T1, T2, T3): CbbhiOperands {
-        CbbhiOperands::emit((rt, rm, destination), self)
+    fn cbbhi<T1, T2, T3>(&mut self, rt: T1, rm: T2, destination: T3) where (T1, T2, T3): OperandsLikeCbbgt {
+        OperandsLikeCbbgt::emit((rt, rm, destination), self, &forms::CBBHI_REG_REG_DESTINATION, 0x74408000)
     }
 
     /// As `cbhs`, on the low bytes (`cbb`) or halfwords (`cbh`) of two registers.
@@ -67,8 +67,8 @@ pub trait BranchExtensions: Emitter {
     /// ```
     #[inline(always)]
     #[track_caller]
-    fn cbbhs<T1, T2, T3>(&mut self, rt: T1, rm: T2, destination: T3) where (T1, T2, T3): CbbhsOperands {
-        CbbhsOperands::emit((rt, rm, destination), self)
+    fn cbbhs<T1, T2, T3>(&mut self, rt: T1, rm: T2, destination: T3) where (T1, T2, T3): OperandsLikeCbbgt {
+        OperandsLikeCbbgt::emit((rt, rm, destination), self, &forms::CBBHS_REG_REG_DESTINATION, 0x74608000)
     }
 
     /// As `cble`, on the low bytes (`cbb`) or halfwords (`cbh`) of two registers.
@@ -78,8 +78,8 @@ pub trait BranchExtensions: Emitter {
     /// ```
     #[inline(always)]
     #[track_caller]
-    fn cbble<T1, T2, T3>(&mut self, rm: T1, rt: T2, destination: T3) where (T1, T2, T3): CbbleOperands {
-        CbbleOperands::emit((rm, rt, destination), self)
+    fn cbble<T1, T2, T3>(&mut self, rm: T1, rt: T2, destination: T3) where (T1, T2, T3): OperandsLikeCbblt {
+        OperandsLikeCbblt::emit((rm, rt, destination), self, &forms::CBBLE_REG_REG_DESTINATION, 0x74208000)
     }
 
     /// As `cblo`, on the low bytes (`cbb`) or halfwords (`cbh`) of two registers.
@@ -89,8 +89,8 @@ pub trait BranchExtensions: Emitter {
     /// ```
     #[inline(always)]
     #[track_caller]
-    fn cbblo<T1, T2, T3>(&mut self, rm: T1, rt: T2, destination: T3) where (T1, T2, T3): CbbloOperands {
-        CbbloOperands::emit((rm, rt, destination), self)
+    fn cbblo<T1, T2, T3>(&mut self, rm: T1, rt: T2, destination: T3) where (T1, T2, T3): OperandsLikeCbblt {
+        OperandsLikeCbblt::emit((rm, rt, destination), self, &forms::CBBLO_REG_REG_DESTINATION, 0x74408000)
     }
 
     /// As `cbls`, on the low bytes (`cbb`) or halfwords (`cbh`) of two registers.
@@ -100,8 +100,8 @@ pub trait BranchExtensions: Emitter {
     /// ```
     #[inline(always)]
     #[track_caller]
-    fn cbbls<T1, T2, T3>(&mut self, rm: T1, rt: T2, destination: T3) where (T1, T2, T3): CbblsOperands {
-        CbblsOperands::emit((rm, rt, destination), self)
+    fn cbbls<T1, T2, T3>(&mut self, rm: T1, rt: T2, destination: T3) where (T1, T2, T3): OperandsLikeCbblt {
+        OperandsLikeCbblt::emit((rm, rt, destination), self, &forms::CBBLS_REG_REG_DESTINATION, 0x74608000)
     }
 
     /// As `cblt`, on the low bytes (`cbb`) or halfwords (`cbh`) of two registers.
@@ -111,8 +111,8 @@ pub trait BranchExtensions: Emitter {
     /// ```
     #[inline(always)]
     #[track_caller]
-    fn cbblt<T1, T2, T3>(&mut self, rm: T1, rt: T2, destination: T3) where (T1, T2, T3): CbbltOperands {
-        CbbltOperands::emit((rm, rt, destination), self)
+    fn cbblt<T1, T2, T3>(&mut self, rm: T1, rt: T2, destination: T3) where (T1, T2, T3): OperandsLikeCbblt {
+        OperandsLikeCbblt::emit((rm, rt, destination), self, &forms::CBBLT_REG_REG_DESTINATION, 0x74008000)
     }
 
     /// As `cbne`, on the low bytes (`cbb`) or halfwords (`cbh`) of two registers.
@@ -122,8 +122,8 @@ pub trait BranchExtensions: Emitter {
     /// ```
     #[inline(always)]
     #[track_caller]
-    fn cbbne<T1, T2, T3>(&mut self, rt: T1, rm: T2, destination: T3) where (T1, T2, T3): CbbneOperands {
-        CbbneOperands::emit((rt, rm, destination), self)
+    fn cbbne<T1, T2, T3>(&mut self, rt: T1, rm: T2, destination: T3) where (T1, T2, T3): OperandsLikeCbbgt {
+        OperandsLikeCbbgt::emit((rt, rm, destination), self, &forms::CBBNE_REG_REG_DESTINATION, 0x74e08000)
     }
 
     /// Branches, within 1 KiB, if the operands are equal.
@@ -169,8 +169,8 @@ pub trait BranchExtensions: Emitter {
     /// ```
     #[inline(always)]
     #[track_caller]
-    fn cbheq<T1, T2, T3>(&mut self, rt: T1, rm: T2, destination: T3) where (T1, T2, T3): CbheqOperands {
-        CbheqOperands::emit((rt, rm, destination), self)
+    fn cbheq<T1, T2, T3>(&mut self, rt: T1, rm: T2, destination: T3) where (T1, T2, T3): OperandsLikeCbbgt {
+        OperandsLikeCbbgt::emit((rt, rm, destination), self, &forms::CBHEQ_REG_REG_DESTINATION, 0x74c0c000)
     }
 
     /// As `cbge`, on the low bytes (`cbb`) or halfwords (`cbh`) of two registers.
@@ -180,8 +180,8 @@ pub trait BranchExtensions: Emitter {
     /// ```
     #[inline(always)]
     #[track_caller]
-    fn cbhge<T1, T2, T3>(&mut self, rt: T1, rm: T2, destination: T3) where (T1, T2, T3): CbhgeOperands {
-        CbhgeOperands::emit((rt, rm, destination), self)
+    fn cbhge<T1, T2, T3>(&mut self, rt: T1, rm: T2, destination: T3) where (T1, T2, T3): OperandsLikeCbbgt {
+        OperandsLikeCbbgt::emit((rt, rm, destination), self, &forms::CBHGE_REG_REG_DESTINATION, 0x7420c000)
     }
 
     /// As `cbgt`, on the low bytes (`cbb`) or halfwords (`cbh`) of two registers.
@@ -191,8 +191,8 @@ pub trait BranchExtensions: Emitter {
     /// ```
     #[inline(always)]
     #[track_caller]
-    fn cbhgt<T1, T2, T3>(&mut self, rt: T1, rm: T2, destination: T3) where (T1, T2, T3): CbhgtOperands {
-        CbhgtOperands::emit((rt, rm, destination), self)
+    fn cbhgt<T1, T2, T3>(&mut self, rt: T1, rm: T2, destination: T3) where (T1, T2, T3): OperandsLikeCbbgt {
+        OperandsLikeCbbgt::emit((rt, rm, destination), self, &forms::CBHGT_REG_REG_DESTINATION, 0x7400c000)
     }
 
     /// As `cbhi`, on the low bytes (`cbb`) or halfwords (`cbh`) of two registers.
@@ -202,8 +202,8 @@ pub trait BranchExtensions: Emitter {
     /// ```
     #[inline(always)]
     #[track_caller]
-    fn cbhhi<T1, T2, T3>(&mut self, rt: T1, rm: T2, destination: T3) where (T1, T2, T3): CbhhiOperands {
-        CbhhiOperands::emit((rt, rm, destination), self)
+    fn cbhhi<T1, T2, T3>(&mut self, rt: T1, rm: T2, destination: T3) where (T1, T2, T3): OperandsLikeCbbgt {
+        OperandsLikeCbbgt::emit((rt, rm, destination), self, &forms::CBHHI_REG_REG_DESTINATION, 0x7440c000)
     }
 
     /// As `cbhs`, on the low bytes (`cbb`) or halfwords (`cbh`) of two registers.
@@ -213,8 +213,8 @@ pub trait BranchExtensions: Emitter {
     /// ```
     #[inline(always)]
     #[track_caller]
-    fn cbhhs<T1, T2, T3>(&mut self, rt: T1, rm: T2, destination: T3) where (T1, T2, T3): CbhhsOperands {
-        CbhhsOperands::emit((rt, rm, destination), self)
+    fn cbhhs<T1, T2, T3>(&mut self, rt: T1, rm: T2, destination: T3) where (T1, T2, T3): OperandsLikeCbbgt {
+        OperandsLikeCbbgt::emit((rt, rm, destination), self, &forms::CBHHS_REG_REG_DESTINATION, 0x7460c000)
     }
 
     /// Branches, within 1 KiB, if the first operand is higher, as unsigned numbers.
@@ -236,8 +236,8 @@ pub trait BranchExtensions: Emitter {
     /// ```
     #[inline(always)]
     #[track_caller]
-    fn cbhle<T1, T2, T3>(&mut self, rm: T1, rt: T2, destination: T3) where (T1, T2, T3): CbhleOperands {
-        CbhleOperands::emit((rm, rt, destination), self)
+    fn cbhle<T1, T2, T3>(&mut self, rm: T1, rt: T2, destination: T3) where (T1, T2, T3): OperandsLikeCbblt {
+        OperandsLikeCbblt::emit((rm, rt, destination), self, &forms::CBHLE_REG_REG_DESTINATION, 0x7420c000)
     }
 
     /// As `cblo`, on the low bytes (`cbb`) or halfwords (`cbh`) of two registers.
@@ -247,8 +247,8 @@ pub trait BranchExtensions: Emitter {
     /// ```
     #[inline(always)]
     #[track_caller]
-    fn cbhlo<T1, T2, T3>(&mut self, rm: T1, rt: T2, destination: T3) where (T1, T2, T3): CbhloOperands {
-        CbhloOperands::emit((rm, rt, destination), self)
+    fn cbhlo<T1, T2, T3>(&mut self, rm: T1, rt: T2, destination: T3) where (T1, T2, T3): OperandsLikeCbblt {
+        OperandsLikeCbblt::emit((rm, rt, destination), self, &forms::CBHLO_REG_REG_DESTINATION, 0x7440c000)
     }
 
     /// As `cbls`, on the low bytes (`cbb`) or halfwords (`cbh`) of two registers.
@@ -258,8 +258,8 @@ pub trait BranchExtensions: Emitter {
     /// ```
     #[inline(always)]
     #[track_caller]
-    fn cbhls<T1, T2, T3>(&mut self, rm: T1, rt: T2, destination: T3) where (T1, T2, T3): CbhlsOperands {
-        CbhlsOperands::emit((rm, rt, destination), self)
+    fn cbhls<T1, T2, T3>(&mut self, rm: T1, rt: T2, destination: T3) where (T1, T2, T3): OperandsLikeCbblt {
+        OperandsLikeCbblt::emit((rm, rt, destination), self, &forms::CBHLS_REG_REG_DESTINATION, 0x7460c000)
     }
 
     /// As `cblt`, on the low bytes (`cbb`) or halfwords (`cbh`) of two registers.
@@ -269,8 +269,8 @@ pub trait BranchExtensions: Emitter {
     /// ```
     #[inline(always)]
     #[track_caller]
-    fn cbhlt<T1, T2, T3>(&mut self, rm: T1, rt: T2, destination: T3) where (T1, T2, T3): CbhltOperands {
-        CbhltOperands::emit((rm, rt, destination), self)
+    fn cbhlt<T1, T2, T3>(&mut self, rm: T1, rt: T2, destination: T3) where (T1, T2, T3): OperandsLikeCbblt {
+        OperandsLikeCbblt::emit((rm, rt, destination), self, &forms::CBHLT_REG_REG_DESTINATION, 0x7400c000)
     }
 
     /// As `cbne`, on the low bytes (`cbb`) or halfwords (`cbh`) of two registers.
@@ -280,8 +280,8 @@ pub trait BranchExtensions: Emitter {
     /// ```
     #[inline(always)]
     #[track_caller]
-    fn cbhne<T1, T2, T3>(&mut self, rt: T1, rm: T2, destination: T3) where (T1, T2, T3): CbhneOperands {
-        CbhneOperands::emit((rt, rm, destination), self)
+    fn cbhne<T1, T2, T3>(&mut self, rt: T1, rm: T2, destination: T3) where (T1, T2, T3): OperandsLikeCbbgt {
+        OperandsLikeCbbgt::emit((rt, rm, destination), self, &forms::CBHNE_REG_REG_DESTINATION, 0x74e0c000)
     }
 
     /// Branches, within 1 KiB, if the first operand is higher or the same, as unsigned numbers.
@@ -365,66 +365,6 @@ pub trait BcCondOperands {
     fn emit(self, sink: &mut impl Sink);
 }
 
-#[diagnostic::on_unimplemented(message = "`cbbeq` has no form for these operands", label = "the operands are `{Self}`", note = "`.x()` and `.w()` change a register's size", note = "the doc of `cbbeq` lists its forms")]
-pub trait CbbeqOperands {
-    #[track_caller]
-    fn emit(self, sink: &mut impl Sink);
-}
-
-#[diagnostic::on_unimplemented(message = "`cbbge` has no form for these operands", label = "the operands are `{Self}`", note = "`.x()` and `.w()` change a register's size", note = "the doc of `cbbge` lists its forms")]
-pub trait CbbgeOperands {
-    #[track_caller]
-    fn emit(self, sink: &mut impl Sink);
-}
-
-#[diagnostic::on_unimplemented(message = "`cbbgt` has no form for these operands", label = "the operands are `{Self}`", note = "`.x()` and `.w()` change a register's size", note = "the doc of `cbbgt` lists its forms")]
-pub trait CbbgtOperands {
-    #[track_caller]
-    fn emit(self, sink: &mut impl Sink);
-}
-
-#[diagnostic::on_unimplemented(message = "`cbbhi` has no form for these operands", label = "the operands are `{Self}`", note = "`.x()` and `.w()` change a register's size", note = "the doc of `cbbhi` lists its forms")]
-pub trait CbbhiOperands {
-    #[track_caller]
-    fn emit(self, sink: &mut impl Sink);
-}
-
-#[diagnostic::on_unimplemented(message = "`cbbhs` has no form for these operands", label = "the operands are `{Self}`", note = "`.x()` and `.w()` change a register's size", note = "the doc of `cbbhs` lists its forms")]
-pub trait CbbhsOperands {
-    #[track_caller]
-    fn emit(self, sink: &mut impl Sink);
-}
-
-#[diagnostic::on_unimplemented(message = "`cbble` has no form for these operands", label = "the operands are `{Self}`", note = "`.x()` and `.w()` change a register's size", note = "the doc of `cbble` lists its forms")]
-pub trait CbbleOperands {
-    #[track_caller]
-    fn emit(self, sink: &mut impl Sink);
-}
-
-#[diagnostic::on_unimplemented(message = "`cbblo` has no form for these operands", label = "the operands are `{Self}`", note = "`.x()` and `.w()` change a register's size", note = "the doc of `cbblo` lists its forms")]
-pub trait CbbloOperands {
-    #[track_caller]
-    fn emit(self, sink: &mut impl Sink);
-}
-
-#[diagnostic::on_unimplemented(message = "`cbbls` has no form for these operands", label = "the operands are `{Self}`", note = "`.x()` and `.w()` change a register's size", note = "the doc of `cbbls` lists its forms")]
-pub trait CbblsOperands {
-    #[track_caller]
-    fn emit(self, sink: &mut impl Sink);
-}
-
-#[diagnostic::on_unimplemented(message = "`cbblt` has no form for these operands", label = "the operands are `{Self}`", note = "`.x()` and `.w()` change a register's size", note = "the doc of `cbblt` lists its forms")]
-pub trait CbbltOperands {
-    #[track_caller]
-    fn emit(self, sink: &mut impl Sink);
-}
-
-#[diagnostic::on_unimplemented(message = "`cbbne` has no form for these operands", label = "the operands are `{Self}`", note = "`.x()` and `.w()` change a register's size", note = "the doc of `cbbne` lists its forms")]
-pub trait CbbneOperands {
-    #[track_caller]
-    fn emit(self, sink: &mut impl Sink);
-}
-
 #[diagnostic::on_unimplemented(message = "`cbeq` has no form for these operands", label = "the operands are `{Self}`", note = "`.x()` and `.w()` change a register's size", note = "the doc of `cbeq` lists its forms")]
 pub trait CbeqOperands {
     #[track_caller]
@@ -443,68 +383,8 @@ pub trait CbgtOperands {
     fn emit(self, sink: &mut impl Sink);
 }
 
-#[diagnostic::on_unimplemented(message = "`cbheq` has no form for these operands", label = "the operands are `{Self}`", note = "`.x()` and `.w()` change a register's size", note = "the doc of `cbheq` lists its forms")]
-pub trait CbheqOperands {
-    #[track_caller]
-    fn emit(self, sink: &mut impl Sink);
-}
-
-#[diagnostic::on_unimplemented(message = "`cbhge` has no form for these operands", label = "the operands are `{Self}`", note = "`.x()` and `.w()` change a register's size", note = "the doc of `cbhge` lists its forms")]
-pub trait CbhgeOperands {
-    #[track_caller]
-    fn emit(self, sink: &mut impl Sink);
-}
-
-#[diagnostic::on_unimplemented(message = "`cbhgt` has no form for these operands", label = "the operands are `{Self}`", note = "`.x()` and `.w()` change a register's size", note = "the doc of `cbhgt` lists its forms")]
-pub trait CbhgtOperands {
-    #[track_caller]
-    fn emit(self, sink: &mut impl Sink);
-}
-
-#[diagnostic::on_unimplemented(message = "`cbhhi` has no form for these operands", label = "the operands are `{Self}`", note = "`.x()` and `.w()` change a register's size", note = "the doc of `cbhhi` lists its forms")]
-pub trait CbhhiOperands {
-    #[track_caller]
-    fn emit(self, sink: &mut impl Sink);
-}
-
-#[diagnostic::on_unimplemented(message = "`cbhhs` has no form for these operands", label = "the operands are `{Self}`", note = "`.x()` and `.w()` change a register's size", note = "the doc of `cbhhs` lists its forms")]
-pub trait CbhhsOperands {
-    #[track_caller]
-    fn emit(self, sink: &mut impl Sink);
-}
-
 #[diagnostic::on_unimplemented(message = "`cbhi` has no form for these operands", label = "the operands are `{Self}`", note = "`.x()` and `.w()` change a register's size", note = "the doc of `cbhi` lists its forms")]
 pub trait CbhiOperands {
-    #[track_caller]
-    fn emit(self, sink: &mut impl Sink);
-}
-
-#[diagnostic::on_unimplemented(message = "`cbhle` has no form for these operands", label = "the operands are `{Self}`", note = "`.x()` and `.w()` change a register's size", note = "the doc of `cbhle` lists its forms")]
-pub trait CbhleOperands {
-    #[track_caller]
-    fn emit(self, sink: &mut impl Sink);
-}
-
-#[diagnostic::on_unimplemented(message = "`cbhlo` has no form for these operands", label = "the operands are `{Self}`", note = "`.x()` and `.w()` change a register's size", note = "the doc of `cbhlo` lists its forms")]
-pub trait CbhloOperands {
-    #[track_caller]
-    fn emit(self, sink: &mut impl Sink);
-}
-
-#[diagnostic::on_unimplemented(message = "`cbhls` has no form for these operands", label = "the operands are `{Self}`", note = "`.x()` and `.w()` change a register's size", note = "the doc of `cbhls` lists its forms")]
-pub trait CbhlsOperands {
-    #[track_caller]
-    fn emit(self, sink: &mut impl Sink);
-}
-
-#[diagnostic::on_unimplemented(message = "`cbhlt` has no form for these operands", label = "the operands are `{Self}`", note = "`.x()` and `.w()` change a register's size", note = "the doc of `cbhlt` lists its forms")]
-pub trait CbhltOperands {
-    #[track_caller]
-    fn emit(self, sink: &mut impl Sink);
-}
-
-#[diagnostic::on_unimplemented(message = "`cbhne` has no form for these operands", label = "the operands are `{Self}`", note = "`.x()` and `.w()` change a register's size", note = "the doc of `cbhne` lists its forms")]
-pub trait CbhneOperands {
     #[track_caller]
     fn emit(self, sink: &mut impl Sink);
 }
@@ -543,6 +423,28 @@ pub trait CbltOperands {
 pub trait CbneOperands {
     #[track_caller]
     fn emit(self, sink: &mut impl Sink);
+}
+
+#[diagnostic::on_unimplemented(message = "this instruction has no form for these operands", label = "the operands are `{Self}`", note = "`.x()` and `.w()` change a register's size", note = "the doc of this instruction lists its forms")]
+pub trait OperandsLikeCbbgt {
+    #[track_caller]
+    fn emit(self, sink: &mut impl Sink, form: &'static Form, bits: u32);
+}
+
+impl<S0: GeneralSize, S1: GeneralSize, T2: IsDestination> OperandsLikeCbbgt for (Gpr<S0>, Gpr<S1>, T2) where S0: OnlyW, S1: OnlyW {
+    #[inline(always)]
+    fn emit(self, sink: &mut impl Sink, form: &'static Form, bits: u32) { shapes::emit4(sink, form, bits, self.0, self.1, Into::<Destination>::into(self.2)) }
+}
+
+#[diagnostic::on_unimplemented(message = "this instruction has no form for these operands", label = "the operands are `{Self}`", note = "`.x()` and `.w()` change a register's size", note = "the doc of this instruction lists its forms")]
+pub trait OperandsLikeCbblt {
+    #[track_caller]
+    fn emit(self, sink: &mut impl Sink, form: &'static Form, bits: u32);
+}
+
+impl<S0: GeneralSize, S1: GeneralSize, T2: IsDestination> OperandsLikeCbblt for (Gpr<S0>, Gpr<S1>, T2) where S0: OnlyW, S1: OnlyW {
+    #[inline(always)]
+    fn emit(self, sink: &mut impl Sink, form: &'static Form, bits: u32) { shapes::emit5(sink, form, bits, self.0, self.1, Into::<Destination>::into(self.2)) }
 }
 
 impl<T1: IsDestination> super::extensions_branches::BcCondOperands for (Cond, T1) {
@@ -598,106 +500,6 @@ impl<S0: GeneralSize, S1: GeneralSize, T2: IsDestination> super::extensions_bran
 impl<S0: GeneralSize, S1: GeneralSize, T2: IsDestination> super::extensions_branches::CblsOperands for (Gpr<S0>, Gpr<S1>, T2) where S0: SameSize<S1> {
     #[inline(always)]
     fn emit(self, sink: &mut impl Sink) { shapes::emit3(sink, &forms::CBLS_REG_REG_DESTINATION, 0x74600000, self.0, self.1, Into::<Destination>::into(self.2)) }
-}
-
-impl<S0: GeneralSize, S1: GeneralSize, T2: IsDestination> super::extensions_branches::CbbgtOperands for (Gpr<S0>, Gpr<S1>, T2) where S0: OnlyW, S1: OnlyW {
-    #[inline(always)]
-    fn emit(self, sink: &mut impl Sink) { shapes::emit4(sink, &forms::CBBGT_REG_REG_DESTINATION, 0x74008000, self.0, self.1, Into::<Destination>::into(self.2)) }
-}
-
-impl<S0: GeneralSize, S1: GeneralSize, T2: IsDestination> super::extensions_branches::CbbgeOperands for (Gpr<S0>, Gpr<S1>, T2) where S0: OnlyW, S1: OnlyW {
-    #[inline(always)]
-    fn emit(self, sink: &mut impl Sink) { shapes::emit4(sink, &forms::CBBGE_REG_REG_DESTINATION, 0x74208000, self.0, self.1, Into::<Destination>::into(self.2)) }
-}
-
-impl<S0: GeneralSize, S1: GeneralSize, T2: IsDestination> super::extensions_branches::CbbhiOperands for (Gpr<S0>, Gpr<S1>, T2) where S0: OnlyW, S1: OnlyW {
-    #[inline(always)]
-    fn emit(self, sink: &mut impl Sink) { shapes::emit4(sink, &forms::CBBHI_REG_REG_DESTINATION, 0x74408000, self.0, self.1, Into::<Destination>::into(self.2)) }
-}
-
-impl<S0: GeneralSize, S1: GeneralSize, T2: IsDestination> super::extensions_branches::CbbhsOperands for (Gpr<S0>, Gpr<S1>, T2) where S0: OnlyW, S1: OnlyW {
-    #[inline(always)]
-    fn emit(self, sink: &mut impl Sink) { shapes::emit4(sink, &forms::CBBHS_REG_REG_DESTINATION, 0x74608000, self.0, self.1, Into::<Destination>::into(self.2)) }
-}
-
-impl<S0: GeneralSize, S1: GeneralSize, T2: IsDestination> super::extensions_branches::CbbeqOperands for (Gpr<S0>, Gpr<S1>, T2) where S0: OnlyW, S1: OnlyW {
-    #[inline(always)]
-    fn emit(self, sink: &mut impl Sink) { shapes::emit4(sink, &forms::CBBEQ_REG_REG_DESTINATION, 0x74c08000, self.0, self.1, Into::<Destination>::into(self.2)) }
-}
-
-impl<S0: GeneralSize, S1: GeneralSize, T2: IsDestination> super::extensions_branches::CbbneOperands for (Gpr<S0>, Gpr<S1>, T2) where S0: OnlyW, S1: OnlyW {
-    #[inline(always)]
-    fn emit(self, sink: &mut impl Sink) { shapes::emit4(sink, &forms::CBBNE_REG_REG_DESTINATION, 0x74e08000, self.0, self.1, Into::<Destination>::into(self.2)) }
-}
-
-impl<S0: GeneralSize, S1: GeneralSize, T2: IsDestination> super::extensions_branches::CbhgtOperands for (Gpr<S0>, Gpr<S1>, T2) where S0: OnlyW, S1: OnlyW {
-    #[inline(always)]
-    fn emit(self, sink: &mut impl Sink) { shapes::emit4(sink, &forms::CBHGT_REG_REG_DESTINATION, 0x7400c000, self.0, self.1, Into::<Destination>::into(self.2)) }
-}
-
-impl<S0: GeneralSize, S1: GeneralSize, T2: IsDestination> super::extensions_branches::CbhgeOperands for (Gpr<S0>, Gpr<S1>, T2) where S0: OnlyW, S1: OnlyW {
-    #[inline(always)]
-    fn emit(self, sink: &mut impl Sink) { shapes::emit4(sink, &forms::CBHGE_REG_REG_DESTINATION, 0x7420c000, self.0, self.1, Into::<Destination>::into(self.2)) }
-}
-
-impl<S0: GeneralSize, S1: GeneralSize, T2: IsDestination> super::extensions_branches::CbhhiOperands for (Gpr<S0>, Gpr<S1>, T2) where S0: OnlyW, S1: OnlyW {
-    #[inline(always)]
-    fn emit(self, sink: &mut impl Sink) { shapes::emit4(sink, &forms::CBHHI_REG_REG_DESTINATION, 0x7440c000, self.0, self.1, Into::<Destination>::into(self.2)) }
-}
-
-impl<S0: GeneralSize, S1: GeneralSize, T2: IsDestination> super::extensions_branches::CbhhsOperands for (Gpr<S0>, Gpr<S1>, T2) where S0: OnlyW, S1: OnlyW {
-    #[inline(always)]
-    fn emit(self, sink: &mut impl Sink) { shapes::emit4(sink, &forms::CBHHS_REG_REG_DESTINATION, 0x7460c000, self.0, self.1, Into::<Destination>::into(self.2)) }
-}
-
-impl<S0: GeneralSize, S1: GeneralSize, T2: IsDestination> super::extensions_branches::CbheqOperands for (Gpr<S0>, Gpr<S1>, T2) where S0: OnlyW, S1: OnlyW {
-    #[inline(always)]
-    fn emit(self, sink: &mut impl Sink) { shapes::emit4(sink, &forms::CBHEQ_REG_REG_DESTINATION, 0x74c0c000, self.0, self.1, Into::<Destination>::into(self.2)) }
-}
-
-impl<S0: GeneralSize, S1: GeneralSize, T2: IsDestination> super::extensions_branches::CbhneOperands for (Gpr<S0>, Gpr<S1>, T2) where S0: OnlyW, S1: OnlyW {
-    #[inline(always)]
-    fn emit(self, sink: &mut impl Sink) { shapes::emit4(sink, &forms::CBHNE_REG_REG_DESTINATION, 0x74e0c000, self.0, self.1, Into::<Destination>::into(self.2)) }
-}
-
-impl<S0: GeneralSize, S1: GeneralSize, T2: IsDestination> super::extensions_branches::CbbltOperands for (Gpr<S0>, Gpr<S1>, T2) where S0: OnlyW, S1: OnlyW {
-    #[inline(always)]
-    fn emit(self, sink: &mut impl Sink) { shapes::emit5(sink, &forms::CBBLT_REG_REG_DESTINATION, 0x74008000, self.0, self.1, Into::<Destination>::into(self.2)) }
-}
-
-impl<S0: GeneralSize, S1: GeneralSize, T2: IsDestination> super::extensions_branches::CbbleOperands for (Gpr<S0>, Gpr<S1>, T2) where S0: OnlyW, S1: OnlyW {
-    #[inline(always)]
-    fn emit(self, sink: &mut impl Sink) { shapes::emit5(sink, &forms::CBBLE_REG_REG_DESTINATION, 0x74208000, self.0, self.1, Into::<Destination>::into(self.2)) }
-}
-
-impl<S0: GeneralSize, S1: GeneralSize, T2: IsDestination> super::extensions_branches::CbbloOperands for (Gpr<S0>, Gpr<S1>, T2) where S0: OnlyW, S1: OnlyW {
-    #[inline(always)]
-    fn emit(self, sink: &mut impl Sink) { shapes::emit5(sink, &forms::CBBLO_REG_REG_DESTINATION, 0x74408000, self.0, self.1, Into::<Destination>::into(self.2)) }
-}
-
-impl<S0: GeneralSize, S1: GeneralSize, T2: IsDestination> super::extensions_branches::CbblsOperands for (Gpr<S0>, Gpr<S1>, T2) where S0: OnlyW, S1: OnlyW {
-    #[inline(always)]
-    fn emit(self, sink: &mut impl Sink) { shapes::emit5(sink, &forms::CBBLS_REG_REG_DESTINATION, 0x74608000, self.0, self.1, Into::<Destination>::into(self.2)) }
-}
-
-impl<S0: GeneralSize, S1: GeneralSize, T2: IsDestination> super::extensions_branches::CbhltOperands for (Gpr<S0>, Gpr<S1>, T2) where S0: OnlyW, S1: OnlyW {
-    #[inline(always)]
-    fn emit(self, sink: &mut impl Sink) { shapes::emit5(sink, &forms::CBHLT_REG_REG_DESTINATION, 0x7400c000, self.0, self.1, Into::<Destination>::into(self.2)) }
-}
-
-impl<S0: GeneralSize, S1: GeneralSize, T2: IsDestination> super::extensions_branches::CbhleOperands for (Gpr<S0>, Gpr<S1>, T2) where S0: OnlyW, S1: OnlyW {
-    #[inline(always)]
-    fn emit(self, sink: &mut impl Sink) { shapes::emit5(sink, &forms::CBHLE_REG_REG_DESTINATION, 0x7420c000, self.0, self.1, Into::<Destination>::into(self.2)) }
-}
-
-impl<S0: GeneralSize, S1: GeneralSize, T2: IsDestination> super::extensions_branches::CbhloOperands for (Gpr<S0>, Gpr<S1>, T2) where S0: OnlyW, S1: OnlyW {
-    #[inline(always)]
-    fn emit(self, sink: &mut impl Sink) { shapes::emit5(sink, &forms::CBHLO_REG_REG_DESTINATION, 0x7440c000, self.0, self.1, Into::<Destination>::into(self.2)) }
-}
-
-impl<S0: GeneralSize, S1: GeneralSize, T2: IsDestination> super::extensions_branches::CbhlsOperands for (Gpr<S0>, Gpr<S1>, T2) where S0: OnlyW, S1: OnlyW {
-    #[inline(always)]
-    fn emit(self, sink: &mut impl Sink) { shapes::emit5(sink, &forms::CBHLS_REG_REG_DESTINATION, 0x7460c000, self.0, self.1, Into::<Destination>::into(self.2)) }
 }
 
 impl<S0: GeneralSize, T1: Constant, T2: IsDestination> super::extensions_branches::CbgtOperands for (Gpr<S0>, T1, T2) {

@@ -11,8 +11,8 @@ pub trait CacheMaintenance: Emitter {
     /// ```
     #[inline(always)]
     #[track_caller]
-    fn cfp<T1, T2>(&mut self, restriction: T1, rt: T2) where (T1, T2): CfpOperands {
-        CfpOperands::emit((restriction, rt), self)
+    fn cfp<T1, T2>(&mut self, restriction: T1, rt: T2) where (T1, T2): OperandsLikeCfp {
+        OperandsLikeCfp::emit((restriction, rt), self, &forms::CFP_RESTRICTION_REG, 0xd50b7300)
     }
 
     /// Keeps every other kind of prediction from using what it has learnt in a context.
@@ -33,8 +33,8 @@ pub trait CacheMaintenance: Emitter {
     /// ```
     #[inline(always)]
     #[track_caller]
-    fn cpp<T1, T2>(&mut self, restriction: T1, rt: T2) where (T1, T2): CppOperands {
-        CppOperands::emit((restriction, rt), self)
+    fn cpp<T1, T2>(&mut self, restriction: T1, rt: T2) where (T1, T2): OperandsLikeCfp {
+        OperandsLikeCfp::emit((restriction, rt), self, &forms::CPP_RESTRICTION_REG, 0xd50b7360)
     }
 
     /// Keeps data value prediction from using what it has learnt in a context.
@@ -44,8 +44,8 @@ pub trait CacheMaintenance: Emitter {
     /// ```
     #[inline(always)]
     #[track_caller]
-    fn dvp<T1, T2>(&mut self, restriction: T1, rt: T2) where (T1, T2): DvpOperands {
-        DvpOperands::emit((restriction, rt), self)
+    fn dvp<T1, T2>(&mut self, restriction: T1, rt: T2) where (T1, T2): OperandsLikeCfp {
+        OperandsLikeCfp::emit((restriction, rt), self, &forms::DVP_RESTRICTION_REG, 0xd50b7320)
     }
 
     /// Invalidates cached translations of memory partition identifiers.
@@ -74,26 +74,8 @@ pub trait CacheMaintenance: Emitter {
 
 impl<Any: Emitter> CacheMaintenance for Any {}
 
-#[diagnostic::on_unimplemented(message = "`cfp` has no form for these operands", label = "the operands are `{Self}`", note = "the doc of `cfp` lists its forms")]
-pub trait CfpOperands {
-    #[track_caller]
-    fn emit(self, sink: &mut impl Sink);
-}
-
 #[diagnostic::on_unimplemented(message = "`cosp` has no form for these operands", label = "the operands are `{Self}`", note = "the doc of `cosp` lists its forms")]
 pub trait CospOperands {
-    #[track_caller]
-    fn emit(self, sink: &mut impl Sink);
-}
-
-#[diagnostic::on_unimplemented(message = "`cpp` has no form for these operands", label = "the operands are `{Self}`", note = "the doc of `cpp` lists its forms")]
-pub trait CppOperands {
-    #[track_caller]
-    fn emit(self, sink: &mut impl Sink);
-}
-
-#[diagnostic::on_unimplemented(message = "`dvp` has no form for these operands", label = "the operands are `{Self}`", note = "the doc of `dvp` lists its forms")]
-pub trait DvpOperands {
     #[track_caller]
     fn emit(self, sink: &mut impl Sink);
 }
@@ -110,24 +92,20 @@ pub trait MlbiWithOperands {
     fn emit(self, sink: &mut impl Sink);
 }
 
-impl<S1: GeneralSize> super::extensions_cache_maintenance::CfpOperands for (names::Restriction, Gpr<S1>) where S1: OnlyX {
-    #[inline(always)]
-    fn emit(self, sink: &mut impl Sink) { shapes::emit1(sink, &forms::CFP_RESTRICTION_REG, 0xd50b7300, Name::from(self.0), self.1) }
+#[diagnostic::on_unimplemented(message = "this instruction has no form for these operands", label = "the operands are `{Self}`", note = "the doc of this instruction lists its forms")]
+pub trait OperandsLikeCfp {
+    #[track_caller]
+    fn emit(self, sink: &mut impl Sink, form: &'static Form, bits: u32);
 }
 
-impl<S1: GeneralSize> super::extensions_cache_maintenance::DvpOperands for (names::Restriction, Gpr<S1>) where S1: OnlyX {
+impl<S1: GeneralSize> OperandsLikeCfp for (names::Restriction, Gpr<S1>) where S1: OnlyX {
     #[inline(always)]
-    fn emit(self, sink: &mut impl Sink) { shapes::emit1(sink, &forms::DVP_RESTRICTION_REG, 0xd50b7320, Name::from(self.0), self.1) }
+    fn emit(self, sink: &mut impl Sink, form: &'static Form, bits: u32) { shapes::emit1(sink, form, bits, Name::from(self.0), self.1) }
 }
 
 impl<S1: GeneralSize> super::extensions_cache_maintenance::CospOperands for (names::Restriction, Gpr<S1>) where S1: OnlyX {
     #[inline(always)]
     fn emit(self, sink: &mut impl Sink) { shapes::emit2(sink, &forms::COSP_RESTRICTION_REG, 0xd50b7340, Name::from(self.0), self.1) }
-}
-
-impl<S1: GeneralSize> super::extensions_cache_maintenance::CppOperands for (names::Restriction, Gpr<S1>) where S1: OnlyX {
-    #[inline(always)]
-    fn emit(self, sink: &mut impl Sink) { shapes::emit1(sink, &forms::CPP_RESTRICTION_REG, 0xd50b7360, Name::from(self.0), self.1) }
 }
 
 impl<> super::extensions_cache_maintenance::MlbiOperands for (names::Mlbi,) {

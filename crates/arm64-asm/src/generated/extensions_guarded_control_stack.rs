@@ -11,8 +11,8 @@ pub trait GuardedControlStack: Emitter {
     /// ```
     #[inline(always)]
     #[track_caller]
-    fn gcspopcx<>(&mut self) where (): GcspopcxOperands {
-        GcspopcxOperands::emit((), self)
+    fn gcspopcx<>(&mut self) where (): OperandsLikeGcspopm {
+        OperandsLikeGcspopm::emit((), self, &forms::GCSPOPCX, 0xd50877bf)
     }
 
     /// Pops an entry from the guarded control stack, perhaps into a register.
@@ -22,8 +22,8 @@ pub trait GuardedControlStack: Emitter {
     /// ```
     #[inline(always)]
     #[track_caller]
-    fn gcspopm<>(&mut self) where (): GcspopmOperands {
-        GcspopmOperands::emit((), self)
+    fn gcspopm<>(&mut self) where (): OperandsLikeGcspopm {
+        OperandsLikeGcspopm::emit((), self, &forms::GCSPOPM, 0xd52b773f)
     }
 
     /// Pops an entry from the guarded control stack, perhaps into a register.
@@ -34,8 +34,8 @@ pub trait GuardedControlStack: Emitter {
     #[doc(alias = "gcspopm")]
     #[inline(always)]
     #[track_caller]
-    fn gcspopm_with<T1>(&mut self, rt: T1) where (T1,): GcspopmWithOperands {
-        GcspopmWithOperands::emit((rt,), self)
+    fn gcspopm_with<T1>(&mut self, rt: T1) where (T1,): OperandsLikeGcspushm {
+        OperandsLikeGcspushm::emit((rt,), self, &forms::GCSPOPM_WITH_REG, 0xd52b7720)
     }
 
     /// Pops an exception return record, and discards it.
@@ -45,8 +45,8 @@ pub trait GuardedControlStack: Emitter {
     /// ```
     #[inline(always)]
     #[track_caller]
-    fn gcspopx<>(&mut self) where (): GcspopxOperands {
-        GcspopxOperands::emit((), self)
+    fn gcspopx<>(&mut self) where (): OperandsLikeGcspopm {
+        OperandsLikeGcspopm::emit((), self, &forms::GCSPOPX, 0xd50877df)
     }
 
     /// Pushes a register on the guarded control stack.
@@ -56,8 +56,8 @@ pub trait GuardedControlStack: Emitter {
     /// ```
     #[inline(always)]
     #[track_caller]
-    fn gcspushm<T1>(&mut self, rt: T1) where (T1,): GcspushmOperands {
-        GcspushmOperands::emit((rt,), self)
+    fn gcspushm<T1>(&mut self, rt: T1) where (T1,): OperandsLikeGcspushm {
+        OperandsLikeGcspushm::emit((rt,), self, &forms::GCSPUSHM_REG, 0xd50b7700)
     }
 
     /// Pushes an exception return record on the guarded control stack. Privileged.
@@ -67,8 +67,8 @@ pub trait GuardedControlStack: Emitter {
     /// ```
     #[inline(always)]
     #[track_caller]
-    fn gcspushx<>(&mut self) where (): GcspushxOperands {
-        GcspushxOperands::emit((), self)
+    fn gcspushx<>(&mut self) where (): OperandsLikeGcspopm {
+        OperandsLikeGcspopm::emit((), self, &forms::GCSPUSHX, 0xd508779f)
     }
 
     /// Starts a switch to the guarded control stack whose address is in the register.
@@ -78,8 +78,8 @@ pub trait GuardedControlStack: Emitter {
     /// ```
     #[inline(always)]
     #[track_caller]
-    fn gcsss1<T1>(&mut self, rt: T1) where (T1,): Gcsss1Operands {
-        Gcsss1Operands::emit((rt,), self)
+    fn gcsss1<T1>(&mut self, rt: T1) where (T1,): OperandsLikeGcspushm {
+        OperandsLikeGcspushm::emit((rt,), self, &forms::GCSSS1_REG, 0xd50b7740)
     }
 
     /// Ends that switch, and gives the address of the stack that was left.
@@ -89,8 +89,8 @@ pub trait GuardedControlStack: Emitter {
     /// ```
     #[inline(always)]
     #[track_caller]
-    fn gcsss2<T1>(&mut self, rt: T1) where (T1,): Gcsss2Operands {
-        Gcsss2Operands::emit((rt,), self)
+    fn gcsss2<T1>(&mut self, rt: T1) where (T1,): OperandsLikeGcspushm {
+        OperandsLikeGcspushm::emit((rt,), self, &forms::GCSSS2_REG, 0xd52b7760)
     }
 
     /// Stores a register into a guarded control stack.
@@ -101,8 +101,8 @@ pub trait GuardedControlStack: Emitter {
     #[inline(always)]
     #[track_caller]
     fn gcsstr<T1, T2>( // write `X0.at(0)` for an address
-        &mut self, rt: T1, address: T2) where (T1, T2): GcsstrOperands {
-        GcsstrOperands::emit((rt, address), self)
+        &mut self, rt: T1, address: T2) where (T1, T2): OperandsLikeGcsstr {
+        OperandsLikeGcsstr::emit((rt, address), self, &forms::GCSSTR_REG_MEM, 0xd91f0c00)
     }
 
     /// As `gcsstr`, unprivileged.
@@ -113,121 +113,44 @@ pub trait GuardedControlStack: Emitter {
     #[inline(always)]
     #[track_caller]
     fn gcssttr<T1, T2>( // write `X0.at(0)` for an address
-        &mut self, rt: T1, address: T2) where (T1, T2): GcssttrOperands {
-        GcssttrOperands::emit((rt, address), self)
+        &mut self, rt: T1, address: T2) where (T1, T2): OperandsLikeGcsstr {
+        OperandsLikeGcsstr::emit((rt, address), self, &forms::GCSSTTR_REG_MEM, 0xd91f1c00)
     }
 }
 
 impl<Any: Emitter> GuardedControlStack for Any {}
 
-#[diagnostic::on_unimplemented(message = "`gcspopcx` has no form for these operands", label = "the operands are `{Self}`", note = "the doc of `gcspopcx` lists its forms")]
-pub trait GcspopcxOperands {
+#[diagnostic::on_unimplemented(message = "this instruction has no form for these operands", label = "the operands are `{Self}`", note = "the doc of this instruction lists its forms")]
+pub trait OperandsLikeGcspopm {
     #[track_caller]
-    fn emit(self, sink: &mut impl Sink);
+    fn emit(self, sink: &mut impl Sink, form: &'static Form, bits: u32);
 }
 
-#[diagnostic::on_unimplemented(message = "`gcspopm` has no form for these operands", label = "the operands are `{Self}`", note = "the doc of `gcspopm` lists its forms")]
-pub trait GcspopmOperands {
+impl<> OperandsLikeGcspopm for () {
+    #[inline(always)]
+    fn emit(self, sink: &mut impl Sink, form: &'static Form, bits: u32) { shapes::emit2(sink, form, bits) }
+}
+
+#[diagnostic::on_unimplemented(message = "this instruction has no form for these operands", label = "the operands are `{Self}`", note = "write `X0.at(0)` for an address", note = "the doc of this instruction lists its forms")]
+pub trait OperandsLikeGcsstr {
     #[track_caller]
-    fn emit(self, sink: &mut impl Sink);
+    fn emit(self, sink: &mut impl Sink, form: &'static Form, bits: u32);
 }
 
-#[diagnostic::on_unimplemented(message = "`gcspopm_with` has no form for these operands", label = "the operands are `{Self}`", note = "the doc of `gcspopm_with` lists its forms")]
-pub trait GcspopmWithOperands {
+impl<S0: GeneralSize> OperandsLikeGcsstr for (Gpr<S0>, Mem) where S0: OnlyX {
+    #[inline(always)]
+    fn emit(self, sink: &mut impl Sink, form: &'static Form, bits: u32) { shapes::emit3(sink, form, bits, self.0, self.1) }
+}
+
+#[diagnostic::on_unimplemented(message = "this instruction has no form for these operands", label = "the operands are `{Self}`", note = "the doc of this instruction lists its forms")]
+pub trait OperandsLikeGcspushm {
     #[track_caller]
-    fn emit(self, sink: &mut impl Sink);
+    fn emit(self, sink: &mut impl Sink, form: &'static Form, bits: u32);
 }
 
-#[diagnostic::on_unimplemented(message = "`gcspopx` has no form for these operands", label = "the operands are `{Self}`", note = "the doc of `gcspopx` lists its forms")]
-pub trait GcspopxOperands {
-    #[track_caller]
-    fn emit(self, sink: &mut impl Sink);
-}
-
-#[diagnostic::on_unimplemented(message = "`gcspushm` has no form for these operands", label = "the operands are `{Self}`", note = "the doc of `gcspushm` lists its forms")]
-pub trait GcspushmOperands {
-    #[track_caller]
-    fn emit(self, sink: &mut impl Sink);
-}
-
-#[diagnostic::on_unimplemented(message = "`gcspushx` has no form for these operands", label = "the operands are `{Self}`", note = "the doc of `gcspushx` lists its forms")]
-pub trait GcspushxOperands {
-    #[track_caller]
-    fn emit(self, sink: &mut impl Sink);
-}
-
-#[diagnostic::on_unimplemented(message = "`gcsss1` has no form for these operands", label = "the operands are `{Self}`", note = "the doc of `gcsss1` lists its forms")]
-pub trait Gcsss1Operands {
-    #[track_caller]
-    fn emit(self, sink: &mut impl Sink);
-}
-
-#[diagnostic::on_unimplemented(message = "`gcsss2` has no form for these operands", label = "the operands are `{Self}`", note = "the doc of `gcsss2` lists its forms")]
-pub trait Gcsss2Operands {
-    #[track_caller]
-    fn emit(self, sink: &mut impl Sink);
-}
-
-#[diagnostic::on_unimplemented(message = "`gcsstr` has no form for these operands", label = "the operands are `{Self}`", note = "write `X0.at(0)` for an address", note = "the doc of `gcsstr` lists its forms")]
-pub trait GcsstrOperands {
-    #[track_caller]
-    fn emit(self, sink: &mut impl Sink);
-}
-
-#[diagnostic::on_unimplemented(message = "`gcssttr` has no form for these operands", label = "the operands are `{Self}`", note = "write `X0.at(0)` for an address", note = "the doc of `gcssttr` lists its forms")]
-pub trait GcssttrOperands {
-    #[track_caller]
-    fn emit(self, sink: &mut impl Sink);
-}
-
-impl<S0: GeneralSize> super::extensions_guarded_control_stack::GcspushmOperands for (Gpr<S0>,) where S0: OnlyX {
+impl<S0: GeneralSize> OperandsLikeGcspushm for (Gpr<S0>,) where S0: OnlyX {
     #[inline(always)]
-    fn emit(self, sink: &mut impl Sink) { shapes::emit1(sink, &forms::GCSPUSHM_REG, 0xd50b7700, self.0) }
-}
-
-impl<> super::extensions_guarded_control_stack::GcspopmOperands for () {
-    #[inline(always)]
-    fn emit(self, sink: &mut impl Sink) { shapes::emit2(sink, &forms::GCSPOPM, 0xd52b773f) }
-}
-
-impl<S0: GeneralSize> super::extensions_guarded_control_stack::GcspopmWithOperands for (Gpr<S0>,) where S0: OnlyX {
-    #[inline(always)]
-    fn emit(self, sink: &mut impl Sink) { shapes::emit1(sink, &forms::GCSPOPM_WITH_REG, 0xd52b7720, self.0) }
-}
-
-impl<S0: GeneralSize> super::extensions_guarded_control_stack::Gcsss1Operands for (Gpr<S0>,) where S0: OnlyX {
-    #[inline(always)]
-    fn emit(self, sink: &mut impl Sink) { shapes::emit1(sink, &forms::GCSSS1_REG, 0xd50b7740, self.0) }
-}
-
-impl<S0: GeneralSize> super::extensions_guarded_control_stack::Gcsss2Operands for (Gpr<S0>,) where S0: OnlyX {
-    #[inline(always)]
-    fn emit(self, sink: &mut impl Sink) { shapes::emit1(sink, &forms::GCSSS2_REG, 0xd52b7760, self.0) }
-}
-
-impl<> super::extensions_guarded_control_stack::GcspushxOperands for () {
-    #[inline(always)]
-    fn emit(self, sink: &mut impl Sink) { shapes::emit2(sink, &forms::GCSPUSHX, 0xd508779f) }
-}
-
-impl<> super::extensions_guarded_control_stack::GcspopcxOperands for () {
-    #[inline(always)]
-    fn emit(self, sink: &mut impl Sink) { shapes::emit2(sink, &forms::GCSPOPCX, 0xd50877bf) }
-}
-
-impl<> super::extensions_guarded_control_stack::GcspopxOperands for () {
-    #[inline(always)]
-    fn emit(self, sink: &mut impl Sink) { shapes::emit2(sink, &forms::GCSPOPX, 0xd50877df) }
-}
-
-impl<S0: GeneralSize> super::extensions_guarded_control_stack::GcsstrOperands for (Gpr<S0>, Mem) where S0: OnlyX {
-    #[inline(always)]
-    fn emit(self, sink: &mut impl Sink) { shapes::emit3(sink, &forms::GCSSTR_REG_MEM, 0xd91f0c00, self.0, self.1) }
-}
-
-impl<S0: GeneralSize> super::extensions_guarded_control_stack::GcssttrOperands for (Gpr<S0>, Mem) where S0: OnlyX {
-    #[inline(always)]
-    fn emit(self, sink: &mut impl Sink) { shapes::emit3(sink, &forms::GCSSTTR_REG_MEM, 0xd91f1c00, self.0, self.1) }
+    fn emit(self, sink: &mut impl Sink, form: &'static Form, bits: u32) { shapes::emit1(sink, form, bits, self.0) }
 }
 
 pub mod shapes {

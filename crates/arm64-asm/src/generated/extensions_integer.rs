@@ -23,8 +23,8 @@ pub trait IntegerExtensions: Emitter {
     /// ```
     #[inline(always)]
     #[track_caller]
-    fn axflag<>(&mut self) where (): AxflagOperands {
-        AxflagOperands::emit((), self)
+    fn axflag<>(&mut self) where (): OperandsLikeXaflag {
+        OperandsLikeXaflag::emit((), self, &forms::AXFLAG, 0xd500405f)
     }
 
     /// Inverts the carry flag.
@@ -45,8 +45,8 @@ pub trait IntegerExtensions: Emitter {
     /// ```
     #[inline(always)]
     #[track_caller]
-    fn crc32b<T1, T2, T3>(&mut self, rd: T1, rn: T2, rm: T3) where (T1, T2, T3): Crc32bOperands {
-        Crc32bOperands::emit((rd, rn, rm), self)
+    fn crc32b<T1, T2, T3>(&mut self, rd: T1, rn: T2, rm: T3) where (T1, T2, T3): OperandsLikeCrc32b {
+        OperandsLikeCrc32b::emit((rd, rn, rm), self, &forms::CRC32B_REG_REG_REG, 0x1ac04000)
     }
 
     /// Adds a byte to a CRC-32C, whose polynomial is 0x1edc6f41.
@@ -56,8 +56,8 @@ pub trait IntegerExtensions: Emitter {
     /// ```
     #[inline(always)]
     #[track_caller]
-    fn crc32cb<T1, T2, T3>(&mut self, rd: T1, rn: T2, rm: T3) where (T1, T2, T3): Crc32cbOperands {
-        Crc32cbOperands::emit((rd, rn, rm), self)
+    fn crc32cb<T1, T2, T3>(&mut self, rd: T1, rn: T2, rm: T3) where (T1, T2, T3): OperandsLikeCrc32b {
+        OperandsLikeCrc32b::emit((rd, rn, rm), self, &forms::CRC32CB_REG_REG_REG, 0x1ac05000)
     }
 
     /// Adds a halfword to a CRC-32C.
@@ -67,8 +67,8 @@ pub trait IntegerExtensions: Emitter {
     /// ```
     #[inline(always)]
     #[track_caller]
-    fn crc32ch<T1, T2, T3>(&mut self, rd: T1, rn: T2, rm: T3) where (T1, T2, T3): Crc32chOperands {
-        Crc32chOperands::emit((rd, rn, rm), self)
+    fn crc32ch<T1, T2, T3>(&mut self, rd: T1, rn: T2, rm: T3) where (T1, T2, T3): OperandsLikeCrc32b {
+        OperandsLikeCrc32b::emit((rd, rn, rm), self, &forms::CRC32CH_REG_REG_REG, 0x1ac05400)
     }
 
     /// Adds a word to a CRC-32C.
@@ -78,8 +78,8 @@ pub trait IntegerExtensions: Emitter {
     /// ```
     #[inline(always)]
     #[track_caller]
-    fn crc32cw<T1, T2, T3>(&mut self, rd: T1, rn: T2, rm: T3) where (T1, T2, T3): Crc32cwOperands {
-        Crc32cwOperands::emit((rd, rn, rm), self)
+    fn crc32cw<T1, T2, T3>(&mut self, rd: T1, rn: T2, rm: T3) where (T1, T2, T3): OperandsLikeCrc32b {
+        OperandsLikeCrc32b::emit((rd, rn, rm), self, &forms::CRC32CW_REG_REG_REG, 0x1ac05800)
     }
 
     /// Adds a doubleword to a CRC-32C.
@@ -89,8 +89,8 @@ pub trait IntegerExtensions: Emitter {
     /// ```
     #[inline(always)]
     #[track_caller]
-    fn crc32cx<T1, T2, T3>(&mut self, rd: T1, rn: T2, rm: T3) where (T1, T2, T3): Crc32cxOperands {
-        Crc32cxOperands::emit((rd, rn, rm), self)
+    fn crc32cx<T1, T2, T3>(&mut self, rd: T1, rn: T2, rm: T3) where (T1, T2, T3): OperandsLikeCrc32x {
+        OperandsLikeCrc32x::emit((rd, rn, rm), self, &forms::CRC32CX_REG_REG_REG, 0x9ac05c00)
     }
 
     /// Adds a halfword to a CRC-32.
@@ -100,8 +100,8 @@ pub trait IntegerExtensions: Emitter {
     /// ```
     #[inline(always)]
     #[track_caller]
-    fn crc32h<T1, T2, T3>(&mut self, rd: T1, rn: T2, rm: T3) where (T1, T2, T3): Crc32hOperands {
-        Crc32hOperands::emit((rd, rn, rm), self)
+    fn crc32h<T1, T2, T3>(&mut self, rd: T1, rn: T2, rm: T3) where (T1, T2, T3): OperandsLikeCrc32b {
+        OperandsLikeCrc32b::emit((rd, rn, rm), self, &forms::CRC32H_REG_REG_REG, 0x1ac04400)
     }
 
     /// Adds a word to a CRC-32.
@@ -111,8 +111,8 @@ pub trait IntegerExtensions: Emitter {
     /// ```
     #[inline(always)]
     #[track_caller]
-    fn crc32w<T1, T2, T3>(&mut self, rd: T1, rn: T2, rm: T3) where (T1, T2, T3): Crc32wOperands {
-        Crc32wOperands::emit((rd, rn, rm), self)
+    fn crc32w<T1, T2, T3>(&mut self, rd: T1, rn: T2, rm: T3) where (T1, T2, T3): OperandsLikeCrc32b {
+        OperandsLikeCrc32b::emit((rd, rn, rm), self, &forms::CRC32W_REG_REG_REG, 0x1ac04800)
     }
 
     /// Adds a doubleword to a CRC-32.
@@ -122,8 +122,8 @@ pub trait IntegerExtensions: Emitter {
     /// ```
     #[inline(always)]
     #[track_caller]
-    fn crc32x<T1, T2, T3>(&mut self, rd: T1, rn: T2, rm: T3) where (T1, T2, T3): Crc32xOperands {
-        Crc32xOperands::emit((rd, rn, rm), self)
+    fn crc32x<T1, T2, T3>(&mut self, rd: T1, rn: T2, rm: T3) where (T1, T2, T3): OperandsLikeCrc32x {
+        OperandsLikeCrc32x::emit((rd, rn, rm), self, &forms::CRC32X_REG_REG_REG, 0x9ac04c00)
     }
 
     /// Counts trailing zeros.
@@ -144,8 +144,8 @@ pub trait IntegerExtensions: Emitter {
     /// ```
     #[inline(always)]
     #[track_caller]
-    fn maddpt<T1, T2, T3, T4>(&mut self, rd: T1, rn: T2, rm: T3, ra: T4) where (T1, T2, T3, T4): MaddptOperands {
-        MaddptOperands::emit((rd, rn, rm, ra), self)
+    fn maddpt<T1, T2, T3, T4>(&mut self, rd: T1, rn: T2, rm: T3, ra: T4) where (T1, T2, T3, T4): OperandsLikeMaddpt {
+        OperandsLikeMaddpt::emit((rd, rn, rm, ra), self, &forms::MADDPT_REG_REG_REG_REG, 0x9b600000)
     }
 
     /// Subtracts a product from a pointer, with the check of `subpt`.
@@ -155,8 +155,8 @@ pub trait IntegerExtensions: Emitter {
     /// ```
     #[inline(always)]
     #[track_caller]
-    fn msubpt<T1, T2, T3, T4>(&mut self, rd: T1, rn: T2, rm: T3, ra: T4) where (T1, T2, T3, T4): MsubptOperands {
-        MsubptOperands::emit((rd, rn, rm, ra), self)
+    fn msubpt<T1, T2, T3, T4>(&mut self, rd: T1, rn: T2, rm: T3, ra: T4) where (T1, T2, T3, T4): OperandsLikeMaddpt {
+        OperandsLikeMaddpt::emit((rd, rn, rm, ra), self, &forms::MSUBPT_REG_REG_REG_REG, 0x9b608000)
     }
 
     /// Rotates a register right, and copies its low four bits into those flags that the mask has.
@@ -177,8 +177,8 @@ pub trait IntegerExtensions: Emitter {
     /// ```
     #[inline(always)]
     #[track_caller]
-    fn setf16<T1>(&mut self, rn: T1) where (T1,): Setf16Operands {
-        Setf16Operands::emit((rn,), self)
+    fn setf16<T1>(&mut self, rn: T1) where (T1,): OperandsLikeSetf8 {
+        OperandsLikeSetf8::emit((rn,), self, &forms::SETF16_REG, 0x3a00480d)
     }
 
     /// Sets N, Z and V as for an 8-bit result.
@@ -188,8 +188,8 @@ pub trait IntegerExtensions: Emitter {
     /// ```
     #[inline(always)]
     #[track_caller]
-    fn setf8<T1>(&mut self, rn: T1) where (T1,): Setf8Operands {
-        Setf8Operands::emit((rn,), self)
+    fn setf8<T1>(&mut self, rn: T1) where (T1,): OperandsLikeSetf8 {
+        OperandsLikeSetf8::emit((rn,), self, &forms::SETF8_REG, 0x3a00080d)
     }
 
     /// Subtracts from a pointer, and marks the result as invalid if its top byte changed.
@@ -211,8 +211,8 @@ pub trait IntegerExtensions: Emitter {
     /// ```
     #[inline(always)]
     #[track_caller]
-    fn xaflag<>(&mut self) where (): XaflagOperands {
-        XaflagOperands::emit((), self)
+    fn xaflag<>(&mut self) where (): OperandsLikeXaflag {
+        OperandsLikeXaflag::emit((), self, &forms::XAFLAG, 0xd500403f)
     }
 }
 
@@ -224,62 +224,8 @@ pub trait AddptOperands {
     fn emit(self, sink: &mut impl Sink);
 }
 
-#[diagnostic::on_unimplemented(message = "`axflag` has no form for these operands", label = "the operands are `{Self}`", note = "the doc of `axflag` lists its forms")]
-pub trait AxflagOperands {
-    #[track_caller]
-    fn emit(self, sink: &mut impl Sink);
-}
-
 #[diagnostic::on_unimplemented(message = "`cfinv` has no form for these operands", label = "the operands are `{Self}`", note = "the doc of `cfinv` lists its forms")]
 pub trait CfinvOperands {
-    #[track_caller]
-    fn emit(self, sink: &mut impl Sink);
-}
-
-#[diagnostic::on_unimplemented(message = "`crc32b` has no form for these operands", label = "the operands are `{Self}`", note = "`.x()` and `.w()` change a register's size", note = "the doc of `crc32b` lists its forms")]
-pub trait Crc32bOperands {
-    #[track_caller]
-    fn emit(self, sink: &mut impl Sink);
-}
-
-#[diagnostic::on_unimplemented(message = "`crc32cb` has no form for these operands", label = "the operands are `{Self}`", note = "`.x()` and `.w()` change a register's size", note = "the doc of `crc32cb` lists its forms")]
-pub trait Crc32cbOperands {
-    #[track_caller]
-    fn emit(self, sink: &mut impl Sink);
-}
-
-#[diagnostic::on_unimplemented(message = "`crc32ch` has no form for these operands", label = "the operands are `{Self}`", note = "`.x()` and `.w()` change a register's size", note = "the doc of `crc32ch` lists its forms")]
-pub trait Crc32chOperands {
-    #[track_caller]
-    fn emit(self, sink: &mut impl Sink);
-}
-
-#[diagnostic::on_unimplemented(message = "`crc32cw` has no form for these operands", label = "the operands are `{Self}`", note = "`.x()` and `.w()` change a register's size", note = "the doc of `crc32cw` lists its forms")]
-pub trait Crc32cwOperands {
-    #[track_caller]
-    fn emit(self, sink: &mut impl Sink);
-}
-
-#[diagnostic::on_unimplemented(message = "`crc32cx` has no form for these operands", label = "the operands are `{Self}`", note = "`.x()` and `.w()` change a register's size", note = "the doc of `crc32cx` lists its forms")]
-pub trait Crc32cxOperands {
-    #[track_caller]
-    fn emit(self, sink: &mut impl Sink);
-}
-
-#[diagnostic::on_unimplemented(message = "`crc32h` has no form for these operands", label = "the operands are `{Self}`", note = "`.x()` and `.w()` change a register's size", note = "the doc of `crc32h` lists its forms")]
-pub trait Crc32hOperands {
-    #[track_caller]
-    fn emit(self, sink: &mut impl Sink);
-}
-
-#[diagnostic::on_unimplemented(message = "`crc32w` has no form for these operands", label = "the operands are `{Self}`", note = "`.x()` and `.w()` change a register's size", note = "the doc of `crc32w` lists its forms")]
-pub trait Crc32wOperands {
-    #[track_caller]
-    fn emit(self, sink: &mut impl Sink);
-}
-
-#[diagnostic::on_unimplemented(message = "`crc32x` has no form for these operands", label = "the operands are `{Self}`", note = "`.x()` and `.w()` change a register's size", note = "the doc of `crc32x` lists its forms")]
-pub trait Crc32xOperands {
     #[track_caller]
     fn emit(self, sink: &mut impl Sink);
 }
@@ -290,32 +236,8 @@ pub trait CtzOperands {
     fn emit(self, sink: &mut impl Sink);
 }
 
-#[diagnostic::on_unimplemented(message = "`maddpt` has no form for these operands", label = "the operands are `{Self}`", note = "`.x()` and `.w()` change a register's size", note = "the doc of `maddpt` lists its forms")]
-pub trait MaddptOperands {
-    #[track_caller]
-    fn emit(self, sink: &mut impl Sink);
-}
-
-#[diagnostic::on_unimplemented(message = "`msubpt` has no form for these operands", label = "the operands are `{Self}`", note = "`.x()` and `.w()` change a register's size", note = "the doc of `msubpt` lists its forms")]
-pub trait MsubptOperands {
-    #[track_caller]
-    fn emit(self, sink: &mut impl Sink);
-}
-
 #[diagnostic::on_unimplemented(message = "`rmif` has no form for these operands", label = "the operands are `{Self}`", note = "the doc of `rmif` lists its forms")]
 pub trait RmifOperands {
-    #[track_caller]
-    fn emit(self, sink: &mut impl Sink);
-}
-
-#[diagnostic::on_unimplemented(message = "`setf16` has no form for these operands", label = "the operands are `{Self}`", note = "the doc of `setf16` lists its forms")]
-pub trait Setf16Operands {
-    #[track_caller]
-    fn emit(self, sink: &mut impl Sink);
-}
-
-#[diagnostic::on_unimplemented(message = "`setf8` has no form for these operands", label = "the operands are `{Self}`", note = "the doc of `setf8` lists its forms")]
-pub trait Setf8Operands {
     #[track_caller]
     fn emit(self, sink: &mut impl Sink);
 }
@@ -326,50 +248,59 @@ pub trait SubptOperands {
     fn emit(self, sink: &mut impl Sink);
 }
 
-#[diagnostic::on_unimplemented(message = "`xaflag` has no form for these operands", label = "the operands are `{Self}`", note = "the doc of `xaflag` lists its forms")]
-pub trait XaflagOperands {
+#[diagnostic::on_unimplemented(message = "this instruction has no form for these operands", label = "the operands are `{Self}`", note = "the doc of this instruction lists its forms")]
+pub trait OperandsLikeXaflag {
     #[track_caller]
-    fn emit(self, sink: &mut impl Sink);
+    fn emit(self, sink: &mut impl Sink, form: &'static Form, bits: u32);
 }
 
-impl<S0: GeneralSize, S1: GeneralSize, S2: GeneralSize> super::extensions_integer::Crc32bOperands for (Gpr<S0>, Gpr<S1>, Gpr<S2>) where S0: OnlyW, S1: OnlyW, S2: OnlyW {
+impl<> OperandsLikeXaflag for () {
     #[inline(always)]
-    fn emit(self, sink: &mut impl Sink) { shapes::emit1(sink, &forms::CRC32B_REG_REG_REG, 0x1ac04000, self.0, self.1, self.2) }
+    fn emit(self, sink: &mut impl Sink, form: &'static Form, bits: u32) { shapes::emit12(sink, form, bits) }
 }
 
-impl<S0: GeneralSize, S1: GeneralSize, S2: GeneralSize> super::extensions_integer::Crc32hOperands for (Gpr<S0>, Gpr<S1>, Gpr<S2>) where S0: OnlyW, S1: OnlyW, S2: OnlyW {
-    #[inline(always)]
-    fn emit(self, sink: &mut impl Sink) { shapes::emit1(sink, &forms::CRC32H_REG_REG_REG, 0x1ac04400, self.0, self.1, self.2) }
+#[diagnostic::on_unimplemented(message = "this instruction has no form for these operands", label = "the operands are `{Self}`", note = "`.x()` and `.w()` change a register's size", note = "the doc of this instruction lists its forms")]
+pub trait OperandsLikeMaddpt {
+    #[track_caller]
+    fn emit(self, sink: &mut impl Sink, form: &'static Form, bits: u32);
 }
 
-impl<S0: GeneralSize, S1: GeneralSize, S2: GeneralSize> super::extensions_integer::Crc32wOperands for (Gpr<S0>, Gpr<S1>, Gpr<S2>) where S0: OnlyW, S1: OnlyW, S2: OnlyW {
+impl<S0: GeneralSize, S1: GeneralSize, S2: GeneralSize, S3: GeneralSize> OperandsLikeMaddpt for (Gpr<S0>, Gpr<S1>, Gpr<S2>, Gpr<S3>) where S0: OnlyX, S1: OnlyX, S2: OnlyX, S3: OnlyX {
     #[inline(always)]
-    fn emit(self, sink: &mut impl Sink) { shapes::emit1(sink, &forms::CRC32W_REG_REG_REG, 0x1ac04800, self.0, self.1, self.2) }
+    fn emit(self, sink: &mut impl Sink, form: &'static Form, bits: u32) { shapes::emit8(sink, form, bits, self.0, self.1, self.2, self.3) }
 }
 
-impl<S0: GeneralSize, S1: GeneralSize, S2: GeneralSize> super::extensions_integer::Crc32xOperands for (Gpr<S0>, Gpr<S1>, Gpr<S2>) where S0: OnlyW, S1: OnlyW, S2: OnlyX {
-    #[inline(always)]
-    fn emit(self, sink: &mut impl Sink) { shapes::emit2(sink, &forms::CRC32X_REG_REG_REG, 0x9ac04c00, self.0, self.1, self.2) }
+#[diagnostic::on_unimplemented(message = "this instruction has no form for these operands", label = "the operands are `{Self}`", note = "`.x()` and `.w()` change a register's size", note = "the doc of this instruction lists its forms")]
+pub trait OperandsLikeCrc32b {
+    #[track_caller]
+    fn emit(self, sink: &mut impl Sink, form: &'static Form, bits: u32);
 }
 
-impl<S0: GeneralSize, S1: GeneralSize, S2: GeneralSize> super::extensions_integer::Crc32cbOperands for (Gpr<S0>, Gpr<S1>, Gpr<S2>) where S0: OnlyW, S1: OnlyW, S2: OnlyW {
+impl<S0: GeneralSize, S1: GeneralSize, S2: GeneralSize> OperandsLikeCrc32b for (Gpr<S0>, Gpr<S1>, Gpr<S2>) where S0: OnlyW, S1: OnlyW, S2: OnlyW {
     #[inline(always)]
-    fn emit(self, sink: &mut impl Sink) { shapes::emit1(sink, &forms::CRC32CB_REG_REG_REG, 0x1ac05000, self.0, self.1, self.2) }
+    fn emit(self, sink: &mut impl Sink, form: &'static Form, bits: u32) { shapes::emit1(sink, form, bits, self.0, self.1, self.2) }
 }
 
-impl<S0: GeneralSize, S1: GeneralSize, S2: GeneralSize> super::extensions_integer::Crc32chOperands for (Gpr<S0>, Gpr<S1>, Gpr<S2>) where S0: OnlyW, S1: OnlyW, S2: OnlyW {
-    #[inline(always)]
-    fn emit(self, sink: &mut impl Sink) { shapes::emit1(sink, &forms::CRC32CH_REG_REG_REG, 0x1ac05400, self.0, self.1, self.2) }
+#[diagnostic::on_unimplemented(message = "this instruction has no form for these operands", label = "the operands are `{Self}`", note = "`.x()` and `.w()` change a register's size", note = "the doc of this instruction lists its forms")]
+pub trait OperandsLikeCrc32x {
+    #[track_caller]
+    fn emit(self, sink: &mut impl Sink, form: &'static Form, bits: u32);
 }
 
-impl<S0: GeneralSize, S1: GeneralSize, S2: GeneralSize> super::extensions_integer::Crc32cwOperands for (Gpr<S0>, Gpr<S1>, Gpr<S2>) where S0: OnlyW, S1: OnlyW, S2: OnlyW {
+impl<S0: GeneralSize, S1: GeneralSize, S2: GeneralSize> OperandsLikeCrc32x for (Gpr<S0>, Gpr<S1>, Gpr<S2>) where S0: OnlyW, S1: OnlyW, S2: OnlyX {
     #[inline(always)]
-    fn emit(self, sink: &mut impl Sink) { shapes::emit1(sink, &forms::CRC32CW_REG_REG_REG, 0x1ac05800, self.0, self.1, self.2) }
+    fn emit(self, sink: &mut impl Sink, form: &'static Form, bits: u32) { shapes::emit2(sink, form, bits, self.0, self.1, self.2) }
 }
 
-impl<S0: GeneralSize, S1: GeneralSize, S2: GeneralSize> super::extensions_integer::Crc32cxOperands for (Gpr<S0>, Gpr<S1>, Gpr<S2>) where S0: OnlyW, S1: OnlyW, S2: OnlyX {
+#[diagnostic::on_unimplemented(message = "this instruction has no form for these operands", label = "the operands are `{Self}`", note = "the doc of this instruction lists its forms")]
+pub trait OperandsLikeSetf8 {
+    #[track_caller]
+    fn emit(self, sink: &mut impl Sink, form: &'static Form, bits: u32);
+}
+
+impl<S0: GeneralSize> OperandsLikeSetf8 for (Gpr<S0>,) where S0: OnlyW {
     #[inline(always)]
-    fn emit(self, sink: &mut impl Sink) { shapes::emit2(sink, &forms::CRC32CX_REG_REG_REG, 0x9ac05c00, self.0, self.1, self.2) }
+    fn emit(self, sink: &mut impl Sink, form: &'static Form, bits: u32) { shapes::emit11(sink, form, bits, self.0) }
 }
 
 impl<S0: GeneralSize, S1: GeneralSize> super::extensions_integer::CtzOperands for (Gpr<S0>, Gpr<S1>) where S0: SameSize<S1> {
@@ -447,16 +378,6 @@ impl<S0: GeneralSize, S1: GeneralSize, S2: GeneralSize> super::extensions_intege
     fn emit(self, sink: &mut impl Sink) { shapes::emit7(sink, &forms::SUBPT_REG_REG_SHIFTED, 0xda002000, self.0, self.1, self.2.lsl(0)) }
 }
 
-impl<S0: GeneralSize, S1: GeneralSize, S2: GeneralSize, S3: GeneralSize> super::extensions_integer::MaddptOperands for (Gpr<S0>, Gpr<S1>, Gpr<S2>, Gpr<S3>) where S0: OnlyX, S1: OnlyX, S2: OnlyX, S3: OnlyX {
-    #[inline(always)]
-    fn emit(self, sink: &mut impl Sink) { shapes::emit8(sink, &forms::MADDPT_REG_REG_REG_REG, 0x9b600000, self.0, self.1, self.2, self.3) }
-}
-
-impl<S0: GeneralSize, S1: GeneralSize, S2: GeneralSize, S3: GeneralSize> super::extensions_integer::MsubptOperands for (Gpr<S0>, Gpr<S1>, Gpr<S2>, Gpr<S3>) where S0: OnlyX, S1: OnlyX, S2: OnlyX, S3: OnlyX {
-    #[inline(always)]
-    fn emit(self, sink: &mut impl Sink) { shapes::emit8(sink, &forms::MSUBPT_REG_REG_REG_REG, 0x9b608000, self.0, self.1, self.2, self.3) }
-}
-
 impl<> super::extensions_integer::CfinvOperands for () {
     #[inline(always)]
     fn emit(self, sink: &mut impl Sink) { shapes::emit9(sink, &forms::CFINV, 0xd500401f) }
@@ -465,26 +386,6 @@ impl<> super::extensions_integer::CfinvOperands for () {
 impl<S0: GeneralSize, T1: Integer> super::extensions_integer::RmifOperands for (Gpr<S0>, T1, Nzcv) where S0: OnlyX {
     #[inline(always)]
     fn emit(self, sink: &mut impl Sink) { shapes::emit10(sink, &forms::RMIF_REG_IMM_NZCV, 0xba000400, self.0, imm(self.1), self.2) }
-}
-
-impl<S0: GeneralSize> super::extensions_integer::Setf8Operands for (Gpr<S0>,) where S0: OnlyW {
-    #[inline(always)]
-    fn emit(self, sink: &mut impl Sink) { shapes::emit11(sink, &forms::SETF8_REG, 0x3a00080d, self.0) }
-}
-
-impl<S0: GeneralSize> super::extensions_integer::Setf16Operands for (Gpr<S0>,) where S0: OnlyW {
-    #[inline(always)]
-    fn emit(self, sink: &mut impl Sink) { shapes::emit11(sink, &forms::SETF16_REG, 0x3a00480d, self.0) }
-}
-
-impl<> super::extensions_integer::XaflagOperands for () {
-    #[inline(always)]
-    fn emit(self, sink: &mut impl Sink) { shapes::emit12(sink, &forms::XAFLAG, 0xd500403f) }
-}
-
-impl<> super::extensions_integer::AxflagOperands for () {
-    #[inline(always)]
-    fn emit(self, sink: &mut impl Sink) { shapes::emit12(sink, &forms::AXFLAG, 0xd500405f) }
 }
 
 pub mod shapes {

@@ -12,8 +12,8 @@ pub trait MemoryBlocks: Emitter {
     #[inline(always)]
     #[track_caller]
     fn cpye<T1, T2, T3>( // write `X0.at(0)` for an address
-        &mut self, address: T1, address2: T2, rn: T3) where (T1, T2, T3): CpyeOperands {
-        CpyeOperands::emit((address, address2, rn), self)
+        &mut self, address: T1, address2: T2, rn: T3) where (T1, T2, T3): OperandsLikeCpyfm {
+        OperandsLikeCpyfm::emit((address, address2, rn), self, &forms::CPYE_MEM_MEM_UPDATED, 0x1d800400)
     }
 
     /// As `cpye`, with the options of its prologue.
@@ -24,8 +24,8 @@ pub trait MemoryBlocks: Emitter {
     #[inline(always)]
     #[track_caller]
     fn cpyen<T1, T2, T3>( // write `X0.at(0)` for an address
-        &mut self, address: T1, address2: T2, rn: T3) where (T1, T2, T3): CpyenOperands {
-        CpyenOperands::emit((address, address2, rn), self)
+        &mut self, address: T1, address2: T2, rn: T3) where (T1, T2, T3): OperandsLikeCpyfm {
+        OperandsLikeCpyfm::emit((address, address2, rn), self, &forms::CPYEN_MEM_MEM_UPDATED, 0x1d80c400)
     }
 
     /// As `cpye`, with the options of its prologue.
@@ -36,8 +36,8 @@ pub trait MemoryBlocks: Emitter {
     #[inline(always)]
     #[track_caller]
     fn cpyern<T1, T2, T3>( // write `X0.at(0)` for an address
-        &mut self, address: T1, address2: T2, rn: T3) where (T1, T2, T3): CpyernOperands {
-        CpyernOperands::emit((address, address2, rn), self)
+        &mut self, address: T1, address2: T2, rn: T3) where (T1, T2, T3): OperandsLikeCpyfm {
+        OperandsLikeCpyfm::emit((address, address2, rn), self, &forms::CPYERN_MEM_MEM_UPDATED, 0x1d808400)
     }
 
     /// As `cpye`, with the options of its prologue.
@@ -48,8 +48,8 @@ pub trait MemoryBlocks: Emitter {
     #[inline(always)]
     #[track_caller]
     fn cpyert<T1, T2, T3>( // write `X0.at(0)` for an address
-        &mut self, address: T1, address2: T2, rn: T3) where (T1, T2, T3): CpyertOperands {
-        CpyertOperands::emit((address, address2, rn), self)
+        &mut self, address: T1, address2: T2, rn: T3) where (T1, T2, T3): OperandsLikeCpyfm {
+        OperandsLikeCpyfm::emit((address, address2, rn), self, &forms::CPYERT_MEM_MEM_UPDATED, 0x1d802400)
     }
 
     /// As `cpye`, with the options of its prologue.
@@ -60,8 +60,8 @@ pub trait MemoryBlocks: Emitter {
     #[inline(always)]
     #[track_caller]
     fn cpyertn<T1, T2, T3>( // write `X0.at(0)` for an address
-        &mut self, address: T1, address2: T2, rn: T3) where (T1, T2, T3): CpyertnOperands {
-        CpyertnOperands::emit((address, address2, rn), self)
+        &mut self, address: T1, address2: T2, rn: T3) where (T1, T2, T3): OperandsLikeCpyfm {
+        OperandsLikeCpyfm::emit((address, address2, rn), self, &forms::CPYERTN_MEM_MEM_UPDATED, 0x1d80e400)
     }
 
     /// As `cpye`, with the options of its prologue.
@@ -72,8 +72,8 @@ pub trait MemoryBlocks: Emitter {
     #[inline(always)]
     #[track_caller]
     fn cpyertrn<T1, T2, T3>( // write `X0.at(0)` for an address
-        &mut self, address: T1, address2: T2, rn: T3) where (T1, T2, T3): CpyertrnOperands {
-        CpyertrnOperands::emit((address, address2, rn), self)
+        &mut self, address: T1, address2: T2, rn: T3) where (T1, T2, T3): OperandsLikeCpyfm {
+        OperandsLikeCpyfm::emit((address, address2, rn), self, &forms::CPYERTRN_MEM_MEM_UPDATED, 0x1d80a400)
     }
 
     /// As `cpye`, with the options of its prologue.
@@ -84,8 +84,8 @@ pub trait MemoryBlocks: Emitter {
     #[inline(always)]
     #[track_caller]
     fn cpyertwn<T1, T2, T3>( // write `X0.at(0)` for an address
-        &mut self, address: T1, address2: T2, rn: T3) where (T1, T2, T3): CpyertwnOperands {
-        CpyertwnOperands::emit((address, address2, rn), self)
+        &mut self, address: T1, address2: T2, rn: T3) where (T1, T2, T3): OperandsLikeCpyfm {
+        OperandsLikeCpyfm::emit((address, address2, rn), self, &forms::CPYERTWN_MEM_MEM_UPDATED, 0x1d806400)
     }
 
     /// As `cpye`, with the options of its prologue.
@@ -96,8 +96,8 @@ pub trait MemoryBlocks: Emitter {
     #[inline(always)]
     #[track_caller]
     fn cpyet<T1, T2, T3>( // write `X0.at(0)` for an address
-        &mut self, address: T1, address2: T2, rn: T3) where (T1, T2, T3): CpyetOperands {
-        CpyetOperands::emit((address, address2, rn), self)
+        &mut self, address: T1, address2: T2, rn: T3) where (T1, T2, T3): OperandsLikeCpyfm {
+        OperandsLikeCpyfm::emit((address, address2, rn), self, &forms::CPYET_MEM_MEM_UPDATED, 0x1d803400)
     }
 
     /// As `cpye`, with the options of its prologue.
@@ -108,8 +108,8 @@ pub trait MemoryBlocks: Emitter {
     #[inline(always)]
     #[track_caller]
     fn cpyetn<T1, T2, T3>( // write `X0.at(0)` for an address
-        &mut self, address: T1, address2: T2, rn: T3) where (T1, T2, T3): CpyetnOperands {
-        CpyetnOperands::emit((address, address2, rn), self)
+        &mut self, address: T1, address2: T2, rn: T3) where (T1, T2, T3): OperandsLikeCpyfm {
+        OperandsLikeCpyfm::emit((address, address2, rn), self, &forms::CPYETN_MEM_MEM_UPDATED, 0x1d80f400)
     }
 
     /// As `cpye`, with the options of its prologue.
@@ -120,8 +120,8 @@ pub trait MemoryBlocks: Emitter {
     #[inline(always)]
     #[track_caller]
     fn cpyetrn<T1, T2, T3>( // write `X0.at(0)` for an address
-        &mut self, address: T1, address2: T2, rn: T3) where (T1, T2, T3): CpyetrnOperands {
-        CpyetrnOperands::emit((address, address2, rn), self)
+        &mut self, address: T1, address2: T2, rn: T3) where (T1, T2, T3): OperandsLikeCpyfm {
+        OperandsLikeCpyfm::emit((address, address2, rn), self, &forms::CPYETRN_MEM_MEM_UPDATED, 0x1d80b400)
     }
 
     /// As `cpye`, with the options of its prologue.
@@ -132,8 +132,8 @@ pub trait MemoryBlocks: Emitter {
     #[inline(always)]
     #[track_caller]
     fn cpyetwn<T1, T2, T3>( // write `X0.at(0)` for an address
-        &mut self, address: T1, address2: T2, rn: T3) where (T1, T2, T3): CpyetwnOperands {
-        CpyetwnOperands::emit((address, address2, rn), self)
+        &mut self, address: T1, address2: T2, rn: T3) where (T1, T2, T3): OperandsLikeCpyfm {
+        OperandsLikeCpyfm::emit((address, address2, rn), self, &forms::CPYETWN_MEM_MEM_UPDATED, 0x1d807400)
     }
 
     /// As `cpye`, with the options of its prologue.
@@ -144,8 +144,8 @@ pub trait MemoryBlocks: Emitter {
     #[inline(always)]
     #[track_caller]
     fn cpyewn<T1, T2, T3>( // write `X0.at(0)` for an address
-        &mut self, address: T1, address2: T2, rn: T3) where (T1, T2, T3): CpyewnOperands {
-        CpyewnOperands::emit((address, address2, rn), self)
+        &mut self, address: T1, address2: T2, rn: T3) where (T1, T2, T3): OperandsLikeCpyfm {
+        OperandsLikeCpyfm::emit((address, address2, rn), self, &forms::CPYEWN_MEM_MEM_UPDATED, 0x1d804400)
     }
 
     /// As `cpye`, with the options of its prologue.
@@ -156,8 +156,8 @@ pub trait MemoryBlocks: Emitter {
     #[inline(always)]
     #[track_caller]
     fn cpyewt<T1, T2, T3>( // write `X0.at(0)` for an address
-        &mut self, address: T1, address2: T2, rn: T3) where (T1, T2, T3): CpyewtOperands {
-        CpyewtOperands::emit((address, address2, rn), self)
+        &mut self, address: T1, address2: T2, rn: T3) where (T1, T2, T3): OperandsLikeCpyfm {
+        OperandsLikeCpyfm::emit((address, address2, rn), self, &forms::CPYEWT_MEM_MEM_UPDATED, 0x1d801400)
     }
 
     /// As `cpye`, with the options of its prologue.
@@ -168,8 +168,8 @@ pub trait MemoryBlocks: Emitter {
     #[inline(always)]
     #[track_caller]
     fn cpyewtn<T1, T2, T3>( // write `X0.at(0)` for an address
-        &mut self, address: T1, address2: T2, rn: T3) where (T1, T2, T3): CpyewtnOperands {
-        CpyewtnOperands::emit((address, address2, rn), self)
+        &mut self, address: T1, address2: T2, rn: T3) where (T1, T2, T3): OperandsLikeCpyfm {
+        OperandsLikeCpyfm::emit((address, address2, rn), self, &forms::CPYEWTN_MEM_MEM_UPDATED, 0x1d80d400)
     }
 
     /// As `cpye`, with the options of its prologue.
@@ -180,8 +180,8 @@ pub trait MemoryBlocks: Emitter {
     #[inline(always)]
     #[track_caller]
     fn cpyewtrn<T1, T2, T3>( // write `X0.at(0)` for an address
-        &mut self, address: T1, address2: T2, rn: T3) where (T1, T2, T3): CpyewtrnOperands {
-        CpyewtrnOperands::emit((address, address2, rn), self)
+        &mut self, address: T1, address2: T2, rn: T3) where (T1, T2, T3): OperandsLikeCpyfm {
+        OperandsLikeCpyfm::emit((address, address2, rn), self, &forms::CPYEWTRN_MEM_MEM_UPDATED, 0x1d809400)
     }
 
     /// As `cpye`, with the options of its prologue.
@@ -192,8 +192,8 @@ pub trait MemoryBlocks: Emitter {
     #[inline(always)]
     #[track_caller]
     fn cpyewtwn<T1, T2, T3>( // write `X0.at(0)` for an address
-        &mut self, address: T1, address2: T2, rn: T3) where (T1, T2, T3): CpyewtwnOperands {
-        CpyewtwnOperands::emit((address, address2, rn), self)
+        &mut self, address: T1, address2: T2, rn: T3) where (T1, T2, T3): OperandsLikeCpyfm {
+        OperandsLikeCpyfm::emit((address, address2, rn), self, &forms::CPYEWTWN_MEM_MEM_UPDATED, 0x1d805400)
     }
 
     /// Ends the copy that `cpyfp` started.
@@ -204,8 +204,8 @@ pub trait MemoryBlocks: Emitter {
     #[inline(always)]
     #[track_caller]
     fn cpyfe<T1, T2, T3>( // write `X0.at(0)` for an address
-        &mut self, address: T1, address2: T2, rn: T3) where (T1, T2, T3): CpyfeOperands {
-        CpyfeOperands::emit((address, address2, rn), self)
+        &mut self, address: T1, address2: T2, rn: T3) where (T1, T2, T3): OperandsLikeCpyfm {
+        OperandsLikeCpyfm::emit((address, address2, rn), self, &forms::CPYFE_MEM_MEM_UPDATED, 0x19800400)
     }
 
     /// As `cpyfe`, with the options of its prologue.
@@ -216,8 +216,8 @@ pub trait MemoryBlocks: Emitter {
     #[inline(always)]
     #[track_caller]
     fn cpyfen<T1, T2, T3>( // write `X0.at(0)` for an address
-        &mut self, address: T1, address2: T2, rn: T3) where (T1, T2, T3): CpyfenOperands {
-        CpyfenOperands::emit((address, address2, rn), self)
+        &mut self, address: T1, address2: T2, rn: T3) where (T1, T2, T3): OperandsLikeCpyfm {
+        OperandsLikeCpyfm::emit((address, address2, rn), self, &forms::CPYFEN_MEM_MEM_UPDATED, 0x1980c400)
     }
 
     /// As `cpyfe`, with the options of its prologue.
@@ -228,8 +228,8 @@ pub trait MemoryBlocks: Emitter {
     #[inline(always)]
     #[track_caller]
     fn cpyfern<T1, T2, T3>( // write `X0.at(0)` for an address
-        &mut self, address: T1, address2: T2, rn: T3) where (T1, T2, T3): CpyfernOperands {
-        CpyfernOperands::emit((address, address2, rn), self)
+        &mut self, address: T1, address2: T2, rn: T3) where (T1, T2, T3): OperandsLikeCpyfm {
+        OperandsLikeCpyfm::emit((address, address2, rn), self, &forms::CPYFERN_MEM_MEM_UPDATED, 0x19808400)
     }
 
     /// As `cpyfe`, with the options of its prologue.
@@ -240,8 +240,8 @@ pub trait MemoryBlocks: Emitter {
     #[inline(always)]
     #[track_caller]
     fn cpyfert<T1, T2, T3>( // write `X0.at(0)` for an address
-        &mut self, address: T1, address2: T2, rn: T3) where (T1, T2, T3): CpyfertOperands {
-        CpyfertOperands::emit((address, address2, rn), self)
+        &mut self, address: T1, address2: T2, rn: T3) where (T1, T2, T3): OperandsLikeCpyfm {
+        OperandsLikeCpyfm::emit((address, address2, rn), self, &forms::CPYFERT_MEM_MEM_UPDATED, 0x19802400)
     }
 
     /// As `cpyfe`, with the options of its prologue.
@@ -252,8 +252,8 @@ pub trait MemoryBlocks: Emitter {
     #[inline(always)]
     #[track_caller]
     fn cpyfertn<T1, T2, T3>( // write `X0.at(0)` for an address
-        &mut self, address: T1, address2: T2, rn: T3) where (T1, T2, T3): CpyfertnOperands {
-        CpyfertnOperands::emit((address, address2, rn), self)
+        &mut self, address: T1, address2: T2, rn: T3) where (T1, T2, T3): OperandsLikeCpyfm {
+        OperandsLikeCpyfm::emit((address, address2, rn), self, &forms::CPYFERTN_MEM_MEM_UPDATED, 0x1980e400)
     }
 
     /// As `cpyfe`, with the options of its prologue.
@@ -264,8 +264,8 @@ pub trait MemoryBlocks: Emitter {
     #[inline(always)]
     #[track_caller]
     fn cpyfertrn<T1, T2, T3>( // write `X0.at(0)` for an address
-        &mut self, address: T1, address2: T2, rn: T3) where (T1, T2, T3): CpyfertrnOperands {
-        CpyfertrnOperands::emit((address, address2, rn), self)
+        &mut self, address: T1, address2: T2, rn: T3) where (T1, T2, T3): OperandsLikeCpyfm {
+        OperandsLikeCpyfm::emit((address, address2, rn), self, &forms::CPYFERTRN_MEM_MEM_UPDATED, 0x1980a400)
     }
 
     /// As `cpyfe`, with the options of its prologue.
@@ -276,8 +276,8 @@ pub trait MemoryBlocks: Emitter {
     #[inline(always)]
     #[track_caller]
     fn cpyfertwn<T1, T2, T3>( // write `X0.at(0)` for an address
-        &mut self, address: T1, address2: T2, rn: T3) where (T1, T2, T3): CpyfertwnOperands {
-        CpyfertwnOperands::emit((address, address2, rn), self)
+        &mut self, address: T1, address2: T2, rn: T3) where (T1, T2, T3): OperandsLikeCpyfm {
+        OperandsLikeCpyfm::emit((address, address2, rn), self, &forms::CPYFERTWN_MEM_MEM_UPDATED, 0x19806400)
     }
 
     /// As `cpyfe`, with the options of its prologue.
@@ -288,8 +288,8 @@ pub trait MemoryBlocks: Emitter {
     #[inline(always)]
     #[track_caller]
     fn cpyfet<T1, T2, T3>( // write `X0.at(0)` for an address
-        &mut self, address: T1, address2: T2, rn: T3) where (T1, T2, T3): CpyfetOperands {
-        CpyfetOperands::emit((address, address2, rn), self)
+        &mut self, address: T1, address2: T2, rn: T3) where (T1, T2, T3): OperandsLikeCpyfm {
+        OperandsLikeCpyfm::emit((address, address2, rn), self, &forms::CPYFET_MEM_MEM_UPDATED, 0x19803400)
     }
 
     /// As `cpyfe`, with the options of its prologue.
@@ -300,8 +300,8 @@ pub trait MemoryBlocks: Emitter {
     #[inline(always)]
     #[track_caller]
     fn cpyfetn<T1, T2, T3>( // write `X0.at(0)` for an address
-        &mut self, address: T1, address2: T2, rn: T3) where (T1, T2, T3): CpyfetnOperands {
-        CpyfetnOperands::emit((address, address2, rn), self)
+        &mut self, address: T1, address2: T2, rn: T3) where (T1, T2, T3): OperandsLikeCpyfm {
+        OperandsLikeCpyfm::emit((address, address2, rn), self, &forms::CPYFETN_MEM_MEM_UPDATED, 0x1980f400)
     }
 
     /// As `cpyfe`, with the options of its prologue.
@@ -312,8 +312,8 @@ pub trait MemoryBlocks: Emitter {
     #[inline(always)]
     #[track_caller]
     fn cpyfetrn<T1, T2, T3>( // write `X0.at(0)` for an address
-        &mut self, address: T1, address2: T2, rn: T3) where (T1, T2, T3): CpyfetrnOperands {
-        CpyfetrnOperands::emit((address, address2, rn), self)
+        &mut self, address: T1, address2: T2, rn: T3) where (T1, T2, T3): OperandsLikeCpyfm {
+        OperandsLikeCpyfm::emit((address, address2, rn), self, &forms::CPYFETRN_MEM_MEM_UPDATED, 0x1980b400)
     }
 
     /// As `cpyfe`, with the options of its prologue.
@@ -324,8 +324,8 @@ pub trait MemoryBlocks: Emitter {
     #[inline(always)]
     #[track_caller]
     fn cpyfetwn<T1, T2, T3>( // write `X0.at(0)` for an address
-        &mut self, address: T1, address2: T2, rn: T3) where (T1, T2, T3): CpyfetwnOperands {
-        CpyfetwnOperands::emit((address, address2, rn), self)
+        &mut self, address: T1, address2: T2, rn: T3) where (T1, T2, T3): OperandsLikeCpyfm {
+        OperandsLikeCpyfm::emit((address, address2, rn), self, &forms::CPYFETWN_MEM_MEM_UPDATED, 0x19807400)
     }
 
     /// As `cpyfe`, with the options of its prologue.
@@ -336,8 +336,8 @@ pub trait MemoryBlocks: Emitter {
     #[inline(always)]
     #[track_caller]
     fn cpyfewn<T1, T2, T3>( // write `X0.at(0)` for an address
-        &mut self, address: T1, address2: T2, rn: T3) where (T1, T2, T3): CpyfewnOperands {
-        CpyfewnOperands::emit((address, address2, rn), self)
+        &mut self, address: T1, address2: T2, rn: T3) where (T1, T2, T3): OperandsLikeCpyfm {
+        OperandsLikeCpyfm::emit((address, address2, rn), self, &forms::CPYFEWN_MEM_MEM_UPDATED, 0x19804400)
     }
 
     /// As `cpyfe`, with the options of its prologue.
@@ -348,8 +348,8 @@ pub trait MemoryBlocks: Emitter {
     #[inline(always)]
     #[track_caller]
     fn cpyfewt<T1, T2, T3>( // write `X0.at(0)` for an address
-        &mut self, address: T1, address2: T2, rn: T3) where (T1, T2, T3): CpyfewtOperands {
-        CpyfewtOperands::emit((address, address2, rn), self)
+        &mut self, address: T1, address2: T2, rn: T3) where (T1, T2, T3): OperandsLikeCpyfm {
+        OperandsLikeCpyfm::emit((address, address2, rn), self, &forms::CPYFEWT_MEM_MEM_UPDATED, 0x19801400)
     }
 
     /// As `cpyfe`, with the options of its prologue.
@@ -360,8 +360,8 @@ pub trait MemoryBlocks: Emitter {
     #[inline(always)]
     #[track_caller]
     fn cpyfewtn<T1, T2, T3>( // write `X0.at(0)` for an address
-        &mut self, address: T1, address2: T2, rn: T3) where (T1, T2, T3): CpyfewtnOperands {
-        CpyfewtnOperands::emit((address, address2, rn), self)
+        &mut self, address: T1, address2: T2, rn: T3) where (T1, T2, T3): OperandsLikeCpyfm {
+        OperandsLikeCpyfm::emit((address, address2, rn), self, &forms::CPYFEWTN_MEM_MEM_UPDATED, 0x1980d400)
     }
 
     /// As `cpyfe`, with the options of its prologue.
@@ -372,8 +372,8 @@ pub trait MemoryBlocks: Emitter {
     #[inline(always)]
     #[track_caller]
     fn cpyfewtrn<T1, T2, T3>( // write `X0.at(0)` for an address
-        &mut self, address: T1, address2: T2, rn: T3) where (T1, T2, T3): CpyfewtrnOperands {
-        CpyfewtrnOperands::emit((address, address2, rn), self)
+        &mut self, address: T1, address2: T2, rn: T3) where (T1, T2, T3): OperandsLikeCpyfm {
+        OperandsLikeCpyfm::emit((address, address2, rn), self, &forms::CPYFEWTRN_MEM_MEM_UPDATED, 0x19809400)
     }
 
     /// As `cpyfe`, with the options of its prologue.
@@ -384,8 +384,8 @@ pub trait MemoryBlocks: Emitter {
     #[inline(always)]
     #[track_caller]
     fn cpyfewtwn<T1, T2, T3>( // write `X0.at(0)` for an address
-        &mut self, address: T1, address2: T2, rn: T3) where (T1, T2, T3): CpyfewtwnOperands {
-        CpyfewtwnOperands::emit((address, address2, rn), self)
+        &mut self, address: T1, address2: T2, rn: T3) where (T1, T2, T3): OperandsLikeCpyfm {
+        OperandsLikeCpyfm::emit((address, address2, rn), self, &forms::CPYFEWTWN_MEM_MEM_UPDATED, 0x19805400)
     }
 
     /// Does the main part of the copy that `cpyfp` started.
@@ -396,8 +396,8 @@ pub trait MemoryBlocks: Emitter {
     #[inline(always)]
     #[track_caller]
     fn cpyfm<T1, T2, T3>( // write `X0.at(0)` for an address
-        &mut self, address: T1, address2: T2, rn: T3) where (T1, T2, T3): CpyfmOperands {
-        CpyfmOperands::emit((address, address2, rn), self)
+        &mut self, address: T1, address2: T2, rn: T3) where (T1, T2, T3): OperandsLikeCpyfm {
+        OperandsLikeCpyfm::emit((address, address2, rn), self, &forms::CPYFM_MEM_MEM_UPDATED, 0x19400400)
     }
 
     /// As `cpyfm`, with the options of its prologue.
@@ -408,8 +408,8 @@ pub trait MemoryBlocks: Emitter {
     #[inline(always)]
     #[track_caller]
     fn cpyfmn<T1, T2, T3>( // write `X0.at(0)` for an address
-        &mut self, address: T1, address2: T2, rn: T3) where (T1, T2, T3): CpyfmnOperands {
-        CpyfmnOperands::emit((address, address2, rn), self)
+        &mut self, address: T1, address2: T2, rn: T3) where (T1, T2, T3): OperandsLikeCpyfm {
+        OperandsLikeCpyfm::emit((address, address2, rn), self, &forms::CPYFMN_MEM_MEM_UPDATED, 0x1940c400)
     }
 
     /// As `cpyfm`, with the options of its prologue.
@@ -420,8 +420,8 @@ pub trait MemoryBlocks: Emitter {
     #[inline(always)]
     #[track_caller]
     fn cpyfmrn<T1, T2, T3>( // write `X0.at(0)` for an address
-        &mut self, address: T1, address2: T2, rn: T3) where (T1, T2, T3): CpyfmrnOperands {
-        CpyfmrnOperands::emit((address, address2, rn), self)
+        &mut self, address: T1, address2: T2, rn: T3) where (T1, T2, T3): OperandsLikeCpyfm {
+        OperandsLikeCpyfm::emit((address, address2, rn), self, &forms::CPYFMRN_MEM_MEM_UPDATED, 0x19408400)
     }
 
     /// As `cpyfm`, with the options of its prologue.
@@ -432,8 +432,8 @@ pub trait MemoryBlocks: Emitter {
     #[inline(always)]
     #[track_caller]
     fn cpyfmrt<T1, T2, T3>( // write `X0.at(0)` for an address
-        &mut self, address: T1, address2: T2, rn: T3) where (T1, T2, T3): CpyfmrtOperands {
-        CpyfmrtOperands::emit((address, address2, rn), self)
+        &mut self, address: T1, address2: T2, rn: T3) where (T1, T2, T3): OperandsLikeCpyfm {
+        OperandsLikeCpyfm::emit((address, address2, rn), self, &forms::CPYFMRT_MEM_MEM_UPDATED, 0x19402400)
     }
 
     /// As `cpyfm`, with the options of its prologue.
@@ -444,8 +444,8 @@ pub trait MemoryBlocks: Emitter {
     #[inline(always)]
     #[track_caller]
     fn cpyfmrtn<T1, T2, T3>( // write `X0.at(0)` for an address
-        &mut self, address: T1, address2: T2, rn: T3) where (T1, T2, T3): CpyfmrtnOperands {
-        CpyfmrtnOperands::emit((address, address2, rn), self)
+        &mut self, address: T1, address2: T2, rn: T3) where (T1, T2, T3): OperandsLikeCpyfm {
+        OperandsLikeCpyfm::emit((address, address2, rn), self, &forms::CPYFMRTN_MEM_MEM_UPDATED, 0x1940e400)
     }
 
     /// As `cpyfm`, with the options of its prologue.
@@ -456,8 +456,8 @@ pub trait MemoryBlocks: Emitter {
     #[inline(always)]
     #[track_caller]
     fn cpyfmrtrn<T1, T2, T3>( // write `X0.at(0)` for an address
-        &mut self, address: T1, address2: T2, rn: T3) where (T1, T2, T3): CpyfmrtrnOperands {
-        CpyfmrtrnOperands::emit((address, address2, rn), self)
+        &mut self, address: T1, address2: T2, rn: T3) where (T1, T2, T3): OperandsLikeCpyfm {
+        OperandsLikeCpyfm::emit((address, address2, rn), self, &forms::CPYFMRTRN_MEM_MEM_UPDATED, 0x1940a400)
     }
 
     /// As `cpyfm`, with the options of its prologue.
@@ -468,8 +468,8 @@ pub trait MemoryBlocks: Emitter {
     #[inline(always)]
     #[track_caller]
     fn cpyfmrtwn<T1, T2, T3>( // write `X0.at(0)` for an address
-        &mut self, address: T1, address2: T2, rn: T3) where (T1, T2, T3): CpyfmrtwnOperands {
-        CpyfmrtwnOperands::emit((address, address2, rn), self)
+        &mut self, address: T1, address2: T2, rn: T3) where (T1, T2, T3): OperandsLikeCpyfm {
+        OperandsLikeCpyfm::emit((address, address2, rn), self, &forms::CPYFMRTWN_MEM_MEM_UPDATED, 0x19406400)
     }
 
     /// As `cpyfm`, with the options of its prologue.
@@ -480,8 +480,8 @@ pub trait MemoryBlocks: Emitter {
     #[inline(always)]
     #[track_caller]
     fn cpyfmt<T1, T2, T3>( // write `X0.at(0)` for an address
-        &mut self, address: T1, address2: T2, rn: T3) where (T1, T2, T3): CpyfmtOperands {
-        CpyfmtOperands::emit((address, address2, rn), self)
+        &mut self, address: T1, address2: T2, rn: T3) where (T1, T2, T3): OperandsLikeCpyfm {
+        OperandsLikeCpyfm::emit((address, address2, rn), self, &forms::CPYFMT_MEM_MEM_UPDATED, 0x19403400)
     }
 
     /// As `cpyfm`, with the options of its prologue.
@@ -492,8 +492,8 @@ pub trait MemoryBlocks: Emitter {
     #[inline(always)]
     #[track_caller]
     fn cpyfmtn<T1, T2, T3>( // write `X0.at(0)` for an address
-        &mut self, address: T1, address2: T2, rn: T3) where (T1, T2, T3): CpyfmtnOperands {
-        CpyfmtnOperands::emit((address, address2, rn), self)
+        &mut self, address: T1, address2: T2, rn: T3) where (T1, T2, T3): OperandsLikeCpyfm {
+        OperandsLikeCpyfm::emit((address, address2, rn), self, &forms::CPYFMTN_MEM_MEM_UPDATED, 0x1940f400)
     }
 
     /// As `cpyfm`, with the options of its prologue.
@@ -504,8 +504,8 @@ pub trait MemoryBlocks: Emitter {
     #[inline(always)]
     #[track_caller]
     fn cpyfmtrn<T1, T2, T3>( // write `X0.at(0)` for an address
-        &mut self, address: T1, address2: T2, rn: T3) where (T1, T2, T3): CpyfmtrnOperands {
-        CpyfmtrnOperands::emit((address, address2, rn), self)
+        &mut self, address: T1, address2: T2, rn: T3) where (T1, T2, T3): OperandsLikeCpyfm {
+        OperandsLikeCpyfm::emit((address, address2, rn), self, &forms::CPYFMTRN_MEM_MEM_UPDATED, 0x1940b400)
     }
 
     /// As `cpyfm`, with the options of its prologue.
@@ -516,8 +516,8 @@ pub trait MemoryBlocks: Emitter {
     #[inline(always)]
     #[track_caller]
     fn cpyfmtwn<T1, T2, T3>( // write `X0.at(0)` for an address
-        &mut self, address: T1, address2: T2, rn: T3) where (T1, T2, T3): CpyfmtwnOperands {
-        CpyfmtwnOperands::emit((address, address2, rn), self)
+        &mut self, address: T1, address2: T2, rn: T3) where (T1, T2, T3): OperandsLikeCpyfm {
+        OperandsLikeCpyfm::emit((address, address2, rn), self, &forms::CPYFMTWN_MEM_MEM_UPDATED, 0x19407400)
     }
 
     /// As `cpyfm`, with the options of its prologue.
@@ -528,8 +528,8 @@ pub trait MemoryBlocks: Emitter {
     #[inline(always)]
     #[track_caller]
     fn cpyfmwn<T1, T2, T3>( // write `X0.at(0)` for an address
-        &mut self, address: T1, address2: T2, rn: T3) where (T1, T2, T3): CpyfmwnOperands {
-        CpyfmwnOperands::emit((address, address2, rn), self)
+        &mut self, address: T1, address2: T2, rn: T3) where (T1, T2, T3): OperandsLikeCpyfm {
+        OperandsLikeCpyfm::emit((address, address2, rn), self, &forms::CPYFMWN_MEM_MEM_UPDATED, 0x19404400)
     }
 
     /// As `cpyfm`, with the options of its prologue.
@@ -540,8 +540,8 @@ pub trait MemoryBlocks: Emitter {
     #[inline(always)]
     #[track_caller]
     fn cpyfmwt<T1, T2, T3>( // write `X0.at(0)` for an address
-        &mut self, address: T1, address2: T2, rn: T3) where (T1, T2, T3): CpyfmwtOperands {
-        CpyfmwtOperands::emit((address, address2, rn), self)
+        &mut self, address: T1, address2: T2, rn: T3) where (T1, T2, T3): OperandsLikeCpyfm {
+        OperandsLikeCpyfm::emit((address, address2, rn), self, &forms::CPYFMWT_MEM_MEM_UPDATED, 0x19401400)
     }
 
     /// As `cpyfm`, with the options of its prologue.
@@ -552,8 +552,8 @@ pub trait MemoryBlocks: Emitter {
     #[inline(always)]
     #[track_caller]
     fn cpyfmwtn<T1, T2, T3>( // write `X0.at(0)` for an address
-        &mut self, address: T1, address2: T2, rn: T3) where (T1, T2, T3): CpyfmwtnOperands {
-        CpyfmwtnOperands::emit((address, address2, rn), self)
+        &mut self, address: T1, address2: T2, rn: T3) where (T1, T2, T3): OperandsLikeCpyfm {
+        OperandsLikeCpyfm::emit((address, address2, rn), self, &forms::CPYFMWTN_MEM_MEM_UPDATED, 0x1940d400)
     }
 
     /// As `cpyfm`, with the options of its prologue.
@@ -564,8 +564,8 @@ pub trait MemoryBlocks: Emitter {
     #[inline(always)]
     #[track_caller]
     fn cpyfmwtrn<T1, T2, T3>( // write `X0.at(0)` for an address
-        &mut self, address: T1, address2: T2, rn: T3) where (T1, T2, T3): CpyfmwtrnOperands {
-        CpyfmwtrnOperands::emit((address, address2, rn), self)
+        &mut self, address: T1, address2: T2, rn: T3) where (T1, T2, T3): OperandsLikeCpyfm {
+        OperandsLikeCpyfm::emit((address, address2, rn), self, &forms::CPYFMWTRN_MEM_MEM_UPDATED, 0x19409400)
     }
 
     /// As `cpyfm`, with the options of its prologue.
@@ -576,8 +576,8 @@ pub trait MemoryBlocks: Emitter {
     #[inline(always)]
     #[track_caller]
     fn cpyfmwtwn<T1, T2, T3>( // write `X0.at(0)` for an address
-        &mut self, address: T1, address2: T2, rn: T3) where (T1, T2, T3): CpyfmwtwnOperands {
-        CpyfmwtwnOperands::emit((address, address2, rn), self)
+        &mut self, address: T1, address2: T2, rn: T3) where (T1, T2, T3): OperandsLikeCpyfm {
+        OperandsLikeCpyfm::emit((address, address2, rn), self, &forms::CPYFMWTWN_MEM_MEM_UPDATED, 0x19405400)
     }
 
     /// Starts a copy that runs forwards. Takes the destination, the source and the size.
@@ -588,8 +588,8 @@ pub trait MemoryBlocks: Emitter {
     #[inline(always)]
     #[track_caller]
     fn cpyfp<T1, T2, T3>( // write `X0.at(0)` for an address
-        &mut self, address: T1, address2: T2, rn: T3) where (T1, T2, T3): CpyfpOperands {
-        CpyfpOperands::emit((address, address2, rn), self)
+        &mut self, address: T1, address2: T2, rn: T3) where (T1, T2, T3): OperandsLikeCpyfp {
+        OperandsLikeCpyfp::emit((address, address2, rn), self, &forms::CPYFP_MEM_MEM_UPDATED, 0x19000400)
     }
 
     /// As `cpyfp`. Options make accesses unprivileged (`t`) or non-temporal (`n`), perhaps only reads (`r`) or writes (`w`).
@@ -600,8 +600,8 @@ pub trait MemoryBlocks: Emitter {
     #[inline(always)]
     #[track_caller]
     fn cpyfpn<T1, T2, T3>( // write `X0.at(0)` for an address
-        &mut self, address: T1, address2: T2, rn: T3) where (T1, T2, T3): CpyfpnOperands {
-        CpyfpnOperands::emit((address, address2, rn), self)
+        &mut self, address: T1, address2: T2, rn: T3) where (T1, T2, T3): OperandsLikeCpyfp {
+        OperandsLikeCpyfp::emit((address, address2, rn), self, &forms::CPYFPN_MEM_MEM_UPDATED, 0x1900c400)
     }
 
     /// As `cpyfp`. Options make accesses unprivileged (`t`) or non-temporal (`n`), perhaps only reads (`r`) or writes (`w`).
@@ -612,8 +612,8 @@ pub trait MemoryBlocks: Emitter {
     #[inline(always)]
     #[track_caller]
     fn cpyfprn<T1, T2, T3>( // write `X0.at(0)` for an address
-        &mut self, address: T1, address2: T2, rn: T3) where (T1, T2, T3): CpyfprnOperands {
-        CpyfprnOperands::emit((address, address2, rn), self)
+        &mut self, address: T1, address2: T2, rn: T3) where (T1, T2, T3): OperandsLikeCpyfp {
+        OperandsLikeCpyfp::emit((address, address2, rn), self, &forms::CPYFPRN_MEM_MEM_UPDATED, 0x19008400)
     }
 
     /// As `cpyfp`. Options make accesses unprivileged (`t`) or non-temporal (`n`), perhaps only reads (`r`) or writes (`w`).
@@ -624,8 +624,8 @@ pub trait MemoryBlocks: Emitter {
     #[inline(always)]
     #[track_caller]
     fn cpyfprt<T1, T2, T3>( // write `X0.at(0)` for an address
-        &mut self, address: T1, address2: T2, rn: T3) where (T1, T2, T3): CpyfprtOperands {
-        CpyfprtOperands::emit((address, address2, rn), self)
+        &mut self, address: T1, address2: T2, rn: T3) where (T1, T2, T3): OperandsLikeCpyfp {
+        OperandsLikeCpyfp::emit((address, address2, rn), self, &forms::CPYFPRT_MEM_MEM_UPDATED, 0x19002400)
     }
 
     /// As `cpyfp`. Options make accesses unprivileged (`t`) or non-temporal (`n`), perhaps only reads (`r`) or writes (`w`).
@@ -636,8 +636,8 @@ pub trait MemoryBlocks: Emitter {
     #[inline(always)]
     #[track_caller]
     fn cpyfprtn<T1, T2, T3>( // write `X0.at(0)` for an address
-        &mut self, address: T1, address2: T2, rn: T3) where (T1, T2, T3): CpyfprtnOperands {
-        CpyfprtnOperands::emit((address, address2, rn), self)
+        &mut self, address: T1, address2: T2, rn: T3) where (T1, T2, T3): OperandsLikeCpyfp {
+        OperandsLikeCpyfp::emit((address, address2, rn), self, &forms::CPYFPRTN_MEM_MEM_UPDATED, 0x1900e400)
     }
 
     /// As `cpyfp`. Options make accesses unprivileged (`t`) or non-temporal (`n`), perhaps only reads (`r`) or writes (`w`).
@@ -648,8 +648,8 @@ pub trait MemoryBlocks: Emitter {
     #[inline(always)]
     #[track_caller]
     fn cpyfprtrn<T1, T2, T3>( // write `X0.at(0)` for an address
-        &mut self, address: T1, address2: T2, rn: T3) where (T1, T2, T3): CpyfprtrnOperands {
-        CpyfprtrnOperands::emit((address, address2, rn), self)
+        &mut self, address: T1, address2: T2, rn: T3) where (T1, T2, T3): OperandsLikeCpyfp {
+        OperandsLikeCpyfp::emit((address, address2, rn), self, &forms::CPYFPRTRN_MEM_MEM_UPDATED, 0x1900a400)
     }
 
     /// As `cpyfp`. Options make accesses unprivileged (`t`) or non-temporal (`n`), perhaps only reads (`r`) or writes (`w`).
@@ -660,8 +660,8 @@ pub trait MemoryBlocks: Emitter {
     #[inline(always)]
     #[track_caller]
     fn cpyfprtwn<T1, T2, T3>( // write `X0.at(0)` for an address
-        &mut self, address: T1, address2: T2, rn: T3) where (T1, T2, T3): CpyfprtwnOperands {
-        CpyfprtwnOperands::emit((address, address2, rn), self)
+        &mut self, address: T1, address2: T2, rn: T3) where (T1, T2, T3): OperandsLikeCpyfp {
+        OperandsLikeCpyfp::emit((address, address2, rn), self, &forms::CPYFPRTWN_MEM_MEM_UPDATED, 0x19006400)
     }
 
     /// As `cpyfp`. Options make accesses unprivileged (`t`) or non-temporal (`n`), perhaps only reads (`r`) or writes (`w`).
@@ -672,8 +672,8 @@ pub trait MemoryBlocks: Emitter {
     #[inline(always)]
     #[track_caller]
     fn cpyfpt<T1, T2, T3>( // write `X0.at(0)` for an address
-        &mut self, address: T1, address2: T2, rn: T3) where (T1, T2, T3): CpyfptOperands {
-        CpyfptOperands::emit((address, address2, rn), self)
+        &mut self, address: T1, address2: T2, rn: T3) where (T1, T2, T3): OperandsLikeCpyfp {
+        OperandsLikeCpyfp::emit((address, address2, rn), self, &forms::CPYFPT_MEM_MEM_UPDATED, 0x19003400)
     }
 
     /// As `cpyfp`. Options make accesses unprivileged (`t`) or non-temporal (`n`), perhaps only reads (`r`) or writes (`w`).
@@ -684,8 +684,8 @@ pub trait MemoryBlocks: Emitter {
     #[inline(always)]
     #[track_caller]
     fn cpyfptn<T1, T2, T3>( // write `X0.at(0)` for an address
-        &mut self, address: T1, address2: T2, rn: T3) where (T1, T2, T3): CpyfptnOperands {
-        CpyfptnOperands::emit((address, address2, rn), self)
+        &mut self, address: T1, address2: T2, rn: T3) where (T1, T2, T3): OperandsLikeCpyfp {
+        OperandsLikeCpyfp::emit((address, address2, rn), self, &forms::CPYFPTN_MEM_MEM_UPDATED, 0x1900f400)
     }
 
     /// As `cpyfp`. Options make accesses unprivileged (`t`) or non-temporal (`n`), perhaps only reads (`r`) or writes (`w`).
@@ -696,8 +696,8 @@ pub trait MemoryBlocks: Emitter {
     #[inline(always)]
     #[track_caller]
     fn cpyfptrn<T1, T2, T3>( // write `X0.at(0)` for an address
-        &mut self, address: T1, address2: T2, rn: T3) where (T1, T2, T3): CpyfptrnOperands {
-        CpyfptrnOperands::emit((address, address2, rn), self)
+        &mut self, address: T1, address2: T2, rn: T3) where (T1, T2, T3): OperandsLikeCpyfp {
+        OperandsLikeCpyfp::emit((address, address2, rn), self, &forms::CPYFPTRN_MEM_MEM_UPDATED, 0x1900b400)
     }
 
     /// As `cpyfp`. Options make accesses unprivileged (`t`) or non-temporal (`n`), perhaps only reads (`r`) or writes (`w`).
@@ -708,8 +708,8 @@ pub trait MemoryBlocks: Emitter {
     #[inline(always)]
     #[track_caller]
     fn cpyfptwn<T1, T2, T3>( // write `X0.at(0)` for an address
-        &mut self, address: T1, address2: T2, rn: T3) where (T1, T2, T3): CpyfptwnOperands {
-        CpyfptwnOperands::emit((address, address2, rn), self)
+        &mut self, address: T1, address2: T2, rn: T3) where (T1, T2, T3): OperandsLikeCpyfp {
+        OperandsLikeCpyfp::emit((address, address2, rn), self, &forms::CPYFPTWN_MEM_MEM_UPDATED, 0x19007400)
     }
 
     /// As `cpyfp`. Options make accesses unprivileged (`t`) or non-temporal (`n`), perhaps only reads (`r`) or writes (`w`).
@@ -720,8 +720,8 @@ pub trait MemoryBlocks: Emitter {
     #[inline(always)]
     #[track_caller]
     fn cpyfpwn<T1, T2, T3>( // write `X0.at(0)` for an address
-        &mut self, address: T1, address2: T2, rn: T3) where (T1, T2, T3): CpyfpwnOperands {
-        CpyfpwnOperands::emit((address, address2, rn), self)
+        &mut self, address: T1, address2: T2, rn: T3) where (T1, T2, T3): OperandsLikeCpyfp {
+        OperandsLikeCpyfp::emit((address, address2, rn), self, &forms::CPYFPWN_MEM_MEM_UPDATED, 0x19004400)
     }
 
     /// As `cpyfp`. Options make accesses unprivileged (`t`) or non-temporal (`n`), perhaps only reads (`r`) or writes (`w`).
@@ -732,8 +732,8 @@ pub trait MemoryBlocks: Emitter {
     #[inline(always)]
     #[track_caller]
     fn cpyfpwt<T1, T2, T3>( // write `X0.at(0)` for an address
-        &mut self, address: T1, address2: T2, rn: T3) where (T1, T2, T3): CpyfpwtOperands {
-        CpyfpwtOperands::emit((address, address2, rn), self)
+        &mut self, address: T1, address2: T2, rn: T3) where (T1, T2, T3): OperandsLikeCpyfp {
+        OperandsLikeCpyfp::emit((address, address2, rn), self, &forms::CPYFPWT_MEM_MEM_UPDATED, 0x19001400)
     }
 
     /// As `cpyfp`. Options make accesses unprivileged (`t`) or non-temporal (`n`), perhaps only reads (`r`) or writes (`w`).
@@ -744,8 +744,8 @@ pub trait MemoryBlocks: Emitter {
     #[inline(always)]
     #[track_caller]
     fn cpyfpwtn<T1, T2, T3>( // write `X0.at(0)` for an address
-        &mut self, address: T1, address2: T2, rn: T3) where (T1, T2, T3): CpyfpwtnOperands {
-        CpyfpwtnOperands::emit((address, address2, rn), self)
+        &mut self, address: T1, address2: T2, rn: T3) where (T1, T2, T3): OperandsLikeCpyfp {
+        OperandsLikeCpyfp::emit((address, address2, rn), self, &forms::CPYFPWTN_MEM_MEM_UPDATED, 0x1900d400)
     }
 
     /// As `cpyfp`. Options make accesses unprivileged (`t`) or non-temporal (`n`), perhaps only reads (`r`) or writes (`w`).
@@ -756,8 +756,8 @@ pub trait MemoryBlocks: Emitter {
     #[inline(always)]
     #[track_caller]
     fn cpyfpwtrn<T1, T2, T3>( // write `X0.at(0)` for an address
-        &mut self, address: T1, address2: T2, rn: T3) where (T1, T2, T3): CpyfpwtrnOperands {
-        CpyfpwtrnOperands::emit((address, address2, rn), self)
+        &mut self, address: T1, address2: T2, rn: T3) where (T1, T2, T3): OperandsLikeCpyfp {
+        OperandsLikeCpyfp::emit((address, address2, rn), self, &forms::CPYFPWTRN_MEM_MEM_UPDATED, 0x19009400)
     }
 
     /// As `cpyfp`. Options make accesses unprivileged (`t`) or non-temporal (`n`), perhaps only reads (`r`) or writes (`w`).
@@ -768,8 +768,8 @@ pub trait MemoryBlocks: Emitter {
     #[inline(always)]
     #[track_caller]
     fn cpyfpwtwn<T1, T2, T3>( // write `X0.at(0)` for an address
-        &mut self, address: T1, address2: T2, rn: T3) where (T1, T2, T3): CpyfpwtwnOperands {
-        CpyfpwtwnOperands::emit((address, address2, rn), self)
+        &mut self, address: T1, address2: T2, rn: T3) where (T1, T2, T3): OperandsLikeCpyfp {
+        OperandsLikeCpyfp::emit((address, address2, rn), self, &forms::CPYFPWTWN_MEM_MEM_UPDATED, 0x19005400)
     }
 
     /// Does the main part of the copy that `cpyp` started.
@@ -780,8 +780,8 @@ pub trait MemoryBlocks: Emitter {
     #[inline(always)]
     #[track_caller]
     fn cpym<T1, T2, T3>( // write `X0.at(0)` for an address
-        &mut self, address: T1, address2: T2, rn: T3) where (T1, T2, T3): CpymOperands {
-        CpymOperands::emit((address, address2, rn), self)
+        &mut self, address: T1, address2: T2, rn: T3) where (T1, T2, T3): OperandsLikeCpyfm {
+        OperandsLikeCpyfm::emit((address, address2, rn), self, &forms::CPYM_MEM_MEM_UPDATED, 0x1d400400)
     }
 
     /// As `cpym`, with the options of its prologue.
@@ -792,8 +792,8 @@ pub trait MemoryBlocks: Emitter {
     #[inline(always)]
     #[track_caller]
     fn cpymn<T1, T2, T3>( // write `X0.at(0)` for an address
-        &mut self, address: T1, address2: T2, rn: T3) where (T1, T2, T3): CpymnOperands {
-        CpymnOperands::emit((address, address2, rn), self)
+        &mut self, address: T1, address2: T2, rn: T3) where (T1, T2, T3): OperandsLikeCpyfm {
+        OperandsLikeCpyfm::emit((address, address2, rn), self, &forms::CPYMN_MEM_MEM_UPDATED, 0x1d40c400)
     }
 
     /// As `cpym`, with the options of its prologue.
@@ -804,8 +804,8 @@ pub trait MemoryBlocks: Emitter {
     #[inline(always)]
     #[track_caller]
     fn cpymrn<T1, T2, T3>( // write `X0.at(0)` for an address
-        &mut self, address: T1, address2: T2, rn: T3) where (T1, T2, T3): CpymrnOperands {
-        CpymrnOperands::emit((address, address2, rn), self)
+        &mut self, address: T1, address2: T2, rn: T3) where (T1, T2, T3): OperandsLikeCpyfm {
+        OperandsLikeCpyfm::emit((address, address2, rn), self, &forms::CPYMRN_MEM_MEM_UPDATED, 0x1d408400)
     }
 
     /// As `cpym`, with the options of its prologue.
@@ -816,8 +816,8 @@ pub trait MemoryBlocks: Emitter {
     #[inline(always)]
     #[track_caller]
     fn cpymrt<T1, T2, T3>( // write `X0.at(0)` for an address
-        &mut self, address: T1, address2: T2, rn: T3) where (T1, T2, T3): CpymrtOperands {
-        CpymrtOperands::emit((address, address2, rn), self)
+        &mut self, address: T1, address2: T2, rn: T3) where (T1, T2, T3): OperandsLikeCpyfm {
+        OperandsLikeCpyfm::emit((address, address2, rn), self, &forms::CPYMRT_MEM_MEM_UPDATED, 0x1d402400)
     }
 
     /// As `cpym`, with the options of its prologue.
@@ -828,8 +828,8 @@ pub trait MemoryBlocks: Emitter {
     #[inline(always)]
     #[track_caller]
     fn cpymrtn<T1, T2, T3>( // write `X0.at(0)` for an address
-        &mut self, address: T1, address2: T2, rn: T3) where (T1, T2, T3): CpymrtnOperands {
-        CpymrtnOperands::emit((address, address2, rn), self)
+        &mut self, address: T1, address2: T2, rn: T3) where (T1, T2, T3): OperandsLikeCpyfm {
+        OperandsLikeCpyfm::emit((address, address2, rn), self, &forms::CPYMRTN_MEM_MEM_UPDATED, 0x1d40e400)
     }
 
     /// As `cpym`, with the options of its prologue.
@@ -840,8 +840,8 @@ pub trait MemoryBlocks: Emitter {
     #[inline(always)]
     #[track_caller]
     fn cpymrtrn<T1, T2, T3>( // write `X0.at(0)` for an address
-        &mut self, address: T1, address2: T2, rn: T3) where (T1, T2, T3): CpymrtrnOperands {
-        CpymrtrnOperands::emit((address, address2, rn), self)
+        &mut self, address: T1, address2: T2, rn: T3) where (T1, T2, T3): OperandsLikeCpyfm {
+        OperandsLikeCpyfm::emit((address, address2, rn), self, &forms::CPYMRTRN_MEM_MEM_UPDATED, 0x1d40a400)
     }
 
     /// As `cpym`, with the options of its prologue.
@@ -852,8 +852,8 @@ pub trait MemoryBlocks: Emitter {
     #[inline(always)]
     #[track_caller]
     fn cpymrtwn<T1, T2, T3>( // write `X0.at(0)` for an address
-        &mut self, address: T1, address2: T2, rn: T3) where (T1, T2, T3): CpymrtwnOperands {
-        CpymrtwnOperands::emit((address, address2, rn), self)
+        &mut self, address: T1, address2: T2, rn: T3) where (T1, T2, T3): OperandsLikeCpyfm {
+        OperandsLikeCpyfm::emit((address, address2, rn), self, &forms::CPYMRTWN_MEM_MEM_UPDATED, 0x1d406400)
     }
 
     /// As `cpym`, with the options of its prologue.
@@ -864,8 +864,8 @@ pub trait MemoryBlocks: Emitter {
     #[inline(always)]
     #[track_caller]
     fn cpymt<T1, T2, T3>( // write `X0.at(0)` for an address
-        &mut self, address: T1, address2: T2, rn: T3) where (T1, T2, T3): CpymtOperands {
-        CpymtOperands::emit((address, address2, rn), self)
+        &mut self, address: T1, address2: T2, rn: T3) where (T1, T2, T3): OperandsLikeCpyfm {
+        OperandsLikeCpyfm::emit((address, address2, rn), self, &forms::CPYMT_MEM_MEM_UPDATED, 0x1d403400)
     }
 
     /// As `cpym`, with the options of its prologue.
@@ -876,8 +876,8 @@ pub trait MemoryBlocks: Emitter {
     #[inline(always)]
     #[track_caller]
     fn cpymtn<T1, T2, T3>( // write `X0.at(0)` for an address
-        &mut self, address: T1, address2: T2, rn: T3) where (T1, T2, T3): CpymtnOperands {
-        CpymtnOperands::emit((address, address2, rn), self)
+        &mut self, address: T1, address2: T2, rn: T3) where (T1, T2, T3): OperandsLikeCpyfm {
+        OperandsLikeCpyfm::emit((address, address2, rn), self, &forms::CPYMTN_MEM_MEM_UPDATED, 0x1d40f400)
     }
 
     /// As `cpym`, with the options of its prologue.
@@ -888,8 +888,8 @@ pub trait MemoryBlocks: Emitter {
     #[inline(always)]
     #[track_caller]
     fn cpymtrn<T1, T2, T3>( // write `X0.at(0)` for an address
-        &mut self, address: T1, address2: T2, rn: T3) where (T1, T2, T3): CpymtrnOperands {
-        CpymtrnOperands::emit((address, address2, rn), self)
+        &mut self, address: T1, address2: T2, rn: T3) where (T1, T2, T3): OperandsLikeCpyfm {
+        OperandsLikeCpyfm::emit((address, address2, rn), self, &forms::CPYMTRN_MEM_MEM_UPDATED, 0x1d40b400)
     }
 
     /// As `cpym`, with the options of its prologue.
@@ -900,8 +900,8 @@ pub trait MemoryBlocks: Emitter {
     #[inline(always)]
     #[track_caller]
     fn cpymtwn<T1, T2, T3>( // write `X0.at(0)` for an address
-        &mut self, address: T1, address2: T2, rn: T3) where (T1, T2, T3): CpymtwnOperands {
-        CpymtwnOperands::emit((address, address2, rn), self)
+        &mut self, address: T1, address2: T2, rn: T3) where (T1, T2, T3): OperandsLikeCpyfm {
+        OperandsLikeCpyfm::emit((address, address2, rn), self, &forms::CPYMTWN_MEM_MEM_UPDATED, 0x1d407400)
     }
 
     /// As `cpym`, with the options of its prologue.
@@ -912,8 +912,8 @@ pub trait MemoryBlocks: Emitter {
     #[inline(always)]
     #[track_caller]
     fn cpymwn<T1, T2, T3>( // write `X0.at(0)` for an address
-        &mut self, address: T1, address2: T2, rn: T3) where (T1, T2, T3): CpymwnOperands {
-        CpymwnOperands::emit((address, address2, rn), self)
+        &mut self, address: T1, address2: T2, rn: T3) where (T1, T2, T3): OperandsLikeCpyfm {
+        OperandsLikeCpyfm::emit((address, address2, rn), self, &forms::CPYMWN_MEM_MEM_UPDATED, 0x1d404400)
     }
 
     /// As `cpym`, with the options of its prologue.
@@ -924,8 +924,8 @@ pub trait MemoryBlocks: Emitter {
     #[inline(always)]
     #[track_caller]
     fn cpymwt<T1, T2, T3>( // write `X0.at(0)` for an address
-        &mut self, address: T1, address2: T2, rn: T3) where (T1, T2, T3): CpymwtOperands {
-        CpymwtOperands::emit((address, address2, rn), self)
+        &mut self, address: T1, address2: T2, rn: T3) where (T1, T2, T3): OperandsLikeCpyfm {
+        OperandsLikeCpyfm::emit((address, address2, rn), self, &forms::CPYMWT_MEM_MEM_UPDATED, 0x1d401400)
     }
 
     /// As `cpym`, with the options of its prologue.
@@ -936,8 +936,8 @@ pub trait MemoryBlocks: Emitter {
     #[inline(always)]
     #[track_caller]
     fn cpymwtn<T1, T2, T3>( // write `X0.at(0)` for an address
-        &mut self, address: T1, address2: T2, rn: T3) where (T1, T2, T3): CpymwtnOperands {
-        CpymwtnOperands::emit((address, address2, rn), self)
+        &mut self, address: T1, address2: T2, rn: T3) where (T1, T2, T3): OperandsLikeCpyfm {
+        OperandsLikeCpyfm::emit((address, address2, rn), self, &forms::CPYMWTN_MEM_MEM_UPDATED, 0x1d40d400)
     }
 
     /// As `cpym`, with the options of its prologue.
@@ -948,8 +948,8 @@ pub trait MemoryBlocks: Emitter {
     #[inline(always)]
     #[track_caller]
     fn cpymwtrn<T1, T2, T3>( // write `X0.at(0)` for an address
-        &mut self, address: T1, address2: T2, rn: T3) where (T1, T2, T3): CpymwtrnOperands {
-        CpymwtrnOperands::emit((address, address2, rn), self)
+        &mut self, address: T1, address2: T2, rn: T3) where (T1, T2, T3): OperandsLikeCpyfm {
+        OperandsLikeCpyfm::emit((address, address2, rn), self, &forms::CPYMWTRN_MEM_MEM_UPDATED, 0x1d409400)
     }
 
     /// As `cpym`, with the options of its prologue.
@@ -960,8 +960,8 @@ pub trait MemoryBlocks: Emitter {
     #[inline(always)]
     #[track_caller]
     fn cpymwtwn<T1, T2, T3>( // write `X0.at(0)` for an address
-        &mut self, address: T1, address2: T2, rn: T3) where (T1, T2, T3): CpymwtwnOperands {
-        CpymwtwnOperands::emit((address, address2, rn), self)
+        &mut self, address: T1, address2: T2, rn: T3) where (T1, T2, T3): OperandsLikeCpyfm {
+        OperandsLikeCpyfm::emit((address, address2, rn), self, &forms::CPYMWTWN_MEM_MEM_UPDATED, 0x1d405400)
     }
 
     /// Starts a copy between blocks that may overlap. Takes the destination, the source and the size.
@@ -972,8 +972,8 @@ pub trait MemoryBlocks: Emitter {
     #[inline(always)]
     #[track_caller]
     fn cpyp<T1, T2, T3>( // write `X0.at(0)` for an address
-        &mut self, address: T1, address2: T2, rn: T3) where (T1, T2, T3): CpypOperands {
-        CpypOperands::emit((address, address2, rn), self)
+        &mut self, address: T1, address2: T2, rn: T3) where (T1, T2, T3): OperandsLikeCpyfp {
+        OperandsLikeCpyfp::emit((address, address2, rn), self, &forms::CPYP_MEM_MEM_UPDATED, 0x1d000400)
     }
 
     /// As `cpyp`. Options make accesses unprivileged (`t`) or non-temporal (`n`), perhaps only reads (`r`) or writes (`w`).
@@ -984,8 +984,8 @@ pub trait MemoryBlocks: Emitter {
     #[inline(always)]
     #[track_caller]
     fn cpypn<T1, T2, T3>( // write `X0.at(0)` for an address
-        &mut self, address: T1, address2: T2, rn: T3) where (T1, T2, T3): CpypnOperands {
-        CpypnOperands::emit((address, address2, rn), self)
+        &mut self, address: T1, address2: T2, rn: T3) where (T1, T2, T3): OperandsLikeCpyfp {
+        OperandsLikeCpyfp::emit((address, address2, rn), self, &forms::CPYPN_MEM_MEM_UPDATED, 0x1d00c400)
     }
 
     /// As `cpyp`. Options make accesses unprivileged (`t`) or non-temporal (`n`), perhaps only reads (`r`) or writes (`w`).
@@ -996,8 +996,8 @@ pub trait MemoryBlocks: Emitter {
     #[inline(always)]
     #[track_caller]
     fn cpyprn<T1, T2, T3>( // write `X0.at(0)` for an address
-        &mut self, address: T1, address2: T2, rn: T3) where (T1, T2, T3): CpyprnOperands {
-        CpyprnOperands::emit((address, address2, rn), self)
+        &mut self, address: T1, address2: T2, rn: T3) where (T1, T2, T3): OperandsLikeCpyfp {
+        OperandsLikeCpyfp::emit((address, address2, rn), self, &forms::CPYPRN_MEM_MEM_UPDATED, 0x1d008400)
     }
 
     /// As `cpyp`. Options make accesses unprivileged (`t`) or non-temporal (`n`), perhaps only reads (`r`) or writes (`w`).
@@ -1008,8 +1008,8 @@ pub trait MemoryBlocks: Emitter {
     #[inline(always)]
     #[track_caller]
     fn cpyprt<T1, T2, T3>( // write `X0.at(0)` for an address
-        &mut self, address: T1, address2: T2, rn: T3) where (T1, T2, T3): CpyprtOperands {
-        CpyprtOperands::emit((address, address2, rn), self)
+        &mut self, address: T1, address2: T2, rn: T3) where (T1, T2, T3): OperandsLikeCpyfp {
+        OperandsLikeCpyfp::emit((address, address2, rn), self, &forms::CPYPRT_MEM_MEM_UPDATED, 0x1d002400)
     }
 
     /// As `cpyp`. Options make accesses unprivileged (`t`) or non-temporal (`n`), perhaps only reads (`r`) or writes (`w`).
@@ -1020,8 +1020,8 @@ pub trait MemoryBlocks: Emitter {
     #[inline(always)]
     #[track_caller]
     fn cpyprtn<T1, T2, T3>( // write `X0.at(0)` for an address
-        &mut self, address: T1, address2: T2, rn: T3) where (T1, T2, T3): CpyprtnOperands {
-        CpyprtnOperands::emit((address, address2, rn), self)
+        &mut self, address: T1, address2: T2, rn: T3) where (T1, T2, T3): OperandsLikeCpyfp {
+        OperandsLikeCpyfp::emit((address, address2, rn), self, &forms::CPYPRTN_MEM_MEM_UPDATED, 0x1d00e400)
     }
 
     /// As `cpyp`. Options make accesses unprivileged (`t`) or non-temporal (`n`), perhaps only reads (`r`) or writes (`w`).
@@ -1032,8 +1032,8 @@ pub trait MemoryBlocks: Emitter {
     #[inline(always)]
     #[track_caller]
     fn cpyprtrn<T1, T2, T3>( // write `X0.at(0)` for an address
-        &mut self, address: T1, address2: T2, rn: T3) where (T1, T2, T3): CpyprtrnOperands {
-        CpyprtrnOperands::emit((address, address2, rn), self)
+        &mut self, address: T1, address2: T2, rn: T3) where (T1, T2, T3): OperandsLikeCpyfp {
+        OperandsLikeCpyfp::emit((address, address2, rn), self, &forms::CPYPRTRN_MEM_MEM_UPDATED, 0x1d00a400)
     }
 
     /// As `cpyp`. Options make accesses unprivileged (`t`) or non-temporal (`n`), perhaps only reads (`r`) or writes (`w`).
@@ -1044,8 +1044,8 @@ pub trait MemoryBlocks: Emitter {
     #[inline(always)]
     #[track_caller]
     fn cpyprtwn<T1, T2, T3>( // write `X0.at(0)` for an address
-        &mut self, address: T1, address2: T2, rn: T3) where (T1, T2, T3): CpyprtwnOperands {
-        CpyprtwnOperands::emit((address, address2, rn), self)
+        &mut self, address: T1, address2: T2, rn: T3) where (T1, T2, T3): OperandsLikeCpyfp {
+        OperandsLikeCpyfp::emit((address, address2, rn), self, &forms::CPYPRTWN_MEM_MEM_UPDATED, 0x1d006400)
     }
 
     /// As `cpyp`. Options make accesses unprivileged (`t`) or non-temporal (`n`), perhaps only reads (`r`) or writes (`w`).
@@ -1056,8 +1056,8 @@ pub trait MemoryBlocks: Emitter {
     #[inline(always)]
     #[track_caller]
     fn cpypt<T1, T2, T3>( // write `X0.at(0)` for an address
-        &mut self, address: T1, address2: T2, rn: T3) where (T1, T2, T3): CpyptOperands {
-        CpyptOperands::emit((address, address2, rn), self)
+        &mut self, address: T1, address2: T2, rn: T3) where (T1, T2, T3): OperandsLikeCpyfp {
+        OperandsLikeCpyfp::emit((address, address2, rn), self, &forms::CPYPT_MEM_MEM_UPDATED, 0x1d003400)
     }
 
     /// As `cpyp`. Options make accesses unprivileged (`t`) or non-temporal (`n`), perhaps only reads (`r`) or writes (`w`).
@@ -1068,8 +1068,8 @@ pub trait MemoryBlocks: Emitter {
     #[inline(always)]
     #[track_caller]
     fn cpyptn<T1, T2, T3>( // write `X0.at(0)` for an address
-        &mut self, address: T1, address2: T2, rn: T3) where (T1, T2, T3): CpyptnOperands {
-        CpyptnOperands::emit((address, address2, rn), self)
+        &mut self, address: T1, address2: T2, rn: T3) where (T1, T2, T3): OperandsLikeCpyfp {
+        OperandsLikeCpyfp::emit((address, address2, rn), self, &forms::CPYPTN_MEM_MEM_UPDATED, 0x1d00f400)
     }
 
     /// As `cpyp`. Options make accesses unprivileged (`t`) or non-temporal (`n`), perhaps only reads (`r`) or writes (`w`).
@@ -1080,8 +1080,8 @@ pub trait MemoryBlocks: Emitter {
     #[inline(always)]
     #[track_caller]
     fn cpyptrn<T1, T2, T3>( // write `X0.at(0)` for an address
-        &mut self, address: T1, address2: T2, rn: T3) where (T1, T2, T3): CpyptrnOperands {
-        CpyptrnOperands::emit((address, address2, rn), self)
+        &mut self, address: T1, address2: T2, rn: T3) where (T1, T2, T3): OperandsLikeCpyfp {
+        OperandsLikeCpyfp::emit((address, address2, rn), self, &forms::CPYPTRN_MEM_MEM_UPDATED, 0x1d00b400)
     }
 
     /// As `cpyp`. Options make accesses unprivileged (`t`) or non-temporal (`n`), perhaps only reads (`r`) or writes (`w`).
@@ -1092,8 +1092,8 @@ pub trait MemoryBlocks: Emitter {
     #[inline(always)]
     #[track_caller]
     fn cpyptwn<T1, T2, T3>( // write `X0.at(0)` for an address
-        &mut self, address: T1, address2: T2, rn: T3) where (T1, T2, T3): CpyptwnOperands {
-        CpyptwnOperands::emit((address, address2, rn), self)
+        &mut self, address: T1, address2: T2, rn: T3) where (T1, T2, T3): OperandsLikeCpyfp {
+        OperandsLikeCpyfp::emit((address, address2, rn), self, &forms::CPYPTWN_MEM_MEM_UPDATED, 0x1d007400)
     }
 
     /// As `cpyp`. Options make accesses unprivileged (`t`) or non-temporal (`n`), perhaps only reads (`r`) or writes (`w`).
@@ -1104,8 +1104,8 @@ pub trait MemoryBlocks: Emitter {
     #[inline(always)]
     #[track_caller]
     fn cpypwn<T1, T2, T3>( // write `X0.at(0)` for an address
-        &mut self, address: T1, address2: T2, rn: T3) where (T1, T2, T3): CpypwnOperands {
-        CpypwnOperands::emit((address, address2, rn), self)
+        &mut self, address: T1, address2: T2, rn: T3) where (T1, T2, T3): OperandsLikeCpyfp {
+        OperandsLikeCpyfp::emit((address, address2, rn), self, &forms::CPYPWN_MEM_MEM_UPDATED, 0x1d004400)
     }
 
     /// As `cpyp`. Options make accesses unprivileged (`t`) or non-temporal (`n`), perhaps only reads (`r`) or writes (`w`).
@@ -1116,8 +1116,8 @@ pub trait MemoryBlocks: Emitter {
     #[inline(always)]
     #[track_caller]
     fn cpypwt<T1, T2, T3>( // write `X0.at(0)` for an address
-        &mut self, address: T1, address2: T2, rn: T3) where (T1, T2, T3): CpypwtOperands {
-        CpypwtOperands::emit((address, address2, rn), self)
+        &mut self, address: T1, address2: T2, rn: T3) where (T1, T2, T3): OperandsLikeCpyfp {
+        OperandsLikeCpyfp::emit((address, address2, rn), self, &forms::CPYPWT_MEM_MEM_UPDATED, 0x1d001400)
     }
 
     /// As `cpyp`. Options make accesses unprivileged (`t`) or non-temporal (`n`), perhaps only reads (`r`) or writes (`w`).
@@ -1128,8 +1128,8 @@ pub trait MemoryBlocks: Emitter {
     #[inline(always)]
     #[track_caller]
     fn cpypwtn<T1, T2, T3>( // write `X0.at(0)` for an address
-        &mut self, address: T1, address2: T2, rn: T3) where (T1, T2, T3): CpypwtnOperands {
-        CpypwtnOperands::emit((address, address2, rn), self)
+        &mut self, address: T1, address2: T2, rn: T3) where (T1, T2, T3): OperandsLikeCpyfp {
+        OperandsLikeCpyfp::emit((address, address2, rn), self, &forms::CPYPWTN_MEM_MEM_UPDATED, 0x1d00d400)
     }
 
     /// As `cpyp`. Options make accesses unprivileged (`t`) or non-temporal (`n`), perhaps only reads (`r`) or writes (`w`).
@@ -1140,8 +1140,8 @@ pub trait MemoryBlocks: Emitter {
     #[inline(always)]
     #[track_caller]
     fn cpypwtrn<T1, T2, T3>( // write `X0.at(0)` for an address
-        &mut self, address: T1, address2: T2, rn: T3) where (T1, T2, T3): CpypwtrnOperands {
-        CpypwtrnOperands::emit((address, address2, rn), self)
+        &mut self, address: T1, address2: T2, rn: T3) where (T1, T2, T3): OperandsLikeCpyfp {
+        OperandsLikeCpyfp::emit((address, address2, rn), self, &forms::CPYPWTRN_MEM_MEM_UPDATED, 0x1d009400)
     }
 
     /// As `cpyp`. Options make accesses unprivileged (`t`) or non-temporal (`n`), perhaps only reads (`r`) or writes (`w`).
@@ -1152,8 +1152,8 @@ pub trait MemoryBlocks: Emitter {
     #[inline(always)]
     #[track_caller]
     fn cpypwtwn<T1, T2, T3>( // write `X0.at(0)` for an address
-        &mut self, address: T1, address2: T2, rn: T3) where (T1, T2, T3): CpypwtwnOperands {
-        CpypwtwnOperands::emit((address, address2, rn), self)
+        &mut self, address: T1, address2: T2, rn: T3) where (T1, T2, T3): OperandsLikeCpyfp {
+        OperandsLikeCpyfp::emit((address, address2, rn), self, &forms::CPYPWTWN_MEM_MEM_UPDATED, 0x1d005400)
     }
 
     /// Loads 64 bytes atomically, into eight registers from this one on.
@@ -1164,8 +1164,8 @@ pub trait MemoryBlocks: Emitter {
     #[inline(always)]
     #[track_caller]
     fn ld64b<T1, T2>( // write `X0.at(0)` for an address
-        &mut self, rt: T1, address: T2) where (T1, T2): Ld64bOperands {
-        Ld64bOperands::emit((rt, address), self)
+        &mut self, rt: T1, address: T2) where (T1, T2): OperandsLikeLd64b {
+        OperandsLikeLd64b::emit((rt, address), self, &forms::LD64B_REG_MEM, 0xf83fd000)
     }
 
     /// Ends the fill that `setp` started.
@@ -1175,8 +1175,8 @@ pub trait MemoryBlocks: Emitter {
     /// ```
     #[inline(always)]
     #[track_caller]
-    fn sete<T1, T2, T3>(&mut self, address: T1, rn: T2, rs: T3) where (T1, T2, T3): SeteOperands {
-        SeteOperands::emit((address, rn, rs), self)
+    fn sete<T1, T2, T3>(&mut self, address: T1, rn: T2, rs: T3) where (T1, T2, T3): OperandsLikeSetm {
+        OperandsLikeSetm::emit((address, rn, rs), self, &forms::SETE_MEM_UPDATED_REG, 0x19c08400)
     }
 
     /// As `sete`, with the options of its prologue.
@@ -1186,8 +1186,8 @@ pub trait MemoryBlocks: Emitter {
     /// ```
     #[inline(always)]
     #[track_caller]
-    fn seten<T1, T2, T3>(&mut self, address: T1, rn: T2, rs: T3) where (T1, T2, T3): SetenOperands {
-        SetenOperands::emit((address, rn, rs), self)
+    fn seten<T1, T2, T3>(&mut self, address: T1, rn: T2, rs: T3) where (T1, T2, T3): OperandsLikeSetm {
+        OperandsLikeSetm::emit((address, rn, rs), self, &forms::SETEN_MEM_UPDATED_REG, 0x19c0a400)
     }
 
     /// As `sete`, with the options of its prologue.
@@ -1197,8 +1197,8 @@ pub trait MemoryBlocks: Emitter {
     /// ```
     #[inline(always)]
     #[track_caller]
-    fn setet<T1, T2, T3>(&mut self, address: T1, rn: T2, rs: T3) where (T1, T2, T3): SetetOperands {
-        SetetOperands::emit((address, rn, rs), self)
+    fn setet<T1, T2, T3>(&mut self, address: T1, rn: T2, rs: T3) where (T1, T2, T3): OperandsLikeSetm {
+        OperandsLikeSetm::emit((address, rn, rs), self, &forms::SETET_MEM_UPDATED_REG, 0x19c09400)
     }
 
     /// As `sete`, with the options of its prologue.
@@ -1208,8 +1208,8 @@ pub trait MemoryBlocks: Emitter {
     /// ```
     #[inline(always)]
     #[track_caller]
-    fn setetn<T1, T2, T3>(&mut self, address: T1, rn: T2, rs: T3) where (T1, T2, T3): SetetnOperands {
-        SetetnOperands::emit((address, rn, rs), self)
+    fn setetn<T1, T2, T3>(&mut self, address: T1, rn: T2, rs: T3) where (T1, T2, T3): OperandsLikeSetm {
+        OperandsLikeSetm::emit((address, rn, rs), self, &forms::SETETN_MEM_UPDATED_REG, 0x19c0b400)
     }
 
     /// Ends the fill that `setgp` started.
@@ -1219,8 +1219,8 @@ pub trait MemoryBlocks: Emitter {
     /// ```
     #[inline(always)]
     #[track_caller]
-    fn setge<T1, T2, T3>(&mut self, address: T1, rn: T2, rs: T3) where (T1, T2, T3): SetgeOperands {
-        SetgeOperands::emit((address, rn, rs), self)
+    fn setge<T1, T2, T3>(&mut self, address: T1, rn: T2, rs: T3) where (T1, T2, T3): OperandsLikeSetgm {
+        OperandsLikeSetgm::emit((address, rn, rs), self, &forms::SETGE_MEM_UPDATED_REG, 0x1dc08400)
     }
 
     /// As `setge`, with the options of its prologue.
@@ -1230,8 +1230,8 @@ pub trait MemoryBlocks: Emitter {
     /// ```
     #[inline(always)]
     #[track_caller]
-    fn setgen<T1, T2, T3>(&mut self, address: T1, rn: T2, rs: T3) where (T1, T2, T3): SetgenOperands {
-        SetgenOperands::emit((address, rn, rs), self)
+    fn setgen<T1, T2, T3>(&mut self, address: T1, rn: T2, rs: T3) where (T1, T2, T3): OperandsLikeSetgm {
+        OperandsLikeSetgm::emit((address, rn, rs), self, &forms::SETGEN_MEM_UPDATED_REG, 0x1dc0a400)
     }
 
     /// As `setge`, with the options of its prologue.
@@ -1241,8 +1241,8 @@ pub trait MemoryBlocks: Emitter {
     /// ```
     #[inline(always)]
     #[track_caller]
-    fn setget<T1, T2, T3>(&mut self, address: T1, rn: T2, rs: T3) where (T1, T2, T3): SetgetOperands {
-        SetgetOperands::emit((address, rn, rs), self)
+    fn setget<T1, T2, T3>(&mut self, address: T1, rn: T2, rs: T3) where (T1, T2, T3): OperandsLikeSetgm {
+        OperandsLikeSetgm::emit((address, rn, rs), self, &forms::SETGET_MEM_UPDATED_REG, 0x1dc09400)
     }
 
     /// As `setge`, with the options of its prologue.
@@ -1252,8 +1252,8 @@ pub trait MemoryBlocks: Emitter {
     /// ```
     #[inline(always)]
     #[track_caller]
-    fn setgetn<T1, T2, T3>(&mut self, address: T1, rn: T2, rs: T3) where (T1, T2, T3): SetgetnOperands {
-        SetgetnOperands::emit((address, rn, rs), self)
+    fn setgetn<T1, T2, T3>(&mut self, address: T1, rn: T2, rs: T3) where (T1, T2, T3): OperandsLikeSetgm {
+        OperandsLikeSetgm::emit((address, rn, rs), self, &forms::SETGETN_MEM_UPDATED_REG, 0x1dc0b400)
     }
 
     /// Does the main part of the fill that `setgp` started.
@@ -1263,8 +1263,8 @@ pub trait MemoryBlocks: Emitter {
     /// ```
     #[inline(always)]
     #[track_caller]
-    fn setgm<T1, T2, T3>(&mut self, address: T1, rn: T2, rs: T3) where (T1, T2, T3): SetgmOperands {
-        SetgmOperands::emit((address, rn, rs), self)
+    fn setgm<T1, T2, T3>(&mut self, address: T1, rn: T2, rs: T3) where (T1, T2, T3): OperandsLikeSetgm {
+        OperandsLikeSetgm::emit((address, rn, rs), self, &forms::SETGM_MEM_UPDATED_REG, 0x1dc04400)
     }
 
     /// As `setgm`, with the options of its prologue.
@@ -1274,8 +1274,8 @@ pub trait MemoryBlocks: Emitter {
     /// ```
     #[inline(always)]
     #[track_caller]
-    fn setgmn<T1, T2, T3>(&mut self, address: T1, rn: T2, rs: T3) where (T1, T2, T3): SetgmnOperands {
-        SetgmnOperands::emit((address, rn, rs), self)
+    fn setgmn<T1, T2, T3>(&mut self, address: T1, rn: T2, rs: T3) where (T1, T2, T3): OperandsLikeSetgm {
+        OperandsLikeSetgm::emit((address, rn, rs), self, &forms::SETGMN_MEM_UPDATED_REG, 0x1dc06400)
     }
 
     /// As `setgm`, with the options of its prologue.
@@ -1285,8 +1285,8 @@ pub trait MemoryBlocks: Emitter {
     /// ```
     #[inline(always)]
     #[track_caller]
-    fn setgmt<T1, T2, T3>(&mut self, address: T1, rn: T2, rs: T3) where (T1, T2, T3): SetgmtOperands {
-        SetgmtOperands::emit((address, rn, rs), self)
+    fn setgmt<T1, T2, T3>(&mut self, address: T1, rn: T2, rs: T3) where (T1, T2, T3): OperandsLikeSetgm {
+        OperandsLikeSetgm::emit((address, rn, rs), self, &forms::SETGMT_MEM_UPDATED_REG, 0x1dc05400)
     }
 
     /// As `setgm`, with the options of its prologue.
@@ -1296,8 +1296,8 @@ pub trait MemoryBlocks: Emitter {
     /// ```
     #[inline(always)]
     #[track_caller]
-    fn setgmtn<T1, T2, T3>(&mut self, address: T1, rn: T2, rs: T3) where (T1, T2, T3): SetgmtnOperands {
-        SetgmtnOperands::emit((address, rn, rs), self)
+    fn setgmtn<T1, T2, T3>(&mut self, address: T1, rn: T2, rs: T3) where (T1, T2, T3): OperandsLikeSetgm {
+        OperandsLikeSetgm::emit((address, rn, rs), self, &forms::SETGMTN_MEM_UPDATED_REG, 0x1dc07400)
     }
 
     /// Ends the tagging that `setgop` started.
@@ -1307,8 +1307,8 @@ pub trait MemoryBlocks: Emitter {
     /// ```
     #[inline(always)]
     #[track_caller]
-    fn setgoe<T1, T2>(&mut self, address: T1, rn: T2) where (T1, T2): SetgoeOperands {
-        SetgoeOperands::emit((address, rn), self)
+    fn setgoe<T1, T2>(&mut self, address: T1, rn: T2) where (T1, T2): OperandsLikeSetgom {
+        OperandsLikeSetgom::emit((address, rn), self, &forms::SETGOE_MEM_UPDATED, 0x1ddf8000)
     }
 
     /// As `setgoe`, with the options of its prologue.
@@ -1318,8 +1318,8 @@ pub trait MemoryBlocks: Emitter {
     /// ```
     #[inline(always)]
     #[track_caller]
-    fn setgoen<T1, T2>(&mut self, address: T1, rn: T2) where (T1, T2): SetgoenOperands {
-        SetgoenOperands::emit((address, rn), self)
+    fn setgoen<T1, T2>(&mut self, address: T1, rn: T2) where (T1, T2): OperandsLikeSetgom {
+        OperandsLikeSetgom::emit((address, rn), self, &forms::SETGOEN_MEM_UPDATED, 0x1ddfa000)
     }
 
     /// As `setgoe`, with the options of its prologue.
@@ -1329,8 +1329,8 @@ pub trait MemoryBlocks: Emitter {
     /// ```
     #[inline(always)]
     #[track_caller]
-    fn setgoet<T1, T2>(&mut self, address: T1, rn: T2) where (T1, T2): SetgoetOperands {
-        SetgoetOperands::emit((address, rn), self)
+    fn setgoet<T1, T2>(&mut self, address: T1, rn: T2) where (T1, T2): OperandsLikeSetgom {
+        OperandsLikeSetgom::emit((address, rn), self, &forms::SETGOET_MEM_UPDATED, 0x1ddf9000)
     }
 
     /// As `setgoe`, with the options of its prologue.
@@ -1340,8 +1340,8 @@ pub trait MemoryBlocks: Emitter {
     /// ```
     #[inline(always)]
     #[track_caller]
-    fn setgoetn<T1, T2>(&mut self, address: T1, rn: T2) where (T1, T2): SetgoetnOperands {
-        SetgoetnOperands::emit((address, rn), self)
+    fn setgoetn<T1, T2>(&mut self, address: T1, rn: T2) where (T1, T2): OperandsLikeSetgom {
+        OperandsLikeSetgom::emit((address, rn), self, &forms::SETGOETN_MEM_UPDATED, 0x1ddfb000)
     }
 
     /// Does the main part of the tagging that `setgop` started.
@@ -1351,8 +1351,8 @@ pub trait MemoryBlocks: Emitter {
     /// ```
     #[inline(always)]
     #[track_caller]
-    fn setgom<T1, T2>(&mut self, address: T1, rn: T2) where (T1, T2): SetgomOperands {
-        SetgomOperands::emit((address, rn), self)
+    fn setgom<T1, T2>(&mut self, address: T1, rn: T2) where (T1, T2): OperandsLikeSetgom {
+        OperandsLikeSetgom::emit((address, rn), self, &forms::SETGOM_MEM_UPDATED, 0x1ddf4000)
     }
 
     /// As `setgom`, with the options of its prologue.
@@ -1362,8 +1362,8 @@ pub trait MemoryBlocks: Emitter {
     /// ```
     #[inline(always)]
     #[track_caller]
-    fn setgomn<T1, T2>(&mut self, address: T1, rn: T2) where (T1, T2): SetgomnOperands {
-        SetgomnOperands::emit((address, rn), self)
+    fn setgomn<T1, T2>(&mut self, address: T1, rn: T2) where (T1, T2): OperandsLikeSetgom {
+        OperandsLikeSetgom::emit((address, rn), self, &forms::SETGOMN_MEM_UPDATED, 0x1ddf6000)
     }
 
     /// As `setgom`, with the options of its prologue.
@@ -1373,8 +1373,8 @@ pub trait MemoryBlocks: Emitter {
     /// ```
     #[inline(always)]
     #[track_caller]
-    fn setgomt<T1, T2>(&mut self, address: T1, rn: T2) where (T1, T2): SetgomtOperands {
-        SetgomtOperands::emit((address, rn), self)
+    fn setgomt<T1, T2>(&mut self, address: T1, rn: T2) where (T1, T2): OperandsLikeSetgom {
+        OperandsLikeSetgom::emit((address, rn), self, &forms::SETGOMT_MEM_UPDATED, 0x1ddf5000)
     }
 
     /// As `setgom`, with the options of its prologue.
@@ -1384,8 +1384,8 @@ pub trait MemoryBlocks: Emitter {
     /// ```
     #[inline(always)]
     #[track_caller]
-    fn setgomtn<T1, T2>(&mut self, address: T1, rn: T2) where (T1, T2): SetgomtnOperands {
-        SetgomtnOperands::emit((address, rn), self)
+    fn setgomtn<T1, T2>(&mut self, address: T1, rn: T2) where (T1, T2): OperandsLikeSetgom {
+        OperandsLikeSetgom::emit((address, rn), self, &forms::SETGOMTN_MEM_UPDATED, 0x1ddf7000)
     }
 
     /// Starts to give a block the address's tag, leaving its data. Takes the destination and the size.
@@ -1395,8 +1395,8 @@ pub trait MemoryBlocks: Emitter {
     /// ```
     #[inline(always)]
     #[track_caller]
-    fn setgop<T1, T2>(&mut self, address: T1, rn: T2) where (T1, T2): SetgopOperands {
-        SetgopOperands::emit((address, rn), self)
+    fn setgop<T1, T2>(&mut self, address: T1, rn: T2) where (T1, T2): OperandsLikeSetgop {
+        OperandsLikeSetgop::emit((address, rn), self, &forms::SETGOP_MEM_UPDATED, 0x1ddf0000)
     }
 
     /// As `setgop`. Options make the writes unprivileged (`t`) or non-temporal (`n`).
@@ -1406,8 +1406,8 @@ pub trait MemoryBlocks: Emitter {
     /// ```
     #[inline(always)]
     #[track_caller]
-    fn setgopn<T1, T2>(&mut self, address: T1, rn: T2) where (T1, T2): SetgopnOperands {
-        SetgopnOperands::emit((address, rn), self)
+    fn setgopn<T1, T2>(&mut self, address: T1, rn: T2) where (T1, T2): OperandsLikeSetgop {
+        OperandsLikeSetgop::emit((address, rn), self, &forms::SETGOPN_MEM_UPDATED, 0x1ddf2000)
     }
 
     /// As `setgop`. Options make the writes unprivileged (`t`) or non-temporal (`n`).
@@ -1417,8 +1417,8 @@ pub trait MemoryBlocks: Emitter {
     /// ```
     #[inline(always)]
     #[track_caller]
-    fn setgopt<T1, T2>(&mut self, address: T1, rn: T2) where (T1, T2): SetgoptOperands {
-        SetgoptOperands::emit((address, rn), self)
+    fn setgopt<T1, T2>(&mut self, address: T1, rn: T2) where (T1, T2): OperandsLikeSetgop {
+        OperandsLikeSetgop::emit((address, rn), self, &forms::SETGOPT_MEM_UPDATED, 0x1ddf1000)
     }
 
     /// As `setgop`. Options make the writes unprivileged (`t`) or non-temporal (`n`).
@@ -1428,8 +1428,8 @@ pub trait MemoryBlocks: Emitter {
     /// ```
     #[inline(always)]
     #[track_caller]
-    fn setgoptn<T1, T2>(&mut self, address: T1, rn: T2) where (T1, T2): SetgoptnOperands {
-        SetgoptnOperands::emit((address, rn), self)
+    fn setgoptn<T1, T2>(&mut self, address: T1, rn: T2) where (T1, T2): OperandsLikeSetgop {
+        OperandsLikeSetgop::emit((address, rn), self, &forms::SETGOPTN_MEM_UPDATED, 0x1ddf3000)
     }
 
     /// Starts to fill a block and to give it the address's tag. Takes the destination, the size and the byte.
@@ -1439,8 +1439,8 @@ pub trait MemoryBlocks: Emitter {
     /// ```
     #[inline(always)]
     #[track_caller]
-    fn setgp<T1, T2, T3>(&mut self, address: T1, rn: T2, rs: T3) where (T1, T2, T3): SetgpOperands {
-        SetgpOperands::emit((address, rn, rs), self)
+    fn setgp<T1, T2, T3>(&mut self, address: T1, rn: T2, rs: T3) where (T1, T2, T3): OperandsLikeSetgp {
+        OperandsLikeSetgp::emit((address, rn, rs), self, &forms::SETGP_MEM_UPDATED_REG, 0x1dc00400)
     }
 
     /// As `setgp`. Options make the writes unprivileged (`t`) or non-temporal (`n`).
@@ -1450,8 +1450,8 @@ pub trait MemoryBlocks: Emitter {
     /// ```
     #[inline(always)]
     #[track_caller]
-    fn setgpn<T1, T2, T3>(&mut self, address: T1, rn: T2, rs: T3) where (T1, T2, T3): SetgpnOperands {
-        SetgpnOperands::emit((address, rn, rs), self)
+    fn setgpn<T1, T2, T3>(&mut self, address: T1, rn: T2, rs: T3) where (T1, T2, T3): OperandsLikeSetgp {
+        OperandsLikeSetgp::emit((address, rn, rs), self, &forms::SETGPN_MEM_UPDATED_REG, 0x1dc02400)
     }
 
     /// As `setgp`. Options make the writes unprivileged (`t`) or non-temporal (`n`).
@@ -1461,8 +1461,8 @@ pub trait MemoryBlocks: Emitter {
     /// ```
     #[inline(always)]
     #[track_caller]
-    fn setgpt<T1, T2, T3>(&mut self, address: T1, rn: T2, rs: T3) where (T1, T2, T3): SetgptOperands {
-        SetgptOperands::emit((address, rn, rs), self)
+    fn setgpt<T1, T2, T3>(&mut self, address: T1, rn: T2, rs: T3) where (T1, T2, T3): OperandsLikeSetgp {
+        OperandsLikeSetgp::emit((address, rn, rs), self, &forms::SETGPT_MEM_UPDATED_REG, 0x1dc01400)
     }
 
     /// As `setgp`. Options make the writes unprivileged (`t`) or non-temporal (`n`).
@@ -1472,8 +1472,8 @@ pub trait MemoryBlocks: Emitter {
     /// ```
     #[inline(always)]
     #[track_caller]
-    fn setgptn<T1, T2, T3>(&mut self, address: T1, rn: T2, rs: T3) where (T1, T2, T3): SetgptnOperands {
-        SetgptnOperands::emit((address, rn, rs), self)
+    fn setgptn<T1, T2, T3>(&mut self, address: T1, rn: T2, rs: T3) where (T1, T2, T3): OperandsLikeSetgp {
+        OperandsLikeSetgp::emit((address, rn, rs), self, &forms::SETGPTN_MEM_UPDATED_REG, 0x1dc03400)
     }
 
     /// Does the main part of the fill that `setp` started.
@@ -1483,8 +1483,8 @@ pub trait MemoryBlocks: Emitter {
     /// ```
     #[inline(always)]
     #[track_caller]
-    fn setm<T1, T2, T3>(&mut self, address: T1, rn: T2, rs: T3) where (T1, T2, T3): SetmOperands {
-        SetmOperands::emit((address, rn, rs), self)
+    fn setm<T1, T2, T3>(&mut self, address: T1, rn: T2, rs: T3) where (T1, T2, T3): OperandsLikeSetm {
+        OperandsLikeSetm::emit((address, rn, rs), self, &forms::SETM_MEM_UPDATED_REG, 0x19c04400)
     }
 
     /// As `setm`, with the options of its prologue.
@@ -1494,8 +1494,8 @@ pub trait MemoryBlocks: Emitter {
     /// ```
     #[inline(always)]
     #[track_caller]
-    fn setmn<T1, T2, T3>(&mut self, address: T1, rn: T2, rs: T3) where (T1, T2, T3): SetmnOperands {
-        SetmnOperands::emit((address, rn, rs), self)
+    fn setmn<T1, T2, T3>(&mut self, address: T1, rn: T2, rs: T3) where (T1, T2, T3): OperandsLikeSetm {
+        OperandsLikeSetm::emit((address, rn, rs), self, &forms::SETMN_MEM_UPDATED_REG, 0x19c06400)
     }
 
     /// As `setm`, with the options of its prologue.
@@ -1505,8 +1505,8 @@ pub trait MemoryBlocks: Emitter {
     /// ```
     #[inline(always)]
     #[track_caller]
-    fn setmt<T1, T2, T3>(&mut self, address: T1, rn: T2, rs: T3) where (T1, T2, T3): SetmtOperands {
-        SetmtOperands::emit((address, rn, rs), self)
+    fn setmt<T1, T2, T3>(&mut self, address: T1, rn: T2, rs: T3) where (T1, T2, T3): OperandsLikeSetm {
+        OperandsLikeSetm::emit((address, rn, rs), self, &forms::SETMT_MEM_UPDATED_REG, 0x19c05400)
     }
 
     /// As `setm`, with the options of its prologue.
@@ -1516,8 +1516,8 @@ pub trait MemoryBlocks: Emitter {
     /// ```
     #[inline(always)]
     #[track_caller]
-    fn setmtn<T1, T2, T3>(&mut self, address: T1, rn: T2, rs: T3) where (T1, T2, T3): SetmtnOperands {
-        SetmtnOperands::emit((address, rn, rs), self)
+    fn setmtn<T1, T2, T3>(&mut self, address: T1, rn: T2, rs: T3) where (T1, T2, T3): OperandsLikeSetm {
+        OperandsLikeSetm::emit((address, rn, rs), self, &forms::SETMTN_MEM_UPDATED_REG, 0x19c07400)
     }
 
     /// Starts to fill a block. Takes the destination, the size and the byte.
@@ -1527,8 +1527,8 @@ pub trait MemoryBlocks: Emitter {
     /// ```
     #[inline(always)]
     #[track_caller]
-    fn setp<T1, T2, T3>(&mut self, address: T1, rn: T2, rs: T3) where (T1, T2, T3): SetpOperands {
-        SetpOperands::emit((address, rn, rs), self)
+    fn setp<T1, T2, T3>(&mut self, address: T1, rn: T2, rs: T3) where (T1, T2, T3): OperandsLikeSetp {
+        OperandsLikeSetp::emit((address, rn, rs), self, &forms::SETP_MEM_UPDATED_REG, 0x19c00400)
     }
 
     /// As `setp`. Options make the writes unprivileged (`t`) or non-temporal (`n`).
@@ -1538,8 +1538,8 @@ pub trait MemoryBlocks: Emitter {
     /// ```
     #[inline(always)]
     #[track_caller]
-    fn setpn<T1, T2, T3>(&mut self, address: T1, rn: T2, rs: T3) where (T1, T2, T3): SetpnOperands {
-        SetpnOperands::emit((address, rn, rs), self)
+    fn setpn<T1, T2, T3>(&mut self, address: T1, rn: T2, rs: T3) where (T1, T2, T3): OperandsLikeSetp {
+        OperandsLikeSetp::emit((address, rn, rs), self, &forms::SETPN_MEM_UPDATED_REG, 0x19c02400)
     }
 
     /// As `setp`. Options make the writes unprivileged (`t`) or non-temporal (`n`).
@@ -1549,8 +1549,8 @@ pub trait MemoryBlocks: Emitter {
     /// ```
     #[inline(always)]
     #[track_caller]
-    fn setpt<T1, T2, T3>(&mut self, address: T1, rn: T2, rs: T3) where (T1, T2, T3): SetptOperands {
-        SetptOperands::emit((address, rn, rs), self)
+    fn setpt<T1, T2, T3>(&mut self, address: T1, rn: T2, rs: T3) where (T1, T2, T3): OperandsLikeSetp {
+        OperandsLikeSetp::emit((address, rn, rs), self, &forms::SETPT_MEM_UPDATED_REG, 0x19c01400)
     }
 
     /// As `setp`. Options make the writes unprivileged (`t`) or non-temporal (`n`).
@@ -1560,8 +1560,8 @@ pub trait MemoryBlocks: Emitter {
     /// ```
     #[inline(always)]
     #[track_caller]
-    fn setptn<T1, T2, T3>(&mut self, address: T1, rn: T2, rs: T3) where (T1, T2, T3): SetptnOperands {
-        SetptnOperands::emit((address, rn, rs), self)
+    fn setptn<T1, T2, T3>(&mut self, address: T1, rn: T2, rs: T3) where (T1, T2, T3): OperandsLikeSetp {
+        OperandsLikeSetp::emit((address, rn, rs), self, &forms::SETPTN_MEM_UPDATED_REG, 0x19c03400)
     }
 
     /// Stores 64 bytes atomically, from eight registers from this one on.
@@ -1572,8 +1572,8 @@ pub trait MemoryBlocks: Emitter {
     #[inline(always)]
     #[track_caller]
     fn st64b<T1, T2>( // write `X0.at(0)` for an address
-        &mut self, rt: T1, address: T2) where (T1, T2): St64bOperands {
-        St64bOperands::emit((rt, address), self)
+        &mut self, rt: T1, address: T2) where (T1, T2): OperandsLikeLd64b {
+        OperandsLikeLd64b::emit((rt, address), self, &forms::ST64B_REG_MEM, 0xf83f9000)
     }
 
     /// As `st64b`, and puts the device's status in the first register.
@@ -1603,810 +1603,6 @@ pub trait MemoryBlocks: Emitter {
 
 impl<Any: Emitter> MemoryBlocks for Any {}
 
-#[diagnostic::on_unimplemented(message = "`cpye` has no form for these operands", label = "the operands are `{Self}`", note = "write `X0.at(0)` for an address", note = "the doc of `cpye` lists its forms")]
-pub trait CpyeOperands {
-    #[track_caller]
-    fn emit(self, sink: &mut impl Sink);
-}
-
-#[diagnostic::on_unimplemented(message = "`cpyen` has no form for these operands", label = "the operands are `{Self}`", note = "write `X0.at(0)` for an address", note = "the doc of `cpyen` lists its forms")]
-pub trait CpyenOperands {
-    #[track_caller]
-    fn emit(self, sink: &mut impl Sink);
-}
-
-#[diagnostic::on_unimplemented(message = "`cpyern` has no form for these operands", label = "the operands are `{Self}`", note = "write `X0.at(0)` for an address", note = "the doc of `cpyern` lists its forms")]
-pub trait CpyernOperands {
-    #[track_caller]
-    fn emit(self, sink: &mut impl Sink);
-}
-
-#[diagnostic::on_unimplemented(message = "`cpyert` has no form for these operands", label = "the operands are `{Self}`", note = "write `X0.at(0)` for an address", note = "the doc of `cpyert` lists its forms")]
-pub trait CpyertOperands {
-    #[track_caller]
-    fn emit(self, sink: &mut impl Sink);
-}
-
-#[diagnostic::on_unimplemented(message = "`cpyertn` has no form for these operands", label = "the operands are `{Self}`", note = "write `X0.at(0)` for an address", note = "the doc of `cpyertn` lists its forms")]
-pub trait CpyertnOperands {
-    #[track_caller]
-    fn emit(self, sink: &mut impl Sink);
-}
-
-#[diagnostic::on_unimplemented(message = "`cpyertrn` has no form for these operands", label = "the operands are `{Self}`", note = "write `X0.at(0)` for an address", note = "the doc of `cpyertrn` lists its forms")]
-pub trait CpyertrnOperands {
-    #[track_caller]
-    fn emit(self, sink: &mut impl Sink);
-}
-
-#[diagnostic::on_unimplemented(message = "`cpyertwn` has no form for these operands", label = "the operands are `{Self}`", note = "write `X0.at(0)` for an address", note = "the doc of `cpyertwn` lists its forms")]
-pub trait CpyertwnOperands {
-    #[track_caller]
-    fn emit(self, sink: &mut impl Sink);
-}
-
-#[diagnostic::on_unimplemented(message = "`cpyet` has no form for these operands", label = "the operands are `{Self}`", note = "write `X0.at(0)` for an address", note = "the doc of `cpyet` lists its forms")]
-pub trait CpyetOperands {
-    #[track_caller]
-    fn emit(self, sink: &mut impl Sink);
-}
-
-#[diagnostic::on_unimplemented(message = "`cpyetn` has no form for these operands", label = "the operands are `{Self}`", note = "write `X0.at(0)` for an address", note = "the doc of `cpyetn` lists its forms")]
-pub trait CpyetnOperands {
-    #[track_caller]
-    fn emit(self, sink: &mut impl Sink);
-}
-
-#[diagnostic::on_unimplemented(message = "`cpyetrn` has no form for these operands", label = "the operands are `{Self}`", note = "write `X0.at(0)` for an address", note = "the doc of `cpyetrn` lists its forms")]
-pub trait CpyetrnOperands {
-    #[track_caller]
-    fn emit(self, sink: &mut impl Sink);
-}
-
-#[diagnostic::on_unimplemented(message = "`cpyetwn` has no form for these operands", label = "the operands are `{Self}`", note = "write `X0.at(0)` for an address", note = "the doc of `cpyetwn` lists its forms")]
-pub trait CpyetwnOperands {
-    #[track_caller]
-    fn emit(self, sink: &mut impl Sink);
-}
-
-#[diagnostic::on_unimplemented(message = "`cpyewn` has no form for these operands", label = "the operands are `{Self}`", note = "write `X0.at(0)` for an address", note = "the doc of `cpyewn` lists its forms")]
-pub trait CpyewnOperands {
-    #[track_caller]
-    fn emit(self, sink: &mut impl Sink);
-}
-
-#[diagnostic::on_unimplemented(message = "`cpyewt` has no form for these operands", label = "the operands are `{Self}`", note = "write `X0.at(0)` for an address", note = "the doc of `cpyewt` lists its forms")]
-pub trait CpyewtOperands {
-    #[track_caller]
-    fn emit(self, sink: &mut impl Sink);
-}
-
-#[diagnostic::on_unimplemented(message = "`cpyewtn` has no form for these operands", label = "the operands are `{Self}`", note = "write `X0.at(0)` for an address", note = "the doc of `cpyewtn` lists its forms")]
-pub trait CpyewtnOperands {
-    #[track_caller]
-    fn emit(self, sink: &mut impl Sink);
-}
-
-#[diagnostic::on_unimplemented(message = "`cpyewtrn` has no form for these operands", label = "the operands are `{Self}`", note = "write `X0.at(0)` for an address", note = "the doc of `cpyewtrn` lists its forms")]
-pub trait CpyewtrnOperands {
-    #[track_caller]
-    fn emit(self, sink: &mut impl Sink);
-}
-
-#[diagnostic::on_unimplemented(message = "`cpyewtwn` has no form for these operands", label = "the operands are `{Self}`", note = "write `X0.at(0)` for an address", note = "the doc of `cpyewtwn` lists its forms")]
-pub trait CpyewtwnOperands {
-    #[track_caller]
-    fn emit(self, sink: &mut impl Sink);
-}
-
-#[diagnostic::on_unimplemented(message = "`cpyfe` has no form for these operands", label = "the operands are `{Self}`", note = "write `X0.at(0)` for an address", note = "the doc of `cpyfe` lists its forms")]
-pub trait CpyfeOperands {
-    #[track_caller]
-    fn emit(self, sink: &mut impl Sink);
-}
-
-#[diagnostic::on_unimplemented(message = "`cpyfen` has no form for these operands", label = "the operands are `{Self}`", note = "write `X0.at(0)` for an address", note = "the doc of `cpyfen` lists its forms")]
-pub trait CpyfenOperands {
-    #[track_caller]
-    fn emit(self, sink: &mut impl Sink);
-}
-
-#[diagnostic::on_unimplemented(message = "`cpyfern` has no form for these operands", label = "the operands are `{Self}`", note = "write `X0.at(0)` for an address", note = "the doc of `cpyfern` lists its forms")]
-pub trait CpyfernOperands {
-    #[track_caller]
-    fn emit(self, sink: &mut impl Sink);
-}
-
-#[diagnostic::on_unimplemented(message = "`cpyfert` has no form for these operands", label = "the operands are `{Self}`", note = "write `X0.at(0)` for an address", note = "the doc of `cpyfert` lists its forms")]
-pub trait CpyfertOperands {
-    #[track_caller]
-    fn emit(self, sink: &mut impl Sink);
-}
-
-#[diagnostic::on_unimplemented(message = "`cpyfertn` has no form for these operands", label = "the operands are `{Self}`", note = "write `X0.at(0)` for an address", note = "the doc of `cpyfertn` lists its forms")]
-pub trait CpyfertnOperands {
-    #[track_caller]
-    fn emit(self, sink: &mut impl Sink);
-}
-
-#[diagnostic::on_unimplemented(message = "`cpyfertrn` has no form for these operands", label = "the operands are `{Self}`", note = "write `X0.at(0)` for an address", note = "the doc of `cpyfertrn` lists its forms")]
-pub trait CpyfertrnOperands {
-    #[track_caller]
-    fn emit(self, sink: &mut impl Sink);
-}
-
-#[diagnostic::on_unimplemented(message = "`cpyfertwn` has no form for these operands", label = "the operands are `{Self}`", note = "write `X0.at(0)` for an address", note = "the doc of `cpyfertwn` lists its forms")]
-pub trait CpyfertwnOperands {
-    #[track_caller]
-    fn emit(self, sink: &mut impl Sink);
-}
-
-#[diagnostic::on_unimplemented(message = "`cpyfet` has no form for these operands", label = "the operands are `{Self}`", note = "write `X0.at(0)` for an address", note = "the doc of `cpyfet` lists its forms")]
-pub trait CpyfetOperands {
-    #[track_caller]
-    fn emit(self, sink: &mut impl Sink);
-}
-
-#[diagnostic::on_unimplemented(message = "`cpyfetn` has no form for these operands", label = "the operands are `{Self}`", note = "write `X0.at(0)` for an address", note = "the doc of `cpyfetn` lists its forms")]
-pub trait CpyfetnOperands {
-    #[track_caller]
-    fn emit(self, sink: &mut impl Sink);
-}
-
-#[diagnostic::on_unimplemented(message = "`cpyfetrn` has no form for these operands", label = "the operands are `{Self}`", note = "write `X0.at(0)` for an address", note = "the doc of `cpyfetrn` lists its forms")]
-pub trait CpyfetrnOperands {
-    #[track_caller]
-    fn emit(self, sink: &mut impl Sink);
-}
-
-#[diagnostic::on_unimplemented(message = "`cpyfetwn` has no form for these operands", label = "the operands are `{Self}`", note = "write `X0.at(0)` for an address", note = "the doc of `cpyfetwn` lists its forms")]
-pub trait CpyfetwnOperands {
-    #[track_caller]
-    fn emit(self, sink: &mut impl Sink);
-}
-
-#[diagnostic::on_unimplemented(message = "`cpyfewn` has no form for these operands", label = "the operands are `{Self}`", note = "write `X0.at(0)` for an address", note = "the doc of `cpyfewn` lists its forms")]
-pub trait CpyfewnOperands {
-    #[track_caller]
-    fn emit(self, sink: &mut impl Sink);
-}
-
-#[diagnostic::on_unimplemented(message = "`cpyfewt` has no form for these operands", label = "the operands are `{Self}`", note = "write `X0.at(0)` for an address", note = "the doc of `cpyfewt` lists its forms")]
-pub trait CpyfewtOperands {
-    #[track_caller]
-    fn emit(self, sink: &mut impl Sink);
-}
-
-#[diagnostic::on_unimplemented(message = "`cpyfewtn` has no form for these operands", label = "the operands are `{Self}`", note = "write `X0.at(0)` for an address", note = "the doc of `cpyfewtn` lists its forms")]
-pub trait CpyfewtnOperands {
-    #[track_caller]
-    fn emit(self, sink: &mut impl Sink);
-}
-
-#[diagnostic::on_unimplemented(message = "`cpyfewtrn` has no form for these operands", label = "the operands are `{Self}`", note = "write `X0.at(0)` for an address", note = "the doc of `cpyfewtrn` lists its forms")]
-pub trait CpyfewtrnOperands {
-    #[track_caller]
-    fn emit(self, sink: &mut impl Sink);
-}
-
-#[diagnostic::on_unimplemented(message = "`cpyfewtwn` has no form for these operands", label = "the operands are `{Self}`", note = "write `X0.at(0)` for an address", note = "the doc of `cpyfewtwn` lists its forms")]
-pub trait CpyfewtwnOperands {
-    #[track_caller]
-    fn emit(self, sink: &mut impl Sink);
-}
-
-#[diagnostic::on_unimplemented(message = "`cpyfm` has no form for these operands", label = "the operands are `{Self}`", note = "write `X0.at(0)` for an address", note = "the doc of `cpyfm` lists its forms")]
-pub trait CpyfmOperands {
-    #[track_caller]
-    fn emit(self, sink: &mut impl Sink);
-}
-
-#[diagnostic::on_unimplemented(message = "`cpyfmn` has no form for these operands", label = "the operands are `{Self}`", note = "write `X0.at(0)` for an address", note = "the doc of `cpyfmn` lists its forms")]
-pub trait CpyfmnOperands {
-    #[track_caller]
-    fn emit(self, sink: &mut impl Sink);
-}
-
-#[diagnostic::on_unimplemented(message = "`cpyfmrn` has no form for these operands", label = "the operands are `{Self}`", note = "write `X0.at(0)` for an address", note = "the doc of `cpyfmrn` lists its forms")]
-pub trait CpyfmrnOperands {
-    #[track_caller]
-    fn emit(self, sink: &mut impl Sink);
-}
-
-#[diagnostic::on_unimplemented(message = "`cpyfmrt` has no form for these operands", label = "the operands are `{Self}`", note = "write `X0.at(0)` for an address", note = "the doc of `cpyfmrt` lists its forms")]
-pub trait CpyfmrtOperands {
-    #[track_caller]
-    fn emit(self, sink: &mut impl Sink);
-}
-
-#[diagnostic::on_unimplemented(message = "`cpyfmrtn` has no form for these operands", label = "the operands are `{Self}`", note = "write `X0.at(0)` for an address", note = "the doc of `cpyfmrtn` lists its forms")]
-pub trait CpyfmrtnOperands {
-    #[track_caller]
-    fn emit(self, sink: &mut impl Sink);
-}
-
-#[diagnostic::on_unimplemented(message = "`cpyfmrtrn` has no form for these operands", label = "the operands are `{Self}`", note = "write `X0.at(0)` for an address", note = "the doc of `cpyfmrtrn` lists its forms")]
-pub trait CpyfmrtrnOperands {
-    #[track_caller]
-    fn emit(self, sink: &mut impl Sink);
-}
-
-#[diagnostic::on_unimplemented(message = "`cpyfmrtwn` has no form for these operands", label = "the operands are `{Self}`", note = "write `X0.at(0)` for an address", note = "the doc of `cpyfmrtwn` lists its forms")]
-pub trait CpyfmrtwnOperands {
-    #[track_caller]
-    fn emit(self, sink: &mut impl Sink);
-}
-
-#[diagnostic::on_unimplemented(message = "`cpyfmt` has no form for these operands", label = "the operands are `{Self}`", note = "write `X0.at(0)` for an address", note = "the doc of `cpyfmt` lists its forms")]
-pub trait CpyfmtOperands {
-    #[track_caller]
-    fn emit(self, sink: &mut impl Sink);
-}
-
-#[diagnostic::on_unimplemented(message = "`cpyfmtn` has no form for these operands", label = "the operands are `{Self}`", note = "write `X0.at(0)` for an address", note = "the doc of `cpyfmtn` lists its forms")]
-pub trait CpyfmtnOperands {
-    #[track_caller]
-    fn emit(self, sink: &mut impl Sink);
-}
-
-#[diagnostic::on_unimplemented(message = "`cpyfmtrn` has no form for these operands", label = "the operands are `{Self}`", note = "write `X0.at(0)` for an address", note = "the doc of `cpyfmtrn` lists its forms")]
-pub trait CpyfmtrnOperands {
-    #[track_caller]
-    fn emit(self, sink: &mut impl Sink);
-}
-
-#[diagnostic::on_unimplemented(message = "`cpyfmtwn` has no form for these operands", label = "the operands are `{Self}`", note = "write `X0.at(0)` for an address", note = "the doc of `cpyfmtwn` lists its forms")]
-pub trait CpyfmtwnOperands {
-    #[track_caller]
-    fn emit(self, sink: &mut impl Sink);
-}
-
-#[diagnostic::on_unimplemented(message = "`cpyfmwn` has no form for these operands", label = "the operands are `{Self}`", note = "write `X0.at(0)` for an address", note = "the doc of `cpyfmwn` lists its forms")]
-pub trait CpyfmwnOperands {
-    #[track_caller]
-    fn emit(self, sink: &mut impl Sink);
-}
-
-#[diagnostic::on_unimplemented(message = "`cpyfmwt` has no form for these operands", label = "the operands are `{Self}`", note = "write `X0.at(0)` for an address", note = "the doc of `cpyfmwt` lists its forms")]
-pub trait CpyfmwtOperands {
-    #[track_caller]
-    fn emit(self, sink: &mut impl Sink);
-}
-
-#[diagnostic::on_unimplemented(message = "`cpyfmwtn` has no form for these operands", label = "the operands are `{Self}`", note = "write `X0.at(0)` for an address", note = "the doc of `cpyfmwtn` lists its forms")]
-pub trait CpyfmwtnOperands {
-    #[track_caller]
-    fn emit(self, sink: &mut impl Sink);
-}
-
-#[diagnostic::on_unimplemented(message = "`cpyfmwtrn` has no form for these operands", label = "the operands are `{Self}`", note = "write `X0.at(0)` for an address", note = "the doc of `cpyfmwtrn` lists its forms")]
-pub trait CpyfmwtrnOperands {
-    #[track_caller]
-    fn emit(self, sink: &mut impl Sink);
-}
-
-#[diagnostic::on_unimplemented(message = "`cpyfmwtwn` has no form for these operands", label = "the operands are `{Self}`", note = "write `X0.at(0)` for an address", note = "the doc of `cpyfmwtwn` lists its forms")]
-pub trait CpyfmwtwnOperands {
-    #[track_caller]
-    fn emit(self, sink: &mut impl Sink);
-}
-
-#[diagnostic::on_unimplemented(message = "`cpyfp` has no form for these operands", label = "the operands are `{Self}`", note = "write `X0.at(0)` for an address", note = "the doc of `cpyfp` lists its forms")]
-pub trait CpyfpOperands {
-    #[track_caller]
-    fn emit(self, sink: &mut impl Sink);
-}
-
-#[diagnostic::on_unimplemented(message = "`cpyfpn` has no form for these operands", label = "the operands are `{Self}`", note = "write `X0.at(0)` for an address", note = "the doc of `cpyfpn` lists its forms")]
-pub trait CpyfpnOperands {
-    #[track_caller]
-    fn emit(self, sink: &mut impl Sink);
-}
-
-#[diagnostic::on_unimplemented(message = "`cpyfprn` has no form for these operands", label = "the operands are `{Self}`", note = "write `X0.at(0)` for an address", note = "the doc of `cpyfprn` lists its forms")]
-pub trait CpyfprnOperands {
-    #[track_caller]
-    fn emit(self, sink: &mut impl Sink);
-}
-
-#[diagnostic::on_unimplemented(message = "`cpyfprt` has no form for these operands", label = "the operands are `{Self}`", note = "write `X0.at(0)` for an address", note = "the doc of `cpyfprt` lists its forms")]
-pub trait CpyfprtOperands {
-    #[track_caller]
-    fn emit(self, sink: &mut impl Sink);
-}
-
-#[diagnostic::on_unimplemented(message = "`cpyfprtn` has no form for these operands", label = "the operands are `{Self}`", note = "write `X0.at(0)` for an address", note = "the doc of `cpyfprtn` lists its forms")]
-pub trait CpyfprtnOperands {
-    #[track_caller]
-    fn emit(self, sink: &mut impl Sink);
-}
-
-#[diagnostic::on_unimplemented(message = "`cpyfprtrn` has no form for these operands", label = "the operands are `{Self}`", note = "write `X0.at(0)` for an address", note = "the doc of `cpyfprtrn` lists its forms")]
-pub trait CpyfprtrnOperands {
-    #[track_caller]
-    fn emit(self, sink: &mut impl Sink);
-}
-
-#[diagnostic::on_unimplemented(message = "`cpyfprtwn` has no form for these operands", label = "the operands are `{Self}`", note = "write `X0.at(0)` for an address", note = "the doc of `cpyfprtwn` lists its forms")]
-pub trait CpyfprtwnOperands {
-    #[track_caller]
-    fn emit(self, sink: &mut impl Sink);
-}
-
-#[diagnostic::on_unimplemented(message = "`cpyfpt` has no form for these operands", label = "the operands are `{Self}`", note = "write `X0.at(0)` for an address", note = "the doc of `cpyfpt` lists its forms")]
-pub trait CpyfptOperands {
-    #[track_caller]
-    fn emit(self, sink: &mut impl Sink);
-}
-
-#[diagnostic::on_unimplemented(message = "`cpyfptn` has no form for these operands", label = "the operands are `{Self}`", note = "write `X0.at(0)` for an address", note = "the doc of `cpyfptn` lists its forms")]
-pub trait CpyfptnOperands {
-    #[track_caller]
-    fn emit(self, sink: &mut impl Sink);
-}
-
-#[diagnostic::on_unimplemented(message = "`cpyfptrn` has no form for these operands", label = "the operands are `{Self}`", note = "write `X0.at(0)` for an address", note = "the doc of `cpyfptrn` lists its forms")]
-pub trait CpyfptrnOperands {
-    #[track_caller]
-    fn emit(self, sink: &mut impl Sink);
-}
-
-#[diagnostic::on_unimplemented(message = "`cpyfptwn` has no form for these operands", label = "the operands are `{Self}`", note = "write `X0.at(0)` for an address", note = "the doc of `cpyfptwn` lists its forms")]
-pub trait CpyfptwnOperands {
-    #[track_caller]
-    fn emit(self, sink: &mut impl Sink);
-}
-
-#[diagnostic::on_unimplemented(message = "`cpyfpwn` has no form for these operands", label = "the operands are `{Self}`", note = "write `X0.at(0)` for an address", note = "the doc of `cpyfpwn` lists its forms")]
-pub trait CpyfpwnOperands {
-    #[track_caller]
-    fn emit(self, sink: &mut impl Sink);
-}
-
-#[diagnostic::on_unimplemented(message = "`cpyfpwt` has no form for these operands", label = "the operands are `{Self}`", note = "write `X0.at(0)` for an address", note = "the doc of `cpyfpwt` lists its forms")]
-pub trait CpyfpwtOperands {
-    #[track_caller]
-    fn emit(self, sink: &mut impl Sink);
-}
-
-#[diagnostic::on_unimplemented(message = "`cpyfpwtn` has no form for these operands", label = "the operands are `{Self}`", note = "write `X0.at(0)` for an address", note = "the doc of `cpyfpwtn` lists its forms")]
-pub trait CpyfpwtnOperands {
-    #[track_caller]
-    fn emit(self, sink: &mut impl Sink);
-}
-
-#[diagnostic::on_unimplemented(message = "`cpyfpwtrn` has no form for these operands", label = "the operands are `{Self}`", note = "write `X0.at(0)` for an address", note = "the doc of `cpyfpwtrn` lists its forms")]
-pub trait CpyfpwtrnOperands {
-    #[track_caller]
-    fn emit(self, sink: &mut impl Sink);
-}
-
-#[diagnostic::on_unimplemented(message = "`cpyfpwtwn` has no form for these operands", label = "the operands are `{Self}`", note = "write `X0.at(0)` for an address", note = "the doc of `cpyfpwtwn` lists its forms")]
-pub trait CpyfpwtwnOperands {
-    #[track_caller]
-    fn emit(self, sink: &mut impl Sink);
-}
-
-#[diagnostic::on_unimplemented(message = "`cpym` has no form for these operands", label = "the operands are `{Self}`", note = "write `X0.at(0)` for an address", note = "the doc of `cpym` lists its forms")]
-pub trait CpymOperands {
-    #[track_caller]
-    fn emit(self, sink: &mut impl Sink);
-}
-
-#[diagnostic::on_unimplemented(message = "`cpymn` has no form for these operands", label = "the operands are `{Self}`", note = "write `X0.at(0)` for an address", note = "the doc of `cpymn` lists its forms")]
-pub trait CpymnOperands {
-    #[track_caller]
-    fn emit(self, sink: &mut impl Sink);
-}
-
-#[diagnostic::on_unimplemented(message = "`cpymrn` has no form for these operands", label = "the operands are `{Self}`", note = "write `X0.at(0)` for an address", note = "the doc of `cpymrn` lists its forms")]
-pub trait CpymrnOperands {
-    #[track_caller]
-    fn emit(self, sink: &mut impl Sink);
-}
-
-#[diagnostic::on_unimplemented(message = "`cpymrt` has no form for these operands", label = "the operands are `{Self}`", note = "write `X0.at(0)` for an address", note = "the doc of `cpymrt` lists its forms")]
-pub trait CpymrtOperands {
-    #[track_caller]
-    fn emit(self, sink: &mut impl Sink);
-}
-
-#[diagnostic::on_unimplemented(message = "`cpymrtn` has no form for these operands", label = "the operands are `{Self}`", note = "write `X0.at(0)` for an address", note = "the doc of `cpymrtn` lists its forms")]
-pub trait CpymrtnOperands {
-    #[track_caller]
-    fn emit(self, sink: &mut impl Sink);
-}
-
-#[diagnostic::on_unimplemented(message = "`cpymrtrn` has no form for these operands", label = "the operands are `{Self}`", note = "write `X0.at(0)` for an address", note = "the doc of `cpymrtrn` lists its forms")]
-pub trait CpymrtrnOperands {
-    #[track_caller]
-    fn emit(self, sink: &mut impl Sink);
-}
-
-#[diagnostic::on_unimplemented(message = "`cpymrtwn` has no form for these operands", label = "the operands are `{Self}`", note = "write `X0.at(0)` for an address", note = "the doc of `cpymrtwn` lists its forms")]
-pub trait CpymrtwnOperands {
-    #[track_caller]
-    fn emit(self, sink: &mut impl Sink);
-}
-
-#[diagnostic::on_unimplemented(message = "`cpymt` has no form for these operands", label = "the operands are `{Self}`", note = "write `X0.at(0)` for an address", note = "the doc of `cpymt` lists its forms")]
-pub trait CpymtOperands {
-    #[track_caller]
-    fn emit(self, sink: &mut impl Sink);
-}
-
-#[diagnostic::on_unimplemented(message = "`cpymtn` has no form for these operands", label = "the operands are `{Self}`", note = "write `X0.at(0)` for an address", note = "the doc of `cpymtn` lists its forms")]
-pub trait CpymtnOperands {
-    #[track_caller]
-    fn emit(self, sink: &mut impl Sink);
-}
-
-#[diagnostic::on_unimplemented(message = "`cpymtrn` has no form for these operands", label = "the operands are `{Self}`", note = "write `X0.at(0)` for an address", note = "the doc of `cpymtrn` lists its forms")]
-pub trait CpymtrnOperands {
-    #[track_caller]
-    fn emit(self, sink: &mut impl Sink);
-}
-
-#[diagnostic::on_unimplemented(message = "`cpymtwn` has no form for these operands", label = "the operands are `{Self}`", note = "write `X0.at(0)` for an address", note = "the doc of `cpymtwn` lists its forms")]
-pub trait CpymtwnOperands {
-    #[track_caller]
-    fn emit(self, sink: &mut impl Sink);
-}
-
-#[diagnostic::on_unimplemented(message = "`cpymwn` has no form for these operands", label = "the operands are `{Self}`", note = "write `X0.at(0)` for an address", note = "the doc of `cpymwn` lists its forms")]
-pub trait CpymwnOperands {
-    #[track_caller]
-    fn emit(self, sink: &mut impl Sink);
-}
-
-#[diagnostic::on_unimplemented(message = "`cpymwt` has no form for these operands", label = "the operands are `{Self}`", note = "write `X0.at(0)` for an address", note = "the doc of `cpymwt` lists its forms")]
-pub trait CpymwtOperands {
-    #[track_caller]
-    fn emit(self, sink: &mut impl Sink);
-}
-
-#[diagnostic::on_unimplemented(message = "`cpymwtn` has no form for these operands", label = "the operands are `{Self}`", note = "write `X0.at(0)` for an address", note = "the doc of `cpymwtn` lists its forms")]
-pub trait CpymwtnOperands {
-    #[track_caller]
-    fn emit(self, sink: &mut impl Sink);
-}
-
-#[diagnostic::on_unimplemented(message = "`cpymwtrn` has no form for these operands", label = "the operands are `{Self}`", note = "write `X0.at(0)` for an address", note = "the doc of `cpymwtrn` lists its forms")]
-pub trait CpymwtrnOperands {
-    #[track_caller]
-    fn emit(self, sink: &mut impl Sink);
-}
-
-#[diagnostic::on_unimplemented(message = "`cpymwtwn` has no form for these operands", label = "the operands are `{Self}`", note = "write `X0.at(0)` for an address", note = "the doc of `cpymwtwn` lists its forms")]
-pub trait CpymwtwnOperands {
-    #[track_caller]
-    fn emit(self, sink: &mut impl Sink);
-}
-
-#[diagnostic::on_unimplemented(message = "`cpyp` has no form for these operands", label = "the operands are `{Self}`", note = "write `X0.at(0)` for an address", note = "the doc of `cpyp` lists its forms")]
-pub trait CpypOperands {
-    #[track_caller]
-    fn emit(self, sink: &mut impl Sink);
-}
-
-#[diagnostic::on_unimplemented(message = "`cpypn` has no form for these operands", label = "the operands are `{Self}`", note = "write `X0.at(0)` for an address", note = "the doc of `cpypn` lists its forms")]
-pub trait CpypnOperands {
-    #[track_caller]
-    fn emit(self, sink: &mut impl Sink);
-}
-
-#[diagnostic::on_unimplemented(message = "`cpyprn` has no form for these operands", label = "the operands are `{Self}`", note = "write `X0.at(0)` for an address", note = "the doc of `cpyprn` lists its forms")]
-pub trait CpyprnOperands {
-    #[track_caller]
-    fn emit(self, sink: &mut impl Sink);
-}
-
-#[diagnostic::on_unimplemented(message = "`cpyprt` has no form for these operands", label = "the operands are `{Self}`", note = "write `X0.at(0)` for an address", note = "the doc of `cpyprt` lists its forms")]
-pub trait CpyprtOperands {
-    #[track_caller]
-    fn emit(self, sink: &mut impl Sink);
-}
-
-#[diagnostic::on_unimplemented(message = "`cpyprtn` has no form for these operands", label = "the operands are `{Self}`", note = "write `X0.at(0)` for an address", note = "the doc of `cpyprtn` lists its forms")]
-pub trait CpyprtnOperands {
-    #[track_caller]
-    fn emit(self, sink: &mut impl Sink);
-}
-
-#[diagnostic::on_unimplemented(message = "`cpyprtrn` has no form for these operands", label = "the operands are `{Self}`", note = "write `X0.at(0)` for an address", note = "the doc of `cpyprtrn` lists its forms")]
-pub trait CpyprtrnOperands {
-    #[track_caller]
-    fn emit(self, sink: &mut impl Sink);
-}
-
-#[diagnostic::on_unimplemented(message = "`cpyprtwn` has no form for these operands", label = "the operands are `{Self}`", note = "write `X0.at(0)` for an address", note = "the doc of `cpyprtwn` lists its forms")]
-pub trait CpyprtwnOperands {
-    #[track_caller]
-    fn emit(self, sink: &mut impl Sink);
-}
-
-#[diagnostic::on_unimplemented(message = "`cpypt` has no form for these operands", label = "the operands are `{Self}`", note = "write `X0.at(0)` for an address", note = "the doc of `cpypt` lists its forms")]
-pub trait CpyptOperands {
-    #[track_caller]
-    fn emit(self, sink: &mut impl Sink);
-}
-
-#[diagnostic::on_unimplemented(message = "`cpyptn` has no form for these operands", label = "the operands are `{Self}`", note = "write `X0.at(0)` for an address", note = "the doc of `cpyptn` lists its forms")]
-pub trait CpyptnOperands {
-    #[track_caller]
-    fn emit(self, sink: &mut impl Sink);
-}
-
-#[diagnostic::on_unimplemented(message = "`cpyptrn` has no form for these operands", label = "the operands are `{Self}`", note = "write `X0.at(0)` for an address", note = "the doc of `cpyptrn` lists its forms")]
-pub trait CpyptrnOperands {
-    #[track_caller]
-    fn emit(self, sink: &mut impl Sink);
-}
-
-#[diagnostic::on_unimplemented(message = "`cpyptwn` has no form for these operands", label = "the operands are `{Self}`", note = "write `X0.at(0)` for an address", note = "the doc of `cpyptwn` lists its forms")]
-pub trait CpyptwnOperands {
-    #[track_caller]
-    fn emit(self, sink: &mut impl Sink);
-}
-
-#[diagnostic::on_unimplemented(message = "`cpypwn` has no form for these operands", label = "the operands are `{Self}`", note = "write `X0.at(0)` for an address", note = "the doc of `cpypwn` lists its forms")]
-pub trait CpypwnOperands {
-    #[track_caller]
-    fn emit(self, sink: &mut impl Sink);
-}
-
-#[diagnostic::on_unimplemented(message = "`cpypwt` has no form for these operands", label = "the operands are `{Self}`", note = "write `X0.at(0)` for an address", note = "the doc of `cpypwt` lists its forms")]
-pub trait CpypwtOperands {
-    #[track_caller]
-    fn emit(self, sink: &mut impl Sink);
-}
-
-#[diagnostic::on_unimplemented(message = "`cpypwtn` has no form for these operands", label = "the operands are `{Self}`", note = "write `X0.at(0)` for an address", note = "the doc of `cpypwtn` lists its forms")]
-pub trait CpypwtnOperands {
-    #[track_caller]
-    fn emit(self, sink: &mut impl Sink);
-}
-
-#[diagnostic::on_unimplemented(message = "`cpypwtrn` has no form for these operands", label = "the operands are `{Self}`", note = "write `X0.at(0)` for an address", note = "the doc of `cpypwtrn` lists its forms")]
-pub trait CpypwtrnOperands {
-    #[track_caller]
-    fn emit(self, sink: &mut impl Sink);
-}
-
-#[diagnostic::on_unimplemented(message = "`cpypwtwn` has no form for these operands", label = "the operands are `{Self}`", note = "write `X0.at(0)` for an address", note = "the doc of `cpypwtwn` lists its forms")]
-pub trait CpypwtwnOperands {
-    #[track_caller]
-    fn emit(self, sink: &mut impl Sink);
-}
-
-#[diagnostic::on_unimplemented(message = "`ld64b` has no form for these operands", label = "the operands are `{Self}`", note = "write `X0.at(0)` for an address", note = "the doc of `ld64b` lists its forms")]
-pub trait Ld64bOperands {
-    #[track_caller]
-    fn emit(self, sink: &mut impl Sink);
-}
-
-#[diagnostic::on_unimplemented(message = "`sete` has no form for these operands", label = "the operands are `{Self}`", note = "write `X0.at(0)` for an address", note = "the doc of `sete` lists its forms")]
-pub trait SeteOperands {
-    #[track_caller]
-    fn emit(self, sink: &mut impl Sink);
-}
-
-#[diagnostic::on_unimplemented(message = "`seten` has no form for these operands", label = "the operands are `{Self}`", note = "write `X0.at(0)` for an address", note = "the doc of `seten` lists its forms")]
-pub trait SetenOperands {
-    #[track_caller]
-    fn emit(self, sink: &mut impl Sink);
-}
-
-#[diagnostic::on_unimplemented(message = "`setet` has no form for these operands", label = "the operands are `{Self}`", note = "write `X0.at(0)` for an address", note = "the doc of `setet` lists its forms")]
-pub trait SetetOperands {
-    #[track_caller]
-    fn emit(self, sink: &mut impl Sink);
-}
-
-#[diagnostic::on_unimplemented(message = "`setetn` has no form for these operands", label = "the operands are `{Self}`", note = "write `X0.at(0)` for an address", note = "the doc of `setetn` lists its forms")]
-pub trait SetetnOperands {
-    #[track_caller]
-    fn emit(self, sink: &mut impl Sink);
-}
-
-#[diagnostic::on_unimplemented(message = "`setge` has no form for these operands", label = "the operands are `{Self}`", note = "write `X0.at(0)` for an address", note = "the doc of `setge` lists its forms")]
-pub trait SetgeOperands {
-    #[track_caller]
-    fn emit(self, sink: &mut impl Sink);
-}
-
-#[diagnostic::on_unimplemented(message = "`setgen` has no form for these operands", label = "the operands are `{Self}`", note = "write `X0.at(0)` for an address", note = "the doc of `setgen` lists its forms")]
-pub trait SetgenOperands {
-    #[track_caller]
-    fn emit(self, sink: &mut impl Sink);
-}
-
-#[diagnostic::on_unimplemented(message = "`setget` has no form for these operands", label = "the operands are `{Self}`", note = "write `X0.at(0)` for an address", note = "the doc of `setget` lists its forms")]
-pub trait SetgetOperands {
-    #[track_caller]
-    fn emit(self, sink: &mut impl Sink);
-}
-
-#[diagnostic::on_unimplemented(message = "`setgetn` has no form for these operands", label = "the operands are `{Self}`", note = "write `X0.at(0)` for an address", note = "the doc of `setgetn` lists its forms")]
-pub trait SetgetnOperands {
-    #[track_caller]
-    fn emit(self, sink: &mut impl Sink);
-}
-
-#[diagnostic::on_unimplemented(message = "`setgm` has no form for these operands", label = "the operands are `{Self}`", note = "write `X0.at(0)` for an address", note = "the doc of `setgm` lists its forms")]
-pub trait SetgmOperands {
-    #[track_caller]
-    fn emit(self, sink: &mut impl Sink);
-}
-
-#[diagnostic::on_unimplemented(message = "`setgmn` has no form for these operands", label = "the operands are `{Self}`", note = "write `X0.at(0)` for an address", note = "the doc of `setgmn` lists its forms")]
-pub trait SetgmnOperands {
-    #[track_caller]
-    fn emit(self, sink: &mut impl Sink);
-}
-
-#[diagnostic::on_unimplemented(message = "`setgmt` has no form for these operands", label = "the operands are `{Self}`", note = "write `X0.at(0)` for an address", note = "the doc of `setgmt` lists its forms")]
-pub trait SetgmtOperands {
-    #[track_caller]
-    fn emit(self, sink: &mut impl Sink);
-}
-
-#[diagnostic::on_unimplemented(message = "`setgmtn` has no form for these operands", label = "the operands are `{Self}`", note = "write `X0.at(0)` for an address", note = "the doc of `setgmtn` lists its forms")]
-pub trait SetgmtnOperands {
-    #[track_caller]
-    fn emit(self, sink: &mut impl Sink);
-}
-
-#[diagnostic::on_unimplemented(message = "`setgoe` has no form for these operands", label = "the operands are `{Self}`", note = "write `X0.at(0)` for an address", note = "the doc of `setgoe` lists its forms")]
-pub trait SetgoeOperands {
-    #[track_caller]
-    fn emit(self, sink: &mut impl Sink);
-}
-
-#[diagnostic::on_unimplemented(message = "`setgoen` has no form for these operands", label = "the operands are `{Self}`", note = "write `X0.at(0)` for an address", note = "the doc of `setgoen` lists its forms")]
-pub trait SetgoenOperands {
-    #[track_caller]
-    fn emit(self, sink: &mut impl Sink);
-}
-
-#[diagnostic::on_unimplemented(message = "`setgoet` has no form for these operands", label = "the operands are `{Self}`", note = "write `X0.at(0)` for an address", note = "the doc of `setgoet` lists its forms")]
-pub trait SetgoetOperands {
-    #[track_caller]
-    fn emit(self, sink: &mut impl Sink);
-}
-
-#[diagnostic::on_unimplemented(message = "`setgoetn` has no form for these operands", label = "the operands are `{Self}`", note = "write `X0.at(0)` for an address", note = "the doc of `setgoetn` lists its forms")]
-pub trait SetgoetnOperands {
-    #[track_caller]
-    fn emit(self, sink: &mut impl Sink);
-}
-
-#[diagnostic::on_unimplemented(message = "`setgom` has no form for these operands", label = "the operands are `{Self}`", note = "write `X0.at(0)` for an address", note = "the doc of `setgom` lists its forms")]
-pub trait SetgomOperands {
-    #[track_caller]
-    fn emit(self, sink: &mut impl Sink);
-}
-
-#[diagnostic::on_unimplemented(message = "`setgomn` has no form for these operands", label = "the operands are `{Self}`", note = "write `X0.at(0)` for an address", note = "the doc of `setgomn` lists its forms")]
-pub trait SetgomnOperands {
-    #[track_caller]
-    fn emit(self, sink: &mut impl Sink);
-}
-
-#[diagnostic::on_unimplemented(message = "`setgomt` has no form for these operands", label = "the operands are `{Self}`", note = "write `X0.at(0)` for an address", note = "the doc of `setgomt` lists its forms")]
-pub trait SetgomtOperands {
-    #[track_caller]
-    fn emit(self, sink: &mut impl Sink);
-}
-
-#[diagnostic::on_unimplemented(message = "`setgomtn` has no form for these operands", label = "the operands are `{Self}`", note = "write `X0.at(0)` for an address", note = "the doc of `setgomtn` lists its forms")]
-pub trait SetgomtnOperands {
-    #[track_caller]
-    fn emit(self, sink: &mut impl Sink);
-}
-
-#[diagnostic::on_unimplemented(message = "`setgop` has no form for these operands", label = "the operands are `{Self}`", note = "write `X0.at(0)` for an address", note = "the doc of `setgop` lists its forms")]
-pub trait SetgopOperands {
-    #[track_caller]
-    fn emit(self, sink: &mut impl Sink);
-}
-
-#[diagnostic::on_unimplemented(message = "`setgopn` has no form for these operands", label = "the operands are `{Self}`", note = "write `X0.at(0)` for an address", note = "the doc of `setgopn` lists its forms")]
-pub trait SetgopnOperands {
-    #[track_caller]
-    fn emit(self, sink: &mut impl Sink);
-}
-
-#[diagnostic::on_unimplemented(message = "`setgopt` has no form for these operands", label = "the operands are `{Self}`", note = "write `X0.at(0)` for an address", note = "the doc of `setgopt` lists its forms")]
-pub trait SetgoptOperands {
-    #[track_caller]
-    fn emit(self, sink: &mut impl Sink);
-}
-
-#[diagnostic::on_unimplemented(message = "`setgoptn` has no form for these operands", label = "the operands are `{Self}`", note = "write `X0.at(0)` for an address", note = "the doc of `setgoptn` lists its forms")]
-pub trait SetgoptnOperands {
-    #[track_caller]
-    fn emit(self, sink: &mut impl Sink);
-}
-
-#[diagnostic::on_unimplemented(message = "`setgp` has no form for these operands", label = "the operands are `{Self}`", note = "write `X0.at(0)` for an address", note = "the doc of `setgp` lists its forms")]
-pub trait SetgpOperands {
-    #[track_caller]
-    fn emit(self, sink: &mut impl Sink);
-}
-
-#[diagnostic::on_unimplemented(message = "`setgpn` has no form for these operands", label = "the operands are `{Self}`", note = "write `X0.at(0)` for an address", note = "the doc of `setgpn` lists its forms")]
-pub trait SetgpnOperands {
-    #[track_caller]
-    fn emit(self, sink: &mut impl Sink);
-}
-
-#[diagnostic::on_unimplemented(message = "`setgpt` has no form for these operands", label = "the operands are `{Self}`", note = "write `X0.at(0)` for an address", note = "the doc of `setgpt` lists its forms")]
-pub trait SetgptOperands {
-    #[track_caller]
-    fn emit(self, sink: &mut impl Sink);
-}
-
-#[diagnostic::on_unimplemented(message = "`setgptn` has no form for these operands", label = "the operands are `{Self}`", note = "write `X0.at(0)` for an address", note = "the doc of `setgptn` lists its forms")]
-pub trait SetgptnOperands {
-    #[track_caller]
-    fn emit(self, sink: &mut impl Sink);
-}
-
-#[diagnostic::on_unimplemented(message = "`setm` has no form for these operands", label = "the operands are `{Self}`", note = "write `X0.at(0)` for an address", note = "the doc of `setm` lists its forms")]
-pub trait SetmOperands {
-    #[track_caller]
-    fn emit(self, sink: &mut impl Sink);
-}
-
-#[diagnostic::on_unimplemented(message = "`setmn` has no form for these operands", label = "the operands are `{Self}`", note = "write `X0.at(0)` for an address", note = "the doc of `setmn` lists its forms")]
-pub trait SetmnOperands {
-    #[track_caller]
-    fn emit(self, sink: &mut impl Sink);
-}
-
-#[diagnostic::on_unimplemented(message = "`setmt` has no form for these operands", label = "the operands are `{Self}`", note = "write `X0.at(0)` for an address", note = "the doc of `setmt` lists its forms")]
-pub trait SetmtOperands {
-    #[track_caller]
-    fn emit(self, sink: &mut impl Sink);
-}
-
-#[diagnostic::on_unimplemented(message = "`setmtn` has no form for these operands", label = "the operands are `{Self}`", note = "write `X0.at(0)` for an address", note = "the doc of `setmtn` lists its forms")]
-pub trait SetmtnOperands {
-    #[track_caller]
-    fn emit(self, sink: &mut impl Sink);
-}
-
-#[diagnostic::on_unimplemented(message = "`setp` has no form for these operands", label = "the operands are `{Self}`", note = "write `X0.at(0)` for an address", note = "the doc of `setp` lists its forms")]
-pub trait SetpOperands {
-    #[track_caller]
-    fn emit(self, sink: &mut impl Sink);
-}
-
-#[diagnostic::on_unimplemented(message = "`setpn` has no form for these operands", label = "the operands are `{Self}`", note = "write `X0.at(0)` for an address", note = "the doc of `setpn` lists its forms")]
-pub trait SetpnOperands {
-    #[track_caller]
-    fn emit(self, sink: &mut impl Sink);
-}
-
-#[diagnostic::on_unimplemented(message = "`setpt` has no form for these operands", label = "the operands are `{Self}`", note = "write `X0.at(0)` for an address", note = "the doc of `setpt` lists its forms")]
-pub trait SetptOperands {
-    #[track_caller]
-    fn emit(self, sink: &mut impl Sink);
-}
-
-#[diagnostic::on_unimplemented(message = "`setptn` has no form for these operands", label = "the operands are `{Self}`", note = "write `X0.at(0)` for an address", note = "the doc of `setptn` lists its forms")]
-pub trait SetptnOperands {
-    #[track_caller]
-    fn emit(self, sink: &mut impl Sink);
-}
-
-#[diagnostic::on_unimplemented(message = "`st64b` has no form for these operands", label = "the operands are `{Self}`", note = "write `X0.at(0)` for an address", note = "the doc of `st64b` lists its forms")]
-pub trait St64bOperands {
-    #[track_caller]
-    fn emit(self, sink: &mut impl Sink);
-}
-
 #[diagnostic::on_unimplemented(message = "`st64bv` has no form for these operands", label = "the operands are `{Self}`", note = "write `X0.at(0)` for an address", note = "`.x()` and `.w()` change a register's size", note = "the doc of `st64bv` lists its forms")]
 pub trait St64bvOperands {
     #[track_caller]
@@ -2419,674 +1615,103 @@ pub trait St64bv0Operands {
     fn emit(self, sink: &mut impl Sink);
 }
 
-impl<> super::extensions_memory_blocks::CpyfpOperands for (Mem, Mem, Updated) {
-    #[inline(always)]
-    fn emit(self, sink: &mut impl Sink) { shapes::emit1(sink, &forms::CPYFP_MEM_MEM_UPDATED, 0x19000400, self.0, self.1, self.2) }
-}
-
-impl<> super::extensions_memory_blocks::CpyfpwnOperands for (Mem, Mem, Updated) {
-    #[inline(always)]
-    fn emit(self, sink: &mut impl Sink) { shapes::emit1(sink, &forms::CPYFPWN_MEM_MEM_UPDATED, 0x19004400, self.0, self.1, self.2) }
-}
-
-impl<> super::extensions_memory_blocks::CpyfprnOperands for (Mem, Mem, Updated) {
-    #[inline(always)]
-    fn emit(self, sink: &mut impl Sink) { shapes::emit1(sink, &forms::CPYFPRN_MEM_MEM_UPDATED, 0x19008400, self.0, self.1, self.2) }
-}
-
-impl<> super::extensions_memory_blocks::CpyfpnOperands for (Mem, Mem, Updated) {
-    #[inline(always)]
-    fn emit(self, sink: &mut impl Sink) { shapes::emit1(sink, &forms::CPYFPN_MEM_MEM_UPDATED, 0x1900c400, self.0, self.1, self.2) }
-}
-
-impl<> super::extensions_memory_blocks::CpyfpwtOperands for (Mem, Mem, Updated) {
-    #[inline(always)]
-    fn emit(self, sink: &mut impl Sink) { shapes::emit1(sink, &forms::CPYFPWT_MEM_MEM_UPDATED, 0x19001400, self.0, self.1, self.2) }
-}
-
-impl<> super::extensions_memory_blocks::CpyfpwtwnOperands for (Mem, Mem, Updated) {
-    #[inline(always)]
-    fn emit(self, sink: &mut impl Sink) { shapes::emit1(sink, &forms::CPYFPWTWN_MEM_MEM_UPDATED, 0x19005400, self.0, self.1, self.2) }
-}
-
-impl<> super::extensions_memory_blocks::CpyfpwtrnOperands for (Mem, Mem, Updated) {
-    #[inline(always)]
-    fn emit(self, sink: &mut impl Sink) { shapes::emit1(sink, &forms::CPYFPWTRN_MEM_MEM_UPDATED, 0x19009400, self.0, self.1, self.2) }
-}
-
-impl<> super::extensions_memory_blocks::CpyfpwtnOperands for (Mem, Mem, Updated) {
-    #[inline(always)]
-    fn emit(self, sink: &mut impl Sink) { shapes::emit1(sink, &forms::CPYFPWTN_MEM_MEM_UPDATED, 0x1900d400, self.0, self.1, self.2) }
-}
-
-impl<> super::extensions_memory_blocks::CpyfprtOperands for (Mem, Mem, Updated) {
-    #[inline(always)]
-    fn emit(self, sink: &mut impl Sink) { shapes::emit1(sink, &forms::CPYFPRT_MEM_MEM_UPDATED, 0x19002400, self.0, self.1, self.2) }
-}
-
-impl<> super::extensions_memory_blocks::CpyfprtwnOperands for (Mem, Mem, Updated) {
-    #[inline(always)]
-    fn emit(self, sink: &mut impl Sink) { shapes::emit1(sink, &forms::CPYFPRTWN_MEM_MEM_UPDATED, 0x19006400, self.0, self.1, self.2) }
-}
-
-impl<> super::extensions_memory_blocks::CpyfprtrnOperands for (Mem, Mem, Updated) {
-    #[inline(always)]
-    fn emit(self, sink: &mut impl Sink) { shapes::emit1(sink, &forms::CPYFPRTRN_MEM_MEM_UPDATED, 0x1900a400, self.0, self.1, self.2) }
-}
-
-impl<> super::extensions_memory_blocks::CpyfprtnOperands for (Mem, Mem, Updated) {
-    #[inline(always)]
-    fn emit(self, sink: &mut impl Sink) { shapes::emit1(sink, &forms::CPYFPRTN_MEM_MEM_UPDATED, 0x1900e400, self.0, self.1, self.2) }
-}
-
-impl<> super::extensions_memory_blocks::CpyfptOperands for (Mem, Mem, Updated) {
-    #[inline(always)]
-    fn emit(self, sink: &mut impl Sink) { shapes::emit1(sink, &forms::CPYFPT_MEM_MEM_UPDATED, 0x19003400, self.0, self.1, self.2) }
-}
-
-impl<> super::extensions_memory_blocks::CpyfptwnOperands for (Mem, Mem, Updated) {
-    #[inline(always)]
-    fn emit(self, sink: &mut impl Sink) { shapes::emit1(sink, &forms::CPYFPTWN_MEM_MEM_UPDATED, 0x19007400, self.0, self.1, self.2) }
-}
-
-impl<> super::extensions_memory_blocks::CpyfptrnOperands for (Mem, Mem, Updated) {
-    #[inline(always)]
-    fn emit(self, sink: &mut impl Sink) { shapes::emit1(sink, &forms::CPYFPTRN_MEM_MEM_UPDATED, 0x1900b400, self.0, self.1, self.2) }
-}
-
-impl<> super::extensions_memory_blocks::CpyfptnOperands for (Mem, Mem, Updated) {
-    #[inline(always)]
-    fn emit(self, sink: &mut impl Sink) { shapes::emit1(sink, &forms::CPYFPTN_MEM_MEM_UPDATED, 0x1900f400, self.0, self.1, self.2) }
-}
-
-impl<> super::extensions_memory_blocks::CpypOperands for (Mem, Mem, Updated) {
-    #[inline(always)]
-    fn emit(self, sink: &mut impl Sink) { shapes::emit1(sink, &forms::CPYP_MEM_MEM_UPDATED, 0x1d000400, self.0, self.1, self.2) }
-}
-
-impl<> super::extensions_memory_blocks::CpypwnOperands for (Mem, Mem, Updated) {
-    #[inline(always)]
-    fn emit(self, sink: &mut impl Sink) { shapes::emit1(sink, &forms::CPYPWN_MEM_MEM_UPDATED, 0x1d004400, self.0, self.1, self.2) }
-}
-
-impl<> super::extensions_memory_blocks::CpyprnOperands for (Mem, Mem, Updated) {
-    #[inline(always)]
-    fn emit(self, sink: &mut impl Sink) { shapes::emit1(sink, &forms::CPYPRN_MEM_MEM_UPDATED, 0x1d008400, self.0, self.1, self.2) }
-}
-
-impl<> super::extensions_memory_blocks::CpypnOperands for (Mem, Mem, Updated) {
-    #[inline(always)]
-    fn emit(self, sink: &mut impl Sink) { shapes::emit1(sink, &forms::CPYPN_MEM_MEM_UPDATED, 0x1d00c400, self.0, self.1, self.2) }
-}
-
-impl<> super::extensions_memory_blocks::CpypwtOperands for (Mem, Mem, Updated) {
-    #[inline(always)]
-    fn emit(self, sink: &mut impl Sink) { shapes::emit1(sink, &forms::CPYPWT_MEM_MEM_UPDATED, 0x1d001400, self.0, self.1, self.2) }
-}
-
-impl<> super::extensions_memory_blocks::CpypwtwnOperands for (Mem, Mem, Updated) {
-    #[inline(always)]
-    fn emit(self, sink: &mut impl Sink) { shapes::emit1(sink, &forms::CPYPWTWN_MEM_MEM_UPDATED, 0x1d005400, self.0, self.1, self.2) }
-}
-
-impl<> super::extensions_memory_blocks::CpypwtrnOperands for (Mem, Mem, Updated) {
-    #[inline(always)]
-    fn emit(self, sink: &mut impl Sink) { shapes::emit1(sink, &forms::CPYPWTRN_MEM_MEM_UPDATED, 0x1d009400, self.0, self.1, self.2) }
-}
-
-impl<> super::extensions_memory_blocks::CpypwtnOperands for (Mem, Mem, Updated) {
-    #[inline(always)]
-    fn emit(self, sink: &mut impl Sink) { shapes::emit1(sink, &forms::CPYPWTN_MEM_MEM_UPDATED, 0x1d00d400, self.0, self.1, self.2) }
-}
-
-impl<> super::extensions_memory_blocks::CpyprtOperands for (Mem, Mem, Updated) {
-    #[inline(always)]
-    fn emit(self, sink: &mut impl Sink) { shapes::emit1(sink, &forms::CPYPRT_MEM_MEM_UPDATED, 0x1d002400, self.0, self.1, self.2) }
-}
-
-impl<> super::extensions_memory_blocks::CpyprtwnOperands for (Mem, Mem, Updated) {
-    #[inline(always)]
-    fn emit(self, sink: &mut impl Sink) { shapes::emit1(sink, &forms::CPYPRTWN_MEM_MEM_UPDATED, 0x1d006400, self.0, self.1, self.2) }
-}
-
-impl<> super::extensions_memory_blocks::CpyprtrnOperands for (Mem, Mem, Updated) {
-    #[inline(always)]
-    fn emit(self, sink: &mut impl Sink) { shapes::emit1(sink, &forms::CPYPRTRN_MEM_MEM_UPDATED, 0x1d00a400, self.0, self.1, self.2) }
-}
-
-impl<> super::extensions_memory_blocks::CpyprtnOperands for (Mem, Mem, Updated) {
-    #[inline(always)]
-    fn emit(self, sink: &mut impl Sink) { shapes::emit1(sink, &forms::CPYPRTN_MEM_MEM_UPDATED, 0x1d00e400, self.0, self.1, self.2) }
-}
-
-impl<> super::extensions_memory_blocks::CpyptOperands for (Mem, Mem, Updated) {
-    #[inline(always)]
-    fn emit(self, sink: &mut impl Sink) { shapes::emit1(sink, &forms::CPYPT_MEM_MEM_UPDATED, 0x1d003400, self.0, self.1, self.2) }
-}
-
-impl<> super::extensions_memory_blocks::CpyptwnOperands for (Mem, Mem, Updated) {
-    #[inline(always)]
-    fn emit(self, sink: &mut impl Sink) { shapes::emit1(sink, &forms::CPYPTWN_MEM_MEM_UPDATED, 0x1d007400, self.0, self.1, self.2) }
-}
-
-impl<> super::extensions_memory_blocks::CpyptrnOperands for (Mem, Mem, Updated) {
-    #[inline(always)]
-    fn emit(self, sink: &mut impl Sink) { shapes::emit1(sink, &forms::CPYPTRN_MEM_MEM_UPDATED, 0x1d00b400, self.0, self.1, self.2) }
-}
-
-impl<> super::extensions_memory_blocks::CpyptnOperands for (Mem, Mem, Updated) {
-    #[inline(always)]
-    fn emit(self, sink: &mut impl Sink) { shapes::emit1(sink, &forms::CPYPTN_MEM_MEM_UPDATED, 0x1d00f400, self.0, self.1, self.2) }
-}
-
-impl<> super::extensions_memory_blocks::CpyfmOperands for (Mem, Mem, Updated) {
-    #[inline(always)]
-    fn emit(self, sink: &mut impl Sink) { shapes::emit2(sink, &forms::CPYFM_MEM_MEM_UPDATED, 0x19400400, self.0, self.1, self.2) }
-}
-
-impl<> super::extensions_memory_blocks::CpyfmwnOperands for (Mem, Mem, Updated) {
-    #[inline(always)]
-    fn emit(self, sink: &mut impl Sink) { shapes::emit2(sink, &forms::CPYFMWN_MEM_MEM_UPDATED, 0x19404400, self.0, self.1, self.2) }
-}
-
-impl<> super::extensions_memory_blocks::CpyfmrnOperands for (Mem, Mem, Updated) {
-    #[inline(always)]
-    fn emit(self, sink: &mut impl Sink) { shapes::emit2(sink, &forms::CPYFMRN_MEM_MEM_UPDATED, 0x19408400, self.0, self.1, self.2) }
-}
-
-impl<> super::extensions_memory_blocks::CpyfmnOperands for (Mem, Mem, Updated) {
-    #[inline(always)]
-    fn emit(self, sink: &mut impl Sink) { shapes::emit2(sink, &forms::CPYFMN_MEM_MEM_UPDATED, 0x1940c400, self.0, self.1, self.2) }
-}
-
-impl<> super::extensions_memory_blocks::CpyfmwtOperands for (Mem, Mem, Updated) {
-    #[inline(always)]
-    fn emit(self, sink: &mut impl Sink) { shapes::emit2(sink, &forms::CPYFMWT_MEM_MEM_UPDATED, 0x19401400, self.0, self.1, self.2) }
-}
-
-impl<> super::extensions_memory_blocks::CpyfmwtwnOperands for (Mem, Mem, Updated) {
-    #[inline(always)]
-    fn emit(self, sink: &mut impl Sink) { shapes::emit2(sink, &forms::CPYFMWTWN_MEM_MEM_UPDATED, 0x19405400, self.0, self.1, self.2) }
-}
-
-impl<> super::extensions_memory_blocks::CpyfmwtrnOperands for (Mem, Mem, Updated) {
-    #[inline(always)]
-    fn emit(self, sink: &mut impl Sink) { shapes::emit2(sink, &forms::CPYFMWTRN_MEM_MEM_UPDATED, 0x19409400, self.0, self.1, self.2) }
-}
-
-impl<> super::extensions_memory_blocks::CpyfmwtnOperands for (Mem, Mem, Updated) {
-    #[inline(always)]
-    fn emit(self, sink: &mut impl Sink) { shapes::emit2(sink, &forms::CPYFMWTN_MEM_MEM_UPDATED, 0x1940d400, self.0, self.1, self.2) }
-}
-
-impl<> super::extensions_memory_blocks::CpyfmrtOperands for (Mem, Mem, Updated) {
-    #[inline(always)]
-    fn emit(self, sink: &mut impl Sink) { shapes::emit2(sink, &forms::CPYFMRT_MEM_MEM_UPDATED, 0x19402400, self.0, self.1, self.2) }
-}
-
-impl<> super::extensions_memory_blocks::CpyfmrtwnOperands for (Mem, Mem, Updated) {
-    #[inline(always)]
-    fn emit(self, sink: &mut impl Sink) { shapes::emit2(sink, &forms::CPYFMRTWN_MEM_MEM_UPDATED, 0x19406400, self.0, self.1, self.2) }
-}
-
-impl<> super::extensions_memory_blocks::CpyfmrtrnOperands for (Mem, Mem, Updated) {
-    #[inline(always)]
-    fn emit(self, sink: &mut impl Sink) { shapes::emit2(sink, &forms::CPYFMRTRN_MEM_MEM_UPDATED, 0x1940a400, self.0, self.1, self.2) }
-}
-
-impl<> super::extensions_memory_blocks::CpyfmrtnOperands for (Mem, Mem, Updated) {
-    #[inline(always)]
-    fn emit(self, sink: &mut impl Sink) { shapes::emit2(sink, &forms::CPYFMRTN_MEM_MEM_UPDATED, 0x1940e400, self.0, self.1, self.2) }
-}
-
-impl<> super::extensions_memory_blocks::CpyfmtOperands for (Mem, Mem, Updated) {
-    #[inline(always)]
-    fn emit(self, sink: &mut impl Sink) { shapes::emit2(sink, &forms::CPYFMT_MEM_MEM_UPDATED, 0x19403400, self.0, self.1, self.2) }
-}
-
-impl<> super::extensions_memory_blocks::CpyfmtwnOperands for (Mem, Mem, Updated) {
-    #[inline(always)]
-    fn emit(self, sink: &mut impl Sink) { shapes::emit2(sink, &forms::CPYFMTWN_MEM_MEM_UPDATED, 0x19407400, self.0, self.1, self.2) }
-}
-
-impl<> super::extensions_memory_blocks::CpyfmtrnOperands for (Mem, Mem, Updated) {
-    #[inline(always)]
-    fn emit(self, sink: &mut impl Sink) { shapes::emit2(sink, &forms::CPYFMTRN_MEM_MEM_UPDATED, 0x1940b400, self.0, self.1, self.2) }
-}
-
-impl<> super::extensions_memory_blocks::CpyfmtnOperands for (Mem, Mem, Updated) {
-    #[inline(always)]
-    fn emit(self, sink: &mut impl Sink) { shapes::emit2(sink, &forms::CPYFMTN_MEM_MEM_UPDATED, 0x1940f400, self.0, self.1, self.2) }
-}
-
-impl<> super::extensions_memory_blocks::CpyfeOperands for (Mem, Mem, Updated) {
-    #[inline(always)]
-    fn emit(self, sink: &mut impl Sink) { shapes::emit2(sink, &forms::CPYFE_MEM_MEM_UPDATED, 0x19800400, self.0, self.1, self.2) }
-}
-
-impl<> super::extensions_memory_blocks::CpyfewnOperands for (Mem, Mem, Updated) {
-    #[inline(always)]
-    fn emit(self, sink: &mut impl Sink) { shapes::emit2(sink, &forms::CPYFEWN_MEM_MEM_UPDATED, 0x19804400, self.0, self.1, self.2) }
-}
-
-impl<> super::extensions_memory_blocks::CpyfernOperands for (Mem, Mem, Updated) {
-    #[inline(always)]
-    fn emit(self, sink: &mut impl Sink) { shapes::emit2(sink, &forms::CPYFERN_MEM_MEM_UPDATED, 0x19808400, self.0, self.1, self.2) }
-}
-
-impl<> super::extensions_memory_blocks::CpyfenOperands for (Mem, Mem, Updated) {
-    #[inline(always)]
-    fn emit(self, sink: &mut impl Sink) { shapes::emit2(sink, &forms::CPYFEN_MEM_MEM_UPDATED, 0x1980c400, self.0, self.1, self.2) }
-}
-
-impl<> super::extensions_memory_blocks::CpyfewtOperands for (Mem, Mem, Updated) {
-    #[inline(always)]
-    fn emit(self, sink: &mut impl Sink) { shapes::emit2(sink, &forms::CPYFEWT_MEM_MEM_UPDATED, 0x19801400, self.0, self.1, self.2) }
-}
-
-impl<> super::extensions_memory_blocks::CpyfewtwnOperands for (Mem, Mem, Updated) {
-    #[inline(always)]
-    fn emit(self, sink: &mut impl Sink) { shapes::emit2(sink, &forms::CPYFEWTWN_MEM_MEM_UPDATED, 0x19805400, self.0, self.1, self.2) }
-}
-
-impl<> super::extensions_memory_blocks::CpyfewtrnOperands for (Mem, Mem, Updated) {
-    #[inline(always)]
-    fn emit(self, sink: &mut impl Sink) { shapes::emit2(sink, &forms::CPYFEWTRN_MEM_MEM_UPDATED, 0x19809400, self.0, self.1, self.2) }
-}
-
-impl<> super::extensions_memory_blocks::CpyfewtnOperands for (Mem, Mem, Updated) {
-    #[inline(always)]
-    fn emit(self, sink: &mut impl Sink) { shapes::emit2(sink, &forms::CPYFEWTN_MEM_MEM_UPDATED, 0x1980d400, self.0, self.1, self.2) }
-}
-
-impl<> super::extensions_memory_blocks::CpyfertOperands for (Mem, Mem, Updated) {
-    #[inline(always)]
-    fn emit(self, sink: &mut impl Sink) { shapes::emit2(sink, &forms::CPYFERT_MEM_MEM_UPDATED, 0x19802400, self.0, self.1, self.2) }
-}
-
-impl<> super::extensions_memory_blocks::CpyfertwnOperands for (Mem, Mem, Updated) {
-    #[inline(always)]
-    fn emit(self, sink: &mut impl Sink) { shapes::emit2(sink, &forms::CPYFERTWN_MEM_MEM_UPDATED, 0x19806400, self.0, self.1, self.2) }
-}
-
-impl<> super::extensions_memory_blocks::CpyfertrnOperands for (Mem, Mem, Updated) {
-    #[inline(always)]
-    fn emit(self, sink: &mut impl Sink) { shapes::emit2(sink, &forms::CPYFERTRN_MEM_MEM_UPDATED, 0x1980a400, self.0, self.1, self.2) }
-}
-
-impl<> super::extensions_memory_blocks::CpyfertnOperands for (Mem, Mem, Updated) {
-    #[inline(always)]
-    fn emit(self, sink: &mut impl Sink) { shapes::emit2(sink, &forms::CPYFERTN_MEM_MEM_UPDATED, 0x1980e400, self.0, self.1, self.2) }
+#[diagnostic::on_unimplemented(message = "this instruction has no form for these operands", label = "the operands are `{Self}`", note = "write `X0.at(0)` for an address", note = "the doc of this instruction lists its forms")]
+pub trait OperandsLikeCpyfp {
+    #[track_caller]
+    fn emit(self, sink: &mut impl Sink, form: &'static Form, bits: u32);
 }
 
-impl<> super::extensions_memory_blocks::CpyfetOperands for (Mem, Mem, Updated) {
+impl<> OperandsLikeCpyfp for (Mem, Mem, Updated) {
     #[inline(always)]
-    fn emit(self, sink: &mut impl Sink) { shapes::emit2(sink, &forms::CPYFET_MEM_MEM_UPDATED, 0x19803400, self.0, self.1, self.2) }
+    fn emit(self, sink: &mut impl Sink, form: &'static Form, bits: u32) { shapes::emit1(sink, form, bits, self.0, self.1, self.2) }
 }
 
-impl<> super::extensions_memory_blocks::CpyfetwnOperands for (Mem, Mem, Updated) {
-    #[inline(always)]
-    fn emit(self, sink: &mut impl Sink) { shapes::emit2(sink, &forms::CPYFETWN_MEM_MEM_UPDATED, 0x19807400, self.0, self.1, self.2) }
-}
-
-impl<> super::extensions_memory_blocks::CpyfetrnOperands for (Mem, Mem, Updated) {
-    #[inline(always)]
-    fn emit(self, sink: &mut impl Sink) { shapes::emit2(sink, &forms::CPYFETRN_MEM_MEM_UPDATED, 0x1980b400, self.0, self.1, self.2) }
-}
-
-impl<> super::extensions_memory_blocks::CpyfetnOperands for (Mem, Mem, Updated) {
-    #[inline(always)]
-    fn emit(self, sink: &mut impl Sink) { shapes::emit2(sink, &forms::CPYFETN_MEM_MEM_UPDATED, 0x1980f400, self.0, self.1, self.2) }
-}
-
-impl<> super::extensions_memory_blocks::CpymOperands for (Mem, Mem, Updated) {
-    #[inline(always)]
-    fn emit(self, sink: &mut impl Sink) { shapes::emit2(sink, &forms::CPYM_MEM_MEM_UPDATED, 0x1d400400, self.0, self.1, self.2) }
-}
-
-impl<> super::extensions_memory_blocks::CpymwnOperands for (Mem, Mem, Updated) {
-    #[inline(always)]
-    fn emit(self, sink: &mut impl Sink) { shapes::emit2(sink, &forms::CPYMWN_MEM_MEM_UPDATED, 0x1d404400, self.0, self.1, self.2) }
-}
-
-impl<> super::extensions_memory_blocks::CpymrnOperands for (Mem, Mem, Updated) {
-    #[inline(always)]
-    fn emit(self, sink: &mut impl Sink) { shapes::emit2(sink, &forms::CPYMRN_MEM_MEM_UPDATED, 0x1d408400, self.0, self.1, self.2) }
-}
-
-impl<> super::extensions_memory_blocks::CpymnOperands for (Mem, Mem, Updated) {
-    #[inline(always)]
-    fn emit(self, sink: &mut impl Sink) { shapes::emit2(sink, &forms::CPYMN_MEM_MEM_UPDATED, 0x1d40c400, self.0, self.1, self.2) }
-}
-
-impl<> super::extensions_memory_blocks::CpymwtOperands for (Mem, Mem, Updated) {
-    #[inline(always)]
-    fn emit(self, sink: &mut impl Sink) { shapes::emit2(sink, &forms::CPYMWT_MEM_MEM_UPDATED, 0x1d401400, self.0, self.1, self.2) }
-}
-
-impl<> super::extensions_memory_blocks::CpymwtwnOperands for (Mem, Mem, Updated) {
-    #[inline(always)]
-    fn emit(self, sink: &mut impl Sink) { shapes::emit2(sink, &forms::CPYMWTWN_MEM_MEM_UPDATED, 0x1d405400, self.0, self.1, self.2) }
-}
-
-impl<> super::extensions_memory_blocks::CpymwtrnOperands for (Mem, Mem, Updated) {
-    #[inline(always)]
-    fn emit(self, sink: &mut impl Sink) { shapes::emit2(sink, &forms::CPYMWTRN_MEM_MEM_UPDATED, 0x1d409400, self.0, self.1, self.2) }
-}
-
-impl<> super::extensions_memory_blocks::CpymwtnOperands for (Mem, Mem, Updated) {
-    #[inline(always)]
-    fn emit(self, sink: &mut impl Sink) { shapes::emit2(sink, &forms::CPYMWTN_MEM_MEM_UPDATED, 0x1d40d400, self.0, self.1, self.2) }
-}
-
-impl<> super::extensions_memory_blocks::CpymrtOperands for (Mem, Mem, Updated) {
-    #[inline(always)]
-    fn emit(self, sink: &mut impl Sink) { shapes::emit2(sink, &forms::CPYMRT_MEM_MEM_UPDATED, 0x1d402400, self.0, self.1, self.2) }
-}
-
-impl<> super::extensions_memory_blocks::CpymrtwnOperands for (Mem, Mem, Updated) {
-    #[inline(always)]
-    fn emit(self, sink: &mut impl Sink) { shapes::emit2(sink, &forms::CPYMRTWN_MEM_MEM_UPDATED, 0x1d406400, self.0, self.1, self.2) }
-}
-
-impl<> super::extensions_memory_blocks::CpymrtrnOperands for (Mem, Mem, Updated) {
-    #[inline(always)]
-    fn emit(self, sink: &mut impl Sink) { shapes::emit2(sink, &forms::CPYMRTRN_MEM_MEM_UPDATED, 0x1d40a400, self.0, self.1, self.2) }
-}
-
-impl<> super::extensions_memory_blocks::CpymrtnOperands for (Mem, Mem, Updated) {
-    #[inline(always)]
-    fn emit(self, sink: &mut impl Sink) { shapes::emit2(sink, &forms::CPYMRTN_MEM_MEM_UPDATED, 0x1d40e400, self.0, self.1, self.2) }
-}
-
-impl<> super::extensions_memory_blocks::CpymtOperands for (Mem, Mem, Updated) {
-    #[inline(always)]
-    fn emit(self, sink: &mut impl Sink) { shapes::emit2(sink, &forms::CPYMT_MEM_MEM_UPDATED, 0x1d403400, self.0, self.1, self.2) }
-}
-
-impl<> super::extensions_memory_blocks::CpymtwnOperands for (Mem, Mem, Updated) {
-    #[inline(always)]
-    fn emit(self, sink: &mut impl Sink) { shapes::emit2(sink, &forms::CPYMTWN_MEM_MEM_UPDATED, 0x1d407400, self.0, self.1, self.2) }
-}
-
-impl<> super::extensions_memory_blocks::CpymtrnOperands for (Mem, Mem, Updated) {
-    #[inline(always)]
-    fn emit(self, sink: &mut impl Sink) { shapes::emit2(sink, &forms::CPYMTRN_MEM_MEM_UPDATED, 0x1d40b400, self.0, self.1, self.2) }
-}
-
-impl<> super::extensions_memory_blocks::CpymtnOperands for (Mem, Mem, Updated) {
-    #[inline(always)]
-    fn emit(self, sink: &mut impl Sink) { shapes::emit2(sink, &forms::CPYMTN_MEM_MEM_UPDATED, 0x1d40f400, self.0, self.1, self.2) }
-}
-
-impl<> super::extensions_memory_blocks::CpyeOperands for (Mem, Mem, Updated) {
-    #[inline(always)]
-    fn emit(self, sink: &mut impl Sink) { shapes::emit2(sink, &forms::CPYE_MEM_MEM_UPDATED, 0x1d800400, self.0, self.1, self.2) }
-}
-
-impl<> super::extensions_memory_blocks::CpyewnOperands for (Mem, Mem, Updated) {
-    #[inline(always)]
-    fn emit(self, sink: &mut impl Sink) { shapes::emit2(sink, &forms::CPYEWN_MEM_MEM_UPDATED, 0x1d804400, self.0, self.1, self.2) }
-}
-
-impl<> super::extensions_memory_blocks::CpyernOperands for (Mem, Mem, Updated) {
-    #[inline(always)]
-    fn emit(self, sink: &mut impl Sink) { shapes::emit2(sink, &forms::CPYERN_MEM_MEM_UPDATED, 0x1d808400, self.0, self.1, self.2) }
-}
-
-impl<> super::extensions_memory_blocks::CpyenOperands for (Mem, Mem, Updated) {
-    #[inline(always)]
-    fn emit(self, sink: &mut impl Sink) { shapes::emit2(sink, &forms::CPYEN_MEM_MEM_UPDATED, 0x1d80c400, self.0, self.1, self.2) }
-}
-
-impl<> super::extensions_memory_blocks::CpyewtOperands for (Mem, Mem, Updated) {
-    #[inline(always)]
-    fn emit(self, sink: &mut impl Sink) { shapes::emit2(sink, &forms::CPYEWT_MEM_MEM_UPDATED, 0x1d801400, self.0, self.1, self.2) }
-}
-
-impl<> super::extensions_memory_blocks::CpyewtwnOperands for (Mem, Mem, Updated) {
-    #[inline(always)]
-    fn emit(self, sink: &mut impl Sink) { shapes::emit2(sink, &forms::CPYEWTWN_MEM_MEM_UPDATED, 0x1d805400, self.0, self.1, self.2) }
-}
-
-impl<> super::extensions_memory_blocks::CpyewtrnOperands for (Mem, Mem, Updated) {
-    #[inline(always)]
-    fn emit(self, sink: &mut impl Sink) { shapes::emit2(sink, &forms::CPYEWTRN_MEM_MEM_UPDATED, 0x1d809400, self.0, self.1, self.2) }
-}
-
-impl<> super::extensions_memory_blocks::CpyewtnOperands for (Mem, Mem, Updated) {
-    #[inline(always)]
-    fn emit(self, sink: &mut impl Sink) { shapes::emit2(sink, &forms::CPYEWTN_MEM_MEM_UPDATED, 0x1d80d400, self.0, self.1, self.2) }
-}
-
-impl<> super::extensions_memory_blocks::CpyertOperands for (Mem, Mem, Updated) {
-    #[inline(always)]
-    fn emit(self, sink: &mut impl Sink) { shapes::emit2(sink, &forms::CPYERT_MEM_MEM_UPDATED, 0x1d802400, self.0, self.1, self.2) }
-}
-
-impl<> super::extensions_memory_blocks::CpyertwnOperands for (Mem, Mem, Updated) {
-    #[inline(always)]
-    fn emit(self, sink: &mut impl Sink) { shapes::emit2(sink, &forms::CPYERTWN_MEM_MEM_UPDATED, 0x1d806400, self.0, self.1, self.2) }
-}
-
-impl<> super::extensions_memory_blocks::CpyertrnOperands for (Mem, Mem, Updated) {
-    #[inline(always)]
-    fn emit(self, sink: &mut impl Sink) { shapes::emit2(sink, &forms::CPYERTRN_MEM_MEM_UPDATED, 0x1d80a400, self.0, self.1, self.2) }
-}
-
-impl<> super::extensions_memory_blocks::CpyertnOperands for (Mem, Mem, Updated) {
-    #[inline(always)]
-    fn emit(self, sink: &mut impl Sink) { shapes::emit2(sink, &forms::CPYERTN_MEM_MEM_UPDATED, 0x1d80e400, self.0, self.1, self.2) }
-}
-
-impl<> super::extensions_memory_blocks::CpyetOperands for (Mem, Mem, Updated) {
-    #[inline(always)]
-    fn emit(self, sink: &mut impl Sink) { shapes::emit2(sink, &forms::CPYET_MEM_MEM_UPDATED, 0x1d803400, self.0, self.1, self.2) }
-}
-
-impl<> super::extensions_memory_blocks::CpyetwnOperands for (Mem, Mem, Updated) {
-    #[inline(always)]
-    fn emit(self, sink: &mut impl Sink) { shapes::emit2(sink, &forms::CPYETWN_MEM_MEM_UPDATED, 0x1d807400, self.0, self.1, self.2) }
-}
-
-impl<> super::extensions_memory_blocks::CpyetrnOperands for (Mem, Mem, Updated) {
-    #[inline(always)]
-    fn emit(self, sink: &mut impl Sink) { shapes::emit2(sink, &forms::CPYETRN_MEM_MEM_UPDATED, 0x1d80b400, self.0, self.1, self.2) }
-}
-
-impl<> super::extensions_memory_blocks::CpyetnOperands for (Mem, Mem, Updated) {
-    #[inline(always)]
-    fn emit(self, sink: &mut impl Sink) { shapes::emit2(sink, &forms::CPYETN_MEM_MEM_UPDATED, 0x1d80f400, self.0, self.1, self.2) }
-}
-
-impl<S2: GeneralSize> super::extensions_memory_blocks::SetpOperands for (Mem, Updated, Gpr<S2>) where S2: OnlyX {
-    #[inline(always)]
-    fn emit(self, sink: &mut impl Sink) { shapes::emit3(sink, &forms::SETP_MEM_UPDATED_REG, 0x19c00400, self.0, self.1, self.2) }
-}
-
-impl<S2: GeneralSize> super::extensions_memory_blocks::SetptOperands for (Mem, Updated, Gpr<S2>) where S2: OnlyX {
-    #[inline(always)]
-    fn emit(self, sink: &mut impl Sink) { shapes::emit3(sink, &forms::SETPT_MEM_UPDATED_REG, 0x19c01400, self.0, self.1, self.2) }
-}
-
-impl<S2: GeneralSize> super::extensions_memory_blocks::SetpnOperands for (Mem, Updated, Gpr<S2>) where S2: OnlyX {
-    #[inline(always)]
-    fn emit(self, sink: &mut impl Sink) { shapes::emit3(sink, &forms::SETPN_MEM_UPDATED_REG, 0x19c02400, self.0, self.1, self.2) }
-}
-
-impl<S2: GeneralSize> super::extensions_memory_blocks::SetptnOperands for (Mem, Updated, Gpr<S2>) where S2: OnlyX {
-    #[inline(always)]
-    fn emit(self, sink: &mut impl Sink) { shapes::emit3(sink, &forms::SETPTN_MEM_UPDATED_REG, 0x19c03400, self.0, self.1, self.2) }
-}
-
-impl<S2: GeneralSize> super::extensions_memory_blocks::SetgpOperands for (Mem, Updated, Gpr<S2>) where S2: OnlyX {
-    #[inline(always)]
-    fn emit(self, sink: &mut impl Sink) { shapes::emit4(sink, &forms::SETGP_MEM_UPDATED_REG, 0x1dc00400, self.0, self.1, self.2) }
-}
-
-impl<S2: GeneralSize> super::extensions_memory_blocks::SetgptOperands for (Mem, Updated, Gpr<S2>) where S2: OnlyX {
-    #[inline(always)]
-    fn emit(self, sink: &mut impl Sink) { shapes::emit4(sink, &forms::SETGPT_MEM_UPDATED_REG, 0x1dc01400, self.0, self.1, self.2) }
-}
-
-impl<S2: GeneralSize> super::extensions_memory_blocks::SetgpnOperands for (Mem, Updated, Gpr<S2>) where S2: OnlyX {
-    #[inline(always)]
-    fn emit(self, sink: &mut impl Sink) { shapes::emit4(sink, &forms::SETGPN_MEM_UPDATED_REG, 0x1dc02400, self.0, self.1, self.2) }
-}
-
-impl<S2: GeneralSize> super::extensions_memory_blocks::SetgptnOperands for (Mem, Updated, Gpr<S2>) where S2: OnlyX {
-    #[inline(always)]
-    fn emit(self, sink: &mut impl Sink) { shapes::emit4(sink, &forms::SETGPTN_MEM_UPDATED_REG, 0x1dc03400, self.0, self.1, self.2) }
-}
-
-impl<S2: GeneralSize> super::extensions_memory_blocks::SetmOperands for (Mem, Updated, Gpr<S2>) where S2: OnlyX {
-    #[inline(always)]
-    fn emit(self, sink: &mut impl Sink) { shapes::emit5(sink, &forms::SETM_MEM_UPDATED_REG, 0x19c04400, self.0, self.1, self.2) }
-}
-
-impl<S2: GeneralSize> super::extensions_memory_blocks::SetmtOperands for (Mem, Updated, Gpr<S2>) where S2: OnlyX {
-    #[inline(always)]
-    fn emit(self, sink: &mut impl Sink) { shapes::emit5(sink, &forms::SETMT_MEM_UPDATED_REG, 0x19c05400, self.0, self.1, self.2) }
-}
-
-impl<S2: GeneralSize> super::extensions_memory_blocks::SetmnOperands for (Mem, Updated, Gpr<S2>) where S2: OnlyX {
-    #[inline(always)]
-    fn emit(self, sink: &mut impl Sink) { shapes::emit5(sink, &forms::SETMN_MEM_UPDATED_REG, 0x19c06400, self.0, self.1, self.2) }
-}
-
-impl<S2: GeneralSize> super::extensions_memory_blocks::SetmtnOperands for (Mem, Updated, Gpr<S2>) where S2: OnlyX {
-    #[inline(always)]
-    fn emit(self, sink: &mut impl Sink) { shapes::emit5(sink, &forms::SETMTN_MEM_UPDATED_REG, 0x19c07400, self.0, self.1, self.2) }
-}
-
-impl<S2: GeneralSize> super::extensions_memory_blocks::SeteOperands for (Mem, Updated, Gpr<S2>) where S2: OnlyX {
-    #[inline(always)]
-    fn emit(self, sink: &mut impl Sink) { shapes::emit5(sink, &forms::SETE_MEM_UPDATED_REG, 0x19c08400, self.0, self.1, self.2) }
-}
-
-impl<S2: GeneralSize> super::extensions_memory_blocks::SetetOperands for (Mem, Updated, Gpr<S2>) where S2: OnlyX {
-    #[inline(always)]
-    fn emit(self, sink: &mut impl Sink) { shapes::emit5(sink, &forms::SETET_MEM_UPDATED_REG, 0x19c09400, self.0, self.1, self.2) }
-}
-
-impl<S2: GeneralSize> super::extensions_memory_blocks::SetenOperands for (Mem, Updated, Gpr<S2>) where S2: OnlyX {
-    #[inline(always)]
-    fn emit(self, sink: &mut impl Sink) { shapes::emit5(sink, &forms::SETEN_MEM_UPDATED_REG, 0x19c0a400, self.0, self.1, self.2) }
-}
-
-impl<S2: GeneralSize> super::extensions_memory_blocks::SetetnOperands for (Mem, Updated, Gpr<S2>) where S2: OnlyX {
-    #[inline(always)]
-    fn emit(self, sink: &mut impl Sink) { shapes::emit5(sink, &forms::SETETN_MEM_UPDATED_REG, 0x19c0b400, self.0, self.1, self.2) }
-}
-
-impl<S2: GeneralSize> super::extensions_memory_blocks::SetgmOperands for (Mem, Updated, Gpr<S2>) where S2: OnlyX {
-    #[inline(always)]
-    fn emit(self, sink: &mut impl Sink) { shapes::emit6(sink, &forms::SETGM_MEM_UPDATED_REG, 0x1dc04400, self.0, self.1, self.2) }
-}
-
-impl<S2: GeneralSize> super::extensions_memory_blocks::SetgmtOperands for (Mem, Updated, Gpr<S2>) where S2: OnlyX {
-    #[inline(always)]
-    fn emit(self, sink: &mut impl Sink) { shapes::emit6(sink, &forms::SETGMT_MEM_UPDATED_REG, 0x1dc05400, self.0, self.1, self.2) }
-}
-
-impl<S2: GeneralSize> super::extensions_memory_blocks::SetgmnOperands for (Mem, Updated, Gpr<S2>) where S2: OnlyX {
-    #[inline(always)]
-    fn emit(self, sink: &mut impl Sink) { shapes::emit6(sink, &forms::SETGMN_MEM_UPDATED_REG, 0x1dc06400, self.0, self.1, self.2) }
-}
-
-impl<S2: GeneralSize> super::extensions_memory_blocks::SetgmtnOperands for (Mem, Updated, Gpr<S2>) where S2: OnlyX {
-    #[inline(always)]
-    fn emit(self, sink: &mut impl Sink) { shapes::emit6(sink, &forms::SETGMTN_MEM_UPDATED_REG, 0x1dc07400, self.0, self.1, self.2) }
-}
-
-impl<S2: GeneralSize> super::extensions_memory_blocks::SetgeOperands for (Mem, Updated, Gpr<S2>) where S2: OnlyX {
-    #[inline(always)]
-    fn emit(self, sink: &mut impl Sink) { shapes::emit6(sink, &forms::SETGE_MEM_UPDATED_REG, 0x1dc08400, self.0, self.1, self.2) }
-}
-
-impl<S2: GeneralSize> super::extensions_memory_blocks::SetgetOperands for (Mem, Updated, Gpr<S2>) where S2: OnlyX {
-    #[inline(always)]
-    fn emit(self, sink: &mut impl Sink) { shapes::emit6(sink, &forms::SETGET_MEM_UPDATED_REG, 0x1dc09400, self.0, self.1, self.2) }
-}
-
-impl<S2: GeneralSize> super::extensions_memory_blocks::SetgenOperands for (Mem, Updated, Gpr<S2>) where S2: OnlyX {
-    #[inline(always)]
-    fn emit(self, sink: &mut impl Sink) { shapes::emit6(sink, &forms::SETGEN_MEM_UPDATED_REG, 0x1dc0a400, self.0, self.1, self.2) }
+#[diagnostic::on_unimplemented(message = "this instruction has no form for these operands", label = "the operands are `{Self}`", note = "write `X0.at(0)` for an address", note = "the doc of this instruction lists its forms")]
+pub trait OperandsLikeCpyfm {
+    #[track_caller]
+    fn emit(self, sink: &mut impl Sink, form: &'static Form, bits: u32);
 }
 
-impl<S2: GeneralSize> super::extensions_memory_blocks::SetgetnOperands for (Mem, Updated, Gpr<S2>) where S2: OnlyX {
+impl<> OperandsLikeCpyfm for (Mem, Mem, Updated) {
     #[inline(always)]
-    fn emit(self, sink: &mut impl Sink) { shapes::emit6(sink, &forms::SETGETN_MEM_UPDATED_REG, 0x1dc0b400, self.0, self.1, self.2) }
+    fn emit(self, sink: &mut impl Sink, form: &'static Form, bits: u32) { shapes::emit2(sink, form, bits, self.0, self.1, self.2) }
 }
 
-impl<> super::extensions_memory_blocks::SetgopOperands for (Mem, Updated) {
-    #[inline(always)]
-    fn emit(self, sink: &mut impl Sink) { shapes::emit7(sink, &forms::SETGOP_MEM_UPDATED, 0x1ddf0000, self.0, self.1) }
+#[diagnostic::on_unimplemented(message = "this instruction has no form for these operands", label = "the operands are `{Self}`", note = "write `X0.at(0)` for an address", note = "the doc of this instruction lists its forms")]
+pub trait OperandsLikeSetgop {
+    #[track_caller]
+    fn emit(self, sink: &mut impl Sink, form: &'static Form, bits: u32);
 }
 
-impl<> super::extensions_memory_blocks::SetgoptOperands for (Mem, Updated) {
+impl<> OperandsLikeSetgop for (Mem, Updated) {
     #[inline(always)]
-    fn emit(self, sink: &mut impl Sink) { shapes::emit7(sink, &forms::SETGOPT_MEM_UPDATED, 0x1ddf1000, self.0, self.1) }
+    fn emit(self, sink: &mut impl Sink, form: &'static Form, bits: u32) { shapes::emit7(sink, form, bits, self.0, self.1) }
 }
 
-impl<> super::extensions_memory_blocks::SetgopnOperands for (Mem, Updated) {
-    #[inline(always)]
-    fn emit(self, sink: &mut impl Sink) { shapes::emit7(sink, &forms::SETGOPN_MEM_UPDATED, 0x1ddf2000, self.0, self.1) }
+#[diagnostic::on_unimplemented(message = "this instruction has no form for these operands", label = "the operands are `{Self}`", note = "write `X0.at(0)` for an address", note = "the doc of this instruction lists its forms")]
+pub trait OperandsLikeSetgom {
+    #[track_caller]
+    fn emit(self, sink: &mut impl Sink, form: &'static Form, bits: u32);
 }
 
-impl<> super::extensions_memory_blocks::SetgoptnOperands for (Mem, Updated) {
+impl<> OperandsLikeSetgom for (Mem, Updated) {
     #[inline(always)]
-    fn emit(self, sink: &mut impl Sink) { shapes::emit7(sink, &forms::SETGOPTN_MEM_UPDATED, 0x1ddf3000, self.0, self.1) }
+    fn emit(self, sink: &mut impl Sink, form: &'static Form, bits: u32) { shapes::emit8(sink, form, bits, self.0, self.1) }
 }
 
-impl<> super::extensions_memory_blocks::SetgomOperands for (Mem, Updated) {
-    #[inline(always)]
-    fn emit(self, sink: &mut impl Sink) { shapes::emit8(sink, &forms::SETGOM_MEM_UPDATED, 0x1ddf4000, self.0, self.1) }
+#[diagnostic::on_unimplemented(message = "this instruction has no form for these operands", label = "the operands are `{Self}`", note = "write `X0.at(0)` for an address", note = "the doc of this instruction lists its forms")]
+pub trait OperandsLikeLd64b {
+    #[track_caller]
+    fn emit(self, sink: &mut impl Sink, form: &'static Form, bits: u32);
 }
 
-impl<> super::extensions_memory_blocks::SetgomtOperands for (Mem, Updated) {
+impl<S0: GeneralSize> OperandsLikeLd64b for (Gpr<S0>, Mem) where S0: OnlyX {
     #[inline(always)]
-    fn emit(self, sink: &mut impl Sink) { shapes::emit8(sink, &forms::SETGOMT_MEM_UPDATED, 0x1ddf5000, self.0, self.1) }
+    fn emit(self, sink: &mut impl Sink, form: &'static Form, bits: u32) { shapes::emit9(sink, form, bits, self.0, self.1) }
 }
 
-impl<> super::extensions_memory_blocks::SetgomnOperands for (Mem, Updated) {
-    #[inline(always)]
-    fn emit(self, sink: &mut impl Sink) { shapes::emit8(sink, &forms::SETGOMN_MEM_UPDATED, 0x1ddf6000, self.0, self.1) }
+#[diagnostic::on_unimplemented(message = "this instruction has no form for these operands", label = "the operands are `{Self}`", note = "write `X0.at(0)` for an address", note = "the doc of this instruction lists its forms")]
+pub trait OperandsLikeSetp {
+    #[track_caller]
+    fn emit(self, sink: &mut impl Sink, form: &'static Form, bits: u32);
 }
 
-impl<> super::extensions_memory_blocks::SetgomtnOperands for (Mem, Updated) {
+impl<S2: GeneralSize> OperandsLikeSetp for (Mem, Updated, Gpr<S2>) where S2: OnlyX {
     #[inline(always)]
-    fn emit(self, sink: &mut impl Sink) { shapes::emit8(sink, &forms::SETGOMTN_MEM_UPDATED, 0x1ddf7000, self.0, self.1) }
+    fn emit(self, sink: &mut impl Sink, form: &'static Form, bits: u32) { shapes::emit3(sink, form, bits, self.0, self.1, self.2) }
 }
 
-impl<> super::extensions_memory_blocks::SetgoeOperands for (Mem, Updated) {
-    #[inline(always)]
-    fn emit(self, sink: &mut impl Sink) { shapes::emit8(sink, &forms::SETGOE_MEM_UPDATED, 0x1ddf8000, self.0, self.1) }
+#[diagnostic::on_unimplemented(message = "this instruction has no form for these operands", label = "the operands are `{Self}`", note = "write `X0.at(0)` for an address", note = "the doc of this instruction lists its forms")]
+pub trait OperandsLikeSetgp {
+    #[track_caller]
+    fn emit(self, sink: &mut impl Sink, form: &'static Form, bits: u32);
 }
 
-impl<> super::extensions_memory_blocks::SetgoetOperands for (Mem, Updated) {
+impl<S2: GeneralSize> OperandsLikeSetgp for (Mem, Updated, Gpr<S2>) where S2: OnlyX {
     #[inline(always)]
-    fn emit(self, sink: &mut impl Sink) { shapes::emit8(sink, &forms::SETGOET_MEM_UPDATED, 0x1ddf9000, self.0, self.1) }
+    fn emit(self, sink: &mut impl Sink, form: &'static Form, bits: u32) { shapes::emit4(sink, form, bits, self.0, self.1, self.2) }
 }
 
-impl<> super::extensions_memory_blocks::SetgoenOperands for (Mem, Updated) {
-    #[inline(always)]
-    fn emit(self, sink: &mut impl Sink) { shapes::emit8(sink, &forms::SETGOEN_MEM_UPDATED, 0x1ddfa000, self.0, self.1) }
+#[diagnostic::on_unimplemented(message = "this instruction has no form for these operands", label = "the operands are `{Self}`", note = "write `X0.at(0)` for an address", note = "the doc of this instruction lists its forms")]
+pub trait OperandsLikeSetm {
+    #[track_caller]
+    fn emit(self, sink: &mut impl Sink, form: &'static Form, bits: u32);
 }
 
-impl<> super::extensions_memory_blocks::SetgoetnOperands for (Mem, Updated) {
+impl<S2: GeneralSize> OperandsLikeSetm for (Mem, Updated, Gpr<S2>) where S2: OnlyX {
     #[inline(always)]
-    fn emit(self, sink: &mut impl Sink) { shapes::emit8(sink, &forms::SETGOETN_MEM_UPDATED, 0x1ddfb000, self.0, self.1) }
+    fn emit(self, sink: &mut impl Sink, form: &'static Form, bits: u32) { shapes::emit5(sink, form, bits, self.0, self.1, self.2) }
 }
 
-impl<S0: GeneralSize> super::extensions_memory_blocks::Ld64bOperands for (Gpr<S0>, Mem) where S0: OnlyX {
-    #[inline(always)]
-    fn emit(self, sink: &mut impl Sink) { shapes::emit9(sink, &forms::LD64B_REG_MEM, 0xf83fd000, self.0, self.1) }
+#[diagnostic::on_unimplemented(message = "this instruction has no form for these operands", label = "the operands are `{Self}`", note = "write `X0.at(0)` for an address", note = "the doc of this instruction lists its forms")]
+pub trait OperandsLikeSetgm {
+    #[track_caller]
+    fn emit(self, sink: &mut impl Sink, form: &'static Form, bits: u32);
 }
 
-impl<S0: GeneralSize> super::extensions_memory_blocks::St64bOperands for (Gpr<S0>, Mem) where S0: OnlyX {
+impl<S2: GeneralSize> OperandsLikeSetgm for (Mem, Updated, Gpr<S2>) where S2: OnlyX {
     #[inline(always)]
-    fn emit(self, sink: &mut impl Sink) { shapes::emit9(sink, &forms::ST64B_REG_MEM, 0xf83f9000, self.0, self.1) }
+    fn emit(self, sink: &mut impl Sink, form: &'static Form, bits: u32) { shapes::emit6(sink, form, bits, self.0, self.1, self.2) }
 }
 
 impl<S0: GeneralSize, S1: GeneralSize> super::extensions_memory_blocks::St64bvOperands for (Gpr<S0>, Gpr<S1>, Mem) where S0: OnlyX, S1: OnlyX {

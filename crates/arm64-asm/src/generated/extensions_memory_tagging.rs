@@ -11,8 +11,8 @@ pub trait MemoryTagging: Emitter {
     /// ```
     #[inline(always)]
     #[track_caller]
-    fn addg<T1, T2, T3, T4>(&mut self, rd: T1, rn: T2, value: T3, value4: T4) where (T1, T2, T3, T4): AddgOperands {
-        AddgOperands::emit((rd, rn, value, value4), self)
+    fn addg<T1, T2, T3, T4>(&mut self, rd: T1, rn: T2, value: T3, value4: T4) where (T1, T2, T3, T4): OperandsLikeAddg {
+        OperandsLikeAddg::emit((rd, rn, value, value4), self, &forms::ADDG_REG_REG_IMM_IMM, 0x91800000)
     }
 
     /// Compares two addresses, ignoring their top bytes.
@@ -80,8 +80,8 @@ pub trait MemoryTagging: Emitter {
     #[inline(always)]
     #[track_caller]
     fn ldgm<T1, T2>( // write `X0.at(0)` for an address
-        &mut self, rt: T1, address: T2) where (T1, T2): LdgmOperands {
-        LdgmOperands::emit((rt, address), self)
+        &mut self, rt: T1, address: T2) where (T1, T2): OperandsLikeLdgm {
+        OperandsLikeLdgm::emit((rt, address), self, &forms::LDGM_REG_MEM, 0xd9e00000)
     }
 
     /// Stores a register's tag to two granules.
@@ -94,8 +94,8 @@ pub trait MemoryTagging: Emitter {
     #[inline(always)]
     #[track_caller]
     fn st2g<T1, T2>( // write `X0.at(0)` for an address
-        &mut self, rt: T1, address: T2) where (T1, T2): St2gOperands {
-        St2gOperands::emit((rt, address), self)
+        &mut self, rt: T1, address: T2) where (T1, T2): OperandsLikeStg {
+        OperandsLikeStg::emit((rt, address), self, &forms::ST2G_REG_MEM, 0xd9a00800)
     }
 
     /// Stores a register's tag to a granule.
@@ -108,8 +108,8 @@ pub trait MemoryTagging: Emitter {
     #[inline(always)]
     #[track_caller]
     fn stg<T1, T2>( // write `X0.at(0)` for an address
-        &mut self, rt: T1, address: T2) where (T1, T2): StgOperands {
-        StgOperands::emit((rt, address), self)
+        &mut self, rt: T1, address: T2) where (T1, T2): OperandsLikeStg {
+        OperandsLikeStg::emit((rt, address), self, &forms::STG_REG_MEM, 0xd9200800)
     }
 
     /// Stores the tags of a block of granules. Privileged.
@@ -120,8 +120,8 @@ pub trait MemoryTagging: Emitter {
     #[inline(always)]
     #[track_caller]
     fn stgm<T1, T2>( // write `X0.at(0)` for an address
-        &mut self, rt: T1, address: T2) where (T1, T2): StgmOperands {
-        StgmOperands::emit((rt, address), self)
+        &mut self, rt: T1, address: T2) where (T1, T2): OperandsLikeLdgm {
+        OperandsLikeLdgm::emit((rt, address), self, &forms::STGM_REG_MEM, 0xd9a00000)
     }
 
     /// Stores a pair of registers to a granule, and gives it the address's tag.
@@ -148,8 +148,8 @@ pub trait MemoryTagging: Emitter {
     #[inline(always)]
     #[track_caller]
     fn stz2g<T1, T2>( // write `X0.at(0)` for an address
-        &mut self, rt: T1, address: T2) where (T1, T2): Stz2gOperands {
-        Stz2gOperands::emit((rt, address), self)
+        &mut self, rt: T1, address: T2) where (T1, T2): OperandsLikeStg {
+        OperandsLikeStg::emit((rt, address), self, &forms::STZ2G_REG_MEM, 0xd9e00800)
     }
 
     /// Stores a register's tag to a granule, and zeroes its data.
@@ -162,8 +162,8 @@ pub trait MemoryTagging: Emitter {
     #[inline(always)]
     #[track_caller]
     fn stzg<T1, T2>( // write `X0.at(0)` for an address
-        &mut self, rt: T1, address: T2) where (T1, T2): StzgOperands {
-        StzgOperands::emit((rt, address), self)
+        &mut self, rt: T1, address: T2) where (T1, T2): OperandsLikeStg {
+        OperandsLikeStg::emit((rt, address), self, &forms::STZG_REG_MEM, 0xd9600800)
     }
 
     /// Stores one tag to a block of granules, and zeroes their data. Privileged.
@@ -174,8 +174,8 @@ pub trait MemoryTagging: Emitter {
     #[inline(always)]
     #[track_caller]
     fn stzgm<T1, T2>( // write `X0.at(0)` for an address
-        &mut self, rt: T1, address: T2) where (T1, T2): StzgmOperands {
-        StzgmOperands::emit((rt, address), self)
+        &mut self, rt: T1, address: T2) where (T1, T2): OperandsLikeLdgm {
+        OperandsLikeLdgm::emit((rt, address), self, &forms::STZGM_REG_MEM, 0xd9200000)
     }
 
     /// Subtracts one constant from an address, and adds another to its tag.
@@ -185,8 +185,8 @@ pub trait MemoryTagging: Emitter {
     /// ```
     #[inline(always)]
     #[track_caller]
-    fn subg<T1, T2, T3, T4>(&mut self, rd: T1, rn: T2, value: T3, value4: T4) where (T1, T2, T3, T4): SubgOperands {
-        SubgOperands::emit((rd, rn, value, value4), self)
+    fn subg<T1, T2, T3, T4>(&mut self, rd: T1, rn: T2, value: T3, value4: T4) where (T1, T2, T3, T4): OperandsLikeAddg {
+        OperandsLikeAddg::emit((rd, rn, value, value4), self, &forms::SUBG_REG_REG_IMM_IMM, 0xd1800000)
     }
 
     /// Subtracts two addresses, ignoring their top bytes.
@@ -196,8 +196,8 @@ pub trait MemoryTagging: Emitter {
     /// ```
     #[inline(always)]
     #[track_caller]
-    fn subp<T1, T2, T3>(&mut self, rd: T1, rn: T2, rm: T3) where (T1, T2, T3): SubpOperands {
-        SubpOperands::emit((rd, rn, rm), self)
+    fn subp<T1, T2, T3>(&mut self, rd: T1, rn: T2, rm: T3) where (T1, T2, T3): OperandsLikeSubp {
+        OperandsLikeSubp::emit((rd, rn, rm), self, &forms::SUBP_REG_REG_REG, 0x9ac00000)
     }
 
     /// As `subp`, and sets the flags.
@@ -207,18 +207,12 @@ pub trait MemoryTagging: Emitter {
     /// ```
     #[inline(always)]
     #[track_caller]
-    fn subps<T1, T2, T3>(&mut self, rd: T1, rn: T2, rm: T3) where (T1, T2, T3): SubpsOperands {
-        SubpsOperands::emit((rd, rn, rm), self)
+    fn subps<T1, T2, T3>(&mut self, rd: T1, rn: T2, rm: T3) where (T1, T2, T3): OperandsLikeSubp {
+        OperandsLikeSubp::emit((rd, rn, rm), self, &forms::SUBPS_REG_REG_REG, 0xbac00000)
     }
 }
 
 impl<Any: Emitter> MemoryTagging for Any {}
-
-#[diagnostic::on_unimplemented(message = "`addg` has no form for these operands", label = "the operands are `{Self}`", note = "`.x()` and `.w()` change a register's size", note = "the doc of `addg` lists its forms")]
-pub trait AddgOperands {
-    #[track_caller]
-    fn emit(self, sink: &mut impl Sink);
-}
 
 #[diagnostic::on_unimplemented(message = "`cmpp` has no form for these operands", label = "the operands are `{Self}`", note = "`.x()` and `.w()` change a register's size", note = "the doc of `cmpp` lists its forms")]
 pub trait CmppOperands {
@@ -250,80 +244,54 @@ pub trait LdgOperands {
     fn emit(self, sink: &mut impl Sink);
 }
 
-#[diagnostic::on_unimplemented(message = "`ldgm` has no form for these operands", label = "the operands are `{Self}`", note = "write `X0.at(0)` for an address", note = "the doc of `ldgm` lists its forms")]
-pub trait LdgmOperands {
-    #[track_caller]
-    fn emit(self, sink: &mut impl Sink);
-}
-
-#[diagnostic::on_unimplemented(message = "`st2g` has no form for these operands", label = "the operands are `{Self}`", note = "write `X0.at(0)` for an address", note = "the doc of `st2g` lists its forms")]
-pub trait St2gOperands {
-    #[track_caller]
-    fn emit(self, sink: &mut impl Sink);
-}
-
-#[diagnostic::on_unimplemented(message = "`stg` has no form for these operands", label = "the operands are `{Self}`", note = "write `X0.at(0)` for an address", note = "the doc of `stg` lists its forms")]
-pub trait StgOperands {
-    #[track_caller]
-    fn emit(self, sink: &mut impl Sink);
-}
-
-#[diagnostic::on_unimplemented(message = "`stgm` has no form for these operands", label = "the operands are `{Self}`", note = "write `X0.at(0)` for an address", note = "the doc of `stgm` lists its forms")]
-pub trait StgmOperands {
-    #[track_caller]
-    fn emit(self, sink: &mut impl Sink);
-}
-
 #[diagnostic::on_unimplemented(message = "`stgp` has no form for these operands", label = "the operands are `{Self}`", note = "write `X0.at(0)` for an address", note = "`.x()` and `.w()` change a register's size", note = "the doc of `stgp` lists its forms")]
 pub trait StgpOperands {
     #[track_caller]
     fn emit(self, sink: &mut impl Sink);
 }
 
-#[diagnostic::on_unimplemented(message = "`stz2g` has no form for these operands", label = "the operands are `{Self}`", note = "write `X0.at(0)` for an address", note = "the doc of `stz2g` lists its forms")]
-pub trait Stz2gOperands {
+#[diagnostic::on_unimplemented(message = "this instruction has no form for these operands", label = "the operands are `{Self}`", note = "`.x()` and `.w()` change a register's size", note = "the doc of this instruction lists its forms")]
+pub trait OperandsLikeSubp {
     #[track_caller]
-    fn emit(self, sink: &mut impl Sink);
+    fn emit(self, sink: &mut impl Sink, form: &'static Form, bits: u32);
 }
 
-#[diagnostic::on_unimplemented(message = "`stzg` has no form for these operands", label = "the operands are `{Self}`", note = "write `X0.at(0)` for an address", note = "the doc of `stzg` lists its forms")]
-pub trait StzgOperands {
-    #[track_caller]
-    fn emit(self, sink: &mut impl Sink);
-}
-
-#[diagnostic::on_unimplemented(message = "`stzgm` has no form for these operands", label = "the operands are `{Self}`", note = "write `X0.at(0)` for an address", note = "the doc of `stzgm` lists its forms")]
-pub trait StzgmOperands {
-    #[track_caller]
-    fn emit(self, sink: &mut impl Sink);
-}
-
-#[diagnostic::on_unimplemented(message = "`subg` has no form for these operands", label = "the operands are `{Self}`", note = "`.x()` and `.w()` change a register's size", note = "the doc of `subg` lists its forms")]
-pub trait SubgOperands {
-    #[track_caller]
-    fn emit(self, sink: &mut impl Sink);
-}
-
-#[diagnostic::on_unimplemented(message = "`subp` has no form for these operands", label = "the operands are `{Self}`", note = "`.x()` and `.w()` change a register's size", note = "the doc of `subp` lists its forms")]
-pub trait SubpOperands {
-    #[track_caller]
-    fn emit(self, sink: &mut impl Sink);
-}
-
-#[diagnostic::on_unimplemented(message = "`subps` has no form for these operands", label = "the operands are `{Self}`", note = "`.x()` and `.w()` change a register's size", note = "the doc of `subps` lists its forms")]
-pub trait SubpsOperands {
-    #[track_caller]
-    fn emit(self, sink: &mut impl Sink);
-}
-
-impl<S0: GeneralSize, S1: GeneralSize, T2: Integer, T3: Integer> super::extensions_memory_tagging::AddgOperands for (Gpr<S0>, Gpr<S1>, T2, T3) where S0: OnlyX, S1: OnlyX {
+impl<S0: GeneralSize, S1: GeneralSize, S2: GeneralSize> OperandsLikeSubp for (Gpr<S0>, Gpr<S1>, Gpr<S2>) where S0: OnlyX, S1: OnlyX, S2: OnlyX {
     #[inline(always)]
-    fn emit(self, sink: &mut impl Sink) { shapes::emit1(sink, &forms::ADDG_REG_REG_IMM_IMM, 0x91800000, self.0, self.1, imm(self.2), imm(self.3)) }
+    fn emit(self, sink: &mut impl Sink, form: &'static Form, bits: u32) { shapes::emit5(sink, form, bits, self.0, self.1, self.2) }
 }
 
-impl<S0: GeneralSize, S1: GeneralSize, T2: Integer, T3: Integer> super::extensions_memory_tagging::SubgOperands for (Gpr<S0>, Gpr<S1>, T2, T3) where S0: OnlyX, S1: OnlyX {
+#[diagnostic::on_unimplemented(message = "this instruction has no form for these operands", label = "the operands are `{Self}`", note = "`.x()` and `.w()` change a register's size", note = "the doc of this instruction lists its forms")]
+pub trait OperandsLikeAddg {
+    #[track_caller]
+    fn emit(self, sink: &mut impl Sink, form: &'static Form, bits: u32);
+}
+
+impl<S0: GeneralSize, S1: GeneralSize, T2: Integer, T3: Integer> OperandsLikeAddg for (Gpr<S0>, Gpr<S1>, T2, T3) where S0: OnlyX, S1: OnlyX {
     #[inline(always)]
-    fn emit(self, sink: &mut impl Sink) { shapes::emit1(sink, &forms::SUBG_REG_REG_IMM_IMM, 0xd1800000, self.0, self.1, imm(self.2), imm(self.3)) }
+    fn emit(self, sink: &mut impl Sink, form: &'static Form, bits: u32) { shapes::emit1(sink, form, bits, self.0, self.1, imm(self.2), imm(self.3)) }
+}
+
+#[diagnostic::on_unimplemented(message = "this instruction has no form for these operands", label = "the operands are `{Self}`", note = "write `X0.at(0)` for an address", note = "the doc of this instruction lists its forms")]
+pub trait OperandsLikeLdgm {
+    #[track_caller]
+    fn emit(self, sink: &mut impl Sink, form: &'static Form, bits: u32);
+}
+
+impl<S0: GeneralSize> OperandsLikeLdgm for (Gpr<S0>, Mem) where S0: OnlyX {
+    #[inline(always)]
+    fn emit(self, sink: &mut impl Sink, form: &'static Form, bits: u32) { shapes::emit10(sink, form, bits, self.0, self.1) }
+}
+
+#[diagnostic::on_unimplemented(message = "this instruction has no form for these operands", label = "the operands are `{Self}`", note = "write `X0.at(0)` for an address", note = "the doc of this instruction lists its forms")]
+pub trait OperandsLikeStg {
+    #[track_caller]
+    fn emit(self, sink: &mut impl Sink, form: &'static Form, bits: u32);
+}
+
+impl<S0: GeneralSize> OperandsLikeStg for (Gpr<S0>, Mem) where S0: OnlyX {
+    #[inline(always)]
+    fn emit(self, sink: &mut impl Sink, form: &'static Form, bits: u32) { shapes::emit8(sink, form, bits, self.0, self.1) }
 }
 
 impl<S0: GeneralSize, S1: GeneralSize> super::extensions_memory_tagging::IrgOperands for (Gpr<S0>, Gpr<S1>) where S0: OnlyX, S1: OnlyX {
@@ -341,16 +309,6 @@ impl<S0: GeneralSize, S1: GeneralSize, S2: GeneralSize> super::extensions_memory
     fn emit(self, sink: &mut impl Sink) { shapes::emit4(sink, &forms::GMI_REG_REG_REG, 0x9ac01400, self.0, self.1, self.2) }
 }
 
-impl<S0: GeneralSize, S1: GeneralSize, S2: GeneralSize> super::extensions_memory_tagging::SubpOperands for (Gpr<S0>, Gpr<S1>, Gpr<S2>) where S0: OnlyX, S1: OnlyX, S2: OnlyX {
-    #[inline(always)]
-    fn emit(self, sink: &mut impl Sink) { shapes::emit5(sink, &forms::SUBP_REG_REG_REG, 0x9ac00000, self.0, self.1, self.2) }
-}
-
-impl<S0: GeneralSize, S1: GeneralSize, S2: GeneralSize> super::extensions_memory_tagging::SubpsOperands for (Gpr<S0>, Gpr<S1>, Gpr<S2>) where S0: OnlyX, S1: OnlyX, S2: OnlyX {
-    #[inline(always)]
-    fn emit(self, sink: &mut impl Sink) { shapes::emit5(sink, &forms::SUBPS_REG_REG_REG, 0xbac00000, self.0, self.1, self.2) }
-}
-
 impl<S0: GeneralSize, S1: GeneralSize> super::extensions_memory_tagging::CmppOperands for (Gpr<S0>, Gpr<S1>) where S0: OnlyX, S1: OnlyX {
     #[inline(always)]
     fn emit(self, sink: &mut impl Sink) { shapes::emit6(sink, &forms::CMPP_REG_REG, 0xbac0001f, self.0, self.1) }
@@ -361,44 +319,9 @@ impl<S0: GeneralSize> super::extensions_memory_tagging::LdgOperands for (Gpr<S0>
     fn emit(self, sink: &mut impl Sink) { shapes::emit7(sink, &forms::LDG_REG_MEM, 0xd9600000, self.0, self.1) }
 }
 
-impl<S0: GeneralSize> super::extensions_memory_tagging::StgOperands for (Gpr<S0>, Mem) where S0: OnlyX {
-    #[inline(always)]
-    fn emit(self, sink: &mut impl Sink) { shapes::emit8(sink, &forms::STG_REG_MEM, 0xd9200800, self.0, self.1) }
-}
-
-impl<S0: GeneralSize> super::extensions_memory_tagging::StzgOperands for (Gpr<S0>, Mem) where S0: OnlyX {
-    #[inline(always)]
-    fn emit(self, sink: &mut impl Sink) { shapes::emit8(sink, &forms::STZG_REG_MEM, 0xd9600800, self.0, self.1) }
-}
-
-impl<S0: GeneralSize> super::extensions_memory_tagging::St2gOperands for (Gpr<S0>, Mem) where S0: OnlyX {
-    #[inline(always)]
-    fn emit(self, sink: &mut impl Sink) { shapes::emit8(sink, &forms::ST2G_REG_MEM, 0xd9a00800, self.0, self.1) }
-}
-
-impl<S0: GeneralSize> super::extensions_memory_tagging::Stz2gOperands for (Gpr<S0>, Mem) where S0: OnlyX {
-    #[inline(always)]
-    fn emit(self, sink: &mut impl Sink) { shapes::emit8(sink, &forms::STZ2G_REG_MEM, 0xd9e00800, self.0, self.1) }
-}
-
 impl<S0: GeneralSize, S1: GeneralSize> super::extensions_memory_tagging::StgpOperands for (Gpr<S0>, Gpr<S1>, Mem) where S0: OnlyX, S1: OnlyX {
     #[inline(always)]
     fn emit(self, sink: &mut impl Sink) { shapes::emit9(sink, &forms::STGP_REG_REG_MEM, 0x69000000, self.0, self.1, self.2) }
-}
-
-impl<S0: GeneralSize> super::extensions_memory_tagging::LdgmOperands for (Gpr<S0>, Mem) where S0: OnlyX {
-    #[inline(always)]
-    fn emit(self, sink: &mut impl Sink) { shapes::emit10(sink, &forms::LDGM_REG_MEM, 0xd9e00000, self.0, self.1) }
-}
-
-impl<S0: GeneralSize> super::extensions_memory_tagging::StgmOperands for (Gpr<S0>, Mem) where S0: OnlyX {
-    #[inline(always)]
-    fn emit(self, sink: &mut impl Sink) { shapes::emit10(sink, &forms::STGM_REG_MEM, 0xd9a00000, self.0, self.1) }
-}
-
-impl<S0: GeneralSize> super::extensions_memory_tagging::StzgmOperands for (Gpr<S0>, Mem) where S0: OnlyX {
-    #[inline(always)]
-    fn emit(self, sink: &mut impl Sink) { shapes::emit10(sink, &forms::STZGM_REG_MEM, 0xd9200000, self.0, self.1) }
 }
 
 pub mod shapes {

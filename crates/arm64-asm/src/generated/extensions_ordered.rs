@@ -12,8 +12,8 @@ pub trait OrderedAccesses: Emitter {
     #[inline(always)]
     #[track_caller]
     fn ldap<T1, T2, T3>( // write `X0.at(0)` for an address
-        &mut self, rt: T1, ru: T2, address: T3) where (T1, T2, T3): LdapOperands {
-        LdapOperands::emit((rt, ru, address), self)
+        &mut self, rt: T1, ru: T2, address: T3) where (T1, T2, T3): OperandsLikeLdap {
+        OperandsLikeLdap::emit((rt, ru, address), self, &forms::LDAP_REG_REG_MEM, 0xd9405800)
     }
 
     /// Loads a pair of registers, and acquires as `ldapr` does.
@@ -24,8 +24,8 @@ pub trait OrderedAccesses: Emitter {
     #[inline(always)]
     #[track_caller]
     fn ldapp<T1, T2, T3>( // write `X0.at(0)` for an address
-        &mut self, rt: T1, ru: T2, address: T3) where (T1, T2, T3): LdappOperands {
-        LdappOperands::emit((rt, ru, address), self)
+        &mut self, rt: T1, ru: T2, address: T3) where (T1, T2, T3): OperandsLikeLdap {
+        OperandsLikeLdap::emit((rt, ru, address), self, &forms::LDAPP_REG_REG_MEM, 0xd9407800)
     }
 
     /// Loads and acquires, but unlike `ldar` may pass an earlier releasing store to another address.
@@ -49,8 +49,8 @@ pub trait OrderedAccesses: Emitter {
     #[inline(always)]
     #[track_caller]
     fn ldaprb<T1, T2>( // write `X0.at(0)` for an address
-        &mut self, rt: T1, address: T2) where (T1, T2): LdaprbOperands {
-        LdaprbOperands::emit((rt, address), self)
+        &mut self, rt: T1, address: T2) where (T1, T2): OperandsLikeLdaprb {
+        OperandsLikeLdaprb::emit((rt, address), self, &forms::LDAPRB_REG_MEM, 0x38bfc000)
     }
 
     /// As `ldapr`, for a byte (`b`) or a halfword (`h`).
@@ -61,8 +61,8 @@ pub trait OrderedAccesses: Emitter {
     #[inline(always)]
     #[track_caller]
     fn ldaprh<T1, T2>( // write `X0.at(0)` for an address
-        &mut self, rt: T1, address: T2) where (T1, T2): LdaprhOperands {
-        LdaprhOperands::emit((rt, address), self)
+        &mut self, rt: T1, address: T2) where (T1, T2): OperandsLikeLdaprb {
+        OperandsLikeLdaprb::emit((rt, address), self, &forms::LDAPRH_REG_MEM, 0x78bfc000)
     }
 
     /// As `ldapr`, with an unscaled offset.
@@ -86,8 +86,8 @@ pub trait OrderedAccesses: Emitter {
     #[inline(always)]
     #[track_caller]
     fn ldapurb<T1, T2>( // write `X0.at(0)` for an address
-        &mut self, rt: T1, address: T2) where (T1, T2): LdapurbOperands {
-        LdapurbOperands::emit((rt, address), self)
+        &mut self, rt: T1, address: T2) where (T1, T2): OperandsLikeLdapurb {
+        OperandsLikeLdapurb::emit((rt, address), self, &forms::LDAPURB_REG_MEM, 0x19400000)
     }
 
     /// As `ldaprh`, with an unscaled offset.
@@ -98,8 +98,8 @@ pub trait OrderedAccesses: Emitter {
     #[inline(always)]
     #[track_caller]
     fn ldapurh<T1, T2>( // write `X0.at(0)` for an address
-        &mut self, rt: T1, address: T2) where (T1, T2): LdapurhOperands {
-        LdapurhOperands::emit((rt, address), self)
+        &mut self, rt: T1, address: T2) where (T1, T2): OperandsLikeLdapurb {
+        OperandsLikeLdapurb::emit((rt, address), self, &forms::LDAPURH_REG_MEM, 0x59400000)
     }
 
     /// As `ldapurb`, and extends the sign.
@@ -111,8 +111,8 @@ pub trait OrderedAccesses: Emitter {
     #[inline(always)]
     #[track_caller]
     fn ldapursb<T1, T2>( // write `X0.at(0)` for an address
-        &mut self, rt: T1, address: T2) where (T1, T2): LdapursbOperands {
-        LdapursbOperands::emit((rt, address), self)
+        &mut self, rt: T1, address: T2) where (T1, T2): OperandsLikeLdapursb {
+        OperandsLikeLdapursb::emit((rt, address), self, &forms::LDAPURSB_REG_MEM, 0x19c00000)
     }
 
     /// As `ldapurh`, and extends the sign.
@@ -124,8 +124,8 @@ pub trait OrderedAccesses: Emitter {
     #[inline(always)]
     #[track_caller]
     fn ldapursh<T1, T2>( // write `X0.at(0)` for an address
-        &mut self, rt: T1, address: T2) where (T1, T2): LdapurshOperands {
-        LdapurshOperands::emit((rt, address), self)
+        &mut self, rt: T1, address: T2) where (T1, T2): OperandsLikeLdapursb {
+        OperandsLikeLdapursb::emit((rt, address), self, &forms::LDAPURSH_REG_MEM, 0x59c00000)
     }
 
     /// As `ldapur` of a word, and extends the sign.
@@ -161,8 +161,8 @@ pub trait OrderedAccesses: Emitter {
     #[inline(always)]
     #[track_caller]
     fn ldlar<T1, T2>( // write `X0.at(0)` for an address
-        &mut self, rt: T1, address: T2) where (T1, T2): LdlarOperands {
-        LdlarOperands::emit((rt, address), self)
+        &mut self, rt: T1, address: T2) where (T1, T2): OperandsLikeLdlar {
+        OperandsLikeLdlar::emit((rt, address), self, &forms::LDLAR_REG_MEM, 0x88df7c00)
     }
 
     /// As `ldlar`, for a byte (`b`) or a halfword (`h`).
@@ -173,8 +173,8 @@ pub trait OrderedAccesses: Emitter {
     #[inline(always)]
     #[track_caller]
     fn ldlarb<T1, T2>( // write `X0.at(0)` for an address
-        &mut self, rt: T1, address: T2) where (T1, T2): LdlarbOperands {
-        LdlarbOperands::emit((rt, address), self)
+        &mut self, rt: T1, address: T2) where (T1, T2): OperandsLikeLdlarb {
+        OperandsLikeLdlarb::emit((rt, address), self, &forms::LDLARB_REG_MEM, 0x08df7c00)
     }
 
     /// As `ldlar`, for a byte (`b`) or a halfword (`h`).
@@ -185,8 +185,8 @@ pub trait OrderedAccesses: Emitter {
     #[inline(always)]
     #[track_caller]
     fn ldlarh<T1, T2>( // write `X0.at(0)` for an address
-        &mut self, rt: T1, address: T2) where (T1, T2): LdlarhOperands {
-        LdlarhOperands::emit((rt, address), self)
+        &mut self, rt: T1, address: T2) where (T1, T2): OperandsLikeLdlarb {
+        OperandsLikeLdlarb::emit((rt, address), self, &forms::LDLARH_REG_MEM, 0x48df7c00)
     }
 
     /// Stores a pair of registers in order, and releases.
@@ -211,8 +211,8 @@ pub trait OrderedAccesses: Emitter {
     #[inline(always)]
     #[track_caller]
     fn stllr<T1, T2>( // write `X0.at(0)` for an address
-        &mut self, rt: T1, address: T2) where (T1, T2): StllrOperands {
-        StllrOperands::emit((rt, address), self)
+        &mut self, rt: T1, address: T2) where (T1, T2): OperandsLikeLdlar {
+        OperandsLikeLdlar::emit((rt, address), self, &forms::STLLR_REG_MEM, 0x889f7c00)
     }
 
     /// As `stllr`, for a byte (`b`) or a halfword (`h`).
@@ -223,8 +223,8 @@ pub trait OrderedAccesses: Emitter {
     #[inline(always)]
     #[track_caller]
     fn stllrb<T1, T2>( // write `X0.at(0)` for an address
-        &mut self, rt: T1, address: T2) where (T1, T2): StllrbOperands {
-        StllrbOperands::emit((rt, address), self)
+        &mut self, rt: T1, address: T2) where (T1, T2): OperandsLikeLdlarb {
+        OperandsLikeLdlarb::emit((rt, address), self, &forms::STLLRB_REG_MEM, 0x089f7c00)
     }
 
     /// As `stllr`, for a byte (`b`) or a halfword (`h`).
@@ -235,8 +235,8 @@ pub trait OrderedAccesses: Emitter {
     #[inline(always)]
     #[track_caller]
     fn stllrh<T1, T2>( // write `X0.at(0)` for an address
-        &mut self, rt: T1, address: T2) where (T1, T2): StllrhOperands {
-        StllrhOperands::emit((rt, address), self)
+        &mut self, rt: T1, address: T2) where (T1, T2): OperandsLikeLdlarb {
+        OperandsLikeLdlarb::emit((rt, address), self, &forms::STLLRH_REG_MEM, 0x489f7c00)
     }
 
     /// Stores a pair of registers, and releases.
@@ -272,8 +272,8 @@ pub trait OrderedAccesses: Emitter {
     #[inline(always)]
     #[track_caller]
     fn stlurb<T1, T2>( // write `X0.at(0)` for an address
-        &mut self, rt: T1, address: T2) where (T1, T2): StlurbOperands {
-        StlurbOperands::emit((rt, address), self)
+        &mut self, rt: T1, address: T2) where (T1, T2): OperandsLikeLdapurb {
+        OperandsLikeLdapurb::emit((rt, address), self, &forms::STLURB_REG_MEM, 0x19000000)
     }
 
     /// As `stlrh`, with an unscaled offset.
@@ -284,24 +284,12 @@ pub trait OrderedAccesses: Emitter {
     #[inline(always)]
     #[track_caller]
     fn stlurh<T1, T2>( // write `X0.at(0)` for an address
-        &mut self, rt: T1, address: T2) where (T1, T2): StlurhOperands {
-        StlurhOperands::emit((rt, address), self)
+        &mut self, rt: T1, address: T2) where (T1, T2): OperandsLikeLdapurb {
+        OperandsLikeLdapurb::emit((rt, address), self, &forms::STLURH_REG_MEM, 0x59000000)
     }
 }
 
 impl<Any: Emitter> OrderedAccesses for Any {}
-
-#[diagnostic::on_unimplemented(message = "`ldap` has no form for these operands", label = "the operands are `{Self}`", note = "write `X0.at(0)` for an address", note = "`.x()` and `.w()` change a register's size", note = "the doc of `ldap` lists its forms")]
-pub trait LdapOperands {
-    #[track_caller]
-    fn emit(self, sink: &mut impl Sink);
-}
-
-#[diagnostic::on_unimplemented(message = "`ldapp` has no form for these operands", label = "the operands are `{Self}`", note = "write `X0.at(0)` for an address", note = "`.x()` and `.w()` change a register's size", note = "the doc of `ldapp` lists its forms")]
-pub trait LdappOperands {
-    #[track_caller]
-    fn emit(self, sink: &mut impl Sink);
-}
 
 #[diagnostic::on_unimplemented(message = "`ldapr` has no form for these operands", label = "the operands are `{Self}`", note = "write `X0.at(0)` for an address", note = "the doc of `ldapr` lists its forms")]
 pub trait LdaprOperands {
@@ -309,44 +297,8 @@ pub trait LdaprOperands {
     fn emit(self, sink: &mut impl Sink);
 }
 
-#[diagnostic::on_unimplemented(message = "`ldaprb` has no form for these operands", label = "the operands are `{Self}`", note = "write `X0.at(0)` for an address", note = "the doc of `ldaprb` lists its forms")]
-pub trait LdaprbOperands {
-    #[track_caller]
-    fn emit(self, sink: &mut impl Sink);
-}
-
-#[diagnostic::on_unimplemented(message = "`ldaprh` has no form for these operands", label = "the operands are `{Self}`", note = "write `X0.at(0)` for an address", note = "the doc of `ldaprh` lists its forms")]
-pub trait LdaprhOperands {
-    #[track_caller]
-    fn emit(self, sink: &mut impl Sink);
-}
-
 #[diagnostic::on_unimplemented(message = "`ldapur` has no form for these operands", label = "the operands are `{Self}`", note = "write `V0.d()` or `V0.q()` for a scalar, `X0.at(0)` for an address", note = "the doc of `ldapur` lists its forms")]
 pub trait LdapurOperands {
-    #[track_caller]
-    fn emit(self, sink: &mut impl Sink);
-}
-
-#[diagnostic::on_unimplemented(message = "`ldapurb` has no form for these operands", label = "the operands are `{Self}`", note = "write `X0.at(0)` for an address", note = "the doc of `ldapurb` lists its forms")]
-pub trait LdapurbOperands {
-    #[track_caller]
-    fn emit(self, sink: &mut impl Sink);
-}
-
-#[diagnostic::on_unimplemented(message = "`ldapurh` has no form for these operands", label = "the operands are `{Self}`", note = "write `X0.at(0)` for an address", note = "the doc of `ldapurh` lists its forms")]
-pub trait LdapurhOperands {
-    #[track_caller]
-    fn emit(self, sink: &mut impl Sink);
-}
-
-#[diagnostic::on_unimplemented(message = "`ldapursb` has no form for these operands", label = "the operands are `{Self}`", note = "write `X0.at(0)` for an address", note = "the doc of `ldapursb` lists its forms")]
-pub trait LdapursbOperands {
-    #[track_caller]
-    fn emit(self, sink: &mut impl Sink);
-}
-
-#[diagnostic::on_unimplemented(message = "`ldapursh` has no form for these operands", label = "the operands are `{Self}`", note = "write `X0.at(0)` for an address", note = "the doc of `ldapursh` lists its forms")]
-pub trait LdapurshOperands {
     #[track_caller]
     fn emit(self, sink: &mut impl Sink);
 }
@@ -363,44 +315,8 @@ pub trait LdiappOperands {
     fn emit(self, sink: &mut impl Sink);
 }
 
-#[diagnostic::on_unimplemented(message = "`ldlar` has no form for these operands", label = "the operands are `{Self}`", note = "write `X0.at(0)` for an address", note = "the doc of `ldlar` lists its forms")]
-pub trait LdlarOperands {
-    #[track_caller]
-    fn emit(self, sink: &mut impl Sink);
-}
-
-#[diagnostic::on_unimplemented(message = "`ldlarb` has no form for these operands", label = "the operands are `{Self}`", note = "write `X0.at(0)` for an address", note = "the doc of `ldlarb` lists its forms")]
-pub trait LdlarbOperands {
-    #[track_caller]
-    fn emit(self, sink: &mut impl Sink);
-}
-
-#[diagnostic::on_unimplemented(message = "`ldlarh` has no form for these operands", label = "the operands are `{Self}`", note = "write `X0.at(0)` for an address", note = "the doc of `ldlarh` lists its forms")]
-pub trait LdlarhOperands {
-    #[track_caller]
-    fn emit(self, sink: &mut impl Sink);
-}
-
 #[diagnostic::on_unimplemented(message = "`stilp` has no form for these operands", label = "the operands are `{Self}`", note = "write `X0.at(0)` for an address", note = "`.x()` and `.w()` change a register's size", note = "the doc of `stilp` lists its forms")]
 pub trait StilpOperands {
-    #[track_caller]
-    fn emit(self, sink: &mut impl Sink);
-}
-
-#[diagnostic::on_unimplemented(message = "`stllr` has no form for these operands", label = "the operands are `{Self}`", note = "write `X0.at(0)` for an address", note = "the doc of `stllr` lists its forms")]
-pub trait StllrOperands {
-    #[track_caller]
-    fn emit(self, sink: &mut impl Sink);
-}
-
-#[diagnostic::on_unimplemented(message = "`stllrb` has no form for these operands", label = "the operands are `{Self}`", note = "write `X0.at(0)` for an address", note = "the doc of `stllrb` lists its forms")]
-pub trait StllrbOperands {
-    #[track_caller]
-    fn emit(self, sink: &mut impl Sink);
-}
-
-#[diagnostic::on_unimplemented(message = "`stllrh` has no form for these operands", label = "the operands are `{Self}`", note = "write `X0.at(0)` for an address", note = "the doc of `stllrh` lists its forms")]
-pub trait StllrhOperands {
     #[track_caller]
     fn emit(self, sink: &mut impl Sink);
 }
@@ -417,46 +333,70 @@ pub trait StlurOperands {
     fn emit(self, sink: &mut impl Sink);
 }
 
-#[diagnostic::on_unimplemented(message = "`stlurb` has no form for these operands", label = "the operands are `{Self}`", note = "write `X0.at(0)` for an address", note = "the doc of `stlurb` lists its forms")]
-pub trait StlurbOperands {
+#[diagnostic::on_unimplemented(message = "this instruction has no form for these operands", label = "the operands are `{Self}`", note = "write `X0.at(0)` for an address", note = "`.x()` and `.w()` change a register's size", note = "the doc of this instruction lists its forms")]
+pub trait OperandsLikeLdap {
     #[track_caller]
-    fn emit(self, sink: &mut impl Sink);
+    fn emit(self, sink: &mut impl Sink, form: &'static Form, bits: u32);
 }
 
-#[diagnostic::on_unimplemented(message = "`stlurh` has no form for these operands", label = "the operands are `{Self}`", note = "write `X0.at(0)` for an address", note = "the doc of `stlurh` lists its forms")]
-pub trait StlurhOperands {
+impl<S0: GeneralSize, S1: GeneralSize> OperandsLikeLdap for (Gpr<S0>, Gpr<S1>, Mem) where S0: OnlyX, S1: OnlyX {
+    #[inline(always)]
+    fn emit(self, sink: &mut impl Sink, form: &'static Form, bits: u32) { shapes::emit12(sink, form, bits, self.0, self.1, self.2) }
+}
+
+#[diagnostic::on_unimplemented(message = "this instruction has no form for these operands", label = "the operands are `{Self}`", note = "write `X0.at(0)` for an address", note = "the doc of this instruction lists its forms")]
+pub trait OperandsLikeLdlarb {
     #[track_caller]
-    fn emit(self, sink: &mut impl Sink);
+    fn emit(self, sink: &mut impl Sink, form: &'static Form, bits: u32);
 }
 
-impl<S0: GeneralSize> super::extensions_ordered::LdlarOperands for (Gpr<S0>, Mem) {
+impl<S0: GeneralSize> OperandsLikeLdlarb for (Gpr<S0>, Mem) where S0: OnlyW {
     #[inline(always)]
-    fn emit(self, sink: &mut impl Sink) { shapes::emit1(sink, &forms::LDLAR_REG_MEM, 0x88df7c00, self.0, self.1) }
+    fn emit(self, sink: &mut impl Sink, form: &'static Form, bits: u32) { shapes::emit2(sink, form, bits, self.0, self.1) }
 }
 
-impl<S0: GeneralSize> super::extensions_ordered::LdlarbOperands for (Gpr<S0>, Mem) where S0: OnlyW {
-    #[inline(always)]
-    fn emit(self, sink: &mut impl Sink) { shapes::emit2(sink, &forms::LDLARB_REG_MEM, 0x08df7c00, self.0, self.1) }
+#[diagnostic::on_unimplemented(message = "this instruction has no form for these operands", label = "the operands are `{Self}`", note = "write `X0.at(0)` for an address", note = "the doc of this instruction lists its forms")]
+pub trait OperandsLikeLdaprb {
+    #[track_caller]
+    fn emit(self, sink: &mut impl Sink, form: &'static Form, bits: u32);
 }
 
-impl<S0: GeneralSize> super::extensions_ordered::LdlarhOperands for (Gpr<S0>, Mem) where S0: OnlyW {
+impl<S0: GeneralSize> OperandsLikeLdaprb for (Gpr<S0>, Mem) where S0: OnlyW {
     #[inline(always)]
-    fn emit(self, sink: &mut impl Sink) { shapes::emit2(sink, &forms::LDLARH_REG_MEM, 0x48df7c00, self.0, self.1) }
+    fn emit(self, sink: &mut impl Sink, form: &'static Form, bits: u32) { shapes::emit4(sink, form, bits, self.0, self.1) }
 }
 
-impl<S0: GeneralSize> super::extensions_ordered::StllrOperands for (Gpr<S0>, Mem) {
-    #[inline(always)]
-    fn emit(self, sink: &mut impl Sink) { shapes::emit1(sink, &forms::STLLR_REG_MEM, 0x889f7c00, self.0, self.1) }
+#[diagnostic::on_unimplemented(message = "this instruction has no form for these operands", label = "the operands are `{Self}`", note = "write `X0.at(0)` for an address", note = "the doc of this instruction lists its forms")]
+pub trait OperandsLikeLdapurb {
+    #[track_caller]
+    fn emit(self, sink: &mut impl Sink, form: &'static Form, bits: u32);
 }
 
-impl<S0: GeneralSize> super::extensions_ordered::StllrbOperands for (Gpr<S0>, Mem) where S0: OnlyW {
+impl<S0: GeneralSize> OperandsLikeLdapurb for (Gpr<S0>, Mem) where S0: OnlyW {
     #[inline(always)]
-    fn emit(self, sink: &mut impl Sink) { shapes::emit2(sink, &forms::STLLRB_REG_MEM, 0x089f7c00, self.0, self.1) }
+    fn emit(self, sink: &mut impl Sink, form: &'static Form, bits: u32) { shapes::emit6(sink, form, bits, self.0, self.1) }
 }
 
-impl<S0: GeneralSize> super::extensions_ordered::StllrhOperands for (Gpr<S0>, Mem) where S0: OnlyW {
+#[diagnostic::on_unimplemented(message = "this instruction has no form for these operands", label = "the operands are `{Self}`", note = "write `X0.at(0)` for an address", note = "the doc of this instruction lists its forms")]
+pub trait OperandsLikeLdlar {
+    #[track_caller]
+    fn emit(self, sink: &mut impl Sink, form: &'static Form, bits: u32);
+}
+
+impl<S0: GeneralSize> OperandsLikeLdlar for (Gpr<S0>, Mem) {
     #[inline(always)]
-    fn emit(self, sink: &mut impl Sink) { shapes::emit2(sink, &forms::STLLRH_REG_MEM, 0x489f7c00, self.0, self.1) }
+    fn emit(self, sink: &mut impl Sink, form: &'static Form, bits: u32) { shapes::emit1(sink, form, bits, self.0, self.1) }
+}
+
+#[diagnostic::on_unimplemented(message = "this instruction has no form for these operands", label = "the operands are `{Self}`", note = "write `X0.at(0)` for an address", note = "the doc of this instruction lists its forms")]
+pub trait OperandsLikeLdapursb {
+    #[track_caller]
+    fn emit(self, sink: &mut impl Sink, form: &'static Form, bits: u32);
+}
+
+impl<S0: GeneralSize> OperandsLikeLdapursb for (Gpr<S0>, Mem) {
+    #[inline(always)]
+    fn emit(self, sink: &mut impl Sink, form: &'static Form, bits: u32) { shapes::emit7(sink, form, bits, self.0, self.1) }
 }
 
 impl<S0: GeneralSize> super::extensions_ordered::LdaprOperands for (Gpr<S0>, Mem) {
@@ -464,39 +404,9 @@ impl<S0: GeneralSize> super::extensions_ordered::LdaprOperands for (Gpr<S0>, Mem
     fn emit(self, sink: &mut impl Sink) { shapes::emit3(sink, &forms::LDAPR_REG_MEM, 0xb8bfc000, self.0, self.1) }
 }
 
-impl<S0: GeneralSize> super::extensions_ordered::LdaprbOperands for (Gpr<S0>, Mem) where S0: OnlyW {
-    #[inline(always)]
-    fn emit(self, sink: &mut impl Sink) { shapes::emit4(sink, &forms::LDAPRB_REG_MEM, 0x38bfc000, self.0, self.1) }
-}
-
-impl<S0: GeneralSize> super::extensions_ordered::LdaprhOperands for (Gpr<S0>, Mem) where S0: OnlyW {
-    #[inline(always)]
-    fn emit(self, sink: &mut impl Sink) { shapes::emit4(sink, &forms::LDAPRH_REG_MEM, 0x78bfc000, self.0, self.1) }
-}
-
 impl<S0: GeneralSize> super::extensions_ordered::LdapurOperands for (Gpr<S0>, Mem) {
     #[inline(always)]
     fn emit(self, sink: &mut impl Sink) { shapes::emit5(sink, &forms::LDAPUR_REG_MEM, 0x99400000, self.0, self.1) }
-}
-
-impl<S0: GeneralSize> super::extensions_ordered::LdapurbOperands for (Gpr<S0>, Mem) where S0: OnlyW {
-    #[inline(always)]
-    fn emit(self, sink: &mut impl Sink) { shapes::emit6(sink, &forms::LDAPURB_REG_MEM, 0x19400000, self.0, self.1) }
-}
-
-impl<S0: GeneralSize> super::extensions_ordered::LdapurhOperands for (Gpr<S0>, Mem) where S0: OnlyW {
-    #[inline(always)]
-    fn emit(self, sink: &mut impl Sink) { shapes::emit6(sink, &forms::LDAPURH_REG_MEM, 0x59400000, self.0, self.1) }
-}
-
-impl<S0: GeneralSize> super::extensions_ordered::LdapursbOperands for (Gpr<S0>, Mem) {
-    #[inline(always)]
-    fn emit(self, sink: &mut impl Sink) { shapes::emit7(sink, &forms::LDAPURSB_REG_MEM, 0x19c00000, self.0, self.1) }
-}
-
-impl<S0: GeneralSize> super::extensions_ordered::LdapurshOperands for (Gpr<S0>, Mem) {
-    #[inline(always)]
-    fn emit(self, sink: &mut impl Sink) { shapes::emit7(sink, &forms::LDAPURSH_REG_MEM, 0x59c00000, self.0, self.1) }
 }
 
 impl<S0: GeneralSize> super::extensions_ordered::LdapurswOperands for (Gpr<S0>, Mem) where S0: OnlyX {
@@ -507,16 +417,6 @@ impl<S0: GeneralSize> super::extensions_ordered::LdapurswOperands for (Gpr<S0>, 
 impl<S0: GeneralSize> super::extensions_ordered::StlurOperands for (Gpr<S0>, Mem) {
     #[inline(always)]
     fn emit(self, sink: &mut impl Sink) { shapes::emit5(sink, &forms::STLUR_REG_MEM, 0x99000000, self.0, self.1) }
-}
-
-impl<S0: GeneralSize> super::extensions_ordered::StlurbOperands for (Gpr<S0>, Mem) where S0: OnlyW {
-    #[inline(always)]
-    fn emit(self, sink: &mut impl Sink) { shapes::emit6(sink, &forms::STLURB_REG_MEM, 0x19000000, self.0, self.1) }
-}
-
-impl<S0: GeneralSize> super::extensions_ordered::StlurhOperands for (Gpr<S0>, Mem) where S0: OnlyW {
-    #[inline(always)]
-    fn emit(self, sink: &mut impl Sink) { shapes::emit6(sink, &forms::STLURH_REG_MEM, 0x59000000, self.0, self.1) }
 }
 
 impl<S0: GeneralSize, S1: GeneralSize> super::extensions_ordered::LdiappOperands for (Gpr<S0>, Gpr<S1>, Mem) where S0: SameSize<S1> {
@@ -537,16 +437,6 @@ impl<S0: FloatSize> super::extensions_ordered::LdapurOperands for (Fpr<S0>, Mem)
 impl<S0: FloatSize> super::extensions_ordered::StlurOperands for (Fpr<S0>, Mem) {
     #[inline(always)]
     fn emit(self, sink: &mut impl Sink) { shapes::emit11(sink, &forms::STLUR_FP_REG_MEM, 0x1d000800, self.0, self.1) }
-}
-
-impl<S0: GeneralSize, S1: GeneralSize> super::extensions_ordered::LdapOperands for (Gpr<S0>, Gpr<S1>, Mem) where S0: OnlyX, S1: OnlyX {
-    #[inline(always)]
-    fn emit(self, sink: &mut impl Sink) { shapes::emit12(sink, &forms::LDAP_REG_REG_MEM, 0xd9405800, self.0, self.1, self.2) }
-}
-
-impl<S0: GeneralSize, S1: GeneralSize> super::extensions_ordered::LdappOperands for (Gpr<S0>, Gpr<S1>, Mem) where S0: OnlyX, S1: OnlyX {
-    #[inline(always)]
-    fn emit(self, sink: &mut impl Sink) { shapes::emit12(sink, &forms::LDAPP_REG_REG_MEM, 0xd9407800, self.0, self.1, self.2) }
 }
 
 impl<S0: GeneralSize, S1: GeneralSize> super::extensions_ordered::StlpOperands for (Gpr<S0>, Gpr<S1>, Mem) where S0: OnlyX, S1: OnlyX {

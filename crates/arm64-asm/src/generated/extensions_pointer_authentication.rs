@@ -11,8 +11,8 @@ pub trait PointerAuthentication: Emitter {
     /// ```
     #[inline(always)]
     #[track_caller]
-    fn autda<T1, T2>(&mut self, rd: T1, rn: T2) where (T1, T2): AutdaOperands {
-        AutdaOperands::emit((rd, rn), self)
+    fn autda<T1, T2>(&mut self, rd: T1, rn: T2) where (T1, T2): OperandsLikePacia {
+        OperandsLikePacia::emit((rd, rn), self, &forms::AUTDA_REG_REG, 0xdac11800)
     }
 
     /// Authenticates a data address, with the second register as the modifier.
@@ -22,8 +22,8 @@ pub trait PointerAuthentication: Emitter {
     /// ```
     #[inline(always)]
     #[track_caller]
-    fn autdb<T1, T2>(&mut self, rd: T1, rn: T2) where (T1, T2): AutdbOperands {
-        AutdbOperands::emit((rd, rn), self)
+    fn autdb<T1, T2>(&mut self, rd: T1, rn: T2) where (T1, T2): OperandsLikePacia {
+        OperandsLikePacia::emit((rd, rn), self, &forms::AUTDB_REG_REG, 0xdac11c00)
     }
 
     /// Authenticates a data address, with a modifier of zero.
@@ -33,8 +33,8 @@ pub trait PointerAuthentication: Emitter {
     /// ```
     #[inline(always)]
     #[track_caller]
-    fn autdza<T1>(&mut self, rd: T1) where (T1,): AutdzaOperands {
-        AutdzaOperands::emit((rd,), self)
+    fn autdza<T1>(&mut self, rd: T1) where (T1,): OperandsLikePaciza {
+        OperandsLikePaciza::emit((rd,), self, &forms::AUTDZA_REG, 0xdac13be0)
     }
 
     /// Authenticates a data address, with a modifier of zero.
@@ -44,8 +44,8 @@ pub trait PointerAuthentication: Emitter {
     /// ```
     #[inline(always)]
     #[track_caller]
-    fn autdzb<T1>(&mut self, rd: T1) where (T1,): AutdzbOperands {
-        AutdzbOperands::emit((rd,), self)
+    fn autdzb<T1>(&mut self, rd: T1) where (T1,): OperandsLikePaciza {
+        OperandsLikePaciza::emit((rd,), self, &forms::AUTDZB_REG, 0xdac13fe0)
     }
 
     /// Authenticates a code address, with the second register as the modifier.
@@ -55,8 +55,8 @@ pub trait PointerAuthentication: Emitter {
     /// ```
     #[inline(always)]
     #[track_caller]
-    fn autia<T1, T2>(&mut self, rd: T1, rn: T2) where (T1, T2): AutiaOperands {
-        AutiaOperands::emit((rd, rn), self)
+    fn autia<T1, T2>(&mut self, rd: T1, rn: T2) where (T1, T2): OperandsLikePacia {
+        OperandsLikePacia::emit((rd, rn), self, &forms::AUTIA_REG_REG, 0xdac11000)
     }
 
     /// Authenticates x17, with x16 and x15 as the modifiers.
@@ -66,8 +66,8 @@ pub trait PointerAuthentication: Emitter {
     /// ```
     #[inline(always)]
     #[track_caller]
-    fn autia171615<>(&mut self) where (): Autia171615Operands {
-        Autia171615Operands::emit((), self)
+    fn autia171615<>(&mut self) where (): OperandsLikePacnbiasppc {
+        OperandsLikePacnbiasppc::emit((), self, &forms::AUTIA171615, 0xdac1bbfe)
     }
 
     /// Authenticates x30, with sp and the label of the signing instruction as the modifiers.
@@ -77,8 +77,8 @@ pub trait PointerAuthentication: Emitter {
     /// ```
     #[inline(always)]
     #[track_caller]
-    fn autiasppc<T1>(&mut self, destination: T1) where (T1,): AutiasppcOperands {
-        AutiasppcOperands::emit((destination,), self)
+    fn autiasppc<T1>(&mut self, destination: T1) where (T1,): OperandsLikeAutiasppc {
+        OperandsLikeAutiasppc::emit((destination,), self, &forms::AUTIASPPC_DESTINATION, 0xf380001f)
     }
 
     /// Authenticates x30, with sp and a register as the modifiers.
@@ -88,8 +88,8 @@ pub trait PointerAuthentication: Emitter {
     /// ```
     #[inline(always)]
     #[track_caller]
-    fn autiasppcr<T1>(&mut self, rn: T1) where (T1,): AutiasppcrOperands {
-        AutiasppcrOperands::emit((rn,), self)
+    fn autiasppcr<T1>(&mut self, rn: T1) where (T1,): OperandsLikeAutiasppcr {
+        OperandsLikeAutiasppcr::emit((rn,), self, &forms::AUTIASPPCR_REG, 0xdac1901e)
     }
 
     /// Authenticates a code address, with the second register as the modifier.
@@ -99,8 +99,8 @@ pub trait PointerAuthentication: Emitter {
     /// ```
     #[inline(always)]
     #[track_caller]
-    fn autib<T1, T2>(&mut self, rd: T1, rn: T2) where (T1, T2): AutibOperands {
-        AutibOperands::emit((rd, rn), self)
+    fn autib<T1, T2>(&mut self, rd: T1, rn: T2) where (T1, T2): OperandsLikePacia {
+        OperandsLikePacia::emit((rd, rn), self, &forms::AUTIB_REG_REG, 0xdac11400)
     }
 
     /// Authenticates x17, with x16 and x15 as the modifiers.
@@ -110,8 +110,8 @@ pub trait PointerAuthentication: Emitter {
     /// ```
     #[inline(always)]
     #[track_caller]
-    fn autib171615<>(&mut self) where (): Autib171615Operands {
-        Autib171615Operands::emit((), self)
+    fn autib171615<>(&mut self) where (): OperandsLikePacnbiasppc {
+        OperandsLikePacnbiasppc::emit((), self, &forms::AUTIB171615, 0xdac1bffe)
     }
 
     /// Authenticates x30, with sp and the label of the signing instruction as the modifiers.
@@ -121,8 +121,8 @@ pub trait PointerAuthentication: Emitter {
     /// ```
     #[inline(always)]
     #[track_caller]
-    fn autibsppc<T1>(&mut self, destination: T1) where (T1,): AutibsppcOperands {
-        AutibsppcOperands::emit((destination,), self)
+    fn autibsppc<T1>(&mut self, destination: T1) where (T1,): OperandsLikeAutiasppc {
+        OperandsLikeAutiasppc::emit((destination,), self, &forms::AUTIBSPPC_DESTINATION, 0xf3a0001f)
     }
 
     /// Authenticates x30, with sp and a register as the modifiers.
@@ -132,8 +132,8 @@ pub trait PointerAuthentication: Emitter {
     /// ```
     #[inline(always)]
     #[track_caller]
-    fn autibsppcr<T1>(&mut self, rn: T1) where (T1,): AutibsppcrOperands {
-        AutibsppcrOperands::emit((rn,), self)
+    fn autibsppcr<T1>(&mut self, rn: T1) where (T1,): OperandsLikeAutiasppcr {
+        OperandsLikeAutiasppcr::emit((rn,), self, &forms::AUTIBSPPCR_REG, 0xdac1941e)
     }
 
     /// Authenticates a code address, with a modifier of zero.
@@ -143,8 +143,8 @@ pub trait PointerAuthentication: Emitter {
     /// ```
     #[inline(always)]
     #[track_caller]
-    fn autiza<T1>(&mut self, rd: T1) where (T1,): AutizaOperands {
-        AutizaOperands::emit((rd,), self)
+    fn autiza<T1>(&mut self, rd: T1) where (T1,): OperandsLikePaciza {
+        OperandsLikePaciza::emit((rd,), self, &forms::AUTIZA_REG, 0xdac133e0)
     }
 
     /// Authenticates a code address, with a modifier of zero.
@@ -154,8 +154,8 @@ pub trait PointerAuthentication: Emitter {
     /// ```
     #[inline(always)]
     #[track_caller]
-    fn autizb<T1>(&mut self, rd: T1) where (T1,): AutizbOperands {
-        AutizbOperands::emit((rd,), self)
+    fn autizb<T1>(&mut self, rd: T1) where (T1,): OperandsLikePaciza {
+        OperandsLikePaciza::emit((rd,), self, &forms::AUTIZB_REG, 0xdac137e0)
     }
 
     /// Authenticates an address, with the second register as the modifier, and calls it.
@@ -165,8 +165,8 @@ pub trait PointerAuthentication: Emitter {
     /// ```
     #[inline(always)]
     #[track_caller]
-    fn blraa<T1, T2>(&mut self, rn: T1, rm: T2) where (T1, T2): BlraaOperands {
-        BlraaOperands::emit((rn, rm), self)
+    fn blraa<T1, T2>(&mut self, rn: T1, rm: T2) where (T1, T2): OperandsLikeBlraa {
+        OperandsLikeBlraa::emit((rn, rm), self, &forms::BLRAA_REG_REG, 0xd73f0800)
     }
 
     /// Authenticates an address, with a modifier of zero, and calls it.
@@ -176,8 +176,8 @@ pub trait PointerAuthentication: Emitter {
     /// ```
     #[inline(always)]
     #[track_caller]
-    fn blraaz<T1>(&mut self, rn: T1) where (T1,): BlraazOperands {
-        BlraazOperands::emit((rn,), self)
+    fn blraaz<T1>(&mut self, rn: T1) where (T1,): OperandsLikeBlraaz {
+        OperandsLikeBlraaz::emit((rn,), self, &forms::BLRAAZ_REG, 0xd63f081f)
     }
 
     /// Authenticates an address, with the second register as the modifier, and calls it.
@@ -187,8 +187,8 @@ pub trait PointerAuthentication: Emitter {
     /// ```
     #[inline(always)]
     #[track_caller]
-    fn blrab<T1, T2>(&mut self, rn: T1, rm: T2) where (T1, T2): BlrabOperands {
-        BlrabOperands::emit((rn, rm), self)
+    fn blrab<T1, T2>(&mut self, rn: T1, rm: T2) where (T1, T2): OperandsLikeBlraa {
+        OperandsLikeBlraa::emit((rn, rm), self, &forms::BLRAB_REG_REG, 0xd73f0c00)
     }
 
     /// Authenticates an address, with a modifier of zero, and calls it.
@@ -198,8 +198,8 @@ pub trait PointerAuthentication: Emitter {
     /// ```
     #[inline(always)]
     #[track_caller]
-    fn blrabz<T1>(&mut self, rn: T1) where (T1,): BlrabzOperands {
-        BlrabzOperands::emit((rn,), self)
+    fn blrabz<T1>(&mut self, rn: T1) where (T1,): OperandsLikeBlraaz {
+        OperandsLikeBlraaz::emit((rn,), self, &forms::BLRABZ_REG, 0xd63f0c1f)
     }
 
     /// Authenticates an address, with the second register as the modifier, and branches to it.
@@ -209,8 +209,8 @@ pub trait PointerAuthentication: Emitter {
     /// ```
     #[inline(always)]
     #[track_caller]
-    fn braa<T1, T2>(&mut self, rn: T1, rm: T2) where (T1, T2): BraaOperands {
-        BraaOperands::emit((rn, rm), self)
+    fn braa<T1, T2>(&mut self, rn: T1, rm: T2) where (T1, T2): OperandsLikeBraa {
+        OperandsLikeBraa::emit((rn, rm), self, &forms::BRAA_REG_REG, 0xd71f0800)
     }
 
     /// Authenticates an address, with a modifier of zero, and branches to it.
@@ -220,8 +220,8 @@ pub trait PointerAuthentication: Emitter {
     /// ```
     #[inline(always)]
     #[track_caller]
-    fn braaz<T1>(&mut self, rn: T1) where (T1,): BraazOperands {
-        BraazOperands::emit((rn,), self)
+    fn braaz<T1>(&mut self, rn: T1) where (T1,): OperandsLikeBraaz {
+        OperandsLikeBraaz::emit((rn,), self, &forms::BRAAZ_REG, 0xd61f081f)
     }
 
     /// Authenticates an address, with the second register as the modifier, and branches to it.
@@ -231,8 +231,8 @@ pub trait PointerAuthentication: Emitter {
     /// ```
     #[inline(always)]
     #[track_caller]
-    fn brab<T1, T2>(&mut self, rn: T1, rm: T2) where (T1, T2): BrabOperands {
-        BrabOperands::emit((rn, rm), self)
+    fn brab<T1, T2>(&mut self, rn: T1, rm: T2) where (T1, T2): OperandsLikeBraa {
+        OperandsLikeBraa::emit((rn, rm), self, &forms::BRAB_REG_REG, 0xd71f0c00)
     }
 
     /// Authenticates an address, with a modifier of zero, and branches to it.
@@ -242,8 +242,8 @@ pub trait PointerAuthentication: Emitter {
     /// ```
     #[inline(always)]
     #[track_caller]
-    fn brabz<T1>(&mut self, rn: T1) where (T1,): BrabzOperands {
-        BrabzOperands::emit((rn,), self)
+    fn brabz<T1>(&mut self, rn: T1) where (T1,): OperandsLikeBraaz {
+        OperandsLikeBraaz::emit((rn,), self, &forms::BRABZ_REG, 0xd61f0c1f)
     }
 
     /// Authenticates the exception link register, with sp as the modifier, and returns from the exception.
@@ -253,8 +253,8 @@ pub trait PointerAuthentication: Emitter {
     /// ```
     #[inline(always)]
     #[track_caller]
-    fn eretaa<>(&mut self) where (): EretaaOperands {
-        EretaaOperands::emit((), self)
+    fn eretaa<>(&mut self) where (): OperandsLikeRetaa {
+        OperandsLikeRetaa::emit((), self, &forms::ERETAA, 0xd69f0bff)
     }
 
     /// Authenticates the exception link register, with sp as the modifier, and returns from the exception.
@@ -264,8 +264,8 @@ pub trait PointerAuthentication: Emitter {
     /// ```
     #[inline(always)]
     #[track_caller]
-    fn eretab<>(&mut self) where (): EretabOperands {
-        EretabOperands::emit((), self)
+    fn eretab<>(&mut self) where (): OperandsLikeRetaa {
+        OperandsLikeRetaa::emit((), self, &forms::ERETAB, 0xd69f0fff)
     }
 
     /// Authenticates the base as a data address, with a modifier of zero, and loads.
@@ -278,8 +278,8 @@ pub trait PointerAuthentication: Emitter {
     #[inline(always)]
     #[track_caller]
     fn ldraa<T1, T2>( // write `X0.at(0)` for an address
-        &mut self, rt: T1, address: T2) where (T1, T2): LdraaOperands {
-        LdraaOperands::emit((rt, address), self)
+        &mut self, rt: T1, address: T2) where (T1, T2): OperandsLikeLdraa {
+        OperandsLikeLdraa::emit((rt, address), self, &forms::LDRAA_REG_MEM, 0xf8200400)
     }
 
     /// Authenticates the base as a data address, with a modifier of zero, and loads.
@@ -292,8 +292,8 @@ pub trait PointerAuthentication: Emitter {
     #[inline(always)]
     #[track_caller]
     fn ldrab<T1, T2>( // write `X0.at(0)` for an address
-        &mut self, rt: T1, address: T2) where (T1, T2): LdrabOperands {
-        LdrabOperands::emit((rt, address), self)
+        &mut self, rt: T1, address: T2) where (T1, T2): OperandsLikeLdraa {
+        OperandsLikeLdraa::emit((rt, address), self, &forms::LDRAB_REG_MEM, 0xf8a00400)
     }
 
     /// Signs a data address, with the second register as the modifier.
@@ -303,8 +303,8 @@ pub trait PointerAuthentication: Emitter {
     /// ```
     #[inline(always)]
     #[track_caller]
-    fn pacda<T1, T2>(&mut self, rd: T1, rn: T2) where (T1, T2): PacdaOperands {
-        PacdaOperands::emit((rd, rn), self)
+    fn pacda<T1, T2>(&mut self, rd: T1, rn: T2) where (T1, T2): OperandsLikePacia {
+        OperandsLikePacia::emit((rd, rn), self, &forms::PACDA_REG_REG, 0xdac10800)
     }
 
     /// Signs a data address, with the second register as the modifier.
@@ -314,8 +314,8 @@ pub trait PointerAuthentication: Emitter {
     /// ```
     #[inline(always)]
     #[track_caller]
-    fn pacdb<T1, T2>(&mut self, rd: T1, rn: T2) where (T1, T2): PacdbOperands {
-        PacdbOperands::emit((rd, rn), self)
+    fn pacdb<T1, T2>(&mut self, rd: T1, rn: T2) where (T1, T2): OperandsLikePacia {
+        OperandsLikePacia::emit((rd, rn), self, &forms::PACDB_REG_REG, 0xdac10c00)
     }
 
     /// Signs a data address, with a modifier of zero.
@@ -325,8 +325,8 @@ pub trait PointerAuthentication: Emitter {
     /// ```
     #[inline(always)]
     #[track_caller]
-    fn pacdza<T1>(&mut self, rd: T1) where (T1,): PacdzaOperands {
-        PacdzaOperands::emit((rd,), self)
+    fn pacdza<T1>(&mut self, rd: T1) where (T1,): OperandsLikePaciza {
+        OperandsLikePaciza::emit((rd,), self, &forms::PACDZA_REG, 0xdac12be0)
     }
 
     /// Signs a data address, with a modifier of zero.
@@ -336,8 +336,8 @@ pub trait PointerAuthentication: Emitter {
     /// ```
     #[inline(always)]
     #[track_caller]
-    fn pacdzb<T1>(&mut self, rd: T1) where (T1,): PacdzbOperands {
-        PacdzbOperands::emit((rd,), self)
+    fn pacdzb<T1>(&mut self, rd: T1) where (T1,): OperandsLikePaciza {
+        OperandsLikePaciza::emit((rd,), self, &forms::PACDZB_REG, 0xdac12fe0)
     }
 
     /// Computes a signature of two registers with the generic key, into the upper 32 bits.
@@ -358,8 +358,8 @@ pub trait PointerAuthentication: Emitter {
     /// ```
     #[inline(always)]
     #[track_caller]
-    fn pacia<T1, T2>(&mut self, rd: T1, rn: T2) where (T1, T2): PaciaOperands {
-        PaciaOperands::emit((rd, rn), self)
+    fn pacia<T1, T2>(&mut self, rd: T1, rn: T2) where (T1, T2): OperandsLikePacia {
+        OperandsLikePacia::emit((rd, rn), self, &forms::PACIA_REG_REG, 0xdac10000)
     }
 
     /// Signs x17, with x16 and x15 as the modifiers.
@@ -369,8 +369,8 @@ pub trait PointerAuthentication: Emitter {
     /// ```
     #[inline(always)]
     #[track_caller]
-    fn pacia171615<>(&mut self) where (): Pacia171615Operands {
-        Pacia171615Operands::emit((), self)
+    fn pacia171615<>(&mut self) where (): OperandsLikePacnbiasppc {
+        OperandsLikePacnbiasppc::emit((), self, &forms::PACIA171615, 0xdac18bfe)
     }
 
     /// Signs x30, with sp and this instruction's address as the modifiers.
@@ -380,8 +380,8 @@ pub trait PointerAuthentication: Emitter {
     /// ```
     #[inline(always)]
     #[track_caller]
-    fn paciasppc<>(&mut self) where (): PaciasppcOperands {
-        PaciasppcOperands::emit((), self)
+    fn paciasppc<>(&mut self) where (): OperandsLikePacnbiasppc {
+        OperandsLikePacnbiasppc::emit((), self, &forms::PACIASPPC, 0xdac1a3fe)
     }
 
     /// Signs a code address, with the second register as the modifier.
@@ -391,8 +391,8 @@ pub trait PointerAuthentication: Emitter {
     /// ```
     #[inline(always)]
     #[track_caller]
-    fn pacib<T1, T2>(&mut self, rd: T1, rn: T2) where (T1, T2): PacibOperands {
-        PacibOperands::emit((rd, rn), self)
+    fn pacib<T1, T2>(&mut self, rd: T1, rn: T2) where (T1, T2): OperandsLikePacia {
+        OperandsLikePacia::emit((rd, rn), self, &forms::PACIB_REG_REG, 0xdac10400)
     }
 
     /// Signs x17, with x16 and x15 as the modifiers.
@@ -402,8 +402,8 @@ pub trait PointerAuthentication: Emitter {
     /// ```
     #[inline(always)]
     #[track_caller]
-    fn pacib171615<>(&mut self) where (): Pacib171615Operands {
-        Pacib171615Operands::emit((), self)
+    fn pacib171615<>(&mut self) where (): OperandsLikePacnbiasppc {
+        OperandsLikePacnbiasppc::emit((), self, &forms::PACIB171615, 0xdac18ffe)
     }
 
     /// Signs x30, with sp and this instruction's address as the modifiers.
@@ -413,8 +413,8 @@ pub trait PointerAuthentication: Emitter {
     /// ```
     #[inline(always)]
     #[track_caller]
-    fn pacibsppc<>(&mut self) where (): PacibsppcOperands {
-        PacibsppcOperands::emit((), self)
+    fn pacibsppc<>(&mut self) where (): OperandsLikePacnbiasppc {
+        OperandsLikePacnbiasppc::emit((), self, &forms::PACIBSPPC, 0xdac1a7fe)
     }
 
     /// Signs a code address, with a modifier of zero.
@@ -424,8 +424,8 @@ pub trait PointerAuthentication: Emitter {
     /// ```
     #[inline(always)]
     #[track_caller]
-    fn paciza<T1>(&mut self, rd: T1) where (T1,): PacizaOperands {
-        PacizaOperands::emit((rd,), self)
+    fn paciza<T1>(&mut self, rd: T1) where (T1,): OperandsLikePaciza {
+        OperandsLikePaciza::emit((rd,), self, &forms::PACIZA_REG, 0xdac123e0)
     }
 
     /// Signs a code address, with a modifier of zero.
@@ -435,8 +435,8 @@ pub trait PointerAuthentication: Emitter {
     /// ```
     #[inline(always)]
     #[track_caller]
-    fn pacizb<T1>(&mut self, rd: T1) where (T1,): PacizbOperands {
-        PacizbOperands::emit((rd,), self)
+    fn pacizb<T1>(&mut self, rd: T1) where (T1,): OperandsLikePaciza {
+        OperandsLikePaciza::emit((rd,), self, &forms::PACIZB_REG, 0xdac127e0)
     }
 
     /// As `paciasppc`, but is no landing pad for an indirect branch.
@@ -446,8 +446,8 @@ pub trait PointerAuthentication: Emitter {
     /// ```
     #[inline(always)]
     #[track_caller]
-    fn pacnbiasppc<>(&mut self) where (): PacnbiasppcOperands {
-        PacnbiasppcOperands::emit((), self)
+    fn pacnbiasppc<>(&mut self) where (): OperandsLikePacnbiasppc {
+        OperandsLikePacnbiasppc::emit((), self, &forms::PACNBIASPPC, 0xdac183fe)
     }
 
     /// As `pacibsppc`, but is no landing pad for an indirect branch.
@@ -457,8 +457,8 @@ pub trait PointerAuthentication: Emitter {
     /// ```
     #[inline(always)]
     #[track_caller]
-    fn pacnbibsppc<>(&mut self) where (): PacnbibsppcOperands {
-        PacnbibsppcOperands::emit((), self)
+    fn pacnbibsppc<>(&mut self) where (): OperandsLikePacnbiasppc {
+        OperandsLikePacnbiasppc::emit((), self, &forms::PACNBIBSPPC, 0xdac187fe)
     }
 
     /// Authenticates x30, with sp as the modifier, and returns to it.
@@ -468,8 +468,8 @@ pub trait PointerAuthentication: Emitter {
     /// ```
     #[inline(always)]
     #[track_caller]
-    fn retaa<>(&mut self) where (): RetaaOperands {
-        RetaaOperands::emit((), self)
+    fn retaa<>(&mut self) where (): OperandsLikeRetaa {
+        OperandsLikeRetaa::emit((), self, &forms::RETAA, 0xd65f0bff)
     }
 
     /// Authenticates x30 as `autiasppc` does, and returns to it.
@@ -479,8 +479,8 @@ pub trait PointerAuthentication: Emitter {
     /// ```
     #[inline(always)]
     #[track_caller]
-    fn retaasppc<T1>(&mut self, destination: T1) where (T1,): RetaasppcOperands {
-        RetaasppcOperands::emit((destination,), self)
+    fn retaasppc<T1>(&mut self, destination: T1) where (T1,): OperandsLikeRetaasppc {
+        OperandsLikeRetaasppc::emit((destination,), self, &forms::RETAASPPC_DESTINATION, 0x5500001f)
     }
 
     /// Authenticates x30 as `autiasppcr` does, and returns to it.
@@ -490,8 +490,8 @@ pub trait PointerAuthentication: Emitter {
     /// ```
     #[inline(always)]
     #[track_caller]
-    fn retaasppcr<T1>(&mut self, rm: T1) where (T1,): RetaasppcrOperands {
-        RetaasppcrOperands::emit((rm,), self)
+    fn retaasppcr<T1>(&mut self, rm: T1) where (T1,): OperandsLikeRetaasppcr {
+        OperandsLikeRetaasppcr::emit((rm,), self, &forms::RETAASPPCR_REG, 0xd65f0be0)
     }
 
     /// Authenticates x30, with sp as the modifier, and returns to it.
@@ -501,8 +501,8 @@ pub trait PointerAuthentication: Emitter {
     /// ```
     #[inline(always)]
     #[track_caller]
-    fn retab<>(&mut self) where (): RetabOperands {
-        RetabOperands::emit((), self)
+    fn retab<>(&mut self) where (): OperandsLikeRetaa {
+        OperandsLikeRetaa::emit((), self, &forms::RETAB, 0xd65f0fff)
     }
 
     /// Authenticates x30 as `autibsppc` does, and returns to it.
@@ -512,8 +512,8 @@ pub trait PointerAuthentication: Emitter {
     /// ```
     #[inline(always)]
     #[track_caller]
-    fn retabsppc<T1>(&mut self, destination: T1) where (T1,): RetabsppcOperands {
-        RetabsppcOperands::emit((destination,), self)
+    fn retabsppc<T1>(&mut self, destination: T1) where (T1,): OperandsLikeRetaasppc {
+        OperandsLikeRetaasppc::emit((destination,), self, &forms::RETABSPPC_DESTINATION, 0x5520001f)
     }
 
     /// Authenticates x30 as `autibsppcr` does, and returns to it.
@@ -523,8 +523,8 @@ pub trait PointerAuthentication: Emitter {
     /// ```
     #[inline(always)]
     #[track_caller]
-    fn retabsppcr<T1>(&mut self, rm: T1) where (T1,): RetabsppcrOperands {
-        RetabsppcrOperands::emit((rm,), self)
+    fn retabsppcr<T1>(&mut self, rm: T1) where (T1,): OperandsLikeRetaasppcr {
+        OperandsLikeRetaasppcr::emit((rm,), self, &forms::RETABSPPCR_REG, 0xd65f0fe0)
     }
 
     /// Strips the signature from a data address, without checking it.
@@ -534,8 +534,8 @@ pub trait PointerAuthentication: Emitter {
     /// ```
     #[inline(always)]
     #[track_caller]
-    fn xpacd<T1>(&mut self, rd: T1) where (T1,): XpacdOperands {
-        XpacdOperands::emit((rd,), self)
+    fn xpacd<T1>(&mut self, rd: T1) where (T1,): OperandsLikePaciza {
+        OperandsLikePaciza::emit((rd,), self, &forms::XPACD_REG, 0xdac147e0)
     }
 
     /// Strips the signature from a code address, without checking it.
@@ -545,192 +545,12 @@ pub trait PointerAuthentication: Emitter {
     /// ```
     #[inline(always)]
     #[track_caller]
-    fn xpaci<T1>(&mut self, rd: T1) where (T1,): XpaciOperands {
-        XpaciOperands::emit((rd,), self)
+    fn xpaci<T1>(&mut self, rd: T1) where (T1,): OperandsLikePaciza {
+        OperandsLikePaciza::emit((rd,), self, &forms::XPACI_REG, 0xdac143e0)
     }
 }
 
 impl<Any: Emitter> PointerAuthentication for Any {}
-
-#[diagnostic::on_unimplemented(message = "`autda` has no form for these operands", label = "the operands are `{Self}`", note = "`.x()` and `.w()` change a register's size", note = "the doc of `autda` lists its forms")]
-pub trait AutdaOperands {
-    #[track_caller]
-    fn emit(self, sink: &mut impl Sink);
-}
-
-#[diagnostic::on_unimplemented(message = "`autdb` has no form for these operands", label = "the operands are `{Self}`", note = "`.x()` and `.w()` change a register's size", note = "the doc of `autdb` lists its forms")]
-pub trait AutdbOperands {
-    #[track_caller]
-    fn emit(self, sink: &mut impl Sink);
-}
-
-#[diagnostic::on_unimplemented(message = "`autdza` has no form for these operands", label = "the operands are `{Self}`", note = "the doc of `autdza` lists its forms")]
-pub trait AutdzaOperands {
-    #[track_caller]
-    fn emit(self, sink: &mut impl Sink);
-}
-
-#[diagnostic::on_unimplemented(message = "`autdzb` has no form for these operands", label = "the operands are `{Self}`", note = "the doc of `autdzb` lists its forms")]
-pub trait AutdzbOperands {
-    #[track_caller]
-    fn emit(self, sink: &mut impl Sink);
-}
-
-#[diagnostic::on_unimplemented(message = "`autia` has no form for these operands", label = "the operands are `{Self}`", note = "`.x()` and `.w()` change a register's size", note = "the doc of `autia` lists its forms")]
-pub trait AutiaOperands {
-    #[track_caller]
-    fn emit(self, sink: &mut impl Sink);
-}
-
-#[diagnostic::on_unimplemented(message = "`autia171615` has no form for these operands", label = "the operands are `{Self}`", note = "the doc of `autia171615` lists its forms")]
-pub trait Autia171615Operands {
-    #[track_caller]
-    fn emit(self, sink: &mut impl Sink);
-}
-
-#[diagnostic::on_unimplemented(message = "`autiasppc` has no form for these operands", label = "the operands are `{Self}`", note = "the doc of `autiasppc` lists its forms")]
-pub trait AutiasppcOperands {
-    #[track_caller]
-    fn emit(self, sink: &mut impl Sink);
-}
-
-#[diagnostic::on_unimplemented(message = "`autiasppcr` has no form for these operands", label = "the operands are `{Self}`", note = "the doc of `autiasppcr` lists its forms")]
-pub trait AutiasppcrOperands {
-    #[track_caller]
-    fn emit(self, sink: &mut impl Sink);
-}
-
-#[diagnostic::on_unimplemented(message = "`autib` has no form for these operands", label = "the operands are `{Self}`", note = "`.x()` and `.w()` change a register's size", note = "the doc of `autib` lists its forms")]
-pub trait AutibOperands {
-    #[track_caller]
-    fn emit(self, sink: &mut impl Sink);
-}
-
-#[diagnostic::on_unimplemented(message = "`autib171615` has no form for these operands", label = "the operands are `{Self}`", note = "the doc of `autib171615` lists its forms")]
-pub trait Autib171615Operands {
-    #[track_caller]
-    fn emit(self, sink: &mut impl Sink);
-}
-
-#[diagnostic::on_unimplemented(message = "`autibsppc` has no form for these operands", label = "the operands are `{Self}`", note = "the doc of `autibsppc` lists its forms")]
-pub trait AutibsppcOperands {
-    #[track_caller]
-    fn emit(self, sink: &mut impl Sink);
-}
-
-#[diagnostic::on_unimplemented(message = "`autibsppcr` has no form for these operands", label = "the operands are `{Self}`", note = "the doc of `autibsppcr` lists its forms")]
-pub trait AutibsppcrOperands {
-    #[track_caller]
-    fn emit(self, sink: &mut impl Sink);
-}
-
-#[diagnostic::on_unimplemented(message = "`autiza` has no form for these operands", label = "the operands are `{Self}`", note = "the doc of `autiza` lists its forms")]
-pub trait AutizaOperands {
-    #[track_caller]
-    fn emit(self, sink: &mut impl Sink);
-}
-
-#[diagnostic::on_unimplemented(message = "`autizb` has no form for these operands", label = "the operands are `{Self}`", note = "the doc of `autizb` lists its forms")]
-pub trait AutizbOperands {
-    #[track_caller]
-    fn emit(self, sink: &mut impl Sink);
-}
-
-#[diagnostic::on_unimplemented(message = "`blraa` has no form for these operands", label = "the operands are `{Self}`", note = "`.x()` and `.w()` change a register's size", note = "the doc of `blraa` lists its forms")]
-pub trait BlraaOperands {
-    #[track_caller]
-    fn emit(self, sink: &mut impl Sink);
-}
-
-#[diagnostic::on_unimplemented(message = "`blraaz` has no form for these operands", label = "the operands are `{Self}`", note = "the doc of `blraaz` lists its forms")]
-pub trait BlraazOperands {
-    #[track_caller]
-    fn emit(self, sink: &mut impl Sink);
-}
-
-#[diagnostic::on_unimplemented(message = "`blrab` has no form for these operands", label = "the operands are `{Self}`", note = "`.x()` and `.w()` change a register's size", note = "the doc of `blrab` lists its forms")]
-pub trait BlrabOperands {
-    #[track_caller]
-    fn emit(self, sink: &mut impl Sink);
-}
-
-#[diagnostic::on_unimplemented(message = "`blrabz` has no form for these operands", label = "the operands are `{Self}`", note = "the doc of `blrabz` lists its forms")]
-pub trait BlrabzOperands {
-    #[track_caller]
-    fn emit(self, sink: &mut impl Sink);
-}
-
-#[diagnostic::on_unimplemented(message = "`braa` has no form for these operands", label = "the operands are `{Self}`", note = "`.x()` and `.w()` change a register's size", note = "the doc of `braa` lists its forms")]
-pub trait BraaOperands {
-    #[track_caller]
-    fn emit(self, sink: &mut impl Sink);
-}
-
-#[diagnostic::on_unimplemented(message = "`braaz` has no form for these operands", label = "the operands are `{Self}`", note = "the doc of `braaz` lists its forms")]
-pub trait BraazOperands {
-    #[track_caller]
-    fn emit(self, sink: &mut impl Sink);
-}
-
-#[diagnostic::on_unimplemented(message = "`brab` has no form for these operands", label = "the operands are `{Self}`", note = "`.x()` and `.w()` change a register's size", note = "the doc of `brab` lists its forms")]
-pub trait BrabOperands {
-    #[track_caller]
-    fn emit(self, sink: &mut impl Sink);
-}
-
-#[diagnostic::on_unimplemented(message = "`brabz` has no form for these operands", label = "the operands are `{Self}`", note = "the doc of `brabz` lists its forms")]
-pub trait BrabzOperands {
-    #[track_caller]
-    fn emit(self, sink: &mut impl Sink);
-}
-
-#[diagnostic::on_unimplemented(message = "`eretaa` has no form for these operands", label = "the operands are `{Self}`", note = "the doc of `eretaa` lists its forms")]
-pub trait EretaaOperands {
-    #[track_caller]
-    fn emit(self, sink: &mut impl Sink);
-}
-
-#[diagnostic::on_unimplemented(message = "`eretab` has no form for these operands", label = "the operands are `{Self}`", note = "the doc of `eretab` lists its forms")]
-pub trait EretabOperands {
-    #[track_caller]
-    fn emit(self, sink: &mut impl Sink);
-}
-
-#[diagnostic::on_unimplemented(message = "`ldraa` has no form for these operands", label = "the operands are `{Self}`", note = "write `X0.at(0)` for an address", note = "the doc of `ldraa` lists its forms")]
-pub trait LdraaOperands {
-    #[track_caller]
-    fn emit(self, sink: &mut impl Sink);
-}
-
-#[diagnostic::on_unimplemented(message = "`ldrab` has no form for these operands", label = "the operands are `{Self}`", note = "write `X0.at(0)` for an address", note = "the doc of `ldrab` lists its forms")]
-pub trait LdrabOperands {
-    #[track_caller]
-    fn emit(self, sink: &mut impl Sink);
-}
-
-#[diagnostic::on_unimplemented(message = "`pacda` has no form for these operands", label = "the operands are `{Self}`", note = "`.x()` and `.w()` change a register's size", note = "the doc of `pacda` lists its forms")]
-pub trait PacdaOperands {
-    #[track_caller]
-    fn emit(self, sink: &mut impl Sink);
-}
-
-#[diagnostic::on_unimplemented(message = "`pacdb` has no form for these operands", label = "the operands are `{Self}`", note = "`.x()` and `.w()` change a register's size", note = "the doc of `pacdb` lists its forms")]
-pub trait PacdbOperands {
-    #[track_caller]
-    fn emit(self, sink: &mut impl Sink);
-}
-
-#[diagnostic::on_unimplemented(message = "`pacdza` has no form for these operands", label = "the operands are `{Self}`", note = "the doc of `pacdza` lists its forms")]
-pub trait PacdzaOperands {
-    #[track_caller]
-    fn emit(self, sink: &mut impl Sink);
-}
-
-#[diagnostic::on_unimplemented(message = "`pacdzb` has no form for these operands", label = "the operands are `{Self}`", note = "the doc of `pacdzb` lists its forms")]
-pub trait PacdzbOperands {
-    #[track_caller]
-    fn emit(self, sink: &mut impl Sink);
-}
 
 #[diagnostic::on_unimplemented(message = "`pacga` has no form for these operands", label = "the operands are `{Self}`", note = "`.x()` and `.w()` change a register's size", note = "the doc of `pacga` lists its forms")]
 pub trait PacgaOperands {
@@ -738,357 +558,152 @@ pub trait PacgaOperands {
     fn emit(self, sink: &mut impl Sink);
 }
 
-#[diagnostic::on_unimplemented(message = "`pacia` has no form for these operands", label = "the operands are `{Self}`", note = "`.x()` and `.w()` change a register's size", note = "the doc of `pacia` lists its forms")]
-pub trait PaciaOperands {
+#[diagnostic::on_unimplemented(message = "this instruction has no form for these operands", label = "the operands are `{Self}`", note = "the doc of this instruction lists its forms")]
+pub trait OperandsLikePacnbiasppc {
     #[track_caller]
-    fn emit(self, sink: &mut impl Sink);
+    fn emit(self, sink: &mut impl Sink, form: &'static Form, bits: u32);
 }
 
-#[diagnostic::on_unimplemented(message = "`pacia171615` has no form for these operands", label = "the operands are `{Self}`", note = "the doc of `pacia171615` lists its forms")]
-pub trait Pacia171615Operands {
+impl<> OperandsLikePacnbiasppc for () {
+    #[inline(always)]
+    fn emit(self, sink: &mut impl Sink, form: &'static Form, bits: u32) { shapes::emit10(sink, form, bits) }
+}
+
+#[diagnostic::on_unimplemented(message = "this instruction has no form for these operands", label = "the operands are `{Self}`", note = "the doc of this instruction lists its forms")]
+pub trait OperandsLikeRetaa {
     #[track_caller]
-    fn emit(self, sink: &mut impl Sink);
+    fn emit(self, sink: &mut impl Sink, form: &'static Form, bits: u32);
 }
 
-#[diagnostic::on_unimplemented(message = "`paciasppc` has no form for these operands", label = "the operands are `{Self}`", note = "the doc of `paciasppc` lists its forms")]
-pub trait PaciasppcOperands {
+impl<> OperandsLikeRetaa for () {
+    #[inline(always)]
+    fn emit(self, sink: &mut impl Sink, form: &'static Form, bits: u32) { shapes::emit8(sink, form, bits) }
+}
+
+#[diagnostic::on_unimplemented(message = "this instruction has no form for these operands", label = "the operands are `{Self}`", note = "`.x()` and `.w()` change a register's size", note = "the doc of this instruction lists its forms")]
+pub trait OperandsLikePacia {
     #[track_caller]
-    fn emit(self, sink: &mut impl Sink);
+    fn emit(self, sink: &mut impl Sink, form: &'static Form, bits: u32);
 }
 
-#[diagnostic::on_unimplemented(message = "`pacib` has no form for these operands", label = "the operands are `{Self}`", note = "`.x()` and `.w()` change a register's size", note = "the doc of `pacib` lists its forms")]
-pub trait PacibOperands {
+impl<S0: GeneralSize, S1: GeneralSize> OperandsLikePacia for (Gpr<S0>, Gpr<S1>) where S0: OnlyX, S1: OnlyX {
+    #[inline(always)]
+    fn emit(self, sink: &mut impl Sink, form: &'static Form, bits: u32) { shapes::emit1(sink, form, bits, self.0, self.1) }
+}
+
+#[diagnostic::on_unimplemented(message = "this instruction has no form for these operands", label = "the operands are `{Self}`", note = "`.x()` and `.w()` change a register's size", note = "the doc of this instruction lists its forms")]
+pub trait OperandsLikeBraa {
     #[track_caller]
-    fn emit(self, sink: &mut impl Sink);
+    fn emit(self, sink: &mut impl Sink, form: &'static Form, bits: u32);
 }
 
-#[diagnostic::on_unimplemented(message = "`pacib171615` has no form for these operands", label = "the operands are `{Self}`", note = "the doc of `pacib171615` lists its forms")]
-pub trait Pacib171615Operands {
+impl<S0: GeneralSize, S1: GeneralSize> OperandsLikeBraa for (Gpr<S0>, Gpr<S1>) where S0: OnlyX, S1: OnlyX {
+    #[inline(always)]
+    fn emit(self, sink: &mut impl Sink, form: &'static Form, bits: u32) { shapes::emit4(sink, form, bits, self.0, self.1) }
+}
+
+#[diagnostic::on_unimplemented(message = "this instruction has no form for these operands", label = "the operands are `{Self}`", note = "`.x()` and `.w()` change a register's size", note = "the doc of this instruction lists its forms")]
+pub trait OperandsLikeBlraa {
     #[track_caller]
-    fn emit(self, sink: &mut impl Sink);
+    fn emit(self, sink: &mut impl Sink, form: &'static Form, bits: u32);
 }
 
-#[diagnostic::on_unimplemented(message = "`pacibsppc` has no form for these operands", label = "the operands are `{Self}`", note = "the doc of `pacibsppc` lists its forms")]
-pub trait PacibsppcOperands {
+impl<S0: GeneralSize, S1: GeneralSize> OperandsLikeBlraa for (Gpr<S0>, Gpr<S1>) where S0: OnlyX, S1: OnlyX {
+    #[inline(always)]
+    fn emit(self, sink: &mut impl Sink, form: &'static Form, bits: u32) { shapes::emit6(sink, form, bits, self.0, self.1) }
+}
+
+#[diagnostic::on_unimplemented(message = "this instruction has no form for these operands", label = "the operands are `{Self}`", note = "write `X0.at(0)` for an address", note = "the doc of this instruction lists its forms")]
+pub trait OperandsLikeLdraa {
     #[track_caller]
-    fn emit(self, sink: &mut impl Sink);
+    fn emit(self, sink: &mut impl Sink, form: &'static Form, bits: u32);
 }
 
-#[diagnostic::on_unimplemented(message = "`paciza` has no form for these operands", label = "the operands are `{Self}`", note = "the doc of `paciza` lists its forms")]
-pub trait PacizaOperands {
+impl<S0: GeneralSize> OperandsLikeLdraa for (Gpr<S0>, Mem) where S0: OnlyX {
+    #[inline(always)]
+    fn emit(self, sink: &mut impl Sink, form: &'static Form, bits: u32) { shapes::emit9(sink, form, bits, self.0, self.1) }
+}
+
+#[diagnostic::on_unimplemented(message = "this instruction has no form for these operands", label = "the operands are `{Self}`", note = "the doc of this instruction lists its forms")]
+pub trait OperandsLikeAutiasppcr {
     #[track_caller]
-    fn emit(self, sink: &mut impl Sink);
+    fn emit(self, sink: &mut impl Sink, form: &'static Form, bits: u32);
 }
 
-#[diagnostic::on_unimplemented(message = "`pacizb` has no form for these operands", label = "the operands are `{Self}`", note = "the doc of `pacizb` lists its forms")]
-pub trait PacizbOperands {
+impl<S0: GeneralSize> OperandsLikeAutiasppcr for (Gpr<S0>,) where S0: OnlyX {
+    #[inline(always)]
+    fn emit(self, sink: &mut impl Sink, form: &'static Form, bits: u32) { shapes::emit12(sink, form, bits, self.0) }
+}
+
+#[diagnostic::on_unimplemented(message = "this instruction has no form for these operands", label = "the operands are `{Self}`", note = "the doc of this instruction lists its forms")]
+pub trait OperandsLikeRetaasppcr {
     #[track_caller]
-    fn emit(self, sink: &mut impl Sink);
+    fn emit(self, sink: &mut impl Sink, form: &'static Form, bits: u32);
 }
 
-#[diagnostic::on_unimplemented(message = "`pacnbiasppc` has no form for these operands", label = "the operands are `{Self}`", note = "the doc of `pacnbiasppc` lists its forms")]
-pub trait PacnbiasppcOperands {
+impl<S0: GeneralSize> OperandsLikeRetaasppcr for (Gpr<S0>,) where S0: OnlyX {
+    #[inline(always)]
+    fn emit(self, sink: &mut impl Sink, form: &'static Form, bits: u32) { shapes::emit14(sink, form, bits, self.0) }
+}
+
+#[diagnostic::on_unimplemented(message = "this instruction has no form for these operands", label = "the operands are `{Self}`", note = "the doc of this instruction lists its forms")]
+pub trait OperandsLikePaciza {
     #[track_caller]
-    fn emit(self, sink: &mut impl Sink);
+    fn emit(self, sink: &mut impl Sink, form: &'static Form, bits: u32);
 }
 
-#[diagnostic::on_unimplemented(message = "`pacnbibsppc` has no form for these operands", label = "the operands are `{Self}`", note = "the doc of `pacnbibsppc` lists its forms")]
-pub trait PacnbibsppcOperands {
+impl<S0: GeneralSize> OperandsLikePaciza for (Gpr<S0>,) where S0: OnlyX {
+    #[inline(always)]
+    fn emit(self, sink: &mut impl Sink, form: &'static Form, bits: u32) { shapes::emit2(sink, form, bits, self.0) }
+}
+
+#[diagnostic::on_unimplemented(message = "this instruction has no form for these operands", label = "the operands are `{Self}`", note = "the doc of this instruction lists its forms")]
+pub trait OperandsLikeBraaz {
     #[track_caller]
-    fn emit(self, sink: &mut impl Sink);
+    fn emit(self, sink: &mut impl Sink, form: &'static Form, bits: u32);
 }
 
-#[diagnostic::on_unimplemented(message = "`retaa` has no form for these operands", label = "the operands are `{Self}`", note = "the doc of `retaa` lists its forms")]
-pub trait RetaaOperands {
+impl<S0: GeneralSize> OperandsLikeBraaz for (Gpr<S0>,) where S0: OnlyX {
+    #[inline(always)]
+    fn emit(self, sink: &mut impl Sink, form: &'static Form, bits: u32) { shapes::emit5(sink, form, bits, self.0) }
+}
+
+#[diagnostic::on_unimplemented(message = "this instruction has no form for these operands", label = "the operands are `{Self}`", note = "the doc of this instruction lists its forms")]
+pub trait OperandsLikeBlraaz {
     #[track_caller]
-    fn emit(self, sink: &mut impl Sink);
+    fn emit(self, sink: &mut impl Sink, form: &'static Form, bits: u32);
 }
 
-#[diagnostic::on_unimplemented(message = "`retaasppc` has no form for these operands", label = "the operands are `{Self}`", note = "the doc of `retaasppc` lists its forms")]
-pub trait RetaasppcOperands {
+impl<S0: GeneralSize> OperandsLikeBlraaz for (Gpr<S0>,) where S0: OnlyX {
+    #[inline(always)]
+    fn emit(self, sink: &mut impl Sink, form: &'static Form, bits: u32) { shapes::emit7(sink, form, bits, self.0) }
+}
+
+#[diagnostic::on_unimplemented(message = "this instruction has no form for these operands", label = "the operands are `{Self}`", note = "the doc of this instruction lists its forms")]
+pub trait OperandsLikeAutiasppc {
     #[track_caller]
-    fn emit(self, sink: &mut impl Sink);
+    fn emit(self, sink: &mut impl Sink, form: &'static Form, bits: u32);
 }
 
-#[diagnostic::on_unimplemented(message = "`retaasppcr` has no form for these operands", label = "the operands are `{Self}`", note = "the doc of `retaasppcr` lists its forms")]
-pub trait RetaasppcrOperands {
+impl<T0: IsDestination> OperandsLikeAutiasppc for (T0,) {
+    #[inline(always)]
+    fn emit(self, sink: &mut impl Sink, form: &'static Form, bits: u32) { shapes::emit11(sink, form, bits, Into::<Destination>::into(self.0)) }
+}
+
+#[diagnostic::on_unimplemented(message = "this instruction has no form for these operands", label = "the operands are `{Self}`", note = "the doc of this instruction lists its forms")]
+pub trait OperandsLikeRetaasppc {
     #[track_caller]
-    fn emit(self, sink: &mut impl Sink);
+    fn emit(self, sink: &mut impl Sink, form: &'static Form, bits: u32);
 }
 
-#[diagnostic::on_unimplemented(message = "`retab` has no form for these operands", label = "the operands are `{Self}`", note = "the doc of `retab` lists its forms")]
-pub trait RetabOperands {
-    #[track_caller]
-    fn emit(self, sink: &mut impl Sink);
-}
-
-#[diagnostic::on_unimplemented(message = "`retabsppc` has no form for these operands", label = "the operands are `{Self}`", note = "the doc of `retabsppc` lists its forms")]
-pub trait RetabsppcOperands {
-    #[track_caller]
-    fn emit(self, sink: &mut impl Sink);
-}
-
-#[diagnostic::on_unimplemented(message = "`retabsppcr` has no form for these operands", label = "the operands are `{Self}`", note = "the doc of `retabsppcr` lists its forms")]
-pub trait RetabsppcrOperands {
-    #[track_caller]
-    fn emit(self, sink: &mut impl Sink);
-}
-
-#[diagnostic::on_unimplemented(message = "`xpacd` has no form for these operands", label = "the operands are `{Self}`", note = "the doc of `xpacd` lists its forms")]
-pub trait XpacdOperands {
-    #[track_caller]
-    fn emit(self, sink: &mut impl Sink);
-}
-
-#[diagnostic::on_unimplemented(message = "`xpaci` has no form for these operands", label = "the operands are `{Self}`", note = "the doc of `xpaci` lists its forms")]
-pub trait XpaciOperands {
-    #[track_caller]
-    fn emit(self, sink: &mut impl Sink);
-}
-
-impl<S0: GeneralSize, S1: GeneralSize> super::extensions_pointer_authentication::PaciaOperands for (Gpr<S0>, Gpr<S1>) where S0: OnlyX, S1: OnlyX {
+impl<T0: IsDestination> OperandsLikeRetaasppc for (T0,) {
     #[inline(always)]
-    fn emit(self, sink: &mut impl Sink) { shapes::emit1(sink, &forms::PACIA_REG_REG, 0xdac10000, self.0, self.1) }
-}
-
-impl<S0: GeneralSize, S1: GeneralSize> super::extensions_pointer_authentication::PacibOperands for (Gpr<S0>, Gpr<S1>) where S0: OnlyX, S1: OnlyX {
-    #[inline(always)]
-    fn emit(self, sink: &mut impl Sink) { shapes::emit1(sink, &forms::PACIB_REG_REG, 0xdac10400, self.0, self.1) }
-}
-
-impl<S0: GeneralSize, S1: GeneralSize> super::extensions_pointer_authentication::PacdaOperands for (Gpr<S0>, Gpr<S1>) where S0: OnlyX, S1: OnlyX {
-    #[inline(always)]
-    fn emit(self, sink: &mut impl Sink) { shapes::emit1(sink, &forms::PACDA_REG_REG, 0xdac10800, self.0, self.1) }
-}
-
-impl<S0: GeneralSize, S1: GeneralSize> super::extensions_pointer_authentication::PacdbOperands for (Gpr<S0>, Gpr<S1>) where S0: OnlyX, S1: OnlyX {
-    #[inline(always)]
-    fn emit(self, sink: &mut impl Sink) { shapes::emit1(sink, &forms::PACDB_REG_REG, 0xdac10c00, self.0, self.1) }
-}
-
-impl<S0: GeneralSize, S1: GeneralSize> super::extensions_pointer_authentication::AutiaOperands for (Gpr<S0>, Gpr<S1>) where S0: OnlyX, S1: OnlyX {
-    #[inline(always)]
-    fn emit(self, sink: &mut impl Sink) { shapes::emit1(sink, &forms::AUTIA_REG_REG, 0xdac11000, self.0, self.1) }
-}
-
-impl<S0: GeneralSize, S1: GeneralSize> super::extensions_pointer_authentication::AutibOperands for (Gpr<S0>, Gpr<S1>) where S0: OnlyX, S1: OnlyX {
-    #[inline(always)]
-    fn emit(self, sink: &mut impl Sink) { shapes::emit1(sink, &forms::AUTIB_REG_REG, 0xdac11400, self.0, self.1) }
-}
-
-impl<S0: GeneralSize, S1: GeneralSize> super::extensions_pointer_authentication::AutdaOperands for (Gpr<S0>, Gpr<S1>) where S0: OnlyX, S1: OnlyX {
-    #[inline(always)]
-    fn emit(self, sink: &mut impl Sink) { shapes::emit1(sink, &forms::AUTDA_REG_REG, 0xdac11800, self.0, self.1) }
-}
-
-impl<S0: GeneralSize, S1: GeneralSize> super::extensions_pointer_authentication::AutdbOperands for (Gpr<S0>, Gpr<S1>) where S0: OnlyX, S1: OnlyX {
-    #[inline(always)]
-    fn emit(self, sink: &mut impl Sink) { shapes::emit1(sink, &forms::AUTDB_REG_REG, 0xdac11c00, self.0, self.1) }
-}
-
-impl<S0: GeneralSize> super::extensions_pointer_authentication::PacizaOperands for (Gpr<S0>,) where S0: OnlyX {
-    #[inline(always)]
-    fn emit(self, sink: &mut impl Sink) { shapes::emit2(sink, &forms::PACIZA_REG, 0xdac123e0, self.0) }
-}
-
-impl<S0: GeneralSize> super::extensions_pointer_authentication::PacizbOperands for (Gpr<S0>,) where S0: OnlyX {
-    #[inline(always)]
-    fn emit(self, sink: &mut impl Sink) { shapes::emit2(sink, &forms::PACIZB_REG, 0xdac127e0, self.0) }
-}
-
-impl<S0: GeneralSize> super::extensions_pointer_authentication::PacdzaOperands for (Gpr<S0>,) where S0: OnlyX {
-    #[inline(always)]
-    fn emit(self, sink: &mut impl Sink) { shapes::emit2(sink, &forms::PACDZA_REG, 0xdac12be0, self.0) }
-}
-
-impl<S0: GeneralSize> super::extensions_pointer_authentication::PacdzbOperands for (Gpr<S0>,) where S0: OnlyX {
-    #[inline(always)]
-    fn emit(self, sink: &mut impl Sink) { shapes::emit2(sink, &forms::PACDZB_REG, 0xdac12fe0, self.0) }
-}
-
-impl<S0: GeneralSize> super::extensions_pointer_authentication::AutizaOperands for (Gpr<S0>,) where S0: OnlyX {
-    #[inline(always)]
-    fn emit(self, sink: &mut impl Sink) { shapes::emit2(sink, &forms::AUTIZA_REG, 0xdac133e0, self.0) }
-}
-
-impl<S0: GeneralSize> super::extensions_pointer_authentication::AutizbOperands for (Gpr<S0>,) where S0: OnlyX {
-    #[inline(always)]
-    fn emit(self, sink: &mut impl Sink) { shapes::emit2(sink, &forms::AUTIZB_REG, 0xdac137e0, self.0) }
-}
-
-impl<S0: GeneralSize> super::extensions_pointer_authentication::AutdzaOperands for (Gpr<S0>,) where S0: OnlyX {
-    #[inline(always)]
-    fn emit(self, sink: &mut impl Sink) { shapes::emit2(sink, &forms::AUTDZA_REG, 0xdac13be0, self.0) }
-}
-
-impl<S0: GeneralSize> super::extensions_pointer_authentication::AutdzbOperands for (Gpr<S0>,) where S0: OnlyX {
-    #[inline(always)]
-    fn emit(self, sink: &mut impl Sink) { shapes::emit2(sink, &forms::AUTDZB_REG, 0xdac13fe0, self.0) }
-}
-
-impl<S0: GeneralSize> super::extensions_pointer_authentication::XpaciOperands for (Gpr<S0>,) where S0: OnlyX {
-    #[inline(always)]
-    fn emit(self, sink: &mut impl Sink) { shapes::emit2(sink, &forms::XPACI_REG, 0xdac143e0, self.0) }
-}
-
-impl<S0: GeneralSize> super::extensions_pointer_authentication::XpacdOperands for (Gpr<S0>,) where S0: OnlyX {
-    #[inline(always)]
-    fn emit(self, sink: &mut impl Sink) { shapes::emit2(sink, &forms::XPACD_REG, 0xdac147e0, self.0) }
+    fn emit(self, sink: &mut impl Sink, form: &'static Form, bits: u32) { shapes::emit13(sink, form, bits, Into::<Destination>::into(self.0)) }
 }
 
 impl<S0: GeneralSize, S1: GeneralSize, S2: GeneralSize> super::extensions_pointer_authentication::PacgaOperands for (Gpr<S0>, Gpr<S1>, Gpr<S2>) where S0: OnlyX, S1: OnlyX, S2: OnlyX {
     #[inline(always)]
     fn emit(self, sink: &mut impl Sink) { shapes::emit3(sink, &forms::PACGA_REG_REG_REG, 0x9ac03000, self.0, self.1, self.2) }
-}
-
-impl<S0: GeneralSize, S1: GeneralSize> super::extensions_pointer_authentication::BraaOperands for (Gpr<S0>, Gpr<S1>) where S0: OnlyX, S1: OnlyX {
-    #[inline(always)]
-    fn emit(self, sink: &mut impl Sink) { shapes::emit4(sink, &forms::BRAA_REG_REG, 0xd71f0800, self.0, self.1) }
-}
-
-impl<S0: GeneralSize, S1: GeneralSize> super::extensions_pointer_authentication::BrabOperands for (Gpr<S0>, Gpr<S1>) where S0: OnlyX, S1: OnlyX {
-    #[inline(always)]
-    fn emit(self, sink: &mut impl Sink) { shapes::emit4(sink, &forms::BRAB_REG_REG, 0xd71f0c00, self.0, self.1) }
-}
-
-impl<S0: GeneralSize> super::extensions_pointer_authentication::BraazOperands for (Gpr<S0>,) where S0: OnlyX {
-    #[inline(always)]
-    fn emit(self, sink: &mut impl Sink) { shapes::emit5(sink, &forms::BRAAZ_REG, 0xd61f081f, self.0) }
-}
-
-impl<S0: GeneralSize> super::extensions_pointer_authentication::BrabzOperands for (Gpr<S0>,) where S0: OnlyX {
-    #[inline(always)]
-    fn emit(self, sink: &mut impl Sink) { shapes::emit5(sink, &forms::BRABZ_REG, 0xd61f0c1f, self.0) }
-}
-
-impl<S0: GeneralSize, S1: GeneralSize> super::extensions_pointer_authentication::BlraaOperands for (Gpr<S0>, Gpr<S1>) where S0: OnlyX, S1: OnlyX {
-    #[inline(always)]
-    fn emit(self, sink: &mut impl Sink) { shapes::emit6(sink, &forms::BLRAA_REG_REG, 0xd73f0800, self.0, self.1) }
-}
-
-impl<S0: GeneralSize, S1: GeneralSize> super::extensions_pointer_authentication::BlrabOperands for (Gpr<S0>, Gpr<S1>) where S0: OnlyX, S1: OnlyX {
-    #[inline(always)]
-    fn emit(self, sink: &mut impl Sink) { shapes::emit6(sink, &forms::BLRAB_REG_REG, 0xd73f0c00, self.0, self.1) }
-}
-
-impl<S0: GeneralSize> super::extensions_pointer_authentication::BlraazOperands for (Gpr<S0>,) where S0: OnlyX {
-    #[inline(always)]
-    fn emit(self, sink: &mut impl Sink) { shapes::emit7(sink, &forms::BLRAAZ_REG, 0xd63f081f, self.0) }
-}
-
-impl<S0: GeneralSize> super::extensions_pointer_authentication::BlrabzOperands for (Gpr<S0>,) where S0: OnlyX {
-    #[inline(always)]
-    fn emit(self, sink: &mut impl Sink) { shapes::emit7(sink, &forms::BLRABZ_REG, 0xd63f0c1f, self.0) }
-}
-
-impl<> super::extensions_pointer_authentication::RetaaOperands for () {
-    #[inline(always)]
-    fn emit(self, sink: &mut impl Sink) { shapes::emit8(sink, &forms::RETAA, 0xd65f0bff) }
-}
-
-impl<> super::extensions_pointer_authentication::RetabOperands for () {
-    #[inline(always)]
-    fn emit(self, sink: &mut impl Sink) { shapes::emit8(sink, &forms::RETAB, 0xd65f0fff) }
-}
-
-impl<> super::extensions_pointer_authentication::EretaaOperands for () {
-    #[inline(always)]
-    fn emit(self, sink: &mut impl Sink) { shapes::emit8(sink, &forms::ERETAA, 0xd69f0bff) }
-}
-
-impl<> super::extensions_pointer_authentication::EretabOperands for () {
-    #[inline(always)]
-    fn emit(self, sink: &mut impl Sink) { shapes::emit8(sink, &forms::ERETAB, 0xd69f0fff) }
-}
-
-impl<S0: GeneralSize> super::extensions_pointer_authentication::LdraaOperands for (Gpr<S0>, Mem) where S0: OnlyX {
-    #[inline(always)]
-    fn emit(self, sink: &mut impl Sink) { shapes::emit9(sink, &forms::LDRAA_REG_MEM, 0xf8200400, self.0, self.1) }
-}
-
-impl<S0: GeneralSize> super::extensions_pointer_authentication::LdrabOperands for (Gpr<S0>, Mem) where S0: OnlyX {
-    #[inline(always)]
-    fn emit(self, sink: &mut impl Sink) { shapes::emit9(sink, &forms::LDRAB_REG_MEM, 0xf8a00400, self.0, self.1) }
-}
-
-impl<> super::extensions_pointer_authentication::PacnbiasppcOperands for () {
-    #[inline(always)]
-    fn emit(self, sink: &mut impl Sink) { shapes::emit10(sink, &forms::PACNBIASPPC, 0xdac183fe) }
-}
-
-impl<> super::extensions_pointer_authentication::PacnbibsppcOperands for () {
-    #[inline(always)]
-    fn emit(self, sink: &mut impl Sink) { shapes::emit10(sink, &forms::PACNBIBSPPC, 0xdac187fe) }
-}
-
-impl<> super::extensions_pointer_authentication::Pacia171615Operands for () {
-    #[inline(always)]
-    fn emit(self, sink: &mut impl Sink) { shapes::emit10(sink, &forms::PACIA171615, 0xdac18bfe) }
-}
-
-impl<> super::extensions_pointer_authentication::Pacib171615Operands for () {
-    #[inline(always)]
-    fn emit(self, sink: &mut impl Sink) { shapes::emit10(sink, &forms::PACIB171615, 0xdac18ffe) }
-}
-
-impl<> super::extensions_pointer_authentication::PaciasppcOperands for () {
-    #[inline(always)]
-    fn emit(self, sink: &mut impl Sink) { shapes::emit10(sink, &forms::PACIASPPC, 0xdac1a3fe) }
-}
-
-impl<> super::extensions_pointer_authentication::PacibsppcOperands for () {
-    #[inline(always)]
-    fn emit(self, sink: &mut impl Sink) { shapes::emit10(sink, &forms::PACIBSPPC, 0xdac1a7fe) }
-}
-
-impl<> super::extensions_pointer_authentication::Autia171615Operands for () {
-    #[inline(always)]
-    fn emit(self, sink: &mut impl Sink) { shapes::emit10(sink, &forms::AUTIA171615, 0xdac1bbfe) }
-}
-
-impl<> super::extensions_pointer_authentication::Autib171615Operands for () {
-    #[inline(always)]
-    fn emit(self, sink: &mut impl Sink) { shapes::emit10(sink, &forms::AUTIB171615, 0xdac1bffe) }
-}
-
-impl<T0: IsDestination> super::extensions_pointer_authentication::AutiasppcOperands for (T0,) {
-    #[inline(always)]
-    fn emit(self, sink: &mut impl Sink) { shapes::emit11(sink, &forms::AUTIASPPC_DESTINATION, 0xf380001f, Into::<Destination>::into(self.0)) }
-}
-
-impl<T0: IsDestination> super::extensions_pointer_authentication::AutibsppcOperands for (T0,) {
-    #[inline(always)]
-    fn emit(self, sink: &mut impl Sink) { shapes::emit11(sink, &forms::AUTIBSPPC_DESTINATION, 0xf3a0001f, Into::<Destination>::into(self.0)) }
-}
-
-impl<S0: GeneralSize> super::extensions_pointer_authentication::AutiasppcrOperands for (Gpr<S0>,) where S0: OnlyX {
-    #[inline(always)]
-    fn emit(self, sink: &mut impl Sink) { shapes::emit12(sink, &forms::AUTIASPPCR_REG, 0xdac1901e, self.0) }
-}
-
-impl<S0: GeneralSize> super::extensions_pointer_authentication::AutibsppcrOperands for (Gpr<S0>,) where S0: OnlyX {
-    #[inline(always)]
-    fn emit(self, sink: &mut impl Sink) { shapes::emit12(sink, &forms::AUTIBSPPCR_REG, 0xdac1941e, self.0) }
-}
-
-impl<T0: IsDestination> super::extensions_pointer_authentication::RetaasppcOperands for (T0,) {
-    #[inline(always)]
-    fn emit(self, sink: &mut impl Sink) { shapes::emit13(sink, &forms::RETAASPPC_DESTINATION, 0x5500001f, Into::<Destination>::into(self.0)) }
-}
-
-impl<T0: IsDestination> super::extensions_pointer_authentication::RetabsppcOperands for (T0,) {
-    #[inline(always)]
-    fn emit(self, sink: &mut impl Sink) { shapes::emit13(sink, &forms::RETABSPPC_DESTINATION, 0x5520001f, Into::<Destination>::into(self.0)) }
-}
-
-impl<S0: GeneralSize> super::extensions_pointer_authentication::RetaasppcrOperands for (Gpr<S0>,) where S0: OnlyX {
-    #[inline(always)]
-    fn emit(self, sink: &mut impl Sink) { shapes::emit14(sink, &forms::RETAASPPCR_REG, 0xd65f0be0, self.0) }
-}
-
-impl<S0: GeneralSize> super::extensions_pointer_authentication::RetabsppcrOperands for (Gpr<S0>,) where S0: OnlyX {
-    #[inline(always)]
-    fn emit(self, sink: &mut impl Sink) { shapes::emit14(sink, &forms::RETABSPPCR_REG, 0xd65f0fe0, self.0) }
 }
 
 pub mod shapes {

@@ -90,8 +90,8 @@ pub trait SystemExtensions: Emitter {
     /// ```
     #[inline(always)]
     #[track_caller]
-    fn wfet<T1>(&mut self, rt: T1) where (T1,): WfetOperands {
-        WfetOperands::emit((rt,), self)
+    fn wfet<T1>(&mut self, rt: T1) where (T1,): OperandsLikeWfet {
+        OperandsLikeWfet::emit((rt,), self, &forms::WFET_REG, 0xd5031000)
     }
 
     /// Waits for an interrupt, or until the virtual timer's count reaches the register.
@@ -101,8 +101,8 @@ pub trait SystemExtensions: Emitter {
     /// ```
     #[inline(always)]
     #[track_caller]
-    fn wfit<T1>(&mut self, rt: T1) where (T1,): WfitOperands {
-        WfitOperands::emit((rt,), self)
+    fn wfit<T1>(&mut self, rt: T1) where (T1,): OperandsLikeWfet {
+        OperandsLikeWfet::emit((rt,), self, &forms::WFIT_REG, 0xd5031020)
     }
 }
 
@@ -150,31 +150,20 @@ pub trait TrcitOperands {
     fn emit(self, sink: &mut impl Sink);
 }
 
-#[diagnostic::on_unimplemented(message = "`wfet` has no form for these operands", label = "the operands are `{Self}`", note = "the doc of `wfet` lists its forms")]
-pub trait WfetOperands {
+#[diagnostic::on_unimplemented(message = "this instruction has no form for these operands", label = "the operands are `{Self}`", note = "the doc of this instruction lists its forms")]
+pub trait OperandsLikeWfet {
     #[track_caller]
-    fn emit(self, sink: &mut impl Sink);
+    fn emit(self, sink: &mut impl Sink, form: &'static Form, bits: u32);
 }
 
-#[diagnostic::on_unimplemented(message = "`wfit` has no form for these operands", label = "the operands are `{Self}`", note = "the doc of `wfit` lists its forms")]
-pub trait WfitOperands {
-    #[track_caller]
-    fn emit(self, sink: &mut impl Sink);
+impl<S0: GeneralSize> OperandsLikeWfet for (Gpr<S0>,) where S0: OnlyX {
+    #[inline(always)]
+    fn emit(self, sink: &mut impl Sink, form: &'static Form, bits: u32) { shapes::emit2(sink, form, bits, self.0) }
 }
 
 impl<> super::extensions_system::SbOperands for () {
     #[inline(always)]
     fn emit(self, sink: &mut impl Sink) { shapes::emit1(sink, &forms::SB, 0xd50330ff) }
-}
-
-impl<S0: GeneralSize> super::extensions_system::WfetOperands for (Gpr<S0>,) where S0: OnlyX {
-    #[inline(always)]
-    fn emit(self, sink: &mut impl Sink) { shapes::emit2(sink, &forms::WFET_REG, 0xd5031000, self.0) }
-}
-
-impl<S0: GeneralSize> super::extensions_system::WfitOperands for (Gpr<S0>,) where S0: OnlyX {
-    #[inline(always)]
-    fn emit(self, sink: &mut impl Sink) { shapes::emit2(sink, &forms::WFIT_REG, 0xd5031020, self.0) }
 }
 
 impl<> super::extensions_system::BrbOperands for (names::Brb,) {

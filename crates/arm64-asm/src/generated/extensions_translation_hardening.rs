@@ -12,8 +12,8 @@ pub trait TranslationHardening: Emitter {
     #[inline(always)]
     #[track_caller]
     fn rcwcas<T1, T2, T3>( // write `X0.at(0)` for an address
-        &mut self, rs: T1, rt: T2, address: T3) where (T1, T2, T3): RcwcasOperands {
-        RcwcasOperands::emit((rs, rt, address), self)
+        &mut self, rs: T1, rt: T2, address: T3) where (T1, T2, T3): OperandsLikeRcwcas {
+        OperandsLikeRcwcas::emit((rs, rt, address), self, &forms::RCWCAS_REG_REG_MEM, 0x19200800)
     }
 
     /// As `casa`, checked against `RCWMASK_EL1`.
@@ -24,8 +24,8 @@ pub trait TranslationHardening: Emitter {
     #[inline(always)]
     #[track_caller]
     fn rcwcasa<T1, T2, T3>( // write `X0.at(0)` for an address
-        &mut self, rs: T1, rt: T2, address: T3) where (T1, T2, T3): RcwcasaOperands {
-        RcwcasaOperands::emit((rs, rt, address), self)
+        &mut self, rs: T1, rt: T2, address: T3) where (T1, T2, T3): OperandsLikeRcwcas {
+        OperandsLikeRcwcas::emit((rs, rt, address), self, &forms::RCWCASA_REG_REG_MEM, 0x19a00800)
     }
 
     /// As `casal`, checked against `RCWMASK_EL1`.
@@ -36,8 +36,8 @@ pub trait TranslationHardening: Emitter {
     #[inline(always)]
     #[track_caller]
     fn rcwcasal<T1, T2, T3>( // write `X0.at(0)` for an address
-        &mut self, rs: T1, rt: T2, address: T3) where (T1, T2, T3): RcwcasalOperands {
-        RcwcasalOperands::emit((rs, rt, address), self)
+        &mut self, rs: T1, rt: T2, address: T3) where (T1, T2, T3): OperandsLikeRcwcas {
+        OperandsLikeRcwcas::emit((rs, rt, address), self, &forms::RCWCASAL_REG_REG_MEM, 0x19e00800)
     }
 
     /// As `casl`, checked against `RCWMASK_EL1`.
@@ -48,8 +48,8 @@ pub trait TranslationHardening: Emitter {
     #[inline(always)]
     #[track_caller]
     fn rcwcasl<T1, T2, T3>( // write `X0.at(0)` for an address
-        &mut self, rs: T1, rt: T2, address: T3) where (T1, T2, T3): RcwcaslOperands {
-        RcwcaslOperands::emit((rs, rt, address), self)
+        &mut self, rs: T1, rt: T2, address: T3) where (T1, T2, T3): OperandsLikeRcwcas {
+        OperandsLikeRcwcas::emit((rs, rt, address), self, &forms::RCWCASL_REG_REG_MEM, 0x19600800)
     }
 
     /// As `rcwcas`, on a 128-bit entry.
@@ -60,8 +60,8 @@ pub trait TranslationHardening: Emitter {
     #[inline(always)]
     #[track_caller]
     fn rcwcasp<T1, T2, T3, T4, T5>( // write `X0.at(0)` for an address
-        &mut self, rs: T1, rs2: T2, rt: T3, rt4: T4, address: T5) where (T1, T2, T3, T4, T5): RcwcaspOperands {
-        RcwcaspOperands::emit((rs, rs2, rt, rt4, address), self)
+        &mut self, rs: T1, rs2: T2, rt: T3, rt4: T4, address: T5) where (T1, T2, T3, T4, T5): OperandsLikeRcwcasp {
+        OperandsLikeRcwcasp::emit((rs, rs2, rt, rt4, address), self, &forms::RCWCASP_REG_REG_REG_REG_MEM, 0x19200c00)
     }
 
     /// As `rcwcasa`, on a 128-bit entry.
@@ -72,8 +72,8 @@ pub trait TranslationHardening: Emitter {
     #[inline(always)]
     #[track_caller]
     fn rcwcaspa<T1, T2, T3, T4, T5>( // write `X0.at(0)` for an address
-        &mut self, rs: T1, rs2: T2, rt: T3, rt4: T4, address: T5) where (T1, T2, T3, T4, T5): RcwcaspaOperands {
-        RcwcaspaOperands::emit((rs, rs2, rt, rt4, address), self)
+        &mut self, rs: T1, rs2: T2, rt: T3, rt4: T4, address: T5) where (T1, T2, T3, T4, T5): OperandsLikeRcwcasp {
+        OperandsLikeRcwcasp::emit((rs, rs2, rt, rt4, address), self, &forms::RCWCASPA_REG_REG_REG_REG_MEM, 0x19a00c00)
     }
 
     /// As `rcwcasal`, on a 128-bit entry.
@@ -84,8 +84,8 @@ pub trait TranslationHardening: Emitter {
     #[inline(always)]
     #[track_caller]
     fn rcwcaspal<T1, T2, T3, T4, T5>( // write `X0.at(0)` for an address
-        &mut self, rs: T1, rs2: T2, rt: T3, rt4: T4, address: T5) where (T1, T2, T3, T4, T5): RcwcaspalOperands {
-        RcwcaspalOperands::emit((rs, rs2, rt, rt4, address), self)
+        &mut self, rs: T1, rs2: T2, rt: T3, rt4: T4, address: T5) where (T1, T2, T3, T4, T5): OperandsLikeRcwcasp {
+        OperandsLikeRcwcasp::emit((rs, rs2, rt, rt4, address), self, &forms::RCWCASPAL_REG_REG_REG_REG_MEM, 0x19e00c00)
     }
 
     /// As `rcwcasl`, on a 128-bit entry.
@@ -96,8 +96,8 @@ pub trait TranslationHardening: Emitter {
     #[inline(always)]
     #[track_caller]
     fn rcwcaspl<T1, T2, T3, T4, T5>( // write `X0.at(0)` for an address
-        &mut self, rs: T1, rs2: T2, rt: T3, rt4: T4, address: T5) where (T1, T2, T3, T4, T5): RcwcasplOperands {
-        RcwcasplOperands::emit((rs, rs2, rt, rt4, address), self)
+        &mut self, rs: T1, rs2: T2, rt: T3, rt4: T4, address: T5) where (T1, T2, T3, T4, T5): OperandsLikeRcwcasp {
+        OperandsLikeRcwcasp::emit((rs, rs2, rt, rt4, address), self, &forms::RCWCASPL_REG_REG_REG_REG_MEM, 0x19600c00)
     }
 
     /// As `ldclr`, checked against `RCWMASK_EL1`.
@@ -108,8 +108,8 @@ pub trait TranslationHardening: Emitter {
     #[inline(always)]
     #[track_caller]
     fn rcwclr<T1, T2, T3>( // write `X0.at(0)` for an address
-        &mut self, rs: T1, rt: T2, address: T3) where (T1, T2, T3): RcwclrOperands {
-        RcwclrOperands::emit((rs, rt, address), self)
+        &mut self, rs: T1, rt: T2, address: T3) where (T1, T2, T3): OperandsLikeRcwcas {
+        OperandsLikeRcwcas::emit((rs, rt, address), self, &forms::RCWCLR_REG_REG_MEM, 0x38209000)
     }
 
     /// As `ldclra`, checked against `RCWMASK_EL1`.
@@ -120,8 +120,8 @@ pub trait TranslationHardening: Emitter {
     #[inline(always)]
     #[track_caller]
     fn rcwclra<T1, T2, T3>( // write `X0.at(0)` for an address
-        &mut self, rs: T1, rt: T2, address: T3) where (T1, T2, T3): RcwclraOperands {
-        RcwclraOperands::emit((rs, rt, address), self)
+        &mut self, rs: T1, rt: T2, address: T3) where (T1, T2, T3): OperandsLikeRcwcas {
+        OperandsLikeRcwcas::emit((rs, rt, address), self, &forms::RCWCLRA_REG_REG_MEM, 0x38a09000)
     }
 
     /// As `ldclral`, checked against `RCWMASK_EL1`.
@@ -132,8 +132,8 @@ pub trait TranslationHardening: Emitter {
     #[inline(always)]
     #[track_caller]
     fn rcwclral<T1, T2, T3>( // write `X0.at(0)` for an address
-        &mut self, rs: T1, rt: T2, address: T3) where (T1, T2, T3): RcwclralOperands {
-        RcwclralOperands::emit((rs, rt, address), self)
+        &mut self, rs: T1, rt: T2, address: T3) where (T1, T2, T3): OperandsLikeRcwcas {
+        OperandsLikeRcwcas::emit((rs, rt, address), self, &forms::RCWCLRAL_REG_REG_MEM, 0x38e09000)
     }
 
     /// As `ldclrl`, checked against `RCWMASK_EL1`.
@@ -144,8 +144,8 @@ pub trait TranslationHardening: Emitter {
     #[inline(always)]
     #[track_caller]
     fn rcwclrl<T1, T2, T3>( // write `X0.at(0)` for an address
-        &mut self, rs: T1, rt: T2, address: T3) where (T1, T2, T3): RcwclrlOperands {
-        RcwclrlOperands::emit((rs, rt, address), self)
+        &mut self, rs: T1, rt: T2, address: T3) where (T1, T2, T3): OperandsLikeRcwcas {
+        OperandsLikeRcwcas::emit((rs, rt, address), self, &forms::RCWCLRL_REG_REG_MEM, 0x38609000)
     }
 
     /// As `rcwclr`, on a 128-bit entry. The pair gets the old value.
@@ -156,8 +156,8 @@ pub trait TranslationHardening: Emitter {
     #[inline(always)]
     #[track_caller]
     fn rcwclrp<T1, T2, T3>( // write `X0.at(0)` for an address
-        &mut self, rt: T1, ru: T2, address: T3) where (T1, T2, T3): RcwclrpOperands {
-        RcwclrpOperands::emit((rt, ru, address), self)
+        &mut self, rt: T1, ru: T2, address: T3) where (T1, T2, T3): OperandsLikeRcwclrp {
+        OperandsLikeRcwclrp::emit((rt, ru, address), self, &forms::RCWCLRP_REG_REG_MEM, 0x19209000)
     }
 
     /// As `rcwclra`, on a 128-bit entry. The pair gets the old value.
@@ -168,8 +168,8 @@ pub trait TranslationHardening: Emitter {
     #[inline(always)]
     #[track_caller]
     fn rcwclrpa<T1, T2, T3>( // write `X0.at(0)` for an address
-        &mut self, rt: T1, ru: T2, address: T3) where (T1, T2, T3): RcwclrpaOperands {
-        RcwclrpaOperands::emit((rt, ru, address), self)
+        &mut self, rt: T1, ru: T2, address: T3) where (T1, T2, T3): OperandsLikeRcwclrp {
+        OperandsLikeRcwclrp::emit((rt, ru, address), self, &forms::RCWCLRPA_REG_REG_MEM, 0x19a09000)
     }
 
     /// As `rcwclral`, on a 128-bit entry. The pair gets the old value.
@@ -180,8 +180,8 @@ pub trait TranslationHardening: Emitter {
     #[inline(always)]
     #[track_caller]
     fn rcwclrpal<T1, T2, T3>( // write `X0.at(0)` for an address
-        &mut self, rt: T1, ru: T2, address: T3) where (T1, T2, T3): RcwclrpalOperands {
-        RcwclrpalOperands::emit((rt, ru, address), self)
+        &mut self, rt: T1, ru: T2, address: T3) where (T1, T2, T3): OperandsLikeRcwclrp {
+        OperandsLikeRcwclrp::emit((rt, ru, address), self, &forms::RCWCLRPAL_REG_REG_MEM, 0x19e09000)
     }
 
     /// As `rcwclrl`, on a 128-bit entry. The pair gets the old value.
@@ -192,8 +192,8 @@ pub trait TranslationHardening: Emitter {
     #[inline(always)]
     #[track_caller]
     fn rcwclrpl<T1, T2, T3>( // write `X0.at(0)` for an address
-        &mut self, rt: T1, ru: T2, address: T3) where (T1, T2, T3): RcwclrplOperands {
-        RcwclrplOperands::emit((rt, ru, address), self)
+        &mut self, rt: T1, ru: T2, address: T3) where (T1, T2, T3): OperandsLikeRcwclrp {
+        OperandsLikeRcwclrp::emit((rt, ru, address), self, &forms::RCWCLRPL_REG_REG_MEM, 0x19609000)
     }
 
     /// As `rcwcas`, also checked against `RCWSMASK_EL1`.
@@ -204,8 +204,8 @@ pub trait TranslationHardening: Emitter {
     #[inline(always)]
     #[track_caller]
     fn rcwscas<T1, T2, T3>( // write `X0.at(0)` for an address
-        &mut self, rs: T1, rt: T2, address: T3) where (T1, T2, T3): RcwscasOperands {
-        RcwscasOperands::emit((rs, rt, address), self)
+        &mut self, rs: T1, rt: T2, address: T3) where (T1, T2, T3): OperandsLikeRcwcas {
+        OperandsLikeRcwcas::emit((rs, rt, address), self, &forms::RCWSCAS_REG_REG_MEM, 0x59200800)
     }
 
     /// As `rcwcasa`, also checked against `RCWSMASK_EL1`.
@@ -216,8 +216,8 @@ pub trait TranslationHardening: Emitter {
     #[inline(always)]
     #[track_caller]
     fn rcwscasa<T1, T2, T3>( // write `X0.at(0)` for an address
-        &mut self, rs: T1, rt: T2, address: T3) where (T1, T2, T3): RcwscasaOperands {
-        RcwscasaOperands::emit((rs, rt, address), self)
+        &mut self, rs: T1, rt: T2, address: T3) where (T1, T2, T3): OperandsLikeRcwcas {
+        OperandsLikeRcwcas::emit((rs, rt, address), self, &forms::RCWSCASA_REG_REG_MEM, 0x59a00800)
     }
 
     /// As `rcwcasal`, also checked against `RCWSMASK_EL1`.
@@ -228,8 +228,8 @@ pub trait TranslationHardening: Emitter {
     #[inline(always)]
     #[track_caller]
     fn rcwscasal<T1, T2, T3>( // write `X0.at(0)` for an address
-        &mut self, rs: T1, rt: T2, address: T3) where (T1, T2, T3): RcwscasalOperands {
-        RcwscasalOperands::emit((rs, rt, address), self)
+        &mut self, rs: T1, rt: T2, address: T3) where (T1, T2, T3): OperandsLikeRcwcas {
+        OperandsLikeRcwcas::emit((rs, rt, address), self, &forms::RCWSCASAL_REG_REG_MEM, 0x59e00800)
     }
 
     /// As `rcwcasl`, also checked against `RCWSMASK_EL1`.
@@ -240,8 +240,8 @@ pub trait TranslationHardening: Emitter {
     #[inline(always)]
     #[track_caller]
     fn rcwscasl<T1, T2, T3>( // write `X0.at(0)` for an address
-        &mut self, rs: T1, rt: T2, address: T3) where (T1, T2, T3): RcwscaslOperands {
-        RcwscaslOperands::emit((rs, rt, address), self)
+        &mut self, rs: T1, rt: T2, address: T3) where (T1, T2, T3): OperandsLikeRcwcas {
+        OperandsLikeRcwcas::emit((rs, rt, address), self, &forms::RCWSCASL_REG_REG_MEM, 0x59600800)
     }
 
     /// As `rcwscas`, on a 128-bit entry.
@@ -252,8 +252,8 @@ pub trait TranslationHardening: Emitter {
     #[inline(always)]
     #[track_caller]
     fn rcwscasp<T1, T2, T3, T4, T5>( // write `X0.at(0)` for an address
-        &mut self, rs: T1, rs2: T2, rt: T3, rt4: T4, address: T5) where (T1, T2, T3, T4, T5): RcwscaspOperands {
-        RcwscaspOperands::emit((rs, rs2, rt, rt4, address), self)
+        &mut self, rs: T1, rs2: T2, rt: T3, rt4: T4, address: T5) where (T1, T2, T3, T4, T5): OperandsLikeRcwcasp {
+        OperandsLikeRcwcasp::emit((rs, rs2, rt, rt4, address), self, &forms::RCWSCASP_REG_REG_REG_REG_MEM, 0x59200c00)
     }
 
     /// As `rcwscasa`, on a 128-bit entry.
@@ -264,8 +264,8 @@ pub trait TranslationHardening: Emitter {
     #[inline(always)]
     #[track_caller]
     fn rcwscaspa<T1, T2, T3, T4, T5>( // write `X0.at(0)` for an address
-        &mut self, rs: T1, rs2: T2, rt: T3, rt4: T4, address: T5) where (T1, T2, T3, T4, T5): RcwscaspaOperands {
-        RcwscaspaOperands::emit((rs, rs2, rt, rt4, address), self)
+        &mut self, rs: T1, rs2: T2, rt: T3, rt4: T4, address: T5) where (T1, T2, T3, T4, T5): OperandsLikeRcwcasp {
+        OperandsLikeRcwcasp::emit((rs, rs2, rt, rt4, address), self, &forms::RCWSCASPA_REG_REG_REG_REG_MEM, 0x59a00c00)
     }
 
     /// As `rcwscasal`, on a 128-bit entry.
@@ -276,8 +276,8 @@ pub trait TranslationHardening: Emitter {
     #[inline(always)]
     #[track_caller]
     fn rcwscaspal<T1, T2, T3, T4, T5>( // write `X0.at(0)` for an address
-        &mut self, rs: T1, rs2: T2, rt: T3, rt4: T4, address: T5) where (T1, T2, T3, T4, T5): RcwscaspalOperands {
-        RcwscaspalOperands::emit((rs, rs2, rt, rt4, address), self)
+        &mut self, rs: T1, rs2: T2, rt: T3, rt4: T4, address: T5) where (T1, T2, T3, T4, T5): OperandsLikeRcwcasp {
+        OperandsLikeRcwcasp::emit((rs, rs2, rt, rt4, address), self, &forms::RCWSCASPAL_REG_REG_REG_REG_MEM, 0x59e00c00)
     }
 
     /// As `rcwscasl`, on a 128-bit entry.
@@ -288,8 +288,8 @@ pub trait TranslationHardening: Emitter {
     #[inline(always)]
     #[track_caller]
     fn rcwscaspl<T1, T2, T3, T4, T5>( // write `X0.at(0)` for an address
-        &mut self, rs: T1, rs2: T2, rt: T3, rt4: T4, address: T5) where (T1, T2, T3, T4, T5): RcwscasplOperands {
-        RcwscasplOperands::emit((rs, rs2, rt, rt4, address), self)
+        &mut self, rs: T1, rs2: T2, rt: T3, rt4: T4, address: T5) where (T1, T2, T3, T4, T5): OperandsLikeRcwcasp {
+        OperandsLikeRcwcasp::emit((rs, rs2, rt, rt4, address), self, &forms::RCWSCASPL_REG_REG_REG_REG_MEM, 0x59600c00)
     }
 
     /// As `rcwclr`, also checked against `RCWSMASK_EL1`.
@@ -300,8 +300,8 @@ pub trait TranslationHardening: Emitter {
     #[inline(always)]
     #[track_caller]
     fn rcwsclr<T1, T2, T3>( // write `X0.at(0)` for an address
-        &mut self, rs: T1, rt: T2, address: T3) where (T1, T2, T3): RcwsclrOperands {
-        RcwsclrOperands::emit((rs, rt, address), self)
+        &mut self, rs: T1, rt: T2, address: T3) where (T1, T2, T3): OperandsLikeRcwcas {
+        OperandsLikeRcwcas::emit((rs, rt, address), self, &forms::RCWSCLR_REG_REG_MEM, 0x78209000)
     }
 
     /// As `rcwclra`, also checked against `RCWSMASK_EL1`.
@@ -312,8 +312,8 @@ pub trait TranslationHardening: Emitter {
     #[inline(always)]
     #[track_caller]
     fn rcwsclra<T1, T2, T3>( // write `X0.at(0)` for an address
-        &mut self, rs: T1, rt: T2, address: T3) where (T1, T2, T3): RcwsclraOperands {
-        RcwsclraOperands::emit((rs, rt, address), self)
+        &mut self, rs: T1, rt: T2, address: T3) where (T1, T2, T3): OperandsLikeRcwcas {
+        OperandsLikeRcwcas::emit((rs, rt, address), self, &forms::RCWSCLRA_REG_REG_MEM, 0x78a09000)
     }
 
     /// As `rcwclral`, also checked against `RCWSMASK_EL1`.
@@ -324,8 +324,8 @@ pub trait TranslationHardening: Emitter {
     #[inline(always)]
     #[track_caller]
     fn rcwsclral<T1, T2, T3>( // write `X0.at(0)` for an address
-        &mut self, rs: T1, rt: T2, address: T3) where (T1, T2, T3): RcwsclralOperands {
-        RcwsclralOperands::emit((rs, rt, address), self)
+        &mut self, rs: T1, rt: T2, address: T3) where (T1, T2, T3): OperandsLikeRcwcas {
+        OperandsLikeRcwcas::emit((rs, rt, address), self, &forms::RCWSCLRAL_REG_REG_MEM, 0x78e09000)
     }
 
     /// As `rcwclrl`, also checked against `RCWSMASK_EL1`.
@@ -336,8 +336,8 @@ pub trait TranslationHardening: Emitter {
     #[inline(always)]
     #[track_caller]
     fn rcwsclrl<T1, T2, T3>( // write `X0.at(0)` for an address
-        &mut self, rs: T1, rt: T2, address: T3) where (T1, T2, T3): RcwsclrlOperands {
-        RcwsclrlOperands::emit((rs, rt, address), self)
+        &mut self, rs: T1, rt: T2, address: T3) where (T1, T2, T3): OperandsLikeRcwcas {
+        OperandsLikeRcwcas::emit((rs, rt, address), self, &forms::RCWSCLRL_REG_REG_MEM, 0x78609000)
     }
 
     /// As `rcwsclr`, on a 128-bit entry. The pair gets the old value.
@@ -348,8 +348,8 @@ pub trait TranslationHardening: Emitter {
     #[inline(always)]
     #[track_caller]
     fn rcwsclrp<T1, T2, T3>( // write `X0.at(0)` for an address
-        &mut self, rt: T1, ru: T2, address: T3) where (T1, T2, T3): RcwsclrpOperands {
-        RcwsclrpOperands::emit((rt, ru, address), self)
+        &mut self, rt: T1, ru: T2, address: T3) where (T1, T2, T3): OperandsLikeRcwclrp {
+        OperandsLikeRcwclrp::emit((rt, ru, address), self, &forms::RCWSCLRP_REG_REG_MEM, 0x59209000)
     }
 
     /// As `rcwsclra`, on a 128-bit entry. The pair gets the old value.
@@ -360,8 +360,8 @@ pub trait TranslationHardening: Emitter {
     #[inline(always)]
     #[track_caller]
     fn rcwsclrpa<T1, T2, T3>( // write `X0.at(0)` for an address
-        &mut self, rt: T1, ru: T2, address: T3) where (T1, T2, T3): RcwsclrpaOperands {
-        RcwsclrpaOperands::emit((rt, ru, address), self)
+        &mut self, rt: T1, ru: T2, address: T3) where (T1, T2, T3): OperandsLikeRcwclrp {
+        OperandsLikeRcwclrp::emit((rt, ru, address), self, &forms::RCWSCLRPA_REG_REG_MEM, 0x59a09000)
     }
 
     /// As `rcwsclral`, on a 128-bit entry. The pair gets the old value.
@@ -372,8 +372,8 @@ pub trait TranslationHardening: Emitter {
     #[inline(always)]
     #[track_caller]
     fn rcwsclrpal<T1, T2, T3>( // write `X0.at(0)` for an address
-        &mut self, rt: T1, ru: T2, address: T3) where (T1, T2, T3): RcwsclrpalOperands {
-        RcwsclrpalOperands::emit((rt, ru, address), self)
+        &mut self, rt: T1, ru: T2, address: T3) where (T1, T2, T3): OperandsLikeRcwclrp {
+        OperandsLikeRcwclrp::emit((rt, ru, address), self, &forms::RCWSCLRPAL_REG_REG_MEM, 0x59e09000)
     }
 
     /// As `rcwsclrl`, on a 128-bit entry. The pair gets the old value.
@@ -384,8 +384,8 @@ pub trait TranslationHardening: Emitter {
     #[inline(always)]
     #[track_caller]
     fn rcwsclrpl<T1, T2, T3>( // write `X0.at(0)` for an address
-        &mut self, rt: T1, ru: T2, address: T3) where (T1, T2, T3): RcwsclrplOperands {
-        RcwsclrplOperands::emit((rt, ru, address), self)
+        &mut self, rt: T1, ru: T2, address: T3) where (T1, T2, T3): OperandsLikeRcwclrp {
+        OperandsLikeRcwclrp::emit((rt, ru, address), self, &forms::RCWSCLRPL_REG_REG_MEM, 0x59609000)
     }
 
     /// As `ldset`, checked against `RCWMASK_EL1`.
@@ -396,8 +396,8 @@ pub trait TranslationHardening: Emitter {
     #[inline(always)]
     #[track_caller]
     fn rcwset<T1, T2, T3>( // write `X0.at(0)` for an address
-        &mut self, rs: T1, rt: T2, address: T3) where (T1, T2, T3): RcwsetOperands {
-        RcwsetOperands::emit((rs, rt, address), self)
+        &mut self, rs: T1, rt: T2, address: T3) where (T1, T2, T3): OperandsLikeRcwcas {
+        OperandsLikeRcwcas::emit((rs, rt, address), self, &forms::RCWSET_REG_REG_MEM, 0x3820b000)
     }
 
     /// As `ldseta`, checked against `RCWMASK_EL1`.
@@ -408,8 +408,8 @@ pub trait TranslationHardening: Emitter {
     #[inline(always)]
     #[track_caller]
     fn rcwseta<T1, T2, T3>( // write `X0.at(0)` for an address
-        &mut self, rs: T1, rt: T2, address: T3) where (T1, T2, T3): RcwsetaOperands {
-        RcwsetaOperands::emit((rs, rt, address), self)
+        &mut self, rs: T1, rt: T2, address: T3) where (T1, T2, T3): OperandsLikeRcwcas {
+        OperandsLikeRcwcas::emit((rs, rt, address), self, &forms::RCWSETA_REG_REG_MEM, 0x38a0b000)
     }
 
     /// As `ldsetal`, checked against `RCWMASK_EL1`.
@@ -420,8 +420,8 @@ pub trait TranslationHardening: Emitter {
     #[inline(always)]
     #[track_caller]
     fn rcwsetal<T1, T2, T3>( // write `X0.at(0)` for an address
-        &mut self, rs: T1, rt: T2, address: T3) where (T1, T2, T3): RcwsetalOperands {
-        RcwsetalOperands::emit((rs, rt, address), self)
+        &mut self, rs: T1, rt: T2, address: T3) where (T1, T2, T3): OperandsLikeRcwcas {
+        OperandsLikeRcwcas::emit((rs, rt, address), self, &forms::RCWSETAL_REG_REG_MEM, 0x38e0b000)
     }
 
     /// As `ldsetl`, checked against `RCWMASK_EL1`.
@@ -432,8 +432,8 @@ pub trait TranslationHardening: Emitter {
     #[inline(always)]
     #[track_caller]
     fn rcwsetl<T1, T2, T3>( // write `X0.at(0)` for an address
-        &mut self, rs: T1, rt: T2, address: T3) where (T1, T2, T3): RcwsetlOperands {
-        RcwsetlOperands::emit((rs, rt, address), self)
+        &mut self, rs: T1, rt: T2, address: T3) where (T1, T2, T3): OperandsLikeRcwcas {
+        OperandsLikeRcwcas::emit((rs, rt, address), self, &forms::RCWSETL_REG_REG_MEM, 0x3860b000)
     }
 
     /// As `rcwset`, on a 128-bit entry. The pair gets the old value.
@@ -444,8 +444,8 @@ pub trait TranslationHardening: Emitter {
     #[inline(always)]
     #[track_caller]
     fn rcwsetp<T1, T2, T3>( // write `X0.at(0)` for an address
-        &mut self, rt: T1, ru: T2, address: T3) where (T1, T2, T3): RcwsetpOperands {
-        RcwsetpOperands::emit((rt, ru, address), self)
+        &mut self, rt: T1, ru: T2, address: T3) where (T1, T2, T3): OperandsLikeRcwclrp {
+        OperandsLikeRcwclrp::emit((rt, ru, address), self, &forms::RCWSETP_REG_REG_MEM, 0x1920b000)
     }
 
     /// As `rcwseta`, on a 128-bit entry. The pair gets the old value.
@@ -456,8 +456,8 @@ pub trait TranslationHardening: Emitter {
     #[inline(always)]
     #[track_caller]
     fn rcwsetpa<T1, T2, T3>( // write `X0.at(0)` for an address
-        &mut self, rt: T1, ru: T2, address: T3) where (T1, T2, T3): RcwsetpaOperands {
-        RcwsetpaOperands::emit((rt, ru, address), self)
+        &mut self, rt: T1, ru: T2, address: T3) where (T1, T2, T3): OperandsLikeRcwclrp {
+        OperandsLikeRcwclrp::emit((rt, ru, address), self, &forms::RCWSETPA_REG_REG_MEM, 0x19a0b000)
     }
 
     /// As `rcwsetal`, on a 128-bit entry. The pair gets the old value.
@@ -468,8 +468,8 @@ pub trait TranslationHardening: Emitter {
     #[inline(always)]
     #[track_caller]
     fn rcwsetpal<T1, T2, T3>( // write `X0.at(0)` for an address
-        &mut self, rt: T1, ru: T2, address: T3) where (T1, T2, T3): RcwsetpalOperands {
-        RcwsetpalOperands::emit((rt, ru, address), self)
+        &mut self, rt: T1, ru: T2, address: T3) where (T1, T2, T3): OperandsLikeRcwclrp {
+        OperandsLikeRcwclrp::emit((rt, ru, address), self, &forms::RCWSETPAL_REG_REG_MEM, 0x19e0b000)
     }
 
     /// As `rcwsetl`, on a 128-bit entry. The pair gets the old value.
@@ -480,8 +480,8 @@ pub trait TranslationHardening: Emitter {
     #[inline(always)]
     #[track_caller]
     fn rcwsetpl<T1, T2, T3>( // write `X0.at(0)` for an address
-        &mut self, rt: T1, ru: T2, address: T3) where (T1, T2, T3): RcwsetplOperands {
-        RcwsetplOperands::emit((rt, ru, address), self)
+        &mut self, rt: T1, ru: T2, address: T3) where (T1, T2, T3): OperandsLikeRcwclrp {
+        OperandsLikeRcwclrp::emit((rt, ru, address), self, &forms::RCWSETPL_REG_REG_MEM, 0x1960b000)
     }
 
     /// As `rcwset`, also checked against `RCWSMASK_EL1`.
@@ -492,8 +492,8 @@ pub trait TranslationHardening: Emitter {
     #[inline(always)]
     #[track_caller]
     fn rcwsset<T1, T2, T3>( // write `X0.at(0)` for an address
-        &mut self, rs: T1, rt: T2, address: T3) where (T1, T2, T3): RcwssetOperands {
-        RcwssetOperands::emit((rs, rt, address), self)
+        &mut self, rs: T1, rt: T2, address: T3) where (T1, T2, T3): OperandsLikeRcwcas {
+        OperandsLikeRcwcas::emit((rs, rt, address), self, &forms::RCWSSET_REG_REG_MEM, 0x7820b000)
     }
 
     /// As `rcwseta`, also checked against `RCWSMASK_EL1`.
@@ -504,8 +504,8 @@ pub trait TranslationHardening: Emitter {
     #[inline(always)]
     #[track_caller]
     fn rcwsseta<T1, T2, T3>( // write `X0.at(0)` for an address
-        &mut self, rs: T1, rt: T2, address: T3) where (T1, T2, T3): RcwssetaOperands {
-        RcwssetaOperands::emit((rs, rt, address), self)
+        &mut self, rs: T1, rt: T2, address: T3) where (T1, T2, T3): OperandsLikeRcwcas {
+        OperandsLikeRcwcas::emit((rs, rt, address), self, &forms::RCWSSETA_REG_REG_MEM, 0x78a0b000)
     }
 
     /// As `rcwsetal`, also checked against `RCWSMASK_EL1`.
@@ -516,8 +516,8 @@ pub trait TranslationHardening: Emitter {
     #[inline(always)]
     #[track_caller]
     fn rcwssetal<T1, T2, T3>( // write `X0.at(0)` for an address
-        &mut self, rs: T1, rt: T2, address: T3) where (T1, T2, T3): RcwssetalOperands {
-        RcwssetalOperands::emit((rs, rt, address), self)
+        &mut self, rs: T1, rt: T2, address: T3) where (T1, T2, T3): OperandsLikeRcwcas {
+        OperandsLikeRcwcas::emit((rs, rt, address), self, &forms::RCWSSETAL_REG_REG_MEM, 0x78e0b000)
     }
 
     /// As `rcwsetl`, also checked against `RCWSMASK_EL1`.
@@ -528,8 +528,8 @@ pub trait TranslationHardening: Emitter {
     #[inline(always)]
     #[track_caller]
     fn rcwssetl<T1, T2, T3>( // write `X0.at(0)` for an address
-        &mut self, rs: T1, rt: T2, address: T3) where (T1, T2, T3): RcwssetlOperands {
-        RcwssetlOperands::emit((rs, rt, address), self)
+        &mut self, rs: T1, rt: T2, address: T3) where (T1, T2, T3): OperandsLikeRcwcas {
+        OperandsLikeRcwcas::emit((rs, rt, address), self, &forms::RCWSSETL_REG_REG_MEM, 0x7860b000)
     }
 
     /// As `rcwsset`, on a 128-bit entry. The pair gets the old value.
@@ -540,8 +540,8 @@ pub trait TranslationHardening: Emitter {
     #[inline(always)]
     #[track_caller]
     fn rcwssetp<T1, T2, T3>( // write `X0.at(0)` for an address
-        &mut self, rt: T1, ru: T2, address: T3) where (T1, T2, T3): RcwssetpOperands {
-        RcwssetpOperands::emit((rt, ru, address), self)
+        &mut self, rt: T1, ru: T2, address: T3) where (T1, T2, T3): OperandsLikeRcwclrp {
+        OperandsLikeRcwclrp::emit((rt, ru, address), self, &forms::RCWSSETP_REG_REG_MEM, 0x5920b000)
     }
 
     /// As `rcwsseta`, on a 128-bit entry. The pair gets the old value.
@@ -552,8 +552,8 @@ pub trait TranslationHardening: Emitter {
     #[inline(always)]
     #[track_caller]
     fn rcwssetpa<T1, T2, T3>( // write `X0.at(0)` for an address
-        &mut self, rt: T1, ru: T2, address: T3) where (T1, T2, T3): RcwssetpaOperands {
-        RcwssetpaOperands::emit((rt, ru, address), self)
+        &mut self, rt: T1, ru: T2, address: T3) where (T1, T2, T3): OperandsLikeRcwclrp {
+        OperandsLikeRcwclrp::emit((rt, ru, address), self, &forms::RCWSSETPA_REG_REG_MEM, 0x59a0b000)
     }
 
     /// As `rcwssetal`, on a 128-bit entry. The pair gets the old value.
@@ -564,8 +564,8 @@ pub trait TranslationHardening: Emitter {
     #[inline(always)]
     #[track_caller]
     fn rcwssetpal<T1, T2, T3>( // write `X0.at(0)` for an address
-        &mut self, rt: T1, ru: T2, address: T3) where (T1, T2, T3): RcwssetpalOperands {
-        RcwssetpalOperands::emit((rt, ru, address), self)
+        &mut self, rt: T1, ru: T2, address: T3) where (T1, T2, T3): OperandsLikeRcwclrp {
+        OperandsLikeRcwclrp::emit((rt, ru, address), self, &forms::RCWSSETPAL_REG_REG_MEM, 0x59e0b000)
     }
 
     /// As `rcwssetl`, on a 128-bit entry. The pair gets the old value.
@@ -576,8 +576,8 @@ pub trait TranslationHardening: Emitter {
     #[inline(always)]
     #[track_caller]
     fn rcwssetpl<T1, T2, T3>( // write `X0.at(0)` for an address
-        &mut self, rt: T1, ru: T2, address: T3) where (T1, T2, T3): RcwssetplOperands {
-        RcwssetplOperands::emit((rt, ru, address), self)
+        &mut self, rt: T1, ru: T2, address: T3) where (T1, T2, T3): OperandsLikeRcwclrp {
+        OperandsLikeRcwclrp::emit((rt, ru, address), self, &forms::RCWSSETPL_REG_REG_MEM, 0x5960b000)
     }
 
     /// As `rcwswp`, also checked against `RCWSMASK_EL1`.
@@ -588,8 +588,8 @@ pub trait TranslationHardening: Emitter {
     #[inline(always)]
     #[track_caller]
     fn rcwsswp<T1, T2, T3>( // write `X0.at(0)` for an address
-        &mut self, rs: T1, rt: T2, address: T3) where (T1, T2, T3): RcwsswpOperands {
-        RcwsswpOperands::emit((rs, rt, address), self)
+        &mut self, rs: T1, rt: T2, address: T3) where (T1, T2, T3): OperandsLikeRcwcas {
+        OperandsLikeRcwcas::emit((rs, rt, address), self, &forms::RCWSSWP_REG_REG_MEM, 0x7820a000)
     }
 
     /// As `rcwswpa`, also checked against `RCWSMASK_EL1`.
@@ -600,8 +600,8 @@ pub trait TranslationHardening: Emitter {
     #[inline(always)]
     #[track_caller]
     fn rcwsswpa<T1, T2, T3>( // write `X0.at(0)` for an address
-        &mut self, rs: T1, rt: T2, address: T3) where (T1, T2, T3): RcwsswpaOperands {
-        RcwsswpaOperands::emit((rs, rt, address), self)
+        &mut self, rs: T1, rt: T2, address: T3) where (T1, T2, T3): OperandsLikeRcwcas {
+        OperandsLikeRcwcas::emit((rs, rt, address), self, &forms::RCWSSWPA_REG_REG_MEM, 0x78a0a000)
     }
 
     /// As `rcwswpal`, also checked against `RCWSMASK_EL1`.
@@ -612,8 +612,8 @@ pub trait TranslationHardening: Emitter {
     #[inline(always)]
     #[track_caller]
     fn rcwsswpal<T1, T2, T3>( // write `X0.at(0)` for an address
-        &mut self, rs: T1, rt: T2, address: T3) where (T1, T2, T3): RcwsswpalOperands {
-        RcwsswpalOperands::emit((rs, rt, address), self)
+        &mut self, rs: T1, rt: T2, address: T3) where (T1, T2, T3): OperandsLikeRcwcas {
+        OperandsLikeRcwcas::emit((rs, rt, address), self, &forms::RCWSSWPAL_REG_REG_MEM, 0x78e0a000)
     }
 
     /// As `rcwswpl`, also checked against `RCWSMASK_EL1`.
@@ -624,8 +624,8 @@ pub trait TranslationHardening: Emitter {
     #[inline(always)]
     #[track_caller]
     fn rcwsswpl<T1, T2, T3>( // write `X0.at(0)` for an address
-        &mut self, rs: T1, rt: T2, address: T3) where (T1, T2, T3): RcwsswplOperands {
-        RcwsswplOperands::emit((rs, rt, address), self)
+        &mut self, rs: T1, rt: T2, address: T3) where (T1, T2, T3): OperandsLikeRcwcas {
+        OperandsLikeRcwcas::emit((rs, rt, address), self, &forms::RCWSSWPL_REG_REG_MEM, 0x7860a000)
     }
 
     /// As `rcwsswp`, on a 128-bit entry. The pair gets the old value.
@@ -636,8 +636,8 @@ pub trait TranslationHardening: Emitter {
     #[inline(always)]
     #[track_caller]
     fn rcwsswpp<T1, T2, T3>( // write `X0.at(0)` for an address
-        &mut self, rt: T1, ru: T2, address: T3) where (T1, T2, T3): RcwsswppOperands {
-        RcwsswppOperands::emit((rt, ru, address), self)
+        &mut self, rt: T1, ru: T2, address: T3) where (T1, T2, T3): OperandsLikeRcwclrp {
+        OperandsLikeRcwclrp::emit((rt, ru, address), self, &forms::RCWSSWPP_REG_REG_MEM, 0x5920a000)
     }
 
     /// As `rcwsswpa`, on a 128-bit entry. The pair gets the old value.
@@ -648,8 +648,8 @@ pub trait TranslationHardening: Emitter {
     #[inline(always)]
     #[track_caller]
     fn rcwsswppa<T1, T2, T3>( // write `X0.at(0)` for an address
-        &mut self, rt: T1, ru: T2, address: T3) where (T1, T2, T3): RcwsswppaOperands {
-        RcwsswppaOperands::emit((rt, ru, address), self)
+        &mut self, rt: T1, ru: T2, address: T3) where (T1, T2, T3): OperandsLikeRcwclrp {
+        OperandsLikeRcwclrp::emit((rt, ru, address), self, &forms::RCWSSWPPA_REG_REG_MEM, 0x59a0a000)
     }
 
     /// As `rcwsswpal`, on a 128-bit entry. The pair gets the old value.
@@ -660,8 +660,8 @@ pub trait TranslationHardening: Emitter {
     #[inline(always)]
     #[track_caller]
     fn rcwsswppal<T1, T2, T3>( // write `X0.at(0)` for an address
-        &mut self, rt: T1, ru: T2, address: T3) where (T1, T2, T3): RcwsswppalOperands {
-        RcwsswppalOperands::emit((rt, ru, address), self)
+        &mut self, rt: T1, ru: T2, address: T3) where (T1, T2, T3): OperandsLikeRcwclrp {
+        OperandsLikeRcwclrp::emit((rt, ru, address), self, &forms::RCWSSWPPAL_REG_REG_MEM, 0x59e0a000)
     }
 
     /// As `rcwsswpl`, on a 128-bit entry. The pair gets the old value.
@@ -672,8 +672,8 @@ pub trait TranslationHardening: Emitter {
     #[inline(always)]
     #[track_caller]
     fn rcwsswppl<T1, T2, T3>( // write `X0.at(0)` for an address
-        &mut self, rt: T1, ru: T2, address: T3) where (T1, T2, T3): RcwsswpplOperands {
-        RcwsswpplOperands::emit((rt, ru, address), self)
+        &mut self, rt: T1, ru: T2, address: T3) where (T1, T2, T3): OperandsLikeRcwclrp {
+        OperandsLikeRcwclrp::emit((rt, ru, address), self, &forms::RCWSSWPPL_REG_REG_MEM, 0x5960a000)
     }
 
     /// As `swp`, checked against `RCWMASK_EL1`.
@@ -684,8 +684,8 @@ pub trait TranslationHardening: Emitter {
     #[inline(always)]
     #[track_caller]
     fn rcwswp<T1, T2, T3>( // write `X0.at(0)` for an address
-        &mut self, rs: T1, rt: T2, address: T3) where (T1, T2, T3): RcwswpOperands {
-        RcwswpOperands::emit((rs, rt, address), self)
+        &mut self, rs: T1, rt: T2, address: T3) where (T1, T2, T3): OperandsLikeRcwcas {
+        OperandsLikeRcwcas::emit((rs, rt, address), self, &forms::RCWSWP_REG_REG_MEM, 0x3820a000)
     }
 
     /// As `swpa`, checked against `RCWMASK_EL1`.
@@ -696,8 +696,8 @@ pub trait TranslationHardening: Emitter {
     #[inline(always)]
     #[track_caller]
     fn rcwswpa<T1, T2, T3>( // write `X0.at(0)` for an address
-        &mut self, rs: T1, rt: T2, address: T3) where (T1, T2, T3): RcwswpaOperands {
-        RcwswpaOperands::emit((rs, rt, address), self)
+        &mut self, rs: T1, rt: T2, address: T3) where (T1, T2, T3): OperandsLikeRcwcas {
+        OperandsLikeRcwcas::emit((rs, rt, address), self, &forms::RCWSWPA_REG_REG_MEM, 0x38a0a000)
     }
 
     /// As `swpal`, checked against `RCWMASK_EL1`.
@@ -708,8 +708,8 @@ pub trait TranslationHardening: Emitter {
     #[inline(always)]
     #[track_caller]
     fn rcwswpal<T1, T2, T3>( // write `X0.at(0)` for an address
-        &mut self, rs: T1, rt: T2, address: T3) where (T1, T2, T3): RcwswpalOperands {
-        RcwswpalOperands::emit((rs, rt, address), self)
+        &mut self, rs: T1, rt: T2, address: T3) where (T1, T2, T3): OperandsLikeRcwcas {
+        OperandsLikeRcwcas::emit((rs, rt, address), self, &forms::RCWSWPAL_REG_REG_MEM, 0x38e0a000)
     }
 
     /// As `swpl`, checked against `RCWMASK_EL1`.
@@ -720,8 +720,8 @@ pub trait TranslationHardening: Emitter {
     #[inline(always)]
     #[track_caller]
     fn rcwswpl<T1, T2, T3>( // write `X0.at(0)` for an address
-        &mut self, rs: T1, rt: T2, address: T3) where (T1, T2, T3): RcwswplOperands {
-        RcwswplOperands::emit((rs, rt, address), self)
+        &mut self, rs: T1, rt: T2, address: T3) where (T1, T2, T3): OperandsLikeRcwcas {
+        OperandsLikeRcwcas::emit((rs, rt, address), self, &forms::RCWSWPL_REG_REG_MEM, 0x3860a000)
     }
 
     /// As `rcwswp`, on a 128-bit entry. The pair gets the old value.
@@ -732,8 +732,8 @@ pub trait TranslationHardening: Emitter {
     #[inline(always)]
     #[track_caller]
     fn rcwswpp<T1, T2, T3>( // write `X0.at(0)` for an address
-        &mut self, rt: T1, ru: T2, address: T3) where (T1, T2, T3): RcwswppOperands {
-        RcwswppOperands::emit((rt, ru, address), self)
+        &mut self, rt: T1, ru: T2, address: T3) where (T1, T2, T3): OperandsLikeRcwclrp {
+        OperandsLikeRcwclrp::emit((rt, ru, address), self, &forms::RCWSWPP_REG_REG_MEM, 0x1920a000)
     }
 
     /// As `rcwswpa`, on a 128-bit entry. The pair gets the old value.
@@ -744,8 +744,8 @@ pub trait TranslationHardening: Emitter {
     #[inline(always)]
     #[track_caller]
     fn rcwswppa<T1, T2, T3>( // write `X0.at(0)` for an address
-        &mut self, rt: T1, ru: T2, address: T3) where (T1, T2, T3): RcwswppaOperands {
-        RcwswppaOperands::emit((rt, ru, address), self)
+        &mut self, rt: T1, ru: T2, address: T3) where (T1, T2, T3): OperandsLikeRcwclrp {
+        OperandsLikeRcwclrp::emit((rt, ru, address), self, &forms::RCWSWPPA_REG_REG_MEM, 0x19a0a000)
     }
 
     /// As `rcwswpal`, on a 128-bit entry. The pair gets the old value.
@@ -756,8 +756,8 @@ pub trait TranslationHardening: Emitter {
     #[inline(always)]
     #[track_caller]
     fn rcwswppal<T1, T2, T3>( // write `X0.at(0)` for an address
-        &mut self, rt: T1, ru: T2, address: T3) where (T1, T2, T3): RcwswppalOperands {
-        RcwswppalOperands::emit((rt, ru, address), self)
+        &mut self, rt: T1, ru: T2, address: T3) where (T1, T2, T3): OperandsLikeRcwclrp {
+        OperandsLikeRcwclrp::emit((rt, ru, address), self, &forms::RCWSWPPAL_REG_REG_MEM, 0x19e0a000)
     }
 
     /// As `rcwswpl`, on a 128-bit entry. The pair gets the old value.
@@ -768,715 +768,44 @@ pub trait TranslationHardening: Emitter {
     #[inline(always)]
     #[track_caller]
     fn rcwswppl<T1, T2, T3>( // write `X0.at(0)` for an address
-        &mut self, rt: T1, ru: T2, address: T3) where (T1, T2, T3): RcwswpplOperands {
-        RcwswpplOperands::emit((rt, ru, address), self)
+        &mut self, rt: T1, ru: T2, address: T3) where (T1, T2, T3): OperandsLikeRcwclrp {
+        OperandsLikeRcwclrp::emit((rt, ru, address), self, &forms::RCWSWPPL_REG_REG_MEM, 0x1960a000)
     }
 }
 
 impl<Any: Emitter> TranslationHardening for Any {}
 
-#[diagnostic::on_unimplemented(message = "`rcwcas` has no form for these operands", label = "the operands are `{Self}`", note = "write `X0.at(0)` for an address", note = "`.x()` and `.w()` change a register's size", note = "the doc of `rcwcas` lists its forms")]
-pub trait RcwcasOperands {
+#[diagnostic::on_unimplemented(message = "this instruction has no form for these operands", label = "the operands are `{Self}`", note = "write `X0.at(0)` for an address", note = "`.x()` and `.w()` change a register's size", note = "the doc of this instruction lists its forms")]
+pub trait OperandsLikeRcwcasp {
     #[track_caller]
-    fn emit(self, sink: &mut impl Sink);
+    fn emit(self, sink: &mut impl Sink, form: &'static Form, bits: u32);
 }
 
-#[diagnostic::on_unimplemented(message = "`rcwcasa` has no form for these operands", label = "the operands are `{Self}`", note = "write `X0.at(0)` for an address", note = "`.x()` and `.w()` change a register's size", note = "the doc of `rcwcasa` lists its forms")]
-pub trait RcwcasaOperands {
-    #[track_caller]
-    fn emit(self, sink: &mut impl Sink);
-}
-
-#[diagnostic::on_unimplemented(message = "`rcwcasal` has no form for these operands", label = "the operands are `{Self}`", note = "write `X0.at(0)` for an address", note = "`.x()` and `.w()` change a register's size", note = "the doc of `rcwcasal` lists its forms")]
-pub trait RcwcasalOperands {
-    #[track_caller]
-    fn emit(self, sink: &mut impl Sink);
-}
-
-#[diagnostic::on_unimplemented(message = "`rcwcasl` has no form for these operands", label = "the operands are `{Self}`", note = "write `X0.at(0)` for an address", note = "`.x()` and `.w()` change a register's size", note = "the doc of `rcwcasl` lists its forms")]
-pub trait RcwcaslOperands {
-    #[track_caller]
-    fn emit(self, sink: &mut impl Sink);
-}
-
-#[diagnostic::on_unimplemented(message = "`rcwcasp` has no form for these operands", label = "the operands are `{Self}`", note = "write `X0.at(0)` for an address", note = "`.x()` and `.w()` change a register's size", note = "the doc of `rcwcasp` lists its forms")]
-pub trait RcwcaspOperands {
-    #[track_caller]
-    fn emit(self, sink: &mut impl Sink);
-}
-
-#[diagnostic::on_unimplemented(message = "`rcwcaspa` has no form for these operands", label = "the operands are `{Self}`", note = "write `X0.at(0)` for an address", note = "`.x()` and `.w()` change a register's size", note = "the doc of `rcwcaspa` lists its forms")]
-pub trait RcwcaspaOperands {
-    #[track_caller]
-    fn emit(self, sink: &mut impl Sink);
-}
-
-#[diagnostic::on_unimplemented(message = "`rcwcaspal` has no form for these operands", label = "the operands are `{Self}`", note = "write `X0.at(0)` for an address", note = "`.x()` and `.w()` change a register's size", note = "the doc of `rcwcaspal` lists its forms")]
-pub trait RcwcaspalOperands {
-    #[track_caller]
-    fn emit(self, sink: &mut impl Sink);
-}
-
-#[diagnostic::on_unimplemented(message = "`rcwcaspl` has no form for these operands", label = "the operands are `{Self}`", note = "write `X0.at(0)` for an address", note = "`.x()` and `.w()` change a register's size", note = "the doc of `rcwcaspl` lists its forms")]
-pub trait RcwcasplOperands {
-    #[track_caller]
-    fn emit(self, sink: &mut impl Sink);
-}
-
-#[diagnostic::on_unimplemented(message = "`rcwclr` has no form for these operands", label = "the operands are `{Self}`", note = "write `X0.at(0)` for an address", note = "`.x()` and `.w()` change a register's size", note = "the doc of `rcwclr` lists its forms")]
-pub trait RcwclrOperands {
-    #[track_caller]
-    fn emit(self, sink: &mut impl Sink);
-}
-
-#[diagnostic::on_unimplemented(message = "`rcwclra` has no form for these operands", label = "the operands are `{Self}`", note = "write `X0.at(0)` for an address", note = "`.x()` and `.w()` change a register's size", note = "the doc of `rcwclra` lists its forms")]
-pub trait RcwclraOperands {
-    #[track_caller]
-    fn emit(self, sink: &mut impl Sink);
-}
-
-#[diagnostic::on_unimplemented(message = "`rcwclral` has no form for these operands", label = "the operands are `{Self}`", note = "write `X0.at(0)` for an address", note = "`.x()` and `.w()` change a register's size", note = "the doc of `rcwclral` lists its forms")]
-pub trait RcwclralOperands {
-    #[track_caller]
-    fn emit(self, sink: &mut impl Sink);
-}
-
-#[diagnostic::on_unimplemented(message = "`rcwclrl` has no form for these operands", label = "the operands are `{Self}`", note = "write `X0.at(0)` for an address", note = "`.x()` and `.w()` change a register's size", note = "the doc of `rcwclrl` lists its forms")]
-pub trait RcwclrlOperands {
-    #[track_caller]
-    fn emit(self, sink: &mut impl Sink);
-}
-
-#[diagnostic::on_unimplemented(message = "`rcwclrp` has no form for these operands", label = "the operands are `{Self}`", note = "write `X0.at(0)` for an address", note = "`.x()` and `.w()` change a register's size", note = "the doc of `rcwclrp` lists its forms")]
-pub trait RcwclrpOperands {
-    #[track_caller]
-    fn emit(self, sink: &mut impl Sink);
-}
-
-#[diagnostic::on_unimplemented(message = "`rcwclrpa` has no form for these operands", label = "the operands are `{Self}`", note = "write `X0.at(0)` for an address", note = "`.x()` and `.w()` change a register's size", note = "the doc of `rcwclrpa` lists its forms")]
-pub trait RcwclrpaOperands {
-    #[track_caller]
-    fn emit(self, sink: &mut impl Sink);
-}
-
-#[diagnostic::on_unimplemented(message = "`rcwclrpal` has no form for these operands", label = "the operands are `{Self}`", note = "write `X0.at(0)` for an address", note = "`.x()` and `.w()` change a register's size", note = "the doc of `rcwclrpal` lists its forms")]
-pub trait RcwclrpalOperands {
-    #[track_caller]
-    fn emit(self, sink: &mut impl Sink);
-}
-
-#[diagnostic::on_unimplemented(message = "`rcwclrpl` has no form for these operands", label = "the operands are `{Self}`", note = "write `X0.at(0)` for an address", note = "`.x()` and `.w()` change a register's size", note = "the doc of `rcwclrpl` lists its forms")]
-pub trait RcwclrplOperands {
-    #[track_caller]
-    fn emit(self, sink: &mut impl Sink);
-}
-
-#[diagnostic::on_unimplemented(message = "`rcwscas` has no form for these operands", label = "the operands are `{Self}`", note = "write `X0.at(0)` for an address", note = "`.x()` and `.w()` change a register's size", note = "the doc of `rcwscas` lists its forms")]
-pub trait RcwscasOperands {
-    #[track_caller]
-    fn emit(self, sink: &mut impl Sink);
-}
-
-#[diagnostic::on_unimplemented(message = "`rcwscasa` has no form for these operands", label = "the operands are `{Self}`", note = "write `X0.at(0)` for an address", note = "`.x()` and `.w()` change a register's size", note = "the doc of `rcwscasa` lists its forms")]
-pub trait RcwscasaOperands {
-    #[track_caller]
-    fn emit(self, sink: &mut impl Sink);
-}
-
-#[diagnostic::on_unimplemented(message = "`rcwscasal` has no form for these operands", label = "the operands are `{Self}`", note = "write `X0.at(0)` for an address", note = "`.x()` and `.w()` change a register's size", note = "the doc of `rcwscasal` lists its forms")]
-pub trait RcwscasalOperands {
-    #[track_caller]
-    fn emit(self, sink: &mut impl Sink);
-}
-
-#[diagnostic::on_unimplemented(message = "`rcwscasl` has no form for these operands", label = "the operands are `{Self}`", note = "write `X0.at(0)` for an address", note = "`.x()` and `.w()` change a register's size", note = "the doc of `rcwscasl` lists its forms")]
-pub trait RcwscaslOperands {
-    #[track_caller]
-    fn emit(self, sink: &mut impl Sink);
-}
-
-#[diagnostic::on_unimplemented(message = "`rcwscasp` has no form for these operands", label = "the operands are `{Self}`", note = "write `X0.at(0)` for an address", note = "`.x()` and `.w()` change a register's size", note = "the doc of `rcwscasp` lists its forms")]
-pub trait RcwscaspOperands {
-    #[track_caller]
-    fn emit(self, sink: &mut impl Sink);
-}
-
-#[diagnostic::on_unimplemented(message = "`rcwscaspa` has no form for these operands", label = "the operands are `{Self}`", note = "write `X0.at(0)` for an address", note = "`.x()` and `.w()` change a register's size", note = "the doc of `rcwscaspa` lists its forms")]
-pub trait RcwscaspaOperands {
-    #[track_caller]
-    fn emit(self, sink: &mut impl Sink);
-}
-
-#[diagnostic::on_unimplemented(message = "`rcwscaspal` has no form for these operands", label = "the operands are `{Self}`", note = "write `X0.at(0)` for an address", note = "`.x()` and `.w()` change a register's size", note = "the doc of `rcwscaspal` lists its forms")]
-pub trait RcwscaspalOperands {
-    #[track_caller]
-    fn emit(self, sink: &mut impl Sink);
-}
-
-#[diagnostic::on_unimplemented(message = "`rcwscaspl` has no form for these operands", label = "the operands are `{Self}`", note = "write `X0.at(0)` for an address", note = "`.x()` and `.w()` change a register's size", note = "the doc of `rcwscaspl` lists its forms")]
-pub trait RcwscasplOperands {
-    #[track_caller]
-    fn emit(self, sink: &mut impl Sink);
-}
-
-#[diagnostic::on_unimplemented(message = "`rcwsclr` has no form for these operands", label = "the operands are `{Self}`", note = "write `X0.at(0)` for an address", note = "`.x()` and `.w()` change a register's size", note = "the doc of `rcwsclr` lists its forms")]
-pub trait RcwsclrOperands {
-    #[track_caller]
-    fn emit(self, sink: &mut impl Sink);
-}
-
-#[diagnostic::on_unimplemented(message = "`rcwsclra` has no form for these operands", label = "the operands are `{Self}`", note = "write `X0.at(0)` for an address", note = "`.x()` and `.w()` change a register's size", note = "the doc of `rcwsclra` lists its forms")]
-pub trait RcwsclraOperands {
-    #[track_caller]
-    fn emit(self, sink: &mut impl Sink);
-}
-
-#[diagnostic::on_unimplemented(message = "`rcwsclral` has no form for these operands", label = "the operands are `{Self}`", note = "write `X0.at(0)` for an address", note = "`.x()` and `.w()` change a register's size", note = "the doc of `rcwsclral` lists its forms")]
-pub trait RcwsclralOperands {
-    #[track_caller]
-    fn emit(self, sink: &mut impl Sink);
-}
-
-#[diagnostic::on_unimplemented(message = "`rcwsclrl` has no form for these operands", label = "the operands are `{Self}`", note = "write `X0.at(0)` for an address", note = "`.x()` and `.w()` change a register's size", note = "the doc of `rcwsclrl` lists its forms")]
-pub trait RcwsclrlOperands {
-    #[track_caller]
-    fn emit(self, sink: &mut impl Sink);
-}
-
-#[diagnostic::on_unimplemented(message = "`rcwsclrp` has no form for these operands", label = "the operands are `{Self}`", note = "write `X0.at(0)` for an address", note = "`.x()` and `.w()` change a register's size", note = "the doc of `rcwsclrp` lists its forms")]
-pub trait RcwsclrpOperands {
-    #[track_caller]
-    fn emit(self, sink: &mut impl Sink);
-}
-
-#[diagnostic::on_unimplemented(message = "`rcwsclrpa` has no form for these operands", label = "the operands are `{Self}`", note = "write `X0.at(0)` for an address", note = "`.x()` and `.w()` change a register's size", note = "the doc of `rcwsclrpa` lists its forms")]
-pub trait RcwsclrpaOperands {
-    #[track_caller]
-    fn emit(self, sink: &mut impl Sink);
-}
-
-#[diagnostic::on_unimplemented(message = "`rcwsclrpal` has no form for these operands", label = "the operands are `{Self}`", note = "write `X0.at(0)` for an address", note = "`.x()` and `.w()` change a register's size", note = "the doc of `rcwsclrpal` lists its forms")]
-pub trait RcwsclrpalOperands {
-    #[track_caller]
-    fn emit(self, sink: &mut impl Sink);
-}
-
-#[diagnostic::on_unimplemented(message = "`rcwsclrpl` has no form for these operands", label = "the operands are `{Self}`", note = "write `X0.at(0)` for an address", note = "`.x()` and `.w()` change a register's size", note = "the doc of `rcwsclrpl` lists its forms")]
-pub trait RcwsclrplOperands {
-    #[track_caller]
-    fn emit(self, sink: &mut impl Sink);
-}
-
-#[diagnostic::on_unimplemented(message = "`rcwset` has no form for these operands", label = "the operands are `{Self}`", note = "write `X0.at(0)` for an address", note = "`.x()` and `.w()` change a register's size", note = "the doc of `rcwset` lists its forms")]
-pub trait RcwsetOperands {
-    #[track_caller]
-    fn emit(self, sink: &mut impl Sink);
-}
-
-#[diagnostic::on_unimplemented(message = "`rcwseta` has no form for these operands", label = "the operands are `{Self}`", note = "write `X0.at(0)` for an address", note = "`.x()` and `.w()` change a register's size", note = "the doc of `rcwseta` lists its forms")]
-pub trait RcwsetaOperands {
-    #[track_caller]
-    fn emit(self, sink: &mut impl Sink);
-}
-
-#[diagnostic::on_unimplemented(message = "`rcwsetal` has no form for these operands", label = "the operands are `{Self}`", note = "write `X0.at(0)` for an address", note = "`.x()` and `.w()` change a register's size", note = "the doc of `rcwsetal` lists its forms")]
-pub trait RcwsetalOperands {
-    #[track_caller]
-    fn emit(self, sink: &mut impl Sink);
-}
-
-#[diagnostic::on_unimplemented(message = "`rcwsetl` has no form for these operands", label = "the operands are `{Self}`", note = "write `X0.at(0)` for an address", note = "`.x()` and `.w()` change a register's size", note = "the doc of `rcwsetl` lists its forms")]
-pub trait RcwsetlOperands {
-    #[track_caller]
-    fn emit(self, sink: &mut impl Sink);
-}
-
-#[diagnostic::on_unimplemented(message = "`rcwsetp` has no form for these operands", label = "the operands are `{Self}`", note = "write `X0.at(0)` for an address", note = "`.x()` and `.w()` change a register's size", note = "the doc of `rcwsetp` lists its forms")]
-pub trait RcwsetpOperands {
-    #[track_caller]
-    fn emit(self, sink: &mut impl Sink);
-}
-
-#[diagnostic::on_unimplemented(message = "`rcwsetpa` has no form for these operands", label = "the operands are `{Self}`", note = "write `X0.at(0)` for an address", note = "`.x()` and `.w()` change a register's size", note = "the doc of `rcwsetpa` lists its forms")]
-pub trait RcwsetpaOperands {
-    #[track_caller]
-    fn emit(self, sink: &mut impl Sink);
-}
-
-#[diagnostic::on_unimplemented(message = "`rcwsetpal` has no form for these operands", label = "the operands are `{Self}`", note = "write `X0.at(0)` for an address", note = "`.x()` and `.w()` change a register's size", note = "the doc of `rcwsetpal` lists its forms")]
-pub trait RcwsetpalOperands {
-    #[track_caller]
-    fn emit(self, sink: &mut impl Sink);
-}
-
-#[diagnostic::on_unimplemented(message = "`rcwsetpl` has no form for these operands", label = "the operands are `{Self}`", note = "write `X0.at(0)` for an address", note = "`.x()` and `.w()` change a register's size", note = "the doc of `rcwsetpl` lists its forms")]
-pub trait RcwsetplOperands {
-    #[track_caller]
-    fn emit(self, sink: &mut impl Sink);
-}
-
-#[diagnostic::on_unimplemented(message = "`rcwsset` has no form for these operands", label = "the operands are `{Self}`", note = "write `X0.at(0)` for an address", note = "`.x()` and `.w()` change a register's size", note = "the doc of `rcwsset` lists its forms")]
-pub trait RcwssetOperands {
-    #[track_caller]
-    fn emit(self, sink: &mut impl Sink);
-}
-
-#[diagnostic::on_unimplemented(message = "`rcwsseta` has no form for these operands", label = "the operands are `{Self}`", note = "write `X0.at(0)` for an address", note = "`.x()` and `.w()` change a register's size", note = "the doc of `rcwsseta` lists its forms")]
-pub trait RcwssetaOperands {
-    #[track_caller]
-    fn emit(self, sink: &mut impl Sink);
-}
-
-#[diagnostic::on_unimplemented(message = "`rcwssetal` has no form for these operands", label = "the operands are `{Self}`", note = "write `X0.at(0)` for an address", note = "`.x()` and `.w()` change a register's size", note = "the doc of `rcwssetal` lists its forms")]
-pub trait RcwssetalOperands {
-    #[track_caller]
-    fn emit(self, sink: &mut impl Sink);
-}
-
-#[diagnostic::on_unimplemented(message = "`rcwssetl` has no form for these operands", label = "the operands are `{Self}`", note = "write `X0.at(0)` for an address", note = "`.x()` and `.w()` change a register's size", note = "the doc of `rcwssetl` lists its forms")]
-pub trait RcwssetlOperands {
-    #[track_caller]
-    fn emit(self, sink: &mut impl Sink);
-}
-
-#[diagnostic::on_unimplemented(message = "`rcwssetp` has no form for these operands", label = "the operands are `{Self}`", note = "write `X0.at(0)` for an address", note = "`.x()` and `.w()` change a register's size", note = "the doc of `rcwssetp` lists its forms")]
-pub trait RcwssetpOperands {
-    #[track_caller]
-    fn emit(self, sink: &mut impl Sink);
-}
-
-#[diagnostic::on_unimplemented(message = "`rcwssetpa` has no form for these operands", label = "the operands are `{Self}`", note = "write `X0.at(0)` for an address", note = "`.x()` and `.w()` change a register's size", note = "the doc of `rcwssetpa` lists its forms")]
-pub trait RcwssetpaOperands {
-    #[track_caller]
-    fn emit(self, sink: &mut impl Sink);
-}
-
-#[diagnostic::on_unimplemented(message = "`rcwssetpal` has no form for these operands", label = "the operands are `{Self}`", note = "write `X0.at(0)` for an address", note = "`.x()` and `.w()` change a register's size", note = "the doc of `rcwssetpal` lists its forms")]
-pub trait RcwssetpalOperands {
-    #[track_caller]
-    fn emit(self, sink: &mut impl Sink);
-}
-
-#[diagnostic::on_unimplemented(message = "`rcwssetpl` has no form for these operands", label = "the operands are `{Self}`", note = "write `X0.at(0)` for an address", note = "`.x()` and `.w()` change a register's size", note = "the doc of `rcwssetpl` lists its forms")]
-pub trait RcwssetplOperands {
-    #[track_caller]
-    fn emit(self, sink: &mut impl Sink);
-}
-
-#[diagnostic::on_unimplemented(message = "`rcwsswp` has no form for these operands", label = "the operands are `{Self}`", note = "write `X0.at(0)` for an address", note = "`.x()` and `.w()` change a register's size", note = "the doc of `rcwsswp` lists its forms")]
-pub trait RcwsswpOperands {
-    #[track_caller]
-    fn emit(self, sink: &mut impl Sink);
-}
-
-#[diagnostic::on_unimplemented(message = "`rcwsswpa` has no form for these operands", label = "the operands are `{Self}`", note = "write `X0.at(0)` for an address", note = "`.x()` and `.w()` change a register's size", note = "the doc of `rcwsswpa` lists its forms")]
-pub trait RcwsswpaOperands {
-    #[track_caller]
-    fn emit(self, sink: &mut impl Sink);
-}
-
-#[diagnostic::on_unimplemented(message = "`rcwsswpal` has no form for these operands", label = "the operands are `{Self}`", note = "write `X0.at(0)` for an address", note = "`.x()` and `.w()` change a register's size", note = "the doc of `rcwsswpal` lists its forms")]
-pub trait RcwsswpalOperands {
-    #[track_caller]
-    fn emit(self, sink: &mut impl Sink);
-}
-
-#[diagnostic::on_unimplemented(message = "`rcwsswpl` has no form for these operands", label = "the operands are `{Self}`", note = "write `X0.at(0)` for an address", note = "`.x()` and `.w()` change a register's size", note = "the doc of `rcwsswpl` lists its forms")]
-pub trait RcwsswplOperands {
-    #[track_caller]
-    fn emit(self, sink: &mut impl Sink);
-}
-
-#[diagnostic::on_unimplemented(message = "`rcwsswpp` has no form for these operands", label = "the operands are `{Self}`", note = "write `X0.at(0)` for an address", note = "`.x()` and `.w()` change a register's size", note = "the doc of `rcwsswpp` lists its forms")]
-pub trait RcwsswppOperands {
-    #[track_caller]
-    fn emit(self, sink: &mut impl Sink);
-}
-
-#[diagnostic::on_unimplemented(message = "`rcwsswppa` has no form for these operands", label = "the operands are `{Self}`", note = "write `X0.at(0)` for an address", note = "`.x()` and `.w()` change a register's size", note = "the doc of `rcwsswppa` lists its forms")]
-pub trait RcwsswppaOperands {
-    #[track_caller]
-    fn emit(self, sink: &mut impl Sink);
-}
-
-#[diagnostic::on_unimplemented(message = "`rcwsswppal` has no form for these operands", label = "the operands are `{Self}`", note = "write `X0.at(0)` for an address", note = "`.x()` and `.w()` change a register's size", note = "the doc of `rcwsswppal` lists its forms")]
-pub trait RcwsswppalOperands {
-    #[track_caller]
-    fn emit(self, sink: &mut impl Sink);
-}
-
-#[diagnostic::on_unimplemented(message = "`rcwsswppl` has no form for these operands", label = "the operands are `{Self}`", note = "write `X0.at(0)` for an address", note = "`.x()` and `.w()` change a register's size", note = "the doc of `rcwsswppl` lists its forms")]
-pub trait RcwsswpplOperands {
-    #[track_caller]
-    fn emit(self, sink: &mut impl Sink);
-}
-
-#[diagnostic::on_unimplemented(message = "`rcwswp` has no form for these operands", label = "the operands are `{Self}`", note = "write `X0.at(0)` for an address", note = "`.x()` and `.w()` change a register's size", note = "the doc of `rcwswp` lists its forms")]
-pub trait RcwswpOperands {
-    #[track_caller]
-    fn emit(self, sink: &mut impl Sink);
-}
-
-#[diagnostic::on_unimplemented(message = "`rcwswpa` has no form for these operands", label = "the operands are `{Self}`", note = "write `X0.at(0)` for an address", note = "`.x()` and `.w()` change a register's size", note = "the doc of `rcwswpa` lists its forms")]
-pub trait RcwswpaOperands {
-    #[track_caller]
-    fn emit(self, sink: &mut impl Sink);
-}
-
-#[diagnostic::on_unimplemented(message = "`rcwswpal` has no form for these operands", label = "the operands are `{Self}`", note = "write `X0.at(0)` for an address", note = "`.x()` and `.w()` change a register's size", note = "the doc of `rcwswpal` lists its forms")]
-pub trait RcwswpalOperands {
-    #[track_caller]
-    fn emit(self, sink: &mut impl Sink);
-}
-
-#[diagnostic::on_unimplemented(message = "`rcwswpl` has no form for these operands", label = "the operands are `{Self}`", note = "write `X0.at(0)` for an address", note = "`.x()` and `.w()` change a register's size", note = "the doc of `rcwswpl` lists its forms")]
-pub trait RcwswplOperands {
-    #[track_caller]
-    fn emit(self, sink: &mut impl Sink);
-}
-
-#[diagnostic::on_unimplemented(message = "`rcwswpp` has no form for these operands", label = "the operands are `{Self}`", note = "write `X0.at(0)` for an address", note = "`.x()` and `.w()` change a register's size", note = "the doc of `rcwswpp` lists its forms")]
-pub trait RcwswppOperands {
-    #[track_caller]
-    fn emit(self, sink: &mut impl Sink);
-}
-
-#[diagnostic::on_unimplemented(message = "`rcwswppa` has no form for these operands", label = "the operands are `{Self}`", note = "write `X0.at(0)` for an address", note = "`.x()` and `.w()` change a register's size", note = "the doc of `rcwswppa` lists its forms")]
-pub trait RcwswppaOperands {
-    #[track_caller]
-    fn emit(self, sink: &mut impl Sink);
-}
-
-#[diagnostic::on_unimplemented(message = "`rcwswppal` has no form for these operands", label = "the operands are `{Self}`", note = "write `X0.at(0)` for an address", note = "`.x()` and `.w()` change a register's size", note = "the doc of `rcwswppal` lists its forms")]
-pub trait RcwswppalOperands {
-    #[track_caller]
-    fn emit(self, sink: &mut impl Sink);
-}
-
-#[diagnostic::on_unimplemented(message = "`rcwswppl` has no form for these operands", label = "the operands are `{Self}`", note = "write `X0.at(0)` for an address", note = "`.x()` and `.w()` change a register's size", note = "the doc of `rcwswppl` lists its forms")]
-pub trait RcwswpplOperands {
-    #[track_caller]
-    fn emit(self, sink: &mut impl Sink);
-}
-
-impl<S0: GeneralSize, S1: GeneralSize> super::extensions_translation_hardening::RcwcasOperands for (Gpr<S0>, Gpr<S1>, Mem) where S0: OnlyX, S1: OnlyX {
-    #[inline(always)]
-    fn emit(self, sink: &mut impl Sink) { shapes::emit1(sink, &forms::RCWCAS_REG_REG_MEM, 0x19200800, self.0, self.1, self.2) }
-}
-
-impl<S0: GeneralSize, S1: GeneralSize> super::extensions_translation_hardening::RcwcasaOperands for (Gpr<S0>, Gpr<S1>, Mem) where S0: OnlyX, S1: OnlyX {
-    #[inline(always)]
-    fn emit(self, sink: &mut impl Sink) { shapes::emit1(sink, &forms::RCWCASA_REG_REG_MEM, 0x19a00800, self.0, self.1, self.2) }
-}
-
-impl<S0: GeneralSize, S1: GeneralSize> super::extensions_translation_hardening::RcwcasalOperands for (Gpr<S0>, Gpr<S1>, Mem) where S0: OnlyX, S1: OnlyX {
-    #[inline(always)]
-    fn emit(self, sink: &mut impl Sink) { shapes::emit1(sink, &forms::RCWCASAL_REG_REG_MEM, 0x19e00800, self.0, self.1, self.2) }
-}
-
-impl<S0: GeneralSize, S1: GeneralSize> super::extensions_translation_hardening::RcwcaslOperands for (Gpr<S0>, Gpr<S1>, Mem) where S0: OnlyX, S1: OnlyX {
-    #[inline(always)]
-    fn emit(self, sink: &mut impl Sink) { shapes::emit1(sink, &forms::RCWCASL_REG_REG_MEM, 0x19600800, self.0, self.1, self.2) }
-}
-
-impl<S0: GeneralSize, S1: GeneralSize> super::extensions_translation_hardening::RcwscasOperands for (Gpr<S0>, Gpr<S1>, Mem) where S0: OnlyX, S1: OnlyX {
-    #[inline(always)]
-    fn emit(self, sink: &mut impl Sink) { shapes::emit1(sink, &forms::RCWSCAS_REG_REG_MEM, 0x59200800, self.0, self.1, self.2) }
-}
-
-impl<S0: GeneralSize, S1: GeneralSize> super::extensions_translation_hardening::RcwscasaOperands for (Gpr<S0>, Gpr<S1>, Mem) where S0: OnlyX, S1: OnlyX {
-    #[inline(always)]
-    fn emit(self, sink: &mut impl Sink) { shapes::emit1(sink, &forms::RCWSCASA_REG_REG_MEM, 0x59a00800, self.0, self.1, self.2) }
-}
-
-impl<S0: GeneralSize, S1: GeneralSize> super::extensions_translation_hardening::RcwscasalOperands for (Gpr<S0>, Gpr<S1>, Mem) where S0: OnlyX, S1: OnlyX {
-    #[inline(always)]
-    fn emit(self, sink: &mut impl Sink) { shapes::emit1(sink, &forms::RCWSCASAL_REG_REG_MEM, 0x59e00800, self.0, self.1, self.2) }
-}
-
-impl<S0: GeneralSize, S1: GeneralSize> super::extensions_translation_hardening::RcwscaslOperands for (Gpr<S0>, Gpr<S1>, Mem) where S0: OnlyX, S1: OnlyX {
-    #[inline(always)]
-    fn emit(self, sink: &mut impl Sink) { shapes::emit1(sink, &forms::RCWSCASL_REG_REG_MEM, 0x59600800, self.0, self.1, self.2) }
-}
-
-impl<S0: GeneralSize, S1: GeneralSize> super::extensions_translation_hardening::RcwclrOperands for (Gpr<S0>, Gpr<S1>, Mem) where S0: OnlyX, S1: OnlyX {
-    #[inline(always)]
-    fn emit(self, sink: &mut impl Sink) { shapes::emit1(sink, &forms::RCWCLR_REG_REG_MEM, 0x38209000, self.0, self.1, self.2) }
-}
-
-impl<S0: GeneralSize, S1: GeneralSize> super::extensions_translation_hardening::RcwclraOperands for (Gpr<S0>, Gpr<S1>, Mem) where S0: OnlyX, S1: OnlyX {
-    #[inline(always)]
-    fn emit(self, sink: &mut impl Sink) { shapes::emit1(sink, &forms::RCWCLRA_REG_REG_MEM, 0x38a09000, self.0, self.1, self.2) }
-}
-
-impl<S0: GeneralSize, S1: GeneralSize> super::extensions_translation_hardening::RcwclralOperands for (Gpr<S0>, Gpr<S1>, Mem) where S0: OnlyX, S1: OnlyX {
-    #[inline(always)]
-    fn emit(self, sink: &mut impl Sink) { shapes::emit1(sink, &forms::RCWCLRAL_REG_REG_MEM, 0x38e09000, self.0, self.1, self.2) }
-}
-
-impl<S0: GeneralSize, S1: GeneralSize> super::extensions_translation_hardening::RcwclrlOperands for (Gpr<S0>, Gpr<S1>, Mem) where S0: OnlyX, S1: OnlyX {
-    #[inline(always)]
-    fn emit(self, sink: &mut impl Sink) { shapes::emit1(sink, &forms::RCWCLRL_REG_REG_MEM, 0x38609000, self.0, self.1, self.2) }
-}
-
-impl<S0: GeneralSize, S1: GeneralSize> super::extensions_translation_hardening::RcwswpOperands for (Gpr<S0>, Gpr<S1>, Mem) where S0: OnlyX, S1: OnlyX {
-    #[inline(always)]
-    fn emit(self, sink: &mut impl Sink) { shapes::emit1(sink, &forms::RCWSWP_REG_REG_MEM, 0x3820a000, self.0, self.1, self.2) }
-}
-
-impl<S0: GeneralSize, S1: GeneralSize> super::extensions_translation_hardening::RcwswpaOperands for (Gpr<S0>, Gpr<S1>, Mem) where S0: OnlyX, S1: OnlyX {
-    #[inline(always)]
-    fn emit(self, sink: &mut impl Sink) { shapes::emit1(sink, &forms::RCWSWPA_REG_REG_MEM, 0x38a0a000, self.0, self.1, self.2) }
-}
-
-impl<S0: GeneralSize, S1: GeneralSize> super::extensions_translation_hardening::RcwswpalOperands for (Gpr<S0>, Gpr<S1>, Mem) where S0: OnlyX, S1: OnlyX {
-    #[inline(always)]
-    fn emit(self, sink: &mut impl Sink) { shapes::emit1(sink, &forms::RCWSWPAL_REG_REG_MEM, 0x38e0a000, self.0, self.1, self.2) }
-}
-
-impl<S0: GeneralSize, S1: GeneralSize> super::extensions_translation_hardening::RcwswplOperands for (Gpr<S0>, Gpr<S1>, Mem) where S0: OnlyX, S1: OnlyX {
-    #[inline(always)]
-    fn emit(self, sink: &mut impl Sink) { shapes::emit1(sink, &forms::RCWSWPL_REG_REG_MEM, 0x3860a000, self.0, self.1, self.2) }
-}
-
-impl<S0: GeneralSize, S1: GeneralSize> super::extensions_translation_hardening::RcwsetOperands for (Gpr<S0>, Gpr<S1>, Mem) where S0: OnlyX, S1: OnlyX {
-    #[inline(always)]
-    fn emit(self, sink: &mut impl Sink) { shapes::emit1(sink, &forms::RCWSET_REG_REG_MEM, 0x3820b000, self.0, self.1, self.2) }
-}
-
-impl<S0: GeneralSize, S1: GeneralSize> super::extensions_translation_hardening::RcwsetaOperands for (Gpr<S0>, Gpr<S1>, Mem) where S0: OnlyX, S1: OnlyX {
-    #[inline(always)]
-    fn emit(self, sink: &mut impl Sink) { shapes::emit1(sink, &forms::RCWSETA_REG_REG_MEM, 0x38a0b000, self.0, self.1, self.2) }
-}
-
-impl<S0: GeneralSize, S1: GeneralSize> super::extensions_translation_hardening::RcwsetalOperands for (Gpr<S0>, Gpr<S1>, Mem) where S0: OnlyX, S1: OnlyX {
-    #[inline(always)]
-    fn emit(self, sink: &mut impl Sink) { shapes::emit1(sink, &forms::RCWSETAL_REG_REG_MEM, 0x38e0b000, self.0, self.1, self.2) }
-}
-
-impl<S0: GeneralSize, S1: GeneralSize> super::extensions_translation_hardening::RcwsetlOperands for (Gpr<S0>, Gpr<S1>, Mem) where S0: OnlyX, S1: OnlyX {
-    #[inline(always)]
-    fn emit(self, sink: &mut impl Sink) { shapes::emit1(sink, &forms::RCWSETL_REG_REG_MEM, 0x3860b000, self.0, self.1, self.2) }
-}
-
-impl<S0: GeneralSize, S1: GeneralSize> super::extensions_translation_hardening::RcwsclrOperands for (Gpr<S0>, Gpr<S1>, Mem) where S0: OnlyX, S1: OnlyX {
-    #[inline(always)]
-    fn emit(self, sink: &mut impl Sink) { shapes::emit1(sink, &forms::RCWSCLR_REG_REG_MEM, 0x78209000, self.0, self.1, self.2) }
-}
-
-impl<S0: GeneralSize, S1: GeneralSize> super::extensions_translation_hardening::RcwsclraOperands for (Gpr<S0>, Gpr<S1>, Mem) where S0: OnlyX, S1: OnlyX {
-    #[inline(always)]
-    fn emit(self, sink: &mut impl Sink) { shapes::emit1(sink, &forms::RCWSCLRA_REG_REG_MEM, 0x78a09000, self.0, self.1, self.2) }
-}
-
-impl<S0: GeneralSize, S1: GeneralSize> super::extensions_translation_hardening::RcwsclralOperands for (Gpr<S0>, Gpr<S1>, Mem) where S0: OnlyX, S1: OnlyX {
-    #[inline(always)]
-    fn emit(self, sink: &mut impl Sink) { shapes::emit1(sink, &forms::RCWSCLRAL_REG_REG_MEM, 0x78e09000, self.0, self.1, self.2) }
-}
-
-impl<S0: GeneralSize, S1: GeneralSize> super::extensions_translation_hardening::RcwsclrlOperands for (Gpr<S0>, Gpr<S1>, Mem) where S0: OnlyX, S1: OnlyX {
-    #[inline(always)]
-    fn emit(self, sink: &mut impl Sink) { shapes::emit1(sink, &forms::RCWSCLRL_REG_REG_MEM, 0x78609000, self.0, self.1, self.2) }
-}
-
-impl<S0: GeneralSize, S1: GeneralSize> super::extensions_translation_hardening::RcwsswpOperands for (Gpr<S0>, Gpr<S1>, Mem) where S0: OnlyX, S1: OnlyX {
-    #[inline(always)]
-    fn emit(self, sink: &mut impl Sink) { shapes::emit1(sink, &forms::RCWSSWP_REG_REG_MEM, 0x7820a000, self.0, self.1, self.2) }
-}
-
-impl<S0: GeneralSize, S1: GeneralSize> super::extensions_translation_hardening::RcwsswpaOperands for (Gpr<S0>, Gpr<S1>, Mem) where S0: OnlyX, S1: OnlyX {
-    #[inline(always)]
-    fn emit(self, sink: &mut impl Sink) { shapes::emit1(sink, &forms::RCWSSWPA_REG_REG_MEM, 0x78a0a000, self.0, self.1, self.2) }
-}
-
-impl<S0: GeneralSize, S1: GeneralSize> super::extensions_translation_hardening::RcwsswpalOperands for (Gpr<S0>, Gpr<S1>, Mem) where S0: OnlyX, S1: OnlyX {
-    #[inline(always)]
-    fn emit(self, sink: &mut impl Sink) { shapes::emit1(sink, &forms::RCWSSWPAL_REG_REG_MEM, 0x78e0a000, self.0, self.1, self.2) }
-}
-
-impl<S0: GeneralSize, S1: GeneralSize> super::extensions_translation_hardening::RcwsswplOperands for (Gpr<S0>, Gpr<S1>, Mem) where S0: OnlyX, S1: OnlyX {
-    #[inline(always)]
-    fn emit(self, sink: &mut impl Sink) { shapes::emit1(sink, &forms::RCWSSWPL_REG_REG_MEM, 0x7860a000, self.0, self.1, self.2) }
-}
-
-impl<S0: GeneralSize, S1: GeneralSize> super::extensions_translation_hardening::RcwssetOperands for (Gpr<S0>, Gpr<S1>, Mem) where S0: OnlyX, S1: OnlyX {
-    #[inline(always)]
-    fn emit(self, sink: &mut impl Sink) { shapes::emit1(sink, &forms::RCWSSET_REG_REG_MEM, 0x7820b000, self.0, self.1, self.2) }
-}
-
-impl<S0: GeneralSize, S1: GeneralSize> super::extensions_translation_hardening::RcwssetaOperands for (Gpr<S0>, Gpr<S1>, Mem) where S0: OnlyX, S1: OnlyX {
-    #[inline(always)]
-    fn emit(self, sink: &mut impl Sink) { shapes::emit1(sink, &forms::RCWSSETA_REG_REG_MEM, 0x78a0b000, self.0, self.1, self.2) }
-}
-
-impl<S0: GeneralSize, S1: GeneralSize> super::extensions_translation_hardening::RcwssetalOperands for (Gpr<S0>, Gpr<S1>, Mem) where S0: OnlyX, S1: OnlyX {
-    #[inline(always)]
-    fn emit(self, sink: &mut impl Sink) { shapes::emit1(sink, &forms::RCWSSETAL_REG_REG_MEM, 0x78e0b000, self.0, self.1, self.2) }
-}
-
-impl<S0: GeneralSize, S1: GeneralSize> super::extensions_translation_hardening::RcwssetlOperands for (Gpr<S0>, Gpr<S1>, Mem) where S0: OnlyX, S1: OnlyX {
-    #[inline(always)]
-    fn emit(self, sink: &mut impl Sink) { shapes::emit1(sink, &forms::RCWSSETL_REG_REG_MEM, 0x7860b000, self.0, self.1, self.2) }
-}
-
-impl<S0: GeneralSize, S1: GeneralSize, S2: GeneralSize, S3: GeneralSize> super::extensions_translation_hardening::RcwcaspOperands for (Gpr<S0>, Gpr<S1>, Gpr<S2>, Gpr<S3>, Mem) where S0: OnlyX, S1: OnlyX, S2: OnlyX, S3: OnlyX {
-    #[inline(always)]
-    fn emit(self, sink: &mut impl Sink) { shapes::emit2(sink, &forms::RCWCASP_REG_REG_REG_REG_MEM, 0x19200c00, self.0, self.1, self.2, self.3, self.4) }
-}
-
-impl<S0: GeneralSize, S1: GeneralSize, S2: GeneralSize, S3: GeneralSize> super::extensions_translation_hardening::RcwcaspaOperands for (Gpr<S0>, Gpr<S1>, Gpr<S2>, Gpr<S3>, Mem) where S0: OnlyX, S1: OnlyX, S2: OnlyX, S3: OnlyX {
-    #[inline(always)]
-    fn emit(self, sink: &mut impl Sink) { shapes::emit2(sink, &forms::RCWCASPA_REG_REG_REG_REG_MEM, 0x19a00c00, self.0, self.1, self.2, self.3, self.4) }
-}
-
-impl<S0: GeneralSize, S1: GeneralSize, S2: GeneralSize, S3: GeneralSize> super::extensions_translation_hardening::RcwcaspalOperands for (Gpr<S0>, Gpr<S1>, Gpr<S2>, Gpr<S3>, Mem) where S0: OnlyX, S1: OnlyX, S2: OnlyX, S3: OnlyX {
-    #[inline(always)]
-    fn emit(self, sink: &mut impl Sink) { shapes::emit2(sink, &forms::RCWCASPAL_REG_REG_REG_REG_MEM, 0x19e00c00, self.0, self.1, self.2, self.3, self.4) }
-}
-
-impl<S0: GeneralSize, S1: GeneralSize, S2: GeneralSize, S3: GeneralSize> super::extensions_translation_hardening::RcwcasplOperands for (Gpr<S0>, Gpr<S1>, Gpr<S2>, Gpr<S3>, Mem) where S0: OnlyX, S1: OnlyX, S2: OnlyX, S3: OnlyX {
-    #[inline(always)]
-    fn emit(self, sink: &mut impl Sink) { shapes::emit2(sink, &forms::RCWCASPL_REG_REG_REG_REG_MEM, 0x19600c00, self.0, self.1, self.2, self.3, self.4) }
-}
-
-impl<S0: GeneralSize, S1: GeneralSize, S2: GeneralSize, S3: GeneralSize> super::extensions_translation_hardening::RcwscaspOperands for (Gpr<S0>, Gpr<S1>, Gpr<S2>, Gpr<S3>, Mem) where S0: OnlyX, S1: OnlyX, S2: OnlyX, S3: OnlyX {
-    #[inline(always)]
-    fn emit(self, sink: &mut impl Sink) { shapes::emit2(sink, &forms::RCWSCASP_REG_REG_REG_REG_MEM, 0x59200c00, self.0, self.1, self.2, self.3, self.4) }
-}
-
-impl<S0: GeneralSize, S1: GeneralSize, S2: GeneralSize, S3: GeneralSize> super::extensions_translation_hardening::RcwscaspaOperands for (Gpr<S0>, Gpr<S1>, Gpr<S2>, Gpr<S3>, Mem) where S0: OnlyX, S1: OnlyX, S2: OnlyX, S3: OnlyX {
-    #[inline(always)]
-    fn emit(self, sink: &mut impl Sink) { shapes::emit2(sink, &forms::RCWSCASPA_REG_REG_REG_REG_MEM, 0x59a00c00, self.0, self.1, self.2, self.3, self.4) }
-}
-
-impl<S0: GeneralSize, S1: GeneralSize, S2: GeneralSize, S3: GeneralSize> super::extensions_translation_hardening::RcwscaspalOperands for (Gpr<S0>, Gpr<S1>, Gpr<S2>, Gpr<S3>, Mem) where S0: OnlyX, S1: OnlyX, S2: OnlyX, S3: OnlyX {
-    #[inline(always)]
-    fn emit(self, sink: &mut impl Sink) { shapes::emit2(sink, &forms::RCWSCASPAL_REG_REG_REG_REG_MEM, 0x59e00c00, self.0, self.1, self.2, self.3, self.4) }
-}
-
-impl<S0: GeneralSize, S1: GeneralSize, S2: GeneralSize, S3: GeneralSize> super::extensions_translation_hardening::RcwscasplOperands for (Gpr<S0>, Gpr<S1>, Gpr<S2>, Gpr<S3>, Mem) where S0: OnlyX, S1: OnlyX, S2: OnlyX, S3: OnlyX {
-    #[inline(always)]
-    fn emit(self, sink: &mut impl Sink) { shapes::emit2(sink, &forms::RCWSCASPL_REG_REG_REG_REG_MEM, 0x59600c00, self.0, self.1, self.2, self.3, self.4) }
-}
-
-impl<S0: GeneralSize, S1: GeneralSize> super::extensions_translation_hardening::RcwclrpOperands for (Gpr<S0>, Gpr<S1>, Mem) where S0: OnlyX, S1: OnlyX {
-    #[inline(always)]
-    fn emit(self, sink: &mut impl Sink) { shapes::emit3(sink, &forms::RCWCLRP_REG_REG_MEM, 0x19209000, self.0, self.1, self.2) }
-}
-
-impl<S0: GeneralSize, S1: GeneralSize> super::extensions_translation_hardening::RcwclrpaOperands for (Gpr<S0>, Gpr<S1>, Mem) where S0: OnlyX, S1: OnlyX {
-    #[inline(always)]
-    fn emit(self, sink: &mut impl Sink) { shapes::emit3(sink, &forms::RCWCLRPA_REG_REG_MEM, 0x19a09000, self.0, self.1, self.2) }
-}
-
-impl<S0: GeneralSize, S1: GeneralSize> super::extensions_translation_hardening::RcwclrpalOperands for (Gpr<S0>, Gpr<S1>, Mem) where S0: OnlyX, S1: OnlyX {
-    #[inline(always)]
-    fn emit(self, sink: &mut impl Sink) { shapes::emit3(sink, &forms::RCWCLRPAL_REG_REG_MEM, 0x19e09000, self.0, self.1, self.2) }
-}
-
-impl<S0: GeneralSize, S1: GeneralSize> super::extensions_translation_hardening::RcwclrplOperands for (Gpr<S0>, Gpr<S1>, Mem) where S0: OnlyX, S1: OnlyX {
-    #[inline(always)]
-    fn emit(self, sink: &mut impl Sink) { shapes::emit3(sink, &forms::RCWCLRPL_REG_REG_MEM, 0x19609000, self.0, self.1, self.2) }
-}
-
-impl<S0: GeneralSize, S1: GeneralSize> super::extensions_translation_hardening::RcwswppOperands for (Gpr<S0>, Gpr<S1>, Mem) where S0: OnlyX, S1: OnlyX {
-    #[inline(always)]
-    fn emit(self, sink: &mut impl Sink) { shapes::emit3(sink, &forms::RCWSWPP_REG_REG_MEM, 0x1920a000, self.0, self.1, self.2) }
-}
-
-impl<S0: GeneralSize, S1: GeneralSize> super::extensions_translation_hardening::RcwswppaOperands for (Gpr<S0>, Gpr<S1>, Mem) where S0: OnlyX, S1: OnlyX {
-    #[inline(always)]
-    fn emit(self, sink: &mut impl Sink) { shapes::emit3(sink, &forms::RCWSWPPA_REG_REG_MEM, 0x19a0a000, self.0, self.1, self.2) }
-}
-
-impl<S0: GeneralSize, S1: GeneralSize> super::extensions_translation_hardening::RcwswppalOperands for (Gpr<S0>, Gpr<S1>, Mem) where S0: OnlyX, S1: OnlyX {
-    #[inline(always)]
-    fn emit(self, sink: &mut impl Sink) { shapes::emit3(sink, &forms::RCWSWPPAL_REG_REG_MEM, 0x19e0a000, self.0, self.1, self.2) }
-}
-
-impl<S0: GeneralSize, S1: GeneralSize> super::extensions_translation_hardening::RcwswpplOperands for (Gpr<S0>, Gpr<S1>, Mem) where S0: OnlyX, S1: OnlyX {
-    #[inline(always)]
-    fn emit(self, sink: &mut impl Sink) { shapes::emit3(sink, &forms::RCWSWPPL_REG_REG_MEM, 0x1960a000, self.0, self.1, self.2) }
-}
-
-impl<S0: GeneralSize, S1: GeneralSize> super::extensions_translation_hardening::RcwsetpOperands for (Gpr<S0>, Gpr<S1>, Mem) where S0: OnlyX, S1: OnlyX {
-    #[inline(always)]
-    fn emit(self, sink: &mut impl Sink) { shapes::emit3(sink, &forms::RCWSETP_REG_REG_MEM, 0x1920b000, self.0, self.1, self.2) }
-}
-
-impl<S0: GeneralSize, S1: GeneralSize> super::extensions_translation_hardening::RcwsetpaOperands for (Gpr<S0>, Gpr<S1>, Mem) where S0: OnlyX, S1: OnlyX {
-    #[inline(always)]
-    fn emit(self, sink: &mut impl Sink) { shapes::emit3(sink, &forms::RCWSETPA_REG_REG_MEM, 0x19a0b000, self.0, self.1, self.2) }
-}
-
-impl<S0: GeneralSize, S1: GeneralSize> super::extensions_translation_hardening::RcwsetpalOperands for (Gpr<S0>, Gpr<S1>, Mem) where S0: OnlyX, S1: OnlyX {
-    #[inline(always)]
-    fn emit(self, sink: &mut impl Sink) { shapes::emit3(sink, &forms::RCWSETPAL_REG_REG_MEM, 0x19e0b000, self.0, self.1, self.2) }
-}
-
-impl<S0: GeneralSize, S1: GeneralSize> super::extensions_translation_hardening::RcwsetplOperands for (Gpr<S0>, Gpr<S1>, Mem) where S0: OnlyX, S1: OnlyX {
-    #[inline(always)]
-    fn emit(self, sink: &mut impl Sink) { shapes::emit3(sink, &forms::RCWSETPL_REG_REG_MEM, 0x1960b000, self.0, self.1, self.2) }
-}
-
-impl<S0: GeneralSize, S1: GeneralSize> super::extensions_translation_hardening::RcwsclrpOperands for (Gpr<S0>, Gpr<S1>, Mem) where S0: OnlyX, S1: OnlyX {
-    #[inline(always)]
-    fn emit(self, sink: &mut impl Sink) { shapes::emit3(sink, &forms::RCWSCLRP_REG_REG_MEM, 0x59209000, self.0, self.1, self.2) }
-}
-
-impl<S0: GeneralSize, S1: GeneralSize> super::extensions_translation_hardening::RcwsclrpaOperands for (Gpr<S0>, Gpr<S1>, Mem) where S0: OnlyX, S1: OnlyX {
-    #[inline(always)]
-    fn emit(self, sink: &mut impl Sink) { shapes::emit3(sink, &forms::RCWSCLRPA_REG_REG_MEM, 0x59a09000, self.0, self.1, self.2) }
-}
-
-impl<S0: GeneralSize, S1: GeneralSize> super::extensions_translation_hardening::RcwsclrpalOperands for (Gpr<S0>, Gpr<S1>, Mem) where S0: OnlyX, S1: OnlyX {
-    #[inline(always)]
-    fn emit(self, sink: &mut impl Sink) { shapes::emit3(sink, &forms::RCWSCLRPAL_REG_REG_MEM, 0x59e09000, self.0, self.1, self.2) }
-}
-
-impl<S0: GeneralSize, S1: GeneralSize> super::extensions_translation_hardening::RcwsclrplOperands for (Gpr<S0>, Gpr<S1>, Mem) where S0: OnlyX, S1: OnlyX {
-    #[inline(always)]
-    fn emit(self, sink: &mut impl Sink) { shapes::emit3(sink, &forms::RCWSCLRPL_REG_REG_MEM, 0x59609000, self.0, self.1, self.2) }
-}
-
-impl<S0: GeneralSize, S1: GeneralSize> super::extensions_translation_hardening::RcwsswppOperands for (Gpr<S0>, Gpr<S1>, Mem) where S0: OnlyX, S1: OnlyX {
-    #[inline(always)]
-    fn emit(self, sink: &mut impl Sink) { shapes::emit3(sink, &forms::RCWSSWPP_REG_REG_MEM, 0x5920a000, self.0, self.1, self.2) }
-}
-
-impl<S0: GeneralSize, S1: GeneralSize> super::extensions_translation_hardening::RcwsswppaOperands for (Gpr<S0>, Gpr<S1>, Mem) where S0: OnlyX, S1: OnlyX {
-    #[inline(always)]
-    fn emit(self, sink: &mut impl Sink) { shapes::emit3(sink, &forms::RCWSSWPPA_REG_REG_MEM, 0x59a0a000, self.0, self.1, self.2) }
-}
-
-impl<S0: GeneralSize, S1: GeneralSize> super::extensions_translation_hardening::RcwsswppalOperands for (Gpr<S0>, Gpr<S1>, Mem) where S0: OnlyX, S1: OnlyX {
-    #[inline(always)]
-    fn emit(self, sink: &mut impl Sink) { shapes::emit3(sink, &forms::RCWSSWPPAL_REG_REG_MEM, 0x59e0a000, self.0, self.1, self.2) }
-}
-
-impl<S0: GeneralSize, S1: GeneralSize> super::extensions_translation_hardening::RcwsswpplOperands for (Gpr<S0>, Gpr<S1>, Mem) where S0: OnlyX, S1: OnlyX {
+impl<S0: GeneralSize, S1: GeneralSize, S2: GeneralSize, S3: GeneralSize> OperandsLikeRcwcasp for (Gpr<S0>, Gpr<S1>, Gpr<S2>, Gpr<S3>, Mem) where S0: OnlyX, S1: OnlyX, S2: OnlyX, S3: OnlyX {
     #[inline(always)]
-    fn emit(self, sink: &mut impl Sink) { shapes::emit3(sink, &forms::RCWSSWPPL_REG_REG_MEM, 0x5960a000, self.0, self.1, self.2) }
+    fn emit(self, sink: &mut impl Sink, form: &'static Form, bits: u32) { shapes::emit2(sink, form, bits, self.0, self.1, self.2, self.3, self.4) }
 }
 
-impl<S0: GeneralSize, S1: GeneralSize> super::extensions_translation_hardening::RcwssetpOperands for (Gpr<S0>, Gpr<S1>, Mem) where S0: OnlyX, S1: OnlyX {
-    #[inline(always)]
-    fn emit(self, sink: &mut impl Sink) { shapes::emit3(sink, &forms::RCWSSETP_REG_REG_MEM, 0x5920b000, self.0, self.1, self.2) }
+#[diagnostic::on_unimplemented(message = "this instruction has no form for these operands", label = "the operands are `{Self}`", note = "write `X0.at(0)` for an address", note = "`.x()` and `.w()` change a register's size", note = "the doc of this instruction lists its forms")]
+pub trait OperandsLikeRcwcas {
+    #[track_caller]
+    fn emit(self, sink: &mut impl Sink, form: &'static Form, bits: u32);
 }
 
-impl<S0: GeneralSize, S1: GeneralSize> super::extensions_translation_hardening::RcwssetpaOperands for (Gpr<S0>, Gpr<S1>, Mem) where S0: OnlyX, S1: OnlyX {
+impl<S0: GeneralSize, S1: GeneralSize> OperandsLikeRcwcas for (Gpr<S0>, Gpr<S1>, Mem) where S0: OnlyX, S1: OnlyX {
     #[inline(always)]
-    fn emit(self, sink: &mut impl Sink) { shapes::emit3(sink, &forms::RCWSSETPA_REG_REG_MEM, 0x59a0b000, self.0, self.1, self.2) }
+    fn emit(self, sink: &mut impl Sink, form: &'static Form, bits: u32) { shapes::emit1(sink, form, bits, self.0, self.1, self.2) }
 }
 
-impl<S0: GeneralSize, S1: GeneralSize> super::extensions_translation_hardening::RcwssetpalOperands for (Gpr<S0>, Gpr<S1>, Mem) where S0: OnlyX, S1: OnlyX {
-    #[inline(always)]
-    fn emit(self, sink: &mut impl Sink) { shapes::emit3(sink, &forms::RCWSSETPAL_REG_REG_MEM, 0x59e0b000, self.0, self.1, self.2) }
+#[diagnostic::on_unimplemented(message = "this instruction has no form for these operands", label = "the operands are `{Self}`", note = "write `X0.at(0)` for an address", note = "`.x()` and `.w()` change a register's size", note = "the doc of this instruction lists its forms")]
+pub trait OperandsLikeRcwclrp {
+    #[track_caller]
+    fn emit(self, sink: &mut impl Sink, form: &'static Form, bits: u32);
 }
 
-impl<S0: GeneralSize, S1: GeneralSize> super::extensions_translation_hardening::RcwssetplOperands for (Gpr<S0>, Gpr<S1>, Mem) where S0: OnlyX, S1: OnlyX {
+impl<S0: GeneralSize, S1: GeneralSize> OperandsLikeRcwclrp for (Gpr<S0>, Gpr<S1>, Mem) where S0: OnlyX, S1: OnlyX {
     #[inline(always)]
-    fn emit(self, sink: &mut impl Sink) { shapes::emit3(sink, &forms::RCWSSETPL_REG_REG_MEM, 0x5960b000, self.0, self.1, self.2) }
+    fn emit(self, sink: &mut impl Sink, form: &'static Form, bits: u32) { shapes::emit3(sink, form, bits, self.0, self.1, self.2) }
 }
 
 pub mod shapes {

@@ -12,8 +12,8 @@ pub trait UnprivilegedAccesses: Emitter {
     #[inline(always)]
     #[track_caller]
     fn casalt<T1, T2, T3>( // write `X0.at(0)` for an address
-        &mut self, rs: T1, rt: T2, address: T3) where (T1, T2, T3): CasaltOperands {
-        CasaltOperands::emit((rs, rt, address), self)
+        &mut self, rs: T1, rt: T2, address: T3) where (T1, T2, T3): OperandsLikeCast {
+        OperandsLikeCast::emit((rs, rt, address), self, &forms::CASALT_REG_REG_MEM, 0xc9c0fc00)
     }
 
     /// As `casa`, unprivileged.
@@ -24,8 +24,8 @@ pub trait UnprivilegedAccesses: Emitter {
     #[inline(always)]
     #[track_caller]
     fn casat<T1, T2, T3>( // write `X0.at(0)` for an address
-        &mut self, rs: T1, rt: T2, address: T3) where (T1, T2, T3): CasatOperands {
-        CasatOperands::emit((rs, rt, address), self)
+        &mut self, rs: T1, rt: T2, address: T3) where (T1, T2, T3): OperandsLikeCast {
+        OperandsLikeCast::emit((rs, rt, address), self, &forms::CASAT_REG_REG_MEM, 0xc9c07c00)
     }
 
     /// As `casl`, unprivileged.
@@ -36,8 +36,8 @@ pub trait UnprivilegedAccesses: Emitter {
     #[inline(always)]
     #[track_caller]
     fn caslt<T1, T2, T3>( // write `X0.at(0)` for an address
-        &mut self, rs: T1, rt: T2, address: T3) where (T1, T2, T3): CasltOperands {
-        CasltOperands::emit((rs, rt, address), self)
+        &mut self, rs: T1, rt: T2, address: T3) where (T1, T2, T3): OperandsLikeCast {
+        OperandsLikeCast::emit((rs, rt, address), self, &forms::CASLT_REG_REG_MEM, 0xc980fc00)
     }
 
     /// As `caspal`, unprivileged.
@@ -48,8 +48,8 @@ pub trait UnprivilegedAccesses: Emitter {
     #[inline(always)]
     #[track_caller]
     fn caspalt<T1, T2, T3, T4, T5>( // write `X0.at(0)` for an address
-        &mut self, rs: T1, rs2: T2, rt: T3, rt4: T4, address: T5) where (T1, T2, T3, T4, T5): CaspaltOperands {
-        CaspaltOperands::emit((rs, rs2, rt, rt4, address), self)
+        &mut self, rs: T1, rs2: T2, rt: T3, rt4: T4, address: T5) where (T1, T2, T3, T4, T5): OperandsLikeCaspt {
+        OperandsLikeCaspt::emit((rs, rs2, rt, rt4, address), self, &forms::CASPALT_REG_REG_REG_REG_MEM, 0x49c0fc00)
     }
 
     /// As `caspa`, unprivileged.
@@ -60,8 +60,8 @@ pub trait UnprivilegedAccesses: Emitter {
     #[inline(always)]
     #[track_caller]
     fn caspat<T1, T2, T3, T4, T5>( // write `X0.at(0)` for an address
-        &mut self, rs: T1, rs2: T2, rt: T3, rt4: T4, address: T5) where (T1, T2, T3, T4, T5): CaspatOperands {
-        CaspatOperands::emit((rs, rs2, rt, rt4, address), self)
+        &mut self, rs: T1, rs2: T2, rt: T3, rt4: T4, address: T5) where (T1, T2, T3, T4, T5): OperandsLikeCaspt {
+        OperandsLikeCaspt::emit((rs, rs2, rt, rt4, address), self, &forms::CASPAT_REG_REG_REG_REG_MEM, 0x49c07c00)
     }
 
     /// As `caspl`, unprivileged.
@@ -72,8 +72,8 @@ pub trait UnprivilegedAccesses: Emitter {
     #[inline(always)]
     #[track_caller]
     fn casplt<T1, T2, T3, T4, T5>( // write `X0.at(0)` for an address
-        &mut self, rs: T1, rs2: T2, rt: T3, rt4: T4, address: T5) where (T1, T2, T3, T4, T5): CaspltOperands {
-        CaspltOperands::emit((rs, rs2, rt, rt4, address), self)
+        &mut self, rs: T1, rs2: T2, rt: T3, rt4: T4, address: T5) where (T1, T2, T3, T4, T5): OperandsLikeCaspt {
+        OperandsLikeCaspt::emit((rs, rs2, rt, rt4, address), self, &forms::CASPLT_REG_REG_REG_REG_MEM, 0x4980fc00)
     }
 
     /// As `casp`, unprivileged.
@@ -84,8 +84,8 @@ pub trait UnprivilegedAccesses: Emitter {
     #[inline(always)]
     #[track_caller]
     fn caspt<T1, T2, T3, T4, T5>( // write `X0.at(0)` for an address
-        &mut self, rs: T1, rs2: T2, rt: T3, rt4: T4, address: T5) where (T1, T2, T3, T4, T5): CasptOperands {
-        CasptOperands::emit((rs, rs2, rt, rt4, address), self)
+        &mut self, rs: T1, rs2: T2, rt: T3, rt4: T4, address: T5) where (T1, T2, T3, T4, T5): OperandsLikeCaspt {
+        OperandsLikeCaspt::emit((rs, rs2, rt, rt4, address), self, &forms::CASPT_REG_REG_REG_REG_MEM, 0x49807c00)
     }
 
     /// As `cas`, unprivileged.
@@ -96,8 +96,8 @@ pub trait UnprivilegedAccesses: Emitter {
     #[inline(always)]
     #[track_caller]
     fn cast<T1, T2, T3>( // write `X0.at(0)` for an address
-        &mut self, rs: T1, rt: T2, address: T3) where (T1, T2, T3): CastOperands {
-        CastOperands::emit((rs, rt, address), self)
+        &mut self, rs: T1, rt: T2, address: T3) where (T1, T2, T3): OperandsLikeCast {
+        OperandsLikeCast::emit((rs, rt, address), self, &forms::CAST_REG_REG_MEM, 0xc9807c00)
     }
 
     /// As `ldaxr`, unprivileged.
@@ -108,8 +108,8 @@ pub trait UnprivilegedAccesses: Emitter {
     #[inline(always)]
     #[track_caller]
     fn ldatxr<T1, T2>( // write `X0.at(0)` for an address
-        &mut self, rt: T1, address: T2) where (T1, T2): LdatxrOperands {
-        LdatxrOperands::emit((rt, address), self)
+        &mut self, rt: T1, address: T2) where (T1, T2): OperandsLikeLdtxr {
+        OperandsLikeLdtxr::emit((rt, address), self, &forms::LDATXR_REG_MEM, 0x895ffc00)
     }
 
     /// As `ldadd`, unprivileged.
@@ -120,8 +120,8 @@ pub trait UnprivilegedAccesses: Emitter {
     #[inline(always)]
     #[track_caller]
     fn ldtadd<T1, T2, T3>( // write `X0.at(0)` for an address
-        &mut self, rs: T1, rt: T2, address: T3) where (T1, T2, T3): LdtaddOperands {
-        LdtaddOperands::emit((rs, rt, address), self)
+        &mut self, rs: T1, rt: T2, address: T3) where (T1, T2, T3): OperandsLikeSwpt {
+        OperandsLikeSwpt::emit((rs, rt, address), self, &forms::LDTADD_REG_REG_MEM, 0x19200400)
     }
 
     /// As `ldadda`, unprivileged.
@@ -132,8 +132,8 @@ pub trait UnprivilegedAccesses: Emitter {
     #[inline(always)]
     #[track_caller]
     fn ldtadda<T1, T2, T3>( // write `X0.at(0)` for an address
-        &mut self, rs: T1, rt: T2, address: T3) where (T1, T2, T3): LdtaddaOperands {
-        LdtaddaOperands::emit((rs, rt, address), self)
+        &mut self, rs: T1, rt: T2, address: T3) where (T1, T2, T3): OperandsLikeSwpt {
+        OperandsLikeSwpt::emit((rs, rt, address), self, &forms::LDTADDA_REG_REG_MEM, 0x19a00400)
     }
 
     /// As `ldaddal`, unprivileged.
@@ -144,8 +144,8 @@ pub trait UnprivilegedAccesses: Emitter {
     #[inline(always)]
     #[track_caller]
     fn ldtaddal<T1, T2, T3>( // write `X0.at(0)` for an address
-        &mut self, rs: T1, rt: T2, address: T3) where (T1, T2, T3): LdtaddalOperands {
-        LdtaddalOperands::emit((rs, rt, address), self)
+        &mut self, rs: T1, rt: T2, address: T3) where (T1, T2, T3): OperandsLikeSwpt {
+        OperandsLikeSwpt::emit((rs, rt, address), self, &forms::LDTADDAL_REG_REG_MEM, 0x19e00400)
     }
 
     /// As `ldaddl`, unprivileged.
@@ -156,8 +156,8 @@ pub trait UnprivilegedAccesses: Emitter {
     #[inline(always)]
     #[track_caller]
     fn ldtaddl<T1, T2, T3>( // write `X0.at(0)` for an address
-        &mut self, rs: T1, rt: T2, address: T3) where (T1, T2, T3): LdtaddlOperands {
-        LdtaddlOperands::emit((rs, rt, address), self)
+        &mut self, rs: T1, rt: T2, address: T3) where (T1, T2, T3): OperandsLikeSwpt {
+        OperandsLikeSwpt::emit((rs, rt, address), self, &forms::LDTADDL_REG_REG_MEM, 0x19600400)
     }
 
     /// As `ldclr`, unprivileged.
@@ -168,8 +168,8 @@ pub trait UnprivilegedAccesses: Emitter {
     #[inline(always)]
     #[track_caller]
     fn ldtclr<T1, T2, T3>( // write `X0.at(0)` for an address
-        &mut self, rs: T1, rt: T2, address: T3) where (T1, T2, T3): LdtclrOperands {
-        LdtclrOperands::emit((rs, rt, address), self)
+        &mut self, rs: T1, rt: T2, address: T3) where (T1, T2, T3): OperandsLikeSwpt {
+        OperandsLikeSwpt::emit((rs, rt, address), self, &forms::LDTCLR_REG_REG_MEM, 0x19201400)
     }
 
     /// As `ldclra`, unprivileged.
@@ -180,8 +180,8 @@ pub trait UnprivilegedAccesses: Emitter {
     #[inline(always)]
     #[track_caller]
     fn ldtclra<T1, T2, T3>( // write `X0.at(0)` for an address
-        &mut self, rs: T1, rt: T2, address: T3) where (T1, T2, T3): LdtclraOperands {
-        LdtclraOperands::emit((rs, rt, address), self)
+        &mut self, rs: T1, rt: T2, address: T3) where (T1, T2, T3): OperandsLikeSwpt {
+        OperandsLikeSwpt::emit((rs, rt, address), self, &forms::LDTCLRA_REG_REG_MEM, 0x19a01400)
     }
 
     /// As `ldclral`, unprivileged.
@@ -192,8 +192,8 @@ pub trait UnprivilegedAccesses: Emitter {
     #[inline(always)]
     #[track_caller]
     fn ldtclral<T1, T2, T3>( // write `X0.at(0)` for an address
-        &mut self, rs: T1, rt: T2, address: T3) where (T1, T2, T3): LdtclralOperands {
-        LdtclralOperands::emit((rs, rt, address), self)
+        &mut self, rs: T1, rt: T2, address: T3) where (T1, T2, T3): OperandsLikeSwpt {
+        OperandsLikeSwpt::emit((rs, rt, address), self, &forms::LDTCLRAL_REG_REG_MEM, 0x19e01400)
     }
 
     /// As `ldclrl`, unprivileged.
@@ -204,8 +204,8 @@ pub trait UnprivilegedAccesses: Emitter {
     #[inline(always)]
     #[track_caller]
     fn ldtclrl<T1, T2, T3>( // write `X0.at(0)` for an address
-        &mut self, rs: T1, rt: T2, address: T3) where (T1, T2, T3): LdtclrlOperands {
-        LdtclrlOperands::emit((rs, rt, address), self)
+        &mut self, rs: T1, rt: T2, address: T3) where (T1, T2, T3): OperandsLikeSwpt {
+        OperandsLikeSwpt::emit((rs, rt, address), self, &forms::LDTCLRL_REG_REG_MEM, 0x19601400)
     }
 
     /// As `ldnp`, unprivileged.
@@ -246,8 +246,8 @@ pub trait UnprivilegedAccesses: Emitter {
     #[inline(always)]
     #[track_caller]
     fn ldtset<T1, T2, T3>( // write `X0.at(0)` for an address
-        &mut self, rs: T1, rt: T2, address: T3) where (T1, T2, T3): LdtsetOperands {
-        LdtsetOperands::emit((rs, rt, address), self)
+        &mut self, rs: T1, rt: T2, address: T3) where (T1, T2, T3): OperandsLikeSwpt {
+        OperandsLikeSwpt::emit((rs, rt, address), self, &forms::LDTSET_REG_REG_MEM, 0x19203400)
     }
 
     /// As `ldseta`, unprivileged.
@@ -258,8 +258,8 @@ pub trait UnprivilegedAccesses: Emitter {
     #[inline(always)]
     #[track_caller]
     fn ldtseta<T1, T2, T3>( // write `X0.at(0)` for an address
-        &mut self, rs: T1, rt: T2, address: T3) where (T1, T2, T3): LdtsetaOperands {
-        LdtsetaOperands::emit((rs, rt, address), self)
+        &mut self, rs: T1, rt: T2, address: T3) where (T1, T2, T3): OperandsLikeSwpt {
+        OperandsLikeSwpt::emit((rs, rt, address), self, &forms::LDTSETA_REG_REG_MEM, 0x19a03400)
     }
 
     /// As `ldsetal`, unprivileged.
@@ -270,8 +270,8 @@ pub trait UnprivilegedAccesses: Emitter {
     #[inline(always)]
     #[track_caller]
     fn ldtsetal<T1, T2, T3>( // write `X0.at(0)` for an address
-        &mut self, rs: T1, rt: T2, address: T3) where (T1, T2, T3): LdtsetalOperands {
-        LdtsetalOperands::emit((rs, rt, address), self)
+        &mut self, rs: T1, rt: T2, address: T3) where (T1, T2, T3): OperandsLikeSwpt {
+        OperandsLikeSwpt::emit((rs, rt, address), self, &forms::LDTSETAL_REG_REG_MEM, 0x19e03400)
     }
 
     /// As `ldsetl`, unprivileged.
@@ -282,8 +282,8 @@ pub trait UnprivilegedAccesses: Emitter {
     #[inline(always)]
     #[track_caller]
     fn ldtsetl<T1, T2, T3>( // write `X0.at(0)` for an address
-        &mut self, rs: T1, rt: T2, address: T3) where (T1, T2, T3): LdtsetlOperands {
-        LdtsetlOperands::emit((rs, rt, address), self)
+        &mut self, rs: T1, rt: T2, address: T3) where (T1, T2, T3): OperandsLikeSwpt {
+        OperandsLikeSwpt::emit((rs, rt, address), self, &forms::LDTSETL_REG_REG_MEM, 0x19603400)
     }
 
     /// As `ldxr`, unprivileged.
@@ -294,8 +294,8 @@ pub trait UnprivilegedAccesses: Emitter {
     #[inline(always)]
     #[track_caller]
     fn ldtxr<T1, T2>( // write `X0.at(0)` for an address
-        &mut self, rt: T1, address: T2) where (T1, T2): LdtxrOperands {
-        LdtxrOperands::emit((rt, address), self)
+        &mut self, rt: T1, address: T2) where (T1, T2): OperandsLikeLdtxr {
+        OperandsLikeLdtxr::emit((rt, address), self, &forms::LDTXR_REG_MEM, 0x895f7c00)
     }
 
     /// As `stlxr`, unprivileged.
@@ -306,8 +306,8 @@ pub trait UnprivilegedAccesses: Emitter {
     #[inline(always)]
     #[track_caller]
     fn stltxr<T1, T2, T3>( // write `X0.at(0)` for an address
-        &mut self, rs: T1, rt: T2, address: T3) where (T1, T2, T3): StltxrOperands {
-        StltxrOperands::emit((rs, rt, address), self)
+        &mut self, rs: T1, rt: T2, address: T3) where (T1, T2, T3): OperandsLikeSttxr {
+        OperandsLikeSttxr::emit((rs, rt, address), self, &forms::STLTXR_REG_REG_MEM, 0x8900fc00)
     }
 
     /// As `stadd`, unprivileged.
@@ -318,8 +318,8 @@ pub trait UnprivilegedAccesses: Emitter {
     #[inline(always)]
     #[track_caller]
     fn sttadd<T1, T2>( // write `X0.at(0)` for an address
-        &mut self, rs: T1, address: T2) where (T1, T2): SttaddOperands {
-        SttaddOperands::emit((rs, address), self)
+        &mut self, rs: T1, address: T2) where (T1, T2): OperandsLikeSttadd {
+        OperandsLikeSttadd::emit((rs, address), self, &forms::STTADD_REG_MEM, 0x1920041f)
     }
 
     /// As `staddl`, unprivileged.
@@ -330,8 +330,8 @@ pub trait UnprivilegedAccesses: Emitter {
     #[inline(always)]
     #[track_caller]
     fn sttaddl<T1, T2>( // write `X0.at(0)` for an address
-        &mut self, rs: T1, address: T2) where (T1, T2): SttaddlOperands {
-        SttaddlOperands::emit((rs, address), self)
+        &mut self, rs: T1, address: T2) where (T1, T2): OperandsLikeSttadd {
+        OperandsLikeSttadd::emit((rs, address), self, &forms::STTADDL_REG_MEM, 0x1960041f)
     }
 
     /// As `stclr`, unprivileged.
@@ -342,8 +342,8 @@ pub trait UnprivilegedAccesses: Emitter {
     #[inline(always)]
     #[track_caller]
     fn sttclr<T1, T2>( // write `X0.at(0)` for an address
-        &mut self, rs: T1, address: T2) where (T1, T2): SttclrOperands {
-        SttclrOperands::emit((rs, address), self)
+        &mut self, rs: T1, address: T2) where (T1, T2): OperandsLikeSttadd {
+        OperandsLikeSttadd::emit((rs, address), self, &forms::STTCLR_REG_MEM, 0x1920141f)
     }
 
     /// As `stclrl`, unprivileged.
@@ -354,8 +354,8 @@ pub trait UnprivilegedAccesses: Emitter {
     #[inline(always)]
     #[track_caller]
     fn sttclrl<T1, T2>( // write `X0.at(0)` for an address
-        &mut self, rs: T1, address: T2) where (T1, T2): SttclrlOperands {
-        SttclrlOperands::emit((rs, address), self)
+        &mut self, rs: T1, address: T2) where (T1, T2): OperandsLikeSttadd {
+        OperandsLikeSttadd::emit((rs, address), self, &forms::STTCLRL_REG_MEM, 0x1960141f)
     }
 
     /// As `stnp`, unprivileged.
@@ -396,8 +396,8 @@ pub trait UnprivilegedAccesses: Emitter {
     #[inline(always)]
     #[track_caller]
     fn sttset<T1, T2>( // write `X0.at(0)` for an address
-        &mut self, rs: T1, address: T2) where (T1, T2): SttsetOperands {
-        SttsetOperands::emit((rs, address), self)
+        &mut self, rs: T1, address: T2) where (T1, T2): OperandsLikeSttadd {
+        OperandsLikeSttadd::emit((rs, address), self, &forms::STTSET_REG_MEM, 0x1920341f)
     }
 
     /// As `stsetl`, unprivileged.
@@ -408,8 +408,8 @@ pub trait UnprivilegedAccesses: Emitter {
     #[inline(always)]
     #[track_caller]
     fn sttsetl<T1, T2>( // write `X0.at(0)` for an address
-        &mut self, rs: T1, address: T2) where (T1, T2): SttsetlOperands {
-        SttsetlOperands::emit((rs, address), self)
+        &mut self, rs: T1, address: T2) where (T1, T2): OperandsLikeSttadd {
+        OperandsLikeSttadd::emit((rs, address), self, &forms::STTSETL_REG_MEM, 0x1960341f)
     }
 
     /// As `stxr`, unprivileged.
@@ -420,8 +420,8 @@ pub trait UnprivilegedAccesses: Emitter {
     #[inline(always)]
     #[track_caller]
     fn sttxr<T1, T2, T3>( // write `X0.at(0)` for an address
-        &mut self, rs: T1, rt: T2, address: T3) where (T1, T2, T3): SttxrOperands {
-        SttxrOperands::emit((rs, rt, address), self)
+        &mut self, rs: T1, rt: T2, address: T3) where (T1, T2, T3): OperandsLikeSttxr {
+        OperandsLikeSttxr::emit((rs, rt, address), self, &forms::STTXR_REG_REG_MEM, 0x89007c00)
     }
 
     /// As `swp`, unprivileged.
@@ -432,8 +432,8 @@ pub trait UnprivilegedAccesses: Emitter {
     #[inline(always)]
     #[track_caller]
     fn swpt<T1, T2, T3>( // write `X0.at(0)` for an address
-        &mut self, rs: T1, rt: T2, address: T3) where (T1, T2, T3): SwptOperands {
-        SwptOperands::emit((rs, rt, address), self)
+        &mut self, rs: T1, rt: T2, address: T3) where (T1, T2, T3): OperandsLikeSwpt {
+        OperandsLikeSwpt::emit((rs, rt, address), self, &forms::SWPT_REG_REG_MEM, 0x19208400)
     }
 
     /// As `swpa`, unprivileged.
@@ -444,8 +444,8 @@ pub trait UnprivilegedAccesses: Emitter {
     #[inline(always)]
     #[track_caller]
     fn swpta<T1, T2, T3>( // write `X0.at(0)` for an address
-        &mut self, rs: T1, rt: T2, address: T3) where (T1, T2, T3): SwptaOperands {
-        SwptaOperands::emit((rs, rt, address), self)
+        &mut self, rs: T1, rt: T2, address: T3) where (T1, T2, T3): OperandsLikeSwpt {
+        OperandsLikeSwpt::emit((rs, rt, address), self, &forms::SWPTA_REG_REG_MEM, 0x19a08400)
     }
 
     /// As `swpal`, unprivileged.
@@ -456,8 +456,8 @@ pub trait UnprivilegedAccesses: Emitter {
     #[inline(always)]
     #[track_caller]
     fn swptal<T1, T2, T3>( // write `X0.at(0)` for an address
-        &mut self, rs: T1, rt: T2, address: T3) where (T1, T2, T3): SwptalOperands {
-        SwptalOperands::emit((rs, rt, address), self)
+        &mut self, rs: T1, rt: T2, address: T3) where (T1, T2, T3): OperandsLikeSwpt {
+        OperandsLikeSwpt::emit((rs, rt, address), self, &forms::SWPTAL_REG_REG_MEM, 0x19e08400)
     }
 
     /// As `swpl`, unprivileged.
@@ -468,114 +468,12 @@ pub trait UnprivilegedAccesses: Emitter {
     #[inline(always)]
     #[track_caller]
     fn swptl<T1, T2, T3>( // write `X0.at(0)` for an address
-        &mut self, rs: T1, rt: T2, address: T3) where (T1, T2, T3): SwptlOperands {
-        SwptlOperands::emit((rs, rt, address), self)
+        &mut self, rs: T1, rt: T2, address: T3) where (T1, T2, T3): OperandsLikeSwpt {
+        OperandsLikeSwpt::emit((rs, rt, address), self, &forms::SWPTL_REG_REG_MEM, 0x19608400)
     }
 }
 
 impl<Any: Emitter> UnprivilegedAccesses for Any {}
-
-#[diagnostic::on_unimplemented(message = "`casalt` has no form for these operands", label = "the operands are `{Self}`", note = "write `X0.at(0)` for an address", note = "`.x()` and `.w()` change a register's size", note = "the doc of `casalt` lists its forms")]
-pub trait CasaltOperands {
-    #[track_caller]
-    fn emit(self, sink: &mut impl Sink);
-}
-
-#[diagnostic::on_unimplemented(message = "`casat` has no form for these operands", label = "the operands are `{Self}`", note = "write `X0.at(0)` for an address", note = "`.x()` and `.w()` change a register's size", note = "the doc of `casat` lists its forms")]
-pub trait CasatOperands {
-    #[track_caller]
-    fn emit(self, sink: &mut impl Sink);
-}
-
-#[diagnostic::on_unimplemented(message = "`caslt` has no form for these operands", label = "the operands are `{Self}`", note = "write `X0.at(0)` for an address", note = "`.x()` and `.w()` change a register's size", note = "the doc of `caslt` lists its forms")]
-pub trait CasltOperands {
-    #[track_caller]
-    fn emit(self, sink: &mut impl Sink);
-}
-
-#[diagnostic::on_unimplemented(message = "`caspalt` has no form for these operands", label = "the operands are `{Self}`", note = "write `X0.at(0)` for an address", note = "`.x()` and `.w()` change a register's size", note = "the doc of `caspalt` lists its forms")]
-pub trait CaspaltOperands {
-    #[track_caller]
-    fn emit(self, sink: &mut impl Sink);
-}
-
-#[diagnostic::on_unimplemented(message = "`caspat` has no form for these operands", label = "the operands are `{Self}`", note = "write `X0.at(0)` for an address", note = "`.x()` and `.w()` change a register's size", note = "the doc of `caspat` lists its forms")]
-pub trait CaspatOperands {
-    #[track_caller]
-    fn emit(self, sink: &mut impl Sink);
-}
-
-#[diagnostic::on_unimplemented(message = "`casplt` has no form for these operands", label = "the operands are `{Self}`", note = "write `X0.at(0)` for an address", note = "`.x()` and `.w()` change a register's size", note = "the doc of `casplt` lists its forms")]
-pub trait CaspltOperands {
-    #[track_caller]
-    fn emit(self, sink: &mut impl Sink);
-}
-
-#[diagnostic::on_unimplemented(message = "`caspt` has no form for these operands", label = "the operands are `{Self}`", note = "write `X0.at(0)` for an address", note = "`.x()` and `.w()` change a register's size", note = "the doc of `caspt` lists its forms")]
-pub trait CasptOperands {
-    #[track_caller]
-    fn emit(self, sink: &mut impl Sink);
-}
-
-#[diagnostic::on_unimplemented(message = "`cast` has no form for these operands", label = "the operands are `{Self}`", note = "write `X0.at(0)` for an address", note = "`.x()` and `.w()` change a register's size", note = "the doc of `cast` lists its forms")]
-pub trait CastOperands {
-    #[track_caller]
-    fn emit(self, sink: &mut impl Sink);
-}
-
-#[diagnostic::on_unimplemented(message = "`ldatxr` has no form for these operands", label = "the operands are `{Self}`", note = "write `X0.at(0)` for an address", note = "the doc of `ldatxr` lists its forms")]
-pub trait LdatxrOperands {
-    #[track_caller]
-    fn emit(self, sink: &mut impl Sink);
-}
-
-#[diagnostic::on_unimplemented(message = "`ldtadd` has no form for these operands", label = "the operands are `{Self}`", note = "write `X0.at(0)` for an address", note = "`.x()` and `.w()` change a register's size", note = "the doc of `ldtadd` lists its forms")]
-pub trait LdtaddOperands {
-    #[track_caller]
-    fn emit(self, sink: &mut impl Sink);
-}
-
-#[diagnostic::on_unimplemented(message = "`ldtadda` has no form for these operands", label = "the operands are `{Self}`", note = "write `X0.at(0)` for an address", note = "`.x()` and `.w()` change a register's size", note = "the doc of `ldtadda` lists its forms")]
-pub trait LdtaddaOperands {
-    #[track_caller]
-    fn emit(self, sink: &mut impl Sink);
-}
-
-#[diagnostic::on_unimplemented(message = "`ldtaddal` has no form for these operands", label = "the operands are `{Self}`", note = "write `X0.at(0)` for an address", note = "`.x()` and `.w()` change a register's size", note = "the doc of `ldtaddal` lists its forms")]
-pub trait LdtaddalOperands {
-    #[track_caller]
-    fn emit(self, sink: &mut impl Sink);
-}
-
-#[diagnostic::on_unimplemented(message = "`ldtaddl` has no form for these operands", label = "the operands are `{Self}`", note = "write `X0.at(0)` for an address", note = "`.x()` and `.w()` change a register's size", note = "the doc of `ldtaddl` lists its forms")]
-pub trait LdtaddlOperands {
-    #[track_caller]
-    fn emit(self, sink: &mut impl Sink);
-}
-
-#[diagnostic::on_unimplemented(message = "`ldtclr` has no form for these operands", label = "the operands are `{Self}`", note = "write `X0.at(0)` for an address", note = "`.x()` and `.w()` change a register's size", note = "the doc of `ldtclr` lists its forms")]
-pub trait LdtclrOperands {
-    #[track_caller]
-    fn emit(self, sink: &mut impl Sink);
-}
-
-#[diagnostic::on_unimplemented(message = "`ldtclra` has no form for these operands", label = "the operands are `{Self}`", note = "write `X0.at(0)` for an address", note = "`.x()` and `.w()` change a register's size", note = "the doc of `ldtclra` lists its forms")]
-pub trait LdtclraOperands {
-    #[track_caller]
-    fn emit(self, sink: &mut impl Sink);
-}
-
-#[diagnostic::on_unimplemented(message = "`ldtclral` has no form for these operands", label = "the operands are `{Self}`", note = "write `X0.at(0)` for an address", note = "`.x()` and `.w()` change a register's size", note = "the doc of `ldtclral` lists its forms")]
-pub trait LdtclralOperands {
-    #[track_caller]
-    fn emit(self, sink: &mut impl Sink);
-}
-
-#[diagnostic::on_unimplemented(message = "`ldtclrl` has no form for these operands", label = "the operands are `{Self}`", note = "write `X0.at(0)` for an address", note = "`.x()` and `.w()` change a register's size", note = "the doc of `ldtclrl` lists its forms")]
-pub trait LdtclrlOperands {
-    #[track_caller]
-    fn emit(self, sink: &mut impl Sink);
-}
 
 #[diagnostic::on_unimplemented(message = "`ldtnp` has no form for these operands", label = "the operands are `{Self}`", note = "write `V0.d()` or `V0.q()` for a scalar, `X0.at(0)` for an address", note = "`.x()` and `.w()` change a register's size", note = "the doc of `ldtnp` lists its forms")]
 pub trait LdtnpOperands {
@@ -585,66 +483,6 @@ pub trait LdtnpOperands {
 
 #[diagnostic::on_unimplemented(message = "`ldtp` has no form for these operands", label = "the operands are `{Self}`", note = "write `V0.d()` or `V0.q()` for a scalar, `X0.at(0)` for an address", note = "`.x()` and `.w()` change a register's size", note = "the doc of `ldtp` lists its forms")]
 pub trait LdtpOperands {
-    #[track_caller]
-    fn emit(self, sink: &mut impl Sink);
-}
-
-#[diagnostic::on_unimplemented(message = "`ldtset` has no form for these operands", label = "the operands are `{Self}`", note = "write `X0.at(0)` for an address", note = "`.x()` and `.w()` change a register's size", note = "the doc of `ldtset` lists its forms")]
-pub trait LdtsetOperands {
-    #[track_caller]
-    fn emit(self, sink: &mut impl Sink);
-}
-
-#[diagnostic::on_unimplemented(message = "`ldtseta` has no form for these operands", label = "the operands are `{Self}`", note = "write `X0.at(0)` for an address", note = "`.x()` and `.w()` change a register's size", note = "the doc of `ldtseta` lists its forms")]
-pub trait LdtsetaOperands {
-    #[track_caller]
-    fn emit(self, sink: &mut impl Sink);
-}
-
-#[diagnostic::on_unimplemented(message = "`ldtsetal` has no form for these operands", label = "the operands are `{Self}`", note = "write `X0.at(0)` for an address", note = "`.x()` and `.w()` change a register's size", note = "the doc of `ldtsetal` lists its forms")]
-pub trait LdtsetalOperands {
-    #[track_caller]
-    fn emit(self, sink: &mut impl Sink);
-}
-
-#[diagnostic::on_unimplemented(message = "`ldtsetl` has no form for these operands", label = "the operands are `{Self}`", note = "write `X0.at(0)` for an address", note = "`.x()` and `.w()` change a register's size", note = "the doc of `ldtsetl` lists its forms")]
-pub trait LdtsetlOperands {
-    #[track_caller]
-    fn emit(self, sink: &mut impl Sink);
-}
-
-#[diagnostic::on_unimplemented(message = "`ldtxr` has no form for these operands", label = "the operands are `{Self}`", note = "write `X0.at(0)` for an address", note = "the doc of `ldtxr` lists its forms")]
-pub trait LdtxrOperands {
-    #[track_caller]
-    fn emit(self, sink: &mut impl Sink);
-}
-
-#[diagnostic::on_unimplemented(message = "`stltxr` has no form for these operands", label = "the operands are `{Self}`", note = "write `X0.at(0)` for an address", note = "`.x()` and `.w()` change a register's size", note = "the doc of `stltxr` lists its forms")]
-pub trait StltxrOperands {
-    #[track_caller]
-    fn emit(self, sink: &mut impl Sink);
-}
-
-#[diagnostic::on_unimplemented(message = "`sttadd` has no form for these operands", label = "the operands are `{Self}`", note = "write `X0.at(0)` for an address", note = "the doc of `sttadd` lists its forms")]
-pub trait SttaddOperands {
-    #[track_caller]
-    fn emit(self, sink: &mut impl Sink);
-}
-
-#[diagnostic::on_unimplemented(message = "`sttaddl` has no form for these operands", label = "the operands are `{Self}`", note = "write `X0.at(0)` for an address", note = "the doc of `sttaddl` lists its forms")]
-pub trait SttaddlOperands {
-    #[track_caller]
-    fn emit(self, sink: &mut impl Sink);
-}
-
-#[diagnostic::on_unimplemented(message = "`sttclr` has no form for these operands", label = "the operands are `{Self}`", note = "write `X0.at(0)` for an address", note = "the doc of `sttclr` lists its forms")]
-pub trait SttclrOperands {
-    #[track_caller]
-    fn emit(self, sink: &mut impl Sink);
-}
-
-#[diagnostic::on_unimplemented(message = "`sttclrl` has no form for these operands", label = "the operands are `{Self}`", note = "write `X0.at(0)` for an address", note = "the doc of `sttclrl` lists its forms")]
-pub trait SttclrlOperands {
     #[track_caller]
     fn emit(self, sink: &mut impl Sink);
 }
@@ -661,46 +499,70 @@ pub trait SttpOperands {
     fn emit(self, sink: &mut impl Sink);
 }
 
-#[diagnostic::on_unimplemented(message = "`sttset` has no form for these operands", label = "the operands are `{Self}`", note = "write `X0.at(0)` for an address", note = "the doc of `sttset` lists its forms")]
-pub trait SttsetOperands {
+#[diagnostic::on_unimplemented(message = "this instruction has no form for these operands", label = "the operands are `{Self}`", note = "write `X0.at(0)` for an address", note = "`.x()` and `.w()` change a register's size", note = "the doc of this instruction lists its forms")]
+pub trait OperandsLikeCaspt {
     #[track_caller]
-    fn emit(self, sink: &mut impl Sink);
+    fn emit(self, sink: &mut impl Sink, form: &'static Form, bits: u32);
 }
 
-#[diagnostic::on_unimplemented(message = "`sttsetl` has no form for these operands", label = "the operands are `{Self}`", note = "write `X0.at(0)` for an address", note = "the doc of `sttsetl` lists its forms")]
-pub trait SttsetlOperands {
-    #[track_caller]
-    fn emit(self, sink: &mut impl Sink);
+impl<S0: GeneralSize, S1: GeneralSize, S2: GeneralSize, S3: GeneralSize> OperandsLikeCaspt for (Gpr<S0>, Gpr<S1>, Gpr<S2>, Gpr<S3>, Mem) where S0: OnlyX, S1: OnlyX, S2: OnlyX, S3: OnlyX {
+    #[inline(always)]
+    fn emit(self, sink: &mut impl Sink, form: &'static Form, bits: u32) { shapes::emit12(sink, form, bits, self.0, self.1, self.2, self.3, self.4) }
 }
 
-#[diagnostic::on_unimplemented(message = "`sttxr` has no form for these operands", label = "the operands are `{Self}`", note = "write `X0.at(0)` for an address", note = "`.x()` and `.w()` change a register's size", note = "the doc of `sttxr` lists its forms")]
-pub trait SttxrOperands {
+#[diagnostic::on_unimplemented(message = "this instruction has no form for these operands", label = "the operands are `{Self}`", note = "write `X0.at(0)` for an address", note = "`.x()` and `.w()` change a register's size", note = "the doc of this instruction lists its forms")]
+pub trait OperandsLikeSttxr {
     #[track_caller]
-    fn emit(self, sink: &mut impl Sink);
+    fn emit(self, sink: &mut impl Sink, form: &'static Form, bits: u32);
 }
 
-#[diagnostic::on_unimplemented(message = "`swpt` has no form for these operands", label = "the operands are `{Self}`", note = "write `X0.at(0)` for an address", note = "`.x()` and `.w()` change a register's size", note = "the doc of `swpt` lists its forms")]
-pub trait SwptOperands {
-    #[track_caller]
-    fn emit(self, sink: &mut impl Sink);
+impl<S0: GeneralSize, S1: GeneralSize> OperandsLikeSttxr for (Gpr<S0>, Gpr<S1>, Mem) where S0: OnlyW {
+    #[inline(always)]
+    fn emit(self, sink: &mut impl Sink, form: &'static Form, bits: u32) { shapes::emit10(sink, form, bits, self.0, self.1, self.2) }
 }
 
-#[diagnostic::on_unimplemented(message = "`swpta` has no form for these operands", label = "the operands are `{Self}`", note = "write `X0.at(0)` for an address", note = "`.x()` and `.w()` change a register's size", note = "the doc of `swpta` lists its forms")]
-pub trait SwptaOperands {
+#[diagnostic::on_unimplemented(message = "this instruction has no form for these operands", label = "the operands are `{Self}`", note = "write `X0.at(0)` for an address", note = "`.x()` and `.w()` change a register's size", note = "the doc of this instruction lists its forms")]
+pub trait OperandsLikeCast {
     #[track_caller]
-    fn emit(self, sink: &mut impl Sink);
+    fn emit(self, sink: &mut impl Sink, form: &'static Form, bits: u32);
 }
 
-#[diagnostic::on_unimplemented(message = "`swptal` has no form for these operands", label = "the operands are `{Self}`", note = "write `X0.at(0)` for an address", note = "`.x()` and `.w()` change a register's size", note = "the doc of `swptal` lists its forms")]
-pub trait SwptalOperands {
-    #[track_caller]
-    fn emit(self, sink: &mut impl Sink);
+impl<S0: GeneralSize, S1: GeneralSize> OperandsLikeCast for (Gpr<S0>, Gpr<S1>, Mem) where S0: OnlyX, S1: OnlyX {
+    #[inline(always)]
+    fn emit(self, sink: &mut impl Sink, form: &'static Form, bits: u32) { shapes::emit11(sink, form, bits, self.0, self.1, self.2) }
 }
 
-#[diagnostic::on_unimplemented(message = "`swptl` has no form for these operands", label = "the operands are `{Self}`", note = "write `X0.at(0)` for an address", note = "`.x()` and `.w()` change a register's size", note = "the doc of `swptl` lists its forms")]
-pub trait SwptlOperands {
+#[diagnostic::on_unimplemented(message = "this instruction has no form for these operands", label = "the operands are `{Self}`", note = "write `X0.at(0)` for an address", note = "`.x()` and `.w()` change a register's size", note = "the doc of this instruction lists its forms")]
+pub trait OperandsLikeSwpt {
     #[track_caller]
-    fn emit(self, sink: &mut impl Sink);
+    fn emit(self, sink: &mut impl Sink, form: &'static Form, bits: u32);
+}
+
+impl<S0: GeneralSize, S1: GeneralSize> OperandsLikeSwpt for (Gpr<S0>, Gpr<S1>, Mem) where S0: SameSize<S1> {
+    #[inline(always)]
+    fn emit(self, sink: &mut impl Sink, form: &'static Form, bits: u32) { shapes::emit13(sink, form, bits, self.0, self.1, self.2) }
+}
+
+#[diagnostic::on_unimplemented(message = "this instruction has no form for these operands", label = "the operands are `{Self}`", note = "write `X0.at(0)` for an address", note = "the doc of this instruction lists its forms")]
+pub trait OperandsLikeSttadd {
+    #[track_caller]
+    fn emit(self, sink: &mut impl Sink, form: &'static Form, bits: u32);
+}
+
+impl<S0: GeneralSize> OperandsLikeSttadd for (Gpr<S0>, Mem) {
+    #[inline(always)]
+    fn emit(self, sink: &mut impl Sink, form: &'static Form, bits: u32) { shapes::emit14(sink, form, bits, self.0, self.1) }
+}
+
+#[diagnostic::on_unimplemented(message = "this instruction has no form for these operands", label = "the operands are `{Self}`", note = "write `X0.at(0)` for an address", note = "the doc of this instruction lists its forms")]
+pub trait OperandsLikeLdtxr {
+    #[track_caller]
+    fn emit(self, sink: &mut impl Sink, form: &'static Form, bits: u32);
+}
+
+impl<S0: GeneralSize> OperandsLikeLdtxr for (Gpr<S0>, Mem) {
+    #[inline(always)]
+    fn emit(self, sink: &mut impl Sink, form: &'static Form, bits: u32) { shapes::emit9(sink, form, bits, self.0, self.1) }
 }
 
 impl<S0: GeneralSize, S1: GeneralSize> super::extensions_unprivileged::LdtpOperands for (Gpr<S0>, Gpr<S1>, Mem) where S0: OnlyX, S1: OnlyX {
@@ -741,176 +603,6 @@ impl<S0: FloatSize, S1: FloatSize> super::extensions_unprivileged::SttpOperands 
 impl<S0: FloatSize, S1: FloatSize> super::extensions_unprivileged::SttnpOperands for (Fpr<S0>, Fpr<S1>, Mem) where S0: OnlyQ, S1: OnlyQ {
     #[inline(always)]
     fn emit(self, sink: &mut impl Sink) { shapes::emit8(sink, &forms::STTNP_FP_REG_FP_REG_MEM, 0xec000000, self.0, self.1, self.2) }
-}
-
-impl<S0: GeneralSize> super::extensions_unprivileged::LdtxrOperands for (Gpr<S0>, Mem) {
-    #[inline(always)]
-    fn emit(self, sink: &mut impl Sink) { shapes::emit9(sink, &forms::LDTXR_REG_MEM, 0x895f7c00, self.0, self.1) }
-}
-
-impl<S0: GeneralSize> super::extensions_unprivileged::LdatxrOperands for (Gpr<S0>, Mem) {
-    #[inline(always)]
-    fn emit(self, sink: &mut impl Sink) { shapes::emit9(sink, &forms::LDATXR_REG_MEM, 0x895ffc00, self.0, self.1) }
-}
-
-impl<S0: GeneralSize, S1: GeneralSize> super::extensions_unprivileged::SttxrOperands for (Gpr<S0>, Gpr<S1>, Mem) where S0: OnlyW {
-    #[inline(always)]
-    fn emit(self, sink: &mut impl Sink) { shapes::emit10(sink, &forms::STTXR_REG_REG_MEM, 0x89007c00, self.0, self.1, self.2) }
-}
-
-impl<S0: GeneralSize, S1: GeneralSize> super::extensions_unprivileged::StltxrOperands for (Gpr<S0>, Gpr<S1>, Mem) where S0: OnlyW {
-    #[inline(always)]
-    fn emit(self, sink: &mut impl Sink) { shapes::emit10(sink, &forms::STLTXR_REG_REG_MEM, 0x8900fc00, self.0, self.1, self.2) }
-}
-
-impl<S0: GeneralSize, S1: GeneralSize> super::extensions_unprivileged::CastOperands for (Gpr<S0>, Gpr<S1>, Mem) where S0: OnlyX, S1: OnlyX {
-    #[inline(always)]
-    fn emit(self, sink: &mut impl Sink) { shapes::emit11(sink, &forms::CAST_REG_REG_MEM, 0xc9807c00, self.0, self.1, self.2) }
-}
-
-impl<S0: GeneralSize, S1: GeneralSize> super::extensions_unprivileged::CasatOperands for (Gpr<S0>, Gpr<S1>, Mem) where S0: OnlyX, S1: OnlyX {
-    #[inline(always)]
-    fn emit(self, sink: &mut impl Sink) { shapes::emit11(sink, &forms::CASAT_REG_REG_MEM, 0xc9c07c00, self.0, self.1, self.2) }
-}
-
-impl<S0: GeneralSize, S1: GeneralSize> super::extensions_unprivileged::CasaltOperands for (Gpr<S0>, Gpr<S1>, Mem) where S0: OnlyX, S1: OnlyX {
-    #[inline(always)]
-    fn emit(self, sink: &mut impl Sink) { shapes::emit11(sink, &forms::CASALT_REG_REG_MEM, 0xc9c0fc00, self.0, self.1, self.2) }
-}
-
-impl<S0: GeneralSize, S1: GeneralSize> super::extensions_unprivileged::CasltOperands for (Gpr<S0>, Gpr<S1>, Mem) where S0: OnlyX, S1: OnlyX {
-    #[inline(always)]
-    fn emit(self, sink: &mut impl Sink) { shapes::emit11(sink, &forms::CASLT_REG_REG_MEM, 0xc980fc00, self.0, self.1, self.2) }
-}
-
-impl<S0: GeneralSize, S1: GeneralSize, S2: GeneralSize, S3: GeneralSize> super::extensions_unprivileged::CasptOperands for (Gpr<S0>, Gpr<S1>, Gpr<S2>, Gpr<S3>, Mem) where S0: OnlyX, S1: OnlyX, S2: OnlyX, S3: OnlyX {
-    #[inline(always)]
-    fn emit(self, sink: &mut impl Sink) { shapes::emit12(sink, &forms::CASPT_REG_REG_REG_REG_MEM, 0x49807c00, self.0, self.1, self.2, self.3, self.4) }
-}
-
-impl<S0: GeneralSize, S1: GeneralSize, S2: GeneralSize, S3: GeneralSize> super::extensions_unprivileged::CaspatOperands for (Gpr<S0>, Gpr<S1>, Gpr<S2>, Gpr<S3>, Mem) where S0: OnlyX, S1: OnlyX, S2: OnlyX, S3: OnlyX {
-    #[inline(always)]
-    fn emit(self, sink: &mut impl Sink) { shapes::emit12(sink, &forms::CASPAT_REG_REG_REG_REG_MEM, 0x49c07c00, self.0, self.1, self.2, self.3, self.4) }
-}
-
-impl<S0: GeneralSize, S1: GeneralSize, S2: GeneralSize, S3: GeneralSize> super::extensions_unprivileged::CaspaltOperands for (Gpr<S0>, Gpr<S1>, Gpr<S2>, Gpr<S3>, Mem) where S0: OnlyX, S1: OnlyX, S2: OnlyX, S3: OnlyX {
-    #[inline(always)]
-    fn emit(self, sink: &mut impl Sink) { shapes::emit12(sink, &forms::CASPALT_REG_REG_REG_REG_MEM, 0x49c0fc00, self.0, self.1, self.2, self.3, self.4) }
-}
-
-impl<S0: GeneralSize, S1: GeneralSize, S2: GeneralSize, S3: GeneralSize> super::extensions_unprivileged::CaspltOperands for (Gpr<S0>, Gpr<S1>, Gpr<S2>, Gpr<S3>, Mem) where S0: OnlyX, S1: OnlyX, S2: OnlyX, S3: OnlyX {
-    #[inline(always)]
-    fn emit(self, sink: &mut impl Sink) { shapes::emit12(sink, &forms::CASPLT_REG_REG_REG_REG_MEM, 0x4980fc00, self.0, self.1, self.2, self.3, self.4) }
-}
-
-impl<S0: GeneralSize, S1: GeneralSize> super::extensions_unprivileged::SwptOperands for (Gpr<S0>, Gpr<S1>, Mem) where S0: SameSize<S1> {
-    #[inline(always)]
-    fn emit(self, sink: &mut impl Sink) { shapes::emit13(sink, &forms::SWPT_REG_REG_MEM, 0x19208400, self.0, self.1, self.2) }
-}
-
-impl<S0: GeneralSize, S1: GeneralSize> super::extensions_unprivileged::SwptaOperands for (Gpr<S0>, Gpr<S1>, Mem) where S0: SameSize<S1> {
-    #[inline(always)]
-    fn emit(self, sink: &mut impl Sink) { shapes::emit13(sink, &forms::SWPTA_REG_REG_MEM, 0x19a08400, self.0, self.1, self.2) }
-}
-
-impl<S0: GeneralSize, S1: GeneralSize> super::extensions_unprivileged::SwptalOperands for (Gpr<S0>, Gpr<S1>, Mem) where S0: SameSize<S1> {
-    #[inline(always)]
-    fn emit(self, sink: &mut impl Sink) { shapes::emit13(sink, &forms::SWPTAL_REG_REG_MEM, 0x19e08400, self.0, self.1, self.2) }
-}
-
-impl<S0: GeneralSize, S1: GeneralSize> super::extensions_unprivileged::SwptlOperands for (Gpr<S0>, Gpr<S1>, Mem) where S0: SameSize<S1> {
-    #[inline(always)]
-    fn emit(self, sink: &mut impl Sink) { shapes::emit13(sink, &forms::SWPTL_REG_REG_MEM, 0x19608400, self.0, self.1, self.2) }
-}
-
-impl<S0: GeneralSize, S1: GeneralSize> super::extensions_unprivileged::LdtaddOperands for (Gpr<S0>, Gpr<S1>, Mem) where S0: SameSize<S1> {
-    #[inline(always)]
-    fn emit(self, sink: &mut impl Sink) { shapes::emit13(sink, &forms::LDTADD_REG_REG_MEM, 0x19200400, self.0, self.1, self.2) }
-}
-
-impl<S0: GeneralSize, S1: GeneralSize> super::extensions_unprivileged::LdtaddaOperands for (Gpr<S0>, Gpr<S1>, Mem) where S0: SameSize<S1> {
-    #[inline(always)]
-    fn emit(self, sink: &mut impl Sink) { shapes::emit13(sink, &forms::LDTADDA_REG_REG_MEM, 0x19a00400, self.0, self.1, self.2) }
-}
-
-impl<S0: GeneralSize, S1: GeneralSize> super::extensions_unprivileged::LdtaddalOperands for (Gpr<S0>, Gpr<S1>, Mem) where S0: SameSize<S1> {
-    #[inline(always)]
-    fn emit(self, sink: &mut impl Sink) { shapes::emit13(sink, &forms::LDTADDAL_REG_REG_MEM, 0x19e00400, self.0, self.1, self.2) }
-}
-
-impl<S0: GeneralSize, S1: GeneralSize> super::extensions_unprivileged::LdtaddlOperands for (Gpr<S0>, Gpr<S1>, Mem) where S0: SameSize<S1> {
-    #[inline(always)]
-    fn emit(self, sink: &mut impl Sink) { shapes::emit13(sink, &forms::LDTADDL_REG_REG_MEM, 0x19600400, self.0, self.1, self.2) }
-}
-
-impl<S0: GeneralSize, S1: GeneralSize> super::extensions_unprivileged::LdtclrOperands for (Gpr<S0>, Gpr<S1>, Mem) where S0: SameSize<S1> {
-    #[inline(always)]
-    fn emit(self, sink: &mut impl Sink) { shapes::emit13(sink, &forms::LDTCLR_REG_REG_MEM, 0x19201400, self.0, self.1, self.2) }
-}
-
-impl<S0: GeneralSize, S1: GeneralSize> super::extensions_unprivileged::LdtclraOperands for (Gpr<S0>, Gpr<S1>, Mem) where S0: SameSize<S1> {
-    #[inline(always)]
-    fn emit(self, sink: &mut impl Sink) { shapes::emit13(sink, &forms::LDTCLRA_REG_REG_MEM, 0x19a01400, self.0, self.1, self.2) }
-}
-
-impl<S0: GeneralSize, S1: GeneralSize> super::extensions_unprivileged::LdtclralOperands for (Gpr<S0>, Gpr<S1>, Mem) where S0: SameSize<S1> {
-    #[inline(always)]
-    fn emit(self, sink: &mut impl Sink) { shapes::emit13(sink, &forms::LDTCLRAL_REG_REG_MEM, 0x19e01400, self.0, self.1, self.2) }
-}
-
-impl<S0: GeneralSize, S1: GeneralSize> super::extensions_unprivileged::LdtclrlOperands for (Gpr<S0>, Gpr<S1>, Mem) where S0: SameSize<S1> {
-    #[inline(always)]
-    fn emit(self, sink: &mut impl Sink) { shapes::emit13(sink, &forms::LDTCLRL_REG_REG_MEM, 0x19601400, self.0, self.1, self.2) }
-}
-
-impl<S0: GeneralSize, S1: GeneralSize> super::extensions_unprivileged::LdtsetOperands for (Gpr<S0>, Gpr<S1>, Mem) where S0: SameSize<S1> {
-    #[inline(always)]
-    fn emit(self, sink: &mut impl Sink) { shapes::emit13(sink, &forms::LDTSET_REG_REG_MEM, 0x19203400, self.0, self.1, self.2) }
-}
-
-impl<S0: GeneralSize, S1: GeneralSize> super::extensions_unprivileged::LdtsetaOperands for (Gpr<S0>, Gpr<S1>, Mem) where S0: SameSize<S1> {
-    #[inline(always)]
-    fn emit(self, sink: &mut impl Sink) { shapes::emit13(sink, &forms::LDTSETA_REG_REG_MEM, 0x19a03400, self.0, self.1, self.2) }
-}
-
-impl<S0: GeneralSize, S1: GeneralSize> super::extensions_unprivileged::LdtsetalOperands for (Gpr<S0>, Gpr<S1>, Mem) where S0: SameSize<S1> {
-    #[inline(always)]
-    fn emit(self, sink: &mut impl Sink) { shapes::emit13(sink, &forms::LDTSETAL_REG_REG_MEM, 0x19e03400, self.0, self.1, self.2) }
-}
-
-impl<S0: GeneralSize, S1: GeneralSize> super::extensions_unprivileged::LdtsetlOperands for (Gpr<S0>, Gpr<S1>, Mem) where S0: SameSize<S1> {
-    #[inline(always)]
-    fn emit(self, sink: &mut impl Sink) { shapes::emit13(sink, &forms::LDTSETL_REG_REG_MEM, 0x19603400, self.0, self.1, self.2) }
-}
-
-impl<S0: GeneralSize> super::extensions_unprivileged::SttaddOperands for (Gpr<S0>, Mem) {
-    #[inline(always)]
-    fn emit(self, sink: &mut impl Sink) { shapes::emit14(sink, &forms::STTADD_REG_MEM, 0x1920041f, self.0, self.1) }
-}
-
-impl<S0: GeneralSize> super::extensions_unprivileged::SttaddlOperands for (Gpr<S0>, Mem) {
-    #[inline(always)]
-    fn emit(self, sink: &mut impl Sink) { shapes::emit14(sink, &forms::STTADDL_REG_MEM, 0x1960041f, self.0, self.1) }
-}
-
-impl<S0: GeneralSize> super::extensions_unprivileged::SttclrOperands for (Gpr<S0>, Mem) {
-    #[inline(always)]
-    fn emit(self, sink: &mut impl Sink) { shapes::emit14(sink, &forms::STTCLR_REG_MEM, 0x1920141f, self.0, self.1) }
-}
-
-impl<S0: GeneralSize> super::extensions_unprivileged::SttclrlOperands for (Gpr<S0>, Mem) {
-    #[inline(always)]
-    fn emit(self, sink: &mut impl Sink) { shapes::emit14(sink, &forms::STTCLRL_REG_MEM, 0x1960141f, self.0, self.1) }
-}
-
-impl<S0: GeneralSize> super::extensions_unprivileged::SttsetOperands for (Gpr<S0>, Mem) {
-    #[inline(always)]
-    fn emit(self, sink: &mut impl Sink) { shapes::emit14(sink, &forms::STTSET_REG_MEM, 0x1920341f, self.0, self.1) }
-}
-
-impl<S0: GeneralSize> super::extensions_unprivileged::SttsetlOperands for (Gpr<S0>, Mem) {
-    #[inline(always)]
-    fn emit(self, sink: &mut impl Sink) { shapes::emit14(sink, &forms::STTSETL_REG_MEM, 0x1960341f, self.0, self.1) }
 }
 
 pub mod shapes {

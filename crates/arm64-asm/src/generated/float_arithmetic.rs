@@ -39,8 +39,8 @@ pub trait FloatArithmetic: Emitter {
     #[inline(always)]
     #[track_caller]
     fn fccmp<T1, T2, T3, T4>( // write `V0.d()` or `V0.q()` for a scalar
-        &mut self, vn: T1, vm: T2, nzcv: T3, cond: T4) where (T1, T2, T3, T4): FccmpOperands {
-        FccmpOperands::emit((vn, vm, nzcv, cond), self)
+        &mut self, vn: T1, vm: T2, nzcv: T3, cond: T4) where (T1, T2, T3, T4): OperandsLikeFccmp {
+        OperandsLikeFccmp::emit((vn, vm, nzcv, cond), self, &forms::FCCMP_FP_REG_FP_REG_NZCV_COND, 0x1e200400)
     }
 
     /// Compares as `fcmpe` does if the condition holds, else sets the flags to those given.
@@ -51,8 +51,8 @@ pub trait FloatArithmetic: Emitter {
     #[inline(always)]
     #[track_caller]
     fn fccmpe<T1, T2, T3, T4>( // write `V0.d()` or `V0.q()` for a scalar
-        &mut self, vn: T1, vm: T2, nzcv: T3, cond: T4) where (T1, T2, T3, T4): FccmpeOperands {
-        FccmpeOperands::emit((vn, vm, nzcv, cond), self)
+        &mut self, vn: T1, vm: T2, nzcv: T3, cond: T4) where (T1, T2, T3, T4): OperandsLikeFccmp {
+        OperandsLikeFccmp::emit((vn, vm, nzcv, cond), self, &forms::FCCMPE_FP_REG_FP_REG_NZCV_COND, 0x1e200410)
     }
 
     /// Compares floats, and sets the flags. A NaN sets C and V.
@@ -114,8 +114,8 @@ pub trait FloatArithmetic: Emitter {
     #[inline(always)]
     #[track_caller]
     fn fmadd<T1, T2, T3, T4>( // write `V0.d()` or `V0.q()` for a scalar
-        &mut self, vd: T1, vn: T2, vm: T3, va: T4) where (T1, T2, T3, T4): FmaddOperands {
-        FmaddOperands::emit((vd, vn, vm, va), self)
+        &mut self, vd: T1, vn: T2, vm: T3, va: T4) where (T1, T2, T3, T4): OperandsLikeFmadd {
+        OperandsLikeFmadd::emit((vd, vn, vm, va), self, &forms::FMADD_FP_REG_FP_REG_FP_REG_FP_REG, 0x1f000000)
     }
 
     /// Takes the greater float, or a NaN if either is one.
@@ -221,8 +221,8 @@ pub trait FloatArithmetic: Emitter {
     #[inline(always)]
     #[track_caller]
     fn fmsub<T1, T2, T3, T4>( // write `V0.d()` or `V0.q()` for a scalar
-        &mut self, vd: T1, vn: T2, vm: T3, va: T4) where (T1, T2, T3, T4): FmsubOperands {
-        FmsubOperands::emit((vd, vn, vm, va), self)
+        &mut self, vd: T1, vn: T2, vm: T3, va: T4) where (T1, T2, T3, T4): OperandsLikeFmadd {
+        OperandsLikeFmadd::emit((vd, vn, vm, va), self, &forms::FMSUB_FP_REG_FP_REG_FP_REG_FP_REG, 0x1f008000)
     }
 
     /// Multiplies floats.
@@ -269,8 +269,8 @@ pub trait FloatArithmetic: Emitter {
     #[inline(always)]
     #[track_caller]
     fn fnmadd<T1, T2, T3, T4>( // write `V0.d()` or `V0.q()` for a scalar
-        &mut self, vd: T1, vn: T2, vm: T3, va: T4) where (T1, T2, T3, T4): FnmaddOperands {
-        FnmaddOperands::emit((vd, vn, vm, va), self)
+        &mut self, vd: T1, vn: T2, vm: T3, va: T4) where (T1, T2, T3, T4): OperandsLikeFmadd {
+        OperandsLikeFmadd::emit((vd, vn, vm, va), self, &forms::FNMADD_FP_REG_FP_REG_FP_REG_FP_REG, 0x1f200000)
     }
 
     /// Computes `-a + n * m` from the sources n, m and a, rounding once.
@@ -281,8 +281,8 @@ pub trait FloatArithmetic: Emitter {
     #[inline(always)]
     #[track_caller]
     fn fnmsub<T1, T2, T3, T4>( // write `V0.d()` or `V0.q()` for a scalar
-        &mut self, vd: T1, vn: T2, vm: T3, va: T4) where (T1, T2, T3, T4): FnmsubOperands {
-        FnmsubOperands::emit((vd, vn, vm, va), self)
+        &mut self, vd: T1, vn: T2, vm: T3, va: T4) where (T1, T2, T3, T4): OperandsLikeFmadd {
+        OperandsLikeFmadd::emit((vd, vn, vm, va), self, &forms::FNMSUB_FP_REG_FP_REG_FP_REG_FP_REG, 0x1f208000)
     }
 
     /// Multiplies floats, and negates the product.
@@ -454,18 +454,6 @@ pub trait FaddOperands {
     fn emit(self, sink: &mut impl Sink);
 }
 
-#[diagnostic::on_unimplemented(message = "`fccmp` has no form for these operands", label = "the operands are `{Self}`", note = "write `V0.d()` or `V0.q()` for a scalar", note = "the doc of `fccmp` lists its forms")]
-pub trait FccmpOperands {
-    #[track_caller]
-    fn emit(self, sink: &mut impl Sink);
-}
-
-#[diagnostic::on_unimplemented(message = "`fccmpe` has no form for these operands", label = "the operands are `{Self}`", note = "write `V0.d()` or `V0.q()` for a scalar", note = "the doc of `fccmpe` lists its forms")]
-pub trait FccmpeOperands {
-    #[track_caller]
-    fn emit(self, sink: &mut impl Sink);
-}
-
 #[diagnostic::on_unimplemented(message = "`fcmp` has no form for these operands", label = "the operands are `{Self}`", note = "write `V0.d()` or `V0.q()` for a scalar, `1.0` for a float", note = "the doc of `fcmp` lists its forms")]
 pub trait FcmpOperands {
     #[track_caller]
@@ -486,12 +474,6 @@ pub trait FcselOperands {
 
 #[diagnostic::on_unimplemented(message = "`fdiv` has no form for these operands", label = "the operands are `{Self}`", note = "write `V0.s4()` for a vector, `V0.d()` or `V0.q()` for a scalar", note = "the doc of `fdiv` lists its forms")]
 pub trait FdivOperands {
-    #[track_caller]
-    fn emit(self, sink: &mut impl Sink);
-}
-
-#[diagnostic::on_unimplemented(message = "`fmadd` has no form for these operands", label = "the operands are `{Self}`", note = "write `V0.d()` or `V0.q()` for a scalar", note = "the doc of `fmadd` lists its forms")]
-pub trait FmaddOperands {
     #[track_caller]
     fn emit(self, sink: &mut impl Sink);
 }
@@ -526,12 +508,6 @@ pub trait FmovOperands {
     fn emit(self, sink: &mut impl Sink);
 }
 
-#[diagnostic::on_unimplemented(message = "`fmsub` has no form for these operands", label = "the operands are `{Self}`", note = "write `V0.d()` or `V0.q()` for a scalar", note = "the doc of `fmsub` lists its forms")]
-pub trait FmsubOperands {
-    #[track_caller]
-    fn emit(self, sink: &mut impl Sink);
-}
-
 #[diagnostic::on_unimplemented(message = "`fmul` has no form for these operands", label = "the operands are `{Self}`", note = "write `V0.s4()` for a vector, `V0.d()` or `V0.q()` for a scalar, `V0.s().lane(1)` for a lane", note = "the doc of `fmul` lists its forms")]
 pub trait FmulOperands {
     #[track_caller]
@@ -540,18 +516,6 @@ pub trait FmulOperands {
 
 #[diagnostic::on_unimplemented(message = "`fneg` has no form for these operands", label = "the operands are `{Self}`", note = "write `V0.s4()` for a vector, `V0.d()` or `V0.q()` for a scalar", note = "the doc of `fneg` lists its forms")]
 pub trait FnegOperands {
-    #[track_caller]
-    fn emit(self, sink: &mut impl Sink);
-}
-
-#[diagnostic::on_unimplemented(message = "`fnmadd` has no form for these operands", label = "the operands are `{Self}`", note = "write `V0.d()` or `V0.q()` for a scalar", note = "the doc of `fnmadd` lists its forms")]
-pub trait FnmaddOperands {
-    #[track_caller]
-    fn emit(self, sink: &mut impl Sink);
-}
-
-#[diagnostic::on_unimplemented(message = "`fnmsub` has no form for these operands", label = "the operands are `{Self}`", note = "write `V0.d()` or `V0.q()` for a scalar", note = "the doc of `fnmsub` lists its forms")]
-pub trait FnmsubOperands {
     #[track_caller]
     fn emit(self, sink: &mut impl Sink);
 }
@@ -620,6 +584,28 @@ pub trait FsubOperands {
 pub trait MoviOperands {
     #[track_caller]
     fn emit(self, sink: &mut impl Sink);
+}
+
+#[diagnostic::on_unimplemented(message = "this instruction has no form for these operands", label = "the operands are `{Self}`", note = "write `V0.d()` or `V0.q()` for a scalar", note = "the doc of this instruction lists its forms")]
+pub trait OperandsLikeFmadd {
+    #[track_caller]
+    fn emit(self, sink: &mut impl Sink, form: &'static Form, bits: u32);
+}
+
+impl<S0: FloatSize, S1: FloatSize, S2: FloatSize, S3: FloatSize> OperandsLikeFmadd for (Fpr<S0>, Fpr<S1>, Fpr<S2>, Fpr<S3>) where S0: OnlyHSD, S1: OnlyHSD, S0: SameSize<S1>, S2: OnlyHSD, S0: SameSize<S2>, S1: SameSize<S2>, S3: OnlyHSD, S0: SameSize<S3>, S1: SameSize<S3>, S2: SameSize<S3> {
+    #[inline(always)]
+    fn emit(self, sink: &mut impl Sink, form: &'static Form, bits: u32) { shapes::emit9(sink, form, bits, self.0, self.1, self.2, self.3) }
+}
+
+#[diagnostic::on_unimplemented(message = "this instruction has no form for these operands", label = "the operands are `{Self}`", note = "write `V0.d()` or `V0.q()` for a scalar", note = "the doc of this instruction lists its forms")]
+pub trait OperandsLikeFccmp {
+    #[track_caller]
+    fn emit(self, sink: &mut impl Sink, form: &'static Form, bits: u32);
+}
+
+impl<S0: FloatSize, S1: FloatSize> OperandsLikeFccmp for (Fpr<S0>, Fpr<S1>, Nzcv, Cond) where S0: OnlyHSD, S1: OnlyHSD, S0: SameSize<S1> {
+    #[inline(always)]
+    fn emit(self, sink: &mut impl Sink, form: &'static Form, bits: u32) { shapes::emit12(sink, form, bits, self.0, self.1, self.2, self.3) }
 }
 
 impl<S0: FloatSize, S1: FloatSize> super::float_arithmetic::FmovOperands for (Fpr<S0>, Fpr<S1>) where S0: OnlyHSD, S1: OnlyHSD, S0: SameSize<S1> {
@@ -757,26 +743,6 @@ impl<S0: FloatSize, S1: FloatSize, S2: FloatSize> super::float_arithmetic::Fnmul
     fn emit(self, sink: &mut impl Sink) { shapes::emit8(sink, &forms::FNMUL_FP_REG_FP_REG_FP_REG, 0x1e208800, self.0, self.1, self.2) }
 }
 
-impl<S0: FloatSize, S1: FloatSize, S2: FloatSize, S3: FloatSize> super::float_arithmetic::FmaddOperands for (Fpr<S0>, Fpr<S1>, Fpr<S2>, Fpr<S3>) where S0: OnlyHSD, S1: OnlyHSD, S0: SameSize<S1>, S2: OnlyHSD, S0: SameSize<S2>, S1: SameSize<S2>, S3: OnlyHSD, S0: SameSize<S3>, S1: SameSize<S3>, S2: SameSize<S3> {
-    #[inline(always)]
-    fn emit(self, sink: &mut impl Sink) { shapes::emit9(sink, &forms::FMADD_FP_REG_FP_REG_FP_REG_FP_REG, 0x1f000000, self.0, self.1, self.2, self.3) }
-}
-
-impl<S0: FloatSize, S1: FloatSize, S2: FloatSize, S3: FloatSize> super::float_arithmetic::FmsubOperands for (Fpr<S0>, Fpr<S1>, Fpr<S2>, Fpr<S3>) where S0: OnlyHSD, S1: OnlyHSD, S0: SameSize<S1>, S2: OnlyHSD, S0: SameSize<S2>, S1: SameSize<S2>, S3: OnlyHSD, S0: SameSize<S3>, S1: SameSize<S3>, S2: SameSize<S3> {
-    #[inline(always)]
-    fn emit(self, sink: &mut impl Sink) { shapes::emit9(sink, &forms::FMSUB_FP_REG_FP_REG_FP_REG_FP_REG, 0x1f008000, self.0, self.1, self.2, self.3) }
-}
-
-impl<S0: FloatSize, S1: FloatSize, S2: FloatSize, S3: FloatSize> super::float_arithmetic::FnmaddOperands for (Fpr<S0>, Fpr<S1>, Fpr<S2>, Fpr<S3>) where S0: OnlyHSD, S1: OnlyHSD, S0: SameSize<S1>, S2: OnlyHSD, S0: SameSize<S2>, S1: SameSize<S2>, S3: OnlyHSD, S0: SameSize<S3>, S1: SameSize<S3>, S2: SameSize<S3> {
-    #[inline(always)]
-    fn emit(self, sink: &mut impl Sink) { shapes::emit9(sink, &forms::FNMADD_FP_REG_FP_REG_FP_REG_FP_REG, 0x1f200000, self.0, self.1, self.2, self.3) }
-}
-
-impl<S0: FloatSize, S1: FloatSize, S2: FloatSize, S3: FloatSize> super::float_arithmetic::FnmsubOperands for (Fpr<S0>, Fpr<S1>, Fpr<S2>, Fpr<S3>) where S0: OnlyHSD, S1: OnlyHSD, S0: SameSize<S1>, S2: OnlyHSD, S0: SameSize<S2>, S1: SameSize<S2>, S3: OnlyHSD, S0: SameSize<S3>, S1: SameSize<S3>, S2: SameSize<S3> {
-    #[inline(always)]
-    fn emit(self, sink: &mut impl Sink) { shapes::emit9(sink, &forms::FNMSUB_FP_REG_FP_REG_FP_REG_FP_REG, 0x1f208000, self.0, self.1, self.2, self.3) }
-}
-
 impl<S0: FloatSize, S1: FloatSize> super::float_arithmetic::FcmpOperands for (Fpr<S0>, Fpr<S1>) where S0: OnlyHSD, S1: OnlyHSD, S0: SameSize<S1> {
     #[inline(always)]
     fn emit(self, sink: &mut impl Sink) { shapes::emit10(sink, &forms::FCMP_FP_REG_FP_REG, 0x1e202000, self.0, self.1) }
@@ -805,16 +771,6 @@ impl<S0: FloatSize> super::float_arithmetic::FcmpeOperands for (Fpr<S0>, f32) wh
 impl<S0: FloatSize> super::float_arithmetic::FcmpeOperands for (Fpr<S0>, f64) where S0: OnlyHSD, f64: FloatFor<S0> {
     #[inline(always)]
     fn emit(self, sink: &mut impl Sink) { shapes::emit11(sink, &forms::FCMPE_FP_REG_F64, 0x1e202018, self.0, f64::from(self.1)) }
-}
-
-impl<S0: FloatSize, S1: FloatSize> super::float_arithmetic::FccmpOperands for (Fpr<S0>, Fpr<S1>, Nzcv, Cond) where S0: OnlyHSD, S1: OnlyHSD, S0: SameSize<S1> {
-    #[inline(always)]
-    fn emit(self, sink: &mut impl Sink) { shapes::emit12(sink, &forms::FCCMP_FP_REG_FP_REG_NZCV_COND, 0x1e200400, self.0, self.1, self.2, self.3) }
-}
-
-impl<S0: FloatSize, S1: FloatSize> super::float_arithmetic::FccmpeOperands for (Fpr<S0>, Fpr<S1>, Nzcv, Cond) where S0: OnlyHSD, S1: OnlyHSD, S0: SameSize<S1> {
-    #[inline(always)]
-    fn emit(self, sink: &mut impl Sink) { shapes::emit12(sink, &forms::FCCMPE_FP_REG_FP_REG_NZCV_COND, 0x1e200410, self.0, self.1, self.2, self.3) }
 }
 
 impl<S0: FloatSize, S1: FloatSize, S2: FloatSize> super::float_arithmetic::FcselOperands for (Fpr<S0>, Fpr<S1>, Fpr<S2>, Cond) where S0: OnlyHSD, S1: OnlyHSD, S0: SameSize<S1>, S2: OnlyHSD, S0: SameSize<S2>, S1: SameSize<S2> {

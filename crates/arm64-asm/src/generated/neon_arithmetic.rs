@@ -39,8 +39,8 @@ pub trait NeonArithmetic: Emitter {
     #[inline(always)]
     #[track_caller]
     fn sabd<T1, T2, T3>( // write `V0.s4()` for a vector
-        &mut self, vd: T1, vn: T2, vm: T3) where (T1, T2, T3): SabdOperands {
-        SabdOperands::emit((vd, vn, vm), self)
+        &mut self, vd: T1, vn: T2, vm: T3) where (T1, T2, T3): OperandsLikeShadd {
+        OperandsLikeShadd::emit((vd, vn, vm), self, &forms::SABD_VECTOR_VECTOR_VECTOR, 0x0e207400)
     }
 
     /// Adds signed lanes and halves each sum, rounding down.
@@ -51,8 +51,8 @@ pub trait NeonArithmetic: Emitter {
     #[inline(always)]
     #[track_caller]
     fn shadd<T1, T2, T3>( // write `V0.s4()` for a vector
-        &mut self, vd: T1, vn: T2, vm: T3) where (T1, T2, T3): ShaddOperands {
-        ShaddOperands::emit((vd, vn, vm), self)
+        &mut self, vd: T1, vn: T2, vm: T3) where (T1, T2, T3): OperandsLikeShadd {
+        OperandsLikeShadd::emit((vd, vn, vm), self, &forms::SHADD_VECTOR_VECTOR_VECTOR, 0x0e200400)
     }
 
     /// Subtracts signed lanes and halves each difference, rounding down.
@@ -63,8 +63,8 @@ pub trait NeonArithmetic: Emitter {
     #[inline(always)]
     #[track_caller]
     fn shsub<T1, T2, T3>( // write `V0.s4()` for a vector
-        &mut self, vd: T1, vn: T2, vm: T3) where (T1, T2, T3): ShsubOperands {
-        ShsubOperands::emit((vd, vn, vm), self)
+        &mut self, vd: T1, vn: T2, vm: T3) where (T1, T2, T3): OperandsLikeShadd {
+        OperandsLikeShadd::emit((vd, vn, vm), self, &forms::SHSUB_VECTOR_VECTOR_VECTOR, 0x0e202400)
     }
 
     /// Takes the greater of two signed values.
@@ -175,8 +175,8 @@ pub trait NeonArithmetic: Emitter {
     #[inline(always)]
     #[track_caller]
     fn srhadd<T1, T2, T3>( // write `V0.s4()` for a vector
-        &mut self, vd: T1, vn: T2, vm: T3) where (T1, T2, T3): SrhaddOperands {
-        SrhaddOperands::emit((vd, vn, vm), self)
+        &mut self, vd: T1, vn: T2, vm: T3) where (T1, T2, T3): OperandsLikeShadd {
+        OperandsLikeShadd::emit((vd, vn, vm), self, &forms::SRHADD_VECTOR_VECTOR_VECTOR, 0x0e201400)
     }
 
     /// Adds unsigned lanes to the destination's signed lanes, saturating.
@@ -213,8 +213,8 @@ pub trait NeonArithmetic: Emitter {
     #[inline(always)]
     #[track_caller]
     fn uabd<T1, T2, T3>( // write `V0.s4()` for a vector
-        &mut self, vd: T1, vn: T2, vm: T3) where (T1, T2, T3): UabdOperands {
-        UabdOperands::emit((vd, vn, vm), self)
+        &mut self, vd: T1, vn: T2, vm: T3) where (T1, T2, T3): OperandsLikeShadd {
+        OperandsLikeShadd::emit((vd, vn, vm), self, &forms::UABD_VECTOR_VECTOR_VECTOR, 0x2e207400)
     }
 
     /// Adds unsigned lanes and halves each sum, rounding down.
@@ -225,8 +225,8 @@ pub trait NeonArithmetic: Emitter {
     #[inline(always)]
     #[track_caller]
     fn uhadd<T1, T2, T3>( // write `V0.s4()` for a vector
-        &mut self, vd: T1, vn: T2, vm: T3) where (T1, T2, T3): UhaddOperands {
-        UhaddOperands::emit((vd, vn, vm), self)
+        &mut self, vd: T1, vn: T2, vm: T3) where (T1, T2, T3): OperandsLikeShadd {
+        OperandsLikeShadd::emit((vd, vn, vm), self, &forms::UHADD_VECTOR_VECTOR_VECTOR, 0x2e200400)
     }
 
     /// Subtracts unsigned lanes and halves each difference, rounding down.
@@ -237,8 +237,8 @@ pub trait NeonArithmetic: Emitter {
     #[inline(always)]
     #[track_caller]
     fn uhsub<T1, T2, T3>( // write `V0.s4()` for a vector
-        &mut self, vd: T1, vn: T2, vm: T3) where (T1, T2, T3): UhsubOperands {
-        UhsubOperands::emit((vd, vn, vm), self)
+        &mut self, vd: T1, vn: T2, vm: T3) where (T1, T2, T3): OperandsLikeShadd {
+        OperandsLikeShadd::emit((vd, vn, vm), self, &forms::UHSUB_VECTOR_VECTOR_VECTOR, 0x2e202400)
     }
 
     /// Takes the greater of two unsigned values.
@@ -323,8 +323,8 @@ pub trait NeonArithmetic: Emitter {
     #[inline(always)]
     #[track_caller]
     fn urecpe<T1, T2>( // write `V0.s4()` for a vector
-        &mut self, vd: T1, vn: T2) where (T1, T2): UrecpeOperands {
-        UrecpeOperands::emit((vd, vn), self)
+        &mut self, vd: T1, vn: T2) where (T1, T2): OperandsLikeUrecpe {
+        OperandsLikeUrecpe::emit((vd, vn), self, &forms::URECPE_VECTOR_VECTOR, 0x0ea1c800)
     }
 
     /// Adds unsigned lanes and halves each sum, rounding up.
@@ -335,8 +335,8 @@ pub trait NeonArithmetic: Emitter {
     #[inline(always)]
     #[track_caller]
     fn urhadd<T1, T2, T3>( // write `V0.s4()` for a vector
-        &mut self, vd: T1, vn: T2, vm: T3) where (T1, T2, T3): UrhaddOperands {
-        UrhaddOperands::emit((vd, vn, vm), self)
+        &mut self, vd: T1, vn: T2, vm: T3) where (T1, T2, T3): OperandsLikeShadd {
+        OperandsLikeShadd::emit((vd, vn, vm), self, &forms::URHADD_VECTOR_VECTOR_VECTOR, 0x2e201400)
     }
 
     /// Estimates the reciprocal square root of each unsigned fixed-point lane.
@@ -347,8 +347,8 @@ pub trait NeonArithmetic: Emitter {
     #[inline(always)]
     #[track_caller]
     fn ursqrte<T1, T2>( // write `V0.s4()` for a vector
-        &mut self, vd: T1, vn: T2) where (T1, T2): UrsqrteOperands {
-        UrsqrteOperands::emit((vd, vn), self)
+        &mut self, vd: T1, vn: T2) where (T1, T2): OperandsLikeUrecpe {
+        OperandsLikeUrecpe::emit((vd, vn), self, &forms::URSQRTE_VECTOR_VECTOR, 0x2ea1c800)
     }
 
     /// Adds signed lanes to the destination's unsigned lanes, saturating.
@@ -375,24 +375,6 @@ pub trait AbsOperands {
 
 #[diagnostic::on_unimplemented(message = "`saba` has no form for these operands", label = "the operands are `{Self}`", note = "write `V0.s4()` for a vector", note = "the doc of `saba` lists its forms")]
 pub trait SabaOperands {
-    #[track_caller]
-    fn emit(self, sink: &mut impl Sink);
-}
-
-#[diagnostic::on_unimplemented(message = "`sabd` has no form for these operands", label = "the operands are `{Self}`", note = "write `V0.s4()` for a vector", note = "the doc of `sabd` lists its forms")]
-pub trait SabdOperands {
-    #[track_caller]
-    fn emit(self, sink: &mut impl Sink);
-}
-
-#[diagnostic::on_unimplemented(message = "`shadd` has no form for these operands", label = "the operands are `{Self}`", note = "write `V0.s4()` for a vector", note = "the doc of `shadd` lists its forms")]
-pub trait ShaddOperands {
-    #[track_caller]
-    fn emit(self, sink: &mut impl Sink);
-}
-
-#[diagnostic::on_unimplemented(message = "`shsub` has no form for these operands", label = "the operands are `{Self}`", note = "write `V0.s4()` for a vector", note = "the doc of `shsub` lists its forms")]
-pub trait ShsubOperands {
     #[track_caller]
     fn emit(self, sink: &mut impl Sink);
 }
@@ -433,12 +415,6 @@ pub trait SqsubOperands {
     fn emit(self, sink: &mut impl Sink);
 }
 
-#[diagnostic::on_unimplemented(message = "`srhadd` has no form for these operands", label = "the operands are `{Self}`", note = "write `V0.s4()` for a vector", note = "the doc of `srhadd` lists its forms")]
-pub trait SrhaddOperands {
-    #[track_caller]
-    fn emit(self, sink: &mut impl Sink);
-}
-
 #[diagnostic::on_unimplemented(message = "`suqadd` has no form for these operands", label = "the operands are `{Self}`", note = "write `V0.s4()` for a vector, `V0.d()` or `V0.q()` for a scalar", note = "the doc of `suqadd` lists its forms")]
 pub trait SuqaddOperands {
     #[track_caller]
@@ -447,24 +423,6 @@ pub trait SuqaddOperands {
 
 #[diagnostic::on_unimplemented(message = "`uaba` has no form for these operands", label = "the operands are `{Self}`", note = "write `V0.s4()` for a vector", note = "the doc of `uaba` lists its forms")]
 pub trait UabaOperands {
-    #[track_caller]
-    fn emit(self, sink: &mut impl Sink);
-}
-
-#[diagnostic::on_unimplemented(message = "`uabd` has no form for these operands", label = "the operands are `{Self}`", note = "write `V0.s4()` for a vector", note = "the doc of `uabd` lists its forms")]
-pub trait UabdOperands {
-    #[track_caller]
-    fn emit(self, sink: &mut impl Sink);
-}
-
-#[diagnostic::on_unimplemented(message = "`uhadd` has no form for these operands", label = "the operands are `{Self}`", note = "write `V0.s4()` for a vector", note = "the doc of `uhadd` lists its forms")]
-pub trait UhaddOperands {
-    #[track_caller]
-    fn emit(self, sink: &mut impl Sink);
-}
-
-#[diagnostic::on_unimplemented(message = "`uhsub` has no form for these operands", label = "the operands are `{Self}`", note = "write `V0.s4()` for a vector", note = "the doc of `uhsub` lists its forms")]
-pub trait UhsubOperands {
     #[track_caller]
     fn emit(self, sink: &mut impl Sink);
 }
@@ -493,28 +451,32 @@ pub trait UqsubOperands {
     fn emit(self, sink: &mut impl Sink);
 }
 
-#[diagnostic::on_unimplemented(message = "`urecpe` has no form for these operands", label = "the operands are `{Self}`", note = "write `V0.s4()` for a vector", note = "the doc of `urecpe` lists its forms")]
-pub trait UrecpeOperands {
-    #[track_caller]
-    fn emit(self, sink: &mut impl Sink);
-}
-
-#[diagnostic::on_unimplemented(message = "`urhadd` has no form for these operands", label = "the operands are `{Self}`", note = "write `V0.s4()` for a vector", note = "the doc of `urhadd` lists its forms")]
-pub trait UrhaddOperands {
-    #[track_caller]
-    fn emit(self, sink: &mut impl Sink);
-}
-
-#[diagnostic::on_unimplemented(message = "`ursqrte` has no form for these operands", label = "the operands are `{Self}`", note = "write `V0.s4()` for a vector", note = "the doc of `ursqrte` lists its forms")]
-pub trait UrsqrteOperands {
-    #[track_caller]
-    fn emit(self, sink: &mut impl Sink);
-}
-
 #[diagnostic::on_unimplemented(message = "`usqadd` has no form for these operands", label = "the operands are `{Self}`", note = "write `V0.s4()` for a vector, `V0.d()` or `V0.q()` for a scalar", note = "the doc of `usqadd` lists its forms")]
 pub trait UsqaddOperands {
     #[track_caller]
     fn emit(self, sink: &mut impl Sink);
+}
+
+#[diagnostic::on_unimplemented(message = "this instruction has no form for these operands", label = "the operands are `{Self}`", note = "write `V0.s4()` for a vector", note = "the doc of this instruction lists its forms")]
+pub trait OperandsLikeUrecpe {
+    #[track_caller]
+    fn emit(self, sink: &mut impl Sink, form: &'static Form, bits: u32);
+}
+
+impl<> OperandsLikeUrecpe for (Vector, Vector) {
+    #[inline(always)]
+    fn emit(self, sink: &mut impl Sink, form: &'static Form, bits: u32) { shapes::emit8(sink, form, bits, self.0, self.1) }
+}
+
+#[diagnostic::on_unimplemented(message = "this instruction has no form for these operands", label = "the operands are `{Self}`", note = "write `V0.s4()` for a vector", note = "the doc of this instruction lists its forms")]
+pub trait OperandsLikeShadd {
+    #[track_caller]
+    fn emit(self, sink: &mut impl Sink, form: &'static Form, bits: u32);
+}
+
+impl<> OperandsLikeShadd for (Vector, Vector, Vector) {
+    #[inline(always)]
+    fn emit(self, sink: &mut impl Sink, form: &'static Form, bits: u32) { shapes::emit7(sink, form, bits, self.0, self.1, self.2) }
 }
 
 impl<> super::base_arithmetic::AddOperands for (Vector, Vector, Vector) {
@@ -637,36 +599,6 @@ impl<S0: FloatSize, S1: FloatSize> super::neon_arithmetic::UsqaddOperands for (F
     fn emit(self, sink: &mut impl Sink) { shapes::emit6(sink, &forms::USQADD_FP_REG_FP_REG, 0x7e203800, self.0, self.1) }
 }
 
-impl<> super::neon_arithmetic::ShaddOperands for (Vector, Vector, Vector) {
-    #[inline(always)]
-    fn emit(self, sink: &mut impl Sink) { shapes::emit7(sink, &forms::SHADD_VECTOR_VECTOR_VECTOR, 0x0e200400, self.0, self.1, self.2) }
-}
-
-impl<> super::neon_arithmetic::UhaddOperands for (Vector, Vector, Vector) {
-    #[inline(always)]
-    fn emit(self, sink: &mut impl Sink) { shapes::emit7(sink, &forms::UHADD_VECTOR_VECTOR_VECTOR, 0x2e200400, self.0, self.1, self.2) }
-}
-
-impl<> super::neon_arithmetic::SrhaddOperands for (Vector, Vector, Vector) {
-    #[inline(always)]
-    fn emit(self, sink: &mut impl Sink) { shapes::emit7(sink, &forms::SRHADD_VECTOR_VECTOR_VECTOR, 0x0e201400, self.0, self.1, self.2) }
-}
-
-impl<> super::neon_arithmetic::UrhaddOperands for (Vector, Vector, Vector) {
-    #[inline(always)]
-    fn emit(self, sink: &mut impl Sink) { shapes::emit7(sink, &forms::URHADD_VECTOR_VECTOR_VECTOR, 0x2e201400, self.0, self.1, self.2) }
-}
-
-impl<> super::neon_arithmetic::ShsubOperands for (Vector, Vector, Vector) {
-    #[inline(always)]
-    fn emit(self, sink: &mut impl Sink) { shapes::emit7(sink, &forms::SHSUB_VECTOR_VECTOR_VECTOR, 0x0e202400, self.0, self.1, self.2) }
-}
-
-impl<> super::neon_arithmetic::UhsubOperands for (Vector, Vector, Vector) {
-    #[inline(always)]
-    fn emit(self, sink: &mut impl Sink) { shapes::emit7(sink, &forms::UHSUB_VECTOR_VECTOR_VECTOR, 0x2e202400, self.0, self.1, self.2) }
-}
-
 impl<> super::neon_arithmetic::SmaxOperands for (Vector, Vector, Vector) {
     #[inline(always)]
     fn emit(self, sink: &mut impl Sink) { shapes::emit7(sink, &forms::SMAX_VECTOR_VECTOR_VECTOR, 0x0e206400, self.0, self.1, self.2) }
@@ -687,16 +619,6 @@ impl<> super::neon_arithmetic::UminOperands for (Vector, Vector, Vector) {
     fn emit(self, sink: &mut impl Sink) { shapes::emit7(sink, &forms::UMIN_VECTOR_VECTOR_VECTOR, 0x2e206c00, self.0, self.1, self.2) }
 }
 
-impl<> super::neon_arithmetic::SabdOperands for (Vector, Vector, Vector) {
-    #[inline(always)]
-    fn emit(self, sink: &mut impl Sink) { shapes::emit7(sink, &forms::SABD_VECTOR_VECTOR_VECTOR, 0x0e207400, self.0, self.1, self.2) }
-}
-
-impl<> super::neon_arithmetic::UabdOperands for (Vector, Vector, Vector) {
-    #[inline(always)]
-    fn emit(self, sink: &mut impl Sink) { shapes::emit7(sink, &forms::UABD_VECTOR_VECTOR_VECTOR, 0x2e207400, self.0, self.1, self.2) }
-}
-
 impl<> super::neon_arithmetic::SabaOperands for (Vector, Vector, Vector) {
     #[inline(always)]
     fn emit(self, sink: &mut impl Sink) { shapes::emit7(sink, &forms::SABA_VECTOR_VECTOR_VECTOR, 0x0e207c00, self.0, self.1, self.2) }
@@ -705,16 +627,6 @@ impl<> super::neon_arithmetic::SabaOperands for (Vector, Vector, Vector) {
 impl<> super::neon_arithmetic::UabaOperands for (Vector, Vector, Vector) {
     #[inline(always)]
     fn emit(self, sink: &mut impl Sink) { shapes::emit7(sink, &forms::UABA_VECTOR_VECTOR_VECTOR, 0x2e207c00, self.0, self.1, self.2) }
-}
-
-impl<> super::neon_arithmetic::UrecpeOperands for (Vector, Vector) {
-    #[inline(always)]
-    fn emit(self, sink: &mut impl Sink) { shapes::emit8(sink, &forms::URECPE_VECTOR_VECTOR, 0x0ea1c800, self.0, self.1) }
-}
-
-impl<> super::neon_arithmetic::UrsqrteOperands for (Vector, Vector) {
-    #[inline(always)]
-    fn emit(self, sink: &mut impl Sink) { shapes::emit8(sink, &forms::URSQRTE_VECTOR_VECTOR, 0x2ea1c800, self.0, self.1) }
 }
 
 pub mod shapes {

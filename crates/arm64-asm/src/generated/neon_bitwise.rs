@@ -12,8 +12,8 @@ pub trait NeonBitwise: Emitter {
     #[inline(always)]
     #[track_caller]
     fn bif<T1, T2, T3>( // write `V0.s4()` for a vector
-        &mut self, vd: T1, vn: T2, vm: T3) where (T1, T2, T3): BifOperands {
-        BifOperands::emit((vd, vn, vm), self)
+        &mut self, vd: T1, vn: T2, vm: T3) where (T1, T2, T3): OperandsLikeBsl {
+        OperandsLikeBsl::emit((vd, vn, vm), self, &forms::BIF_VECTOR_VECTOR_VECTOR, 0x2ee01c00)
     }
 
     /// Copies each bit of the first source where the second has a one.
@@ -24,8 +24,8 @@ pub trait NeonBitwise: Emitter {
     #[inline(always)]
     #[track_caller]
     fn bit<T1, T2, T3>( // write `V0.s4()` for a vector
-        &mut self, vd: T1, vn: T2, vm: T3) where (T1, T2, T3): BitOperands {
-        BitOperands::emit((vd, vn, vm), self)
+        &mut self, vd: T1, vn: T2, vm: T3) where (T1, T2, T3): OperandsLikeBsl {
+        OperandsLikeBsl::emit((vd, vn, vm), self, &forms::BIT_VECTOR_VECTOR_VECTOR, 0x2ea01c00)
     }
 
     /// Takes each bit from the first source where the destination has a one, else from the second.
@@ -36,8 +36,8 @@ pub trait NeonBitwise: Emitter {
     #[inline(always)]
     #[track_caller]
     fn bsl<T1, T2, T3>( // write `V0.s4()` for a vector
-        &mut self, vd: T1, vn: T2, vm: T3) where (T1, T2, T3): BslOperands {
-        BslOperands::emit((vd, vn, vm), self)
+        &mut self, vd: T1, vn: T2, vm: T3) where (T1, T2, T3): OperandsLikeBsl {
+        OperandsLikeBsl::emit((vd, vn, vm), self, &forms::BSL_VECTOR_VECTOR_VECTOR, 0x2e601c00)
     }
 
     /// Counts the bits that are set.
@@ -68,24 +68,6 @@ pub trait NeonBitwise: Emitter {
 
 impl<Any: Emitter> NeonBitwise for Any {}
 
-#[diagnostic::on_unimplemented(message = "`bif` has no form for these operands", label = "the operands are `{Self}`", note = "write `V0.s4()` for a vector", note = "the doc of `bif` lists its forms")]
-pub trait BifOperands {
-    #[track_caller]
-    fn emit(self, sink: &mut impl Sink);
-}
-
-#[diagnostic::on_unimplemented(message = "`bit` has no form for these operands", label = "the operands are `{Self}`", note = "write `V0.s4()` for a vector", note = "the doc of `bit` lists its forms")]
-pub trait BitOperands {
-    #[track_caller]
-    fn emit(self, sink: &mut impl Sink);
-}
-
-#[diagnostic::on_unimplemented(message = "`bsl` has no form for these operands", label = "the operands are `{Self}`", note = "write `V0.s4()` for a vector", note = "the doc of `bsl` lists its forms")]
-pub trait BslOperands {
-    #[track_caller]
-    fn emit(self, sink: &mut impl Sink);
-}
-
 #[diagnostic::on_unimplemented(message = "`cnt` has no form for these operands", label = "the operands are `{Self}`", note = "write `V0.s4()` for a vector", note = "`.x()` and `.w()` change a register's size", note = "the doc of `cnt` lists its forms")]
 pub trait CntOperands {
     #[track_caller]
@@ -96,6 +78,17 @@ pub trait CntOperands {
 pub trait NotOperands {
     #[track_caller]
     fn emit(self, sink: &mut impl Sink);
+}
+
+#[diagnostic::on_unimplemented(message = "this instruction has no form for these operands", label = "the operands are `{Self}`", note = "write `V0.s4()` for a vector", note = "the doc of this instruction lists its forms")]
+pub trait OperandsLikeBsl {
+    #[track_caller]
+    fn emit(self, sink: &mut impl Sink, form: &'static Form, bits: u32);
+}
+
+impl<> OperandsLikeBsl for (Vector, Vector, Vector) {
+    #[inline(always)]
+    fn emit(self, sink: &mut impl Sink, form: &'static Form, bits: u32) { shapes::emit1(sink, form, bits, self.0, self.1, self.2) }
 }
 
 impl<> super::base_logic::AndOperands for (Vector, Vector, Vector) {
@@ -121,21 +114,6 @@ impl<> super::base_logic::OrnOperands for (Vector, Vector, Vector) {
 impl<> super::base_logic::EorOperands for (Vector, Vector, Vector) {
     #[inline(always)]
     fn emit(self, sink: &mut impl Sink) { shapes::emit1(sink, &forms::EOR_VECTOR_VECTOR_VECTOR, 0x2e201c00, self.0, self.1, self.2) }
-}
-
-impl<> super::neon_bitwise::BslOperands for (Vector, Vector, Vector) {
-    #[inline(always)]
-    fn emit(self, sink: &mut impl Sink) { shapes::emit1(sink, &forms::BSL_VECTOR_VECTOR_VECTOR, 0x2e601c00, self.0, self.1, self.2) }
-}
-
-impl<> super::neon_bitwise::BitOperands for (Vector, Vector, Vector) {
-    #[inline(always)]
-    fn emit(self, sink: &mut impl Sink) { shapes::emit1(sink, &forms::BIT_VECTOR_VECTOR_VECTOR, 0x2ea01c00, self.0, self.1, self.2) }
-}
-
-impl<> super::neon_bitwise::BifOperands for (Vector, Vector, Vector) {
-    #[inline(always)]
-    fn emit(self, sink: &mut impl Sink) { shapes::emit1(sink, &forms::BIF_VECTOR_VECTOR_VECTOR, 0x2ee01c00, self.0, self.1, self.2) }
 }
 
 impl<> super::neon_bitwise::NotOperands for (Vector, Vector) {

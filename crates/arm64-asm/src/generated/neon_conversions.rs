@@ -25,8 +25,8 @@ pub trait NeonConversions: Emitter {
     #[inline(always)]
     #[track_caller]
     fn bf1cvtl2<T1, T2>( // write `V0.s4()` for a vector
-        &mut self, vd: T1, vn: T2) where (T1, T2): Bf1cvtl2Operands {
-        Bf1cvtl2Operands::emit((vd, vn), self)
+        &mut self, vd: T1, vn: T2) where (T1, T2): OperandsLikeF1cvtl2 {
+        OperandsLikeF1cvtl2::emit((vd, vn), self, &forms::BF1CVTL2_VECTOR_VECTOR, 0x6ea17800)
     }
 
     /// Converts 8-bit floats in FPMR's second format to BFloat16.
@@ -50,8 +50,8 @@ pub trait NeonConversions: Emitter {
     #[inline(always)]
     #[track_caller]
     fn bf2cvtl2<T1, T2>( // write `V0.s4()` for a vector
-        &mut self, vd: T1, vn: T2) where (T1, T2): Bf2cvtl2Operands {
-        Bf2cvtl2Operands::emit((vd, vn), self)
+        &mut self, vd: T1, vn: T2) where (T1, T2): OperandsLikeF1cvtl2 {
+        OperandsLikeF1cvtl2::emit((vd, vn), self, &forms::BF2CVTL2_VECTOR_VECTOR, 0x6ee17800)
     }
 
     /// Converts single-precision lanes to BFloat16.
@@ -101,8 +101,8 @@ pub trait NeonConversions: Emitter {
     #[inline(always)]
     #[track_caller]
     fn f1cvtl2<T1, T2>( // write `V0.s4()` for a vector
-        &mut self, vd: T1, vn: T2) where (T1, T2): F1cvtl2Operands {
-        F1cvtl2Operands::emit((vd, vn), self)
+        &mut self, vd: T1, vn: T2) where (T1, T2): OperandsLikeF1cvtl2 {
+        OperandsLikeF1cvtl2::emit((vd, vn), self, &forms::F1CVTL2_VECTOR_VECTOR, 0x6e217800)
     }
 
     /// Converts 8-bit floats in FPMR's second format to half precision.
@@ -126,8 +126,8 @@ pub trait NeonConversions: Emitter {
     #[inline(always)]
     #[track_caller]
     fn f2cvtl2<T1, T2>( // write `V0.s4()` for a vector
-        &mut self, vd: T1, vn: T2) where (T1, T2): F2cvtl2Operands {
-        F2cvtl2Operands::emit((vd, vn), self)
+        &mut self, vd: T1, vn: T2) where (T1, T2): OperandsLikeF1cvtl2 {
+        OperandsLikeF1cvtl2::emit((vd, vn), self, &forms::F2CVTL2_VECTOR_VECTOR, 0x6e617800)
     }
 
     /// Converts floating-point lanes to twice their size.
@@ -295,20 +295,8 @@ pub trait Bf1cvtlOperands {
     fn emit(self, sink: &mut impl Sink);
 }
 
-#[diagnostic::on_unimplemented(message = "`bf1cvtl2` has no form for these operands", label = "the operands are `{Self}`", note = "write `V0.s4()` for a vector", note = "the doc of `bf1cvtl2` lists its forms")]
-pub trait Bf1cvtl2Operands {
-    #[track_caller]
-    fn emit(self, sink: &mut impl Sink);
-}
-
 #[diagnostic::on_unimplemented(message = "`bf2cvtl` has no form for these operands", label = "the operands are `{Self}`", note = "write `V0.s4()` for a vector", note = "the doc of `bf2cvtl` lists its forms")]
 pub trait Bf2cvtlOperands {
-    #[track_caller]
-    fn emit(self, sink: &mut impl Sink);
-}
-
-#[diagnostic::on_unimplemented(message = "`bf2cvtl2` has no form for these operands", label = "the operands are `{Self}`", note = "write `V0.s4()` for a vector", note = "the doc of `bf2cvtl2` lists its forms")]
-pub trait Bf2cvtl2Operands {
     #[track_caller]
     fn emit(self, sink: &mut impl Sink);
 }
@@ -331,20 +319,8 @@ pub trait F1cvtlOperands {
     fn emit(self, sink: &mut impl Sink);
 }
 
-#[diagnostic::on_unimplemented(message = "`f1cvtl2` has no form for these operands", label = "the operands are `{Self}`", note = "write `V0.s4()` for a vector", note = "the doc of `f1cvtl2` lists its forms")]
-pub trait F1cvtl2Operands {
-    #[track_caller]
-    fn emit(self, sink: &mut impl Sink);
-}
-
 #[diagnostic::on_unimplemented(message = "`f2cvtl` has no form for these operands", label = "the operands are `{Self}`", note = "write `V0.s4()` for a vector", note = "the doc of `f2cvtl` lists its forms")]
 pub trait F2cvtlOperands {
-    #[track_caller]
-    fn emit(self, sink: &mut impl Sink);
-}
-
-#[diagnostic::on_unimplemented(message = "`f2cvtl2` has no form for these operands", label = "the operands are `{Self}`", note = "write `V0.s4()` for a vector", note = "the doc of `f2cvtl2` lists its forms")]
-pub trait F2cvtl2Operands {
     #[track_caller]
     fn emit(self, sink: &mut impl Sink);
 }
@@ -419,6 +395,17 @@ pub trait Frint64xOperands {
 pub trait Frint64zOperands {
     #[track_caller]
     fn emit(self, sink: &mut impl Sink);
+}
+
+#[diagnostic::on_unimplemented(message = "this instruction has no form for these operands", label = "the operands are `{Self}`", note = "write `V0.s4()` for a vector", note = "the doc of this instruction lists its forms")]
+pub trait OperandsLikeF1cvtl2 {
+    #[track_caller]
+    fn emit(self, sink: &mut impl Sink, form: &'static Form, bits: u32);
+}
+
+impl<> OperandsLikeF1cvtl2 for (Vector, Vector) {
+    #[inline(always)]
+    fn emit(self, sink: &mut impl Sink, form: &'static Form, bits: u32) { shapes::emit27(sink, form, bits, self.0, self.1) }
 }
 
 impl<> super::float_arithmetic::FrintnOperands for (Vector, Vector) {
@@ -686,19 +673,9 @@ impl<> super::neon_conversions::F1cvtlOperands for (Vector, Vector) {
     fn emit(self, sink: &mut impl Sink) { shapes::emit26(sink, &forms::F1CVTL_VECTOR_VECTOR, 0x2e217800, self.0, self.1) }
 }
 
-impl<> super::neon_conversions::F1cvtl2Operands for (Vector, Vector) {
-    #[inline(always)]
-    fn emit(self, sink: &mut impl Sink) { shapes::emit27(sink, &forms::F1CVTL2_VECTOR_VECTOR, 0x6e217800, self.0, self.1) }
-}
-
 impl<> super::neon_conversions::F2cvtlOperands for (Vector, Vector) {
     #[inline(always)]
     fn emit(self, sink: &mut impl Sink) { shapes::emit26(sink, &forms::F2CVTL_VECTOR_VECTOR, 0x2e617800, self.0, self.1) }
-}
-
-impl<> super::neon_conversions::F2cvtl2Operands for (Vector, Vector) {
-    #[inline(always)]
-    fn emit(self, sink: &mut impl Sink) { shapes::emit27(sink, &forms::F2CVTL2_VECTOR_VECTOR, 0x6e617800, self.0, self.1) }
 }
 
 impl<> super::neon_conversions::Bf1cvtlOperands for (Vector, Vector) {
@@ -706,19 +683,9 @@ impl<> super::neon_conversions::Bf1cvtlOperands for (Vector, Vector) {
     fn emit(self, sink: &mut impl Sink) { shapes::emit26(sink, &forms::BF1CVTL_VECTOR_VECTOR, 0x2ea17800, self.0, self.1) }
 }
 
-impl<> super::neon_conversions::Bf1cvtl2Operands for (Vector, Vector) {
-    #[inline(always)]
-    fn emit(self, sink: &mut impl Sink) { shapes::emit27(sink, &forms::BF1CVTL2_VECTOR_VECTOR, 0x6ea17800, self.0, self.1) }
-}
-
 impl<> super::neon_conversions::Bf2cvtlOperands for (Vector, Vector) {
     #[inline(always)]
     fn emit(self, sink: &mut impl Sink) { shapes::emit26(sink, &forms::BF2CVTL_VECTOR_VECTOR, 0x2ee17800, self.0, self.1) }
-}
-
-impl<> super::neon_conversions::Bf2cvtl2Operands for (Vector, Vector) {
-    #[inline(always)]
-    fn emit(self, sink: &mut impl Sink) { shapes::emit27(sink, &forms::BF2CVTL2_VECTOR_VECTOR, 0x6ee17800, self.0, self.1) }
 }
 
 impl<> super::neon_conversions::FcvtnFp8Operands for (Vector, Vector, Vector) {

@@ -12,8 +12,8 @@ pub trait NeonCrypto: Emitter {
     #[inline(always)]
     #[track_caller]
     fn aesd<T1, T2>( // write `V0.s4()` for a vector
-        &mut self, vd: T1, vn: T2) where (T1, T2): AesdOperands {
-        AesdOperands::emit((vd, vn), self)
+        &mut self, vd: T1, vn: T2) where (T1, T2): OperandsLikeAese {
+        OperandsLikeAese::emit((vd, vn), self, &forms::AESD_VECTOR_VECTOR, 0x4e285800)
     }
 
     /// Adds a round key, then does AES's ShiftRows and SubBytes.
@@ -24,8 +24,8 @@ pub trait NeonCrypto: Emitter {
     #[inline(always)]
     #[track_caller]
     fn aese<T1, T2>( // write `V0.s4()` for a vector
-        &mut self, vd: T1, vn: T2) where (T1, T2): AeseOperands {
-        AeseOperands::emit((vd, vn), self)
+        &mut self, vd: T1, vn: T2) where (T1, T2): OperandsLikeAese {
+        OperandsLikeAese::emit((vd, vn), self, &forms::AESE_VECTOR_VECTOR, 0x4e284800)
     }
 
     /// Does the inverse of AES's MixColumns.
@@ -103,8 +103,8 @@ pub trait NeonCrypto: Emitter {
     #[inline(always)]
     #[track_caller]
     fn sha1c<T1, T2, T3>( // write `V0.s4()` for a vector, `V0.d()` or `V0.q()` for a scalar
-        &mut self, vd: T1, vn: T2, vm: T3) where (T1, T2, T3): Sha1cOperands {
-        Sha1cOperands::emit((vd, vn, vm), self)
+        &mut self, vd: T1, vn: T2, vm: T3) where (T1, T2, T3): OperandsLikeSha1c {
+        OperandsLikeSha1c::emit((vd, vn, vm), self, &forms::SHA1C_FP_REG_FP_REG_VECTOR, 0x5e000000)
     }
 
     /// Rotates a word of SHA-1's state left by 30 bits.
@@ -127,8 +127,8 @@ pub trait NeonCrypto: Emitter {
     #[inline(always)]
     #[track_caller]
     fn sha1m<T1, T2, T3>( // write `V0.s4()` for a vector, `V0.d()` or `V0.q()` for a scalar
-        &mut self, vd: T1, vn: T2, vm: T3) where (T1, T2, T3): Sha1mOperands {
-        Sha1mOperands::emit((vd, vn, vm), self)
+        &mut self, vd: T1, vn: T2, vm: T3) where (T1, T2, T3): OperandsLikeSha1c {
+        OperandsLikeSha1c::emit((vd, vn, vm), self, &forms::SHA1M_FP_REG_FP_REG_VECTOR, 0x5e002000)
     }
 
     /// Does four SHA-1 rounds with the parity function.
@@ -139,8 +139,8 @@ pub trait NeonCrypto: Emitter {
     #[inline(always)]
     #[track_caller]
     fn sha1p<T1, T2, T3>( // write `V0.s4()` for a vector, `V0.d()` or `V0.q()` for a scalar
-        &mut self, vd: T1, vn: T2, vm: T3) where (T1, T2, T3): Sha1pOperands {
-        Sha1pOperands::emit((vd, vn, vm), self)
+        &mut self, vd: T1, vn: T2, vm: T3) where (T1, T2, T3): OperandsLikeSha1c {
+        OperandsLikeSha1c::emit((vd, vn, vm), self, &forms::SHA1P_FP_REG_FP_REG_VECTOR, 0x5e001000)
     }
 
     /// Starts four words of SHA-1's message schedule.
@@ -175,8 +175,8 @@ pub trait NeonCrypto: Emitter {
     #[inline(always)]
     #[track_caller]
     fn sha256h<T1, T2, T3>( // write `V0.s4()` for a vector, `V0.d()` or `V0.q()` for a scalar
-        &mut self, vd: T1, vn: T2, vm: T3) where (T1, T2, T3): Sha256hOperands {
-        Sha256hOperands::emit((vd, vn, vm), self)
+        &mut self, vd: T1, vn: T2, vm: T3) where (T1, T2, T3): OperandsLikeSha256h {
+        OperandsLikeSha256h::emit((vd, vn, vm), self, &forms::SHA256H_FP_REG_FP_REG_VECTOR, 0x5e004000)
     }
 
     /// Does four SHA-256 rounds, giving the second half of the state.
@@ -187,8 +187,8 @@ pub trait NeonCrypto: Emitter {
     #[inline(always)]
     #[track_caller]
     fn sha256h2<T1, T2, T3>( // write `V0.s4()` for a vector, `V0.d()` or `V0.q()` for a scalar
-        &mut self, vd: T1, vn: T2, vm: T3) where (T1, T2, T3): Sha256h2Operands {
-        Sha256h2Operands::emit((vd, vn, vm), self)
+        &mut self, vd: T1, vn: T2, vm: T3) where (T1, T2, T3): OperandsLikeSha256h {
+        OperandsLikeSha256h::emit((vd, vn, vm), self, &forms::SHA256H2_FP_REG_FP_REG_VECTOR, 0x5e005000)
     }
 
     /// Starts four words of SHA-256's message schedule.
@@ -223,8 +223,8 @@ pub trait NeonCrypto: Emitter {
     #[inline(always)]
     #[track_caller]
     fn sha512h<T1, T2, T3>( // write `V0.s4()` for a vector, `V0.d()` or `V0.q()` for a scalar
-        &mut self, vd: T1, vn: T2, vm: T3) where (T1, T2, T3): Sha512hOperands {
-        Sha512hOperands::emit((vd, vn, vm), self)
+        &mut self, vd: T1, vn: T2, vm: T3) where (T1, T2, T3): OperandsLikeSha512h {
+        OperandsLikeSha512h::emit((vd, vn, vm), self, &forms::SHA512H_FP_REG_FP_REG_VECTOR, 0xce608000)
     }
 
     /// Does the second part of two SHA-512 rounds.
@@ -235,8 +235,8 @@ pub trait NeonCrypto: Emitter {
     #[inline(always)]
     #[track_caller]
     fn sha512h2<T1, T2, T3>( // write `V0.s4()` for a vector, `V0.d()` or `V0.q()` for a scalar
-        &mut self, vd: T1, vn: T2, vm: T3) where (T1, T2, T3): Sha512h2Operands {
-        Sha512h2Operands::emit((vd, vn, vm), self)
+        &mut self, vd: T1, vn: T2, vm: T3) where (T1, T2, T3): OperandsLikeSha512h {
+        OperandsLikeSha512h::emit((vd, vn, vm), self, &forms::SHA512H2_FP_REG_FP_REG_VECTOR, 0xce608400)
     }
 
     /// Starts two words of SHA-512's message schedule.
@@ -271,8 +271,8 @@ pub trait NeonCrypto: Emitter {
     #[inline(always)]
     #[track_caller]
     fn sm3partw1<T1, T2, T3>( // write `V0.s4()` for a vector
-        &mut self, vd: T1, vn: T2, vm: T3) where (T1, T2, T3): Sm3partw1Operands {
-        Sm3partw1Operands::emit((vd, vn, vm), self)
+        &mut self, vd: T1, vn: T2, vm: T3) where (T1, T2, T3): OperandsLikeSm3partw1 {
+        OperandsLikeSm3partw1::emit((vd, vn, vm), self, &forms::SM3PARTW1_VECTOR_VECTOR_VECTOR, 0xce60c000)
     }
 
     /// Finishes four words of SM3's message expansion.
@@ -283,8 +283,8 @@ pub trait NeonCrypto: Emitter {
     #[inline(always)]
     #[track_caller]
     fn sm3partw2<T1, T2, T3>( // write `V0.s4()` for a vector
-        &mut self, vd: T1, vn: T2, vm: T3) where (T1, T2, T3): Sm3partw2Operands {
-        Sm3partw2Operands::emit((vd, vn, vm), self)
+        &mut self, vd: T1, vn: T2, vm: T3) where (T1, T2, T3): OperandsLikeSm3partw1 {
+        OperandsLikeSm3partw1::emit((vd, vn, vm), self, &forms::SM3PARTW2_VECTOR_VECTOR_VECTOR, 0xce60c400)
     }
 
     /// Computes SS1 of an SM3 round.
@@ -307,8 +307,8 @@ pub trait NeonCrypto: Emitter {
     #[inline(always)]
     #[track_caller]
     fn sm3tt1a<T1, T2, T3>( // write `V0.s4()` for a vector, `V0.s().lane(1)` for a lane
-        &mut self, vd: T1, vn: T2, vm: T3) where (T1, T2, T3): Sm3tt1aOperands {
-        Sm3tt1aOperands::emit((vd, vn, vm), self)
+        &mut self, vd: T1, vn: T2, vm: T3) where (T1, T2, T3): OperandsLikeSm3tt1a {
+        OperandsLikeSm3tt1a::emit((vd, vn, vm), self, &forms::SM3TT1A_VECTOR_VECTOR_LANE, 0xce408000)
     }
 
     /// Updates the first half of SM3's state, in rounds 16 to 63.
@@ -319,8 +319,8 @@ pub trait NeonCrypto: Emitter {
     #[inline(always)]
     #[track_caller]
     fn sm3tt1b<T1, T2, T3>( // write `V0.s4()` for a vector, `V0.s().lane(1)` for a lane
-        &mut self, vd: T1, vn: T2, vm: T3) where (T1, T2, T3): Sm3tt1bOperands {
-        Sm3tt1bOperands::emit((vd, vn, vm), self)
+        &mut self, vd: T1, vn: T2, vm: T3) where (T1, T2, T3): OperandsLikeSm3tt1a {
+        OperandsLikeSm3tt1a::emit((vd, vn, vm), self, &forms::SM3TT1B_VECTOR_VECTOR_LANE, 0xce408400)
     }
 
     /// Updates the second half of SM3's state, in rounds 0 to 15.
@@ -331,8 +331,8 @@ pub trait NeonCrypto: Emitter {
     #[inline(always)]
     #[track_caller]
     fn sm3tt2a<T1, T2, T3>( // write `V0.s4()` for a vector, `V0.s().lane(1)` for a lane
-        &mut self, vd: T1, vn: T2, vm: T3) where (T1, T2, T3): Sm3tt2aOperands {
-        Sm3tt2aOperands::emit((vd, vn, vm), self)
+        &mut self, vd: T1, vn: T2, vm: T3) where (T1, T2, T3): OperandsLikeSm3tt1a {
+        OperandsLikeSm3tt1a::emit((vd, vn, vm), self, &forms::SM3TT2A_VECTOR_VECTOR_LANE, 0xce408800)
     }
 
     /// Updates the second half of SM3's state, in rounds 16 to 63.
@@ -343,8 +343,8 @@ pub trait NeonCrypto: Emitter {
     #[inline(always)]
     #[track_caller]
     fn sm3tt2b<T1, T2, T3>( // write `V0.s4()` for a vector, `V0.s().lane(1)` for a lane
-        &mut self, vd: T1, vn: T2, vm: T3) where (T1, T2, T3): Sm3tt2bOperands {
-        Sm3tt2bOperands::emit((vd, vn, vm), self)
+        &mut self, vd: T1, vn: T2, vm: T3) where (T1, T2, T3): OperandsLikeSm3tt1a {
+        OperandsLikeSm3tt1a::emit((vd, vn, vm), self, &forms::SM3TT2B_VECTOR_VECTOR_LANE, 0xce408c00)
     }
 
     /// Does four SM4 rounds.
@@ -388,18 +388,6 @@ pub trait NeonCrypto: Emitter {
 
 impl<Any: Emitter> NeonCrypto for Any {}
 
-#[diagnostic::on_unimplemented(message = "`aesd` has no form for these operands", label = "the operands are `{Self}`", note = "write `V0.s4()` for a vector", note = "the doc of `aesd` lists its forms")]
-pub trait AesdOperands {
-    #[track_caller]
-    fn emit(self, sink: &mut impl Sink);
-}
-
-#[diagnostic::on_unimplemented(message = "`aese` has no form for these operands", label = "the operands are `{Self}`", note = "write `V0.s4()` for a vector", note = "the doc of `aese` lists its forms")]
-pub trait AeseOperands {
-    #[track_caller]
-    fn emit(self, sink: &mut impl Sink);
-}
-
 #[diagnostic::on_unimplemented(message = "`aesimc` has no form for these operands", label = "the operands are `{Self}`", note = "write `V0.s4()` for a vector", note = "the doc of `aesimc` lists its forms")]
 pub trait AesimcOperands {
     #[track_caller]
@@ -430,26 +418,8 @@ pub trait Rax1Operands {
     fn emit(self, sink: &mut impl Sink);
 }
 
-#[diagnostic::on_unimplemented(message = "`sha1c` has no form for these operands", label = "the operands are `{Self}`", note = "write `V0.s4()` for a vector, `V0.d()` or `V0.q()` for a scalar", note = "the doc of `sha1c` lists its forms")]
-pub trait Sha1cOperands {
-    #[track_caller]
-    fn emit(self, sink: &mut impl Sink);
-}
-
 #[diagnostic::on_unimplemented(message = "`sha1h` has no form for these operands", label = "the operands are `{Self}`", note = "write `V0.d()` or `V0.q()` for a scalar", note = "the doc of `sha1h` lists its forms")]
 pub trait Sha1hOperands {
-    #[track_caller]
-    fn emit(self, sink: &mut impl Sink);
-}
-
-#[diagnostic::on_unimplemented(message = "`sha1m` has no form for these operands", label = "the operands are `{Self}`", note = "write `V0.s4()` for a vector, `V0.d()` or `V0.q()` for a scalar", note = "the doc of `sha1m` lists its forms")]
-pub trait Sha1mOperands {
-    #[track_caller]
-    fn emit(self, sink: &mut impl Sink);
-}
-
-#[diagnostic::on_unimplemented(message = "`sha1p` has no form for these operands", label = "the operands are `{Self}`", note = "write `V0.s4()` for a vector, `V0.d()` or `V0.q()` for a scalar", note = "the doc of `sha1p` lists its forms")]
-pub trait Sha1pOperands {
     #[track_caller]
     fn emit(self, sink: &mut impl Sink);
 }
@@ -466,18 +436,6 @@ pub trait Sha1su1Operands {
     fn emit(self, sink: &mut impl Sink);
 }
 
-#[diagnostic::on_unimplemented(message = "`sha256h` has no form for these operands", label = "the operands are `{Self}`", note = "write `V0.s4()` for a vector, `V0.d()` or `V0.q()` for a scalar", note = "the doc of `sha256h` lists its forms")]
-pub trait Sha256hOperands {
-    #[track_caller]
-    fn emit(self, sink: &mut impl Sink);
-}
-
-#[diagnostic::on_unimplemented(message = "`sha256h2` has no form for these operands", label = "the operands are `{Self}`", note = "write `V0.s4()` for a vector, `V0.d()` or `V0.q()` for a scalar", note = "the doc of `sha256h2` lists its forms")]
-pub trait Sha256h2Operands {
-    #[track_caller]
-    fn emit(self, sink: &mut impl Sink);
-}
-
 #[diagnostic::on_unimplemented(message = "`sha256su0` has no form for these operands", label = "the operands are `{Self}`", note = "write `V0.s4()` for a vector", note = "the doc of `sha256su0` lists its forms")]
 pub trait Sha256su0Operands {
     #[track_caller]
@@ -486,18 +444,6 @@ pub trait Sha256su0Operands {
 
 #[diagnostic::on_unimplemented(message = "`sha256su1` has no form for these operands", label = "the operands are `{Self}`", note = "write `V0.s4()` for a vector", note = "the doc of `sha256su1` lists its forms")]
 pub trait Sha256su1Operands {
-    #[track_caller]
-    fn emit(self, sink: &mut impl Sink);
-}
-
-#[diagnostic::on_unimplemented(message = "`sha512h` has no form for these operands", label = "the operands are `{Self}`", note = "write `V0.s4()` for a vector, `V0.d()` or `V0.q()` for a scalar", note = "the doc of `sha512h` lists its forms")]
-pub trait Sha512hOperands {
-    #[track_caller]
-    fn emit(self, sink: &mut impl Sink);
-}
-
-#[diagnostic::on_unimplemented(message = "`sha512h2` has no form for these operands", label = "the operands are `{Self}`", note = "write `V0.s4()` for a vector, `V0.d()` or `V0.q()` for a scalar", note = "the doc of `sha512h2` lists its forms")]
-pub trait Sha512h2Operands {
     #[track_caller]
     fn emit(self, sink: &mut impl Sink);
 }
@@ -514,44 +460,8 @@ pub trait Sha512su1Operands {
     fn emit(self, sink: &mut impl Sink);
 }
 
-#[diagnostic::on_unimplemented(message = "`sm3partw1` has no form for these operands", label = "the operands are `{Self}`", note = "write `V0.s4()` for a vector", note = "the doc of `sm3partw1` lists its forms")]
-pub trait Sm3partw1Operands {
-    #[track_caller]
-    fn emit(self, sink: &mut impl Sink);
-}
-
-#[diagnostic::on_unimplemented(message = "`sm3partw2` has no form for these operands", label = "the operands are `{Self}`", note = "write `V0.s4()` for a vector", note = "the doc of `sm3partw2` lists its forms")]
-pub trait Sm3partw2Operands {
-    #[track_caller]
-    fn emit(self, sink: &mut impl Sink);
-}
-
 #[diagnostic::on_unimplemented(message = "`sm3ss1` has no form for these operands", label = "the operands are `{Self}`", note = "write `V0.s4()` for a vector", note = "the doc of `sm3ss1` lists its forms")]
 pub trait Sm3ss1Operands {
-    #[track_caller]
-    fn emit(self, sink: &mut impl Sink);
-}
-
-#[diagnostic::on_unimplemented(message = "`sm3tt1a` has no form for these operands", label = "the operands are `{Self}`", note = "write `V0.s4()` for a vector, `V0.s().lane(1)` for a lane", note = "the doc of `sm3tt1a` lists its forms")]
-pub trait Sm3tt1aOperands {
-    #[track_caller]
-    fn emit(self, sink: &mut impl Sink);
-}
-
-#[diagnostic::on_unimplemented(message = "`sm3tt1b` has no form for these operands", label = "the operands are `{Self}`", note = "write `V0.s4()` for a vector, `V0.s().lane(1)` for a lane", note = "the doc of `sm3tt1b` lists its forms")]
-pub trait Sm3tt1bOperands {
-    #[track_caller]
-    fn emit(self, sink: &mut impl Sink);
-}
-
-#[diagnostic::on_unimplemented(message = "`sm3tt2a` has no form for these operands", label = "the operands are `{Self}`", note = "write `V0.s4()` for a vector, `V0.s().lane(1)` for a lane", note = "the doc of `sm3tt2a` lists its forms")]
-pub trait Sm3tt2aOperands {
-    #[track_caller]
-    fn emit(self, sink: &mut impl Sink);
-}
-
-#[diagnostic::on_unimplemented(message = "`sm3tt2b` has no form for these operands", label = "the operands are `{Self}`", note = "write `V0.s4()` for a vector, `V0.s().lane(1)` for a lane", note = "the doc of `sm3tt2b` lists its forms")]
-pub trait Sm3tt2bOperands {
     #[track_caller]
     fn emit(self, sink: &mut impl Sink);
 }
@@ -574,14 +484,70 @@ pub trait XarOperands {
     fn emit(self, sink: &mut impl Sink);
 }
 
-impl<> super::neon_crypto::AeseOperands for (Vector, Vector) {
-    #[inline(always)]
-    fn emit(self, sink: &mut impl Sink) { shapes::emit1(sink, &forms::AESE_VECTOR_VECTOR, 0x4e284800, self.0, self.1) }
+#[diagnostic::on_unimplemented(message = "this instruction has no form for these operands", label = "the operands are `{Self}`", note = "write `V0.s4()` for a vector", note = "the doc of this instruction lists its forms")]
+pub trait OperandsLikeAese {
+    #[track_caller]
+    fn emit(self, sink: &mut impl Sink, form: &'static Form, bits: u32);
 }
 
-impl<> super::neon_crypto::AesdOperands for (Vector, Vector) {
+impl<> OperandsLikeAese for (Vector, Vector) {
     #[inline(always)]
-    fn emit(self, sink: &mut impl Sink) { shapes::emit1(sink, &forms::AESD_VECTOR_VECTOR, 0x4e285800, self.0, self.1) }
+    fn emit(self, sink: &mut impl Sink, form: &'static Form, bits: u32) { shapes::emit1(sink, form, bits, self.0, self.1) }
+}
+
+#[diagnostic::on_unimplemented(message = "this instruction has no form for these operands", label = "the operands are `{Self}`", note = "write `V0.s4()` for a vector, `V0.s().lane(1)` for a lane", note = "the doc of this instruction lists its forms")]
+pub trait OperandsLikeSm3tt1a {
+    #[track_caller]
+    fn emit(self, sink: &mut impl Sink, form: &'static Form, bits: u32);
+}
+
+impl<> OperandsLikeSm3tt1a for (Vector, Vector, Lane) {
+    #[inline(always)]
+    fn emit(self, sink: &mut impl Sink, form: &'static Form, bits: u32) { shapes::emit16(sink, form, bits, self.0, self.1, self.2) }
+}
+
+#[diagnostic::on_unimplemented(message = "this instruction has no form for these operands", label = "the operands are `{Self}`", note = "write `V0.s4()` for a vector", note = "the doc of this instruction lists its forms")]
+pub trait OperandsLikeSm3partw1 {
+    #[track_caller]
+    fn emit(self, sink: &mut impl Sink, form: &'static Form, bits: u32);
+}
+
+impl<> OperandsLikeSm3partw1 for (Vector, Vector, Vector) {
+    #[inline(always)]
+    fn emit(self, sink: &mut impl Sink, form: &'static Form, bits: u32) { shapes::emit17(sink, form, bits, self.0, self.1, self.2) }
+}
+
+#[diagnostic::on_unimplemented(message = "this instruction has no form for these operands", label = "the operands are `{Self}`", note = "write `V0.s4()` for a vector, `V0.d()` or `V0.q()` for a scalar", note = "the doc of this instruction lists its forms")]
+pub trait OperandsLikeSha256h {
+    #[track_caller]
+    fn emit(self, sink: &mut impl Sink, form: &'static Form, bits: u32);
+}
+
+impl<S0: FloatSize, S1: FloatSize> OperandsLikeSha256h for (Fpr<S0>, Fpr<S1>, Vector) where S0: OnlyQ, S1: OnlyQ {
+    #[inline(always)]
+    fn emit(self, sink: &mut impl Sink, form: &'static Form, bits: u32) { shapes::emit6(sink, form, bits, self.0, self.1, self.2) }
+}
+
+#[diagnostic::on_unimplemented(message = "this instruction has no form for these operands", label = "the operands are `{Self}`", note = "write `V0.s4()` for a vector, `V0.d()` or `V0.q()` for a scalar", note = "the doc of this instruction lists its forms")]
+pub trait OperandsLikeSha512h {
+    #[track_caller]
+    fn emit(self, sink: &mut impl Sink, form: &'static Form, bits: u32);
+}
+
+impl<S0: FloatSize, S1: FloatSize> OperandsLikeSha512h for (Fpr<S0>, Fpr<S1>, Vector) where S0: OnlyQ, S1: OnlyQ {
+    #[inline(always)]
+    fn emit(self, sink: &mut impl Sink, form: &'static Form, bits: u32) { shapes::emit9(sink, form, bits, self.0, self.1, self.2) }
+}
+
+#[diagnostic::on_unimplemented(message = "this instruction has no form for these operands", label = "the operands are `{Self}`", note = "write `V0.s4()` for a vector, `V0.d()` or `V0.q()` for a scalar", note = "the doc of this instruction lists its forms")]
+pub trait OperandsLikeSha1c {
+    #[track_caller]
+    fn emit(self, sink: &mut impl Sink, form: &'static Form, bits: u32);
+}
+
+impl<S0: FloatSize, S1: FloatSize> OperandsLikeSha1c for (Fpr<S0>, Fpr<S1>, Vector) where S0: OnlyQ, S1: OnlyS {
+    #[inline(always)]
+    fn emit(self, sink: &mut impl Sink, form: &'static Form, bits: u32) { shapes::emit2(sink, form, bits, self.0, self.1, self.2) }
 }
 
 impl<> super::neon_crypto::AesmcOperands for (Vector, Vector) {
@@ -592,21 +558,6 @@ impl<> super::neon_crypto::AesmcOperands for (Vector, Vector) {
 impl<> super::neon_crypto::AesimcOperands for (Vector, Vector) {
     #[inline(always)]
     fn emit(self, sink: &mut impl Sink) { shapes::emit1(sink, &forms::AESIMC_VECTOR_VECTOR, 0x4e287800, self.0, self.1) }
-}
-
-impl<S0: FloatSize, S1: FloatSize> super::neon_crypto::Sha1cOperands for (Fpr<S0>, Fpr<S1>, Vector) where S0: OnlyQ, S1: OnlyS {
-    #[inline(always)]
-    fn emit(self, sink: &mut impl Sink) { shapes::emit2(sink, &forms::SHA1C_FP_REG_FP_REG_VECTOR, 0x5e000000, self.0, self.1, self.2) }
-}
-
-impl<S0: FloatSize, S1: FloatSize> super::neon_crypto::Sha1pOperands for (Fpr<S0>, Fpr<S1>, Vector) where S0: OnlyQ, S1: OnlyS {
-    #[inline(always)]
-    fn emit(self, sink: &mut impl Sink) { shapes::emit2(sink, &forms::SHA1P_FP_REG_FP_REG_VECTOR, 0x5e001000, self.0, self.1, self.2) }
-}
-
-impl<S0: FloatSize, S1: FloatSize> super::neon_crypto::Sha1mOperands for (Fpr<S0>, Fpr<S1>, Vector) where S0: OnlyQ, S1: OnlyS {
-    #[inline(always)]
-    fn emit(self, sink: &mut impl Sink) { shapes::emit2(sink, &forms::SHA1M_FP_REG_FP_REG_VECTOR, 0x5e002000, self.0, self.1, self.2) }
 }
 
 impl<> super::neon_crypto::Sha1su0Operands for (Vector, Vector, Vector) {
@@ -624,16 +575,6 @@ impl<> super::neon_crypto::Sha1su1Operands for (Vector, Vector) {
     fn emit(self, sink: &mut impl Sink) { shapes::emit5(sink, &forms::SHA1SU1_VECTOR_VECTOR, 0x5e281800, self.0, self.1) }
 }
 
-impl<S0: FloatSize, S1: FloatSize> super::neon_crypto::Sha256hOperands for (Fpr<S0>, Fpr<S1>, Vector) where S0: OnlyQ, S1: OnlyQ {
-    #[inline(always)]
-    fn emit(self, sink: &mut impl Sink) { shapes::emit6(sink, &forms::SHA256H_FP_REG_FP_REG_VECTOR, 0x5e004000, self.0, self.1, self.2) }
-}
-
-impl<S0: FloatSize, S1: FloatSize> super::neon_crypto::Sha256h2Operands for (Fpr<S0>, Fpr<S1>, Vector) where S0: OnlyQ, S1: OnlyQ {
-    #[inline(always)]
-    fn emit(self, sink: &mut impl Sink) { shapes::emit6(sink, &forms::SHA256H2_FP_REG_FP_REG_VECTOR, 0x5e005000, self.0, self.1, self.2) }
-}
-
 impl<> super::neon_crypto::Sha256su1Operands for (Vector, Vector, Vector) {
     #[inline(always)]
     fn emit(self, sink: &mut impl Sink) { shapes::emit7(sink, &forms::SHA256SU1_VECTOR_VECTOR_VECTOR, 0x5e006000, self.0, self.1, self.2) }
@@ -642,16 +583,6 @@ impl<> super::neon_crypto::Sha256su1Operands for (Vector, Vector, Vector) {
 impl<> super::neon_crypto::Sha256su0Operands for (Vector, Vector) {
     #[inline(always)]
     fn emit(self, sink: &mut impl Sink) { shapes::emit8(sink, &forms::SHA256SU0_VECTOR_VECTOR, 0x5e282800, self.0, self.1) }
-}
-
-impl<S0: FloatSize, S1: FloatSize> super::neon_crypto::Sha512hOperands for (Fpr<S0>, Fpr<S1>, Vector) where S0: OnlyQ, S1: OnlyQ {
-    #[inline(always)]
-    fn emit(self, sink: &mut impl Sink) { shapes::emit9(sink, &forms::SHA512H_FP_REG_FP_REG_VECTOR, 0xce608000, self.0, self.1, self.2) }
-}
-
-impl<S0: FloatSize, S1: FloatSize> super::neon_crypto::Sha512h2Operands for (Fpr<S0>, Fpr<S1>, Vector) where S0: OnlyQ, S1: OnlyQ {
-    #[inline(always)]
-    fn emit(self, sink: &mut impl Sink) { shapes::emit9(sink, &forms::SHA512H2_FP_REG_FP_REG_VECTOR, 0xce608400, self.0, self.1, self.2) }
 }
 
 impl<> super::neon_crypto::Sha512su1Operands for (Vector, Vector, Vector) {
@@ -687,36 +618,6 @@ impl<T3: Integer> super::neon_crypto::XarOperands for (Vector, Vector, Vector, T
 impl<> super::neon_crypto::Sm3ss1Operands for (Vector, Vector, Vector, Vector) {
     #[inline(always)]
     fn emit(self, sink: &mut impl Sink) { shapes::emit15(sink, &forms::SM3SS1_VECTOR_VECTOR_VECTOR_VECTOR, 0xce400000, self.0, self.1, self.2, self.3) }
-}
-
-impl<> super::neon_crypto::Sm3tt1aOperands for (Vector, Vector, Lane) {
-    #[inline(always)]
-    fn emit(self, sink: &mut impl Sink) { shapes::emit16(sink, &forms::SM3TT1A_VECTOR_VECTOR_LANE, 0xce408000, self.0, self.1, self.2) }
-}
-
-impl<> super::neon_crypto::Sm3tt1bOperands for (Vector, Vector, Lane) {
-    #[inline(always)]
-    fn emit(self, sink: &mut impl Sink) { shapes::emit16(sink, &forms::SM3TT1B_VECTOR_VECTOR_LANE, 0xce408400, self.0, self.1, self.2) }
-}
-
-impl<> super::neon_crypto::Sm3tt2aOperands for (Vector, Vector, Lane) {
-    #[inline(always)]
-    fn emit(self, sink: &mut impl Sink) { shapes::emit16(sink, &forms::SM3TT2A_VECTOR_VECTOR_LANE, 0xce408800, self.0, self.1, self.2) }
-}
-
-impl<> super::neon_crypto::Sm3tt2bOperands for (Vector, Vector, Lane) {
-    #[inline(always)]
-    fn emit(self, sink: &mut impl Sink) { shapes::emit16(sink, &forms::SM3TT2B_VECTOR_VECTOR_LANE, 0xce408c00, self.0, self.1, self.2) }
-}
-
-impl<> super::neon_crypto::Sm3partw1Operands for (Vector, Vector, Vector) {
-    #[inline(always)]
-    fn emit(self, sink: &mut impl Sink) { shapes::emit17(sink, &forms::SM3PARTW1_VECTOR_VECTOR_VECTOR, 0xce60c000, self.0, self.1, self.2) }
-}
-
-impl<> super::neon_crypto::Sm3partw2Operands for (Vector, Vector, Vector) {
-    #[inline(always)]
-    fn emit(self, sink: &mut impl Sink) { shapes::emit17(sink, &forms::SM3PARTW2_VECTOR_VECTOR_VECTOR, 0xce60c400, self.0, self.1, self.2) }
 }
 
 impl<> super::neon_crypto::Sm4ekeyOperands for (Vector, Vector, Vector) {

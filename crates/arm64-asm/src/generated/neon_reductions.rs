@@ -37,8 +37,8 @@ pub trait NeonReductions: Emitter {
     #[inline(always)]
     #[track_caller]
     fn addv<T1, T2>( // write `V0.s4()` for a vector
-        &mut self, vd: T1, vn: T2) where (T1, T2): AddvOperands {
-        AddvOperands::emit((vd, vn), self)
+        &mut self, vd: T1, vn: T2) where (T1, T2): OperandsLikeSmaxv {
+        OperandsLikeSmaxv::emit((vd, vn), self, &forms::ADDV_FP_REG_VECTOR, 0x0e31b800)
     }
 
     /// Adds pairs of adjacent floating-point lanes.
@@ -49,8 +49,8 @@ pub trait NeonReductions: Emitter {
     #[inline(always)]
     #[track_caller]
     fn faddp<T1, T2, T3>( // write `V0.s4()` for a vector
-        &mut self, vd: T1, vn: T2, vm: T3) where (T1, T2, T3): FaddpOperands {
-        FaddpOperands::emit((vd, vn, vm), self)
+        &mut self, vd: T1, vn: T2, vm: T3) where (T1, T2, T3): OperandsLikeFmaxnmp {
+        OperandsLikeFmaxnmp::emit((vd, vn, vm), self, &forms::FADDP_VECTOR_VECTOR_VECTOR, 0x2e401400)
     }
 
     /// Adds pairs of adjacent floating-point lanes.
@@ -62,8 +62,8 @@ pub trait NeonReductions: Emitter {
     #[inline(always)]
     #[track_caller]
     fn faddp_scalar<T1, T2>( // write `V0.s4()` for a vector
-        &mut self, vd: T1, vn: T2) where (T1, T2): FaddpScalarOperands {
-        FaddpScalarOperands::emit((vd, vn), self)
+        &mut self, vd: T1, vn: T2) where (T1, T2): OperandsLikeFmaxnmpScalar {
+        OperandsLikeFmaxnmpScalar::emit((vd, vn), self, &forms::FADDP_SCALAR_FP_REG_VECTOR, 0x5e30d800)
     }
 
     /// Takes the greater of each pair of adjacent floating-point lanes, ignoring a quiet NaN.
@@ -74,8 +74,8 @@ pub trait NeonReductions: Emitter {
     #[inline(always)]
     #[track_caller]
     fn fmaxnmp<T1, T2, T3>( // write `V0.s4()` for a vector
-        &mut self, vd: T1, vn: T2, vm: T3) where (T1, T2, T3): FmaxnmpOperands {
-        FmaxnmpOperands::emit((vd, vn, vm), self)
+        &mut self, vd: T1, vn: T2, vm: T3) where (T1, T2, T3): OperandsLikeFmaxnmp {
+        OperandsLikeFmaxnmp::emit((vd, vn, vm), self, &forms::FMAXNMP_VECTOR_VECTOR_VECTOR, 0x2e400400)
     }
 
     /// Takes the greater of each pair of adjacent floating-point lanes, ignoring a quiet NaN.
@@ -87,8 +87,8 @@ pub trait NeonReductions: Emitter {
     #[inline(always)]
     #[track_caller]
     fn fmaxnmp_scalar<T1, T2>( // write `V0.s4()` for a vector
-        &mut self, vd: T1, vn: T2) where (T1, T2): FmaxnmpScalarOperands {
-        FmaxnmpScalarOperands::emit((vd, vn), self)
+        &mut self, vd: T1, vn: T2) where (T1, T2): OperandsLikeFmaxnmpScalar {
+        OperandsLikeFmaxnmpScalar::emit((vd, vn), self, &forms::FMAXNMP_SCALAR_FP_REG_VECTOR, 0x5e30c800)
     }
 
     /// Takes the greatest floating-point lane, ignoring quiet NaNs.
@@ -99,8 +99,8 @@ pub trait NeonReductions: Emitter {
     #[inline(always)]
     #[track_caller]
     fn fmaxnmv<T1, T2>( // write `V0.s4()` for a vector
-        &mut self, vd: T1, vn: T2) where (T1, T2): FmaxnmvOperands {
-        FmaxnmvOperands::emit((vd, vn), self)
+        &mut self, vd: T1, vn: T2) where (T1, T2): OperandsLikeFmaxnmv {
+        OperandsLikeFmaxnmv::emit((vd, vn), self, &forms::FMAXNMV_FP_REG_VECTOR, 0x0e30c800)
     }
 
     /// Takes the greater of each pair of adjacent floating-point lanes, or a NaN if there is one.
@@ -111,8 +111,8 @@ pub trait NeonReductions: Emitter {
     #[inline(always)]
     #[track_caller]
     fn fmaxp<T1, T2, T3>( // write `V0.s4()` for a vector
-        &mut self, vd: T1, vn: T2, vm: T3) where (T1, T2, T3): FmaxpOperands {
-        FmaxpOperands::emit((vd, vn, vm), self)
+        &mut self, vd: T1, vn: T2, vm: T3) where (T1, T2, T3): OperandsLikeFmaxnmp {
+        OperandsLikeFmaxnmp::emit((vd, vn, vm), self, &forms::FMAXP_VECTOR_VECTOR_VECTOR, 0x2e403400)
     }
 
     /// Takes the greater of each pair of adjacent floating-point lanes, or a NaN if there is one.
@@ -124,8 +124,8 @@ pub trait NeonReductions: Emitter {
     #[inline(always)]
     #[track_caller]
     fn fmaxp_scalar<T1, T2>( // write `V0.s4()` for a vector
-        &mut self, vd: T1, vn: T2) where (T1, T2): FmaxpScalarOperands {
-        FmaxpScalarOperands::emit((vd, vn), self)
+        &mut self, vd: T1, vn: T2) where (T1, T2): OperandsLikeFmaxnmpScalar {
+        OperandsLikeFmaxnmpScalar::emit((vd, vn), self, &forms::FMAXP_SCALAR_FP_REG_VECTOR, 0x5e30f800)
     }
 
     /// Takes the greatest floating-point lane, or a NaN if there is one.
@@ -136,8 +136,8 @@ pub trait NeonReductions: Emitter {
     #[inline(always)]
     #[track_caller]
     fn fmaxv<T1, T2>( // write `V0.s4()` for a vector
-        &mut self, vd: T1, vn: T2) where (T1, T2): FmaxvOperands {
-        FmaxvOperands::emit((vd, vn), self)
+        &mut self, vd: T1, vn: T2) where (T1, T2): OperandsLikeFmaxnmv {
+        OperandsLikeFmaxnmv::emit((vd, vn), self, &forms::FMAXV_FP_REG_VECTOR, 0x0e30f800)
     }
 
     /// Takes the lesser of each pair of adjacent floating-point lanes, ignoring a quiet NaN.
@@ -148,8 +148,8 @@ pub trait NeonReductions: Emitter {
     #[inline(always)]
     #[track_caller]
     fn fminnmp<T1, T2, T3>( // write `V0.s4()` for a vector
-        &mut self, vd: T1, vn: T2, vm: T3) where (T1, T2, T3): FminnmpOperands {
-        FminnmpOperands::emit((vd, vn, vm), self)
+        &mut self, vd: T1, vn: T2, vm: T3) where (T1, T2, T3): OperandsLikeFmaxnmp {
+        OperandsLikeFmaxnmp::emit((vd, vn, vm), self, &forms::FMINNMP_VECTOR_VECTOR_VECTOR, 0x2ec00400)
     }
 
     /// Takes the lesser of each pair of adjacent floating-point lanes, ignoring a quiet NaN.
@@ -161,8 +161,8 @@ pub trait NeonReductions: Emitter {
     #[inline(always)]
     #[track_caller]
     fn fminnmp_scalar<T1, T2>( // write `V0.s4()` for a vector
-        &mut self, vd: T1, vn: T2) where (T1, T2): FminnmpScalarOperands {
-        FminnmpScalarOperands::emit((vd, vn), self)
+        &mut self, vd: T1, vn: T2) where (T1, T2): OperandsLikeFmaxnmpScalar {
+        OperandsLikeFmaxnmpScalar::emit((vd, vn), self, &forms::FMINNMP_SCALAR_FP_REG_VECTOR, 0x5eb0c800)
     }
 
     /// Takes the least floating-point lane, ignoring quiet NaNs.
@@ -173,8 +173,8 @@ pub trait NeonReductions: Emitter {
     #[inline(always)]
     #[track_caller]
     fn fminnmv<T1, T2>( // write `V0.s4()` for a vector
-        &mut self, vd: T1, vn: T2) where (T1, T2): FminnmvOperands {
-        FminnmvOperands::emit((vd, vn), self)
+        &mut self, vd: T1, vn: T2) where (T1, T2): OperandsLikeFmaxnmv {
+        OperandsLikeFmaxnmv::emit((vd, vn), self, &forms::FMINNMV_FP_REG_VECTOR, 0x0eb0c800)
     }
 
     /// Takes the lesser of each pair of adjacent floating-point lanes, or a NaN if there is one.
@@ -185,8 +185,8 @@ pub trait NeonReductions: Emitter {
     #[inline(always)]
     #[track_caller]
     fn fminp<T1, T2, T3>( // write `V0.s4()` for a vector
-        &mut self, vd: T1, vn: T2, vm: T3) where (T1, T2, T3): FminpOperands {
-        FminpOperands::emit((vd, vn, vm), self)
+        &mut self, vd: T1, vn: T2, vm: T3) where (T1, T2, T3): OperandsLikeFmaxnmp {
+        OperandsLikeFmaxnmp::emit((vd, vn, vm), self, &forms::FMINP_VECTOR_VECTOR_VECTOR, 0x2ec03400)
     }
 
     /// Takes the lesser of each pair of adjacent floating-point lanes, or a NaN if there is one.
@@ -198,8 +198,8 @@ pub trait NeonReductions: Emitter {
     #[inline(always)]
     #[track_caller]
     fn fminp_scalar<T1, T2>( // write `V0.s4()` for a vector
-        &mut self, vd: T1, vn: T2) where (T1, T2): FminpScalarOperands {
-        FminpScalarOperands::emit((vd, vn), self)
+        &mut self, vd: T1, vn: T2) where (T1, T2): OperandsLikeFmaxnmpScalar {
+        OperandsLikeFmaxnmpScalar::emit((vd, vn), self, &forms::FMINP_SCALAR_FP_REG_VECTOR, 0x5eb0f800)
     }
 
     /// Takes the least floating-point lane, or a NaN if there is one.
@@ -210,8 +210,8 @@ pub trait NeonReductions: Emitter {
     #[inline(always)]
     #[track_caller]
     fn fminv<T1, T2>( // write `V0.s4()` for a vector
-        &mut self, vd: T1, vn: T2) where (T1, T2): FminvOperands {
-        FminvOperands::emit((vd, vn), self)
+        &mut self, vd: T1, vn: T2) where (T1, T2): OperandsLikeFmaxnmv {
+        OperandsLikeFmaxnmv::emit((vd, vn), self, &forms::FMINV_FP_REG_VECTOR, 0x0eb0f800)
     }
 
     /// Adds pairs of adjacent signed lanes to the destination's lanes of twice the size.
@@ -222,8 +222,8 @@ pub trait NeonReductions: Emitter {
     #[inline(always)]
     #[track_caller]
     fn sadalp<T1, T2>( // write `V0.s4()` for a vector
-        &mut self, vd: T1, vn: T2) where (T1, T2): SadalpOperands {
-        SadalpOperands::emit((vd, vn), self)
+        &mut self, vd: T1, vn: T2) where (T1, T2): OperandsLikeSaddlp {
+        OperandsLikeSaddlp::emit((vd, vn), self, &forms::SADALP_VECTOR_VECTOR, 0x0e206800)
     }
 
     /// Adds pairs of adjacent signed lanes into lanes of twice the size.
@@ -234,8 +234,8 @@ pub trait NeonReductions: Emitter {
     #[inline(always)]
     #[track_caller]
     fn saddlp<T1, T2>( // write `V0.s4()` for a vector
-        &mut self, vd: T1, vn: T2) where (T1, T2): SaddlpOperands {
-        SaddlpOperands::emit((vd, vn), self)
+        &mut self, vd: T1, vn: T2) where (T1, T2): OperandsLikeSaddlp {
+        OperandsLikeSaddlp::emit((vd, vn), self, &forms::SADDLP_VECTOR_VECTOR, 0x0e202800)
     }
 
     /// Adds all signed lanes into a scalar of twice their size.
@@ -246,8 +246,8 @@ pub trait NeonReductions: Emitter {
     #[inline(always)]
     #[track_caller]
     fn saddlv<T1, T2>( // write `V0.s4()` for a vector
-        &mut self, vd: T1, vn: T2) where (T1, T2): SaddlvOperands {
-        SaddlvOperands::emit((vd, vn), self)
+        &mut self, vd: T1, vn: T2) where (T1, T2): OperandsLikeSaddlv {
+        OperandsLikeSaddlv::emit((vd, vn), self, &forms::SADDLV_FP_REG_VECTOR, 0x0e303800)
     }
 
     /// Takes the greater of each pair of adjacent signed lanes.
@@ -258,8 +258,8 @@ pub trait NeonReductions: Emitter {
     #[inline(always)]
     #[track_caller]
     fn smaxp<T1, T2, T3>( // write `V0.s4()` for a vector
-        &mut self, vd: T1, vn: T2, vm: T3) where (T1, T2, T3): SmaxpOperands {
-        SmaxpOperands::emit((vd, vn, vm), self)
+        &mut self, vd: T1, vn: T2, vm: T3) where (T1, T2, T3): OperandsLikeSmaxp {
+        OperandsLikeSmaxp::emit((vd, vn, vm), self, &forms::SMAXP_VECTOR_VECTOR_VECTOR, 0x0e20a400)
     }
 
     /// Takes the greatest signed lane.
@@ -270,8 +270,8 @@ pub trait NeonReductions: Emitter {
     #[inline(always)]
     #[track_caller]
     fn smaxv<T1, T2>( // write `V0.s4()` for a vector
-        &mut self, vd: T1, vn: T2) where (T1, T2): SmaxvOperands {
-        SmaxvOperands::emit((vd, vn), self)
+        &mut self, vd: T1, vn: T2) where (T1, T2): OperandsLikeSmaxv {
+        OperandsLikeSmaxv::emit((vd, vn), self, &forms::SMAXV_FP_REG_VECTOR, 0x0e30a800)
     }
 
     /// Takes the lesser of each pair of adjacent signed lanes.
@@ -282,8 +282,8 @@ pub trait NeonReductions: Emitter {
     #[inline(always)]
     #[track_caller]
     fn sminp<T1, T2, T3>( // write `V0.s4()` for a vector
-        &mut self, vd: T1, vn: T2, vm: T3) where (T1, T2, T3): SminpOperands {
-        SminpOperands::emit((vd, vn, vm), self)
+        &mut self, vd: T1, vn: T2, vm: T3) where (T1, T2, T3): OperandsLikeSmaxp {
+        OperandsLikeSmaxp::emit((vd, vn, vm), self, &forms::SMINP_VECTOR_VECTOR_VECTOR, 0x0e20ac00)
     }
 
     /// Takes the least signed lane.
@@ -294,8 +294,8 @@ pub trait NeonReductions: Emitter {
     #[inline(always)]
     #[track_caller]
     fn sminv<T1, T2>( // write `V0.s4()` for a vector
-        &mut self, vd: T1, vn: T2) where (T1, T2): SminvOperands {
-        SminvOperands::emit((vd, vn), self)
+        &mut self, vd: T1, vn: T2) where (T1, T2): OperandsLikeSmaxv {
+        OperandsLikeSmaxv::emit((vd, vn), self, &forms::SMINV_FP_REG_VECTOR, 0x0e31a800)
     }
 
     /// Adds pairs of adjacent unsigned lanes to the destination's lanes of twice the size.
@@ -306,8 +306,8 @@ pub trait NeonReductions: Emitter {
     #[inline(always)]
     #[track_caller]
     fn uadalp<T1, T2>( // write `V0.s4()` for a vector
-        &mut self, vd: T1, vn: T2) where (T1, T2): UadalpOperands {
-        UadalpOperands::emit((vd, vn), self)
+        &mut self, vd: T1, vn: T2) where (T1, T2): OperandsLikeSaddlp {
+        OperandsLikeSaddlp::emit((vd, vn), self, &forms::UADALP_VECTOR_VECTOR, 0x2e206800)
     }
 
     /// Adds pairs of adjacent unsigned lanes into lanes of twice the size.
@@ -318,8 +318,8 @@ pub trait NeonReductions: Emitter {
     #[inline(always)]
     #[track_caller]
     fn uaddlp<T1, T2>( // write `V0.s4()` for a vector
-        &mut self, vd: T1, vn: T2) where (T1, T2): UaddlpOperands {
-        UaddlpOperands::emit((vd, vn), self)
+        &mut self, vd: T1, vn: T2) where (T1, T2): OperandsLikeSaddlp {
+        OperandsLikeSaddlp::emit((vd, vn), self, &forms::UADDLP_VECTOR_VECTOR, 0x2e202800)
     }
 
     /// Adds all unsigned lanes into a scalar of twice their size.
@@ -330,8 +330,8 @@ pub trait NeonReductions: Emitter {
     #[inline(always)]
     #[track_caller]
     fn uaddlv<T1, T2>( // write `V0.s4()` for a vector
-        &mut self, vd: T1, vn: T2) where (T1, T2): UaddlvOperands {
-        UaddlvOperands::emit((vd, vn), self)
+        &mut self, vd: T1, vn: T2) where (T1, T2): OperandsLikeSaddlv {
+        OperandsLikeSaddlv::emit((vd, vn), self, &forms::UADDLV_FP_REG_VECTOR, 0x2e303800)
     }
 
     /// Takes the greater of each pair of adjacent unsigned lanes.
@@ -342,8 +342,8 @@ pub trait NeonReductions: Emitter {
     #[inline(always)]
     #[track_caller]
     fn umaxp<T1, T2, T3>( // write `V0.s4()` for a vector
-        &mut self, vd: T1, vn: T2, vm: T3) where (T1, T2, T3): UmaxpOperands {
-        UmaxpOperands::emit((vd, vn, vm), self)
+        &mut self, vd: T1, vn: T2, vm: T3) where (T1, T2, T3): OperandsLikeSmaxp {
+        OperandsLikeSmaxp::emit((vd, vn, vm), self, &forms::UMAXP_VECTOR_VECTOR_VECTOR, 0x2e20a400)
     }
 
     /// Takes the greatest unsigned lane.
@@ -354,8 +354,8 @@ pub trait NeonReductions: Emitter {
     #[inline(always)]
     #[track_caller]
     fn umaxv<T1, T2>( // write `V0.s4()` for a vector
-        &mut self, vd: T1, vn: T2) where (T1, T2): UmaxvOperands {
-        UmaxvOperands::emit((vd, vn), self)
+        &mut self, vd: T1, vn: T2) where (T1, T2): OperandsLikeSmaxv {
+        OperandsLikeSmaxv::emit((vd, vn), self, &forms::UMAXV_FP_REG_VECTOR, 0x2e30a800)
     }
 
     /// Takes the lesser of each pair of adjacent unsigned lanes.
@@ -366,8 +366,8 @@ pub trait NeonReductions: Emitter {
     #[inline(always)]
     #[track_caller]
     fn uminp<T1, T2, T3>( // write `V0.s4()` for a vector
-        &mut self, vd: T1, vn: T2, vm: T3) where (T1, T2, T3): UminpOperands {
-        UminpOperands::emit((vd, vn, vm), self)
+        &mut self, vd: T1, vn: T2, vm: T3) where (T1, T2, T3): OperandsLikeSmaxp {
+        OperandsLikeSmaxp::emit((vd, vn, vm), self, &forms::UMINP_VECTOR_VECTOR_VECTOR, 0x2e20ac00)
     }
 
     /// Takes the least unsigned lane.
@@ -378,8 +378,8 @@ pub trait NeonReductions: Emitter {
     #[inline(always)]
     #[track_caller]
     fn uminv<T1, T2>( // write `V0.s4()` for a vector
-        &mut self, vd: T1, vn: T2) where (T1, T2): UminvOperands {
-        UminvOperands::emit((vd, vn), self)
+        &mut self, vd: T1, vn: T2) where (T1, T2): OperandsLikeSmaxv {
+        OperandsLikeSmaxv::emit((vd, vn), self, &forms::UMINV_FP_REG_VECTOR, 0x2e31a800)
     }
 }
 
@@ -397,178 +397,81 @@ pub trait AddpScalarOperands {
     fn emit(self, sink: &mut impl Sink);
 }
 
-#[diagnostic::on_unimplemented(message = "`addv` has no form for these operands", label = "the operands are `{Self}`", note = "write `V0.s4()` for a vector, `V0.d()` or `V0.q()` for a scalar", note = "the doc of `addv` lists its forms")]
-pub trait AddvOperands {
+#[diagnostic::on_unimplemented(message = "this instruction has no form for these operands", label = "the operands are `{Self}`", note = "write `V0.s4()` for a vector", note = "the doc of this instruction lists its forms")]
+pub trait OperandsLikeSaddlp {
     #[track_caller]
-    fn emit(self, sink: &mut impl Sink);
+    fn emit(self, sink: &mut impl Sink, form: &'static Form, bits: u32);
 }
 
-#[diagnostic::on_unimplemented(message = "`faddp` has no form for these operands", label = "the operands are `{Self}`", note = "write `V0.s4()` for a vector", note = "the doc of `faddp` lists its forms")]
-pub trait FaddpOperands {
-    #[track_caller]
-    fn emit(self, sink: &mut impl Sink);
+impl<> OperandsLikeSaddlp for (Vector, Vector) {
+    #[inline(always)]
+    fn emit(self, sink: &mut impl Sink, form: &'static Form, bits: u32) { shapes::emit4(sink, form, bits, self.0, self.1) }
 }
 
-#[diagnostic::on_unimplemented(message = "`faddp_scalar` has no form for these operands", label = "the operands are `{Self}`", note = "write `V0.s4()` for a vector, `V0.d()` or `V0.q()` for a scalar", note = "the doc of `faddp_scalar` lists its forms")]
-pub trait FaddpScalarOperands {
+#[diagnostic::on_unimplemented(message = "this instruction has no form for these operands", label = "the operands are `{Self}`", note = "write `V0.s4()` for a vector", note = "the doc of this instruction lists its forms")]
+pub trait OperandsLikeSmaxp {
     #[track_caller]
-    fn emit(self, sink: &mut impl Sink);
+    fn emit(self, sink: &mut impl Sink, form: &'static Form, bits: u32);
 }
 
-#[diagnostic::on_unimplemented(message = "`fmaxnmp` has no form for these operands", label = "the operands are `{Self}`", note = "write `V0.s4()` for a vector", note = "the doc of `fmaxnmp` lists its forms")]
-pub trait FmaxnmpOperands {
-    #[track_caller]
-    fn emit(self, sink: &mut impl Sink);
+impl<> OperandsLikeSmaxp for (Vector, Vector, Vector) {
+    #[inline(always)]
+    fn emit(self, sink: &mut impl Sink, form: &'static Form, bits: u32) { shapes::emit3(sink, form, bits, self.0, self.1, self.2) }
 }
 
-#[diagnostic::on_unimplemented(message = "`fmaxnmp_scalar` has no form for these operands", label = "the operands are `{Self}`", note = "write `V0.s4()` for a vector, `V0.d()` or `V0.q()` for a scalar", note = "the doc of `fmaxnmp_scalar` lists its forms")]
-pub trait FmaxnmpScalarOperands {
+#[diagnostic::on_unimplemented(message = "this instruction has no form for these operands", label = "the operands are `{Self}`", note = "write `V0.s4()` for a vector", note = "the doc of this instruction lists its forms")]
+pub trait OperandsLikeFmaxnmp {
     #[track_caller]
-    fn emit(self, sink: &mut impl Sink);
+    fn emit(self, sink: &mut impl Sink, form: &'static Form, bits: u32);
 }
 
-#[diagnostic::on_unimplemented(message = "`fmaxnmv` has no form for these operands", label = "the operands are `{Self}`", note = "write `V0.s4()` for a vector, `V0.d()` or `V0.q()` for a scalar", note = "the doc of `fmaxnmv` lists its forms")]
-pub trait FmaxnmvOperands {
-    #[track_caller]
-    fn emit(self, sink: &mut impl Sink);
+impl<> OperandsLikeFmaxnmp for (Vector, Vector, Vector) {
+    #[inline(always)]
+    fn emit(self, sink: &mut impl Sink, form: &'static Form, bits: u32) { shapes::emit7(sink, form, bits, self.0, self.1, self.2) }
 }
 
-#[diagnostic::on_unimplemented(message = "`fmaxp` has no form for these operands", label = "the operands are `{Self}`", note = "write `V0.s4()` for a vector", note = "the doc of `fmaxp` lists its forms")]
-pub trait FmaxpOperands {
+#[diagnostic::on_unimplemented(message = "this instruction has no form for these operands", label = "the operands are `{Self}`", note = "write `V0.s4()` for a vector, `V0.d()` or `V0.q()` for a scalar", note = "the doc of this instruction lists its forms")]
+pub trait OperandsLikeSmaxv {
     #[track_caller]
-    fn emit(self, sink: &mut impl Sink);
+    fn emit(self, sink: &mut impl Sink, form: &'static Form, bits: u32);
 }
 
-#[diagnostic::on_unimplemented(message = "`fmaxp_scalar` has no form for these operands", label = "the operands are `{Self}`", note = "write `V0.s4()` for a vector, `V0.d()` or `V0.q()` for a scalar", note = "the doc of `fmaxp_scalar` lists its forms")]
-pub trait FmaxpScalarOperands {
-    #[track_caller]
-    fn emit(self, sink: &mut impl Sink);
+impl<S0: FloatSize> OperandsLikeSmaxv for (Fpr<S0>, Vector) where S0: OnlyBHS {
+    #[inline(always)]
+    fn emit(self, sink: &mut impl Sink, form: &'static Form, bits: u32) { shapes::emit6(sink, form, bits, self.0, self.1) }
 }
 
-#[diagnostic::on_unimplemented(message = "`fmaxv` has no form for these operands", label = "the operands are `{Self}`", note = "write `V0.s4()` for a vector, `V0.d()` or `V0.q()` for a scalar", note = "the doc of `fmaxv` lists its forms")]
-pub trait FmaxvOperands {
+#[diagnostic::on_unimplemented(message = "this instruction has no form for these operands", label = "the operands are `{Self}`", note = "write `V0.s4()` for a vector, `V0.d()` or `V0.q()` for a scalar", note = "the doc of this instruction lists its forms")]
+pub trait OperandsLikeFmaxnmv {
     #[track_caller]
-    fn emit(self, sink: &mut impl Sink);
+    fn emit(self, sink: &mut impl Sink, form: &'static Form, bits: u32);
 }
 
-#[diagnostic::on_unimplemented(message = "`fminnmp` has no form for these operands", label = "the operands are `{Self}`", note = "write `V0.s4()` for a vector", note = "the doc of `fminnmp` lists its forms")]
-pub trait FminnmpOperands {
-    #[track_caller]
-    fn emit(self, sink: &mut impl Sink);
+impl<S0: FloatSize> OperandsLikeFmaxnmv for (Fpr<S0>, Vector) where S0: OnlyHS {
+    #[inline(always)]
+    fn emit(self, sink: &mut impl Sink, form: &'static Form, bits: u32) { shapes::emit9(sink, form, bits, self.0, self.1) }
 }
 
-#[diagnostic::on_unimplemented(message = "`fminnmp_scalar` has no form for these operands", label = "the operands are `{Self}`", note = "write `V0.s4()` for a vector, `V0.d()` or `V0.q()` for a scalar", note = "the doc of `fminnmp_scalar` lists its forms")]
-pub trait FminnmpScalarOperands {
+#[diagnostic::on_unimplemented(message = "this instruction has no form for these operands", label = "the operands are `{Self}`", note = "write `V0.s4()` for a vector, `V0.d()` or `V0.q()` for a scalar", note = "the doc of this instruction lists its forms")]
+pub trait OperandsLikeSaddlv {
     #[track_caller]
-    fn emit(self, sink: &mut impl Sink);
+    fn emit(self, sink: &mut impl Sink, form: &'static Form, bits: u32);
 }
 
-#[diagnostic::on_unimplemented(message = "`fminnmv` has no form for these operands", label = "the operands are `{Self}`", note = "write `V0.s4()` for a vector, `V0.d()` or `V0.q()` for a scalar", note = "the doc of `fminnmv` lists its forms")]
-pub trait FminnmvOperands {
-    #[track_caller]
-    fn emit(self, sink: &mut impl Sink);
+impl<S0: FloatSize> OperandsLikeSaddlv for (Fpr<S0>, Vector) where S0: OnlyHSD {
+    #[inline(always)]
+    fn emit(self, sink: &mut impl Sink, form: &'static Form, bits: u32) { shapes::emit5(sink, form, bits, self.0, self.1) }
 }
 
-#[diagnostic::on_unimplemented(message = "`fminp` has no form for these operands", label = "the operands are `{Self}`", note = "write `V0.s4()` for a vector", note = "the doc of `fminp` lists its forms")]
-pub trait FminpOperands {
+#[diagnostic::on_unimplemented(message = "this instruction has no form for these operands", label = "the operands are `{Self}`", note = "write `V0.s4()` for a vector, `V0.d()` or `V0.q()` for a scalar", note = "the doc of this instruction lists its forms")]
+pub trait OperandsLikeFmaxnmpScalar {
     #[track_caller]
-    fn emit(self, sink: &mut impl Sink);
+    fn emit(self, sink: &mut impl Sink, form: &'static Form, bits: u32);
 }
 
-#[diagnostic::on_unimplemented(message = "`fminp_scalar` has no form for these operands", label = "the operands are `{Self}`", note = "write `V0.s4()` for a vector, `V0.d()` or `V0.q()` for a scalar", note = "the doc of `fminp_scalar` lists its forms")]
-pub trait FminpScalarOperands {
-    #[track_caller]
-    fn emit(self, sink: &mut impl Sink);
-}
-
-#[diagnostic::on_unimplemented(message = "`fminv` has no form for these operands", label = "the operands are `{Self}`", note = "write `V0.s4()` for a vector, `V0.d()` or `V0.q()` for a scalar", note = "the doc of `fminv` lists its forms")]
-pub trait FminvOperands {
-    #[track_caller]
-    fn emit(self, sink: &mut impl Sink);
-}
-
-#[diagnostic::on_unimplemented(message = "`sadalp` has no form for these operands", label = "the operands are `{Self}`", note = "write `V0.s4()` for a vector", note = "the doc of `sadalp` lists its forms")]
-pub trait SadalpOperands {
-    #[track_caller]
-    fn emit(self, sink: &mut impl Sink);
-}
-
-#[diagnostic::on_unimplemented(message = "`saddlp` has no form for these operands", label = "the operands are `{Self}`", note = "write `V0.s4()` for a vector", note = "the doc of `saddlp` lists its forms")]
-pub trait SaddlpOperands {
-    #[track_caller]
-    fn emit(self, sink: &mut impl Sink);
-}
-
-#[diagnostic::on_unimplemented(message = "`saddlv` has no form for these operands", label = "the operands are `{Self}`", note = "write `V0.s4()` for a vector, `V0.d()` or `V0.q()` for a scalar", note = "the doc of `saddlv` lists its forms")]
-pub trait SaddlvOperands {
-    #[track_caller]
-    fn emit(self, sink: &mut impl Sink);
-}
-
-#[diagnostic::on_unimplemented(message = "`smaxp` has no form for these operands", label = "the operands are `{Self}`", note = "write `V0.s4()` for a vector", note = "the doc of `smaxp` lists its forms")]
-pub trait SmaxpOperands {
-    #[track_caller]
-    fn emit(self, sink: &mut impl Sink);
-}
-
-#[diagnostic::on_unimplemented(message = "`smaxv` has no form for these operands", label = "the operands are `{Self}`", note = "write `V0.s4()` for a vector, `V0.d()` or `V0.q()` for a scalar", note = "the doc of `smaxv` lists its forms")]
-pub trait SmaxvOperands {
-    #[track_caller]
-    fn emit(self, sink: &mut impl Sink);
-}
-
-#[diagnostic::on_unimplemented(message = "`sminp` has no form for these operands", label = "the operands are `{Self}`", note = "write `V0.s4()` for a vector", note = "the doc of `sminp` lists its forms")]
-pub trait SminpOperands {
-    #[track_caller]
-    fn emit(self, sink: &mut impl Sink);
-}
-
-#[diagnostic::on_unimplemented(message = "`sminv` has no form for these operands", label = "the operands are `{Self}`", note = "write `V0.s4()` for a vector, `V0.d()` or `V0.q()` for a scalar", note = "the doc of `sminv` lists its forms")]
-pub trait SminvOperands {
-    #[track_caller]
-    fn emit(self, sink: &mut impl Sink);
-}
-
-#[diagnostic::on_unimplemented(message = "`uadalp` has no form for these operands", label = "the operands are `{Self}`", note = "write `V0.s4()` for a vector", note = "the doc of `uadalp` lists its forms")]
-pub trait UadalpOperands {
-    #[track_caller]
-    fn emit(self, sink: &mut impl Sink);
-}
-
-#[diagnostic::on_unimplemented(message = "`uaddlp` has no form for these operands", label = "the operands are `{Self}`", note = "write `V0.s4()` for a vector", note = "the doc of `uaddlp` lists its forms")]
-pub trait UaddlpOperands {
-    #[track_caller]
-    fn emit(self, sink: &mut impl Sink);
-}
-
-#[diagnostic::on_unimplemented(message = "`uaddlv` has no form for these operands", label = "the operands are `{Self}`", note = "write `V0.s4()` for a vector, `V0.d()` or `V0.q()` for a scalar", note = "the doc of `uaddlv` lists its forms")]
-pub trait UaddlvOperands {
-    #[track_caller]
-    fn emit(self, sink: &mut impl Sink);
-}
-
-#[diagnostic::on_unimplemented(message = "`umaxp` has no form for these operands", label = "the operands are `{Self}`", note = "write `V0.s4()` for a vector", note = "the doc of `umaxp` lists its forms")]
-pub trait UmaxpOperands {
-    #[track_caller]
-    fn emit(self, sink: &mut impl Sink);
-}
-
-#[diagnostic::on_unimplemented(message = "`umaxv` has no form for these operands", label = "the operands are `{Self}`", note = "write `V0.s4()` for a vector, `V0.d()` or `V0.q()` for a scalar", note = "the doc of `umaxv` lists its forms")]
-pub trait UmaxvOperands {
-    #[track_caller]
-    fn emit(self, sink: &mut impl Sink);
-}
-
-#[diagnostic::on_unimplemented(message = "`uminp` has no form for these operands", label = "the operands are `{Self}`", note = "write `V0.s4()` for a vector", note = "the doc of `uminp` lists its forms")]
-pub trait UminpOperands {
-    #[track_caller]
-    fn emit(self, sink: &mut impl Sink);
-}
-
-#[diagnostic::on_unimplemented(message = "`uminv` has no form for these operands", label = "the operands are `{Self}`", note = "write `V0.s4()` for a vector, `V0.d()` or `V0.q()` for a scalar", note = "the doc of `uminv` lists its forms")]
-pub trait UminvOperands {
-    #[track_caller]
-    fn emit(self, sink: &mut impl Sink);
+impl<S0: FloatSize> OperandsLikeFmaxnmpScalar for (Fpr<S0>, Vector) where S0: OnlyHSD {
+    #[inline(always)]
+    fn emit(self, sink: &mut impl Sink, form: &'static Form, bits: u32) { shapes::emit8(sink, form, bits, self.0, self.1) }
 }
 
 impl<> super::neon_reductions::AddpOperands for (Vector, Vector, Vector) {
@@ -579,151 +482,6 @@ impl<> super::neon_reductions::AddpOperands for (Vector, Vector, Vector) {
 impl<S0: FloatSize> super::neon_reductions::AddpScalarOperands for (Fpr<S0>, Vector) where S0: OnlyD {
     #[inline(always)]
     fn emit(self, sink: &mut impl Sink) { shapes::emit2(sink, &forms::ADDP_SCALAR_FP_REG_VECTOR, 0x5ef1b800, self.0, self.1) }
-}
-
-impl<> super::neon_reductions::SmaxpOperands for (Vector, Vector, Vector) {
-    #[inline(always)]
-    fn emit(self, sink: &mut impl Sink) { shapes::emit3(sink, &forms::SMAXP_VECTOR_VECTOR_VECTOR, 0x0e20a400, self.0, self.1, self.2) }
-}
-
-impl<> super::neon_reductions::UmaxpOperands for (Vector, Vector, Vector) {
-    #[inline(always)]
-    fn emit(self, sink: &mut impl Sink) { shapes::emit3(sink, &forms::UMAXP_VECTOR_VECTOR_VECTOR, 0x2e20a400, self.0, self.1, self.2) }
-}
-
-impl<> super::neon_reductions::SminpOperands for (Vector, Vector, Vector) {
-    #[inline(always)]
-    fn emit(self, sink: &mut impl Sink) { shapes::emit3(sink, &forms::SMINP_VECTOR_VECTOR_VECTOR, 0x0e20ac00, self.0, self.1, self.2) }
-}
-
-impl<> super::neon_reductions::UminpOperands for (Vector, Vector, Vector) {
-    #[inline(always)]
-    fn emit(self, sink: &mut impl Sink) { shapes::emit3(sink, &forms::UMINP_VECTOR_VECTOR_VECTOR, 0x2e20ac00, self.0, self.1, self.2) }
-}
-
-impl<> super::neon_reductions::SaddlpOperands for (Vector, Vector) {
-    #[inline(always)]
-    fn emit(self, sink: &mut impl Sink) { shapes::emit4(sink, &forms::SADDLP_VECTOR_VECTOR, 0x0e202800, self.0, self.1) }
-}
-
-impl<> super::neon_reductions::UaddlpOperands for (Vector, Vector) {
-    #[inline(always)]
-    fn emit(self, sink: &mut impl Sink) { shapes::emit4(sink, &forms::UADDLP_VECTOR_VECTOR, 0x2e202800, self.0, self.1) }
-}
-
-impl<> super::neon_reductions::SadalpOperands for (Vector, Vector) {
-    #[inline(always)]
-    fn emit(self, sink: &mut impl Sink) { shapes::emit4(sink, &forms::SADALP_VECTOR_VECTOR, 0x0e206800, self.0, self.1) }
-}
-
-impl<> super::neon_reductions::UadalpOperands for (Vector, Vector) {
-    #[inline(always)]
-    fn emit(self, sink: &mut impl Sink) { shapes::emit4(sink, &forms::UADALP_VECTOR_VECTOR, 0x2e206800, self.0, self.1) }
-}
-
-impl<S0: FloatSize> super::neon_reductions::SaddlvOperands for (Fpr<S0>, Vector) where S0: OnlyHSD {
-    #[inline(always)]
-    fn emit(self, sink: &mut impl Sink) { shapes::emit5(sink, &forms::SADDLV_FP_REG_VECTOR, 0x0e303800, self.0, self.1) }
-}
-
-impl<S0: FloatSize> super::neon_reductions::UaddlvOperands for (Fpr<S0>, Vector) where S0: OnlyHSD {
-    #[inline(always)]
-    fn emit(self, sink: &mut impl Sink) { shapes::emit5(sink, &forms::UADDLV_FP_REG_VECTOR, 0x2e303800, self.0, self.1) }
-}
-
-impl<S0: FloatSize> super::neon_reductions::SmaxvOperands for (Fpr<S0>, Vector) where S0: OnlyBHS {
-    #[inline(always)]
-    fn emit(self, sink: &mut impl Sink) { shapes::emit6(sink, &forms::SMAXV_FP_REG_VECTOR, 0x0e30a800, self.0, self.1) }
-}
-
-impl<S0: FloatSize> super::neon_reductions::UmaxvOperands for (Fpr<S0>, Vector) where S0: OnlyBHS {
-    #[inline(always)]
-    fn emit(self, sink: &mut impl Sink) { shapes::emit6(sink, &forms::UMAXV_FP_REG_VECTOR, 0x2e30a800, self.0, self.1) }
-}
-
-impl<S0: FloatSize> super::neon_reductions::SminvOperands for (Fpr<S0>, Vector) where S0: OnlyBHS {
-    #[inline(always)]
-    fn emit(self, sink: &mut impl Sink) { shapes::emit6(sink, &forms::SMINV_FP_REG_VECTOR, 0x0e31a800, self.0, self.1) }
-}
-
-impl<S0: FloatSize> super::neon_reductions::UminvOperands for (Fpr<S0>, Vector) where S0: OnlyBHS {
-    #[inline(always)]
-    fn emit(self, sink: &mut impl Sink) { shapes::emit6(sink, &forms::UMINV_FP_REG_VECTOR, 0x2e31a800, self.0, self.1) }
-}
-
-impl<S0: FloatSize> super::neon_reductions::AddvOperands for (Fpr<S0>, Vector) where S0: OnlyBHS {
-    #[inline(always)]
-    fn emit(self, sink: &mut impl Sink) { shapes::emit6(sink, &forms::ADDV_FP_REG_VECTOR, 0x0e31b800, self.0, self.1) }
-}
-
-impl<> super::neon_reductions::FmaxnmpOperands for (Vector, Vector, Vector) {
-    #[inline(always)]
-    fn emit(self, sink: &mut impl Sink) { shapes::emit7(sink, &forms::FMAXNMP_VECTOR_VECTOR_VECTOR, 0x2e400400, self.0, self.1, self.2) }
-}
-
-impl<> super::neon_reductions::FminnmpOperands for (Vector, Vector, Vector) {
-    #[inline(always)]
-    fn emit(self, sink: &mut impl Sink) { shapes::emit7(sink, &forms::FMINNMP_VECTOR_VECTOR_VECTOR, 0x2ec00400, self.0, self.1, self.2) }
-}
-
-impl<> super::neon_reductions::FaddpOperands for (Vector, Vector, Vector) {
-    #[inline(always)]
-    fn emit(self, sink: &mut impl Sink) { shapes::emit7(sink, &forms::FADDP_VECTOR_VECTOR_VECTOR, 0x2e401400, self.0, self.1, self.2) }
-}
-
-impl<> super::neon_reductions::FmaxpOperands for (Vector, Vector, Vector) {
-    #[inline(always)]
-    fn emit(self, sink: &mut impl Sink) { shapes::emit7(sink, &forms::FMAXP_VECTOR_VECTOR_VECTOR, 0x2e403400, self.0, self.1, self.2) }
-}
-
-impl<> super::neon_reductions::FminpOperands for (Vector, Vector, Vector) {
-    #[inline(always)]
-    fn emit(self, sink: &mut impl Sink) { shapes::emit7(sink, &forms::FMINP_VECTOR_VECTOR_VECTOR, 0x2ec03400, self.0, self.1, self.2) }
-}
-
-impl<S0: FloatSize> super::neon_reductions::FmaxnmpScalarOperands for (Fpr<S0>, Vector) where S0: OnlyHSD {
-    #[inline(always)]
-    fn emit(self, sink: &mut impl Sink) { shapes::emit8(sink, &forms::FMAXNMP_SCALAR_FP_REG_VECTOR, 0x5e30c800, self.0, self.1) }
-}
-
-impl<S0: FloatSize> super::neon_reductions::FminnmpScalarOperands for (Fpr<S0>, Vector) where S0: OnlyHSD {
-    #[inline(always)]
-    fn emit(self, sink: &mut impl Sink) { shapes::emit8(sink, &forms::FMINNMP_SCALAR_FP_REG_VECTOR, 0x5eb0c800, self.0, self.1) }
-}
-
-impl<S0: FloatSize> super::neon_reductions::FaddpScalarOperands for (Fpr<S0>, Vector) where S0: OnlyHSD {
-    #[inline(always)]
-    fn emit(self, sink: &mut impl Sink) { shapes::emit8(sink, &forms::FADDP_SCALAR_FP_REG_VECTOR, 0x5e30d800, self.0, self.1) }
-}
-
-impl<S0: FloatSize> super::neon_reductions::FmaxpScalarOperands for (Fpr<S0>, Vector) where S0: OnlyHSD {
-    #[inline(always)]
-    fn emit(self, sink: &mut impl Sink) { shapes::emit8(sink, &forms::FMAXP_SCALAR_FP_REG_VECTOR, 0x5e30f800, self.0, self.1) }
-}
-
-impl<S0: FloatSize> super::neon_reductions::FminpScalarOperands for (Fpr<S0>, Vector) where S0: OnlyHSD {
-    #[inline(always)]
-    fn emit(self, sink: &mut impl Sink) { shapes::emit8(sink, &forms::FMINP_SCALAR_FP_REG_VECTOR, 0x5eb0f800, self.0, self.1) }
-}
-
-impl<S0: FloatSize> super::neon_reductions::FmaxnmvOperands for (Fpr<S0>, Vector) where S0: OnlyHS {
-    #[inline(always)]
-    fn emit(self, sink: &mut impl Sink) { shapes::emit9(sink, &forms::FMAXNMV_FP_REG_VECTOR, 0x0e30c800, self.0, self.1) }
-}
-
-impl<S0: FloatSize> super::neon_reductions::FminnmvOperands for (Fpr<S0>, Vector) where S0: OnlyHS {
-    #[inline(always)]
-    fn emit(self, sink: &mut impl Sink) { shapes::emit9(sink, &forms::FMINNMV_FP_REG_VECTOR, 0x0eb0c800, self.0, self.1) }
-}
-
-impl<S0: FloatSize> super::neon_reductions::FmaxvOperands for (Fpr<S0>, Vector) where S0: OnlyHS {
-    #[inline(always)]
-    fn emit(self, sink: &mut impl Sink) { shapes::emit9(sink, &forms::FMAXV_FP_REG_VECTOR, 0x0e30f800, self.0, self.1) }
-}
-
-impl<S0: FloatSize> super::neon_reductions::FminvOperands for (Fpr<S0>, Vector) where S0: OnlyHS {
-    #[inline(always)]
-    fn emit(self, sink: &mut impl Sink) { shapes::emit9(sink, &forms::FMINV_FP_REG_VECTOR, 0x0eb0f800, self.0, self.1) }
 }
 
 pub mod shapes {

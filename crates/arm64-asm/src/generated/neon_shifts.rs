@@ -12,8 +12,8 @@ pub trait NeonShifts: Emitter {
     #[inline(always)]
     #[track_caller]
     fn rshrn<T1, T2, T3>( // write `V0.s4()` for a vector
-        &mut self, vd: T1, vn: T2, value: T3) where (T1, T2, T3): RshrnOperands {
-        RshrnOperands::emit((vd, vn, value), self)
+        &mut self, vd: T1, vn: T2, value: T3) where (T1, T2, T3): OperandsLikeShrn {
+        OperandsLikeShrn::emit((vd, vn, value), self, &forms::RSHRN_VECTOR_VECTOR_IMM, 0x0f088c00)
     }
 
     /// As `rshrn`, writing the upper half and keeping the lower.
@@ -24,8 +24,8 @@ pub trait NeonShifts: Emitter {
     #[inline(always)]
     #[track_caller]
     fn rshrn2<T1, T2, T3>( // write `V0.s4()` for a vector
-        &mut self, vd: T1, vn: T2, value: T3) where (T1, T2, T3): Rshrn2Operands {
-        Rshrn2Operands::emit((vd, vn, value), self)
+        &mut self, vd: T1, vn: T2, value: T3) where (T1, T2, T3): OperandsLikeShrn2 {
+        OperandsLikeShrn2::emit((vd, vn, value), self, &forms::RSHRN2_VECTOR_VECTOR_IMM, 0x4f088c00)
     }
 
     /// Shifts lanes left.
@@ -73,8 +73,8 @@ pub trait NeonShifts: Emitter {
     #[inline(always)]
     #[track_caller]
     fn shrn<T1, T2, T3>( // write `V0.s4()` for a vector
-        &mut self, vd: T1, vn: T2, value: T3) where (T1, T2, T3): ShrnOperands {
-        ShrnOperands::emit((vd, vn, value), self)
+        &mut self, vd: T1, vn: T2, value: T3) where (T1, T2, T3): OperandsLikeShrn {
+        OperandsLikeShrn::emit((vd, vn, value), self, &forms::SHRN_VECTOR_VECTOR_IMM, 0x0f088400)
     }
 
     /// As `shrn`, writing the upper half and keeping the lower.
@@ -85,8 +85,8 @@ pub trait NeonShifts: Emitter {
     #[inline(always)]
     #[track_caller]
     fn shrn2<T1, T2, T3>( // write `V0.s4()` for a vector
-        &mut self, vd: T1, vn: T2, value: T3) where (T1, T2, T3): Shrn2Operands {
-        Shrn2Operands::emit((vd, vn, value), self)
+        &mut self, vd: T1, vn: T2, value: T3) where (T1, T2, T3): OperandsLikeShrn2 {
+        OperandsLikeShrn2::emit((vd, vn, value), self, &forms::SHRN2_VECTOR_VECTOR_IMM, 0x4f088400)
     }
 
     /// Shifts lanes left into the destination, whose bits below them are kept.
@@ -140,8 +140,8 @@ pub trait NeonShifts: Emitter {
     #[inline(always)]
     #[track_caller]
     fn sqrshrn2<T1, T2, T3>( // write `V0.s4()` for a vector
-        &mut self, vd: T1, vn: T2, value: T3) where (T1, T2, T3): Sqrshrn2Operands {
-        Sqrshrn2Operands::emit((vd, vn, value), self)
+        &mut self, vd: T1, vn: T2, value: T3) where (T1, T2, T3): OperandsLikeShrn2 {
+        OperandsLikeShrn2::emit((vd, vn, value), self, &forms::SQRSHRN2_VECTOR_VECTOR_IMM, 0x4f089c00)
     }
 
     /// Shifts signed lanes right, rounding, and narrows them to unsigned ones, saturating.
@@ -168,8 +168,8 @@ pub trait NeonShifts: Emitter {
     #[inline(always)]
     #[track_caller]
     fn sqrshrun2<T1, T2, T3>( // write `V0.s4()` for a vector
-        &mut self, vd: T1, vn: T2, value: T3) where (T1, T2, T3): Sqrshrun2Operands {
-        Sqrshrun2Operands::emit((vd, vn, value), self)
+        &mut self, vd: T1, vn: T2, value: T3) where (T1, T2, T3): OperandsLikeShrn2 {
+        OperandsLikeShrn2::emit((vd, vn, value), self, &forms::SQRSHRUN2_VECTOR_VECTOR_IMM, 0x6f088c00)
     }
 
     /// Shifts signed lanes left by a constant or by a signed amount each, saturating.
@@ -222,8 +222,8 @@ pub trait NeonShifts: Emitter {
     #[inline(always)]
     #[track_caller]
     fn sqshrn2<T1, T2, T3>( // write `V0.s4()` for a vector
-        &mut self, vd: T1, vn: T2, value: T3) where (T1, T2, T3): Sqshrn2Operands {
-        Sqshrn2Operands::emit((vd, vn, value), self)
+        &mut self, vd: T1, vn: T2, value: T3) where (T1, T2, T3): OperandsLikeShrn2 {
+        OperandsLikeShrn2::emit((vd, vn, value), self, &forms::SQSHRN2_VECTOR_VECTOR_IMM, 0x4f089400)
     }
 
     /// Shifts signed lanes right and narrows them to unsigned ones, saturating.
@@ -248,8 +248,8 @@ pub trait NeonShifts: Emitter {
     #[inline(always)]
     #[track_caller]
     fn sqshrun2<T1, T2, T3>( // write `V0.s4()` for a vector
-        &mut self, vd: T1, vn: T2, value: T3) where (T1, T2, T3): Sqshrun2Operands {
-        Sqshrun2Operands::emit((vd, vn, value), self)
+        &mut self, vd: T1, vn: T2, value: T3) where (T1, T2, T3): OperandsLikeShrn2 {
+        OperandsLikeShrn2::emit((vd, vn, value), self, &forms::SQSHRUN2_VECTOR_VECTOR_IMM, 0x6f088400)
     }
 
     /// Shifts lanes right into the destination, whose bits above them are kept.
@@ -331,8 +331,8 @@ pub trait NeonShifts: Emitter {
     #[inline(always)]
     #[track_caller]
     fn sshll<T1, T2, T3>( // write `V0.s4()` for a vector
-        &mut self, vd: T1, vn: T2, value: T3) where (T1, T2, T3): SshllOperands {
-        SshllOperands::emit((vd, vn, value), self)
+        &mut self, vd: T1, vn: T2, value: T3) where (T1, T2, T3): OperandsLikeSshll {
+        OperandsLikeSshll::emit((vd, vn, value), self, &forms::SSHLL_VECTOR_VECTOR_IMM, 0x0f08a400)
     }
 
     /// As `sshll`, reading the narrow lanes from the upper half.
@@ -343,8 +343,8 @@ pub trait NeonShifts: Emitter {
     #[inline(always)]
     #[track_caller]
     fn sshll2<T1, T2, T3>( // write `V0.s4()` for a vector
-        &mut self, vd: T1, vn: T2, value: T3) where (T1, T2, T3): Sshll2Operands {
-        Sshll2Operands::emit((vd, vn, value), self)
+        &mut self, vd: T1, vn: T2, value: T3) where (T1, T2, T3): OperandsLikeSshll2 {
+        OperandsLikeSshll2::emit((vd, vn, value), self, &forms::SSHLL2_VECTOR_VECTOR_IMM, 0x4f08a400)
     }
 
     /// Shifts signed lanes right.
@@ -382,8 +382,8 @@ pub trait NeonShifts: Emitter {
     #[inline(always)]
     #[track_caller]
     fn sxtl<T1, T2>( // write `V0.s4()` for a vector
-        &mut self, vd: T1, vn: T2) where (T1, T2): SxtlOperands {
-        SxtlOperands::emit((vd, vn), self)
+        &mut self, vd: T1, vn: T2) where (T1, T2): OperandsLikeSxtl {
+        OperandsLikeSxtl::emit((vd, vn), self, &forms::SXTL_VECTOR_VECTOR, 0x0f08a400)
     }
 
     /// As `sxtl`, reading the narrow lanes from the upper half.
@@ -394,8 +394,8 @@ pub trait NeonShifts: Emitter {
     #[inline(always)]
     #[track_caller]
     fn sxtl2<T1, T2>( // write `V0.s4()` for a vector
-        &mut self, vd: T1, vn: T2) where (T1, T2): Sxtl2Operands {
-        Sxtl2Operands::emit((vd, vn), self)
+        &mut self, vd: T1, vn: T2) where (T1, T2): OperandsLikeSxtl2 {
+        OperandsLikeSxtl2::emit((vd, vn), self, &forms::SXTL2_VECTOR_VECTOR, 0x4f08a400)
     }
 
     /// Shifts unsigned lanes left by a signed amount each, saturating, and rounding a right shift.
@@ -435,8 +435,8 @@ pub trait NeonShifts: Emitter {
     #[inline(always)]
     #[track_caller]
     fn uqrshrn2<T1, T2, T3>( // write `V0.s4()` for a vector
-        &mut self, vd: T1, vn: T2, value: T3) where (T1, T2, T3): Uqrshrn2Operands {
-        Uqrshrn2Operands::emit((vd, vn, value), self)
+        &mut self, vd: T1, vn: T2, value: T3) where (T1, T2, T3): OperandsLikeShrn2 {
+        OperandsLikeShrn2::emit((vd, vn, value), self, &forms::UQRSHRN2_VECTOR_VECTOR_IMM, 0x6f089c00)
     }
 
     /// Shifts unsigned lanes left by a constant or by a signed amount each, saturating.
@@ -476,8 +476,8 @@ pub trait NeonShifts: Emitter {
     #[inline(always)]
     #[track_caller]
     fn uqshrn2<T1, T2, T3>( // write `V0.s4()` for a vector
-        &mut self, vd: T1, vn: T2, value: T3) where (T1, T2, T3): Uqshrn2Operands {
-        Uqshrn2Operands::emit((vd, vn, value), self)
+        &mut self, vd: T1, vn: T2, value: T3) where (T1, T2, T3): OperandsLikeShrn2 {
+        OperandsLikeShrn2::emit((vd, vn, value), self, &forms::UQSHRN2_VECTOR_VECTOR_IMM, 0x6f089400)
     }
 
     /// Shifts unsigned lanes left by a signed amount each, rounding a right shift.
@@ -545,8 +545,8 @@ pub trait NeonShifts: Emitter {
     #[inline(always)]
     #[track_caller]
     fn ushll<T1, T2, T3>( // write `V0.s4()` for a vector
-        &mut self, vd: T1, vn: T2, value: T3) where (T1, T2, T3): UshllOperands {
-        UshllOperands::emit((vd, vn, value), self)
+        &mut self, vd: T1, vn: T2, value: T3) where (T1, T2, T3): OperandsLikeSshll {
+        OperandsLikeSshll::emit((vd, vn, value), self, &forms::USHLL_VECTOR_VECTOR_IMM, 0x2f08a400)
     }
 
     /// As `ushll`, reading the narrow lanes from the upper half.
@@ -557,8 +557,8 @@ pub trait NeonShifts: Emitter {
     #[inline(always)]
     #[track_caller]
     fn ushll2<T1, T2, T3>( // write `V0.s4()` for a vector
-        &mut self, vd: T1, vn: T2, value: T3) where (T1, T2, T3): Ushll2Operands {
-        Ushll2Operands::emit((vd, vn, value), self)
+        &mut self, vd: T1, vn: T2, value: T3) where (T1, T2, T3): OperandsLikeSshll2 {
+        OperandsLikeSshll2::emit((vd, vn, value), self, &forms::USHLL2_VECTOR_VECTOR_IMM, 0x6f08a400)
     }
 
     /// Shifts unsigned lanes right.
@@ -596,8 +596,8 @@ pub trait NeonShifts: Emitter {
     #[inline(always)]
     #[track_caller]
     fn uxtl<T1, T2>( // write `V0.s4()` for a vector
-        &mut self, vd: T1, vn: T2) where (T1, T2): UxtlOperands {
-        UxtlOperands::emit((vd, vn), self)
+        &mut self, vd: T1, vn: T2) where (T1, T2): OperandsLikeSxtl {
+        OperandsLikeSxtl::emit((vd, vn), self, &forms::UXTL_VECTOR_VECTOR, 0x2f08a400)
     }
 
     /// As `uxtl`, reading the narrow lanes from the upper half.
@@ -608,24 +608,12 @@ pub trait NeonShifts: Emitter {
     #[inline(always)]
     #[track_caller]
     fn uxtl2<T1, T2>( // write `V0.s4()` for a vector
-        &mut self, vd: T1, vn: T2) where (T1, T2): Uxtl2Operands {
-        Uxtl2Operands::emit((vd, vn), self)
+        &mut self, vd: T1, vn: T2) where (T1, T2): OperandsLikeSxtl2 {
+        OperandsLikeSxtl2::emit((vd, vn), self, &forms::UXTL2_VECTOR_VECTOR, 0x6f08a400)
     }
 }
 
 impl<Any: Emitter> NeonShifts for Any {}
-
-#[diagnostic::on_unimplemented(message = "`rshrn` has no form for these operands", label = "the operands are `{Self}`", note = "write `V0.s4()` for a vector", note = "the doc of `rshrn` lists its forms")]
-pub trait RshrnOperands {
-    #[track_caller]
-    fn emit(self, sink: &mut impl Sink);
-}
-
-#[diagnostic::on_unimplemented(message = "`rshrn2` has no form for these operands", label = "the operands are `{Self}`", note = "write `V0.s4()` for a vector", note = "the doc of `rshrn2` lists its forms")]
-pub trait Rshrn2Operands {
-    #[track_caller]
-    fn emit(self, sink: &mut impl Sink);
-}
 
 #[diagnostic::on_unimplemented(message = "`shl` has no form for these operands", label = "the operands are `{Self}`", note = "write `V0.s4()` for a vector, `V0.d()` or `V0.q()` for a scalar", note = "the doc of `shl` lists its forms")]
 pub trait ShlOperands {
@@ -641,18 +629,6 @@ pub trait ShllOperands {
 
 #[diagnostic::on_unimplemented(message = "`shll2` has no form for these operands", label = "the operands are `{Self}`", note = "write `V0.s4()` for a vector", note = "the doc of `shll2` lists its forms")]
 pub trait Shll2Operands {
-    #[track_caller]
-    fn emit(self, sink: &mut impl Sink);
-}
-
-#[diagnostic::on_unimplemented(message = "`shrn` has no form for these operands", label = "the operands are `{Self}`", note = "write `V0.s4()` for a vector", note = "the doc of `shrn` lists its forms")]
-pub trait ShrnOperands {
-    #[track_caller]
-    fn emit(self, sink: &mut impl Sink);
-}
-
-#[diagnostic::on_unimplemented(message = "`shrn2` has no form for these operands", label = "the operands are `{Self}`", note = "write `V0.s4()` for a vector", note = "the doc of `shrn2` lists its forms")]
-pub trait Shrn2Operands {
     #[track_caller]
     fn emit(self, sink: &mut impl Sink);
 }
@@ -675,20 +651,8 @@ pub trait SqrshrnOperands {
     fn emit(self, sink: &mut impl Sink);
 }
 
-#[diagnostic::on_unimplemented(message = "`sqrshrn2` has no form for these operands", label = "the operands are `{Self}`", note = "write `V0.s4()` for a vector", note = "the doc of `sqrshrn2` lists its forms")]
-pub trait Sqrshrn2Operands {
-    #[track_caller]
-    fn emit(self, sink: &mut impl Sink);
-}
-
 #[diagnostic::on_unimplemented(message = "`sqrshrun` has no form for these operands", label = "the operands are `{Self}`", note = "write `V0.s4()` for a vector, `V0.d()` or `V0.q()` for a scalar", note = "the doc of `sqrshrun` lists its forms")]
 pub trait SqrshrunOperands {
-    #[track_caller]
-    fn emit(self, sink: &mut impl Sink);
-}
-
-#[diagnostic::on_unimplemented(message = "`sqrshrun2` has no form for these operands", label = "the operands are `{Self}`", note = "write `V0.s4()` for a vector", note = "the doc of `sqrshrun2` lists its forms")]
-pub trait Sqrshrun2Operands {
     #[track_caller]
     fn emit(self, sink: &mut impl Sink);
 }
@@ -711,20 +675,8 @@ pub trait SqshrnOperands {
     fn emit(self, sink: &mut impl Sink);
 }
 
-#[diagnostic::on_unimplemented(message = "`sqshrn2` has no form for these operands", label = "the operands are `{Self}`", note = "write `V0.s4()` for a vector", note = "the doc of `sqshrn2` lists its forms")]
-pub trait Sqshrn2Operands {
-    #[track_caller]
-    fn emit(self, sink: &mut impl Sink);
-}
-
 #[diagnostic::on_unimplemented(message = "`sqshrun` has no form for these operands", label = "the operands are `{Self}`", note = "write `V0.s4()` for a vector, `V0.d()` or `V0.q()` for a scalar", note = "the doc of `sqshrun` lists its forms")]
 pub trait SqshrunOperands {
-    #[track_caller]
-    fn emit(self, sink: &mut impl Sink);
-}
-
-#[diagnostic::on_unimplemented(message = "`sqshrun2` has no form for these operands", label = "the operands are `{Self}`", note = "write `V0.s4()` for a vector", note = "the doc of `sqshrun2` lists its forms")]
-pub trait Sqshrun2Operands {
     #[track_caller]
     fn emit(self, sink: &mut impl Sink);
 }
@@ -759,18 +711,6 @@ pub trait SshlOperands {
     fn emit(self, sink: &mut impl Sink);
 }
 
-#[diagnostic::on_unimplemented(message = "`sshll` has no form for these operands", label = "the operands are `{Self}`", note = "write `V0.s4()` for a vector", note = "the doc of `sshll` lists its forms")]
-pub trait SshllOperands {
-    #[track_caller]
-    fn emit(self, sink: &mut impl Sink);
-}
-
-#[diagnostic::on_unimplemented(message = "`sshll2` has no form for these operands", label = "the operands are `{Self}`", note = "write `V0.s4()` for a vector", note = "the doc of `sshll2` lists its forms")]
-pub trait Sshll2Operands {
-    #[track_caller]
-    fn emit(self, sink: &mut impl Sink);
-}
-
 #[diagnostic::on_unimplemented(message = "`sshr` has no form for these operands", label = "the operands are `{Self}`", note = "write `V0.s4()` for a vector, `V0.d()` or `V0.q()` for a scalar", note = "the doc of `sshr` lists its forms")]
 pub trait SshrOperands {
     #[track_caller]
@@ -779,18 +719,6 @@ pub trait SshrOperands {
 
 #[diagnostic::on_unimplemented(message = "`ssra` has no form for these operands", label = "the operands are `{Self}`", note = "write `V0.s4()` for a vector, `V0.d()` or `V0.q()` for a scalar", note = "the doc of `ssra` lists its forms")]
 pub trait SsraOperands {
-    #[track_caller]
-    fn emit(self, sink: &mut impl Sink);
-}
-
-#[diagnostic::on_unimplemented(message = "`sxtl` has no form for these operands", label = "the operands are `{Self}`", note = "write `V0.s4()` for a vector", note = "the doc of `sxtl` lists its forms")]
-pub trait SxtlOperands {
-    #[track_caller]
-    fn emit(self, sink: &mut impl Sink);
-}
-
-#[diagnostic::on_unimplemented(message = "`sxtl2` has no form for these operands", label = "the operands are `{Self}`", note = "write `V0.s4()` for a vector", note = "the doc of `sxtl2` lists its forms")]
-pub trait Sxtl2Operands {
     #[track_caller]
     fn emit(self, sink: &mut impl Sink);
 }
@@ -807,12 +735,6 @@ pub trait UqrshrnOperands {
     fn emit(self, sink: &mut impl Sink);
 }
 
-#[diagnostic::on_unimplemented(message = "`uqrshrn2` has no form for these operands", label = "the operands are `{Self}`", note = "write `V0.s4()` for a vector", note = "the doc of `uqrshrn2` lists its forms")]
-pub trait Uqrshrn2Operands {
-    #[track_caller]
-    fn emit(self, sink: &mut impl Sink);
-}
-
 #[diagnostic::on_unimplemented(message = "`uqshl` has no form for these operands", label = "the operands are `{Self}`", note = "write `V0.s4()` for a vector, `V0.d()` or `V0.q()` for a scalar", note = "the doc of `uqshl` lists its forms")]
 pub trait UqshlOperands {
     #[track_caller]
@@ -821,12 +743,6 @@ pub trait UqshlOperands {
 
 #[diagnostic::on_unimplemented(message = "`uqshrn` has no form for these operands", label = "the operands are `{Self}`", note = "write `V0.s4()` for a vector, `V0.d()` or `V0.q()` for a scalar", note = "the doc of `uqshrn` lists its forms")]
 pub trait UqshrnOperands {
-    #[track_caller]
-    fn emit(self, sink: &mut impl Sink);
-}
-
-#[diagnostic::on_unimplemented(message = "`uqshrn2` has no form for these operands", label = "the operands are `{Self}`", note = "write `V0.s4()` for a vector", note = "the doc of `uqshrn2` lists its forms")]
-pub trait Uqshrn2Operands {
     #[track_caller]
     fn emit(self, sink: &mut impl Sink);
 }
@@ -855,18 +771,6 @@ pub trait UshlOperands {
     fn emit(self, sink: &mut impl Sink);
 }
 
-#[diagnostic::on_unimplemented(message = "`ushll` has no form for these operands", label = "the operands are `{Self}`", note = "write `V0.s4()` for a vector", note = "the doc of `ushll` lists its forms")]
-pub trait UshllOperands {
-    #[track_caller]
-    fn emit(self, sink: &mut impl Sink);
-}
-
-#[diagnostic::on_unimplemented(message = "`ushll2` has no form for these operands", label = "the operands are `{Self}`", note = "write `V0.s4()` for a vector", note = "the doc of `ushll2` lists its forms")]
-pub trait Ushll2Operands {
-    #[track_caller]
-    fn emit(self, sink: &mut impl Sink);
-}
-
 #[diagnostic::on_unimplemented(message = "`ushr` has no form for these operands", label = "the operands are `{Self}`", note = "write `V0.s4()` for a vector, `V0.d()` or `V0.q()` for a scalar", note = "the doc of `ushr` lists its forms")]
 pub trait UshrOperands {
     #[track_caller]
@@ -879,16 +783,70 @@ pub trait UsraOperands {
     fn emit(self, sink: &mut impl Sink);
 }
 
-#[diagnostic::on_unimplemented(message = "`uxtl` has no form for these operands", label = "the operands are `{Self}`", note = "write `V0.s4()` for a vector", note = "the doc of `uxtl` lists its forms")]
-pub trait UxtlOperands {
+#[diagnostic::on_unimplemented(message = "this instruction has no form for these operands", label = "the operands are `{Self}`", note = "write `V0.s4()` for a vector", note = "the doc of this instruction lists its forms")]
+pub trait OperandsLikeSxtl {
     #[track_caller]
-    fn emit(self, sink: &mut impl Sink);
+    fn emit(self, sink: &mut impl Sink, form: &'static Form, bits: u32);
 }
 
-#[diagnostic::on_unimplemented(message = "`uxtl2` has no form for these operands", label = "the operands are `{Self}`", note = "write `V0.s4()` for a vector", note = "the doc of `uxtl2` lists its forms")]
-pub trait Uxtl2Operands {
+impl<> OperandsLikeSxtl for (Vector, Vector) {
+    #[inline(always)]
+    fn emit(self, sink: &mut impl Sink, form: &'static Form, bits: u32) { shapes::emit14(sink, form, bits, self.0, self.1) }
+}
+
+#[diagnostic::on_unimplemented(message = "this instruction has no form for these operands", label = "the operands are `{Self}`", note = "write `V0.s4()` for a vector", note = "the doc of this instruction lists its forms")]
+pub trait OperandsLikeSxtl2 {
     #[track_caller]
-    fn emit(self, sink: &mut impl Sink);
+    fn emit(self, sink: &mut impl Sink, form: &'static Form, bits: u32);
+}
+
+impl<> OperandsLikeSxtl2 for (Vector, Vector) {
+    #[inline(always)]
+    fn emit(self, sink: &mut impl Sink, form: &'static Form, bits: u32) { shapes::emit15(sink, form, bits, self.0, self.1) }
+}
+
+#[diagnostic::on_unimplemented(message = "this instruction has no form for these operands", label = "the operands are `{Self}`", note = "write `V0.s4()` for a vector", note = "the doc of this instruction lists its forms")]
+pub trait OperandsLikeShrn2 {
+    #[track_caller]
+    fn emit(self, sink: &mut impl Sink, form: &'static Form, bits: u32);
+}
+
+impl<T2: Integer> OperandsLikeShrn2 for (Vector, Vector, T2) {
+    #[inline(always)]
+    fn emit(self, sink: &mut impl Sink, form: &'static Form, bits: u32) { shapes::emit10(sink, form, bits, self.0, self.1, imm(self.2)) }
+}
+
+#[diagnostic::on_unimplemented(message = "this instruction has no form for these operands", label = "the operands are `{Self}`", note = "write `V0.s4()` for a vector", note = "the doc of this instruction lists its forms")]
+pub trait OperandsLikeSshll {
+    #[track_caller]
+    fn emit(self, sink: &mut impl Sink, form: &'static Form, bits: u32);
+}
+
+impl<T2: Integer> OperandsLikeSshll for (Vector, Vector, T2) {
+    #[inline(always)]
+    fn emit(self, sink: &mut impl Sink, form: &'static Form, bits: u32) { shapes::emit12(sink, form, bits, self.0, self.1, imm(self.2)) }
+}
+
+#[diagnostic::on_unimplemented(message = "this instruction has no form for these operands", label = "the operands are `{Self}`", note = "write `V0.s4()` for a vector", note = "the doc of this instruction lists its forms")]
+pub trait OperandsLikeSshll2 {
+    #[track_caller]
+    fn emit(self, sink: &mut impl Sink, form: &'static Form, bits: u32);
+}
+
+impl<T2: Integer> OperandsLikeSshll2 for (Vector, Vector, T2) {
+    #[inline(always)]
+    fn emit(self, sink: &mut impl Sink, form: &'static Form, bits: u32) { shapes::emit13(sink, form, bits, self.0, self.1, imm(self.2)) }
+}
+
+#[diagnostic::on_unimplemented(message = "this instruction has no form for these operands", label = "the operands are `{Self}`", note = "write `V0.s4()` for a vector", note = "the doc of this instruction lists its forms")]
+pub trait OperandsLikeShrn {
+    #[track_caller]
+    fn emit(self, sink: &mut impl Sink, form: &'static Form, bits: u32);
+}
+
+impl<T2: Integer> OperandsLikeShrn for (Vector, Vector, T2) {
+    #[inline(always)]
+    fn emit(self, sink: &mut impl Sink, form: &'static Form, bits: u32) { shapes::emit9(sink, form, bits, self.0, self.1, imm(self.2)) }
 }
 
 impl<> super::neon_shifts::SshlOperands for (Vector, Vector, Vector) {
@@ -1111,34 +1069,9 @@ impl<S0: FloatSize, S1: FloatSize, T2: Integer> super::neon_shifts::UqshlOperand
     fn emit(self, sink: &mut impl Sink) { shapes::emit8(sink, &forms::UQSHL_FP_REG_FP_REG_IMM, 0x7f087400, self.0, self.1, imm(self.2)) }
 }
 
-impl<T2: Integer> super::neon_shifts::ShrnOperands for (Vector, Vector, T2) {
-    #[inline(always)]
-    fn emit(self, sink: &mut impl Sink) { shapes::emit9(sink, &forms::SHRN_VECTOR_VECTOR_IMM, 0x0f088400, self.0, self.1, imm(self.2)) }
-}
-
-impl<T2: Integer> super::neon_shifts::Shrn2Operands for (Vector, Vector, T2) {
-    #[inline(always)]
-    fn emit(self, sink: &mut impl Sink) { shapes::emit10(sink, &forms::SHRN2_VECTOR_VECTOR_IMM, 0x4f088400, self.0, self.1, imm(self.2)) }
-}
-
-impl<T2: Integer> super::neon_shifts::RshrnOperands for (Vector, Vector, T2) {
-    #[inline(always)]
-    fn emit(self, sink: &mut impl Sink) { shapes::emit9(sink, &forms::RSHRN_VECTOR_VECTOR_IMM, 0x0f088c00, self.0, self.1, imm(self.2)) }
-}
-
-impl<T2: Integer> super::neon_shifts::Rshrn2Operands for (Vector, Vector, T2) {
-    #[inline(always)]
-    fn emit(self, sink: &mut impl Sink) { shapes::emit10(sink, &forms::RSHRN2_VECTOR_VECTOR_IMM, 0x4f088c00, self.0, self.1, imm(self.2)) }
-}
-
 impl<T2: Integer> super::neon_shifts::SqshrunOperands for (Vector, Vector, T2) {
     #[inline(always)]
     fn emit(self, sink: &mut impl Sink) { shapes::emit9(sink, &forms::SQSHRUN_VECTOR_VECTOR_IMM, 0x2f088400, self.0, self.1, imm(self.2)) }
-}
-
-impl<T2: Integer> super::neon_shifts::Sqshrun2Operands for (Vector, Vector, T2) {
-    #[inline(always)]
-    fn emit(self, sink: &mut impl Sink) { shapes::emit10(sink, &forms::SQSHRUN2_VECTOR_VECTOR_IMM, 0x6f088400, self.0, self.1, imm(self.2)) }
 }
 
 impl<T2: Integer> super::neon_shifts::SqrshrunOperands for (Vector, Vector, T2) {
@@ -1146,19 +1079,9 @@ impl<T2: Integer> super::neon_shifts::SqrshrunOperands for (Vector, Vector, T2) 
     fn emit(self, sink: &mut impl Sink) { shapes::emit9(sink, &forms::SQRSHRUN_VECTOR_VECTOR_IMM, 0x2f088c00, self.0, self.1, imm(self.2)) }
 }
 
-impl<T2: Integer> super::neon_shifts::Sqrshrun2Operands for (Vector, Vector, T2) {
-    #[inline(always)]
-    fn emit(self, sink: &mut impl Sink) { shapes::emit10(sink, &forms::SQRSHRUN2_VECTOR_VECTOR_IMM, 0x6f088c00, self.0, self.1, imm(self.2)) }
-}
-
 impl<T2: Integer> super::neon_shifts::SqshrnOperands for (Vector, Vector, T2) {
     #[inline(always)]
     fn emit(self, sink: &mut impl Sink) { shapes::emit9(sink, &forms::SQSHRN_VECTOR_VECTOR_IMM, 0x0f089400, self.0, self.1, imm(self.2)) }
-}
-
-impl<T2: Integer> super::neon_shifts::Sqshrn2Operands for (Vector, Vector, T2) {
-    #[inline(always)]
-    fn emit(self, sink: &mut impl Sink) { shapes::emit10(sink, &forms::SQSHRN2_VECTOR_VECTOR_IMM, 0x4f089400, self.0, self.1, imm(self.2)) }
 }
 
 impl<T2: Integer> super::neon_shifts::UqshrnOperands for (Vector, Vector, T2) {
@@ -1166,29 +1089,14 @@ impl<T2: Integer> super::neon_shifts::UqshrnOperands for (Vector, Vector, T2) {
     fn emit(self, sink: &mut impl Sink) { shapes::emit9(sink, &forms::UQSHRN_VECTOR_VECTOR_IMM, 0x2f089400, self.0, self.1, imm(self.2)) }
 }
 
-impl<T2: Integer> super::neon_shifts::Uqshrn2Operands for (Vector, Vector, T2) {
-    #[inline(always)]
-    fn emit(self, sink: &mut impl Sink) { shapes::emit10(sink, &forms::UQSHRN2_VECTOR_VECTOR_IMM, 0x6f089400, self.0, self.1, imm(self.2)) }
-}
-
 impl<T2: Integer> super::neon_shifts::SqrshrnOperands for (Vector, Vector, T2) {
     #[inline(always)]
     fn emit(self, sink: &mut impl Sink) { shapes::emit9(sink, &forms::SQRSHRN_VECTOR_VECTOR_IMM, 0x0f089c00, self.0, self.1, imm(self.2)) }
 }
 
-impl<T2: Integer> super::neon_shifts::Sqrshrn2Operands for (Vector, Vector, T2) {
-    #[inline(always)]
-    fn emit(self, sink: &mut impl Sink) { shapes::emit10(sink, &forms::SQRSHRN2_VECTOR_VECTOR_IMM, 0x4f089c00, self.0, self.1, imm(self.2)) }
-}
-
 impl<T2: Integer> super::neon_shifts::UqrshrnOperands for (Vector, Vector, T2) {
     #[inline(always)]
     fn emit(self, sink: &mut impl Sink) { shapes::emit9(sink, &forms::UQRSHRN_VECTOR_VECTOR_IMM, 0x2f089c00, self.0, self.1, imm(self.2)) }
-}
-
-impl<T2: Integer> super::neon_shifts::Uqrshrn2Operands for (Vector, Vector, T2) {
-    #[inline(always)]
-    fn emit(self, sink: &mut impl Sink) { shapes::emit10(sink, &forms::UQRSHRN2_VECTOR_VECTOR_IMM, 0x6f089c00, self.0, self.1, imm(self.2)) }
 }
 
 impl<S0: FloatSize, S1: FloatSize, T2: Integer> super::neon_shifts::SqshrunOperands for (Fpr<S0>, Fpr<S1>, T2) where S0: OnlyBHS, S1: OnlyHSD, S0: PairsBHOrHSOrSD<S1> {
@@ -1219,46 +1127,6 @@ impl<S0: FloatSize, S1: FloatSize, T2: Integer> super::neon_shifts::SqrshrnOpera
 impl<S0: FloatSize, S1: FloatSize, T2: Integer> super::neon_shifts::UqrshrnOperands for (Fpr<S0>, Fpr<S1>, T2) where S0: OnlyBHS, S1: OnlyHSD, S0: PairsBHOrHSOrSD<S1> {
     #[inline(always)]
     fn emit(self, sink: &mut impl Sink) { shapes::emit11(sink, &forms::UQRSHRN_FP_REG_FP_REG_IMM, 0x7f089c00, self.0, self.1, imm(self.2)) }
-}
-
-impl<T2: Integer> super::neon_shifts::SshllOperands for (Vector, Vector, T2) {
-    #[inline(always)]
-    fn emit(self, sink: &mut impl Sink) { shapes::emit12(sink, &forms::SSHLL_VECTOR_VECTOR_IMM, 0x0f08a400, self.0, self.1, imm(self.2)) }
-}
-
-impl<T2: Integer> super::neon_shifts::Sshll2Operands for (Vector, Vector, T2) {
-    #[inline(always)]
-    fn emit(self, sink: &mut impl Sink) { shapes::emit13(sink, &forms::SSHLL2_VECTOR_VECTOR_IMM, 0x4f08a400, self.0, self.1, imm(self.2)) }
-}
-
-impl<T2: Integer> super::neon_shifts::UshllOperands for (Vector, Vector, T2) {
-    #[inline(always)]
-    fn emit(self, sink: &mut impl Sink) { shapes::emit12(sink, &forms::USHLL_VECTOR_VECTOR_IMM, 0x2f08a400, self.0, self.1, imm(self.2)) }
-}
-
-impl<T2: Integer> super::neon_shifts::Ushll2Operands for (Vector, Vector, T2) {
-    #[inline(always)]
-    fn emit(self, sink: &mut impl Sink) { shapes::emit13(sink, &forms::USHLL2_VECTOR_VECTOR_IMM, 0x6f08a400, self.0, self.1, imm(self.2)) }
-}
-
-impl<> super::neon_shifts::SxtlOperands for (Vector, Vector) {
-    #[inline(always)]
-    fn emit(self, sink: &mut impl Sink) { shapes::emit14(sink, &forms::SXTL_VECTOR_VECTOR, 0x0f08a400, self.0, self.1) }
-}
-
-impl<> super::neon_shifts::Sxtl2Operands for (Vector, Vector) {
-    #[inline(always)]
-    fn emit(self, sink: &mut impl Sink) { shapes::emit15(sink, &forms::SXTL2_VECTOR_VECTOR, 0x4f08a400, self.0, self.1) }
-}
-
-impl<> super::neon_shifts::UxtlOperands for (Vector, Vector) {
-    #[inline(always)]
-    fn emit(self, sink: &mut impl Sink) { shapes::emit14(sink, &forms::UXTL_VECTOR_VECTOR, 0x2f08a400, self.0, self.1) }
-}
-
-impl<> super::neon_shifts::Uxtl2Operands for (Vector, Vector) {
-    #[inline(always)]
-    fn emit(self, sink: &mut impl Sink) { shapes::emit15(sink, &forms::UXTL2_VECTOR_VECTOR, 0x6f08a400, self.0, self.1) }
 }
 
 impl<T2: Integer> super::neon_shifts::ShllOperands for (Vector, Vector, T2) {

@@ -145,8 +145,8 @@ pub trait NeonStructures: Emitter {
     #[inline(always)]
     #[track_caller]
     fn ldap1<T1, T2>( // write `X0.at(0)` for an address
-        &mut self, list: T1, address: T2) where (T1, T2): Ldap1Operands {
-        Ldap1Operands::emit((list, address), self)
+        &mut self, list: T1, address: T2) where (T1, T2): OperandsLikeLdap1 {
+        OperandsLikeLdap1::emit((list, address), self, &forms::LDAP1_LANE_LIST_MEM, 0x0d418400)
     }
 
     /// Stores one to four whole registers, or one lane.
@@ -234,8 +234,8 @@ pub trait NeonStructures: Emitter {
     #[inline(always)]
     #[track_caller]
     fn stl1<T1, T2>( // write `X0.at(0)` for an address
-        &mut self, list: T1, address: T2) where (T1, T2): Stl1Operands {
-        Stl1Operands::emit((list, address), self)
+        &mut self, list: T1, address: T2) where (T1, T2): OperandsLikeLdap1 {
+        OperandsLikeLdap1::emit((list, address), self, &forms::STL1_LANE_LIST_MEM, 0x0d018400)
     }
 }
 
@@ -289,12 +289,6 @@ pub trait Ld4rOperands {
     fn emit(self, sink: &mut impl Sink);
 }
 
-#[diagnostic::on_unimplemented(message = "`ldap1` has no form for these operands", label = "the operands are `{Self}`", note = "write `V0.s().lane(1).list(2)` for lanes, `X0.at(0)` for an address", note = "the doc of `ldap1` lists its forms")]
-pub trait Ldap1Operands {
-    #[track_caller]
-    fn emit(self, sink: &mut impl Sink);
-}
-
 #[diagnostic::on_unimplemented(message = "`st1` has no form for these operands", label = "the operands are `{Self}`", note = "write `V0.b16().list(2)` for vectors, `V0.s().lane(1).list(2)` for lanes, `X0.at(0)` for an address", note = "the doc of `st1` lists its forms")]
 pub trait St1Operands {
     #[track_caller]
@@ -319,10 +313,20 @@ pub trait St4Operands {
     fn emit(self, sink: &mut impl Sink);
 }
 
-#[diagnostic::on_unimplemented(message = "`stl1` has no form for these operands", label = "the operands are `{Self}`", note = "write `V0.s().lane(1).list(2)` for lanes, `X0.at(0)` for an address", note = "the doc of `stl1` lists its forms")]
-pub trait Stl1Operands {
+#[diagnostic::on_unimplemented(message = "this instruction has no form for these operands", label = "the operands are `{Self}`", note = "write `V0.s().lane(1).list(2)` for lanes, `X0.at(0)` for an address", note = "the doc of this instruction lists its forms")]
+pub trait OperandsLikeLdap1 {
     #[track_caller]
-    fn emit(self, sink: &mut impl Sink);
+    fn emit(self, sink: &mut impl Sink, form: &'static Form, bits: u32);
+}
+
+impl<> OperandsLikeLdap1 for (LaneList, Mem) {
+    #[inline(always)]
+    fn emit(self, sink: &mut impl Sink, form: &'static Form, bits: u32) { shapes::emit13(sink, form, bits, self.0, self.1) }
+}
+
+impl<> OperandsLikeLdap1 for (Lane, Mem) {
+    #[inline(always)]
+    fn emit(self, sink: &mut impl Sink, form: &'static Form, bits: u32) { shapes::emit13(sink, form, bits, <LaneList>::from(self.0), self.1) }
 }
 
 impl<> super::neon_structures::Ld1Operands for (VectorList, Mem) {
@@ -448,26 +452,6 @@ impl<> super::neon_structures::St3Operands for (LaneList, Mem) {
 impl<> super::neon_structures::St4Operands for (LaneList, Mem) {
     #[inline(always)]
     fn emit(self, sink: &mut impl Sink) { shapes::emit12(sink, &forms::ST4_LANE_LIST_MEM, 0x0d202000, self.0, self.1) }
-}
-
-impl<> super::neon_structures::Ldap1Operands for (LaneList, Mem) {
-    #[inline(always)]
-    fn emit(self, sink: &mut impl Sink) { shapes::emit13(sink, &forms::LDAP1_LANE_LIST_MEM, 0x0d418400, self.0, self.1) }
-}
-
-impl<> super::neon_structures::Ldap1Operands for (Lane, Mem) {
-    #[inline(always)]
-    fn emit(self, sink: &mut impl Sink) { shapes::emit13(sink, &forms::LDAP1_LANE_LIST_MEM, 0x0d418400, <LaneList>::from(self.0), self.1) }
-}
-
-impl<> super::neon_structures::Stl1Operands for (LaneList, Mem) {
-    #[inline(always)]
-    fn emit(self, sink: &mut impl Sink) { shapes::emit13(sink, &forms::STL1_LANE_LIST_MEM, 0x0d018400, self.0, self.1) }
-}
-
-impl<> super::neon_structures::Stl1Operands for (Lane, Mem) {
-    #[inline(always)]
-    fn emit(self, sink: &mut impl Sink) { shapes::emit13(sink, &forms::STL1_LANE_LIST_MEM, 0x0d018400, <LaneList>::from(self.0), self.1) }
 }
 
 pub mod shapes {

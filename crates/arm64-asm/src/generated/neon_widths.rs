@@ -12,8 +12,8 @@ pub trait NeonWidths: Emitter {
     #[inline(always)]
     #[track_caller]
     fn addhn<T1, T2, T3>( // write `V0.s4()` for a vector
-        &mut self, vd: T1, vn: T2, vm: T3) where (T1, T2, T3): AddhnOperands {
-        AddhnOperands::emit((vd, vn, vm), self)
+        &mut self, vd: T1, vn: T2, vm: T3) where (T1, T2, T3): OperandsLikeAddhn {
+        OperandsLikeAddhn::emit((vd, vn, vm), self, &forms::ADDHN_VECTOR_VECTOR_VECTOR, 0x0e204000)
     }
 
     /// As `addhn`, writing the upper half and keeping the lower.
@@ -24,8 +24,8 @@ pub trait NeonWidths: Emitter {
     #[inline(always)]
     #[track_caller]
     fn addhn2<T1, T2, T3>( // write `V0.s4()` for a vector
-        &mut self, vd: T1, vn: T2, vm: T3) where (T1, T2, T3): Addhn2Operands {
-        Addhn2Operands::emit((vd, vn, vm), self)
+        &mut self, vd: T1, vn: T2, vm: T3) where (T1, T2, T3): OperandsLikeAddhn2 {
+        OperandsLikeAddhn2::emit((vd, vn, vm), self, &forms::ADDHN2_VECTOR_VECTOR_VECTOR, 0x4e204000)
     }
 
     /// Adds lanes and keeps the rounded high half of each sum.
@@ -36,8 +36,8 @@ pub trait NeonWidths: Emitter {
     #[inline(always)]
     #[track_caller]
     fn raddhn<T1, T2, T3>( // write `V0.s4()` for a vector
-        &mut self, vd: T1, vn: T2, vm: T3) where (T1, T2, T3): RaddhnOperands {
-        RaddhnOperands::emit((vd, vn, vm), self)
+        &mut self, vd: T1, vn: T2, vm: T3) where (T1, T2, T3): OperandsLikeAddhn {
+        OperandsLikeAddhn::emit((vd, vn, vm), self, &forms::RADDHN_VECTOR_VECTOR_VECTOR, 0x2e204000)
     }
 
     /// As `raddhn`, writing the upper half and keeping the lower.
@@ -48,8 +48,8 @@ pub trait NeonWidths: Emitter {
     #[inline(always)]
     #[track_caller]
     fn raddhn2<T1, T2, T3>( // write `V0.s4()` for a vector
-        &mut self, vd: T1, vn: T2, vm: T3) where (T1, T2, T3): Raddhn2Operands {
-        Raddhn2Operands::emit((vd, vn, vm), self)
+        &mut self, vd: T1, vn: T2, vm: T3) where (T1, T2, T3): OperandsLikeAddhn2 {
+        OperandsLikeAddhn2::emit((vd, vn, vm), self, &forms::RADDHN2_VECTOR_VECTOR_VECTOR, 0x6e204000)
     }
 
     /// Subtracts lanes and keeps the rounded high half of each difference.
@@ -60,8 +60,8 @@ pub trait NeonWidths: Emitter {
     #[inline(always)]
     #[track_caller]
     fn rsubhn<T1, T2, T3>( // write `V0.s4()` for a vector
-        &mut self, vd: T1, vn: T2, vm: T3) where (T1, T2, T3): RsubhnOperands {
-        RsubhnOperands::emit((vd, vn, vm), self)
+        &mut self, vd: T1, vn: T2, vm: T3) where (T1, T2, T3): OperandsLikeAddhn {
+        OperandsLikeAddhn::emit((vd, vn, vm), self, &forms::RSUBHN_VECTOR_VECTOR_VECTOR, 0x2e206000)
     }
 
     /// As `rsubhn`, writing the upper half and keeping the lower.
@@ -72,8 +72,8 @@ pub trait NeonWidths: Emitter {
     #[inline(always)]
     #[track_caller]
     fn rsubhn2<T1, T2, T3>( // write `V0.s4()` for a vector
-        &mut self, vd: T1, vn: T2, vm: T3) where (T1, T2, T3): Rsubhn2Operands {
-        Rsubhn2Operands::emit((vd, vn, vm), self)
+        &mut self, vd: T1, vn: T2, vm: T3) where (T1, T2, T3): OperandsLikeAddhn2 {
+        OperandsLikeAddhn2::emit((vd, vn, vm), self, &forms::RSUBHN2_VECTOR_VECTOR_VECTOR, 0x6e206000)
     }
 
     /// Adds the absolute difference of signed lanes to lanes of twice the size.
@@ -97,8 +97,8 @@ pub trait NeonWidths: Emitter {
     #[inline(always)]
     #[track_caller]
     fn sabal2<T1, T2, T3>( // write `V0.s4()` for a vector
-        &mut self, vd: T1, vn: T2, vm: T3) where (T1, T2, T3): Sabal2Operands {
-        Sabal2Operands::emit((vd, vn, vm), self)
+        &mut self, vd: T1, vn: T2, vm: T3) where (T1, T2, T3): OperandsLikeSaddl2 {
+        OperandsLikeSaddl2::emit((vd, vn, vm), self, &forms::SABAL2_VECTOR_VECTOR_VECTOR, 0x4e205000)
     }
 
     /// Takes the absolute difference of signed lanes into lanes of twice the size.
@@ -109,8 +109,8 @@ pub trait NeonWidths: Emitter {
     #[inline(always)]
     #[track_caller]
     fn sabdl<T1, T2, T3>( // write `V0.s4()` for a vector
-        &mut self, vd: T1, vn: T2, vm: T3) where (T1, T2, T3): SabdlOperands {
-        SabdlOperands::emit((vd, vn, vm), self)
+        &mut self, vd: T1, vn: T2, vm: T3) where (T1, T2, T3): OperandsLikeSaddl {
+        OperandsLikeSaddl::emit((vd, vn, vm), self, &forms::SABDL_VECTOR_VECTOR_VECTOR, 0x0e207000)
     }
 
     /// As `sabdl`, reading the narrow lanes from the upper half.
@@ -121,8 +121,8 @@ pub trait NeonWidths: Emitter {
     #[inline(always)]
     #[track_caller]
     fn sabdl2<T1, T2, T3>( // write `V0.s4()` for a vector
-        &mut self, vd: T1, vn: T2, vm: T3) where (T1, T2, T3): Sabdl2Operands {
-        Sabdl2Operands::emit((vd, vn, vm), self)
+        &mut self, vd: T1, vn: T2, vm: T3) where (T1, T2, T3): OperandsLikeSaddl2 {
+        OperandsLikeSaddl2::emit((vd, vn, vm), self, &forms::SABDL2_VECTOR_VECTOR_VECTOR, 0x4e207000)
     }
 
     /// Adds signed lanes into lanes of twice the size.
@@ -133,8 +133,8 @@ pub trait NeonWidths: Emitter {
     #[inline(always)]
     #[track_caller]
     fn saddl<T1, T2, T3>( // write `V0.s4()` for a vector
-        &mut self, vd: T1, vn: T2, vm: T3) where (T1, T2, T3): SaddlOperands {
-        SaddlOperands::emit((vd, vn, vm), self)
+        &mut self, vd: T1, vn: T2, vm: T3) where (T1, T2, T3): OperandsLikeSaddl {
+        OperandsLikeSaddl::emit((vd, vn, vm), self, &forms::SADDL_VECTOR_VECTOR_VECTOR, 0x0e200000)
     }
 
     /// As `saddl`, reading the narrow lanes from the upper half.
@@ -145,8 +145,8 @@ pub trait NeonWidths: Emitter {
     #[inline(always)]
     #[track_caller]
     fn saddl2<T1, T2, T3>( // write `V0.s4()` for a vector
-        &mut self, vd: T1, vn: T2, vm: T3) where (T1, T2, T3): Saddl2Operands {
-        Saddl2Operands::emit((vd, vn, vm), self)
+        &mut self, vd: T1, vn: T2, vm: T3) where (T1, T2, T3): OperandsLikeSaddl2 {
+        OperandsLikeSaddl2::emit((vd, vn, vm), self, &forms::SADDL2_VECTOR_VECTOR_VECTOR, 0x4e200000)
     }
 
     /// Adds signed lanes to lanes of twice the size.
@@ -157,8 +157,8 @@ pub trait NeonWidths: Emitter {
     #[inline(always)]
     #[track_caller]
     fn saddw<T1, T2, T3>( // write `V0.s4()` for a vector
-        &mut self, vd: T1, vn: T2, vm: T3) where (T1, T2, T3): SaddwOperands {
-        SaddwOperands::emit((vd, vn, vm), self)
+        &mut self, vd: T1, vn: T2, vm: T3) where (T1, T2, T3): OperandsLikeSaddw {
+        OperandsLikeSaddw::emit((vd, vn, vm), self, &forms::SADDW_VECTOR_VECTOR_VECTOR, 0x0e201000)
     }
 
     /// As `saddw`, reading the narrow lanes from the upper half.
@@ -169,8 +169,8 @@ pub trait NeonWidths: Emitter {
     #[inline(always)]
     #[track_caller]
     fn saddw2<T1, T2, T3>( // write `V0.s4()` for a vector
-        &mut self, vd: T1, vn: T2, vm: T3) where (T1, T2, T3): Saddw2Operands {
-        Saddw2Operands::emit((vd, vn, vm), self)
+        &mut self, vd: T1, vn: T2, vm: T3) where (T1, T2, T3): OperandsLikeSaddw2 {
+        OperandsLikeSaddw2::emit((vd, vn, vm), self, &forms::SADDW2_VECTOR_VECTOR_VECTOR, 0x4e201000)
     }
 
     /// Narrows each signed lane to half its size, saturating.
@@ -194,8 +194,8 @@ pub trait NeonWidths: Emitter {
     #[inline(always)]
     #[track_caller]
     fn sqxtn2<T1, T2>( // write `V0.s4()` for a vector
-        &mut self, vd: T1, vn: T2) where (T1, T2): Sqxtn2Operands {
-        Sqxtn2Operands::emit((vd, vn), self)
+        &mut self, vd: T1, vn: T2) where (T1, T2): OperandsLikeXtn2 {
+        OperandsLikeXtn2::emit((vd, vn), self, &forms::SQXTN2_VECTOR_VECTOR, 0x4e214800)
     }
 
     /// Narrows each signed lane to an unsigned one of half the size, saturating.
@@ -219,8 +219,8 @@ pub trait NeonWidths: Emitter {
     #[inline(always)]
     #[track_caller]
     fn sqxtun2<T1, T2>( // write `V0.s4()` for a vector
-        &mut self, vd: T1, vn: T2) where (T1, T2): Sqxtun2Operands {
-        Sqxtun2Operands::emit((vd, vn), self)
+        &mut self, vd: T1, vn: T2) where (T1, T2): OperandsLikeXtn2 {
+        OperandsLikeXtn2::emit((vd, vn), self, &forms::SQXTUN2_VECTOR_VECTOR, 0x6e212800)
     }
 
     /// Subtracts signed lanes into lanes of twice the size.
@@ -231,8 +231,8 @@ pub trait NeonWidths: Emitter {
     #[inline(always)]
     #[track_caller]
     fn ssubl<T1, T2, T3>( // write `V0.s4()` for a vector
-        &mut self, vd: T1, vn: T2, vm: T3) where (T1, T2, T3): SsublOperands {
-        SsublOperands::emit((vd, vn, vm), self)
+        &mut self, vd: T1, vn: T2, vm: T3) where (T1, T2, T3): OperandsLikeSaddl {
+        OperandsLikeSaddl::emit((vd, vn, vm), self, &forms::SSUBL_VECTOR_VECTOR_VECTOR, 0x0e202000)
     }
 
     /// As `ssubl`, reading the narrow lanes from the upper half.
@@ -243,8 +243,8 @@ pub trait NeonWidths: Emitter {
     #[inline(always)]
     #[track_caller]
     fn ssubl2<T1, T2, T3>( // write `V0.s4()` for a vector
-        &mut self, vd: T1, vn: T2, vm: T3) where (T1, T2, T3): Ssubl2Operands {
-        Ssubl2Operands::emit((vd, vn, vm), self)
+        &mut self, vd: T1, vn: T2, vm: T3) where (T1, T2, T3): OperandsLikeSaddl2 {
+        OperandsLikeSaddl2::emit((vd, vn, vm), self, &forms::SSUBL2_VECTOR_VECTOR_VECTOR, 0x4e202000)
     }
 
     /// Subtracts signed lanes from lanes of twice the size.
@@ -255,8 +255,8 @@ pub trait NeonWidths: Emitter {
     #[inline(always)]
     #[track_caller]
     fn ssubw<T1, T2, T3>( // write `V0.s4()` for a vector
-        &mut self, vd: T1, vn: T2, vm: T3) where (T1, T2, T3): SsubwOperands {
-        SsubwOperands::emit((vd, vn, vm), self)
+        &mut self, vd: T1, vn: T2, vm: T3) where (T1, T2, T3): OperandsLikeSaddw {
+        OperandsLikeSaddw::emit((vd, vn, vm), self, &forms::SSUBW_VECTOR_VECTOR_VECTOR, 0x0e203000)
     }
 
     /// As `ssubw`, reading the narrow lanes from the upper half.
@@ -267,8 +267,8 @@ pub trait NeonWidths: Emitter {
     #[inline(always)]
     #[track_caller]
     fn ssubw2<T1, T2, T3>( // write `V0.s4()` for a vector
-        &mut self, vd: T1, vn: T2, vm: T3) where (T1, T2, T3): Ssubw2Operands {
-        Ssubw2Operands::emit((vd, vn, vm), self)
+        &mut self, vd: T1, vn: T2, vm: T3) where (T1, T2, T3): OperandsLikeSaddw2 {
+        OperandsLikeSaddw2::emit((vd, vn, vm), self, &forms::SSUBW2_VECTOR_VECTOR_VECTOR, 0x4e203000)
     }
 
     /// Subtracts lanes and keeps the high half of each difference.
@@ -279,8 +279,8 @@ pub trait NeonWidths: Emitter {
     #[inline(always)]
     #[track_caller]
     fn subhn<T1, T2, T3>( // write `V0.s4()` for a vector
-        &mut self, vd: T1, vn: T2, vm: T3) where (T1, T2, T3): SubhnOperands {
-        SubhnOperands::emit((vd, vn, vm), self)
+        &mut self, vd: T1, vn: T2, vm: T3) where (T1, T2, T3): OperandsLikeAddhn {
+        OperandsLikeAddhn::emit((vd, vn, vm), self, &forms::SUBHN_VECTOR_VECTOR_VECTOR, 0x0e206000)
     }
 
     /// As `subhn`, writing the upper half and keeping the lower.
@@ -291,8 +291,8 @@ pub trait NeonWidths: Emitter {
     #[inline(always)]
     #[track_caller]
     fn subhn2<T1, T2, T3>( // write `V0.s4()` for a vector
-        &mut self, vd: T1, vn: T2, vm: T3) where (T1, T2, T3): Subhn2Operands {
-        Subhn2Operands::emit((vd, vn, vm), self)
+        &mut self, vd: T1, vn: T2, vm: T3) where (T1, T2, T3): OperandsLikeAddhn2 {
+        OperandsLikeAddhn2::emit((vd, vn, vm), self, &forms::SUBHN2_VECTOR_VECTOR_VECTOR, 0x4e206000)
     }
 
     /// Adds the absolute difference of unsigned lanes to lanes of twice the size.
@@ -316,8 +316,8 @@ pub trait NeonWidths: Emitter {
     #[inline(always)]
     #[track_caller]
     fn uabal2<T1, T2, T3>( // write `V0.s4()` for a vector
-        &mut self, vd: T1, vn: T2, vm: T3) where (T1, T2, T3): Uabal2Operands {
-        Uabal2Operands::emit((vd, vn, vm), self)
+        &mut self, vd: T1, vn: T2, vm: T3) where (T1, T2, T3): OperandsLikeSaddl2 {
+        OperandsLikeSaddl2::emit((vd, vn, vm), self, &forms::UABAL2_VECTOR_VECTOR_VECTOR, 0x6e205000)
     }
 
     /// Takes the absolute difference of unsigned lanes into lanes of twice the size.
@@ -328,8 +328,8 @@ pub trait NeonWidths: Emitter {
     #[inline(always)]
     #[track_caller]
     fn uabdl<T1, T2, T3>( // write `V0.s4()` for a vector
-        &mut self, vd: T1, vn: T2, vm: T3) where (T1, T2, T3): UabdlOperands {
-        UabdlOperands::emit((vd, vn, vm), self)
+        &mut self, vd: T1, vn: T2, vm: T3) where (T1, T2, T3): OperandsLikeSaddl {
+        OperandsLikeSaddl::emit((vd, vn, vm), self, &forms::UABDL_VECTOR_VECTOR_VECTOR, 0x2e207000)
     }
 
     /// As `uabdl`, reading the narrow lanes from the upper half.
@@ -340,8 +340,8 @@ pub trait NeonWidths: Emitter {
     #[inline(always)]
     #[track_caller]
     fn uabdl2<T1, T2, T3>( // write `V0.s4()` for a vector
-        &mut self, vd: T1, vn: T2, vm: T3) where (T1, T2, T3): Uabdl2Operands {
-        Uabdl2Operands::emit((vd, vn, vm), self)
+        &mut self, vd: T1, vn: T2, vm: T3) where (T1, T2, T3): OperandsLikeSaddl2 {
+        OperandsLikeSaddl2::emit((vd, vn, vm), self, &forms::UABDL2_VECTOR_VECTOR_VECTOR, 0x6e207000)
     }
 
     /// Adds unsigned lanes into lanes of twice the size.
@@ -352,8 +352,8 @@ pub trait NeonWidths: Emitter {
     #[inline(always)]
     #[track_caller]
     fn uaddl<T1, T2, T3>( // write `V0.s4()` for a vector
-        &mut self, vd: T1, vn: T2, vm: T3) where (T1, T2, T3): UaddlOperands {
-        UaddlOperands::emit((vd, vn, vm), self)
+        &mut self, vd: T1, vn: T2, vm: T3) where (T1, T2, T3): OperandsLikeSaddl {
+        OperandsLikeSaddl::emit((vd, vn, vm), self, &forms::UADDL_VECTOR_VECTOR_VECTOR, 0x2e200000)
     }
 
     /// As `uaddl`, reading the narrow lanes from the upper half.
@@ -364,8 +364,8 @@ pub trait NeonWidths: Emitter {
     #[inline(always)]
     #[track_caller]
     fn uaddl2<T1, T2, T3>( // write `V0.s4()` for a vector
-        &mut self, vd: T1, vn: T2, vm: T3) where (T1, T2, T3): Uaddl2Operands {
-        Uaddl2Operands::emit((vd, vn, vm), self)
+        &mut self, vd: T1, vn: T2, vm: T3) where (T1, T2, T3): OperandsLikeSaddl2 {
+        OperandsLikeSaddl2::emit((vd, vn, vm), self, &forms::UADDL2_VECTOR_VECTOR_VECTOR, 0x6e200000)
     }
 
     /// Adds unsigned lanes to lanes of twice the size.
@@ -376,8 +376,8 @@ pub trait NeonWidths: Emitter {
     #[inline(always)]
     #[track_caller]
     fn uaddw<T1, T2, T3>( // write `V0.s4()` for a vector
-        &mut self, vd: T1, vn: T2, vm: T3) where (T1, T2, T3): UaddwOperands {
-        UaddwOperands::emit((vd, vn, vm), self)
+        &mut self, vd: T1, vn: T2, vm: T3) where (T1, T2, T3): OperandsLikeSaddw {
+        OperandsLikeSaddw::emit((vd, vn, vm), self, &forms::UADDW_VECTOR_VECTOR_VECTOR, 0x2e201000)
     }
 
     /// As `uaddw`, reading the narrow lanes from the upper half.
@@ -388,8 +388,8 @@ pub trait NeonWidths: Emitter {
     #[inline(always)]
     #[track_caller]
     fn uaddw2<T1, T2, T3>( // write `V0.s4()` for a vector
-        &mut self, vd: T1, vn: T2, vm: T3) where (T1, T2, T3): Uaddw2Operands {
-        Uaddw2Operands::emit((vd, vn, vm), self)
+        &mut self, vd: T1, vn: T2, vm: T3) where (T1, T2, T3): OperandsLikeSaddw2 {
+        OperandsLikeSaddw2::emit((vd, vn, vm), self, &forms::UADDW2_VECTOR_VECTOR_VECTOR, 0x6e201000)
     }
 
     /// Narrows each unsigned lane to half its size, saturating.
@@ -413,8 +413,8 @@ pub trait NeonWidths: Emitter {
     #[inline(always)]
     #[track_caller]
     fn uqxtn2<T1, T2>( // write `V0.s4()` for a vector
-        &mut self, vd: T1, vn: T2) where (T1, T2): Uqxtn2Operands {
-        Uqxtn2Operands::emit((vd, vn), self)
+        &mut self, vd: T1, vn: T2) where (T1, T2): OperandsLikeXtn2 {
+        OperandsLikeXtn2::emit((vd, vn), self, &forms::UQXTN2_VECTOR_VECTOR, 0x6e214800)
     }
 
     /// Subtracts unsigned lanes into lanes of twice the size.
@@ -425,8 +425,8 @@ pub trait NeonWidths: Emitter {
     #[inline(always)]
     #[track_caller]
     fn usubl<T1, T2, T3>( // write `V0.s4()` for a vector
-        &mut self, vd: T1, vn: T2, vm: T3) where (T1, T2, T3): UsublOperands {
-        UsublOperands::emit((vd, vn, vm), self)
+        &mut self, vd: T1, vn: T2, vm: T3) where (T1, T2, T3): OperandsLikeSaddl {
+        OperandsLikeSaddl::emit((vd, vn, vm), self, &forms::USUBL_VECTOR_VECTOR_VECTOR, 0x2e202000)
     }
 
     /// As `usubl`, reading the narrow lanes from the upper half.
@@ -437,8 +437,8 @@ pub trait NeonWidths: Emitter {
     #[inline(always)]
     #[track_caller]
     fn usubl2<T1, T2, T3>( // write `V0.s4()` for a vector
-        &mut self, vd: T1, vn: T2, vm: T3) where (T1, T2, T3): Usubl2Operands {
-        Usubl2Operands::emit((vd, vn, vm), self)
+        &mut self, vd: T1, vn: T2, vm: T3) where (T1, T2, T3): OperandsLikeSaddl2 {
+        OperandsLikeSaddl2::emit((vd, vn, vm), self, &forms::USUBL2_VECTOR_VECTOR_VECTOR, 0x6e202000)
     }
 
     /// Subtracts unsigned lanes from lanes of twice the size.
@@ -449,8 +449,8 @@ pub trait NeonWidths: Emitter {
     #[inline(always)]
     #[track_caller]
     fn usubw<T1, T2, T3>( // write `V0.s4()` for a vector
-        &mut self, vd: T1, vn: T2, vm: T3) where (T1, T2, T3): UsubwOperands {
-        UsubwOperands::emit((vd, vn, vm), self)
+        &mut self, vd: T1, vn: T2, vm: T3) where (T1, T2, T3): OperandsLikeSaddw {
+        OperandsLikeSaddw::emit((vd, vn, vm), self, &forms::USUBW_VECTOR_VECTOR_VECTOR, 0x2e203000)
     }
 
     /// As `usubw`, reading the narrow lanes from the upper half.
@@ -461,8 +461,8 @@ pub trait NeonWidths: Emitter {
     #[inline(always)]
     #[track_caller]
     fn usubw2<T1, T2, T3>( // write `V0.s4()` for a vector
-        &mut self, vd: T1, vn: T2, vm: T3) where (T1, T2, T3): Usubw2Operands {
-        Usubw2Operands::emit((vd, vn, vm), self)
+        &mut self, vd: T1, vn: T2, vm: T3) where (T1, T2, T3): OperandsLikeSaddw2 {
+        OperandsLikeSaddw2::emit((vd, vn, vm), self, &forms::USUBW2_VECTOR_VECTOR_VECTOR, 0x6e203000)
     }
 
     /// Keeps the low half of each lane.
@@ -485,93 +485,15 @@ pub trait NeonWidths: Emitter {
     #[inline(always)]
     #[track_caller]
     fn xtn2<T1, T2>( // write `V0.s4()` for a vector
-        &mut self, vd: T1, vn: T2) where (T1, T2): Xtn2Operands {
-        Xtn2Operands::emit((vd, vn), self)
+        &mut self, vd: T1, vn: T2) where (T1, T2): OperandsLikeXtn2 {
+        OperandsLikeXtn2::emit((vd, vn), self, &forms::XTN2_VECTOR_VECTOR, 0x4e212800)
     }
 }
 
 impl<Any: Emitter> NeonWidths for Any {}
 
-#[diagnostic::on_unimplemented(message = "`addhn` has no form for these operands", label = "the operands are `{Self}`", note = "write `V0.s4()` for a vector", note = "the doc of `addhn` lists its forms")]
-pub trait AddhnOperands {
-    #[track_caller]
-    fn emit(self, sink: &mut impl Sink);
-}
-
-#[diagnostic::on_unimplemented(message = "`addhn2` has no form for these operands", label = "the operands are `{Self}`", note = "write `V0.s4()` for a vector", note = "the doc of `addhn2` lists its forms")]
-pub trait Addhn2Operands {
-    #[track_caller]
-    fn emit(self, sink: &mut impl Sink);
-}
-
-#[diagnostic::on_unimplemented(message = "`raddhn` has no form for these operands", label = "the operands are `{Self}`", note = "write `V0.s4()` for a vector", note = "the doc of `raddhn` lists its forms")]
-pub trait RaddhnOperands {
-    #[track_caller]
-    fn emit(self, sink: &mut impl Sink);
-}
-
-#[diagnostic::on_unimplemented(message = "`raddhn2` has no form for these operands", label = "the operands are `{Self}`", note = "write `V0.s4()` for a vector", note = "the doc of `raddhn2` lists its forms")]
-pub trait Raddhn2Operands {
-    #[track_caller]
-    fn emit(self, sink: &mut impl Sink);
-}
-
-#[diagnostic::on_unimplemented(message = "`rsubhn` has no form for these operands", label = "the operands are `{Self}`", note = "write `V0.s4()` for a vector", note = "the doc of `rsubhn` lists its forms")]
-pub trait RsubhnOperands {
-    #[track_caller]
-    fn emit(self, sink: &mut impl Sink);
-}
-
-#[diagnostic::on_unimplemented(message = "`rsubhn2` has no form for these operands", label = "the operands are `{Self}`", note = "write `V0.s4()` for a vector", note = "the doc of `rsubhn2` lists its forms")]
-pub trait Rsubhn2Operands {
-    #[track_caller]
-    fn emit(self, sink: &mut impl Sink);
-}
-
 #[diagnostic::on_unimplemented(message = "`sabal` has no form for these operands", label = "the operands are `{Self}`", note = "write `V0.s4()` for a vector", note = "the doc of `sabal` lists its forms")]
 pub trait SabalOperands {
-    #[track_caller]
-    fn emit(self, sink: &mut impl Sink);
-}
-
-#[diagnostic::on_unimplemented(message = "`sabal2` has no form for these operands", label = "the operands are `{Self}`", note = "write `V0.s4()` for a vector", note = "the doc of `sabal2` lists its forms")]
-pub trait Sabal2Operands {
-    #[track_caller]
-    fn emit(self, sink: &mut impl Sink);
-}
-
-#[diagnostic::on_unimplemented(message = "`sabdl` has no form for these operands", label = "the operands are `{Self}`", note = "write `V0.s4()` for a vector", note = "the doc of `sabdl` lists its forms")]
-pub trait SabdlOperands {
-    #[track_caller]
-    fn emit(self, sink: &mut impl Sink);
-}
-
-#[diagnostic::on_unimplemented(message = "`sabdl2` has no form for these operands", label = "the operands are `{Self}`", note = "write `V0.s4()` for a vector", note = "the doc of `sabdl2` lists its forms")]
-pub trait Sabdl2Operands {
-    #[track_caller]
-    fn emit(self, sink: &mut impl Sink);
-}
-
-#[diagnostic::on_unimplemented(message = "`saddl` has no form for these operands", label = "the operands are `{Self}`", note = "write `V0.s4()` for a vector", note = "the doc of `saddl` lists its forms")]
-pub trait SaddlOperands {
-    #[track_caller]
-    fn emit(self, sink: &mut impl Sink);
-}
-
-#[diagnostic::on_unimplemented(message = "`saddl2` has no form for these operands", label = "the operands are `{Self}`", note = "write `V0.s4()` for a vector", note = "the doc of `saddl2` lists its forms")]
-pub trait Saddl2Operands {
-    #[track_caller]
-    fn emit(self, sink: &mut impl Sink);
-}
-
-#[diagnostic::on_unimplemented(message = "`saddw` has no form for these operands", label = "the operands are `{Self}`", note = "write `V0.s4()` for a vector", note = "the doc of `saddw` lists its forms")]
-pub trait SaddwOperands {
-    #[track_caller]
-    fn emit(self, sink: &mut impl Sink);
-}
-
-#[diagnostic::on_unimplemented(message = "`saddw2` has no form for these operands", label = "the operands are `{Self}`", note = "write `V0.s4()` for a vector", note = "the doc of `saddw2` lists its forms")]
-pub trait Saddw2Operands {
     #[track_caller]
     fn emit(self, sink: &mut impl Sink);
 }
@@ -582,56 +504,8 @@ pub trait SqxtnOperands {
     fn emit(self, sink: &mut impl Sink);
 }
 
-#[diagnostic::on_unimplemented(message = "`sqxtn2` has no form for these operands", label = "the operands are `{Self}`", note = "write `V0.s4()` for a vector", note = "the doc of `sqxtn2` lists its forms")]
-pub trait Sqxtn2Operands {
-    #[track_caller]
-    fn emit(self, sink: &mut impl Sink);
-}
-
 #[diagnostic::on_unimplemented(message = "`sqxtun` has no form for these operands", label = "the operands are `{Self}`", note = "write `V0.s4()` for a vector, `V0.d()` or `V0.q()` for a scalar", note = "the doc of `sqxtun` lists its forms")]
 pub trait SqxtunOperands {
-    #[track_caller]
-    fn emit(self, sink: &mut impl Sink);
-}
-
-#[diagnostic::on_unimplemented(message = "`sqxtun2` has no form for these operands", label = "the operands are `{Self}`", note = "write `V0.s4()` for a vector", note = "the doc of `sqxtun2` lists its forms")]
-pub trait Sqxtun2Operands {
-    #[track_caller]
-    fn emit(self, sink: &mut impl Sink);
-}
-
-#[diagnostic::on_unimplemented(message = "`ssubl` has no form for these operands", label = "the operands are `{Self}`", note = "write `V0.s4()` for a vector", note = "the doc of `ssubl` lists its forms")]
-pub trait SsublOperands {
-    #[track_caller]
-    fn emit(self, sink: &mut impl Sink);
-}
-
-#[diagnostic::on_unimplemented(message = "`ssubl2` has no form for these operands", label = "the operands are `{Self}`", note = "write `V0.s4()` for a vector", note = "the doc of `ssubl2` lists its forms")]
-pub trait Ssubl2Operands {
-    #[track_caller]
-    fn emit(self, sink: &mut impl Sink);
-}
-
-#[diagnostic::on_unimplemented(message = "`ssubw` has no form for these operands", label = "the operands are `{Self}`", note = "write `V0.s4()` for a vector", note = "the doc of `ssubw` lists its forms")]
-pub trait SsubwOperands {
-    #[track_caller]
-    fn emit(self, sink: &mut impl Sink);
-}
-
-#[diagnostic::on_unimplemented(message = "`ssubw2` has no form for these operands", label = "the operands are `{Self}`", note = "write `V0.s4()` for a vector", note = "the doc of `ssubw2` lists its forms")]
-pub trait Ssubw2Operands {
-    #[track_caller]
-    fn emit(self, sink: &mut impl Sink);
-}
-
-#[diagnostic::on_unimplemented(message = "`subhn` has no form for these operands", label = "the operands are `{Self}`", note = "write `V0.s4()` for a vector", note = "the doc of `subhn` lists its forms")]
-pub trait SubhnOperands {
-    #[track_caller]
-    fn emit(self, sink: &mut impl Sink);
-}
-
-#[diagnostic::on_unimplemented(message = "`subhn2` has no form for these operands", label = "the operands are `{Self}`", note = "write `V0.s4()` for a vector", note = "the doc of `subhn2` lists its forms")]
-pub trait Subhn2Operands {
     #[track_caller]
     fn emit(self, sink: &mut impl Sink);
 }
@@ -642,80 +516,8 @@ pub trait UabalOperands {
     fn emit(self, sink: &mut impl Sink);
 }
 
-#[diagnostic::on_unimplemented(message = "`uabal2` has no form for these operands", label = "the operands are `{Self}`", note = "write `V0.s4()` for a vector", note = "the doc of `uabal2` lists its forms")]
-pub trait Uabal2Operands {
-    #[track_caller]
-    fn emit(self, sink: &mut impl Sink);
-}
-
-#[diagnostic::on_unimplemented(message = "`uabdl` has no form for these operands", label = "the operands are `{Self}`", note = "write `V0.s4()` for a vector", note = "the doc of `uabdl` lists its forms")]
-pub trait UabdlOperands {
-    #[track_caller]
-    fn emit(self, sink: &mut impl Sink);
-}
-
-#[diagnostic::on_unimplemented(message = "`uabdl2` has no form for these operands", label = "the operands are `{Self}`", note = "write `V0.s4()` for a vector", note = "the doc of `uabdl2` lists its forms")]
-pub trait Uabdl2Operands {
-    #[track_caller]
-    fn emit(self, sink: &mut impl Sink);
-}
-
-#[diagnostic::on_unimplemented(message = "`uaddl` has no form for these operands", label = "the operands are `{Self}`", note = "write `V0.s4()` for a vector", note = "the doc of `uaddl` lists its forms")]
-pub trait UaddlOperands {
-    #[track_caller]
-    fn emit(self, sink: &mut impl Sink);
-}
-
-#[diagnostic::on_unimplemented(message = "`uaddl2` has no form for these operands", label = "the operands are `{Self}`", note = "write `V0.s4()` for a vector", note = "the doc of `uaddl2` lists its forms")]
-pub trait Uaddl2Operands {
-    #[track_caller]
-    fn emit(self, sink: &mut impl Sink);
-}
-
-#[diagnostic::on_unimplemented(message = "`uaddw` has no form for these operands", label = "the operands are `{Self}`", note = "write `V0.s4()` for a vector", note = "the doc of `uaddw` lists its forms")]
-pub trait UaddwOperands {
-    #[track_caller]
-    fn emit(self, sink: &mut impl Sink);
-}
-
-#[diagnostic::on_unimplemented(message = "`uaddw2` has no form for these operands", label = "the operands are `{Self}`", note = "write `V0.s4()` for a vector", note = "the doc of `uaddw2` lists its forms")]
-pub trait Uaddw2Operands {
-    #[track_caller]
-    fn emit(self, sink: &mut impl Sink);
-}
-
 #[diagnostic::on_unimplemented(message = "`uqxtn` has no form for these operands", label = "the operands are `{Self}`", note = "write `V0.s4()` for a vector, `V0.d()` or `V0.q()` for a scalar", note = "the doc of `uqxtn` lists its forms")]
 pub trait UqxtnOperands {
-    #[track_caller]
-    fn emit(self, sink: &mut impl Sink);
-}
-
-#[diagnostic::on_unimplemented(message = "`uqxtn2` has no form for these operands", label = "the operands are `{Self}`", note = "write `V0.s4()` for a vector", note = "the doc of `uqxtn2` lists its forms")]
-pub trait Uqxtn2Operands {
-    #[track_caller]
-    fn emit(self, sink: &mut impl Sink);
-}
-
-#[diagnostic::on_unimplemented(message = "`usubl` has no form for these operands", label = "the operands are `{Self}`", note = "write `V0.s4()` for a vector", note = "the doc of `usubl` lists its forms")]
-pub trait UsublOperands {
-    #[track_caller]
-    fn emit(self, sink: &mut impl Sink);
-}
-
-#[diagnostic::on_unimplemented(message = "`usubl2` has no form for these operands", label = "the operands are `{Self}`", note = "write `V0.s4()` for a vector", note = "the doc of `usubl2` lists its forms")]
-pub trait Usubl2Operands {
-    #[track_caller]
-    fn emit(self, sink: &mut impl Sink);
-}
-
-#[diagnostic::on_unimplemented(message = "`usubw` has no form for these operands", label = "the operands are `{Self}`", note = "write `V0.s4()` for a vector", note = "the doc of `usubw` lists its forms")]
-pub trait UsubwOperands {
-    #[track_caller]
-    fn emit(self, sink: &mut impl Sink);
-}
-
-#[diagnostic::on_unimplemented(message = "`usubw2` has no form for these operands", label = "the operands are `{Self}`", note = "write `V0.s4()` for a vector", note = "the doc of `usubw2` lists its forms")]
-pub trait Usubw2Operands {
     #[track_caller]
     fn emit(self, sink: &mut impl Sink);
 }
@@ -726,50 +528,81 @@ pub trait XtnOperands {
     fn emit(self, sink: &mut impl Sink);
 }
 
-#[diagnostic::on_unimplemented(message = "`xtn2` has no form for these operands", label = "the operands are `{Self}`", note = "write `V0.s4()` for a vector", note = "the doc of `xtn2` lists its forms")]
-pub trait Xtn2Operands {
+#[diagnostic::on_unimplemented(message = "this instruction has no form for these operands", label = "the operands are `{Self}`", note = "write `V0.s4()` for a vector", note = "the doc of this instruction lists its forms")]
+pub trait OperandsLikeXtn2 {
     #[track_caller]
-    fn emit(self, sink: &mut impl Sink);
+    fn emit(self, sink: &mut impl Sink, form: &'static Form, bits: u32);
 }
 
-impl<> super::neon_widths::SaddlOperands for (Vector, Vector, Vector) {
+impl<> OperandsLikeXtn2 for (Vector, Vector) {
     #[inline(always)]
-    fn emit(self, sink: &mut impl Sink) { shapes::emit1(sink, &forms::SADDL_VECTOR_VECTOR_VECTOR, 0x0e200000, self.0, self.1, self.2) }
+    fn emit(self, sink: &mut impl Sink, form: &'static Form, bits: u32) { shapes::emit8(sink, form, bits, self.0, self.1) }
 }
 
-impl<> super::neon_widths::Saddl2Operands for (Vector, Vector, Vector) {
-    #[inline(always)]
-    fn emit(self, sink: &mut impl Sink) { shapes::emit2(sink, &forms::SADDL2_VECTOR_VECTOR_VECTOR, 0x4e200000, self.0, self.1, self.2) }
+#[diagnostic::on_unimplemented(message = "this instruction has no form for these operands", label = "the operands are `{Self}`", note = "write `V0.s4()` for a vector", note = "the doc of this instruction lists its forms")]
+pub trait OperandsLikeSaddl {
+    #[track_caller]
+    fn emit(self, sink: &mut impl Sink, form: &'static Form, bits: u32);
 }
 
-impl<> super::neon_widths::UaddlOperands for (Vector, Vector, Vector) {
+impl<> OperandsLikeSaddl for (Vector, Vector, Vector) {
     #[inline(always)]
-    fn emit(self, sink: &mut impl Sink) { shapes::emit1(sink, &forms::UADDL_VECTOR_VECTOR_VECTOR, 0x2e200000, self.0, self.1, self.2) }
+    fn emit(self, sink: &mut impl Sink, form: &'static Form, bits: u32) { shapes::emit1(sink, form, bits, self.0, self.1, self.2) }
 }
 
-impl<> super::neon_widths::Uaddl2Operands for (Vector, Vector, Vector) {
-    #[inline(always)]
-    fn emit(self, sink: &mut impl Sink) { shapes::emit2(sink, &forms::UADDL2_VECTOR_VECTOR_VECTOR, 0x6e200000, self.0, self.1, self.2) }
+#[diagnostic::on_unimplemented(message = "this instruction has no form for these operands", label = "the operands are `{Self}`", note = "write `V0.s4()` for a vector", note = "the doc of this instruction lists its forms")]
+pub trait OperandsLikeSaddl2 {
+    #[track_caller]
+    fn emit(self, sink: &mut impl Sink, form: &'static Form, bits: u32);
 }
 
-impl<> super::neon_widths::SsublOperands for (Vector, Vector, Vector) {
+impl<> OperandsLikeSaddl2 for (Vector, Vector, Vector) {
     #[inline(always)]
-    fn emit(self, sink: &mut impl Sink) { shapes::emit1(sink, &forms::SSUBL_VECTOR_VECTOR_VECTOR, 0x0e202000, self.0, self.1, self.2) }
+    fn emit(self, sink: &mut impl Sink, form: &'static Form, bits: u32) { shapes::emit2(sink, form, bits, self.0, self.1, self.2) }
 }
 
-impl<> super::neon_widths::Ssubl2Operands for (Vector, Vector, Vector) {
-    #[inline(always)]
-    fn emit(self, sink: &mut impl Sink) { shapes::emit2(sink, &forms::SSUBL2_VECTOR_VECTOR_VECTOR, 0x4e202000, self.0, self.1, self.2) }
+#[diagnostic::on_unimplemented(message = "this instruction has no form for these operands", label = "the operands are `{Self}`", note = "write `V0.s4()` for a vector", note = "the doc of this instruction lists its forms")]
+pub trait OperandsLikeSaddw {
+    #[track_caller]
+    fn emit(self, sink: &mut impl Sink, form: &'static Form, bits: u32);
 }
 
-impl<> super::neon_widths::UsublOperands for (Vector, Vector, Vector) {
+impl<> OperandsLikeSaddw for (Vector, Vector, Vector) {
     #[inline(always)]
-    fn emit(self, sink: &mut impl Sink) { shapes::emit1(sink, &forms::USUBL_VECTOR_VECTOR_VECTOR, 0x2e202000, self.0, self.1, self.2) }
+    fn emit(self, sink: &mut impl Sink, form: &'static Form, bits: u32) { shapes::emit3(sink, form, bits, self.0, self.1, self.2) }
 }
 
-impl<> super::neon_widths::Usubl2Operands for (Vector, Vector, Vector) {
+#[diagnostic::on_unimplemented(message = "this instruction has no form for these operands", label = "the operands are `{Self}`", note = "write `V0.s4()` for a vector", note = "the doc of this instruction lists its forms")]
+pub trait OperandsLikeSaddw2 {
+    #[track_caller]
+    fn emit(self, sink: &mut impl Sink, form: &'static Form, bits: u32);
+}
+
+impl<> OperandsLikeSaddw2 for (Vector, Vector, Vector) {
     #[inline(always)]
-    fn emit(self, sink: &mut impl Sink) { shapes::emit2(sink, &forms::USUBL2_VECTOR_VECTOR_VECTOR, 0x6e202000, self.0, self.1, self.2) }
+    fn emit(self, sink: &mut impl Sink, form: &'static Form, bits: u32) { shapes::emit4(sink, form, bits, self.0, self.1, self.2) }
+}
+
+#[diagnostic::on_unimplemented(message = "this instruction has no form for these operands", label = "the operands are `{Self}`", note = "write `V0.s4()` for a vector", note = "the doc of this instruction lists its forms")]
+pub trait OperandsLikeAddhn {
+    #[track_caller]
+    fn emit(self, sink: &mut impl Sink, form: &'static Form, bits: u32);
+}
+
+impl<> OperandsLikeAddhn for (Vector, Vector, Vector) {
+    #[inline(always)]
+    fn emit(self, sink: &mut impl Sink, form: &'static Form, bits: u32) { shapes::emit5(sink, form, bits, self.0, self.1, self.2) }
+}
+
+#[diagnostic::on_unimplemented(message = "this instruction has no form for these operands", label = "the operands are `{Self}`", note = "write `V0.s4()` for a vector", note = "the doc of this instruction lists its forms")]
+pub trait OperandsLikeAddhn2 {
+    #[track_caller]
+    fn emit(self, sink: &mut impl Sink, form: &'static Form, bits: u32);
+}
+
+impl<> OperandsLikeAddhn2 for (Vector, Vector, Vector) {
+    #[inline(always)]
+    fn emit(self, sink: &mut impl Sink, form: &'static Form, bits: u32) { shapes::emit6(sink, form, bits, self.0, self.1, self.2) }
 }
 
 impl<> super::neon_widths::SabalOperands for (Vector, Vector, Vector) {
@@ -777,119 +610,9 @@ impl<> super::neon_widths::SabalOperands for (Vector, Vector, Vector) {
     fn emit(self, sink: &mut impl Sink) { shapes::emit1(sink, &forms::SABAL_VECTOR_VECTOR_VECTOR, 0x0e205000, self.0, self.1, self.2) }
 }
 
-impl<> super::neon_widths::Sabal2Operands for (Vector, Vector, Vector) {
-    #[inline(always)]
-    fn emit(self, sink: &mut impl Sink) { shapes::emit2(sink, &forms::SABAL2_VECTOR_VECTOR_VECTOR, 0x4e205000, self.0, self.1, self.2) }
-}
-
 impl<> super::neon_widths::UabalOperands for (Vector, Vector, Vector) {
     #[inline(always)]
     fn emit(self, sink: &mut impl Sink) { shapes::emit1(sink, &forms::UABAL_VECTOR_VECTOR_VECTOR, 0x2e205000, self.0, self.1, self.2) }
-}
-
-impl<> super::neon_widths::Uabal2Operands for (Vector, Vector, Vector) {
-    #[inline(always)]
-    fn emit(self, sink: &mut impl Sink) { shapes::emit2(sink, &forms::UABAL2_VECTOR_VECTOR_VECTOR, 0x6e205000, self.0, self.1, self.2) }
-}
-
-impl<> super::neon_widths::SabdlOperands for (Vector, Vector, Vector) {
-    #[inline(always)]
-    fn emit(self, sink: &mut impl Sink) { shapes::emit1(sink, &forms::SABDL_VECTOR_VECTOR_VECTOR, 0x0e207000, self.0, self.1, self.2) }
-}
-
-impl<> super::neon_widths::Sabdl2Operands for (Vector, Vector, Vector) {
-    #[inline(always)]
-    fn emit(self, sink: &mut impl Sink) { shapes::emit2(sink, &forms::SABDL2_VECTOR_VECTOR_VECTOR, 0x4e207000, self.0, self.1, self.2) }
-}
-
-impl<> super::neon_widths::UabdlOperands for (Vector, Vector, Vector) {
-    #[inline(always)]
-    fn emit(self, sink: &mut impl Sink) { shapes::emit1(sink, &forms::UABDL_VECTOR_VECTOR_VECTOR, 0x2e207000, self.0, self.1, self.2) }
-}
-
-impl<> super::neon_widths::Uabdl2Operands for (Vector, Vector, Vector) {
-    #[inline(always)]
-    fn emit(self, sink: &mut impl Sink) { shapes::emit2(sink, &forms::UABDL2_VECTOR_VECTOR_VECTOR, 0x6e207000, self.0, self.1, self.2) }
-}
-
-impl<> super::neon_widths::SaddwOperands for (Vector, Vector, Vector) {
-    #[inline(always)]
-    fn emit(self, sink: &mut impl Sink) { shapes::emit3(sink, &forms::SADDW_VECTOR_VECTOR_VECTOR, 0x0e201000, self.0, self.1, self.2) }
-}
-
-impl<> super::neon_widths::Saddw2Operands for (Vector, Vector, Vector) {
-    #[inline(always)]
-    fn emit(self, sink: &mut impl Sink) { shapes::emit4(sink, &forms::SADDW2_VECTOR_VECTOR_VECTOR, 0x4e201000, self.0, self.1, self.2) }
-}
-
-impl<> super::neon_widths::UaddwOperands for (Vector, Vector, Vector) {
-    #[inline(always)]
-    fn emit(self, sink: &mut impl Sink) { shapes::emit3(sink, &forms::UADDW_VECTOR_VECTOR_VECTOR, 0x2e201000, self.0, self.1, self.2) }
-}
-
-impl<> super::neon_widths::Uaddw2Operands for (Vector, Vector, Vector) {
-    #[inline(always)]
-    fn emit(self, sink: &mut impl Sink) { shapes::emit4(sink, &forms::UADDW2_VECTOR_VECTOR_VECTOR, 0x6e201000, self.0, self.1, self.2) }
-}
-
-impl<> super::neon_widths::SsubwOperands for (Vector, Vector, Vector) {
-    #[inline(always)]
-    fn emit(self, sink: &mut impl Sink) { shapes::emit3(sink, &forms::SSUBW_VECTOR_VECTOR_VECTOR, 0x0e203000, self.0, self.1, self.2) }
-}
-
-impl<> super::neon_widths::Ssubw2Operands for (Vector, Vector, Vector) {
-    #[inline(always)]
-    fn emit(self, sink: &mut impl Sink) { shapes::emit4(sink, &forms::SSUBW2_VECTOR_VECTOR_VECTOR, 0x4e203000, self.0, self.1, self.2) }
-}
-
-impl<> super::neon_widths::UsubwOperands for (Vector, Vector, Vector) {
-    #[inline(always)]
-    fn emit(self, sink: &mut impl Sink) { shapes::emit3(sink, &forms::USUBW_VECTOR_VECTOR_VECTOR, 0x2e203000, self.0, self.1, self.2) }
-}
-
-impl<> super::neon_widths::Usubw2Operands for (Vector, Vector, Vector) {
-    #[inline(always)]
-    fn emit(self, sink: &mut impl Sink) { shapes::emit4(sink, &forms::USUBW2_VECTOR_VECTOR_VECTOR, 0x6e203000, self.0, self.1, self.2) }
-}
-
-impl<> super::neon_widths::AddhnOperands for (Vector, Vector, Vector) {
-    #[inline(always)]
-    fn emit(self, sink: &mut impl Sink) { shapes::emit5(sink, &forms::ADDHN_VECTOR_VECTOR_VECTOR, 0x0e204000, self.0, self.1, self.2) }
-}
-
-impl<> super::neon_widths::Addhn2Operands for (Vector, Vector, Vector) {
-    #[inline(always)]
-    fn emit(self, sink: &mut impl Sink) { shapes::emit6(sink, &forms::ADDHN2_VECTOR_VECTOR_VECTOR, 0x4e204000, self.0, self.1, self.2) }
-}
-
-impl<> super::neon_widths::RaddhnOperands for (Vector, Vector, Vector) {
-    #[inline(always)]
-    fn emit(self, sink: &mut impl Sink) { shapes::emit5(sink, &forms::RADDHN_VECTOR_VECTOR_VECTOR, 0x2e204000, self.0, self.1, self.2) }
-}
-
-impl<> super::neon_widths::Raddhn2Operands for (Vector, Vector, Vector) {
-    #[inline(always)]
-    fn emit(self, sink: &mut impl Sink) { shapes::emit6(sink, &forms::RADDHN2_VECTOR_VECTOR_VECTOR, 0x6e204000, self.0, self.1, self.2) }
-}
-
-impl<> super::neon_widths::SubhnOperands for (Vector, Vector, Vector) {
-    #[inline(always)]
-    fn emit(self, sink: &mut impl Sink) { shapes::emit5(sink, &forms::SUBHN_VECTOR_VECTOR_VECTOR, 0x0e206000, self.0, self.1, self.2) }
-}
-
-impl<> super::neon_widths::Subhn2Operands for (Vector, Vector, Vector) {
-    #[inline(always)]
-    fn emit(self, sink: &mut impl Sink) { shapes::emit6(sink, &forms::SUBHN2_VECTOR_VECTOR_VECTOR, 0x4e206000, self.0, self.1, self.2) }
-}
-
-impl<> super::neon_widths::RsubhnOperands for (Vector, Vector, Vector) {
-    #[inline(always)]
-    fn emit(self, sink: &mut impl Sink) { shapes::emit5(sink, &forms::RSUBHN_VECTOR_VECTOR_VECTOR, 0x2e206000, self.0, self.1, self.2) }
-}
-
-impl<> super::neon_widths::Rsubhn2Operands for (Vector, Vector, Vector) {
-    #[inline(always)]
-    fn emit(self, sink: &mut impl Sink) { shapes::emit6(sink, &forms::RSUBHN2_VECTOR_VECTOR_VECTOR, 0x6e206000, self.0, self.1, self.2) }
 }
 
 impl<> super::neon_widths::XtnOperands for (Vector, Vector) {
@@ -897,19 +620,9 @@ impl<> super::neon_widths::XtnOperands for (Vector, Vector) {
     fn emit(self, sink: &mut impl Sink) { shapes::emit7(sink, &forms::XTN_VECTOR_VECTOR, 0x0e212800, self.0, self.1) }
 }
 
-impl<> super::neon_widths::Xtn2Operands for (Vector, Vector) {
-    #[inline(always)]
-    fn emit(self, sink: &mut impl Sink) { shapes::emit8(sink, &forms::XTN2_VECTOR_VECTOR, 0x4e212800, self.0, self.1) }
-}
-
 impl<> super::neon_widths::SqxtunOperands for (Vector, Vector) {
     #[inline(always)]
     fn emit(self, sink: &mut impl Sink) { shapes::emit7(sink, &forms::SQXTUN_VECTOR_VECTOR, 0x2e212800, self.0, self.1) }
-}
-
-impl<> super::neon_widths::Sqxtun2Operands for (Vector, Vector) {
-    #[inline(always)]
-    fn emit(self, sink: &mut impl Sink) { shapes::emit8(sink, &forms::SQXTUN2_VECTOR_VECTOR, 0x6e212800, self.0, self.1) }
 }
 
 impl<> super::neon_widths::SqxtnOperands for (Vector, Vector) {
@@ -917,19 +630,9 @@ impl<> super::neon_widths::SqxtnOperands for (Vector, Vector) {
     fn emit(self, sink: &mut impl Sink) { shapes::emit7(sink, &forms::SQXTN_VECTOR_VECTOR, 0x0e214800, self.0, self.1) }
 }
 
-impl<> super::neon_widths::Sqxtn2Operands for (Vector, Vector) {
-    #[inline(always)]
-    fn emit(self, sink: &mut impl Sink) { shapes::emit8(sink, &forms::SQXTN2_VECTOR_VECTOR, 0x4e214800, self.0, self.1) }
-}
-
 impl<> super::neon_widths::UqxtnOperands for (Vector, Vector) {
     #[inline(always)]
     fn emit(self, sink: &mut impl Sink) { shapes::emit7(sink, &forms::UQXTN_VECTOR_VECTOR, 0x2e214800, self.0, self.1) }
-}
-
-impl<> super::neon_widths::Uqxtn2Operands for (Vector, Vector) {
-    #[inline(always)]
-    fn emit(self, sink: &mut impl Sink) { shapes::emit8(sink, &forms::UQXTN2_VECTOR_VECTOR, 0x6e214800, self.0, self.1) }
 }
 
 impl<S0: FloatSize, S1: FloatSize> super::neon_widths::SqxtunOperands for (Fpr<S0>, Fpr<S1>) where S0: OnlyBHS, S1: OnlyHSD, S0: PairsBHOrHSOrSD<S1> {

@@ -12,8 +12,8 @@ pub trait SmeMultiInteger: Emitter {
     /// ```
     #[inline(always)]
     #[track_caller]
-    fn sqcvt<T1, T2>(&mut self, zd: T1, list: T2) where (T1, T2): SqcvtOperands {
-        SqcvtOperands::emit((zd, list), self)
+    fn sqcvt<T1, T2>(&mut self, zd: T1, list: T2) where (T1, T2): OperandsLikeSqcvt {
+        OperandsLikeSqcvt::emit((zd, list), self, &forms::SQCVT_Z_LIST_Z, 0xc123e000)
     }
 
     /// Saturates the signed elements of several vectors to smaller unsigned ones, and joins them.
@@ -24,8 +24,8 @@ pub trait SmeMultiInteger: Emitter {
     /// ```
     #[inline(always)]
     #[track_caller]
-    fn sqcvtu<T1, T2>(&mut self, zd: T1, list: T2) where (T1, T2): SqcvtuOperands {
-        SqcvtuOperands::emit((zd, list), self)
+    fn sqcvtu<T1, T2>(&mut self, zd: T1, list: T2) where (T1, T2): OperandsLikeSqcvt {
+        OperandsLikeSqcvt::emit((zd, list), self, &forms::SQCVTU_Z_LIST_Z, 0xc163e000)
     }
 
     /// Shifts the signed elements of several vectors right, rounding, saturates them to a smaller size, and joins them.
@@ -36,8 +36,8 @@ pub trait SmeMultiInteger: Emitter {
     /// ```
     #[inline(always)]
     #[track_caller]
-    fn sqrshr<T1, T2, T3>(&mut self, zd: T1, list: T2, value: T3) where (T1, T2, T3): SqrshrOperands {
-        SqrshrOperands::emit((zd, list, value), self)
+    fn sqrshr<T1, T2, T3>(&mut self, zd: T1, list: T2, value: T3) where (T1, T2, T3): OperandsLikeSqrshr {
+        OperandsLikeSqrshr::emit((zd, list, value), self, &forms::SQRSHR_Z_LIST_Z_IMM, 0xc1e0d400)
     }
 
     /// Shifts the signed elements of several vectors right, rounding, saturates them to smaller unsigned ones, and joins them.
@@ -60,8 +60,8 @@ pub trait SmeMultiInteger: Emitter {
     /// ```
     #[inline(always)]
     #[track_caller]
-    fn uqcvt<T1, T2>(&mut self, zd: T1, list: T2) where (T1, T2): UqcvtOperands {
-        UqcvtOperands::emit((zd, list), self)
+    fn uqcvt<T1, T2>(&mut self, zd: T1, list: T2) where (T1, T2): OperandsLikeSqcvt {
+        OperandsLikeSqcvt::emit((zd, list), self, &forms::UQCVT_Z_LIST_Z, 0xc123e020)
     }
 
     /// Shifts the unsigned elements of several vectors right, rounding, saturates them to a smaller size, and joins them.
@@ -72,30 +72,12 @@ pub trait SmeMultiInteger: Emitter {
     /// ```
     #[inline(always)]
     #[track_caller]
-    fn uqrshr<T1, T2, T3>(&mut self, zd: T1, list: T2, value: T3) where (T1, T2, T3): UqrshrOperands {
-        UqrshrOperands::emit((zd, list, value), self)
+    fn uqrshr<T1, T2, T3>(&mut self, zd: T1, list: T2, value: T3) where (T1, T2, T3): OperandsLikeSqrshr {
+        OperandsLikeSqrshr::emit((zd, list, value), self, &forms::UQRSHR_Z_LIST_Z_IMM, 0xc1e0d420)
     }
 }
 
 impl<Any: Emitter> SmeMultiInteger for Any {}
-
-#[diagnostic::on_unimplemented(message = "`sqcvt` has no form for these operands", label = "the operands are `{Self}`", note = "the doc of `sqcvt` lists its forms")]
-pub trait SqcvtOperands {
-    #[track_caller]
-    fn emit(self, sink: &mut impl Sink);
-}
-
-#[diagnostic::on_unimplemented(message = "`sqcvtu` has no form for these operands", label = "the operands are `{Self}`", note = "the doc of `sqcvtu` lists its forms")]
-pub trait SqcvtuOperands {
-    #[track_caller]
-    fn emit(self, sink: &mut impl Sink);
-}
-
-#[diagnostic::on_unimplemented(message = "`sqrshr` has no form for these operands", label = "the operands are `{Self}`", note = "the doc of `sqrshr` lists its forms")]
-pub trait SqrshrOperands {
-    #[track_caller]
-    fn emit(self, sink: &mut impl Sink);
-}
 
 #[diagnostic::on_unimplemented(message = "`sqrshru` has no form for these operands", label = "the operands are `{Self}`", note = "the doc of `sqrshru` lists its forms")]
 pub trait SqrshruOperands {
@@ -103,16 +85,26 @@ pub trait SqrshruOperands {
     fn emit(self, sink: &mut impl Sink);
 }
 
-#[diagnostic::on_unimplemented(message = "`uqcvt` has no form for these operands", label = "the operands are `{Self}`", note = "the doc of `uqcvt` lists its forms")]
-pub trait UqcvtOperands {
+#[diagnostic::on_unimplemented(message = "this instruction has no form for these operands", label = "the operands are `{Self}`", note = "the doc of this instruction lists its forms")]
+pub trait OperandsLikeSqcvt {
     #[track_caller]
-    fn emit(self, sink: &mut impl Sink);
+    fn emit(self, sink: &mut impl Sink, form: &'static Form, bits: u32);
 }
 
-#[diagnostic::on_unimplemented(message = "`uqrshr` has no form for these operands", label = "the operands are `{Self}`", note = "the doc of `uqrshr` lists its forms")]
-pub trait UqrshrOperands {
+impl<> OperandsLikeSqcvt for (Scalable<bank::Z>, ScalableList<bank::Z>) {
+    #[inline(always)]
+    fn emit(self, sink: &mut impl Sink, form: &'static Form, bits: u32) { shapes::emit4(sink, form, bits, self.0, self.1) }
+}
+
+#[diagnostic::on_unimplemented(message = "this instruction has no form for these operands", label = "the operands are `{Self}`", note = "the doc of this instruction lists its forms")]
+pub trait OperandsLikeSqrshr {
     #[track_caller]
-    fn emit(self, sink: &mut impl Sink);
+    fn emit(self, sink: &mut impl Sink, form: &'static Form, bits: u32);
+}
+
+impl<T2: Integer> OperandsLikeSqrshr for (Scalable<bank::Z>, ScalableList<bank::Z>, T2) {
+    #[inline(always)]
+    fn emit(self, sink: &mut impl Sink, form: &'static Form, bits: u32) { shapes::emit5(sink, form, bits, self.0, self.1, imm(self.2)) }
 }
 
 impl<> super::neon_arithmetic::SmaxOperands for (ScalableList<bank::Z>, ScalableList<bank::Z>, Scalable<bank::Z>) {
@@ -198,31 +190,6 @@ impl<> super::sve_2_arithmetic::SclampOperands for (ScalableList<bank::Z>, Scala
 impl<> super::sve_2_arithmetic::UclampOperands for (ScalableList<bank::Z>, Scalable<bank::Z>, Scalable<bank::Z>) {
     #[inline(always)]
     fn emit(self, sink: &mut impl Sink) { shapes::emit3(sink, &forms::UCLAMP_LIST_Z_Z_Z, 0xc120c401, self.0, self.1, self.2) }
-}
-
-impl<> super::sme_multi_integer::SqcvtOperands for (Scalable<bank::Z>, ScalableList<bank::Z>) {
-    #[inline(always)]
-    fn emit(self, sink: &mut impl Sink) { shapes::emit4(sink, &forms::SQCVT_Z_LIST_Z, 0xc123e000, self.0, self.1) }
-}
-
-impl<> super::sme_multi_integer::UqcvtOperands for (Scalable<bank::Z>, ScalableList<bank::Z>) {
-    #[inline(always)]
-    fn emit(self, sink: &mut impl Sink) { shapes::emit4(sink, &forms::UQCVT_Z_LIST_Z, 0xc123e020, self.0, self.1) }
-}
-
-impl<> super::sme_multi_integer::SqcvtuOperands for (Scalable<bank::Z>, ScalableList<bank::Z>) {
-    #[inline(always)]
-    fn emit(self, sink: &mut impl Sink) { shapes::emit4(sink, &forms::SQCVTU_Z_LIST_Z, 0xc163e000, self.0, self.1) }
-}
-
-impl<T2: Integer> super::sme_multi_integer::SqrshrOperands for (Scalable<bank::Z>, ScalableList<bank::Z>, T2) {
-    #[inline(always)]
-    fn emit(self, sink: &mut impl Sink) { shapes::emit5(sink, &forms::SQRSHR_Z_LIST_Z_IMM, 0xc1e0d400, self.0, self.1, imm(self.2)) }
-}
-
-impl<T2: Integer> super::sme_multi_integer::UqrshrOperands for (Scalable<bank::Z>, ScalableList<bank::Z>, T2) {
-    #[inline(always)]
-    fn emit(self, sink: &mut impl Sink) { shapes::emit5(sink, &forms::UQRSHR_Z_LIST_Z_IMM, 0xc1e0d420, self.0, self.1, imm(self.2)) }
 }
 
 impl<T2: Integer> super::sme_multi_integer::SqrshruOperands for (Scalable<bank::Z>, ScalableList<bank::Z>, T2) {

@@ -35,8 +35,8 @@ pub trait SmeMultiPermutes: Emitter {
     /// ```
     #[inline(always)]
     #[track_caller]
-    fn uzp<T1, T2, T3>(&mut self, list: T1, zn: T2, zm: T3) where (T1, T2, T3): UzpOperands {
-        UzpOperands::emit((list, zn, zm), self)
+    fn uzp<T1, T2, T3>(&mut self, list: T1, zn: T2, zm: T3) where (T1, T2, T3): OperandsLikeZip {
+        OperandsLikeZip::emit((list, zn, zm), self, &forms::UZP_LIST_Z_Z_Z, 0xc120d001)
     }
 
     /// Deals the elements of several vectors out in turn, which undoes `zip`.
@@ -47,8 +47,8 @@ pub trait SmeMultiPermutes: Emitter {
     #[doc(alias = "uzp")]
     #[inline(always)]
     #[track_caller]
-    fn uzp_multi<T1, T2>(&mut self, list: T1, list2: T2) where (T1, T2): UzpMultiOperands {
-        UzpMultiOperands::emit((list, list2), self)
+    fn uzp_multi<T1, T2>(&mut self, list: T1, list2: T2) where (T1, T2): OperandsLikeZipMulti {
+        OperandsLikeZipMulti::emit((list, list2), self, &forms::UZP_MULTI_LIST_Z_LIST_Z, 0xc136e002)
     }
 
     /// Interleaves the elements of several vectors.
@@ -58,8 +58,8 @@ pub trait SmeMultiPermutes: Emitter {
     /// ```
     #[inline(always)]
     #[track_caller]
-    fn zip<T1, T2, T3>(&mut self, list: T1, zn: T2, zm: T3) where (T1, T2, T3): ZipOperands {
-        ZipOperands::emit((list, zn, zm), self)
+    fn zip<T1, T2, T3>(&mut self, list: T1, zn: T2, zm: T3) where (T1, T2, T3): OperandsLikeZip {
+        OperandsLikeZip::emit((list, zn, zm), self, &forms::ZIP_LIST_Z_Z_Z, 0xc120d000)
     }
 
     /// Interleaves the elements of several vectors.
@@ -70,8 +70,8 @@ pub trait SmeMultiPermutes: Emitter {
     #[doc(alias = "zip")]
     #[inline(always)]
     #[track_caller]
-    fn zip_multi<T1, T2>(&mut self, list: T1, list2: T2) where (T1, T2): ZipMultiOperands {
-        ZipMultiOperands::emit((list, list2), self)
+    fn zip_multi<T1, T2>(&mut self, list: T1, list2: T2) where (T1, T2): OperandsLikeZipMulti {
+        OperandsLikeZipMulti::emit((list, list2), self, &forms::ZIP_MULTI_LIST_Z_LIST_Z, 0xc136e000)
     }
 }
 
@@ -89,53 +89,31 @@ pub trait UunpkOperands {
     fn emit(self, sink: &mut impl Sink);
 }
 
-#[diagnostic::on_unimplemented(message = "`uzp` has no form for these operands", label = "the operands are `{Self}`", note = "the doc of `uzp` lists its forms")]
-pub trait UzpOperands {
+#[diagnostic::on_unimplemented(message = "this instruction has no form for these operands", label = "the operands are `{Self}`", note = "the doc of this instruction lists its forms")]
+pub trait OperandsLikeZip {
     #[track_caller]
-    fn emit(self, sink: &mut impl Sink);
+    fn emit(self, sink: &mut impl Sink, form: &'static Form, bits: u32);
 }
 
-#[diagnostic::on_unimplemented(message = "`uzp_multi` has no form for these operands", label = "the operands are `{Self}`", note = "the doc of `uzp_multi` lists its forms")]
-pub trait UzpMultiOperands {
-    #[track_caller]
-    fn emit(self, sink: &mut impl Sink);
+impl<> OperandsLikeZip for (ScalableList<bank::Z>, Scalable<bank::Z>, Scalable<bank::Z>) {
+    #[inline(always)]
+    fn emit(self, sink: &mut impl Sink, form: &'static Form, bits: u32) { shapes::emit2(sink, form, bits, self.0, self.1, self.2) }
 }
 
-#[diagnostic::on_unimplemented(message = "`zip` has no form for these operands", label = "the operands are `{Self}`", note = "the doc of `zip` lists its forms")]
-pub trait ZipOperands {
+#[diagnostic::on_unimplemented(message = "this instruction has no form for these operands", label = "the operands are `{Self}`", note = "the doc of this instruction lists its forms")]
+pub trait OperandsLikeZipMulti {
     #[track_caller]
-    fn emit(self, sink: &mut impl Sink);
+    fn emit(self, sink: &mut impl Sink, form: &'static Form, bits: u32);
 }
 
-#[diagnostic::on_unimplemented(message = "`zip_multi` has no form for these operands", label = "the operands are `{Self}`", note = "the doc of `zip_multi` lists its forms")]
-pub trait ZipMultiOperands {
-    #[track_caller]
-    fn emit(self, sink: &mut impl Sink);
+impl<> OperandsLikeZipMulti for (ScalableList<bank::Z>, ScalableList<bank::Z>) {
+    #[inline(always)]
+    fn emit(self, sink: &mut impl Sink, form: &'static Form, bits: u32) { shapes::emit3(sink, form, bits, self.0, self.1) }
 }
 
 impl<> super::sve_1_moves::SelOperands for (ScalableList<bank::Z>, Scalable<bank::Pn>, ScalableList<bank::Z>, ScalableList<bank::Z>) {
     #[inline(always)]
     fn emit(self, sink: &mut impl Sink) { shapes::emit1(sink, &forms::SEL_LIST_Z_PN_LIST_Z_LIST_Z, 0xc1208000, self.0, self.1, self.2, self.3) }
-}
-
-impl<> super::sme_multi_permute::ZipOperands for (ScalableList<bank::Z>, Scalable<bank::Z>, Scalable<bank::Z>) {
-    #[inline(always)]
-    fn emit(self, sink: &mut impl Sink) { shapes::emit2(sink, &forms::ZIP_LIST_Z_Z_Z, 0xc120d000, self.0, self.1, self.2) }
-}
-
-impl<> super::sme_multi_permute::UzpOperands for (ScalableList<bank::Z>, Scalable<bank::Z>, Scalable<bank::Z>) {
-    #[inline(always)]
-    fn emit(self, sink: &mut impl Sink) { shapes::emit2(sink, &forms::UZP_LIST_Z_Z_Z, 0xc120d001, self.0, self.1, self.2) }
-}
-
-impl<> super::sme_multi_permute::ZipMultiOperands for (ScalableList<bank::Z>, ScalableList<bank::Z>) {
-    #[inline(always)]
-    fn emit(self, sink: &mut impl Sink) { shapes::emit3(sink, &forms::ZIP_MULTI_LIST_Z_LIST_Z, 0xc136e000, self.0, self.1) }
-}
-
-impl<> super::sme_multi_permute::UzpMultiOperands for (ScalableList<bank::Z>, ScalableList<bank::Z>) {
-    #[inline(always)]
-    fn emit(self, sink: &mut impl Sink) { shapes::emit3(sink, &forms::UZP_MULTI_LIST_Z_LIST_Z, 0xc136e002, self.0, self.1) }
 }
 
 impl<> super::sme_multi_permute::SunpkOperands for (ScalableList<bank::Z>, Scalable<bank::Z>) {

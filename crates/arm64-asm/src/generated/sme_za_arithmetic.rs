@@ -13,8 +13,8 @@ pub trait ZaArithmetic: Emitter {
     #[doc(alias = "add")]
     #[inline(always)]
     #[track_caller]
-    fn add_za<T1, T2>(&mut self, za_vectors: T1, list: T2) where (T1, T2): AddZaOperands {
-        AddZaOperands::emit((za_vectors, list), self)
+    fn add_za<T1, T2>(&mut self, za_vectors: T1, list: T2) where (T1, T2): OperandsLikeAddZa {
+        OperandsLikeAddZa::emit((za_vectors, list), self, &forms::ADD_ZA_ZA_VECTORS_LIST_Z, 0xc1a01c10)
     }
 
     /// Adds BFloat16 elements.
@@ -26,8 +26,8 @@ pub trait ZaArithmetic: Emitter {
     #[doc(alias = "bfadd")]
     #[inline(always)]
     #[track_caller]
-    fn bfadd_za<T1, T2>(&mut self, za_vectors: T1, list: T2) where (T1, T2): BfaddZaOperands {
-        BfaddZaOperands::emit((za_vectors, list), self)
+    fn bfadd_za<T1, T2>(&mut self, za_vectors: T1, list: T2) where (T1, T2): OperandsLikeBfaddZa {
+        OperandsLikeBfaddZa::emit((za_vectors, list), self, &forms::BFADD_ZA_ZA_VECTORS_LIST_Z, 0xc1e41c00)
     }
 
     /// Subtracts BFloat16 elements.
@@ -39,8 +39,8 @@ pub trait ZaArithmetic: Emitter {
     #[doc(alias = "bfsub")]
     #[inline(always)]
     #[track_caller]
-    fn bfsub_za<T1, T2>(&mut self, za_vectors: T1, list: T2) where (T1, T2): BfsubZaOperands {
-        BfsubZaOperands::emit((za_vectors, list), self)
+    fn bfsub_za<T1, T2>(&mut self, za_vectors: T1, list: T2) where (T1, T2): OperandsLikeBfaddZa {
+        OperandsLikeBfaddZa::emit((za_vectors, list), self, &forms::BFSUB_ZA_ZA_VECTORS_LIST_Z, 0xc1e41c08)
     }
 
     /// Adds floats.
@@ -54,8 +54,8 @@ pub trait ZaArithmetic: Emitter {
     #[doc(alias = "fadd")]
     #[inline(always)]
     #[track_caller]
-    fn fadd_za<T1, T2>(&mut self, za_vectors: T1, list: T2) where (T1, T2): FaddZaOperands {
-        FaddZaOperands::emit((za_vectors, list), self)
+    fn fadd_za<T1, T2>(&mut self, za_vectors: T1, list: T2) where (T1, T2): OperandsLikeFaddZa {
+        OperandsLikeFaddZa::emit((za_vectors, list), self, &forms::FADD_ZA_ZA_VECTORS_LIST_Z, 0xc1a01c00)
     }
 
     /// Subtracts floats.
@@ -69,8 +69,8 @@ pub trait ZaArithmetic: Emitter {
     #[doc(alias = "fsub")]
     #[inline(always)]
     #[track_caller]
-    fn fsub_za<T1, T2>(&mut self, za_vectors: T1, list: T2) where (T1, T2): FsubZaOperands {
-        FsubZaOperands::emit((za_vectors, list), self)
+    fn fsub_za<T1, T2>(&mut self, za_vectors: T1, list: T2) where (T1, T2): OperandsLikeFaddZa {
+        OperandsLikeFaddZa::emit((za_vectors, list), self, &forms::FSUB_ZA_ZA_VECTORS_LIST_Z, 0xc1a01c08)
     }
 
     /// Subtracts.
@@ -82,57 +82,44 @@ pub trait ZaArithmetic: Emitter {
     #[doc(alias = "sub")]
     #[inline(always)]
     #[track_caller]
-    fn sub_za<T1, T2>(&mut self, za_vectors: T1, list: T2) where (T1, T2): SubZaOperands {
-        SubZaOperands::emit((za_vectors, list), self)
+    fn sub_za<T1, T2>(&mut self, za_vectors: T1, list: T2) where (T1, T2): OperandsLikeAddZa {
+        OperandsLikeAddZa::emit((za_vectors, list), self, &forms::SUB_ZA_ZA_VECTORS_LIST_Z, 0xc1a01c18)
     }
 }
 
 impl<Any: Emitter> ZaArithmetic for Any {}
 
-#[diagnostic::on_unimplemented(message = "`add_za` has no form for these operands", label = "the operands are `{Self}`", note = "the doc of `add_za` lists its forms")]
-pub trait AddZaOperands {
+#[diagnostic::on_unimplemented(message = "this instruction has no form for these operands", label = "the operands are `{Self}`", note = "the doc of this instruction lists its forms")]
+pub trait OperandsLikeAddZa {
     #[track_caller]
-    fn emit(self, sink: &mut impl Sink);
+    fn emit(self, sink: &mut impl Sink, form: &'static Form, bits: u32);
 }
 
-#[diagnostic::on_unimplemented(message = "`bfadd_za` has no form for these operands", label = "the operands are `{Self}`", note = "the doc of `bfadd_za` lists its forms")]
-pub trait BfaddZaOperands {
-    #[track_caller]
-    fn emit(self, sink: &mut impl Sink);
-}
-
-#[diagnostic::on_unimplemented(message = "`bfsub_za` has no form for these operands", label = "the operands are `{Self}`", note = "the doc of `bfsub_za` lists its forms")]
-pub trait BfsubZaOperands {
-    #[track_caller]
-    fn emit(self, sink: &mut impl Sink);
-}
-
-#[diagnostic::on_unimplemented(message = "`fadd_za` has no form for these operands", label = "the operands are `{Self}`", note = "the doc of `fadd_za` lists its forms")]
-pub trait FaddZaOperands {
-    #[track_caller]
-    fn emit(self, sink: &mut impl Sink);
-}
-
-#[diagnostic::on_unimplemented(message = "`fsub_za` has no form for these operands", label = "the operands are `{Self}`", note = "the doc of `fsub_za` lists its forms")]
-pub trait FsubZaOperands {
-    #[track_caller]
-    fn emit(self, sink: &mut impl Sink);
-}
-
-#[diagnostic::on_unimplemented(message = "`sub_za` has no form for these operands", label = "the operands are `{Self}`", note = "the doc of `sub_za` lists its forms")]
-pub trait SubZaOperands {
-    #[track_caller]
-    fn emit(self, sink: &mut impl Sink);
-}
-
-impl<> super::sme_za_arithmetic::AddZaOperands for (ZaVectors, ScalableList<bank::Z>) {
+impl<> OperandsLikeAddZa for (ZaVectors, ScalableList<bank::Z>) {
     #[inline(always)]
-    fn emit(self, sink: &mut impl Sink) { shapes::emit1(sink, &forms::ADD_ZA_ZA_VECTORS_LIST_Z, 0xc1a01c10, self.0, self.1) }
+    fn emit(self, sink: &mut impl Sink, form: &'static Form, bits: u32) { shapes::emit1(sink, form, bits, self.0, self.1) }
 }
 
-impl<> super::sme_za_arithmetic::SubZaOperands for (ZaVectors, ScalableList<bank::Z>) {
+#[diagnostic::on_unimplemented(message = "this instruction has no form for these operands", label = "the operands are `{Self}`", note = "the doc of this instruction lists its forms")]
+pub trait OperandsLikeFaddZa {
+    #[track_caller]
+    fn emit(self, sink: &mut impl Sink, form: &'static Form, bits: u32);
+}
+
+impl<> OperandsLikeFaddZa for (ZaVectors, ScalableList<bank::Z>) {
     #[inline(always)]
-    fn emit(self, sink: &mut impl Sink) { shapes::emit1(sink, &forms::SUB_ZA_ZA_VECTORS_LIST_Z, 0xc1a01c18, self.0, self.1) }
+    fn emit(self, sink: &mut impl Sink, form: &'static Form, bits: u32) { shapes::emit4(sink, form, bits, self.0, self.1) }
+}
+
+#[diagnostic::on_unimplemented(message = "this instruction has no form for these operands", label = "the operands are `{Self}`", note = "the doc of this instruction lists its forms")]
+pub trait OperandsLikeBfaddZa {
+    #[track_caller]
+    fn emit(self, sink: &mut impl Sink, form: &'static Form, bits: u32);
+}
+
+impl<> OperandsLikeBfaddZa for (ZaVectors, ScalableList<bank::Z>) {
+    #[inline(always)]
+    fn emit(self, sink: &mut impl Sink, form: &'static Form, bits: u32) { shapes::emit5(sink, form, bits, self.0, self.1) }
 }
 
 impl<> super::base_arithmetic::AddOperands for (ZaVectors, ScalableList<bank::Z>, Scalable<bank::Z>) {
@@ -153,26 +140,6 @@ impl<> super::base_arithmetic::AddOperands for (ZaVectors, ScalableList<bank::Z>
 impl<> super::base_arithmetic::SubOperands for (ZaVectors, ScalableList<bank::Z>, ScalableList<bank::Z>) {
     #[inline(always)]
     fn emit(self, sink: &mut impl Sink) { shapes::emit3(sink, &forms::SUB_ZA_VECTORS_LIST_Z_LIST_Z, 0xc1a01818, self.0, self.1, self.2) }
-}
-
-impl<> super::sme_za_arithmetic::FaddZaOperands for (ZaVectors, ScalableList<bank::Z>) {
-    #[inline(always)]
-    fn emit(self, sink: &mut impl Sink) { shapes::emit4(sink, &forms::FADD_ZA_ZA_VECTORS_LIST_Z, 0xc1a01c00, self.0, self.1) }
-}
-
-impl<> super::sme_za_arithmetic::FsubZaOperands for (ZaVectors, ScalableList<bank::Z>) {
-    #[inline(always)]
-    fn emit(self, sink: &mut impl Sink) { shapes::emit4(sink, &forms::FSUB_ZA_ZA_VECTORS_LIST_Z, 0xc1a01c08, self.0, self.1) }
-}
-
-impl<> super::sme_za_arithmetic::BfaddZaOperands for (ZaVectors, ScalableList<bank::Z>) {
-    #[inline(always)]
-    fn emit(self, sink: &mut impl Sink) { shapes::emit5(sink, &forms::BFADD_ZA_ZA_VECTORS_LIST_Z, 0xc1e41c00, self.0, self.1) }
-}
-
-impl<> super::sme_za_arithmetic::BfsubZaOperands for (ZaVectors, ScalableList<bank::Z>) {
-    #[inline(always)]
-    fn emit(self, sink: &mut impl Sink) { shapes::emit5(sink, &forms::BFSUB_ZA_ZA_VECTORS_LIST_Z, 0xc1e41c08, self.0, self.1) }
 }
 
 impl<> super::neon_float::FmlaOperands for (ZaVectors, ScalableList<bank::Z>, Scalable<bank::Z>) {

@@ -34,8 +34,8 @@ pub trait ZaDotProducts: Emitter {
     /// ```
     #[inline(always)]
     #[track_caller]
-    fn fvdotb<T1, T2, T3>(&mut self, za_vectors: T1, list: T2, zm: T3) where (T1, T2, T3): FvdotbOperands {
-        FvdotbOperands::emit((za_vectors, list, zm), self)
+    fn fvdotb<T1, T2, T3>(&mut self, za_vectors: T1, list: T2, zm: T3) where (T1, T2, T3): OperandsLikeFvdotb {
+        OperandsLikeFvdotb::emit((za_vectors, list, zm), self, &forms::FVDOTB_ZA_VECTORS_LIST_Z_LANE_Z, 0xc1d00800)
     }
 
     /// Adds to ZA dot products across two vectors, with the top pair of 8-bit floats of a lane.
@@ -45,8 +45,8 @@ pub trait ZaDotProducts: Emitter {
     /// ```
     #[inline(always)]
     #[track_caller]
-    fn fvdott<T1, T2, T3>(&mut self, za_vectors: T1, list: T2, zm: T3) where (T1, T2, T3): FvdottOperands {
-        FvdottOperands::emit((za_vectors, list, zm), self)
+    fn fvdott<T1, T2, T3>(&mut self, za_vectors: T1, list: T2, zm: T3) where (T1, T2, T3): OperandsLikeFvdotb {
+        OperandsLikeFvdotb::emit((za_vectors, list, zm), self, &forms::FVDOTT_ZA_VECTORS_LIST_Z_LANE_Z, 0xc1d00810)
     }
 
     /// Adds dot products of signed by unsigned integers, taken across the vectors of a list, to ZA.
@@ -56,8 +56,8 @@ pub trait ZaDotProducts: Emitter {
     /// ```
     #[inline(always)]
     #[track_caller]
-    fn suvdot<T1, T2, T3>(&mut self, za_vectors: T1, list: T2, zm: T3) where (T1, T2, T3): SuvdotOperands {
-        SuvdotOperands::emit((za_vectors, list, zm), self)
+    fn suvdot<T1, T2, T3>(&mut self, za_vectors: T1, list: T2, zm: T3) where (T1, T2, T3): OperandsLikeUsvdot {
+        OperandsLikeUsvdot::emit((za_vectors, list, zm), self, &forms::SUVDOT_ZA_VECTORS_LIST_Z_LANE_Z, 0xc1508038)
     }
 
     /// Adds dot products of signed integers, taken across the vectors of a list, to ZA.
@@ -69,8 +69,8 @@ pub trait ZaDotProducts: Emitter {
     /// ```
     #[inline(always)]
     #[track_caller]
-    fn svdot<T1, T2, T3>(&mut self, za_vectors: T1, list: T2, zm: T3) where (T1, T2, T3): SvdotOperands {
-        SvdotOperands::emit((za_vectors, list, zm), self)
+    fn svdot<T1, T2, T3>(&mut self, za_vectors: T1, list: T2, zm: T3) where (T1, T2, T3): OperandsLikeSvdot {
+        OperandsLikeSvdot::emit((za_vectors, list, zm), self, &forms::SVDOT_ZA_VECTORS_LIST_Z_LANE_Z, 0xc1500020)
     }
 
     /// Adds dot products of unsigned by signed integers, taken across the vectors of a list, to ZA.
@@ -80,8 +80,8 @@ pub trait ZaDotProducts: Emitter {
     /// ```
     #[inline(always)]
     #[track_caller]
-    fn usvdot<T1, T2, T3>(&mut self, za_vectors: T1, list: T2, zm: T3) where (T1, T2, T3): UsvdotOperands {
-        UsvdotOperands::emit((za_vectors, list, zm), self)
+    fn usvdot<T1, T2, T3>(&mut self, za_vectors: T1, list: T2, zm: T3) where (T1, T2, T3): OperandsLikeUsvdot {
+        OperandsLikeUsvdot::emit((za_vectors, list, zm), self, &forms::USVDOT_ZA_VECTORS_LIST_Z_LANE_Z, 0xc1508028)
     }
 
     /// Adds dot products of unsigned integers, taken across the vectors of a list, to ZA.
@@ -93,8 +93,8 @@ pub trait ZaDotProducts: Emitter {
     /// ```
     #[inline(always)]
     #[track_caller]
-    fn uvdot<T1, T2, T3>(&mut self, za_vectors: T1, list: T2, zm: T3) where (T1, T2, T3): UvdotOperands {
-        UvdotOperands::emit((za_vectors, list, zm), self)
+    fn uvdot<T1, T2, T3>(&mut self, za_vectors: T1, list: T2, zm: T3) where (T1, T2, T3): OperandsLikeSvdot {
+        OperandsLikeSvdot::emit((za_vectors, list, zm), self, &forms::UVDOT_ZA_VECTORS_LIST_Z_LANE_Z, 0xc1500030)
     }
 }
 
@@ -112,40 +112,37 @@ pub trait FvdotOperands {
     fn emit(self, sink: &mut impl Sink);
 }
 
-#[diagnostic::on_unimplemented(message = "`fvdotb` has no form for these operands", label = "the operands are `{Self}`", note = "the doc of `fvdotb` lists its forms")]
-pub trait FvdotbOperands {
+#[diagnostic::on_unimplemented(message = "this instruction has no form for these operands", label = "the operands are `{Self}`", note = "the doc of this instruction lists its forms")]
+pub trait OperandsLikeSvdot {
     #[track_caller]
-    fn emit(self, sink: &mut impl Sink);
+    fn emit(self, sink: &mut impl Sink, form: &'static Form, bits: u32);
 }
 
-#[diagnostic::on_unimplemented(message = "`fvdott` has no form for these operands", label = "the operands are `{Self}`", note = "the doc of `fvdott` lists its forms")]
-pub trait FvdottOperands {
-    #[track_caller]
-    fn emit(self, sink: &mut impl Sink);
+impl<> OperandsLikeSvdot for (ZaVectors, ScalableList<bank::Z>, ScalableLane<bank::Z>) {
+    #[inline(always)]
+    fn emit(self, sink: &mut impl Sink, form: &'static Form, bits: u32) { shapes::emit15(sink, form, bits, self.0, self.1, self.2) }
 }
 
-#[diagnostic::on_unimplemented(message = "`suvdot` has no form for these operands", label = "the operands are `{Self}`", note = "the doc of `suvdot` lists its forms")]
-pub trait SuvdotOperands {
+#[diagnostic::on_unimplemented(message = "this instruction has no form for these operands", label = "the operands are `{Self}`", note = "the doc of this instruction lists its forms")]
+pub trait OperandsLikeUsvdot {
     #[track_caller]
-    fn emit(self, sink: &mut impl Sink);
+    fn emit(self, sink: &mut impl Sink, form: &'static Form, bits: u32);
 }
 
-#[diagnostic::on_unimplemented(message = "`svdot` has no form for these operands", label = "the operands are `{Self}`", note = "the doc of `svdot` lists its forms")]
-pub trait SvdotOperands {
-    #[track_caller]
-    fn emit(self, sink: &mut impl Sink);
+impl<> OperandsLikeUsvdot for (ZaVectors, ScalableList<bank::Z>, ScalableLane<bank::Z>) {
+    #[inline(always)]
+    fn emit(self, sink: &mut impl Sink, form: &'static Form, bits: u32) { shapes::emit16(sink, form, bits, self.0, self.1, self.2) }
 }
 
-#[diagnostic::on_unimplemented(message = "`usvdot` has no form for these operands", label = "the operands are `{Self}`", note = "the doc of `usvdot` lists its forms")]
-pub trait UsvdotOperands {
+#[diagnostic::on_unimplemented(message = "this instruction has no form for these operands", label = "the operands are `{Self}`", note = "the doc of this instruction lists its forms")]
+pub trait OperandsLikeFvdotb {
     #[track_caller]
-    fn emit(self, sink: &mut impl Sink);
+    fn emit(self, sink: &mut impl Sink, form: &'static Form, bits: u32);
 }
 
-#[diagnostic::on_unimplemented(message = "`uvdot` has no form for these operands", label = "the operands are `{Self}`", note = "the doc of `uvdot` lists its forms")]
-pub trait UvdotOperands {
-    #[track_caller]
-    fn emit(self, sink: &mut impl Sink);
+impl<> OperandsLikeFvdotb for (ZaVectors, ScalableList<bank::Z>, ScalableLane<bank::Z>) {
+    #[inline(always)]
+    fn emit(self, sink: &mut impl Sink, form: &'static Form, bits: u32) { shapes::emit17(sink, form, bits, self.0, self.1, self.2) }
 }
 
 impl<> super::neon_products::SdotOperands for (ZaVectors, ScalableList<bank::Z>, Scalable<bank::Z>) {
@@ -241,36 +238,6 @@ impl<> super::sme_za_dot_products::FvdotOperands for (ZaVectors, ScalableList<ba
 impl<> super::sme_za_dot_products::BfvdotOperands for (ZaVectors, ScalableList<bank::Z>, ScalableLane<bank::Z>) {
     #[inline(always)]
     fn emit(self, sink: &mut impl Sink) { shapes::emit14(sink, &forms::BFVDOT_ZA_VECTORS_LIST_Z_LANE_Z, 0xc1500018, self.0, self.1, self.2) }
-}
-
-impl<> super::sme_za_dot_products::SvdotOperands for (ZaVectors, ScalableList<bank::Z>, ScalableLane<bank::Z>) {
-    #[inline(always)]
-    fn emit(self, sink: &mut impl Sink) { shapes::emit15(sink, &forms::SVDOT_ZA_VECTORS_LIST_Z_LANE_Z, 0xc1500020, self.0, self.1, self.2) }
-}
-
-impl<> super::sme_za_dot_products::UvdotOperands for (ZaVectors, ScalableList<bank::Z>, ScalableLane<bank::Z>) {
-    #[inline(always)]
-    fn emit(self, sink: &mut impl Sink) { shapes::emit15(sink, &forms::UVDOT_ZA_VECTORS_LIST_Z_LANE_Z, 0xc1500030, self.0, self.1, self.2) }
-}
-
-impl<> super::sme_za_dot_products::UsvdotOperands for (ZaVectors, ScalableList<bank::Z>, ScalableLane<bank::Z>) {
-    #[inline(always)]
-    fn emit(self, sink: &mut impl Sink) { shapes::emit16(sink, &forms::USVDOT_ZA_VECTORS_LIST_Z_LANE_Z, 0xc1508028, self.0, self.1, self.2) }
-}
-
-impl<> super::sme_za_dot_products::SuvdotOperands for (ZaVectors, ScalableList<bank::Z>, ScalableLane<bank::Z>) {
-    #[inline(always)]
-    fn emit(self, sink: &mut impl Sink) { shapes::emit16(sink, &forms::SUVDOT_ZA_VECTORS_LIST_Z_LANE_Z, 0xc1508038, self.0, self.1, self.2) }
-}
-
-impl<> super::sme_za_dot_products::FvdotbOperands for (ZaVectors, ScalableList<bank::Z>, ScalableLane<bank::Z>) {
-    #[inline(always)]
-    fn emit(self, sink: &mut impl Sink) { shapes::emit17(sink, &forms::FVDOTB_ZA_VECTORS_LIST_Z_LANE_Z, 0xc1d00800, self.0, self.1, self.2) }
-}
-
-impl<> super::sme_za_dot_products::FvdottOperands for (ZaVectors, ScalableList<bank::Z>, ScalableLane<bank::Z>) {
-    #[inline(always)]
-    fn emit(self, sink: &mut impl Sink) { shapes::emit17(sink, &forms::FVDOTT_ZA_VECTORS_LIST_Z_LANE_Z, 0xc1d00810, self.0, self.1, self.2) }
 }
 
 pub mod shapes {

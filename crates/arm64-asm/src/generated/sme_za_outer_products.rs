@@ -11,8 +11,8 @@ pub trait ZaOuterProducts: Emitter {
     /// ```
     #[inline(always)]
     #[track_caller]
-    fn addha<T1, T2, T3, T4>(&mut self, tile: T1, pg: T2, ph: T3, zn: T4) where (T1, T2, T3, T4): AddhaOperands {
-        AddhaOperands::emit((tile, pg, ph, zn), self)
+    fn addha<T1, T2, T3, T4>(&mut self, tile: T1, pg: T2, ph: T3, zn: T4) where (T1, T2, T3, T4): OperandsLikeAddha {
+        OperandsLikeAddha::emit((tile, pg, ph, zn), self, &forms::ADDHA_TILE_GOVERNING_P_GOVERNING_P_Z, 0xc0900000)
     }
 
     /// Adds a vector to each vertical slice of a tile.
@@ -22,8 +22,8 @@ pub trait ZaOuterProducts: Emitter {
     /// ```
     #[inline(always)]
     #[track_caller]
-    fn addva<T1, T2, T3, T4>(&mut self, tile: T1, pg: T2, ph: T3, zn: T4) where (T1, T2, T3, T4): AddvaOperands {
-        AddvaOperands::emit((tile, pg, ph, zn), self)
+    fn addva<T1, T2, T3, T4>(&mut self, tile: T1, pg: T2, ph: T3, zn: T4) where (T1, T2, T3, T4): OperandsLikeAddha {
+        OperandsLikeAddha::emit((tile, pg, ph, zn), self, &forms::ADDVA_TILE_GOVERNING_P_GOVERNING_P_Z, 0xc0910000)
     }
 
     /// Adds outer products of BFloat16 numbers to a tile.
@@ -34,8 +34,8 @@ pub trait ZaOuterProducts: Emitter {
     /// ```
     #[inline(always)]
     #[track_caller]
-    fn bfmopa<T1, T2, T3, T4, T5>(&mut self, tile: T1, pg: T2, ph: T3, zn: T4, zm: T5) where (T1, T2, T3, T4, T5): BfmopaOperands {
-        BfmopaOperands::emit((tile, pg, ph, zn, zm), self)
+    fn bfmopa<T1, T2, T3, T4, T5>(&mut self, tile: T1, pg: T2, ph: T3, zn: T4, zm: T5) where (T1, T2, T3, T4, T5): OperandsLikeBfmopa {
+        OperandsLikeBfmopa::emit((tile, pg, ph, zn, zm), self, &forms::BFMOPA_TILE_GOVERNING_P_GOVERNING_P_Z_Z, 0x81a00008)
     }
 
     /// Subtracts outer products of BFloat16 numbers from a tile.
@@ -46,8 +46,8 @@ pub trait ZaOuterProducts: Emitter {
     /// ```
     #[inline(always)]
     #[track_caller]
-    fn bfmops<T1, T2, T3, T4, T5>(&mut self, tile: T1, pg: T2, ph: T3, zn: T4, zm: T5) where (T1, T2, T3, T4, T5): BfmopsOperands {
-        BfmopsOperands::emit((tile, pg, ph, zn, zm), self)
+    fn bfmops<T1, T2, T3, T4, T5>(&mut self, tile: T1, pg: T2, ph: T3, zn: T4, zm: T5) where (T1, T2, T3, T4, T5): OperandsLikeBfmopa {
+        OperandsLikeBfmopa::emit((tile, pg, ph, zn, zm), self, &forms::BFMOPS_TILE_GOVERNING_P_GOVERNING_P_Z_Z, 0x81a00018)
     }
 
     /// Adds sparse outer products of BFloat16 numbers to a tile.
@@ -69,8 +69,8 @@ pub trait ZaOuterProducts: Emitter {
     /// ```
     #[inline(always)]
     #[track_caller]
-    fn bmopa<T1, T2, T3, T4, T5>(&mut self, tile: T1, pg: T2, ph: T3, zn: T4, zm: T5) where (T1, T2, T3, T4, T5): BmopaOperands {
-        BmopaOperands::emit((tile, pg, ph, zn, zm), self)
+    fn bmopa<T1, T2, T3, T4, T5>(&mut self, tile: T1, pg: T2, ph: T3, zn: T4, zm: T5) where (T1, T2, T3, T4, T5): OperandsLikeBmopa {
+        OperandsLikeBmopa::emit((tile, pg, ph, zn, zm), self, &forms::BMOPA_TILE_GOVERNING_P_GOVERNING_P_Z_Z, 0x80800008)
     }
 
     /// Subtracts from a tile the number of equal bits in each pair of elements.
@@ -80,8 +80,8 @@ pub trait ZaOuterProducts: Emitter {
     /// ```
     #[inline(always)]
     #[track_caller]
-    fn bmops<T1, T2, T3, T4, T5>(&mut self, tile: T1, pg: T2, ph: T3, zn: T4, zm: T5) where (T1, T2, T3, T4, T5): BmopsOperands {
-        BmopsOperands::emit((tile, pg, ph, zn, zm), self)
+    fn bmops<T1, T2, T3, T4, T5>(&mut self, tile: T1, pg: T2, ph: T3, zn: T4, zm: T5) where (T1, T2, T3, T4, T5): OperandsLikeBmopa {
+        OperandsLikeBmopa::emit((tile, pg, ph, zn, zm), self, &forms::BMOPS_TILE_GOVERNING_P_GOVERNING_P_Z_Z, 0x80800018)
     }
 
     /// Adds outer products of floats to a tile.
@@ -138,8 +138,8 @@ pub trait ZaOuterProducts: Emitter {
     /// ```
     #[inline(always)]
     #[track_caller]
-    fn smopa<T1, T2, T3, T4, T5>(&mut self, tile: T1, pg: T2, ph: T3, zn: T4, zm: T5) where (T1, T2, T3, T4, T5): SmopaOperands {
-        SmopaOperands::emit((tile, pg, ph, zn, zm), self)
+    fn smopa<T1, T2, T3, T4, T5>(&mut self, tile: T1, pg: T2, ph: T3, zn: T4, zm: T5) where (T1, T2, T3, T4, T5): OperandsLikeSmopa {
+        OperandsLikeSmopa::emit((tile, pg, ph, zn, zm), self, &forms::SMOPA_TILE_GOVERNING_P_GOVERNING_P_Z_Z, 0xa0800000)
     }
 
     /// Subtracts outer products of signed integers from a tile.
@@ -151,8 +151,8 @@ pub trait ZaOuterProducts: Emitter {
     /// ```
     #[inline(always)]
     #[track_caller]
-    fn smops<T1, T2, T3, T4, T5>(&mut self, tile: T1, pg: T2, ph: T3, zn: T4, zm: T5) where (T1, T2, T3, T4, T5): SmopsOperands {
-        SmopsOperands::emit((tile, pg, ph, zn, zm), self)
+    fn smops<T1, T2, T3, T4, T5>(&mut self, tile: T1, pg: T2, ph: T3, zn: T4, zm: T5) where (T1, T2, T3, T4, T5): OperandsLikeSmopa {
+        OperandsLikeSmopa::emit((tile, pg, ph, zn, zm), self, &forms::SMOPS_TILE_GOVERNING_P_GOVERNING_P_Z_Z, 0xa0800010)
     }
 
     /// Adds sparse outer products of signed integers to a tile.
@@ -175,8 +175,8 @@ pub trait ZaOuterProducts: Emitter {
     /// ```
     #[inline(always)]
     #[track_caller]
-    fn sumopa<T1, T2, T3, T4, T5>(&mut self, tile: T1, pg: T2, ph: T3, zn: T4, zm: T5) where (T1, T2, T3, T4, T5): SumopaOperands {
-        SumopaOperands::emit((tile, pg, ph, zn, zm), self)
+    fn sumopa<T1, T2, T3, T4, T5>(&mut self, tile: T1, pg: T2, ph: T3, zn: T4, zm: T5) where (T1, T2, T3, T4, T5): OperandsLikeSumopa {
+        OperandsLikeSumopa::emit((tile, pg, ph, zn, zm), self, &forms::SUMOPA_TILE_GOVERNING_P_GOVERNING_P_Z_Z, 0xa0a00000)
     }
 
     /// Subtracts outer products of signed by unsigned integers from a tile.
@@ -187,8 +187,8 @@ pub trait ZaOuterProducts: Emitter {
     /// ```
     #[inline(always)]
     #[track_caller]
-    fn sumops<T1, T2, T3, T4, T5>(&mut self, tile: T1, pg: T2, ph: T3, zn: T4, zm: T5) where (T1, T2, T3, T4, T5): SumopsOperands {
-        SumopsOperands::emit((tile, pg, ph, zn, zm), self)
+    fn sumops<T1, T2, T3, T4, T5>(&mut self, tile: T1, pg: T2, ph: T3, zn: T4, zm: T5) where (T1, T2, T3, T4, T5): OperandsLikeSumopa {
+        OperandsLikeSumopa::emit((tile, pg, ph, zn, zm), self, &forms::SUMOPS_TILE_GOVERNING_P_GOVERNING_P_Z_Z, 0xa0a00010)
     }
 
     /// Adds sparse outer products of signed by unsigned integers to a tile.
@@ -198,8 +198,8 @@ pub trait ZaOuterProducts: Emitter {
     /// ```
     #[inline(always)]
     #[track_caller]
-    fn sutmopa<T1, T2, T3, T4>(&mut self, tile: T1, list: T2, zm: T3, zk: T4) where (T1, T2, T3, T4): SutmopaOperands {
-        SutmopaOperands::emit((tile, list, zm, zk), self)
+    fn sutmopa<T1, T2, T3, T4>(&mut self, tile: T1, list: T2, zm: T3, zk: T4) where (T1, T2, T3, T4): OperandsLikeSutmopa {
+        OperandsLikeSutmopa::emit((tile, list, zm, zk), self, &forms::SUTMOPA_TILE_LIST_Z_Z_LANE_Z, 0x80608000)
     }
 
     /// Adds outer products of unsigned integers to a tile.
@@ -211,8 +211,8 @@ pub trait ZaOuterProducts: Emitter {
     /// ```
     #[inline(always)]
     #[track_caller]
-    fn umopa<T1, T2, T3, T4, T5>(&mut self, tile: T1, pg: T2, ph: T3, zn: T4, zm: T5) where (T1, T2, T3, T4, T5): UmopaOperands {
-        UmopaOperands::emit((tile, pg, ph, zn, zm), self)
+    fn umopa<T1, T2, T3, T4, T5>(&mut self, tile: T1, pg: T2, ph: T3, zn: T4, zm: T5) where (T1, T2, T3, T4, T5): OperandsLikeUmopa {
+        OperandsLikeUmopa::emit((tile, pg, ph, zn, zm), self, &forms::UMOPA_TILE_GOVERNING_P_GOVERNING_P_Z_Z, 0xa1a00000)
     }
 
     /// Subtracts outer products of unsigned integers from a tile.
@@ -224,8 +224,8 @@ pub trait ZaOuterProducts: Emitter {
     /// ```
     #[inline(always)]
     #[track_caller]
-    fn umops<T1, T2, T3, T4, T5>(&mut self, tile: T1, pg: T2, ph: T3, zn: T4, zm: T5) where (T1, T2, T3, T4, T5): UmopsOperands {
-        UmopsOperands::emit((tile, pg, ph, zn, zm), self)
+    fn umops<T1, T2, T3, T4, T5>(&mut self, tile: T1, pg: T2, ph: T3, zn: T4, zm: T5) where (T1, T2, T3, T4, T5): OperandsLikeUmopa {
+        OperandsLikeUmopa::emit((tile, pg, ph, zn, zm), self, &forms::UMOPS_TILE_GOVERNING_P_GOVERNING_P_Z_Z, 0xa1a00010)
     }
 
     /// Adds outer products of unsigned by signed integers to a tile.
@@ -236,8 +236,8 @@ pub trait ZaOuterProducts: Emitter {
     /// ```
     #[inline(always)]
     #[track_caller]
-    fn usmopa<T1, T2, T3, T4, T5>(&mut self, tile: T1, pg: T2, ph: T3, zn: T4, zm: T5) where (T1, T2, T3, T4, T5): UsmopaOperands {
-        UsmopaOperands::emit((tile, pg, ph, zn, zm), self)
+    fn usmopa<T1, T2, T3, T4, T5>(&mut self, tile: T1, pg: T2, ph: T3, zn: T4, zm: T5) where (T1, T2, T3, T4, T5): OperandsLikeSumopa {
+        OperandsLikeSumopa::emit((tile, pg, ph, zn, zm), self, &forms::USMOPA_TILE_GOVERNING_P_GOVERNING_P_Z_Z, 0xa1800000)
     }
 
     /// Subtracts outer products of unsigned by signed integers from a tile.
@@ -248,8 +248,8 @@ pub trait ZaOuterProducts: Emitter {
     /// ```
     #[inline(always)]
     #[track_caller]
-    fn usmops<T1, T2, T3, T4, T5>(&mut self, tile: T1, pg: T2, ph: T3, zn: T4, zm: T5) where (T1, T2, T3, T4, T5): UsmopsOperands {
-        UsmopsOperands::emit((tile, pg, ph, zn, zm), self)
+    fn usmops<T1, T2, T3, T4, T5>(&mut self, tile: T1, pg: T2, ph: T3, zn: T4, zm: T5) where (T1, T2, T3, T4, T5): OperandsLikeSumopa {
+        OperandsLikeSumopa::emit((tile, pg, ph, zn, zm), self, &forms::USMOPS_TILE_GOVERNING_P_GOVERNING_P_Z_Z, 0xa1800010)
     }
 
     /// Adds sparse outer products of unsigned by signed integers to a tile.
@@ -259,8 +259,8 @@ pub trait ZaOuterProducts: Emitter {
     /// ```
     #[inline(always)]
     #[track_caller]
-    fn ustmopa<T1, T2, T3, T4>(&mut self, tile: T1, list: T2, zm: T3, zk: T4) where (T1, T2, T3, T4): UstmopaOperands {
-        UstmopaOperands::emit((tile, list, zm, zk), self)
+    fn ustmopa<T1, T2, T3, T4>(&mut self, tile: T1, list: T2, zm: T3, zk: T4) where (T1, T2, T3, T4): OperandsLikeSutmopa {
+        OperandsLikeSutmopa::emit((tile, list, zm, zk), self, &forms::USTMOPA_TILE_LIST_Z_Z_LANE_Z, 0x81408000)
     }
 
     /// Adds sparse outer products of unsigned integers to a tile.
@@ -278,44 +278,8 @@ pub trait ZaOuterProducts: Emitter {
 
 impl<Any: Emitter> ZaOuterProducts for Any {}
 
-#[diagnostic::on_unimplemented(message = "`addha` has no form for these operands", label = "the operands are `{Self}`", note = "the doc of `addha` lists its forms")]
-pub trait AddhaOperands {
-    #[track_caller]
-    fn emit(self, sink: &mut impl Sink);
-}
-
-#[diagnostic::on_unimplemented(message = "`addva` has no form for these operands", label = "the operands are `{Self}`", note = "the doc of `addva` lists its forms")]
-pub trait AddvaOperands {
-    #[track_caller]
-    fn emit(self, sink: &mut impl Sink);
-}
-
-#[diagnostic::on_unimplemented(message = "`bfmopa` has no form for these operands", label = "the operands are `{Self}`", note = "the doc of `bfmopa` lists its forms")]
-pub trait BfmopaOperands {
-    #[track_caller]
-    fn emit(self, sink: &mut impl Sink);
-}
-
-#[diagnostic::on_unimplemented(message = "`bfmops` has no form for these operands", label = "the operands are `{Self}`", note = "the doc of `bfmops` lists its forms")]
-pub trait BfmopsOperands {
-    #[track_caller]
-    fn emit(self, sink: &mut impl Sink);
-}
-
 #[diagnostic::on_unimplemented(message = "`bftmopa` has no form for these operands", label = "the operands are `{Self}`", note = "the doc of `bftmopa` lists its forms")]
 pub trait BftmopaOperands {
-    #[track_caller]
-    fn emit(self, sink: &mut impl Sink);
-}
-
-#[diagnostic::on_unimplemented(message = "`bmopa` has no form for these operands", label = "the operands are `{Self}`", note = "the doc of `bmopa` lists its forms")]
-pub trait BmopaOperands {
-    #[track_caller]
-    fn emit(self, sink: &mut impl Sink);
-}
-
-#[diagnostic::on_unimplemented(message = "`bmops` has no form for these operands", label = "the operands are `{Self}`", note = "the doc of `bmops` lists its forms")]
-pub trait BmopsOperands {
     #[track_caller]
     fn emit(self, sink: &mut impl Sink);
 }
@@ -338,68 +302,8 @@ pub trait FtmopaOperands {
     fn emit(self, sink: &mut impl Sink);
 }
 
-#[diagnostic::on_unimplemented(message = "`smopa` has no form for these operands", label = "the operands are `{Self}`", note = "the doc of `smopa` lists its forms")]
-pub trait SmopaOperands {
-    #[track_caller]
-    fn emit(self, sink: &mut impl Sink);
-}
-
-#[diagnostic::on_unimplemented(message = "`smops` has no form for these operands", label = "the operands are `{Self}`", note = "the doc of `smops` lists its forms")]
-pub trait SmopsOperands {
-    #[track_caller]
-    fn emit(self, sink: &mut impl Sink);
-}
-
 #[diagnostic::on_unimplemented(message = "`stmopa` has no form for these operands", label = "the operands are `{Self}`", note = "the doc of `stmopa` lists its forms")]
 pub trait StmopaOperands {
-    #[track_caller]
-    fn emit(self, sink: &mut impl Sink);
-}
-
-#[diagnostic::on_unimplemented(message = "`sumopa` has no form for these operands", label = "the operands are `{Self}`", note = "the doc of `sumopa` lists its forms")]
-pub trait SumopaOperands {
-    #[track_caller]
-    fn emit(self, sink: &mut impl Sink);
-}
-
-#[diagnostic::on_unimplemented(message = "`sumops` has no form for these operands", label = "the operands are `{Self}`", note = "the doc of `sumops` lists its forms")]
-pub trait SumopsOperands {
-    #[track_caller]
-    fn emit(self, sink: &mut impl Sink);
-}
-
-#[diagnostic::on_unimplemented(message = "`sutmopa` has no form for these operands", label = "the operands are `{Self}`", note = "the doc of `sutmopa` lists its forms")]
-pub trait SutmopaOperands {
-    #[track_caller]
-    fn emit(self, sink: &mut impl Sink);
-}
-
-#[diagnostic::on_unimplemented(message = "`umopa` has no form for these operands", label = "the operands are `{Self}`", note = "the doc of `umopa` lists its forms")]
-pub trait UmopaOperands {
-    #[track_caller]
-    fn emit(self, sink: &mut impl Sink);
-}
-
-#[diagnostic::on_unimplemented(message = "`umops` has no form for these operands", label = "the operands are `{Self}`", note = "the doc of `umops` lists its forms")]
-pub trait UmopsOperands {
-    #[track_caller]
-    fn emit(self, sink: &mut impl Sink);
-}
-
-#[diagnostic::on_unimplemented(message = "`usmopa` has no form for these operands", label = "the operands are `{Self}`", note = "the doc of `usmopa` lists its forms")]
-pub trait UsmopaOperands {
-    #[track_caller]
-    fn emit(self, sink: &mut impl Sink);
-}
-
-#[diagnostic::on_unimplemented(message = "`usmops` has no form for these operands", label = "the operands are `{Self}`", note = "the doc of `usmops` lists its forms")]
-pub trait UsmopsOperands {
-    #[track_caller]
-    fn emit(self, sink: &mut impl Sink);
-}
-
-#[diagnostic::on_unimplemented(message = "`ustmopa` has no form for these operands", label = "the operands are `{Self}`", note = "the doc of `ustmopa` lists its forms")]
-pub trait UstmopaOperands {
     #[track_caller]
     fn emit(self, sink: &mut impl Sink);
 }
@@ -410,14 +314,81 @@ pub trait UtmopaOperands {
     fn emit(self, sink: &mut impl Sink);
 }
 
-impl<> super::sme_za_outer_products::AddhaOperands for (Tile, Governing<bank::P>, Governing<bank::P>, Scalable<bank::Z>) {
-    #[inline(always)]
-    fn emit(self, sink: &mut impl Sink) { shapes::emit1(sink, &forms::ADDHA_TILE_GOVERNING_P_GOVERNING_P_Z, 0xc0900000, self.0, self.1, self.2, self.3) }
+#[diagnostic::on_unimplemented(message = "this instruction has no form for these operands", label = "the operands are `{Self}`", note = "the doc of this instruction lists its forms")]
+pub trait OperandsLikeAddha {
+    #[track_caller]
+    fn emit(self, sink: &mut impl Sink, form: &'static Form, bits: u32);
 }
 
-impl<> super::sme_za_outer_products::AddvaOperands for (Tile, Governing<bank::P>, Governing<bank::P>, Scalable<bank::Z>) {
+impl<> OperandsLikeAddha for (Tile, Governing<bank::P>, Governing<bank::P>, Scalable<bank::Z>) {
     #[inline(always)]
-    fn emit(self, sink: &mut impl Sink) { shapes::emit1(sink, &forms::ADDVA_TILE_GOVERNING_P_GOVERNING_P_Z, 0xc0910000, self.0, self.1, self.2, self.3) }
+    fn emit(self, sink: &mut impl Sink, form: &'static Form, bits: u32) { shapes::emit1(sink, form, bits, self.0, self.1, self.2, self.3) }
+}
+
+#[diagnostic::on_unimplemented(message = "this instruction has no form for these operands", label = "the operands are `{Self}`", note = "the doc of this instruction lists its forms")]
+pub trait OperandsLikeBfmopa {
+    #[track_caller]
+    fn emit(self, sink: &mut impl Sink, form: &'static Form, bits: u32);
+}
+
+impl<> OperandsLikeBfmopa for (Tile, Governing<bank::P>, Governing<bank::P>, Scalable<bank::Z>, Scalable<bank::Z>) {
+    #[inline(always)]
+    fn emit(self, sink: &mut impl Sink, form: &'static Form, bits: u32) { shapes::emit4(sink, form, bits, self.0, self.1, self.2, self.3, self.4) }
+}
+
+#[diagnostic::on_unimplemented(message = "this instruction has no form for these operands", label = "the operands are `{Self}`", note = "the doc of this instruction lists its forms")]
+pub trait OperandsLikeBmopa {
+    #[track_caller]
+    fn emit(self, sink: &mut impl Sink, form: &'static Form, bits: u32);
+}
+
+impl<> OperandsLikeBmopa for (Tile, Governing<bank::P>, Governing<bank::P>, Scalable<bank::Z>, Scalable<bank::Z>) {
+    #[inline(always)]
+    fn emit(self, sink: &mut impl Sink, form: &'static Form, bits: u32) { shapes::emit5(sink, form, bits, self.0, self.1, self.2, self.3, self.4) }
+}
+
+#[diagnostic::on_unimplemented(message = "this instruction has no form for these operands", label = "the operands are `{Self}`", note = "the doc of this instruction lists its forms")]
+pub trait OperandsLikeSmopa {
+    #[track_caller]
+    fn emit(self, sink: &mut impl Sink, form: &'static Form, bits: u32);
+}
+
+impl<> OperandsLikeSmopa for (Tile, Governing<bank::P>, Governing<bank::P>, Scalable<bank::Z>, Scalable<bank::Z>) {
+    #[inline(always)]
+    fn emit(self, sink: &mut impl Sink, form: &'static Form, bits: u32) { shapes::emit6(sink, form, bits, self.0, self.1, self.2, self.3, self.4) }
+}
+
+#[diagnostic::on_unimplemented(message = "this instruction has no form for these operands", label = "the operands are `{Self}`", note = "the doc of this instruction lists its forms")]
+pub trait OperandsLikeSumopa {
+    #[track_caller]
+    fn emit(self, sink: &mut impl Sink, form: &'static Form, bits: u32);
+}
+
+impl<> OperandsLikeSumopa for (Tile, Governing<bank::P>, Governing<bank::P>, Scalable<bank::Z>, Scalable<bank::Z>) {
+    #[inline(always)]
+    fn emit(self, sink: &mut impl Sink, form: &'static Form, bits: u32) { shapes::emit7(sink, form, bits, self.0, self.1, self.2, self.3, self.4) }
+}
+
+#[diagnostic::on_unimplemented(message = "this instruction has no form for these operands", label = "the operands are `{Self}`", note = "the doc of this instruction lists its forms")]
+pub trait OperandsLikeUmopa {
+    #[track_caller]
+    fn emit(self, sink: &mut impl Sink, form: &'static Form, bits: u32);
+}
+
+impl<> OperandsLikeUmopa for (Tile, Governing<bank::P>, Governing<bank::P>, Scalable<bank::Z>, Scalable<bank::Z>) {
+    #[inline(always)]
+    fn emit(self, sink: &mut impl Sink, form: &'static Form, bits: u32) { shapes::emit8(sink, form, bits, self.0, self.1, self.2, self.3, self.4) }
+}
+
+#[diagnostic::on_unimplemented(message = "this instruction has no form for these operands", label = "the operands are `{Self}`", note = "the doc of this instruction lists its forms")]
+pub trait OperandsLikeSutmopa {
+    #[track_caller]
+    fn emit(self, sink: &mut impl Sink, form: &'static Form, bits: u32);
+}
+
+impl<> OperandsLikeSutmopa for (Tile, ScalableList<bank::Z>, Scalable<bank::Z>, ScalableLane<bank::Z>) {
+    #[inline(always)]
+    fn emit(self, sink: &mut impl Sink, form: &'static Form, bits: u32) { shapes::emit12(sink, form, bits, self.0, self.1, self.2, self.3) }
 }
 
 impl<> super::sme_za_outer_products::FmopaOperands for (Tile, Governing<bank::P>, Governing<bank::P>, Scalable<bank::Z>, Scalable<bank::Z>) {
@@ -428,66 +399,6 @@ impl<> super::sme_za_outer_products::FmopaOperands for (Tile, Governing<bank::P>
 impl<> super::sme_za_outer_products::FmopsOperands for (Tile, Governing<bank::P>, Governing<bank::P>, Scalable<bank::Z>, Scalable<bank::Z>) {
     #[inline(always)]
     fn emit(self, sink: &mut impl Sink) { shapes::emit3(sink, &forms::FMOPS_TILE_GOVERNING_P_GOVERNING_P_Z_Z, 0x80800010, self.0, self.1, self.2, self.3, self.4) }
-}
-
-impl<> super::sme_za_outer_products::BfmopaOperands for (Tile, Governing<bank::P>, Governing<bank::P>, Scalable<bank::Z>, Scalable<bank::Z>) {
-    #[inline(always)]
-    fn emit(self, sink: &mut impl Sink) { shapes::emit4(sink, &forms::BFMOPA_TILE_GOVERNING_P_GOVERNING_P_Z_Z, 0x81a00008, self.0, self.1, self.2, self.3, self.4) }
-}
-
-impl<> super::sme_za_outer_products::BfmopsOperands for (Tile, Governing<bank::P>, Governing<bank::P>, Scalable<bank::Z>, Scalable<bank::Z>) {
-    #[inline(always)]
-    fn emit(self, sink: &mut impl Sink) { shapes::emit4(sink, &forms::BFMOPS_TILE_GOVERNING_P_GOVERNING_P_Z_Z, 0x81a00018, self.0, self.1, self.2, self.3, self.4) }
-}
-
-impl<> super::sme_za_outer_products::BmopaOperands for (Tile, Governing<bank::P>, Governing<bank::P>, Scalable<bank::Z>, Scalable<bank::Z>) {
-    #[inline(always)]
-    fn emit(self, sink: &mut impl Sink) { shapes::emit5(sink, &forms::BMOPA_TILE_GOVERNING_P_GOVERNING_P_Z_Z, 0x80800008, self.0, self.1, self.2, self.3, self.4) }
-}
-
-impl<> super::sme_za_outer_products::BmopsOperands for (Tile, Governing<bank::P>, Governing<bank::P>, Scalable<bank::Z>, Scalable<bank::Z>) {
-    #[inline(always)]
-    fn emit(self, sink: &mut impl Sink) { shapes::emit5(sink, &forms::BMOPS_TILE_GOVERNING_P_GOVERNING_P_Z_Z, 0x80800018, self.0, self.1, self.2, self.3, self.4) }
-}
-
-impl<> super::sme_za_outer_products::SmopaOperands for (Tile, Governing<bank::P>, Governing<bank::P>, Scalable<bank::Z>, Scalable<bank::Z>) {
-    #[inline(always)]
-    fn emit(self, sink: &mut impl Sink) { shapes::emit6(sink, &forms::SMOPA_TILE_GOVERNING_P_GOVERNING_P_Z_Z, 0xa0800000, self.0, self.1, self.2, self.3, self.4) }
-}
-
-impl<> super::sme_za_outer_products::SmopsOperands for (Tile, Governing<bank::P>, Governing<bank::P>, Scalable<bank::Z>, Scalable<bank::Z>) {
-    #[inline(always)]
-    fn emit(self, sink: &mut impl Sink) { shapes::emit6(sink, &forms::SMOPS_TILE_GOVERNING_P_GOVERNING_P_Z_Z, 0xa0800010, self.0, self.1, self.2, self.3, self.4) }
-}
-
-impl<> super::sme_za_outer_products::SumopaOperands for (Tile, Governing<bank::P>, Governing<bank::P>, Scalable<bank::Z>, Scalable<bank::Z>) {
-    #[inline(always)]
-    fn emit(self, sink: &mut impl Sink) { shapes::emit7(sink, &forms::SUMOPA_TILE_GOVERNING_P_GOVERNING_P_Z_Z, 0xa0a00000, self.0, self.1, self.2, self.3, self.4) }
-}
-
-impl<> super::sme_za_outer_products::SumopsOperands for (Tile, Governing<bank::P>, Governing<bank::P>, Scalable<bank::Z>, Scalable<bank::Z>) {
-    #[inline(always)]
-    fn emit(self, sink: &mut impl Sink) { shapes::emit7(sink, &forms::SUMOPS_TILE_GOVERNING_P_GOVERNING_P_Z_Z, 0xa0a00010, self.0, self.1, self.2, self.3, self.4) }
-}
-
-impl<> super::sme_za_outer_products::UsmopaOperands for (Tile, Governing<bank::P>, Governing<bank::P>, Scalable<bank::Z>, Scalable<bank::Z>) {
-    #[inline(always)]
-    fn emit(self, sink: &mut impl Sink) { shapes::emit7(sink, &forms::USMOPA_TILE_GOVERNING_P_GOVERNING_P_Z_Z, 0xa1800000, self.0, self.1, self.2, self.3, self.4) }
-}
-
-impl<> super::sme_za_outer_products::UsmopsOperands for (Tile, Governing<bank::P>, Governing<bank::P>, Scalable<bank::Z>, Scalable<bank::Z>) {
-    #[inline(always)]
-    fn emit(self, sink: &mut impl Sink) { shapes::emit7(sink, &forms::USMOPS_TILE_GOVERNING_P_GOVERNING_P_Z_Z, 0xa1800010, self.0, self.1, self.2, self.3, self.4) }
-}
-
-impl<> super::sme_za_outer_products::UmopaOperands for (Tile, Governing<bank::P>, Governing<bank::P>, Scalable<bank::Z>, Scalable<bank::Z>) {
-    #[inline(always)]
-    fn emit(self, sink: &mut impl Sink) { shapes::emit8(sink, &forms::UMOPA_TILE_GOVERNING_P_GOVERNING_P_Z_Z, 0xa1a00000, self.0, self.1, self.2, self.3, self.4) }
-}
-
-impl<> super::sme_za_outer_products::UmopsOperands for (Tile, Governing<bank::P>, Governing<bank::P>, Scalable<bank::Z>, Scalable<bank::Z>) {
-    #[inline(always)]
-    fn emit(self, sink: &mut impl Sink) { shapes::emit8(sink, &forms::UMOPS_TILE_GOVERNING_P_GOVERNING_P_Z_Z, 0xa1a00010, self.0, self.1, self.2, self.3, self.4) }
 }
 
 impl<> super::sme_za_outer_products::FtmopaOperands for (Tile, ScalableList<bank::Z>, Scalable<bank::Z>, ScalableLane<bank::Z>) {
@@ -503,16 +414,6 @@ impl<> super::sme_za_outer_products::BftmopaOperands for (Tile, ScalableList<ban
 impl<> super::sme_za_outer_products::StmopaOperands for (Tile, ScalableList<bank::Z>, Scalable<bank::Z>, ScalableLane<bank::Z>) {
     #[inline(always)]
     fn emit(self, sink: &mut impl Sink) { shapes::emit11(sink, &forms::STMOPA_TILE_LIST_Z_Z_LANE_Z, 0x80408000, self.0, self.1, self.2, self.3) }
-}
-
-impl<> super::sme_za_outer_products::SutmopaOperands for (Tile, ScalableList<bank::Z>, Scalable<bank::Z>, ScalableLane<bank::Z>) {
-    #[inline(always)]
-    fn emit(self, sink: &mut impl Sink) { shapes::emit12(sink, &forms::SUTMOPA_TILE_LIST_Z_Z_LANE_Z, 0x80608000, self.0, self.1, self.2, self.3) }
-}
-
-impl<> super::sme_za_outer_products::UstmopaOperands for (Tile, ScalableList<bank::Z>, Scalable<bank::Z>, ScalableLane<bank::Z>) {
-    #[inline(always)]
-    fn emit(self, sink: &mut impl Sink) { shapes::emit12(sink, &forms::USTMOPA_TILE_LIST_Z_Z_LANE_Z, 0x81408000, self.0, self.1, self.2, self.3) }
 }
 
 impl<> super::sme_za_outer_products::UtmopaOperands for (Tile, ScalableList<bank::Z>, Scalable<bank::Z>, ScalableLane<bank::Z>) {

@@ -11,8 +11,8 @@ pub trait SmeState: Emitter {
     /// ```
     #[inline(always)]
     #[track_caller]
-    fn addspl<T1, T2, T3>(&mut self, rd: T1, rn: T2, value: T3) where (T1, T2, T3): AddsplOperands {
-        AddsplOperands::emit((rd, rn, value), self)
+    fn addspl<T1, T2, T3>(&mut self, rd: T1, rn: T2, value: T3) where (T1, T2, T3): OperandsLikeAddsvl {
+        OperandsLikeAddsvl::emit((rd, rn, value), self, &forms::ADDSPL_REG_REG_IMM, 0x04605800)
     }
 
     /// Adds a multiple of the size in bytes of a streaming vector.
@@ -22,8 +22,8 @@ pub trait SmeState: Emitter {
     /// ```
     #[inline(always)]
     #[track_caller]
-    fn addsvl<T1, T2, T3>(&mut self, rd: T1, rn: T2, value: T3) where (T1, T2, T3): AddsvlOperands {
-        AddsvlOperands::emit((rd, rn, value), self)
+    fn addsvl<T1, T2, T3>(&mut self, rd: T1, rn: T2, value: T3) where (T1, T2, T3): OperandsLikeAddsvl {
+        OperandsLikeAddsvl::emit((rd, rn, value), self, &forms::ADDSVL_REG_REG_IMM, 0x04205800)
     }
 
     /// Copies a predicate if the chosen element of another is true, and else clears the result.
@@ -58,8 +58,8 @@ pub trait SmeState: Emitter {
     /// ```
     #[inline(always)]
     #[track_caller]
-    fn smstart<>(&mut self) where (): SmstartOperands {
-        SmstartOperands::emit((), self)
+    fn smstart<>(&mut self) where (): OperandsLikeSmstop {
+        OperandsLikeSmstop::emit((), self, &forms::SMSTART, 0xd503477f)
     }
 
     /// Enters streaming mode and turns on ZA, or only one of the two. Traps without SME.
@@ -70,8 +70,8 @@ pub trait SmeState: Emitter {
     #[doc(alias = "smstart")]
     #[inline(always)]
     #[track_caller]
-    fn smstart_only<T1>(&mut self, sme_state: T1) where (T1,): SmstartOnlyOperands {
-        SmstartOnlyOperands::emit((sme_state,), self)
+    fn smstart_only<T1>(&mut self, sme_state: T1) where (T1,): OperandsLikeSmstopOnly {
+        OperandsLikeSmstopOnly::emit((sme_state,), self, &forms::SMSTART_ONLY_SME_STATE, 0xd503417f)
     }
 
     /// Leaves streaming mode and turns off ZA, or only one of the two. Traps without SME.
@@ -81,8 +81,8 @@ pub trait SmeState: Emitter {
     /// ```
     #[inline(always)]
     #[track_caller]
-    fn smstop<>(&mut self) where (): SmstopOperands {
-        SmstopOperands::emit((), self)
+    fn smstop<>(&mut self) where (): OperandsLikeSmstop {
+        OperandsLikeSmstop::emit((), self, &forms::SMSTOP, 0xd503467f)
     }
 
     /// Leaves streaming mode and turns off ZA, or only one of the two. Traps without SME.
@@ -93,24 +93,12 @@ pub trait SmeState: Emitter {
     #[doc(alias = "smstop")]
     #[inline(always)]
     #[track_caller]
-    fn smstop_only<T1>(&mut self, sme_state: T1) where (T1,): SmstopOnlyOperands {
-        SmstopOnlyOperands::emit((sme_state,), self)
+    fn smstop_only<T1>(&mut self, sme_state: T1) where (T1,): OperandsLikeSmstopOnly {
+        OperandsLikeSmstopOnly::emit((sme_state,), self, &forms::SMSTOP_ONLY_SME_STATE, 0xd503407f)
     }
 }
 
 impl<Any: Emitter> SmeState for Any {}
-
-#[diagnostic::on_unimplemented(message = "`addspl` has no form for these operands", label = "the operands are `{Self}`", note = "`.x()` and `.w()` change a register's size", note = "the doc of `addspl` lists its forms")]
-pub trait AddsplOperands {
-    #[track_caller]
-    fn emit(self, sink: &mut impl Sink);
-}
-
-#[diagnostic::on_unimplemented(message = "`addsvl` has no form for these operands", label = "the operands are `{Self}`", note = "`.x()` and `.w()` change a register's size", note = "the doc of `addsvl` lists its forms")]
-pub trait AddsvlOperands {
-    #[track_caller]
-    fn emit(self, sink: &mut impl Sink);
-}
 
 #[diagnostic::on_unimplemented(message = "`psel` has no form for these operands", label = "the operands are `{Self}`", note = "the doc of `psel` lists its forms")]
 pub trait PselOperands {
@@ -124,63 +112,42 @@ pub trait RdsvlOperands {
     fn emit(self, sink: &mut impl Sink);
 }
 
-#[diagnostic::on_unimplemented(message = "`smstart` has no form for these operands", label = "the operands are `{Self}`", note = "the doc of `smstart` lists its forms")]
-pub trait SmstartOperands {
+#[diagnostic::on_unimplemented(message = "this instruction has no form for these operands", label = "the operands are `{Self}`", note = "the doc of this instruction lists its forms")]
+pub trait OperandsLikeSmstop {
     #[track_caller]
-    fn emit(self, sink: &mut impl Sink);
+    fn emit(self, sink: &mut impl Sink, form: &'static Form, bits: u32);
 }
 
-#[diagnostic::on_unimplemented(message = "`smstart_only` has no form for these operands", label = "the operands are `{Self}`", note = "the doc of `smstart_only` lists its forms")]
-pub trait SmstartOnlyOperands {
+impl<> OperandsLikeSmstop for () {
+    #[inline(always)]
+    fn emit(self, sink: &mut impl Sink, form: &'static Form, bits: u32) { shapes::emit1(sink, form, bits) }
+}
+
+#[diagnostic::on_unimplemented(message = "this instruction has no form for these operands", label = "the operands are `{Self}`", note = "the doc of this instruction lists its forms")]
+pub trait OperandsLikeSmstopOnly {
     #[track_caller]
-    fn emit(self, sink: &mut impl Sink);
+    fn emit(self, sink: &mut impl Sink, form: &'static Form, bits: u32);
 }
 
-#[diagnostic::on_unimplemented(message = "`smstop` has no form for these operands", label = "the operands are `{Self}`", note = "the doc of `smstop` lists its forms")]
-pub trait SmstopOperands {
+impl<> OperandsLikeSmstopOnly for (names::SmeState,) {
+    #[inline(always)]
+    fn emit(self, sink: &mut impl Sink, form: &'static Form, bits: u32) { shapes::emit2(sink, form, bits, Name::from(self.0)) }
+}
+
+#[diagnostic::on_unimplemented(message = "this instruction has no form for these operands", label = "the operands are `{Self}`", note = "`.x()` and `.w()` change a register's size", note = "the doc of this instruction lists its forms")]
+pub trait OperandsLikeAddsvl {
     #[track_caller]
-    fn emit(self, sink: &mut impl Sink);
+    fn emit(self, sink: &mut impl Sink, form: &'static Form, bits: u32);
 }
 
-#[diagnostic::on_unimplemented(message = "`smstop_only` has no form for these operands", label = "the operands are `{Self}`", note = "the doc of `smstop_only` lists its forms")]
-pub trait SmstopOnlyOperands {
-    #[track_caller]
-    fn emit(self, sink: &mut impl Sink);
-}
-
-impl<> super::sme_za_state::SmstopOperands for () {
+impl<S0: GeneralSize, S1: GeneralSize, T2: Integer> OperandsLikeAddsvl for (Gpr<S0>, Gpr<S1>, T2) where S0: OnlyX, S1: OnlyX {
     #[inline(always)]
-    fn emit(self, sink: &mut impl Sink) { shapes::emit1(sink, &forms::SMSTOP, 0xd503467f) }
-}
-
-impl<> super::sme_za_state::SmstartOperands for () {
-    #[inline(always)]
-    fn emit(self, sink: &mut impl Sink) { shapes::emit1(sink, &forms::SMSTART, 0xd503477f) }
-}
-
-impl<> super::sme_za_state::SmstopOnlyOperands for (names::SmeState,) {
-    #[inline(always)]
-    fn emit(self, sink: &mut impl Sink) { shapes::emit2(sink, &forms::SMSTOP_ONLY_SME_STATE, 0xd503407f, Name::from(self.0)) }
-}
-
-impl<> super::sme_za_state::SmstartOnlyOperands for (names::SmeState,) {
-    #[inline(always)]
-    fn emit(self, sink: &mut impl Sink) { shapes::emit2(sink, &forms::SMSTART_ONLY_SME_STATE, 0xd503417f, Name::from(self.0)) }
+    fn emit(self, sink: &mut impl Sink, form: &'static Form, bits: u32) { shapes::emit4(sink, form, bits, self.0, self.1, imm(self.2)) }
 }
 
 impl<S0: GeneralSize, T1: Integer> super::sme_za_state::RdsvlOperands for (Gpr<S0>, T1) where S0: OnlyX {
     #[inline(always)]
     fn emit(self, sink: &mut impl Sink) { shapes::emit3(sink, &forms::RDSVL_REG_IMM, 0x04bf5800, self.0, imm(self.1)) }
-}
-
-impl<S0: GeneralSize, S1: GeneralSize, T2: Integer> super::sme_za_state::AddsvlOperands for (Gpr<S0>, Gpr<S1>, T2) where S0: OnlyX, S1: OnlyX {
-    #[inline(always)]
-    fn emit(self, sink: &mut impl Sink) { shapes::emit4(sink, &forms::ADDSVL_REG_REG_IMM, 0x04205800, self.0, self.1, imm(self.2)) }
-}
-
-impl<S0: GeneralSize, S1: GeneralSize, T2: Integer> super::sme_za_state::AddsplOperands for (Gpr<S0>, Gpr<S1>, T2) where S0: OnlyX, S1: OnlyX {
-    #[inline(always)]
-    fn emit(self, sink: &mut impl Sink) { shapes::emit4(sink, &forms::ADDSPL_REG_REG_IMM, 0x04605800, self.0, self.1, imm(self.2)) }
 }
 
 impl<> super::sme_za_state::PselOperands for (Scalable<bank::P>, Scalable<bank::P>, PredicateElement) {

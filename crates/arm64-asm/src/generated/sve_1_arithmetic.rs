@@ -13,8 +13,8 @@ pub trait SveArithmetic: Emitter {
     #[doc(alias = "abs")]
     #[inline(always)]
     #[track_caller]
-    fn abs_sve<T1, T2, T3>(&mut self, zd: T1, pg: T2, zn: T3) where (T1, T2, T3): AbsSveOperands {
-        AbsSveOperands::emit((zd, pg, zn), self)
+    fn abs_sve<T1, T2, T3>(&mut self, zd: T1, pg: T2, zn: T3) where (T1, T2, T3): OperandsLikeAbsSve {
+        OperandsLikeAbsSve::emit((zd, pg, zn), self, &forms::ABS_SVE_Z_GOVERNING_P_Z, 0x0416a000)
     }
 
     /// Adds.
@@ -25,8 +25,8 @@ pub trait SveArithmetic: Emitter {
     #[doc(alias = "add")]
     #[inline(always)]
     #[track_caller]
-    fn add_sve<T1, T2, T3, T4>(&mut self, zd: T1, pg: T2, zd3: T3, zm: T4) where (T1, T2, T3, T4): AddSveOperands {
-        AddSveOperands::emit((zd, pg, zd3, zm), self)
+    fn add_sve<T1, T2, T3, T4>(&mut self, zd: T1, pg: T2, zd3: T3, zm: T4) where (T1, T2, T3, T4): OperandsLikeAddSve {
+        OperandsLikeAddSve::emit((zd, pg, zd3, zm), self, &forms::ADD_SVE_Z_GOVERNING_P_Z_Z, 0x04000000)
     }
 
     /// Counts the bits below the sign bit that equal it.
@@ -38,8 +38,8 @@ pub trait SveArithmetic: Emitter {
     #[doc(alias = "cls")]
     #[inline(always)]
     #[track_caller]
-    fn cls_sve<T1, T2, T3>(&mut self, zd: T1, pg: T2, zn: T3) where (T1, T2, T3): ClsSveOperands {
-        ClsSveOperands::emit((zd, pg, zn), self)
+    fn cls_sve<T1, T2, T3>(&mut self, zd: T1, pg: T2, zn: T3) where (T1, T2, T3): OperandsLikeAbsSve {
+        OperandsLikeAbsSve::emit((zd, pg, zn), self, &forms::CLS_SVE_Z_GOVERNING_P_Z, 0x0418a000)
     }
 
     /// Counts leading zeros.
@@ -51,8 +51,8 @@ pub trait SveArithmetic: Emitter {
     #[doc(alias = "clz")]
     #[inline(always)]
     #[track_caller]
-    fn clz_sve<T1, T2, T3>(&mut self, zd: T1, pg: T2, zn: T3) where (T1, T2, T3): ClzSveOperands {
-        ClzSveOperands::emit((zd, pg, zn), self)
+    fn clz_sve<T1, T2, T3>(&mut self, zd: T1, pg: T2, zn: T3) where (T1, T2, T3): OperandsLikeAbsSve {
+        OperandsLikeAbsSve::emit((zd, pg, zn), self, &forms::CLZ_SVE_Z_GOVERNING_P_Z, 0x0419a000)
     }
 
     /// Gives 1 for each element that is zero, and 0 for the others.
@@ -63,8 +63,8 @@ pub trait SveArithmetic: Emitter {
     /// ```
     #[inline(always)]
     #[track_caller]
-    fn cnot<T1, T2, T3>(&mut self, zd: T1, pg: T2, zn: T3) where (T1, T2, T3): CnotOperands {
-        CnotOperands::emit((zd, pg, zn), self)
+    fn cnot<T1, T2, T3>(&mut self, zd: T1, pg: T2, zn: T3) where (T1, T2, T3): OperandsLikeAbsSve {
+        OperandsLikeAbsSve::emit((zd, pg, zn), self, &forms::CNOT_Z_GOVERNING_P_Z, 0x041ba000)
     }
 
     /// Counts the bits that are set.
@@ -76,8 +76,8 @@ pub trait SveArithmetic: Emitter {
     #[doc(alias = "cnt")]
     #[inline(always)]
     #[track_caller]
-    fn cnt_sve<T1, T2, T3>(&mut self, zd: T1, pg: T2, zn: T3) where (T1, T2, T3): CntSveOperands {
-        CntSveOperands::emit((zd, pg, zn), self)
+    fn cnt_sve<T1, T2, T3>(&mut self, zd: T1, pg: T2, zn: T3) where (T1, T2, T3): OperandsLikeAbsSve {
+        OperandsLikeAbsSve::emit((zd, pg, zn), self, &forms::CNT_SVE_Z_GOVERNING_P_Z, 0x041aa000)
     }
 
     /// Fills a vector with a start value and its successors, a step apart.
@@ -101,8 +101,8 @@ pub trait SveArithmetic: Emitter {
     /// ```
     #[inline(always)]
     #[track_caller]
-    fn mad<T1, T2, T3, T4>(&mut self, zd: T1, pg: T2, zm: T3, za: T4) where (T1, T2, T3, T4): MadOperands {
-        MadOperands::emit((zd, pg, zm, za), self)
+    fn mad<T1, T2, T3, T4>(&mut self, zd: T1, pg: T2, zm: T3, za: T4) where (T1, T2, T3, T4): OperandsLikeMad {
+        OperandsLikeMad::emit((zd, pg, zm, za), self, &forms::MAD_Z_GOVERNING_P_Z_Z, 0x0400c000)
     }
 
     /// Multiplies lanes and adds the products to the destination.
@@ -113,8 +113,8 @@ pub trait SveArithmetic: Emitter {
     #[doc(alias = "mla")]
     #[inline(always)]
     #[track_caller]
-    fn mla_sve<T1, T2, T3, T4>(&mut self, zd: T1, pg: T2, zn: T3, zm: T4) where (T1, T2, T3, T4): MlaSveOperands {
-        MlaSveOperands::emit((zd, pg, zn, zm), self)
+    fn mla_sve<T1, T2, T3, T4>(&mut self, zd: T1, pg: T2, zn: T3, zm: T4) where (T1, T2, T3, T4): OperandsLikeMlaSve {
+        OperandsLikeMlaSve::emit((zd, pg, zn, zm), self, &forms::MLA_SVE_Z_GOVERNING_P_Z_Z, 0x04004000)
     }
 
     /// Multiplies lanes and subtracts the products from the destination.
@@ -125,8 +125,8 @@ pub trait SveArithmetic: Emitter {
     #[doc(alias = "mls")]
     #[inline(always)]
     #[track_caller]
-    fn mls_sve<T1, T2, T3, T4>(&mut self, zd: T1, pg: T2, zn: T3, zm: T4) where (T1, T2, T3, T4): MlsSveOperands {
-        MlsSveOperands::emit((zd, pg, zn, zm), self)
+    fn mls_sve<T1, T2, T3, T4>(&mut self, zd: T1, pg: T2, zn: T3, zm: T4) where (T1, T2, T3, T4): OperandsLikeMlaSve {
+        OperandsLikeMlaSve::emit((zd, pg, zn, zm), self, &forms::MLS_SVE_Z_GOVERNING_P_Z_Z, 0x04006000)
     }
 
     /// Subtracts the product of the destination and the first source from the second.
@@ -136,8 +136,8 @@ pub trait SveArithmetic: Emitter {
     /// ```
     #[inline(always)]
     #[track_caller]
-    fn msb<T1, T2, T3, T4>(&mut self, zd: T1, pg: T2, zm: T3, za: T4) where (T1, T2, T3, T4): MsbOperands {
-        MsbOperands::emit((zd, pg, zm, za), self)
+    fn msb<T1, T2, T3, T4>(&mut self, zd: T1, pg: T2, zm: T3, za: T4) where (T1, T2, T3, T4): OperandsLikeMad {
+        OperandsLikeMad::emit((zd, pg, zm, za), self, &forms::MSB_Z_GOVERNING_P_Z_Z, 0x0400e000)
     }
 
     /// Multiplies.
@@ -148,8 +148,8 @@ pub trait SveArithmetic: Emitter {
     #[doc(alias = "mul")]
     #[inline(always)]
     #[track_caller]
-    fn mul_sve<T1, T2, T3, T4>(&mut self, zd: T1, pg: T2, zd3: T3, zm: T4) where (T1, T2, T3, T4): MulSveOperands {
-        MulSveOperands::emit((zd, pg, zd3, zm), self)
+    fn mul_sve<T1, T2, T3, T4>(&mut self, zd: T1, pg: T2, zd3: T3, zm: T4) where (T1, T2, T3, T4): OperandsLikeAddSve {
+        OperandsLikeAddSve::emit((zd, pg, zd3, zm), self, &forms::MUL_SVE_Z_GOVERNING_P_Z_Z, 0x04100000)
     }
 
     /// Negates.
@@ -161,8 +161,8 @@ pub trait SveArithmetic: Emitter {
     #[doc(alias = "neg")]
     #[inline(always)]
     #[track_caller]
-    fn neg_sve<T1, T2, T3>(&mut self, zd: T1, pg: T2, zn: T3) where (T1, T2, T3): NegSveOperands {
-        NegSveOperands::emit((zd, pg, zn), self)
+    fn neg_sve<T1, T2, T3>(&mut self, zd: T1, pg: T2, zn: T3) where (T1, T2, T3): OperandsLikeAbsSve {
+        OperandsLikeAbsSve::emit((zd, pg, zn), self, &forms::NEG_SVE_Z_GOVERNING_P_Z, 0x0417a000)
     }
 
     /// Takes the absolute difference of signed lanes.
@@ -173,8 +173,8 @@ pub trait SveArithmetic: Emitter {
     #[doc(alias = "sabd")]
     #[inline(always)]
     #[track_caller]
-    fn sabd_sve<T1, T2, T3, T4>(&mut self, zd: T1, pg: T2, zd3: T3, zm: T4) where (T1, T2, T3, T4): SabdSveOperands {
-        SabdSveOperands::emit((zd, pg, zd3, zm), self)
+    fn sabd_sve<T1, T2, T3, T4>(&mut self, zd: T1, pg: T2, zd3: T3, zm: T4) where (T1, T2, T3, T4): OperandsLikeAddSve {
+        OperandsLikeAddSve::emit((zd, pg, zd3, zm), self, &forms::SABD_SVE_Z_GOVERNING_P_Z_Z, 0x040c0000)
     }
 
     /// Sums the active elements, as signed numbers, into 64 bits.
@@ -196,8 +196,8 @@ pub trait SveArithmetic: Emitter {
     #[doc(alias = "sdiv")]
     #[inline(always)]
     #[track_caller]
-    fn sdiv_sve<T1, T2, T3, T4>(&mut self, zd: T1, pg: T2, zd3: T3, zm: T4) where (T1, T2, T3, T4): SdivSveOperands {
-        SdivSveOperands::emit((zd, pg, zd3, zm), self)
+    fn sdiv_sve<T1, T2, T3, T4>(&mut self, zd: T1, pg: T2, zd3: T3, zm: T4) where (T1, T2, T3, T4): OperandsLikeSdivSve {
+        OperandsLikeSdivSve::emit((zd, pg, zd3, zm), self, &forms::SDIV_SVE_Z_GOVERNING_P_Z_Z, 0x04940000)
     }
 
     /// Divides the second source by the first, as signed numbers.
@@ -207,8 +207,8 @@ pub trait SveArithmetic: Emitter {
     /// ```
     #[inline(always)]
     #[track_caller]
-    fn sdivr<T1, T2, T3, T4>(&mut self, zd: T1, pg: T2, zd3: T3, zm: T4) where (T1, T2, T3, T4): SdivrOperands {
-        SdivrOperands::emit((zd, pg, zd3, zm), self)
+    fn sdivr<T1, T2, T3, T4>(&mut self, zd: T1, pg: T2, zd3: T3, zm: T4) where (T1, T2, T3, T4): OperandsLikeSdivSve {
+        OperandsLikeSdivSve::emit((zd, pg, zd3, zm), self, &forms::SDIVR_Z_GOVERNING_P_Z_Z, 0x04960000)
     }
 
     /// Takes the greater of two signed values.
@@ -219,8 +219,8 @@ pub trait SveArithmetic: Emitter {
     #[doc(alias = "smax")]
     #[inline(always)]
     #[track_caller]
-    fn smax_sve<T1, T2, T3, T4>(&mut self, zd: T1, pg: T2, zd3: T3, zm: T4) where (T1, T2, T3, T4): SmaxSveOperands {
-        SmaxSveOperands::emit((zd, pg, zd3, zm), self)
+    fn smax_sve<T1, T2, T3, T4>(&mut self, zd: T1, pg: T2, zd3: T3, zm: T4) where (T1, T2, T3, T4): OperandsLikeAddSve {
+        OperandsLikeAddSve::emit((zd, pg, zd3, zm), self, &forms::SMAX_SVE_Z_GOVERNING_P_Z_Z, 0x04080000)
     }
 
     /// Takes the greatest signed lane.
@@ -231,8 +231,8 @@ pub trait SveArithmetic: Emitter {
     #[doc(alias = "smaxv")]
     #[inline(always)]
     #[track_caller]
-    fn smaxv_sve<T1, T2, T3>(&mut self, vd: T1, pg: T2, zn: T3) where (T1, T2, T3): SmaxvSveOperands {
-        SmaxvSveOperands::emit((vd, pg, zn), self)
+    fn smaxv_sve<T1, T2, T3>(&mut self, vd: T1, pg: T2, zn: T3) where (T1, T2, T3): OperandsLikeSmaxvSve {
+        OperandsLikeSmaxvSve::emit((vd, pg, zn), self, &forms::SMAXV_SVE_FP_REG_P_Z, 0x04082000)
     }
 
     /// Takes the lesser of two signed values.
@@ -243,8 +243,8 @@ pub trait SveArithmetic: Emitter {
     #[doc(alias = "smin")]
     #[inline(always)]
     #[track_caller]
-    fn smin_sve<T1, T2, T3, T4>(&mut self, zd: T1, pg: T2, zd3: T3, zm: T4) where (T1, T2, T3, T4): SminSveOperands {
-        SminSveOperands::emit((zd, pg, zd3, zm), self)
+    fn smin_sve<T1, T2, T3, T4>(&mut self, zd: T1, pg: T2, zd3: T3, zm: T4) where (T1, T2, T3, T4): OperandsLikeAddSve {
+        OperandsLikeAddSve::emit((zd, pg, zd3, zm), self, &forms::SMIN_SVE_Z_GOVERNING_P_Z_Z, 0x040a0000)
     }
 
     /// Takes the least signed lane.
@@ -255,8 +255,8 @@ pub trait SveArithmetic: Emitter {
     #[doc(alias = "sminv")]
     #[inline(always)]
     #[track_caller]
-    fn sminv_sve<T1, T2, T3>(&mut self, vd: T1, pg: T2, zn: T3) where (T1, T2, T3): SminvSveOperands {
-        SminvSveOperands::emit((vd, pg, zn), self)
+    fn sminv_sve<T1, T2, T3>(&mut self, vd: T1, pg: T2, zn: T3) where (T1, T2, T3): OperandsLikeSmaxvSve {
+        OperandsLikeSmaxvSve::emit((vd, pg, zn), self, &forms::SMINV_SVE_FP_REG_P_Z, 0x040a2000)
     }
 
     /// Multiplies signed values, and keeps the high half of the product.
@@ -267,8 +267,8 @@ pub trait SveArithmetic: Emitter {
     #[doc(alias = "smulh")]
     #[inline(always)]
     #[track_caller]
-    fn smulh_sve<T1, T2, T3, T4>(&mut self, zd: T1, pg: T2, zd3: T3, zm: T4) where (T1, T2, T3, T4): SmulhSveOperands {
-        SmulhSveOperands::emit((zd, pg, zd3, zm), self)
+    fn smulh_sve<T1, T2, T3, T4>(&mut self, zd: T1, pg: T2, zd3: T3, zm: T4) where (T1, T2, T3, T4): OperandsLikeAddSve {
+        OperandsLikeAddSve::emit((zd, pg, zd3, zm), self, &forms::SMULH_SVE_Z_GOVERNING_P_Z_Z, 0x04120000)
     }
 
     /// Subtracts.
@@ -279,8 +279,8 @@ pub trait SveArithmetic: Emitter {
     #[doc(alias = "sub")]
     #[inline(always)]
     #[track_caller]
-    fn sub_sve<T1, T2, T3, T4>(&mut self, zd: T1, pg: T2, zd3: T3, zm: T4) where (T1, T2, T3, T4): SubSveOperands {
-        SubSveOperands::emit((zd, pg, zd3, zm), self)
+    fn sub_sve<T1, T2, T3, T4>(&mut self, zd: T1, pg: T2, zd3: T3, zm: T4) where (T1, T2, T3, T4): OperandsLikeAddSve {
+        OperandsLikeAddSve::emit((zd, pg, zd3, zm), self, &forms::SUB_SVE_Z_GOVERNING_P_Z_Z, 0x04010000)
     }
 
     /// Subtracts the first source from the second.
@@ -305,8 +305,8 @@ pub trait SveArithmetic: Emitter {
     #[doc(alias = "subr")]
     #[inline(always)]
     #[track_caller]
-    fn subr_sve<T1, T2, T3, T4>(&mut self, zd: T1, pg: T2, zd3: T3, zm: T4) where (T1, T2, T3, T4): SubrSveOperands {
-        SubrSveOperands::emit((zd, pg, zd3, zm), self)
+    fn subr_sve<T1, T2, T3, T4>(&mut self, zd: T1, pg: T2, zd3: T3, zm: T4) where (T1, T2, T3, T4): OperandsLikeAddSve {
+        OperandsLikeAddSve::emit((zd, pg, zd3, zm), self, &forms::SUBR_SVE_Z_GOVERNING_P_Z_Z, 0x04030000)
     }
 
     /// Extends the low 8 bits by their sign.
@@ -318,8 +318,8 @@ pub trait SveArithmetic: Emitter {
     #[doc(alias = "sxtb")]
     #[inline(always)]
     #[track_caller]
-    fn sxtb_sve<T1, T2, T3>(&mut self, zd: T1, pg: T2, zn: T3) where (T1, T2, T3): SxtbSveOperands {
-        SxtbSveOperands::emit((zd, pg, zn), self)
+    fn sxtb_sve<T1, T2, T3>(&mut self, zd: T1, pg: T2, zn: T3) where (T1, T2, T3): OperandsLikeSxtbSve {
+        OperandsLikeSxtbSve::emit((zd, pg, zn), self, &forms::SXTB_SVE_Z_GOVERNING_P_Z, 0x0450a000)
     }
 
     /// Extends the low 16 bits by their sign.
@@ -331,8 +331,8 @@ pub trait SveArithmetic: Emitter {
     #[doc(alias = "sxth")]
     #[inline(always)]
     #[track_caller]
-    fn sxth_sve<T1, T2, T3>(&mut self, zd: T1, pg: T2, zn: T3) where (T1, T2, T3): SxthSveOperands {
-        SxthSveOperands::emit((zd, pg, zn), self)
+    fn sxth_sve<T1, T2, T3>(&mut self, zd: T1, pg: T2, zn: T3) where (T1, T2, T3): OperandsLikeSxthSve {
+        OperandsLikeSxthSve::emit((zd, pg, zn), self, &forms::SXTH_SVE_Z_GOVERNING_P_Z, 0x0492a000)
     }
 
     /// Extends the low 32 bits by their sign.
@@ -344,8 +344,8 @@ pub trait SveArithmetic: Emitter {
     #[doc(alias = "sxtw")]
     #[inline(always)]
     #[track_caller]
-    fn sxtw_sve<T1, T2, T3>(&mut self, zd: T1, pg: T2, zn: T3) where (T1, T2, T3): SxtwSveOperands {
-        SxtwSveOperands::emit((zd, pg, zn), self)
+    fn sxtw_sve<T1, T2, T3>(&mut self, zd: T1, pg: T2, zn: T3) where (T1, T2, T3): OperandsLikeSxtwSve {
+        OperandsLikeSxtwSve::emit((zd, pg, zn), self, &forms::SXTW_SVE_Z_GOVERNING_P_Z, 0x04d4a000)
     }
 
     /// Takes the absolute difference of unsigned lanes.
@@ -356,8 +356,8 @@ pub trait SveArithmetic: Emitter {
     #[doc(alias = "uabd")]
     #[inline(always)]
     #[track_caller]
-    fn uabd_sve<T1, T2, T3, T4>(&mut self, zd: T1, pg: T2, zd3: T3, zm: T4) where (T1, T2, T3, T4): UabdSveOperands {
-        UabdSveOperands::emit((zd, pg, zd3, zm), self)
+    fn uabd_sve<T1, T2, T3, T4>(&mut self, zd: T1, pg: T2, zd3: T3, zm: T4) where (T1, T2, T3, T4): OperandsLikeAddSve {
+        OperandsLikeAddSve::emit((zd, pg, zd3, zm), self, &forms::UABD_SVE_Z_GOVERNING_P_Z_Z, 0x040d0000)
     }
 
     /// Sums the active elements, as unsigned numbers, into 64 bits.
@@ -379,8 +379,8 @@ pub trait SveArithmetic: Emitter {
     #[doc(alias = "udiv")]
     #[inline(always)]
     #[track_caller]
-    fn udiv_sve<T1, T2, T3, T4>(&mut self, zd: T1, pg: T2, zd3: T3, zm: T4) where (T1, T2, T3, T4): UdivSveOperands {
-        UdivSveOperands::emit((zd, pg, zd3, zm), self)
+    fn udiv_sve<T1, T2, T3, T4>(&mut self, zd: T1, pg: T2, zd3: T3, zm: T4) where (T1, T2, T3, T4): OperandsLikeSdivSve {
+        OperandsLikeSdivSve::emit((zd, pg, zd3, zm), self, &forms::UDIV_SVE_Z_GOVERNING_P_Z_Z, 0x04950000)
     }
 
     /// Divides the second source by the first, as unsigned numbers.
@@ -390,8 +390,8 @@ pub trait SveArithmetic: Emitter {
     /// ```
     #[inline(always)]
     #[track_caller]
-    fn udivr<T1, T2, T3, T4>(&mut self, zd: T1, pg: T2, zd3: T3, zm: T4) where (T1, T2, T3, T4): UdivrOperands {
-        UdivrOperands::emit((zd, pg, zd3, zm), self)
+    fn udivr<T1, T2, T3, T4>(&mut self, zd: T1, pg: T2, zd3: T3, zm: T4) where (T1, T2, T3, T4): OperandsLikeSdivSve {
+        OperandsLikeSdivSve::emit((zd, pg, zd3, zm), self, &forms::UDIVR_Z_GOVERNING_P_Z_Z, 0x04970000)
     }
 
     /// Takes the greater of two unsigned values.
@@ -402,8 +402,8 @@ pub trait SveArithmetic: Emitter {
     #[doc(alias = "umax")]
     #[inline(always)]
     #[track_caller]
-    fn umax_sve<T1, T2, T3, T4>(&mut self, zd: T1, pg: T2, zd3: T3, zm: T4) where (T1, T2, T3, T4): UmaxSveOperands {
-        UmaxSveOperands::emit((zd, pg, zd3, zm), self)
+    fn umax_sve<T1, T2, T3, T4>(&mut self, zd: T1, pg: T2, zd3: T3, zm: T4) where (T1, T2, T3, T4): OperandsLikeAddSve {
+        OperandsLikeAddSve::emit((zd, pg, zd3, zm), self, &forms::UMAX_SVE_Z_GOVERNING_P_Z_Z, 0x04090000)
     }
 
     /// Takes the greatest unsigned lane.
@@ -414,8 +414,8 @@ pub trait SveArithmetic: Emitter {
     #[doc(alias = "umaxv")]
     #[inline(always)]
     #[track_caller]
-    fn umaxv_sve<T1, T2, T3>(&mut self, vd: T1, pg: T2, zn: T3) where (T1, T2, T3): UmaxvSveOperands {
-        UmaxvSveOperands::emit((vd, pg, zn), self)
+    fn umaxv_sve<T1, T2, T3>(&mut self, vd: T1, pg: T2, zn: T3) where (T1, T2, T3): OperandsLikeSmaxvSve {
+        OperandsLikeSmaxvSve::emit((vd, pg, zn), self, &forms::UMAXV_SVE_FP_REG_P_Z, 0x04092000)
     }
 
     /// Takes the lesser of two unsigned values.
@@ -426,8 +426,8 @@ pub trait SveArithmetic: Emitter {
     #[doc(alias = "umin")]
     #[inline(always)]
     #[track_caller]
-    fn umin_sve<T1, T2, T3, T4>(&mut self, zd: T1, pg: T2, zd3: T3, zm: T4) where (T1, T2, T3, T4): UminSveOperands {
-        UminSveOperands::emit((zd, pg, zd3, zm), self)
+    fn umin_sve<T1, T2, T3, T4>(&mut self, zd: T1, pg: T2, zd3: T3, zm: T4) where (T1, T2, T3, T4): OperandsLikeAddSve {
+        OperandsLikeAddSve::emit((zd, pg, zd3, zm), self, &forms::UMIN_SVE_Z_GOVERNING_P_Z_Z, 0x040b0000)
     }
 
     /// Takes the least unsigned lane.
@@ -438,8 +438,8 @@ pub trait SveArithmetic: Emitter {
     #[doc(alias = "uminv")]
     #[inline(always)]
     #[track_caller]
-    fn uminv_sve<T1, T2, T3>(&mut self, vd: T1, pg: T2, zn: T3) where (T1, T2, T3): UminvSveOperands {
-        UminvSveOperands::emit((vd, pg, zn), self)
+    fn uminv_sve<T1, T2, T3>(&mut self, vd: T1, pg: T2, zn: T3) where (T1, T2, T3): OperandsLikeSmaxvSve {
+        OperandsLikeSmaxvSve::emit((vd, pg, zn), self, &forms::UMINV_SVE_FP_REG_P_Z, 0x040b2000)
     }
 
     /// Multiplies unsigned values, and keeps the high half of the product.
@@ -450,8 +450,8 @@ pub trait SveArithmetic: Emitter {
     #[doc(alias = "umulh")]
     #[inline(always)]
     #[track_caller]
-    fn umulh_sve<T1, T2, T3, T4>(&mut self, zd: T1, pg: T2, zd3: T3, zm: T4) where (T1, T2, T3, T4): UmulhSveOperands {
-        UmulhSveOperands::emit((zd, pg, zd3, zm), self)
+    fn umulh_sve<T1, T2, T3, T4>(&mut self, zd: T1, pg: T2, zd3: T3, zm: T4) where (T1, T2, T3, T4): OperandsLikeAddSve {
+        OperandsLikeAddSve::emit((zd, pg, zd3, zm), self, &forms::UMULH_SVE_Z_GOVERNING_P_Z_Z, 0x04130000)
     }
 
     /// Extends the low 8 bits by zeros.
@@ -463,8 +463,8 @@ pub trait SveArithmetic: Emitter {
     #[doc(alias = "uxtb")]
     #[inline(always)]
     #[track_caller]
-    fn uxtb_sve<T1, T2, T3>(&mut self, zd: T1, pg: T2, zn: T3) where (T1, T2, T3): UxtbSveOperands {
-        UxtbSveOperands::emit((zd, pg, zn), self)
+    fn uxtb_sve<T1, T2, T3>(&mut self, zd: T1, pg: T2, zn: T3) where (T1, T2, T3): OperandsLikeSxtbSve {
+        OperandsLikeSxtbSve::emit((zd, pg, zn), self, &forms::UXTB_SVE_Z_GOVERNING_P_Z, 0x0451a000)
     }
 
     /// Extends the low 16 bits by zeros.
@@ -476,8 +476,8 @@ pub trait SveArithmetic: Emitter {
     #[doc(alias = "uxth")]
     #[inline(always)]
     #[track_caller]
-    fn uxth_sve<T1, T2, T3>(&mut self, zd: T1, pg: T2, zn: T3) where (T1, T2, T3): UxthSveOperands {
-        UxthSveOperands::emit((zd, pg, zn), self)
+    fn uxth_sve<T1, T2, T3>(&mut self, zd: T1, pg: T2, zn: T3) where (T1, T2, T3): OperandsLikeSxthSve {
+        OperandsLikeSxthSve::emit((zd, pg, zn), self, &forms::UXTH_SVE_Z_GOVERNING_P_Z, 0x0493a000)
     }
 
     /// Extends the low 32 bits by zeros.
@@ -489,93 +489,15 @@ pub trait SveArithmetic: Emitter {
     #[doc(alias = "uxtw")]
     #[inline(always)]
     #[track_caller]
-    fn uxtw_sve<T1, T2, T3>(&mut self, zd: T1, pg: T2, zn: T3) where (T1, T2, T3): UxtwSveOperands {
-        UxtwSveOperands::emit((zd, pg, zn), self)
+    fn uxtw_sve<T1, T2, T3>(&mut self, zd: T1, pg: T2, zn: T3) where (T1, T2, T3): OperandsLikeSxtwSve {
+        OperandsLikeSxtwSve::emit((zd, pg, zn), self, &forms::UXTW_SVE_Z_GOVERNING_P_Z, 0x04d5a000)
     }
 }
 
 impl<Any: Emitter> SveArithmetic for Any {}
 
-#[diagnostic::on_unimplemented(message = "`abs_sve` has no form for these operands", label = "the operands are `{Self}`", note = "the doc of `abs_sve` lists its forms")]
-pub trait AbsSveOperands {
-    #[track_caller]
-    fn emit(self, sink: &mut impl Sink);
-}
-
-#[diagnostic::on_unimplemented(message = "`add_sve` has no form for these operands", label = "the operands are `{Self}`", note = "the doc of `add_sve` lists its forms")]
-pub trait AddSveOperands {
-    #[track_caller]
-    fn emit(self, sink: &mut impl Sink);
-}
-
-#[diagnostic::on_unimplemented(message = "`cls_sve` has no form for these operands", label = "the operands are `{Self}`", note = "the doc of `cls_sve` lists its forms")]
-pub trait ClsSveOperands {
-    #[track_caller]
-    fn emit(self, sink: &mut impl Sink);
-}
-
-#[diagnostic::on_unimplemented(message = "`clz_sve` has no form for these operands", label = "the operands are `{Self}`", note = "the doc of `clz_sve` lists its forms")]
-pub trait ClzSveOperands {
-    #[track_caller]
-    fn emit(self, sink: &mut impl Sink);
-}
-
-#[diagnostic::on_unimplemented(message = "`cnot` has no form for these operands", label = "the operands are `{Self}`", note = "the doc of `cnot` lists its forms")]
-pub trait CnotOperands {
-    #[track_caller]
-    fn emit(self, sink: &mut impl Sink);
-}
-
-#[diagnostic::on_unimplemented(message = "`cnt_sve` has no form for these operands", label = "the operands are `{Self}`", note = "the doc of `cnt_sve` lists its forms")]
-pub trait CntSveOperands {
-    #[track_caller]
-    fn emit(self, sink: &mut impl Sink);
-}
-
 #[diagnostic::on_unimplemented(message = "`index` has no form for these operands", label = "the operands are `{Self}`", note = "the doc of `index` lists its forms")]
 pub trait IndexOperands {
-    #[track_caller]
-    fn emit(self, sink: &mut impl Sink);
-}
-
-#[diagnostic::on_unimplemented(message = "`mad` has no form for these operands", label = "the operands are `{Self}`", note = "the doc of `mad` lists its forms")]
-pub trait MadOperands {
-    #[track_caller]
-    fn emit(self, sink: &mut impl Sink);
-}
-
-#[diagnostic::on_unimplemented(message = "`mla_sve` has no form for these operands", label = "the operands are `{Self}`", note = "the doc of `mla_sve` lists its forms")]
-pub trait MlaSveOperands {
-    #[track_caller]
-    fn emit(self, sink: &mut impl Sink);
-}
-
-#[diagnostic::on_unimplemented(message = "`mls_sve` has no form for these operands", label = "the operands are `{Self}`", note = "the doc of `mls_sve` lists its forms")]
-pub trait MlsSveOperands {
-    #[track_caller]
-    fn emit(self, sink: &mut impl Sink);
-}
-
-#[diagnostic::on_unimplemented(message = "`msb` has no form for these operands", label = "the operands are `{Self}`", note = "the doc of `msb` lists its forms")]
-pub trait MsbOperands {
-    #[track_caller]
-    fn emit(self, sink: &mut impl Sink);
-}
-
-#[diagnostic::on_unimplemented(message = "`mul_sve` has no form for these operands", label = "the operands are `{Self}`", note = "the doc of `mul_sve` lists its forms")]
-pub trait MulSveOperands {
-    #[track_caller]
-    fn emit(self, sink: &mut impl Sink);
-}
-
-#[diagnostic::on_unimplemented(message = "`neg_sve` has no form for these operands", label = "the operands are `{Self}`", note = "the doc of `neg_sve` lists its forms")]
-pub trait NegSveOperands {
-    #[track_caller]
-    fn emit(self, sink: &mut impl Sink);
-}
-
-#[diagnostic::on_unimplemented(message = "`sabd_sve` has no form for these operands", label = "the operands are `{Self}`", note = "the doc of `sabd_sve` lists its forms")]
-pub trait SabdSveOperands {
     #[track_caller]
     fn emit(self, sink: &mut impl Sink);
 }
@@ -586,86 +508,8 @@ pub trait SaddvOperands {
     fn emit(self, sink: &mut impl Sink);
 }
 
-#[diagnostic::on_unimplemented(message = "`sdiv_sve` has no form for these operands", label = "the operands are `{Self}`", note = "the doc of `sdiv_sve` lists its forms")]
-pub trait SdivSveOperands {
-    #[track_caller]
-    fn emit(self, sink: &mut impl Sink);
-}
-
-#[diagnostic::on_unimplemented(message = "`sdivr` has no form for these operands", label = "the operands are `{Self}`", note = "the doc of `sdivr` lists its forms")]
-pub trait SdivrOperands {
-    #[track_caller]
-    fn emit(self, sink: &mut impl Sink);
-}
-
-#[diagnostic::on_unimplemented(message = "`smax_sve` has no form for these operands", label = "the operands are `{Self}`", note = "the doc of `smax_sve` lists its forms")]
-pub trait SmaxSveOperands {
-    #[track_caller]
-    fn emit(self, sink: &mut impl Sink);
-}
-
-#[diagnostic::on_unimplemented(message = "`smaxv_sve` has no form for these operands", label = "the operands are `{Self}`", note = "the doc of `smaxv_sve` lists its forms")]
-pub trait SmaxvSveOperands {
-    #[track_caller]
-    fn emit(self, sink: &mut impl Sink);
-}
-
-#[diagnostic::on_unimplemented(message = "`smin_sve` has no form for these operands", label = "the operands are `{Self}`", note = "the doc of `smin_sve` lists its forms")]
-pub trait SminSveOperands {
-    #[track_caller]
-    fn emit(self, sink: &mut impl Sink);
-}
-
-#[diagnostic::on_unimplemented(message = "`sminv_sve` has no form for these operands", label = "the operands are `{Self}`", note = "the doc of `sminv_sve` lists its forms")]
-pub trait SminvSveOperands {
-    #[track_caller]
-    fn emit(self, sink: &mut impl Sink);
-}
-
-#[diagnostic::on_unimplemented(message = "`smulh_sve` has no form for these operands", label = "the operands are `{Self}`", note = "the doc of `smulh_sve` lists its forms")]
-pub trait SmulhSveOperands {
-    #[track_caller]
-    fn emit(self, sink: &mut impl Sink);
-}
-
-#[diagnostic::on_unimplemented(message = "`sub_sve` has no form for these operands", label = "the operands are `{Self}`", note = "the doc of `sub_sve` lists its forms")]
-pub trait SubSveOperands {
-    #[track_caller]
-    fn emit(self, sink: &mut impl Sink);
-}
-
 #[diagnostic::on_unimplemented(message = "`subr` has no form for these operands", label = "the operands are `{Self}`", note = "the doc of `subr` lists its forms")]
 pub trait SubrOperands {
-    #[track_caller]
-    fn emit(self, sink: &mut impl Sink);
-}
-
-#[diagnostic::on_unimplemented(message = "`subr_sve` has no form for these operands", label = "the operands are `{Self}`", note = "the doc of `subr_sve` lists its forms")]
-pub trait SubrSveOperands {
-    #[track_caller]
-    fn emit(self, sink: &mut impl Sink);
-}
-
-#[diagnostic::on_unimplemented(message = "`sxtb_sve` has no form for these operands", label = "the operands are `{Self}`", note = "the doc of `sxtb_sve` lists its forms")]
-pub trait SxtbSveOperands {
-    #[track_caller]
-    fn emit(self, sink: &mut impl Sink);
-}
-
-#[diagnostic::on_unimplemented(message = "`sxth_sve` has no form for these operands", label = "the operands are `{Self}`", note = "the doc of `sxth_sve` lists its forms")]
-pub trait SxthSveOperands {
-    #[track_caller]
-    fn emit(self, sink: &mut impl Sink);
-}
-
-#[diagnostic::on_unimplemented(message = "`sxtw_sve` has no form for these operands", label = "the operands are `{Self}`", note = "the doc of `sxtw_sve` lists its forms")]
-pub trait SxtwSveOperands {
-    #[track_caller]
-    fn emit(self, sink: &mut impl Sink);
-}
-
-#[diagnostic::on_unimplemented(message = "`uabd_sve` has no form for these operands", label = "the operands are `{Self}`", note = "the doc of `uabd_sve` lists its forms")]
-pub trait UabdSveOperands {
     #[track_caller]
     fn emit(self, sink: &mut impl Sink);
 }
@@ -676,64 +520,103 @@ pub trait UaddvOperands {
     fn emit(self, sink: &mut impl Sink);
 }
 
-#[diagnostic::on_unimplemented(message = "`udiv_sve` has no form for these operands", label = "the operands are `{Self}`", note = "the doc of `udiv_sve` lists its forms")]
-pub trait UdivSveOperands {
+#[diagnostic::on_unimplemented(message = "this instruction has no form for these operands", label = "the operands are `{Self}`", note = "the doc of this instruction lists its forms")]
+pub trait OperandsLikeSxtbSve {
     #[track_caller]
-    fn emit(self, sink: &mut impl Sink);
+    fn emit(self, sink: &mut impl Sink, form: &'static Form, bits: u32);
 }
 
-#[diagnostic::on_unimplemented(message = "`udivr` has no form for these operands", label = "the operands are `{Self}`", note = "the doc of `udivr` lists its forms")]
-pub trait UdivrOperands {
-    #[track_caller]
-    fn emit(self, sink: &mut impl Sink);
+impl<> OperandsLikeSxtbSve for (Scalable<bank::Z>, Governing<bank::P>, Scalable<bank::Z>) {
+    #[inline(always)]
+    fn emit(self, sink: &mut impl Sink, form: &'static Form, bits: u32) { shapes::emit12(sink, form, bits, self.0, self.1, self.2) }
 }
 
-#[diagnostic::on_unimplemented(message = "`umax_sve` has no form for these operands", label = "the operands are `{Self}`", note = "the doc of `umax_sve` lists its forms")]
-pub trait UmaxSveOperands {
+#[diagnostic::on_unimplemented(message = "this instruction has no form for these operands", label = "the operands are `{Self}`", note = "the doc of this instruction lists its forms")]
+pub trait OperandsLikeSxthSve {
     #[track_caller]
-    fn emit(self, sink: &mut impl Sink);
+    fn emit(self, sink: &mut impl Sink, form: &'static Form, bits: u32);
 }
 
-#[diagnostic::on_unimplemented(message = "`umaxv_sve` has no form for these operands", label = "the operands are `{Self}`", note = "the doc of `umaxv_sve` lists its forms")]
-pub trait UmaxvSveOperands {
-    #[track_caller]
-    fn emit(self, sink: &mut impl Sink);
+impl<> OperandsLikeSxthSve for (Scalable<bank::Z>, Governing<bank::P>, Scalable<bank::Z>) {
+    #[inline(always)]
+    fn emit(self, sink: &mut impl Sink, form: &'static Form, bits: u32) { shapes::emit13(sink, form, bits, self.0, self.1, self.2) }
 }
 
-#[diagnostic::on_unimplemented(message = "`umin_sve` has no form for these operands", label = "the operands are `{Self}`", note = "the doc of `umin_sve` lists its forms")]
-pub trait UminSveOperands {
+#[diagnostic::on_unimplemented(message = "this instruction has no form for these operands", label = "the operands are `{Self}`", note = "the doc of this instruction lists its forms")]
+pub trait OperandsLikeSxtwSve {
     #[track_caller]
-    fn emit(self, sink: &mut impl Sink);
+    fn emit(self, sink: &mut impl Sink, form: &'static Form, bits: u32);
 }
 
-#[diagnostic::on_unimplemented(message = "`uminv_sve` has no form for these operands", label = "the operands are `{Self}`", note = "the doc of `uminv_sve` lists its forms")]
-pub trait UminvSveOperands {
-    #[track_caller]
-    fn emit(self, sink: &mut impl Sink);
+impl<> OperandsLikeSxtwSve for (Scalable<bank::Z>, Governing<bank::P>, Scalable<bank::Z>) {
+    #[inline(always)]
+    fn emit(self, sink: &mut impl Sink, form: &'static Form, bits: u32) { shapes::emit14(sink, form, bits, self.0, self.1, self.2) }
 }
 
-#[diagnostic::on_unimplemented(message = "`umulh_sve` has no form for these operands", label = "the operands are `{Self}`", note = "the doc of `umulh_sve` lists its forms")]
-pub trait UmulhSveOperands {
+#[diagnostic::on_unimplemented(message = "this instruction has no form for these operands", label = "the operands are `{Self}`", note = "the doc of this instruction lists its forms")]
+pub trait OperandsLikeAbsSve {
     #[track_caller]
-    fn emit(self, sink: &mut impl Sink);
+    fn emit(self, sink: &mut impl Sink, form: &'static Form, bits: u32);
 }
 
-#[diagnostic::on_unimplemented(message = "`uxtb_sve` has no form for these operands", label = "the operands are `{Self}`", note = "the doc of `uxtb_sve` lists its forms")]
-pub trait UxtbSveOperands {
-    #[track_caller]
-    fn emit(self, sink: &mut impl Sink);
+impl<> OperandsLikeAbsSve for (Scalable<bank::Z>, Governing<bank::P>, Scalable<bank::Z>) {
+    #[inline(always)]
+    fn emit(self, sink: &mut impl Sink, form: &'static Form, bits: u32) { shapes::emit5(sink, form, bits, self.0, self.1, self.2) }
 }
 
-#[diagnostic::on_unimplemented(message = "`uxth_sve` has no form for these operands", label = "the operands are `{Self}`", note = "the doc of `uxth_sve` lists its forms")]
-pub trait UxthSveOperands {
+#[diagnostic::on_unimplemented(message = "this instruction has no form for these operands", label = "the operands are `{Self}`", note = "the doc of this instruction lists its forms")]
+pub trait OperandsLikeSdivSve {
     #[track_caller]
-    fn emit(self, sink: &mut impl Sink);
+    fn emit(self, sink: &mut impl Sink, form: &'static Form, bits: u32);
 }
 
-#[diagnostic::on_unimplemented(message = "`uxtw_sve` has no form for these operands", label = "the operands are `{Self}`", note = "the doc of `uxtw_sve` lists its forms")]
-pub trait UxtwSveOperands {
+impl<> OperandsLikeSdivSve for (Scalable<bank::Z>, Governing<bank::P>, Scalable<bank::Z>, Scalable<bank::Z>) {
+    #[inline(always)]
+    fn emit(self, sink: &mut impl Sink, form: &'static Form, bits: u32) { shapes::emit15(sink, form, bits, self.0, self.1, self.2, self.3) }
+}
+
+#[diagnostic::on_unimplemented(message = "this instruction has no form for these operands", label = "the operands are `{Self}`", note = "the doc of this instruction lists its forms")]
+pub trait OperandsLikeAddSve {
     #[track_caller]
-    fn emit(self, sink: &mut impl Sink);
+    fn emit(self, sink: &mut impl Sink, form: &'static Form, bits: u32);
+}
+
+impl<> OperandsLikeAddSve for (Scalable<bank::Z>, Governing<bank::P>, Scalable<bank::Z>, Scalable<bank::Z>) {
+    #[inline(always)]
+    fn emit(self, sink: &mut impl Sink, form: &'static Form, bits: u32) { shapes::emit2(sink, form, bits, self.0, self.1, self.2, self.3) }
+}
+
+#[diagnostic::on_unimplemented(message = "this instruction has no form for these operands", label = "the operands are `{Self}`", note = "the doc of this instruction lists its forms")]
+pub trait OperandsLikeMlaSve {
+    #[track_caller]
+    fn emit(self, sink: &mut impl Sink, form: &'static Form, bits: u32);
+}
+
+impl<> OperandsLikeMlaSve for (Scalable<bank::Z>, Governing<bank::P>, Scalable<bank::Z>, Scalable<bank::Z>) {
+    #[inline(always)]
+    fn emit(self, sink: &mut impl Sink, form: &'static Form, bits: u32) { shapes::emit3(sink, form, bits, self.0, self.1, self.2, self.3) }
+}
+
+#[diagnostic::on_unimplemented(message = "this instruction has no form for these operands", label = "the operands are `{Self}`", note = "the doc of this instruction lists its forms")]
+pub trait OperandsLikeMad {
+    #[track_caller]
+    fn emit(self, sink: &mut impl Sink, form: &'static Form, bits: u32);
+}
+
+impl<> OperandsLikeMad for (Scalable<bank::Z>, Governing<bank::P>, Scalable<bank::Z>, Scalable<bank::Z>) {
+    #[inline(always)]
+    fn emit(self, sink: &mut impl Sink, form: &'static Form, bits: u32) { shapes::emit4(sink, form, bits, self.0, self.1, self.2, self.3) }
+}
+
+#[diagnostic::on_unimplemented(message = "this instruction has no form for these operands", label = "the operands are `{Self}`", note = "the doc of this instruction lists its forms")]
+pub trait OperandsLikeSmaxvSve {
+    #[track_caller]
+    fn emit(self, sink: &mut impl Sink, form: &'static Form, bits: u32);
+}
+
+impl<S0: FloatSize> OperandsLikeSmaxvSve for (Fpr<S0>, Scalable<bank::P>, Scalable<bank::Z>) where S0: OnlyBHSD {
+    #[inline(always)]
+    fn emit(self, sink: &mut impl Sink, form: &'static Form, bits: u32) { shapes::emit7(sink, form, bits, self.0, self.1, self.2) }
 }
 
 impl<> super::base_arithmetic::AddOperands for (Scalable<bank::Z>, Scalable<bank::Z>, Scalable<bank::Z>) {
@@ -766,139 +649,9 @@ impl<> super::neon_arithmetic::UqsubOperands for (Scalable<bank::Z>, Scalable<ba
     fn emit(self, sink: &mut impl Sink) { shapes::emit1(sink, &forms::UQSUB_Z_Z_Z, 0x04201c00, self.0, self.1, self.2) }
 }
 
-impl<> super::sve_1_arithmetic::AddSveOperands for (Scalable<bank::Z>, Governing<bank::P>, Scalable<bank::Z>, Scalable<bank::Z>) {
-    #[inline(always)]
-    fn emit(self, sink: &mut impl Sink) { shapes::emit2(sink, &forms::ADD_SVE_Z_GOVERNING_P_Z_Z, 0x04000000, self.0, self.1, self.2, self.3) }
-}
-
-impl<> super::sve_1_arithmetic::SubSveOperands for (Scalable<bank::Z>, Governing<bank::P>, Scalable<bank::Z>, Scalable<bank::Z>) {
-    #[inline(always)]
-    fn emit(self, sink: &mut impl Sink) { shapes::emit2(sink, &forms::SUB_SVE_Z_GOVERNING_P_Z_Z, 0x04010000, self.0, self.1, self.2, self.3) }
-}
-
-impl<> super::sve_1_arithmetic::SubrSveOperands for (Scalable<bank::Z>, Governing<bank::P>, Scalable<bank::Z>, Scalable<bank::Z>) {
-    #[inline(always)]
-    fn emit(self, sink: &mut impl Sink) { shapes::emit2(sink, &forms::SUBR_SVE_Z_GOVERNING_P_Z_Z, 0x04030000, self.0, self.1, self.2, self.3) }
-}
-
-impl<> super::sve_1_arithmetic::SmaxSveOperands for (Scalable<bank::Z>, Governing<bank::P>, Scalable<bank::Z>, Scalable<bank::Z>) {
-    #[inline(always)]
-    fn emit(self, sink: &mut impl Sink) { shapes::emit2(sink, &forms::SMAX_SVE_Z_GOVERNING_P_Z_Z, 0x04080000, self.0, self.1, self.2, self.3) }
-}
-
-impl<> super::sve_1_arithmetic::UmaxSveOperands for (Scalable<bank::Z>, Governing<bank::P>, Scalable<bank::Z>, Scalable<bank::Z>) {
-    #[inline(always)]
-    fn emit(self, sink: &mut impl Sink) { shapes::emit2(sink, &forms::UMAX_SVE_Z_GOVERNING_P_Z_Z, 0x04090000, self.0, self.1, self.2, self.3) }
-}
-
-impl<> super::sve_1_arithmetic::SminSveOperands for (Scalable<bank::Z>, Governing<bank::P>, Scalable<bank::Z>, Scalable<bank::Z>) {
-    #[inline(always)]
-    fn emit(self, sink: &mut impl Sink) { shapes::emit2(sink, &forms::SMIN_SVE_Z_GOVERNING_P_Z_Z, 0x040a0000, self.0, self.1, self.2, self.3) }
-}
-
-impl<> super::sve_1_arithmetic::UminSveOperands for (Scalable<bank::Z>, Governing<bank::P>, Scalable<bank::Z>, Scalable<bank::Z>) {
-    #[inline(always)]
-    fn emit(self, sink: &mut impl Sink) { shapes::emit2(sink, &forms::UMIN_SVE_Z_GOVERNING_P_Z_Z, 0x040b0000, self.0, self.1, self.2, self.3) }
-}
-
-impl<> super::sve_1_arithmetic::SabdSveOperands for (Scalable<bank::Z>, Governing<bank::P>, Scalable<bank::Z>, Scalable<bank::Z>) {
-    #[inline(always)]
-    fn emit(self, sink: &mut impl Sink) { shapes::emit2(sink, &forms::SABD_SVE_Z_GOVERNING_P_Z_Z, 0x040c0000, self.0, self.1, self.2, self.3) }
-}
-
-impl<> super::sve_1_arithmetic::UabdSveOperands for (Scalable<bank::Z>, Governing<bank::P>, Scalable<bank::Z>, Scalable<bank::Z>) {
-    #[inline(always)]
-    fn emit(self, sink: &mut impl Sink) { shapes::emit2(sink, &forms::UABD_SVE_Z_GOVERNING_P_Z_Z, 0x040d0000, self.0, self.1, self.2, self.3) }
-}
-
-impl<> super::sve_1_arithmetic::MulSveOperands for (Scalable<bank::Z>, Governing<bank::P>, Scalable<bank::Z>, Scalable<bank::Z>) {
-    #[inline(always)]
-    fn emit(self, sink: &mut impl Sink) { shapes::emit2(sink, &forms::MUL_SVE_Z_GOVERNING_P_Z_Z, 0x04100000, self.0, self.1, self.2, self.3) }
-}
-
-impl<> super::sve_1_arithmetic::SmulhSveOperands for (Scalable<bank::Z>, Governing<bank::P>, Scalable<bank::Z>, Scalable<bank::Z>) {
-    #[inline(always)]
-    fn emit(self, sink: &mut impl Sink) { shapes::emit2(sink, &forms::SMULH_SVE_Z_GOVERNING_P_Z_Z, 0x04120000, self.0, self.1, self.2, self.3) }
-}
-
-impl<> super::sve_1_arithmetic::UmulhSveOperands for (Scalable<bank::Z>, Governing<bank::P>, Scalable<bank::Z>, Scalable<bank::Z>) {
-    #[inline(always)]
-    fn emit(self, sink: &mut impl Sink) { shapes::emit2(sink, &forms::UMULH_SVE_Z_GOVERNING_P_Z_Z, 0x04130000, self.0, self.1, self.2, self.3) }
-}
-
-impl<> super::sve_1_arithmetic::MlaSveOperands for (Scalable<bank::Z>, Governing<bank::P>, Scalable<bank::Z>, Scalable<bank::Z>) {
-    #[inline(always)]
-    fn emit(self, sink: &mut impl Sink) { shapes::emit3(sink, &forms::MLA_SVE_Z_GOVERNING_P_Z_Z, 0x04004000, self.0, self.1, self.2, self.3) }
-}
-
-impl<> super::sve_1_arithmetic::MlsSveOperands for (Scalable<bank::Z>, Governing<bank::P>, Scalable<bank::Z>, Scalable<bank::Z>) {
-    #[inline(always)]
-    fn emit(self, sink: &mut impl Sink) { shapes::emit3(sink, &forms::MLS_SVE_Z_GOVERNING_P_Z_Z, 0x04006000, self.0, self.1, self.2, self.3) }
-}
-
-impl<> super::sve_1_arithmetic::MadOperands for (Scalable<bank::Z>, Governing<bank::P>, Scalable<bank::Z>, Scalable<bank::Z>) {
-    #[inline(always)]
-    fn emit(self, sink: &mut impl Sink) { shapes::emit4(sink, &forms::MAD_Z_GOVERNING_P_Z_Z, 0x0400c000, self.0, self.1, self.2, self.3) }
-}
-
-impl<> super::sve_1_arithmetic::MsbOperands for (Scalable<bank::Z>, Governing<bank::P>, Scalable<bank::Z>, Scalable<bank::Z>) {
-    #[inline(always)]
-    fn emit(self, sink: &mut impl Sink) { shapes::emit4(sink, &forms::MSB_Z_GOVERNING_P_Z_Z, 0x0400e000, self.0, self.1, self.2, self.3) }
-}
-
-impl<> super::sve_1_arithmetic::AbsSveOperands for (Scalable<bank::Z>, Governing<bank::P>, Scalable<bank::Z>) {
-    #[inline(always)]
-    fn emit(self, sink: &mut impl Sink) { shapes::emit5(sink, &forms::ABS_SVE_Z_GOVERNING_P_Z, 0x0416a000, self.0, self.1, self.2) }
-}
-
-impl<> super::sve_1_arithmetic::NegSveOperands for (Scalable<bank::Z>, Governing<bank::P>, Scalable<bank::Z>) {
-    #[inline(always)]
-    fn emit(self, sink: &mut impl Sink) { shapes::emit5(sink, &forms::NEG_SVE_Z_GOVERNING_P_Z, 0x0417a000, self.0, self.1, self.2) }
-}
-
-impl<> super::sve_1_arithmetic::ClsSveOperands for (Scalable<bank::Z>, Governing<bank::P>, Scalable<bank::Z>) {
-    #[inline(always)]
-    fn emit(self, sink: &mut impl Sink) { shapes::emit5(sink, &forms::CLS_SVE_Z_GOVERNING_P_Z, 0x0418a000, self.0, self.1, self.2) }
-}
-
-impl<> super::sve_1_arithmetic::ClzSveOperands for (Scalable<bank::Z>, Governing<bank::P>, Scalable<bank::Z>) {
-    #[inline(always)]
-    fn emit(self, sink: &mut impl Sink) { shapes::emit5(sink, &forms::CLZ_SVE_Z_GOVERNING_P_Z, 0x0419a000, self.0, self.1, self.2) }
-}
-
-impl<> super::sve_1_arithmetic::CntSveOperands for (Scalable<bank::Z>, Governing<bank::P>, Scalable<bank::Z>) {
-    #[inline(always)]
-    fn emit(self, sink: &mut impl Sink) { shapes::emit5(sink, &forms::CNT_SVE_Z_GOVERNING_P_Z, 0x041aa000, self.0, self.1, self.2) }
-}
-
-impl<> super::sve_1_arithmetic::CnotOperands for (Scalable<bank::Z>, Governing<bank::P>, Scalable<bank::Z>) {
-    #[inline(always)]
-    fn emit(self, sink: &mut impl Sink) { shapes::emit5(sink, &forms::CNOT_Z_GOVERNING_P_Z, 0x041ba000, self.0, self.1, self.2) }
-}
-
 impl<S0: FloatSize> super::sve_1_arithmetic::UaddvOperands for (Fpr<S0>, Scalable<bank::P>, Scalable<bank::Z>) where S0: OnlyD {
     #[inline(always)]
     fn emit(self, sink: &mut impl Sink) { shapes::emit6(sink, &forms::UADDV_FP_REG_P_Z, 0x04012000, self.0, self.1, self.2) }
-}
-
-impl<S0: FloatSize> super::sve_1_arithmetic::SmaxvSveOperands for (Fpr<S0>, Scalable<bank::P>, Scalable<bank::Z>) where S0: OnlyBHSD {
-    #[inline(always)]
-    fn emit(self, sink: &mut impl Sink) { shapes::emit7(sink, &forms::SMAXV_SVE_FP_REG_P_Z, 0x04082000, self.0, self.1, self.2) }
-}
-
-impl<S0: FloatSize> super::sve_1_arithmetic::UmaxvSveOperands for (Fpr<S0>, Scalable<bank::P>, Scalable<bank::Z>) where S0: OnlyBHSD {
-    #[inline(always)]
-    fn emit(self, sink: &mut impl Sink) { shapes::emit7(sink, &forms::UMAXV_SVE_FP_REG_P_Z, 0x04092000, self.0, self.1, self.2) }
-}
-
-impl<S0: FloatSize> super::sve_1_arithmetic::SminvSveOperands for (Fpr<S0>, Scalable<bank::P>, Scalable<bank::Z>) where S0: OnlyBHSD {
-    #[inline(always)]
-    fn emit(self, sink: &mut impl Sink) { shapes::emit7(sink, &forms::SMINV_SVE_FP_REG_P_Z, 0x040a2000, self.0, self.1, self.2) }
-}
-
-impl<S0: FloatSize> super::sve_1_arithmetic::UminvSveOperands for (Fpr<S0>, Scalable<bank::P>, Scalable<bank::Z>) where S0: OnlyBHSD {
-    #[inline(always)]
-    fn emit(self, sink: &mut impl Sink) { shapes::emit7(sink, &forms::UMINV_SVE_FP_REG_P_Z, 0x040b2000, self.0, self.1, self.2) }
 }
 
 impl<T2: Constant> super::neon_arithmetic::SmaxOperands for (Scalable<bank::Z>, Scalable<bank::Z>, T2) {
@@ -994,56 +747,6 @@ impl<> super::neon_arithmetic::SqsubOperands for (Scalable<bank::Z>, Scalable<ba
 impl<> super::neon_arithmetic::UqsubOperands for (Scalable<bank::Z>, Scalable<bank::Z>, ShiftedImm) {
     #[inline(always)]
     fn emit(self, sink: &mut impl Sink) { shapes::emit11(sink, &forms::UQSUB_Z_Z_SHIFTED_IMM, 0x2527c000, self.0, self.1, self.2) }
-}
-
-impl<> super::sve_1_arithmetic::SxtbSveOperands for (Scalable<bank::Z>, Governing<bank::P>, Scalable<bank::Z>) {
-    #[inline(always)]
-    fn emit(self, sink: &mut impl Sink) { shapes::emit12(sink, &forms::SXTB_SVE_Z_GOVERNING_P_Z, 0x0450a000, self.0, self.1, self.2) }
-}
-
-impl<> super::sve_1_arithmetic::UxtbSveOperands for (Scalable<bank::Z>, Governing<bank::P>, Scalable<bank::Z>) {
-    #[inline(always)]
-    fn emit(self, sink: &mut impl Sink) { shapes::emit12(sink, &forms::UXTB_SVE_Z_GOVERNING_P_Z, 0x0451a000, self.0, self.1, self.2) }
-}
-
-impl<> super::sve_1_arithmetic::SxthSveOperands for (Scalable<bank::Z>, Governing<bank::P>, Scalable<bank::Z>) {
-    #[inline(always)]
-    fn emit(self, sink: &mut impl Sink) { shapes::emit13(sink, &forms::SXTH_SVE_Z_GOVERNING_P_Z, 0x0492a000, self.0, self.1, self.2) }
-}
-
-impl<> super::sve_1_arithmetic::UxthSveOperands for (Scalable<bank::Z>, Governing<bank::P>, Scalable<bank::Z>) {
-    #[inline(always)]
-    fn emit(self, sink: &mut impl Sink) { shapes::emit13(sink, &forms::UXTH_SVE_Z_GOVERNING_P_Z, 0x0493a000, self.0, self.1, self.2) }
-}
-
-impl<> super::sve_1_arithmetic::SxtwSveOperands for (Scalable<bank::Z>, Governing<bank::P>, Scalable<bank::Z>) {
-    #[inline(always)]
-    fn emit(self, sink: &mut impl Sink) { shapes::emit14(sink, &forms::SXTW_SVE_Z_GOVERNING_P_Z, 0x04d4a000, self.0, self.1, self.2) }
-}
-
-impl<> super::sve_1_arithmetic::UxtwSveOperands for (Scalable<bank::Z>, Governing<bank::P>, Scalable<bank::Z>) {
-    #[inline(always)]
-    fn emit(self, sink: &mut impl Sink) { shapes::emit14(sink, &forms::UXTW_SVE_Z_GOVERNING_P_Z, 0x04d5a000, self.0, self.1, self.2) }
-}
-
-impl<> super::sve_1_arithmetic::SdivSveOperands for (Scalable<bank::Z>, Governing<bank::P>, Scalable<bank::Z>, Scalable<bank::Z>) {
-    #[inline(always)]
-    fn emit(self, sink: &mut impl Sink) { shapes::emit15(sink, &forms::SDIV_SVE_Z_GOVERNING_P_Z_Z, 0x04940000, self.0, self.1, self.2, self.3) }
-}
-
-impl<> super::sve_1_arithmetic::UdivSveOperands for (Scalable<bank::Z>, Governing<bank::P>, Scalable<bank::Z>, Scalable<bank::Z>) {
-    #[inline(always)]
-    fn emit(self, sink: &mut impl Sink) { shapes::emit15(sink, &forms::UDIV_SVE_Z_GOVERNING_P_Z_Z, 0x04950000, self.0, self.1, self.2, self.3) }
-}
-
-impl<> super::sve_1_arithmetic::SdivrOperands for (Scalable<bank::Z>, Governing<bank::P>, Scalable<bank::Z>, Scalable<bank::Z>) {
-    #[inline(always)]
-    fn emit(self, sink: &mut impl Sink) { shapes::emit15(sink, &forms::SDIVR_Z_GOVERNING_P_Z_Z, 0x04960000, self.0, self.1, self.2, self.3) }
-}
-
-impl<> super::sve_1_arithmetic::UdivrOperands for (Scalable<bank::Z>, Governing<bank::P>, Scalable<bank::Z>, Scalable<bank::Z>) {
-    #[inline(always)]
-    fn emit(self, sink: &mut impl Sink) { shapes::emit15(sink, &forms::UDIVR_Z_GOVERNING_P_Z_Z, 0x04970000, self.0, self.1, self.2, self.3) }
 }
 
 impl<S0: FloatSize> super::sve_1_arithmetic::SaddvOperands for (Fpr<S0>, Scalable<bank::P>, Scalable<bank::Z>) where S0: OnlyD {

@@ -24,8 +24,8 @@ pub trait SveBitwise: Emitter {
     /// ```
     #[inline(always)]
     #[track_caller]
-    fn andv<T1, T2, T3>(&mut self, vd: T1, pg: T2, zn: T3) where (T1, T2, T3): AndvOperands {
-        AndvOperands::emit((vd, pg, zn), self)
+    fn andv<T1, T2, T3>(&mut self, vd: T1, pg: T2, zn: T3) where (T1, T2, T3): OperandsLikeOrv {
+        OperandsLikeOrv::emit((vd, pg, zn), self, &forms::ANDV_FP_REG_P_Z, 0x041a2000)
     }
 
     /// Shifts right, bringing in the sign. An amount in a general register counts modulo the width.
@@ -60,8 +60,8 @@ pub trait SveBitwise: Emitter {
     /// ```
     #[inline(always)]
     #[track_caller]
-    fn asrr<T1, T2, T3, T4>(&mut self, zd: T1, pg: T2, zd3: T3, zm: T4) where (T1, T2, T3, T4): AsrrOperands {
-        AsrrOperands::emit((zd, pg, zd3, zm), self)
+    fn asrr<T1, T2, T3, T4>(&mut self, zd: T1, pg: T2, zd3: T3, zm: T4) where (T1, T2, T3, T4): OperandsLikeAsrr {
+        OperandsLikeAsrr::emit((zd, pg, zd3, zm), self, &forms::ASRR_Z_GOVERNING_P_Z_Z, 0x04148000)
     }
 
     /// Clears the bits that are set in the last operand.
@@ -97,8 +97,8 @@ pub trait SveBitwise: Emitter {
     /// ```
     #[inline(always)]
     #[track_caller]
-    fn eorv<T1, T2, T3>(&mut self, vd: T1, pg: T2, zn: T3) where (T1, T2, T3): EorvOperands {
-        EorvOperands::emit((vd, pg, zn), self)
+    fn eorv<T1, T2, T3>(&mut self, vd: T1, pg: T2, zn: T3) where (T1, T2, T3): OperandsLikeOrv {
+        OperandsLikeOrv::emit((vd, pg, zn), self, &forms::EORV_FP_REG_P_Z, 0x04192000)
     }
 
     /// Shifts left. An amount in a general register counts modulo the width.
@@ -122,8 +122,8 @@ pub trait SveBitwise: Emitter {
     /// ```
     #[inline(always)]
     #[track_caller]
-    fn lslr<T1, T2, T3, T4>(&mut self, zd: T1, pg: T2, zd3: T3, zm: T4) where (T1, T2, T3, T4): LslrOperands {
-        LslrOperands::emit((zd, pg, zd3, zm), self)
+    fn lslr<T1, T2, T3, T4>(&mut self, zd: T1, pg: T2, zd3: T3, zm: T4) where (T1, T2, T3, T4): OperandsLikeAsrr {
+        OperandsLikeAsrr::emit((zd, pg, zd3, zm), self, &forms::LSLR_Z_GOVERNING_P_Z_Z, 0x04178000)
     }
 
     /// Shifts right, bringing in zeros. An amount in a general register counts modulo the width.
@@ -147,8 +147,8 @@ pub trait SveBitwise: Emitter {
     /// ```
     #[inline(always)]
     #[track_caller]
-    fn lsrr<T1, T2, T3, T4>(&mut self, zd: T1, pg: T2, zd3: T3, zm: T4) where (T1, T2, T3, T4): LsrrOperands {
-        LsrrOperands::emit((zd, pg, zd3, zm), self)
+    fn lsrr<T1, T2, T3, T4>(&mut self, zd: T1, pg: T2, zd3: T3, zm: T4) where (T1, T2, T3, T4): OperandsLikeAsrr {
+        OperandsLikeAsrr::emit((zd, pg, zd3, zm), self, &forms::LSRR_Z_GOVERNING_P_Z_Z, 0x04158000)
     }
 
     /// Inverts each bit.
@@ -185,8 +185,8 @@ pub trait SveBitwise: Emitter {
     /// ```
     #[inline(always)]
     #[track_caller]
-    fn orv<T1, T2, T3>(&mut self, vd: T1, pg: T2, zn: T3) where (T1, T2, T3): OrvOperands {
-        OrvOperands::emit((vd, pg, zn), self)
+    fn orv<T1, T2, T3>(&mut self, vd: T1, pg: T2, zn: T3) where (T1, T2, T3): OperandsLikeOrv {
+        OperandsLikeOrv::emit((vd, pg, zn), self, &forms::ORV_FP_REG_P_Z, 0x04182000)
     }
 
     /// Reverses the order of the bits.
@@ -247,12 +247,6 @@ pub trait AndSveOperands {
     fn emit(self, sink: &mut impl Sink);
 }
 
-#[diagnostic::on_unimplemented(message = "`andv` has no form for these operands", label = "the operands are `{Self}`", note = "the doc of `andv` lists its forms")]
-pub trait AndvOperands {
-    #[track_caller]
-    fn emit(self, sink: &mut impl Sink);
-}
-
 #[diagnostic::on_unimplemented(message = "`asr_sve` has no form for these operands", label = "the operands are `{Self}`", note = "the doc of `asr_sve` lists its forms")]
 pub trait AsrSveOperands {
     #[track_caller]
@@ -261,12 +255,6 @@ pub trait AsrSveOperands {
 
 #[diagnostic::on_unimplemented(message = "`asrd` has no form for these operands", label = "the operands are `{Self}`", note = "the doc of `asrd` lists its forms")]
 pub trait AsrdOperands {
-    #[track_caller]
-    fn emit(self, sink: &mut impl Sink);
-}
-
-#[diagnostic::on_unimplemented(message = "`asrr` has no form for these operands", label = "the operands are `{Self}`", note = "the doc of `asrr` lists its forms")]
-pub trait AsrrOperands {
     #[track_caller]
     fn emit(self, sink: &mut impl Sink);
 }
@@ -283,32 +271,14 @@ pub trait EorSveOperands {
     fn emit(self, sink: &mut impl Sink);
 }
 
-#[diagnostic::on_unimplemented(message = "`eorv` has no form for these operands", label = "the operands are `{Self}`", note = "the doc of `eorv` lists its forms")]
-pub trait EorvOperands {
-    #[track_caller]
-    fn emit(self, sink: &mut impl Sink);
-}
-
 #[diagnostic::on_unimplemented(message = "`lsl_sve` has no form for these operands", label = "the operands are `{Self}`", note = "the doc of `lsl_sve` lists its forms")]
 pub trait LslSveOperands {
     #[track_caller]
     fn emit(self, sink: &mut impl Sink);
 }
 
-#[diagnostic::on_unimplemented(message = "`lslr` has no form for these operands", label = "the operands are `{Self}`", note = "the doc of `lslr` lists its forms")]
-pub trait LslrOperands {
-    #[track_caller]
-    fn emit(self, sink: &mut impl Sink);
-}
-
 #[diagnostic::on_unimplemented(message = "`lsr_sve` has no form for these operands", label = "the operands are `{Self}`", note = "the doc of `lsr_sve` lists its forms")]
 pub trait LsrSveOperands {
-    #[track_caller]
-    fn emit(self, sink: &mut impl Sink);
-}
-
-#[diagnostic::on_unimplemented(message = "`lsrr` has no form for these operands", label = "the operands are `{Self}`", note = "the doc of `lsrr` lists its forms")]
-pub trait LsrrOperands {
     #[track_caller]
     fn emit(self, sink: &mut impl Sink);
 }
@@ -321,12 +291,6 @@ pub trait NotSveOperands {
 
 #[diagnostic::on_unimplemented(message = "`orr_sve` has no form for these operands", label = "the operands are `{Self}`", note = "the doc of `orr_sve` lists its forms")]
 pub trait OrrSveOperands {
-    #[track_caller]
-    fn emit(self, sink: &mut impl Sink);
-}
-
-#[diagnostic::on_unimplemented(message = "`orv` has no form for these operands", label = "the operands are `{Self}`", note = "the doc of `orv` lists its forms")]
-pub trait OrvOperands {
     #[track_caller]
     fn emit(self, sink: &mut impl Sink);
 }
@@ -355,6 +319,28 @@ pub trait RevwOperands {
     fn emit(self, sink: &mut impl Sink);
 }
 
+#[diagnostic::on_unimplemented(message = "this instruction has no form for these operands", label = "the operands are `{Self}`", note = "the doc of this instruction lists its forms")]
+pub trait OperandsLikeAsrr {
+    #[track_caller]
+    fn emit(self, sink: &mut impl Sink, form: &'static Form, bits: u32);
+}
+
+impl<> OperandsLikeAsrr for (Scalable<bank::Z>, Governing<bank::P>, Scalable<bank::Z>, Scalable<bank::Z>) {
+    #[inline(always)]
+    fn emit(self, sink: &mut impl Sink, form: &'static Form, bits: u32) { shapes::emit1(sink, form, bits, self.0, self.1, self.2, self.3) }
+}
+
+#[diagnostic::on_unimplemented(message = "this instruction has no form for these operands", label = "the operands are `{Self}`", note = "the doc of this instruction lists its forms")]
+pub trait OperandsLikeOrv {
+    #[track_caller]
+    fn emit(self, sink: &mut impl Sink, form: &'static Form, bits: u32);
+}
+
+impl<S0: FloatSize> OperandsLikeOrv for (Fpr<S0>, Scalable<bank::P>, Scalable<bank::Z>) where S0: OnlyBHSD {
+    #[inline(always)]
+    fn emit(self, sink: &mut impl Sink, form: &'static Form, bits: u32) { shapes::emit2(sink, form, bits, self.0, self.1, self.2) }
+}
+
 impl<> super::sve_1_bitwise::OrrSveOperands for (Scalable<bank::Z>, Governing<bank::P>, Scalable<bank::Z>, Scalable<bank::Z>) {
     #[inline(always)]
     fn emit(self, sink: &mut impl Sink) { shapes::emit1(sink, &forms::ORR_SVE_Z_GOVERNING_P_Z_Z, 0x04180000, self.0, self.1, self.2, self.3) }
@@ -375,21 +361,6 @@ impl<> super::sve_1_bitwise::BicSveOperands for (Scalable<bank::Z>, Governing<ba
     fn emit(self, sink: &mut impl Sink) { shapes::emit1(sink, &forms::BIC_SVE_Z_GOVERNING_P_Z_Z, 0x041b0000, self.0, self.1, self.2, self.3) }
 }
 
-impl<S0: FloatSize> super::sve_1_bitwise::OrvOperands for (Fpr<S0>, Scalable<bank::P>, Scalable<bank::Z>) where S0: OnlyBHSD {
-    #[inline(always)]
-    fn emit(self, sink: &mut impl Sink) { shapes::emit2(sink, &forms::ORV_FP_REG_P_Z, 0x04182000, self.0, self.1, self.2) }
-}
-
-impl<S0: FloatSize> super::sve_1_bitwise::EorvOperands for (Fpr<S0>, Scalable<bank::P>, Scalable<bank::Z>) where S0: OnlyBHSD {
-    #[inline(always)]
-    fn emit(self, sink: &mut impl Sink) { shapes::emit2(sink, &forms::EORV_FP_REG_P_Z, 0x04192000, self.0, self.1, self.2) }
-}
-
-impl<S0: FloatSize> super::sve_1_bitwise::AndvOperands for (Fpr<S0>, Scalable<bank::P>, Scalable<bank::Z>) where S0: OnlyBHSD {
-    #[inline(always)]
-    fn emit(self, sink: &mut impl Sink) { shapes::emit2(sink, &forms::ANDV_FP_REG_P_Z, 0x041a2000, self.0, self.1, self.2) }
-}
-
 impl<> super::sve_1_bitwise::AsrSveOperands for (Scalable<bank::Z>, Governing<bank::P>, Scalable<bank::Z>, Scalable<bank::Z>) {
     #[inline(always)]
     fn emit(self, sink: &mut impl Sink) { shapes::emit3(sink, &forms::ASR_SVE_Z_GOVERNING_P_Z_Z, 0x04108000, self.0, self.1, self.2, self.3) }
@@ -403,21 +374,6 @@ impl<> super::sve_1_bitwise::LsrSveOperands for (Scalable<bank::Z>, Governing<ba
 impl<> super::sve_1_bitwise::LslSveOperands for (Scalable<bank::Z>, Governing<bank::P>, Scalable<bank::Z>, Scalable<bank::Z>) {
     #[inline(always)]
     fn emit(self, sink: &mut impl Sink) { shapes::emit3(sink, &forms::LSL_SVE_Z_GOVERNING_P_Z_Z, 0x04138000, self.0, self.1, self.2, self.3) }
-}
-
-impl<> super::sve_1_bitwise::AsrrOperands for (Scalable<bank::Z>, Governing<bank::P>, Scalable<bank::Z>, Scalable<bank::Z>) {
-    #[inline(always)]
-    fn emit(self, sink: &mut impl Sink) { shapes::emit1(sink, &forms::ASRR_Z_GOVERNING_P_Z_Z, 0x04148000, self.0, self.1, self.2, self.3) }
-}
-
-impl<> super::sve_1_bitwise::LsrrOperands for (Scalable<bank::Z>, Governing<bank::P>, Scalable<bank::Z>, Scalable<bank::Z>) {
-    #[inline(always)]
-    fn emit(self, sink: &mut impl Sink) { shapes::emit1(sink, &forms::LSRR_Z_GOVERNING_P_Z_Z, 0x04158000, self.0, self.1, self.2, self.3) }
-}
-
-impl<> super::sve_1_bitwise::LslrOperands for (Scalable<bank::Z>, Governing<bank::P>, Scalable<bank::Z>, Scalable<bank::Z>) {
-    #[inline(always)]
-    fn emit(self, sink: &mut impl Sink) { shapes::emit1(sink, &forms::LSLR_Z_GOVERNING_P_Z_Z, 0x04178000, self.0, self.1, self.2, self.3) }
 }
 
 impl<> super::sve_1_bitwise::NotSveOperands for (Scalable<bank::Z>, Governing<bank::P>, Scalable<bank::Z>) {

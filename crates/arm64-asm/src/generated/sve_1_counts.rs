@@ -11,8 +11,8 @@ pub trait SveCounts: Emitter {
     /// ```
     #[inline(always)]
     #[track_caller]
-    fn addpl<T1, T2, T3>(&mut self, rd: T1, rn: T2, value: T3) where (T1, T2, T3): AddplOperands {
-        AddplOperands::emit((rd, rn, value), self)
+    fn addpl<T1, T2, T3>(&mut self, rd: T1, rn: T2, value: T3) where (T1, T2, T3): OperandsLikeAddvl {
+        OperandsLikeAddvl::emit((rd, rn, value), self, &forms::ADDPL_REG_REG_IMM, 0x04605000)
     }
 
     /// Adds a multiple of the bytes in a vector.
@@ -22,8 +22,8 @@ pub trait SveCounts: Emitter {
     /// ```
     #[inline(always)]
     #[track_caller]
-    fn addvl<T1, T2, T3>(&mut self, rd: T1, rn: T2, value: T3) where (T1, T2, T3): AddvlOperands {
-        AddvlOperands::emit((rd, rn, value), self)
+    fn addvl<T1, T2, T3>(&mut self, rd: T1, rn: T2, value: T3) where (T1, T2, T3): OperandsLikeAddvl {
+        OperandsLikeAddvl::emit((rd, rn, value), self, &forms::ADDVL_REG_REG_IMM, 0x04205000)
     }
 
     /// Counts the bytes in a vector.
@@ -33,8 +33,8 @@ pub trait SveCounts: Emitter {
     /// ```
     #[inline(always)]
     #[track_caller]
-    fn cntb<T1>(&mut self, rd: T1) where (T1,): CntbOperands {
-        CntbOperands::emit((rd,), self)
+    fn cntb<T1>(&mut self, rd: T1) where (T1,): OperandsLikeCntb {
+        OperandsLikeCntb::emit((rd,), self, &forms::CNTB_REG, 0x0420e3e0)
     }
 
     /// Counts the bytes in a vector.
@@ -45,8 +45,8 @@ pub trait SveCounts: Emitter {
     #[doc(alias = "cntb")]
     #[inline(always)]
     #[track_caller]
-    fn cntb_with<T1, T2>(&mut self, rd: T1, pattern: T2) where (T1, T2): CntbWithOperands {
-        CntbWithOperands::emit((rd, pattern), self)
+    fn cntb_with<T1, T2>(&mut self, rd: T1, pattern: T2) where (T1, T2): OperandsLikeCntbWith {
+        OperandsLikeCntbWith::emit((rd, pattern), self, &forms::CNTB_WITH_REG_PATTERN, 0x0420e000)
     }
 
     /// Counts the doublewords in a vector.
@@ -56,8 +56,8 @@ pub trait SveCounts: Emitter {
     /// ```
     #[inline(always)]
     #[track_caller]
-    fn cntd<T1>(&mut self, rd: T1) where (T1,): CntdOperands {
-        CntdOperands::emit((rd,), self)
+    fn cntd<T1>(&mut self, rd: T1) where (T1,): OperandsLikeCntb {
+        OperandsLikeCntb::emit((rd,), self, &forms::CNTD_REG, 0x04e0e3e0)
     }
 
     /// Counts the doublewords in a vector.
@@ -68,8 +68,8 @@ pub trait SveCounts: Emitter {
     #[doc(alias = "cntd")]
     #[inline(always)]
     #[track_caller]
-    fn cntd_with<T1, T2>(&mut self, rd: T1, pattern: T2) where (T1, T2): CntdWithOperands {
-        CntdWithOperands::emit((rd, pattern), self)
+    fn cntd_with<T1, T2>(&mut self, rd: T1, pattern: T2) where (T1, T2): OperandsLikeCntbWith {
+        OperandsLikeCntbWith::emit((rd, pattern), self, &forms::CNTD_WITH_REG_PATTERN, 0x04e0e000)
     }
 
     /// Counts the halfwords in a vector.
@@ -79,8 +79,8 @@ pub trait SveCounts: Emitter {
     /// ```
     #[inline(always)]
     #[track_caller]
-    fn cnth<T1>(&mut self, rd: T1) where (T1,): CnthOperands {
-        CnthOperands::emit((rd,), self)
+    fn cnth<T1>(&mut self, rd: T1) where (T1,): OperandsLikeCntb {
+        OperandsLikeCntb::emit((rd,), self, &forms::CNTH_REG, 0x0460e3e0)
     }
 
     /// Counts the halfwords in a vector.
@@ -91,8 +91,8 @@ pub trait SveCounts: Emitter {
     #[doc(alias = "cnth")]
     #[inline(always)]
     #[track_caller]
-    fn cnth_with<T1, T2>(&mut self, rd: T1, pattern: T2) where (T1, T2): CnthWithOperands {
-        CnthWithOperands::emit((rd, pattern), self)
+    fn cnth_with<T1, T2>(&mut self, rd: T1, pattern: T2) where (T1, T2): OperandsLikeCntbWith {
+        OperandsLikeCntbWith::emit((rd, pattern), self, &forms::CNTH_WITH_REG_PATTERN, 0x0460e000)
     }
 
     /// Counts a predicate's active elements.
@@ -114,8 +114,8 @@ pub trait SveCounts: Emitter {
     /// ```
     #[inline(always)]
     #[track_caller]
-    fn cntw<T1>(&mut self, rd: T1) where (T1,): CntwOperands {
-        CntwOperands::emit((rd,), self)
+    fn cntw<T1>(&mut self, rd: T1) where (T1,): OperandsLikeCntb {
+        OperandsLikeCntb::emit((rd,), self, &forms::CNTW_REG, 0x04a0e3e0)
     }
 
     /// Counts the words in a vector.
@@ -126,8 +126,8 @@ pub trait SveCounts: Emitter {
     #[doc(alias = "cntw")]
     #[inline(always)]
     #[track_caller]
-    fn cntw_with<T1, T2>(&mut self, rd: T1, pattern: T2) where (T1, T2): CntwWithOperands {
-        CntwWithOperands::emit((rd, pattern), self)
+    fn cntw_with<T1, T2>(&mut self, rd: T1, pattern: T2) where (T1, T2): OperandsLikeCntbWith {
+        OperandsLikeCntbWith::emit((rd, pattern), self, &forms::CNTW_WITH_REG_PATTERN, 0x04a0e000)
     }
 
     /// Subtracts the number of bytes in a vector.
@@ -137,8 +137,8 @@ pub trait SveCounts: Emitter {
     /// ```
     #[inline(always)]
     #[track_caller]
-    fn decb<T1>(&mut self, rd: T1) where (T1,): DecbOperands {
-        DecbOperands::emit((rd,), self)
+    fn decb<T1>(&mut self, rd: T1) where (T1,): OperandsLikeCntb {
+        OperandsLikeCntb::emit((rd,), self, &forms::DECB_REG, 0x0430e7e0)
     }
 
     /// Subtracts the number of bytes in a vector.
@@ -149,8 +149,8 @@ pub trait SveCounts: Emitter {
     #[doc(alias = "decb")]
     #[inline(always)]
     #[track_caller]
-    fn decb_with<T1, T2>(&mut self, rd: T1, pattern: T2) where (T1, T2): DecbWithOperands {
-        DecbWithOperands::emit((rd, pattern), self)
+    fn decb_with<T1, T2>(&mut self, rd: T1, pattern: T2) where (T1, T2): OperandsLikeCntbWith {
+        OperandsLikeCntbWith::emit((rd, pattern), self, &forms::DECB_WITH_REG_PATTERN, 0x0430e400)
     }
 
     /// Subtracts the number of doublewords in a vector.
@@ -248,8 +248,8 @@ pub trait SveCounts: Emitter {
     /// ```
     #[inline(always)]
     #[track_caller]
-    fn incb<T1>(&mut self, rd: T1) where (T1,): IncbOperands {
-        IncbOperands::emit((rd,), self)
+    fn incb<T1>(&mut self, rd: T1) where (T1,): OperandsLikeCntb {
+        OperandsLikeCntb::emit((rd,), self, &forms::INCB_REG, 0x0430e3e0)
     }
 
     /// Adds the number of bytes in a vector.
@@ -260,8 +260,8 @@ pub trait SveCounts: Emitter {
     #[doc(alias = "incb")]
     #[inline(always)]
     #[track_caller]
-    fn incb_with<T1, T2>(&mut self, rd: T1, pattern: T2) where (T1, T2): IncbWithOperands {
-        IncbWithOperands::emit((rd, pattern), self)
+    fn incb_with<T1, T2>(&mut self, rd: T1, pattern: T2) where (T1, T2): OperandsLikeCntbWith {
+        OperandsLikeCntbWith::emit((rd, pattern), self, &forms::INCB_WITH_REG_PATTERN, 0x0430e000)
     }
 
     /// Adds the number of doublewords in a vector.
@@ -370,8 +370,8 @@ pub trait SveCounts: Emitter {
     /// ```
     #[inline(always)]
     #[track_caller]
-    fn sqdecb<T1>(&mut self, rd: T1) where (T1,): SqdecbOperands {
-        SqdecbOperands::emit((rd,), self)
+    fn sqdecb<T1>(&mut self, rd: T1) where (T1,): OperandsLikeCntb {
+        OperandsLikeCntb::emit((rd,), self, &forms::SQDECB_REG, 0x0430fbe0)
     }
 
     /// As `decb`, with signed saturation.
@@ -382,8 +382,8 @@ pub trait SveCounts: Emitter {
     #[doc(alias = "sqdecb")]
     #[inline(always)]
     #[track_caller]
-    fn sqdecb_with<T1, T2>(&mut self, rd: T1, pattern: T2) where (T1, T2): SqdecbWithOperands {
-        SqdecbWithOperands::emit((rd, pattern), self)
+    fn sqdecb_with<T1, T2>(&mut self, rd: T1, pattern: T2) where (T1, T2): OperandsLikeCntbWith {
+        OperandsLikeCntbWith::emit((rd, pattern), self, &forms::SQDECB_WITH_REG_PATTERN, 0x0430f800)
     }
 
     /// As `decb`, with signed saturation.
@@ -394,8 +394,8 @@ pub trait SveCounts: Emitter {
     #[doc(alias = "sqdecb")]
     #[inline(always)]
     #[track_caller]
-    fn sqdecb_word<T1, T2>(&mut self, rd: T1, rd2: T2) where (T1, T2): SqdecbWordOperands {
-        SqdecbWordOperands::emit((rd, rd2), self)
+    fn sqdecb_word<T1, T2>(&mut self, rd: T1, rd2: T2) where (T1, T2): OperandsLikeSqincbWord {
+        OperandsLikeSqincbWord::emit((rd, rd2), self, &forms::SQDECB_WORD_REG_REG, 0x0420fbe0)
     }
 
     /// As `decb`, with signed saturation.
@@ -406,8 +406,8 @@ pub trait SveCounts: Emitter {
     #[doc(alias = "sqdecb")]
     #[inline(always)]
     #[track_caller]
-    fn sqdecb_word_with<T1, T2, T3>(&mut self, rd: T1, rd2: T2, pattern: T3) where (T1, T2, T3): SqdecbWordWithOperands {
-        SqdecbWordWithOperands::emit((rd, rd2, pattern), self)
+    fn sqdecb_word_with<T1, T2, T3>(&mut self, rd: T1, rd2: T2, pattern: T3) where (T1, T2, T3): OperandsLikeSqincbWordWith {
+        OperandsLikeSqincbWordWith::emit((rd, rd2, pattern), self, &forms::SQDECB_WORD_WITH_REG_REG_PATTERN, 0x0420f800)
     }
 
     /// As `decd`, with signed saturation.
@@ -443,8 +443,8 @@ pub trait SveCounts: Emitter {
     #[doc(alias = "sqdecd")]
     #[inline(always)]
     #[track_caller]
-    fn sqdecd_word<T1, T2>(&mut self, rd: T1, rd2: T2) where (T1, T2): SqdecdWordOperands {
-        SqdecdWordOperands::emit((rd, rd2), self)
+    fn sqdecd_word<T1, T2>(&mut self, rd: T1, rd2: T2) where (T1, T2): OperandsLikeSqincbWord {
+        OperandsLikeSqincbWord::emit((rd, rd2), self, &forms::SQDECD_WORD_REG_REG, 0x04e0fbe0)
     }
 
     /// As `decd`, with signed saturation.
@@ -455,8 +455,8 @@ pub trait SveCounts: Emitter {
     #[doc(alias = "sqdecd")]
     #[inline(always)]
     #[track_caller]
-    fn sqdecd_word_with<T1, T2, T3>(&mut self, rd: T1, rd2: T2, pattern: T3) where (T1, T2, T3): SqdecdWordWithOperands {
-        SqdecdWordWithOperands::emit((rd, rd2, pattern), self)
+    fn sqdecd_word_with<T1, T2, T3>(&mut self, rd: T1, rd2: T2, pattern: T3) where (T1, T2, T3): OperandsLikeSqincbWordWith {
+        OperandsLikeSqincbWordWith::emit((rd, rd2, pattern), self, &forms::SQDECD_WORD_WITH_REG_REG_PATTERN, 0x04e0f800)
     }
 
     /// As `dech`, with signed saturation.
@@ -492,8 +492,8 @@ pub trait SveCounts: Emitter {
     #[doc(alias = "sqdech")]
     #[inline(always)]
     #[track_caller]
-    fn sqdech_word<T1, T2>(&mut self, rd: T1, rd2: T2) where (T1, T2): SqdechWordOperands {
-        SqdechWordOperands::emit((rd, rd2), self)
+    fn sqdech_word<T1, T2>(&mut self, rd: T1, rd2: T2) where (T1, T2): OperandsLikeSqincbWord {
+        OperandsLikeSqincbWord::emit((rd, rd2), self, &forms::SQDECH_WORD_REG_REG, 0x0460fbe0)
     }
 
     /// As `dech`, with signed saturation.
@@ -504,8 +504,8 @@ pub trait SveCounts: Emitter {
     #[doc(alias = "sqdech")]
     #[inline(always)]
     #[track_caller]
-    fn sqdech_word_with<T1, T2, T3>(&mut self, rd: T1, rd2: T2, pattern: T3) where (T1, T2, T3): SqdechWordWithOperands {
-        SqdechWordWithOperands::emit((rd, rd2, pattern), self)
+    fn sqdech_word_with<T1, T2, T3>(&mut self, rd: T1, rd2: T2, pattern: T3) where (T1, T2, T3): OperandsLikeSqincbWordWith {
+        OperandsLikeSqincbWordWith::emit((rd, rd2, pattern), self, &forms::SQDECH_WORD_WITH_REG_REG_PATTERN, 0x0460f800)
     }
 
     /// As `decp`, with signed saturation.
@@ -529,8 +529,8 @@ pub trait SveCounts: Emitter {
     #[doc(alias = "sqdecp")]
     #[inline(always)]
     #[track_caller]
-    fn sqdecp_word<T1, T2, T3>(&mut self, rd: T1, pm: T2, rd3: T3) where (T1, T2, T3): SqdecpWordOperands {
-        SqdecpWordOperands::emit((rd, pm, rd3), self)
+    fn sqdecp_word<T1, T2, T3>(&mut self, rd: T1, pm: T2, rd3: T3) where (T1, T2, T3): OperandsLikeSqincpWord {
+        OperandsLikeSqincpWord::emit((rd, pm, rd3), self, &forms::SQDECP_WORD_REG_P_REG, 0x252a8800)
     }
 
     /// As `decw`, with signed saturation.
@@ -566,8 +566,8 @@ pub trait SveCounts: Emitter {
     #[doc(alias = "sqdecw")]
     #[inline(always)]
     #[track_caller]
-    fn sqdecw_word<T1, T2>(&mut self, rd: T1, rd2: T2) where (T1, T2): SqdecwWordOperands {
-        SqdecwWordOperands::emit((rd, rd2), self)
+    fn sqdecw_word<T1, T2>(&mut self, rd: T1, rd2: T2) where (T1, T2): OperandsLikeSqincbWord {
+        OperandsLikeSqincbWord::emit((rd, rd2), self, &forms::SQDECW_WORD_REG_REG, 0x04a0fbe0)
     }
 
     /// As `decw`, with signed saturation.
@@ -578,8 +578,8 @@ pub trait SveCounts: Emitter {
     #[doc(alias = "sqdecw")]
     #[inline(always)]
     #[track_caller]
-    fn sqdecw_word_with<T1, T2, T3>(&mut self, rd: T1, rd2: T2, pattern: T3) where (T1, T2, T3): SqdecwWordWithOperands {
-        SqdecwWordWithOperands::emit((rd, rd2, pattern), self)
+    fn sqdecw_word_with<T1, T2, T3>(&mut self, rd: T1, rd2: T2, pattern: T3) where (T1, T2, T3): OperandsLikeSqincbWordWith {
+        OperandsLikeSqincbWordWith::emit((rd, rd2, pattern), self, &forms::SQDECW_WORD_WITH_REG_REG_PATTERN, 0x04a0f800)
     }
 
     /// As `incb`, with signed saturation.
@@ -589,8 +589,8 @@ pub trait SveCounts: Emitter {
     /// ```
     #[inline(always)]
     #[track_caller]
-    fn sqincb<T1>(&mut self, rd: T1) where (T1,): SqincbOperands {
-        SqincbOperands::emit((rd,), self)
+    fn sqincb<T1>(&mut self, rd: T1) where (T1,): OperandsLikeCntb {
+        OperandsLikeCntb::emit((rd,), self, &forms::SQINCB_REG, 0x0430f3e0)
     }
 
     /// As `incb`, with signed saturation.
@@ -601,8 +601,8 @@ pub trait SveCounts: Emitter {
     #[doc(alias = "sqincb")]
     #[inline(always)]
     #[track_caller]
-    fn sqincb_with<T1, T2>(&mut self, rd: T1, pattern: T2) where (T1, T2): SqincbWithOperands {
-        SqincbWithOperands::emit((rd, pattern), self)
+    fn sqincb_with<T1, T2>(&mut self, rd: T1, pattern: T2) where (T1, T2): OperandsLikeCntbWith {
+        OperandsLikeCntbWith::emit((rd, pattern), self, &forms::SQINCB_WITH_REG_PATTERN, 0x0430f000)
     }
 
     /// As `incb`, with signed saturation.
@@ -613,8 +613,8 @@ pub trait SveCounts: Emitter {
     #[doc(alias = "sqincb")]
     #[inline(always)]
     #[track_caller]
-    fn sqincb_word<T1, T2>(&mut self, rd: T1, rd2: T2) where (T1, T2): SqincbWordOperands {
-        SqincbWordOperands::emit((rd, rd2), self)
+    fn sqincb_word<T1, T2>(&mut self, rd: T1, rd2: T2) where (T1, T2): OperandsLikeSqincbWord {
+        OperandsLikeSqincbWord::emit((rd, rd2), self, &forms::SQINCB_WORD_REG_REG, 0x0420f3e0)
     }
 
     /// As `incb`, with signed saturation.
@@ -625,8 +625,8 @@ pub trait SveCounts: Emitter {
     #[doc(alias = "sqincb")]
     #[inline(always)]
     #[track_caller]
-    fn sqincb_word_with<T1, T2, T3>(&mut self, rd: T1, rd2: T2, pattern: T3) where (T1, T2, T3): SqincbWordWithOperands {
-        SqincbWordWithOperands::emit((rd, rd2, pattern), self)
+    fn sqincb_word_with<T1, T2, T3>(&mut self, rd: T1, rd2: T2, pattern: T3) where (T1, T2, T3): OperandsLikeSqincbWordWith {
+        OperandsLikeSqincbWordWith::emit((rd, rd2, pattern), self, &forms::SQINCB_WORD_WITH_REG_REG_PATTERN, 0x0420f000)
     }
 
     /// As `incd`, with signed saturation.
@@ -662,8 +662,8 @@ pub trait SveCounts: Emitter {
     #[doc(alias = "sqincd")]
     #[inline(always)]
     #[track_caller]
-    fn sqincd_word<T1, T2>(&mut self, rd: T1, rd2: T2) where (T1, T2): SqincdWordOperands {
-        SqincdWordOperands::emit((rd, rd2), self)
+    fn sqincd_word<T1, T2>(&mut self, rd: T1, rd2: T2) where (T1, T2): OperandsLikeSqincbWord {
+        OperandsLikeSqincbWord::emit((rd, rd2), self, &forms::SQINCD_WORD_REG_REG, 0x04e0f3e0)
     }
 
     /// As `incd`, with signed saturation.
@@ -674,8 +674,8 @@ pub trait SveCounts: Emitter {
     #[doc(alias = "sqincd")]
     #[inline(always)]
     #[track_caller]
-    fn sqincd_word_with<T1, T2, T3>(&mut self, rd: T1, rd2: T2, pattern: T3) where (T1, T2, T3): SqincdWordWithOperands {
-        SqincdWordWithOperands::emit((rd, rd2, pattern), self)
+    fn sqincd_word_with<T1, T2, T3>(&mut self, rd: T1, rd2: T2, pattern: T3) where (T1, T2, T3): OperandsLikeSqincbWordWith {
+        OperandsLikeSqincbWordWith::emit((rd, rd2, pattern), self, &forms::SQINCD_WORD_WITH_REG_REG_PATTERN, 0x04e0f000)
     }
 
     /// As `inch`, with signed saturation.
@@ -711,8 +711,8 @@ pub trait SveCounts: Emitter {
     #[doc(alias = "sqinch")]
     #[inline(always)]
     #[track_caller]
-    fn sqinch_word<T1, T2>(&mut self, rd: T1, rd2: T2) where (T1, T2): SqinchWordOperands {
-        SqinchWordOperands::emit((rd, rd2), self)
+    fn sqinch_word<T1, T2>(&mut self, rd: T1, rd2: T2) where (T1, T2): OperandsLikeSqincbWord {
+        OperandsLikeSqincbWord::emit((rd, rd2), self, &forms::SQINCH_WORD_REG_REG, 0x0460f3e0)
     }
 
     /// As `inch`, with signed saturation.
@@ -723,8 +723,8 @@ pub trait SveCounts: Emitter {
     #[doc(alias = "sqinch")]
     #[inline(always)]
     #[track_caller]
-    fn sqinch_word_with<T1, T2, T3>(&mut self, rd: T1, rd2: T2, pattern: T3) where (T1, T2, T3): SqinchWordWithOperands {
-        SqinchWordWithOperands::emit((rd, rd2, pattern), self)
+    fn sqinch_word_with<T1, T2, T3>(&mut self, rd: T1, rd2: T2, pattern: T3) where (T1, T2, T3): OperandsLikeSqincbWordWith {
+        OperandsLikeSqincbWordWith::emit((rd, rd2, pattern), self, &forms::SQINCH_WORD_WITH_REG_REG_PATTERN, 0x0460f000)
     }
 
     /// As `incp`, with signed saturation.
@@ -748,8 +748,8 @@ pub trait SveCounts: Emitter {
     #[doc(alias = "sqincp")]
     #[inline(always)]
     #[track_caller]
-    fn sqincp_word<T1, T2, T3>(&mut self, rd: T1, pm: T2, rd3: T3) where (T1, T2, T3): SqincpWordOperands {
-        SqincpWordOperands::emit((rd, pm, rd3), self)
+    fn sqincp_word<T1, T2, T3>(&mut self, rd: T1, pm: T2, rd3: T3) where (T1, T2, T3): OperandsLikeSqincpWord {
+        OperandsLikeSqincpWord::emit((rd, pm, rd3), self, &forms::SQINCP_WORD_REG_P_REG, 0x25288800)
     }
 
     /// As `incw`, with signed saturation.
@@ -785,8 +785,8 @@ pub trait SveCounts: Emitter {
     #[doc(alias = "sqincw")]
     #[inline(always)]
     #[track_caller]
-    fn sqincw_word<T1, T2>(&mut self, rd: T1, rd2: T2) where (T1, T2): SqincwWordOperands {
-        SqincwWordOperands::emit((rd, rd2), self)
+    fn sqincw_word<T1, T2>(&mut self, rd: T1, rd2: T2) where (T1, T2): OperandsLikeSqincbWord {
+        OperandsLikeSqincbWord::emit((rd, rd2), self, &forms::SQINCW_WORD_REG_REG, 0x04a0f3e0)
     }
 
     /// As `incw`, with signed saturation.
@@ -797,8 +797,8 @@ pub trait SveCounts: Emitter {
     #[doc(alias = "sqincw")]
     #[inline(always)]
     #[track_caller]
-    fn sqincw_word_with<T1, T2, T3>(&mut self, rd: T1, rd2: T2, pattern: T3) where (T1, T2, T3): SqincwWordWithOperands {
-        SqincwWordWithOperands::emit((rd, rd2, pattern), self)
+    fn sqincw_word_with<T1, T2, T3>(&mut self, rd: T1, rd2: T2, pattern: T3) where (T1, T2, T3): OperandsLikeSqincbWordWith {
+        OperandsLikeSqincbWordWith::emit((rd, rd2, pattern), self, &forms::SQINCW_WORD_WITH_REG_REG_PATTERN, 0x04a0f000)
     }
 
     /// As `decb`, with unsigned saturation.
@@ -808,8 +808,8 @@ pub trait SveCounts: Emitter {
     /// ```
     #[inline(always)]
     #[track_caller]
-    fn uqdecb<T1>(&mut self, rd: T1) where (T1,): UqdecbOperands {
-        UqdecbOperands::emit((rd,), self)
+    fn uqdecb<T1>(&mut self, rd: T1) where (T1,): OperandsLikeUqincb {
+        OperandsLikeUqincb::emit((rd,), self, &forms::UQDECB_REG, 0x0420ffe0)
     }
 
     /// As `decb`, with unsigned saturation.
@@ -820,8 +820,8 @@ pub trait SveCounts: Emitter {
     #[doc(alias = "uqdecb")]
     #[inline(always)]
     #[track_caller]
-    fn uqdecb_with<T1, T2>(&mut self, rd: T1, pattern: T2) where (T1, T2): UqdecbWithOperands {
-        UqdecbWithOperands::emit((rd, pattern), self)
+    fn uqdecb_with<T1, T2>(&mut self, rd: T1, pattern: T2) where (T1, T2): OperandsLikeUqincbWith {
+        OperandsLikeUqincbWith::emit((rd, pattern), self, &forms::UQDECB_WITH_REG_PATTERN, 0x0420fc00)
     }
 
     /// As `decd`, with unsigned saturation.
@@ -919,8 +919,8 @@ pub trait SveCounts: Emitter {
     /// ```
     #[inline(always)]
     #[track_caller]
-    fn uqincb<T1>(&mut self, rd: T1) where (T1,): UqincbOperands {
-        UqincbOperands::emit((rd,), self)
+    fn uqincb<T1>(&mut self, rd: T1) where (T1,): OperandsLikeUqincb {
+        OperandsLikeUqincb::emit((rd,), self, &forms::UQINCB_REG, 0x0420f7e0)
     }
 
     /// As `incb`, with unsigned saturation.
@@ -931,8 +931,8 @@ pub trait SveCounts: Emitter {
     #[doc(alias = "uqincb")]
     #[inline(always)]
     #[track_caller]
-    fn uqincb_with<T1, T2>(&mut self, rd: T1, pattern: T2) where (T1, T2): UqincbWithOperands {
-        UqincbWithOperands::emit((rd, pattern), self)
+    fn uqincb_with<T1, T2>(&mut self, rd: T1, pattern: T2) where (T1, T2): OperandsLikeUqincbWith {
+        OperandsLikeUqincbWith::emit((rd, pattern), self, &forms::UQINCB_WITH_REG_PATTERN, 0x0420f400)
     }
 
     /// As `incd`, with unsigned saturation.
@@ -1026,80 +1026,8 @@ pub trait SveCounts: Emitter {
 
 impl<Any: Emitter> SveCounts for Any {}
 
-#[diagnostic::on_unimplemented(message = "`addpl` has no form for these operands", label = "the operands are `{Self}`", note = "`.x()` and `.w()` change a register's size", note = "the doc of `addpl` lists its forms")]
-pub trait AddplOperands {
-    #[track_caller]
-    fn emit(self, sink: &mut impl Sink);
-}
-
-#[diagnostic::on_unimplemented(message = "`addvl` has no form for these operands", label = "the operands are `{Self}`", note = "`.x()` and `.w()` change a register's size", note = "the doc of `addvl` lists its forms")]
-pub trait AddvlOperands {
-    #[track_caller]
-    fn emit(self, sink: &mut impl Sink);
-}
-
-#[diagnostic::on_unimplemented(message = "`cntb` has no form for these operands", label = "the operands are `{Self}`", note = "the doc of `cntb` lists its forms")]
-pub trait CntbOperands {
-    #[track_caller]
-    fn emit(self, sink: &mut impl Sink);
-}
-
-#[diagnostic::on_unimplemented(message = "`cntb_with` has no form for these operands", label = "the operands are `{Self}`", note = "the doc of `cntb_with` lists its forms")]
-pub trait CntbWithOperands {
-    #[track_caller]
-    fn emit(self, sink: &mut impl Sink);
-}
-
-#[diagnostic::on_unimplemented(message = "`cntd` has no form for these operands", label = "the operands are `{Self}`", note = "the doc of `cntd` lists its forms")]
-pub trait CntdOperands {
-    #[track_caller]
-    fn emit(self, sink: &mut impl Sink);
-}
-
-#[diagnostic::on_unimplemented(message = "`cntd_with` has no form for these operands", label = "the operands are `{Self}`", note = "the doc of `cntd_with` lists its forms")]
-pub trait CntdWithOperands {
-    #[track_caller]
-    fn emit(self, sink: &mut impl Sink);
-}
-
-#[diagnostic::on_unimplemented(message = "`cnth` has no form for these operands", label = "the operands are `{Self}`", note = "the doc of `cnth` lists its forms")]
-pub trait CnthOperands {
-    #[track_caller]
-    fn emit(self, sink: &mut impl Sink);
-}
-
-#[diagnostic::on_unimplemented(message = "`cnth_with` has no form for these operands", label = "the operands are `{Self}`", note = "the doc of `cnth_with` lists its forms")]
-pub trait CnthWithOperands {
-    #[track_caller]
-    fn emit(self, sink: &mut impl Sink);
-}
-
 #[diagnostic::on_unimplemented(message = "`cntp` has no form for these operands", label = "the operands are `{Self}`", note = "the doc of `cntp` lists its forms")]
 pub trait CntpOperands {
-    #[track_caller]
-    fn emit(self, sink: &mut impl Sink);
-}
-
-#[diagnostic::on_unimplemented(message = "`cntw` has no form for these operands", label = "the operands are `{Self}`", note = "the doc of `cntw` lists its forms")]
-pub trait CntwOperands {
-    #[track_caller]
-    fn emit(self, sink: &mut impl Sink);
-}
-
-#[diagnostic::on_unimplemented(message = "`cntw_with` has no form for these operands", label = "the operands are `{Self}`", note = "the doc of `cntw_with` lists its forms")]
-pub trait CntwWithOperands {
-    #[track_caller]
-    fn emit(self, sink: &mut impl Sink);
-}
-
-#[diagnostic::on_unimplemented(message = "`decb` has no form for these operands", label = "the operands are `{Self}`", note = "the doc of `decb` lists its forms")]
-pub trait DecbOperands {
-    #[track_caller]
-    fn emit(self, sink: &mut impl Sink);
-}
-
-#[diagnostic::on_unimplemented(message = "`decb_with` has no form for these operands", label = "the operands are `{Self}`", note = "the doc of `decb_with` lists its forms")]
-pub trait DecbWithOperands {
     #[track_caller]
     fn emit(self, sink: &mut impl Sink);
 }
@@ -1142,18 +1070,6 @@ pub trait DecwOperands {
 
 #[diagnostic::on_unimplemented(message = "`decw_with` has no form for these operands", label = "the operands are `{Self}`", note = "the doc of `decw_with` lists its forms")]
 pub trait DecwWithOperands {
-    #[track_caller]
-    fn emit(self, sink: &mut impl Sink);
-}
-
-#[diagnostic::on_unimplemented(message = "`incb` has no form for these operands", label = "the operands are `{Self}`", note = "the doc of `incb` lists its forms")]
-pub trait IncbOperands {
-    #[track_caller]
-    fn emit(self, sink: &mut impl Sink);
-}
-
-#[diagnostic::on_unimplemented(message = "`incb_with` has no form for these operands", label = "the operands are `{Self}`", note = "the doc of `incb_with` lists its forms")]
-pub trait IncbWithOperands {
     #[track_caller]
     fn emit(self, sink: &mut impl Sink);
 }
@@ -1206,30 +1122,6 @@ pub trait RdvlOperands {
     fn emit(self, sink: &mut impl Sink);
 }
 
-#[diagnostic::on_unimplemented(message = "`sqdecb` has no form for these operands", label = "the operands are `{Self}`", note = "the doc of `sqdecb` lists its forms")]
-pub trait SqdecbOperands {
-    #[track_caller]
-    fn emit(self, sink: &mut impl Sink);
-}
-
-#[diagnostic::on_unimplemented(message = "`sqdecb_with` has no form for these operands", label = "the operands are `{Self}`", note = "the doc of `sqdecb_with` lists its forms")]
-pub trait SqdecbWithOperands {
-    #[track_caller]
-    fn emit(self, sink: &mut impl Sink);
-}
-
-#[diagnostic::on_unimplemented(message = "`sqdecb_word` has no form for these operands", label = "the operands are `{Self}`", note = "`.x()` and `.w()` change a register's size", note = "the doc of `sqdecb_word` lists its forms")]
-pub trait SqdecbWordOperands {
-    #[track_caller]
-    fn emit(self, sink: &mut impl Sink);
-}
-
-#[diagnostic::on_unimplemented(message = "`sqdecb_word_with` has no form for these operands", label = "the operands are `{Self}`", note = "`.x()` and `.w()` change a register's size", note = "the doc of `sqdecb_word_with` lists its forms")]
-pub trait SqdecbWordWithOperands {
-    #[track_caller]
-    fn emit(self, sink: &mut impl Sink);
-}
-
 #[diagnostic::on_unimplemented(message = "`sqdecd` has no form for these operands", label = "the operands are `{Self}`", note = "the doc of `sqdecd` lists its forms")]
 pub trait SqdecdOperands {
     #[track_caller]
@@ -1238,18 +1130,6 @@ pub trait SqdecdOperands {
 
 #[diagnostic::on_unimplemented(message = "`sqdecd_with` has no form for these operands", label = "the operands are `{Self}`", note = "the doc of `sqdecd_with` lists its forms")]
 pub trait SqdecdWithOperands {
-    #[track_caller]
-    fn emit(self, sink: &mut impl Sink);
-}
-
-#[diagnostic::on_unimplemented(message = "`sqdecd_word` has no form for these operands", label = "the operands are `{Self}`", note = "`.x()` and `.w()` change a register's size", note = "the doc of `sqdecd_word` lists its forms")]
-pub trait SqdecdWordOperands {
-    #[track_caller]
-    fn emit(self, sink: &mut impl Sink);
-}
-
-#[diagnostic::on_unimplemented(message = "`sqdecd_word_with` has no form for these operands", label = "the operands are `{Self}`", note = "`.x()` and `.w()` change a register's size", note = "the doc of `sqdecd_word_with` lists its forms")]
-pub trait SqdecdWordWithOperands {
     #[track_caller]
     fn emit(self, sink: &mut impl Sink);
 }
@@ -1266,26 +1146,8 @@ pub trait SqdechWithOperands {
     fn emit(self, sink: &mut impl Sink);
 }
 
-#[diagnostic::on_unimplemented(message = "`sqdech_word` has no form for these operands", label = "the operands are `{Self}`", note = "`.x()` and `.w()` change a register's size", note = "the doc of `sqdech_word` lists its forms")]
-pub trait SqdechWordOperands {
-    #[track_caller]
-    fn emit(self, sink: &mut impl Sink);
-}
-
-#[diagnostic::on_unimplemented(message = "`sqdech_word_with` has no form for these operands", label = "the operands are `{Self}`", note = "`.x()` and `.w()` change a register's size", note = "the doc of `sqdech_word_with` lists its forms")]
-pub trait SqdechWordWithOperands {
-    #[track_caller]
-    fn emit(self, sink: &mut impl Sink);
-}
-
 #[diagnostic::on_unimplemented(message = "`sqdecp` has no form for these operands", label = "the operands are `{Self}`", note = "the doc of `sqdecp` lists its forms")]
 pub trait SqdecpOperands {
-    #[track_caller]
-    fn emit(self, sink: &mut impl Sink);
-}
-
-#[diagnostic::on_unimplemented(message = "`sqdecp_word` has no form for these operands", label = "the operands are `{Self}`", note = "the doc of `sqdecp_word` lists its forms")]
-pub trait SqdecpWordOperands {
     #[track_caller]
     fn emit(self, sink: &mut impl Sink);
 }
@@ -1302,42 +1164,6 @@ pub trait SqdecwWithOperands {
     fn emit(self, sink: &mut impl Sink);
 }
 
-#[diagnostic::on_unimplemented(message = "`sqdecw_word` has no form for these operands", label = "the operands are `{Self}`", note = "`.x()` and `.w()` change a register's size", note = "the doc of `sqdecw_word` lists its forms")]
-pub trait SqdecwWordOperands {
-    #[track_caller]
-    fn emit(self, sink: &mut impl Sink);
-}
-
-#[diagnostic::on_unimplemented(message = "`sqdecw_word_with` has no form for these operands", label = "the operands are `{Self}`", note = "`.x()` and `.w()` change a register's size", note = "the doc of `sqdecw_word_with` lists its forms")]
-pub trait SqdecwWordWithOperands {
-    #[track_caller]
-    fn emit(self, sink: &mut impl Sink);
-}
-
-#[diagnostic::on_unimplemented(message = "`sqincb` has no form for these operands", label = "the operands are `{Self}`", note = "the doc of `sqincb` lists its forms")]
-pub trait SqincbOperands {
-    #[track_caller]
-    fn emit(self, sink: &mut impl Sink);
-}
-
-#[diagnostic::on_unimplemented(message = "`sqincb_with` has no form for these operands", label = "the operands are `{Self}`", note = "the doc of `sqincb_with` lists its forms")]
-pub trait SqincbWithOperands {
-    #[track_caller]
-    fn emit(self, sink: &mut impl Sink);
-}
-
-#[diagnostic::on_unimplemented(message = "`sqincb_word` has no form for these operands", label = "the operands are `{Self}`", note = "`.x()` and `.w()` change a register's size", note = "the doc of `sqincb_word` lists its forms")]
-pub trait SqincbWordOperands {
-    #[track_caller]
-    fn emit(self, sink: &mut impl Sink);
-}
-
-#[diagnostic::on_unimplemented(message = "`sqincb_word_with` has no form for these operands", label = "the operands are `{Self}`", note = "`.x()` and `.w()` change a register's size", note = "the doc of `sqincb_word_with` lists its forms")]
-pub trait SqincbWordWithOperands {
-    #[track_caller]
-    fn emit(self, sink: &mut impl Sink);
-}
-
 #[diagnostic::on_unimplemented(message = "`sqincd` has no form for these operands", label = "the operands are `{Self}`", note = "the doc of `sqincd` lists its forms")]
 pub trait SqincdOperands {
     #[track_caller]
@@ -1346,18 +1172,6 @@ pub trait SqincdOperands {
 
 #[diagnostic::on_unimplemented(message = "`sqincd_with` has no form for these operands", label = "the operands are `{Self}`", note = "the doc of `sqincd_with` lists its forms")]
 pub trait SqincdWithOperands {
-    #[track_caller]
-    fn emit(self, sink: &mut impl Sink);
-}
-
-#[diagnostic::on_unimplemented(message = "`sqincd_word` has no form for these operands", label = "the operands are `{Self}`", note = "`.x()` and `.w()` change a register's size", note = "the doc of `sqincd_word` lists its forms")]
-pub trait SqincdWordOperands {
-    #[track_caller]
-    fn emit(self, sink: &mut impl Sink);
-}
-
-#[diagnostic::on_unimplemented(message = "`sqincd_word_with` has no form for these operands", label = "the operands are `{Self}`", note = "`.x()` and `.w()` change a register's size", note = "the doc of `sqincd_word_with` lists its forms")]
-pub trait SqincdWordWithOperands {
     #[track_caller]
     fn emit(self, sink: &mut impl Sink);
 }
@@ -1374,26 +1188,8 @@ pub trait SqinchWithOperands {
     fn emit(self, sink: &mut impl Sink);
 }
 
-#[diagnostic::on_unimplemented(message = "`sqinch_word` has no form for these operands", label = "the operands are `{Self}`", note = "`.x()` and `.w()` change a register's size", note = "the doc of `sqinch_word` lists its forms")]
-pub trait SqinchWordOperands {
-    #[track_caller]
-    fn emit(self, sink: &mut impl Sink);
-}
-
-#[diagnostic::on_unimplemented(message = "`sqinch_word_with` has no form for these operands", label = "the operands are `{Self}`", note = "`.x()` and `.w()` change a register's size", note = "the doc of `sqinch_word_with` lists its forms")]
-pub trait SqinchWordWithOperands {
-    #[track_caller]
-    fn emit(self, sink: &mut impl Sink);
-}
-
 #[diagnostic::on_unimplemented(message = "`sqincp` has no form for these operands", label = "the operands are `{Self}`", note = "the doc of `sqincp` lists its forms")]
 pub trait SqincpOperands {
-    #[track_caller]
-    fn emit(self, sink: &mut impl Sink);
-}
-
-#[diagnostic::on_unimplemented(message = "`sqincp_word` has no form for these operands", label = "the operands are `{Self}`", note = "the doc of `sqincp_word` lists its forms")]
-pub trait SqincpWordOperands {
     #[track_caller]
     fn emit(self, sink: &mut impl Sink);
 }
@@ -1406,30 +1202,6 @@ pub trait SqincwOperands {
 
 #[diagnostic::on_unimplemented(message = "`sqincw_with` has no form for these operands", label = "the operands are `{Self}`", note = "the doc of `sqincw_with` lists its forms")]
 pub trait SqincwWithOperands {
-    #[track_caller]
-    fn emit(self, sink: &mut impl Sink);
-}
-
-#[diagnostic::on_unimplemented(message = "`sqincw_word` has no form for these operands", label = "the operands are `{Self}`", note = "`.x()` and `.w()` change a register's size", note = "the doc of `sqincw_word` lists its forms")]
-pub trait SqincwWordOperands {
-    #[track_caller]
-    fn emit(self, sink: &mut impl Sink);
-}
-
-#[diagnostic::on_unimplemented(message = "`sqincw_word_with` has no form for these operands", label = "the operands are `{Self}`", note = "`.x()` and `.w()` change a register's size", note = "the doc of `sqincw_word_with` lists its forms")]
-pub trait SqincwWordWithOperands {
-    #[track_caller]
-    fn emit(self, sink: &mut impl Sink);
-}
-
-#[diagnostic::on_unimplemented(message = "`uqdecb` has no form for these operands", label = "the operands are `{Self}`", note = "the doc of `uqdecb` lists its forms")]
-pub trait UqdecbOperands {
-    #[track_caller]
-    fn emit(self, sink: &mut impl Sink);
-}
-
-#[diagnostic::on_unimplemented(message = "`uqdecb_with` has no form for these operands", label = "the operands are `{Self}`", note = "the doc of `uqdecb_with` lists its forms")]
-pub trait UqdecbWithOperands {
     #[track_caller]
     fn emit(self, sink: &mut impl Sink);
 }
@@ -1476,18 +1248,6 @@ pub trait UqdecwWithOperands {
     fn emit(self, sink: &mut impl Sink);
 }
 
-#[diagnostic::on_unimplemented(message = "`uqincb` has no form for these operands", label = "the operands are `{Self}`", note = "the doc of `uqincb` lists its forms")]
-pub trait UqincbOperands {
-    #[track_caller]
-    fn emit(self, sink: &mut impl Sink);
-}
-
-#[diagnostic::on_unimplemented(message = "`uqincb_with` has no form for these operands", label = "the operands are `{Self}`", note = "the doc of `uqincb_with` lists its forms")]
-pub trait UqincbWithOperands {
-    #[track_caller]
-    fn emit(self, sink: &mut impl Sink);
-}
-
 #[diagnostic::on_unimplemented(message = "`uqincd` has no form for these operands", label = "the operands are `{Self}`", note = "the doc of `uqincd` lists its forms")]
 pub trait UqincdOperands {
     #[track_caller]
@@ -1530,64 +1290,97 @@ pub trait UqincwWithOperands {
     fn emit(self, sink: &mut impl Sink);
 }
 
-impl<S0: GeneralSize, S1: GeneralSize, T2: Integer> super::sve_1_counts::AddvlOperands for (Gpr<S0>, Gpr<S1>, T2) where S0: OnlyX, S1: OnlyX {
-    #[inline(always)]
-    fn emit(self, sink: &mut impl Sink) { shapes::emit1(sink, &forms::ADDVL_REG_REG_IMM, 0x04205000, self.0, self.1, imm(self.2)) }
+#[diagnostic::on_unimplemented(message = "this instruction has no form for these operands", label = "the operands are `{Self}`", note = "`.x()` and `.w()` change a register's size", note = "the doc of this instruction lists its forms")]
+pub trait OperandsLikeAddvl {
+    #[track_caller]
+    fn emit(self, sink: &mut impl Sink, form: &'static Form, bits: u32);
 }
 
-impl<S0: GeneralSize, S1: GeneralSize, T2: Integer> super::sve_1_counts::AddplOperands for (Gpr<S0>, Gpr<S1>, T2) where S0: OnlyX, S1: OnlyX {
+impl<S0: GeneralSize, S1: GeneralSize, T2: Integer> OperandsLikeAddvl for (Gpr<S0>, Gpr<S1>, T2) where S0: OnlyX, S1: OnlyX {
     #[inline(always)]
-    fn emit(self, sink: &mut impl Sink) { shapes::emit1(sink, &forms::ADDPL_REG_REG_IMM, 0x04605000, self.0, self.1, imm(self.2)) }
+    fn emit(self, sink: &mut impl Sink, form: &'static Form, bits: u32) { shapes::emit1(sink, form, bits, self.0, self.1, imm(self.2)) }
+}
+
+#[diagnostic::on_unimplemented(message = "this instruction has no form for these operands", label = "the operands are `{Self}`", note = "`.x()` and `.w()` change a register's size", note = "the doc of this instruction lists its forms")]
+pub trait OperandsLikeSqincbWord {
+    #[track_caller]
+    fn emit(self, sink: &mut impl Sink, form: &'static Form, bits: u32);
+}
+
+impl<S0: GeneralSize, S1: GeneralSize> OperandsLikeSqincbWord for (Gpr<S0>, Gpr<S1>) where S0: OnlyX, S1: OnlyW {
+    #[inline(always)]
+    fn emit(self, sink: &mut impl Sink, form: &'static Form, bits: u32) { shapes::emit5(sink, form, bits, self.0, self.1) }
+}
+
+#[diagnostic::on_unimplemented(message = "this instruction has no form for these operands", label = "the operands are `{Self}`", note = "`.x()` and `.w()` change a register's size", note = "the doc of this instruction lists its forms")]
+pub trait OperandsLikeSqincbWordWith {
+    #[track_caller]
+    fn emit(self, sink: &mut impl Sink, form: &'static Form, bits: u32);
+}
+
+impl<S0: GeneralSize, S1: GeneralSize> OperandsLikeSqincbWordWith for (Gpr<S0>, Gpr<S1>, Pattern) where S0: OnlyX, S1: OnlyW {
+    #[inline(always)]
+    fn emit(self, sink: &mut impl Sink, form: &'static Form, bits: u32) { shapes::emit6(sink, form, bits, self.0, self.1, self.2) }
+}
+
+#[diagnostic::on_unimplemented(message = "this instruction has no form for these operands", label = "the operands are `{Self}`", note = "the doc of this instruction lists its forms")]
+pub trait OperandsLikeSqincpWord {
+    #[track_caller]
+    fn emit(self, sink: &mut impl Sink, form: &'static Form, bits: u32);
+}
+
+impl<S0: GeneralSize, S2: GeneralSize> OperandsLikeSqincpWord for (Gpr<S0>, Scalable<bank::P>, Gpr<S2>) where S0: OnlyX, S2: OnlyW {
+    #[inline(always)]
+    fn emit(self, sink: &mut impl Sink, form: &'static Form, bits: u32) { shapes::emit17(sink, form, bits, self.0, self.1, self.2) }
+}
+
+#[diagnostic::on_unimplemented(message = "this instruction has no form for these operands", label = "the operands are `{Self}`", note = "the doc of this instruction lists its forms")]
+pub trait OperandsLikeCntbWith {
+    #[track_caller]
+    fn emit(self, sink: &mut impl Sink, form: &'static Form, bits: u32);
+}
+
+impl<S0: GeneralSize> OperandsLikeCntbWith for (Gpr<S0>, Pattern) where S0: OnlyX {
+    #[inline(always)]
+    fn emit(self, sink: &mut impl Sink, form: &'static Form, bits: u32) { shapes::emit4(sink, form, bits, self.0, self.1) }
+}
+
+#[diagnostic::on_unimplemented(message = "this instruction has no form for these operands", label = "the operands are `{Self}`", note = "the doc of this instruction lists its forms")]
+pub trait OperandsLikeUqincbWith {
+    #[track_caller]
+    fn emit(self, sink: &mut impl Sink, form: &'static Form, bits: u32);
+}
+
+impl<S0: GeneralSize> OperandsLikeUqincbWith for (Gpr<S0>, Pattern) {
+    #[inline(always)]
+    fn emit(self, sink: &mut impl Sink, form: &'static Form, bits: u32) { shapes::emit8(sink, form, bits, self.0, self.1) }
+}
+
+#[diagnostic::on_unimplemented(message = "this instruction has no form for these operands", label = "the operands are `{Self}`", note = "the doc of this instruction lists its forms")]
+pub trait OperandsLikeCntb {
+    #[track_caller]
+    fn emit(self, sink: &mut impl Sink, form: &'static Form, bits: u32);
+}
+
+impl<S0: GeneralSize> OperandsLikeCntb for (Gpr<S0>,) where S0: OnlyX {
+    #[inline(always)]
+    fn emit(self, sink: &mut impl Sink, form: &'static Form, bits: u32) { shapes::emit3(sink, form, bits, self.0) }
+}
+
+#[diagnostic::on_unimplemented(message = "this instruction has no form for these operands", label = "the operands are `{Self}`", note = "the doc of this instruction lists its forms")]
+pub trait OperandsLikeUqincb {
+    #[track_caller]
+    fn emit(self, sink: &mut impl Sink, form: &'static Form, bits: u32);
+}
+
+impl<S0: GeneralSize> OperandsLikeUqincb for (Gpr<S0>,) {
+    #[inline(always)]
+    fn emit(self, sink: &mut impl Sink, form: &'static Form, bits: u32) { shapes::emit7(sink, form, bits, self.0) }
 }
 
 impl<S0: GeneralSize, T1: Integer> super::sve_1_counts::RdvlOperands for (Gpr<S0>, T1) where S0: OnlyX {
     #[inline(always)]
     fn emit(self, sink: &mut impl Sink) { shapes::emit2(sink, &forms::RDVL_REG_IMM, 0x04bf5000, self.0, imm(self.1)) }
-}
-
-impl<S0: GeneralSize> super::sve_1_counts::CntbOperands for (Gpr<S0>,) where S0: OnlyX {
-    #[inline(always)]
-    fn emit(self, sink: &mut impl Sink) { shapes::emit3(sink, &forms::CNTB_REG, 0x0420e3e0, self.0) }
-}
-
-impl<S0: GeneralSize> super::sve_1_counts::CnthOperands for (Gpr<S0>,) where S0: OnlyX {
-    #[inline(always)]
-    fn emit(self, sink: &mut impl Sink) { shapes::emit3(sink, &forms::CNTH_REG, 0x0460e3e0, self.0) }
-}
-
-impl<S0: GeneralSize> super::sve_1_counts::CntwOperands for (Gpr<S0>,) where S0: OnlyX {
-    #[inline(always)]
-    fn emit(self, sink: &mut impl Sink) { shapes::emit3(sink, &forms::CNTW_REG, 0x04a0e3e0, self.0) }
-}
-
-impl<S0: GeneralSize> super::sve_1_counts::CntdOperands for (Gpr<S0>,) where S0: OnlyX {
-    #[inline(always)]
-    fn emit(self, sink: &mut impl Sink) { shapes::emit3(sink, &forms::CNTD_REG, 0x04e0e3e0, self.0) }
-}
-
-impl<S0: GeneralSize> super::sve_1_counts::CntbWithOperands for (Gpr<S0>, Pattern) where S0: OnlyX {
-    #[inline(always)]
-    fn emit(self, sink: &mut impl Sink) { shapes::emit4(sink, &forms::CNTB_WITH_REG_PATTERN, 0x0420e000, self.0, self.1) }
-}
-
-impl<S0: GeneralSize> super::sve_1_counts::CnthWithOperands for (Gpr<S0>, Pattern) where S0: OnlyX {
-    #[inline(always)]
-    fn emit(self, sink: &mut impl Sink) { shapes::emit4(sink, &forms::CNTH_WITH_REG_PATTERN, 0x0460e000, self.0, self.1) }
-}
-
-impl<S0: GeneralSize> super::sve_1_counts::CntwWithOperands for (Gpr<S0>, Pattern) where S0: OnlyX {
-    #[inline(always)]
-    fn emit(self, sink: &mut impl Sink) { shapes::emit4(sink, &forms::CNTW_WITH_REG_PATTERN, 0x04a0e000, self.0, self.1) }
-}
-
-impl<S0: GeneralSize> super::sve_1_counts::CntdWithOperands for (Gpr<S0>, Pattern) where S0: OnlyX {
-    #[inline(always)]
-    fn emit(self, sink: &mut impl Sink) { shapes::emit4(sink, &forms::CNTD_WITH_REG_PATTERN, 0x04e0e000, self.0, self.1) }
-}
-
-impl<S0: GeneralSize> super::sve_1_counts::IncbOperands for (Gpr<S0>,) where S0: OnlyX {
-    #[inline(always)]
-    fn emit(self, sink: &mut impl Sink) { shapes::emit3(sink, &forms::INCB_REG, 0x0430e3e0, self.0) }
 }
 
 impl<S0: GeneralSize> super::sve_1_counts::InchOperands for (Gpr<S0>,) where S0: OnlyX {
@@ -1605,11 +1398,6 @@ impl<S0: GeneralSize> super::sve_1_counts::IncdOperands for (Gpr<S0>,) where S0:
     fn emit(self, sink: &mut impl Sink) { shapes::emit3(sink, &forms::INCD_REG, 0x04f0e3e0, self.0) }
 }
 
-impl<S0: GeneralSize> super::sve_1_counts::DecbOperands for (Gpr<S0>,) where S0: OnlyX {
-    #[inline(always)]
-    fn emit(self, sink: &mut impl Sink) { shapes::emit3(sink, &forms::DECB_REG, 0x0430e7e0, self.0) }
-}
-
 impl<S0: GeneralSize> super::sve_1_counts::DechOperands for (Gpr<S0>,) where S0: OnlyX {
     #[inline(always)]
     fn emit(self, sink: &mut impl Sink) { shapes::emit3(sink, &forms::DECH_REG, 0x0470e7e0, self.0) }
@@ -1623,11 +1411,6 @@ impl<S0: GeneralSize> super::sve_1_counts::DecwOperands for (Gpr<S0>,) where S0:
 impl<S0: GeneralSize> super::sve_1_counts::DecdOperands for (Gpr<S0>,) where S0: OnlyX {
     #[inline(always)]
     fn emit(self, sink: &mut impl Sink) { shapes::emit3(sink, &forms::DECD_REG, 0x04f0e7e0, self.0) }
-}
-
-impl<S0: GeneralSize> super::sve_1_counts::IncbWithOperands for (Gpr<S0>, Pattern) where S0: OnlyX {
-    #[inline(always)]
-    fn emit(self, sink: &mut impl Sink) { shapes::emit4(sink, &forms::INCB_WITH_REG_PATTERN, 0x0430e000, self.0, self.1) }
 }
 
 impl<S0: GeneralSize> super::sve_1_counts::InchWithOperands for (Gpr<S0>, Pattern) where S0: OnlyX {
@@ -1645,11 +1428,6 @@ impl<S0: GeneralSize> super::sve_1_counts::IncdWithOperands for (Gpr<S0>, Patter
     fn emit(self, sink: &mut impl Sink) { shapes::emit4(sink, &forms::INCD_WITH_REG_PATTERN, 0x04f0e000, self.0, self.1) }
 }
 
-impl<S0: GeneralSize> super::sve_1_counts::DecbWithOperands for (Gpr<S0>, Pattern) where S0: OnlyX {
-    #[inline(always)]
-    fn emit(self, sink: &mut impl Sink) { shapes::emit4(sink, &forms::DECB_WITH_REG_PATTERN, 0x0430e400, self.0, self.1) }
-}
-
 impl<S0: GeneralSize> super::sve_1_counts::DechWithOperands for (Gpr<S0>, Pattern) where S0: OnlyX {
     #[inline(always)]
     fn emit(self, sink: &mut impl Sink) { shapes::emit4(sink, &forms::DECH_WITH_REG_PATTERN, 0x0470e400, self.0, self.1) }
@@ -1663,11 +1441,6 @@ impl<S0: GeneralSize> super::sve_1_counts::DecwWithOperands for (Gpr<S0>, Patter
 impl<S0: GeneralSize> super::sve_1_counts::DecdWithOperands for (Gpr<S0>, Pattern) where S0: OnlyX {
     #[inline(always)]
     fn emit(self, sink: &mut impl Sink) { shapes::emit4(sink, &forms::DECD_WITH_REG_PATTERN, 0x04f0e400, self.0, self.1) }
-}
-
-impl<S0: GeneralSize> super::sve_1_counts::SqincbOperands for (Gpr<S0>,) where S0: OnlyX {
-    #[inline(always)]
-    fn emit(self, sink: &mut impl Sink) { shapes::emit3(sink, &forms::SQINCB_REG, 0x0430f3e0, self.0) }
 }
 
 impl<S0: GeneralSize> super::sve_1_counts::SqinchOperands for (Gpr<S0>,) where S0: OnlyX {
@@ -1685,11 +1458,6 @@ impl<S0: GeneralSize> super::sve_1_counts::SqincdOperands for (Gpr<S0>,) where S
     fn emit(self, sink: &mut impl Sink) { shapes::emit3(sink, &forms::SQINCD_REG, 0x04f0f3e0, self.0) }
 }
 
-impl<S0: GeneralSize> super::sve_1_counts::SqdecbOperands for (Gpr<S0>,) where S0: OnlyX {
-    #[inline(always)]
-    fn emit(self, sink: &mut impl Sink) { shapes::emit3(sink, &forms::SQDECB_REG, 0x0430fbe0, self.0) }
-}
-
 impl<S0: GeneralSize> super::sve_1_counts::SqdechOperands for (Gpr<S0>,) where S0: OnlyX {
     #[inline(always)]
     fn emit(self, sink: &mut impl Sink) { shapes::emit3(sink, &forms::SQDECH_REG, 0x0470fbe0, self.0) }
@@ -1703,11 +1471,6 @@ impl<S0: GeneralSize> super::sve_1_counts::SqdecwOperands for (Gpr<S0>,) where S
 impl<S0: GeneralSize> super::sve_1_counts::SqdecdOperands for (Gpr<S0>,) where S0: OnlyX {
     #[inline(always)]
     fn emit(self, sink: &mut impl Sink) { shapes::emit3(sink, &forms::SQDECD_REG, 0x04f0fbe0, self.0) }
-}
-
-impl<S0: GeneralSize> super::sve_1_counts::SqincbWithOperands for (Gpr<S0>, Pattern) where S0: OnlyX {
-    #[inline(always)]
-    fn emit(self, sink: &mut impl Sink) { shapes::emit4(sink, &forms::SQINCB_WITH_REG_PATTERN, 0x0430f000, self.0, self.1) }
 }
 
 impl<S0: GeneralSize> super::sve_1_counts::SqinchWithOperands for (Gpr<S0>, Pattern) where S0: OnlyX {
@@ -1725,11 +1488,6 @@ impl<S0: GeneralSize> super::sve_1_counts::SqincdWithOperands for (Gpr<S0>, Patt
     fn emit(self, sink: &mut impl Sink) { shapes::emit4(sink, &forms::SQINCD_WITH_REG_PATTERN, 0x04f0f000, self.0, self.1) }
 }
 
-impl<S0: GeneralSize> super::sve_1_counts::SqdecbWithOperands for (Gpr<S0>, Pattern) where S0: OnlyX {
-    #[inline(always)]
-    fn emit(self, sink: &mut impl Sink) { shapes::emit4(sink, &forms::SQDECB_WITH_REG_PATTERN, 0x0430f800, self.0, self.1) }
-}
-
 impl<S0: GeneralSize> super::sve_1_counts::SqdechWithOperands for (Gpr<S0>, Pattern) where S0: OnlyX {
     #[inline(always)]
     fn emit(self, sink: &mut impl Sink) { shapes::emit4(sink, &forms::SQDECH_WITH_REG_PATTERN, 0x0470f800, self.0, self.1) }
@@ -1743,91 +1501,6 @@ impl<S0: GeneralSize> super::sve_1_counts::SqdecwWithOperands for (Gpr<S0>, Patt
 impl<S0: GeneralSize> super::sve_1_counts::SqdecdWithOperands for (Gpr<S0>, Pattern) where S0: OnlyX {
     #[inline(always)]
     fn emit(self, sink: &mut impl Sink) { shapes::emit4(sink, &forms::SQDECD_WITH_REG_PATTERN, 0x04f0f800, self.0, self.1) }
-}
-
-impl<S0: GeneralSize, S1: GeneralSize> super::sve_1_counts::SqincbWordOperands for (Gpr<S0>, Gpr<S1>) where S0: OnlyX, S1: OnlyW {
-    #[inline(always)]
-    fn emit(self, sink: &mut impl Sink) { shapes::emit5(sink, &forms::SQINCB_WORD_REG_REG, 0x0420f3e0, self.0, self.1) }
-}
-
-impl<S0: GeneralSize, S1: GeneralSize> super::sve_1_counts::SqinchWordOperands for (Gpr<S0>, Gpr<S1>) where S0: OnlyX, S1: OnlyW {
-    #[inline(always)]
-    fn emit(self, sink: &mut impl Sink) { shapes::emit5(sink, &forms::SQINCH_WORD_REG_REG, 0x0460f3e0, self.0, self.1) }
-}
-
-impl<S0: GeneralSize, S1: GeneralSize> super::sve_1_counts::SqincwWordOperands for (Gpr<S0>, Gpr<S1>) where S0: OnlyX, S1: OnlyW {
-    #[inline(always)]
-    fn emit(self, sink: &mut impl Sink) { shapes::emit5(sink, &forms::SQINCW_WORD_REG_REG, 0x04a0f3e0, self.0, self.1) }
-}
-
-impl<S0: GeneralSize, S1: GeneralSize> super::sve_1_counts::SqincdWordOperands for (Gpr<S0>, Gpr<S1>) where S0: OnlyX, S1: OnlyW {
-    #[inline(always)]
-    fn emit(self, sink: &mut impl Sink) { shapes::emit5(sink, &forms::SQINCD_WORD_REG_REG, 0x04e0f3e0, self.0, self.1) }
-}
-
-impl<S0: GeneralSize, S1: GeneralSize> super::sve_1_counts::SqdecbWordOperands for (Gpr<S0>, Gpr<S1>) where S0: OnlyX, S1: OnlyW {
-    #[inline(always)]
-    fn emit(self, sink: &mut impl Sink) { shapes::emit5(sink, &forms::SQDECB_WORD_REG_REG, 0x0420fbe0, self.0, self.1) }
-}
-
-impl<S0: GeneralSize, S1: GeneralSize> super::sve_1_counts::SqdechWordOperands for (Gpr<S0>, Gpr<S1>) where S0: OnlyX, S1: OnlyW {
-    #[inline(always)]
-    fn emit(self, sink: &mut impl Sink) { shapes::emit5(sink, &forms::SQDECH_WORD_REG_REG, 0x0460fbe0, self.0, self.1) }
-}
-
-impl<S0: GeneralSize, S1: GeneralSize> super::sve_1_counts::SqdecwWordOperands for (Gpr<S0>, Gpr<S1>) where S0: OnlyX, S1: OnlyW {
-    #[inline(always)]
-    fn emit(self, sink: &mut impl Sink) { shapes::emit5(sink, &forms::SQDECW_WORD_REG_REG, 0x04a0fbe0, self.0, self.1) }
-}
-
-impl<S0: GeneralSize, S1: GeneralSize> super::sve_1_counts::SqdecdWordOperands for (Gpr<S0>, Gpr<S1>) where S0: OnlyX, S1: OnlyW {
-    #[inline(always)]
-    fn emit(self, sink: &mut impl Sink) { shapes::emit5(sink, &forms::SQDECD_WORD_REG_REG, 0x04e0fbe0, self.0, self.1) }
-}
-
-impl<S0: GeneralSize, S1: GeneralSize> super::sve_1_counts::SqincbWordWithOperands for (Gpr<S0>, Gpr<S1>, Pattern) where S0: OnlyX, S1: OnlyW {
-    #[inline(always)]
-    fn emit(self, sink: &mut impl Sink) { shapes::emit6(sink, &forms::SQINCB_WORD_WITH_REG_REG_PATTERN, 0x0420f000, self.0, self.1, self.2) }
-}
-
-impl<S0: GeneralSize, S1: GeneralSize> super::sve_1_counts::SqinchWordWithOperands for (Gpr<S0>, Gpr<S1>, Pattern) where S0: OnlyX, S1: OnlyW {
-    #[inline(always)]
-    fn emit(self, sink: &mut impl Sink) { shapes::emit6(sink, &forms::SQINCH_WORD_WITH_REG_REG_PATTERN, 0x0460f000, self.0, self.1, self.2) }
-}
-
-impl<S0: GeneralSize, S1: GeneralSize> super::sve_1_counts::SqincwWordWithOperands for (Gpr<S0>, Gpr<S1>, Pattern) where S0: OnlyX, S1: OnlyW {
-    #[inline(always)]
-    fn emit(self, sink: &mut impl Sink) { shapes::emit6(sink, &forms::SQINCW_WORD_WITH_REG_REG_PATTERN, 0x04a0f000, self.0, self.1, self.2) }
-}
-
-impl<S0: GeneralSize, S1: GeneralSize> super::sve_1_counts::SqincdWordWithOperands for (Gpr<S0>, Gpr<S1>, Pattern) where S0: OnlyX, S1: OnlyW {
-    #[inline(always)]
-    fn emit(self, sink: &mut impl Sink) { shapes::emit6(sink, &forms::SQINCD_WORD_WITH_REG_REG_PATTERN, 0x04e0f000, self.0, self.1, self.2) }
-}
-
-impl<S0: GeneralSize, S1: GeneralSize> super::sve_1_counts::SqdecbWordWithOperands for (Gpr<S0>, Gpr<S1>, Pattern) where S0: OnlyX, S1: OnlyW {
-    #[inline(always)]
-    fn emit(self, sink: &mut impl Sink) { shapes::emit6(sink, &forms::SQDECB_WORD_WITH_REG_REG_PATTERN, 0x0420f800, self.0, self.1, self.2) }
-}
-
-impl<S0: GeneralSize, S1: GeneralSize> super::sve_1_counts::SqdechWordWithOperands for (Gpr<S0>, Gpr<S1>, Pattern) where S0: OnlyX, S1: OnlyW {
-    #[inline(always)]
-    fn emit(self, sink: &mut impl Sink) { shapes::emit6(sink, &forms::SQDECH_WORD_WITH_REG_REG_PATTERN, 0x0460f800, self.0, self.1, self.2) }
-}
-
-impl<S0: GeneralSize, S1: GeneralSize> super::sve_1_counts::SqdecwWordWithOperands for (Gpr<S0>, Gpr<S1>, Pattern) where S0: OnlyX, S1: OnlyW {
-    #[inline(always)]
-    fn emit(self, sink: &mut impl Sink) { shapes::emit6(sink, &forms::SQDECW_WORD_WITH_REG_REG_PATTERN, 0x04a0f800, self.0, self.1, self.2) }
-}
-
-impl<S0: GeneralSize, S1: GeneralSize> super::sve_1_counts::SqdecdWordWithOperands for (Gpr<S0>, Gpr<S1>, Pattern) where S0: OnlyX, S1: OnlyW {
-    #[inline(always)]
-    fn emit(self, sink: &mut impl Sink) { shapes::emit6(sink, &forms::SQDECD_WORD_WITH_REG_REG_PATTERN, 0x04e0f800, self.0, self.1, self.2) }
-}
-
-impl<S0: GeneralSize> super::sve_1_counts::UqincbOperands for (Gpr<S0>,) {
-    #[inline(always)]
-    fn emit(self, sink: &mut impl Sink) { shapes::emit7(sink, &forms::UQINCB_REG, 0x0420f7e0, self.0) }
 }
 
 impl<S0: GeneralSize> super::sve_1_counts::UqinchOperands for (Gpr<S0>,) {
@@ -1845,11 +1518,6 @@ impl<S0: GeneralSize> super::sve_1_counts::UqincdOperands for (Gpr<S0>,) {
     fn emit(self, sink: &mut impl Sink) { shapes::emit7(sink, &forms::UQINCD_REG, 0x04e0f7e0, self.0) }
 }
 
-impl<S0: GeneralSize> super::sve_1_counts::UqdecbOperands for (Gpr<S0>,) {
-    #[inline(always)]
-    fn emit(self, sink: &mut impl Sink) { shapes::emit7(sink, &forms::UQDECB_REG, 0x0420ffe0, self.0) }
-}
-
 impl<S0: GeneralSize> super::sve_1_counts::UqdechOperands for (Gpr<S0>,) {
     #[inline(always)]
     fn emit(self, sink: &mut impl Sink) { shapes::emit7(sink, &forms::UQDECH_REG, 0x0460ffe0, self.0) }
@@ -1865,11 +1533,6 @@ impl<S0: GeneralSize> super::sve_1_counts::UqdecdOperands for (Gpr<S0>,) {
     fn emit(self, sink: &mut impl Sink) { shapes::emit7(sink, &forms::UQDECD_REG, 0x04e0ffe0, self.0) }
 }
 
-impl<S0: GeneralSize> super::sve_1_counts::UqincbWithOperands for (Gpr<S0>, Pattern) {
-    #[inline(always)]
-    fn emit(self, sink: &mut impl Sink) { shapes::emit8(sink, &forms::UQINCB_WITH_REG_PATTERN, 0x0420f400, self.0, self.1) }
-}
-
 impl<S0: GeneralSize> super::sve_1_counts::UqinchWithOperands for (Gpr<S0>, Pattern) {
     #[inline(always)]
     fn emit(self, sink: &mut impl Sink) { shapes::emit8(sink, &forms::UQINCH_WITH_REG_PATTERN, 0x0460f400, self.0, self.1) }
@@ -1883,11 +1546,6 @@ impl<S0: GeneralSize> super::sve_1_counts::UqincwWithOperands for (Gpr<S0>, Patt
 impl<S0: GeneralSize> super::sve_1_counts::UqincdWithOperands for (Gpr<S0>, Pattern) {
     #[inline(always)]
     fn emit(self, sink: &mut impl Sink) { shapes::emit8(sink, &forms::UQINCD_WITH_REG_PATTERN, 0x04e0f400, self.0, self.1) }
-}
-
-impl<S0: GeneralSize> super::sve_1_counts::UqdecbWithOperands for (Gpr<S0>, Pattern) {
-    #[inline(always)]
-    fn emit(self, sink: &mut impl Sink) { shapes::emit8(sink, &forms::UQDECB_WITH_REG_PATTERN, 0x0420fc00, self.0, self.1) }
 }
 
 impl<S0: GeneralSize> super::sve_1_counts::UqdechWithOperands for (Gpr<S0>, Pattern) {
@@ -2108,16 +1766,6 @@ impl<S0: GeneralSize> super::sve_1_counts::SqincpOperands for (Gpr<S0>, Scalable
 impl<S0: GeneralSize> super::sve_1_counts::SqdecpOperands for (Gpr<S0>, Scalable<bank::P>) where S0: OnlyX {
     #[inline(always)]
     fn emit(self, sink: &mut impl Sink) { shapes::emit16(sink, &forms::SQDECP_REG_P, 0x252a8c00, self.0, self.1) }
-}
-
-impl<S0: GeneralSize, S2: GeneralSize> super::sve_1_counts::SqincpWordOperands for (Gpr<S0>, Scalable<bank::P>, Gpr<S2>) where S0: OnlyX, S2: OnlyW {
-    #[inline(always)]
-    fn emit(self, sink: &mut impl Sink) { shapes::emit17(sink, &forms::SQINCP_WORD_REG_P_REG, 0x25288800, self.0, self.1, self.2) }
-}
-
-impl<S0: GeneralSize, S2: GeneralSize> super::sve_1_counts::SqdecpWordOperands for (Gpr<S0>, Scalable<bank::P>, Gpr<S2>) where S0: OnlyX, S2: OnlyW {
-    #[inline(always)]
-    fn emit(self, sink: &mut impl Sink) { shapes::emit17(sink, &forms::SQDECP_WORD_REG_P_REG, 0x252a8800, self.0, self.1, self.2) }
 }
 
 impl<S0: GeneralSize> super::sve_1_counts::UqincpOperands for (Gpr<S0>, Scalable<bank::P>) {

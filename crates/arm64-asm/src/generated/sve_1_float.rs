@@ -37,8 +37,8 @@ pub trait SveFloat: Emitter {
     #[doc(alias = "fabd")]
     #[inline(always)]
     #[track_caller]
-    fn fabd_sve<T1, T2, T3, T4>(&mut self, zd: T1, pg: T2, zd3: T3, zm: T4) where (T1, T2, T3, T4): FabdSveOperands {
-        FabdSveOperands::emit((zd, pg, zd3, zm), self)
+    fn fabd_sve<T1, T2, T3, T4>(&mut self, zd: T1, pg: T2, zd3: T3, zm: T4) where (T1, T2, T3, T4): OperandsLikeFabdSve {
+        OperandsLikeFabdSve::emit((zd, pg, zd3, zm), self, &forms::FABD_SVE_Z_GOVERNING_P_Z_Z, 0x65488000)
     }
 
     /// Clears the sign of a float.
@@ -50,8 +50,8 @@ pub trait SveFloat: Emitter {
     #[doc(alias = "fabs")]
     #[inline(always)]
     #[track_caller]
-    fn fabs_sve<T1, T2, T3>(&mut self, zd: T1, pg: T2, zn: T3) where (T1, T2, T3): FabsSveOperands {
-        FabsSveOperands::emit((zd, pg, zn), self)
+    fn fabs_sve<T1, T2, T3>(&mut self, zd: T1, pg: T2, zn: T3) where (T1, T2, T3): OperandsLikeFabsSve {
+        OperandsLikeFabsSve::emit((zd, pg, zn), self, &forms::FABS_SVE_Z_GOVERNING_P_Z, 0x045ca000)
     }
 
     /// Tests floating-point lanes for being greater or equal in magnitude.
@@ -62,8 +62,8 @@ pub trait SveFloat: Emitter {
     #[doc(alias = "facge")]
     #[inline(always)]
     #[track_caller]
-    fn facge_sve<T1, T2, T3, T4>(&mut self, pd: T1, pg: T2, zn: T3, zm: T4) where (T1, T2, T3, T4): FacgeSveOperands {
-        FacgeSveOperands::emit((pd, pg, zn, zm), self)
+    fn facge_sve<T1, T2, T3, T4>(&mut self, pd: T1, pg: T2, zn: T3, zm: T4) where (T1, T2, T3, T4): OperandsLikeFcmuo {
+        OperandsLikeFcmuo::emit((pd, pg, zn, zm), self, &forms::FACGE_SVE_P_GOVERNING_P_Z_Z, 0x6540c010)
     }
 
     /// Tests floating-point lanes for being greater in magnitude.
@@ -74,8 +74,8 @@ pub trait SveFloat: Emitter {
     #[doc(alias = "facgt")]
     #[inline(always)]
     #[track_caller]
-    fn facgt_sve<T1, T2, T3, T4>(&mut self, pd: T1, pg: T2, zn: T3, zm: T4) where (T1, T2, T3, T4): FacgtSveOperands {
-        FacgtSveOperands::emit((pd, pg, zn, zm), self)
+    fn facgt_sve<T1, T2, T3, T4>(&mut self, pd: T1, pg: T2, zn: T3, zm: T4) where (T1, T2, T3, T4): OperandsLikeFcmuo {
+        OperandsLikeFcmuo::emit((pd, pg, zn, zm), self, &forms::FACGT_SVE_P_GOVERNING_P_Z_Z, 0x6540e010)
     }
 
     /// Tests floating-point lanes for being less or equal in magnitude.
@@ -86,8 +86,8 @@ pub trait SveFloat: Emitter {
     #[doc(alias = "facle")]
     #[inline(always)]
     #[track_caller]
-    fn facle_sve<T1, T2, T3, T4>(&mut self, pd: T1, pg: T2, zm: T3, zn: T4) where (T1, T2, T3, T4): FacleSveOperands {
-        FacleSveOperands::emit((pd, pg, zm, zn), self)
+    fn facle_sve<T1, T2, T3, T4>(&mut self, pd: T1, pg: T2, zm: T3, zn: T4) where (T1, T2, T3, T4): OperandsLikeFacleSve {
+        OperandsLikeFacleSve::emit((pd, pg, zm, zn), self, &forms::FACLE_SVE_P_GOVERNING_P_Z_Z, 0x6540c010)
     }
 
     /// Tests floating-point lanes for being less in magnitude.
@@ -98,8 +98,8 @@ pub trait SveFloat: Emitter {
     #[doc(alias = "faclt")]
     #[inline(always)]
     #[track_caller]
-    fn faclt_sve<T1, T2, T3, T4>(&mut self, pd: T1, pg: T2, zm: T3, zn: T4) where (T1, T2, T3, T4): FacltSveOperands {
-        FacltSveOperands::emit((pd, pg, zm, zn), self)
+    fn faclt_sve<T1, T2, T3, T4>(&mut self, pd: T1, pg: T2, zm: T3, zn: T4) where (T1, T2, T3, T4): OperandsLikeFacleSve {
+        OperandsLikeFacleSve::emit((pd, pg, zm, zn), self, &forms::FACLT_SVE_P_GOVERNING_P_Z_Z, 0x6540e010)
     }
 
     /// Adds floats.
@@ -133,8 +133,8 @@ pub trait SveFloat: Emitter {
     /// ```
     #[inline(always)]
     #[track_caller]
-    fn faddv<T1, T2, T3>(&mut self, vd: T1, pg: T2, zn: T3) where (T1, T2, T3): FaddvOperands {
-        FaddvOperands::emit((vd, pg, zn), self)
+    fn faddv<T1, T2, T3>(&mut self, vd: T1, pg: T2, zn: T3) where (T1, T2, T3): OperandsLikeFaddv {
+        OperandsLikeFaddv::emit((vd, pg, zn), self, &forms::FADDV_FP_REG_P_Z, 0x65402000)
     }
 
     /// Adds complex numbers, the second of them rotated by 90 or 270 degrees.
@@ -245,8 +245,8 @@ pub trait SveFloat: Emitter {
     /// ```
     #[inline(always)]
     #[track_caller]
-    fn fcmuo<T1, T2, T3, T4>(&mut self, pd: T1, pg: T2, zn: T3, zm: T4) where (T1, T2, T3, T4): FcmuoOperands {
-        FcmuoOperands::emit((pd, pg, zn, zm), self)
+    fn fcmuo<T1, T2, T3, T4>(&mut self, pd: T1, pg: T2, zn: T3, zm: T4) where (T1, T2, T3, T4): OperandsLikeFcmuo {
+        OperandsLikeFcmuo::emit((pd, pg, zn, zm), self, &forms::FCMUO_P_GOVERNING_P_Z_Z, 0x6540c000)
     }
 
     /// Converts a float to another size.
@@ -296,8 +296,8 @@ pub trait SveFloat: Emitter {
     #[doc(alias = "fdiv")]
     #[inline(always)]
     #[track_caller]
-    fn fdiv_sve<T1, T2, T3, T4>(&mut self, zd: T1, pg: T2, zd3: T3, zm: T4) where (T1, T2, T3, T4): FdivSveOperands {
-        FdivSveOperands::emit((zd, pg, zd3, zm), self)
+    fn fdiv_sve<T1, T2, T3, T4>(&mut self, zd: T1, pg: T2, zd3: T3, zm: T4) where (T1, T2, T3, T4): OperandsLikeFabdSve {
+        OperandsLikeFabdSve::emit((zd, pg, zd3, zm), self, &forms::FDIV_SVE_Z_GOVERNING_P_Z_Z, 0x654d8000)
     }
 
     /// Divides the second source by the first.
@@ -307,8 +307,8 @@ pub trait SveFloat: Emitter {
     /// ```
     #[inline(always)]
     #[track_caller]
-    fn fdivr<T1, T2, T3, T4>(&mut self, zd: T1, pg: T2, zd3: T3, zm: T4) where (T1, T2, T3, T4): FdivrOperands {
-        FdivrOperands::emit((zd, pg, zd3, zm), self)
+    fn fdivr<T1, T2, T3, T4>(&mut self, zd: T1, pg: T2, zd3: T3, zm: T4) where (T1, T2, T3, T4): OperandsLikeFabdSve {
+        OperandsLikeFabdSve::emit((zd, pg, zd3, zm), self, &forms::FDIVR_Z_GOVERNING_P_Z_Z, 0x654c8000)
     }
 
     /// Looks up a power of two, to start an exponential's approximation.
@@ -329,8 +329,8 @@ pub trait SveFloat: Emitter {
     /// ```
     #[inline(always)]
     #[track_caller]
-    fn fmad<T1, T2, T3, T4>(&mut self, zd: T1, pg: T2, zm: T3, za: T4) where (T1, T2, T3, T4): FmadOperands {
-        FmadOperands::emit((zd, pg, zm, za), self)
+    fn fmad<T1, T2, T3, T4>(&mut self, zd: T1, pg: T2, zm: T3, za: T4) where (T1, T2, T3, T4): OperandsLikeFmlaSve {
+        OperandsLikeFmlaSve::emit((zd, pg, zm, za), self, &forms::FMAD_Z_GOVERNING_P_Z_Z, 0x65608000)
     }
 
     /// Takes the greater float, or a NaN if either is one.
@@ -367,8 +367,8 @@ pub trait SveFloat: Emitter {
     #[doc(alias = "fmaxnmv")]
     #[inline(always)]
     #[track_caller]
-    fn fmaxnmv_sve<T1, T2, T3>(&mut self, vd: T1, pg: T2, zn: T3) where (T1, T2, T3): FmaxnmvSveOperands {
-        FmaxnmvSveOperands::emit((vd, pg, zn), self)
+    fn fmaxnmv_sve<T1, T2, T3>(&mut self, vd: T1, pg: T2, zn: T3) where (T1, T2, T3): OperandsLikeFaddv {
+        OperandsLikeFaddv::emit((vd, pg, zn), self, &forms::FMAXNMV_SVE_FP_REG_P_Z, 0x65442000)
     }
 
     /// Takes the greatest floating-point lane, or a NaN if there is one.
@@ -379,8 +379,8 @@ pub trait SveFloat: Emitter {
     #[doc(alias = "fmaxv")]
     #[inline(always)]
     #[track_caller]
-    fn fmaxv_sve<T1, T2, T3>(&mut self, vd: T1, pg: T2, zn: T3) where (T1, T2, T3): FmaxvSveOperands {
-        FmaxvSveOperands::emit((vd, pg, zn), self)
+    fn fmaxv_sve<T1, T2, T3>(&mut self, vd: T1, pg: T2, zn: T3) where (T1, T2, T3): OperandsLikeFaddv {
+        OperandsLikeFaddv::emit((vd, pg, zn), self, &forms::FMAXV_SVE_FP_REG_P_Z, 0x65462000)
     }
 
     /// Takes the lesser float, or a NaN if either is one.
@@ -417,8 +417,8 @@ pub trait SveFloat: Emitter {
     #[doc(alias = "fminnmv")]
     #[inline(always)]
     #[track_caller]
-    fn fminnmv_sve<T1, T2, T3>(&mut self, vd: T1, pg: T2, zn: T3) where (T1, T2, T3): FminnmvSveOperands {
-        FminnmvSveOperands::emit((vd, pg, zn), self)
+    fn fminnmv_sve<T1, T2, T3>(&mut self, vd: T1, pg: T2, zn: T3) where (T1, T2, T3): OperandsLikeFaddv {
+        OperandsLikeFaddv::emit((vd, pg, zn), self, &forms::FMINNMV_SVE_FP_REG_P_Z, 0x65452000)
     }
 
     /// Takes the least floating-point lane, or a NaN if there is one.
@@ -429,8 +429,8 @@ pub trait SveFloat: Emitter {
     #[doc(alias = "fminv")]
     #[inline(always)]
     #[track_caller]
-    fn fminv_sve<T1, T2, T3>(&mut self, vd: T1, pg: T2, zn: T3) where (T1, T2, T3): FminvSveOperands {
-        FminvSveOperands::emit((vd, pg, zn), self)
+    fn fminv_sve<T1, T2, T3>(&mut self, vd: T1, pg: T2, zn: T3) where (T1, T2, T3): OperandsLikeFaddv {
+        OperandsLikeFaddv::emit((vd, pg, zn), self, &forms::FMINV_SVE_FP_REG_P_Z, 0x65472000)
     }
 
     /// Adds floating-point products to the destination, rounding once.
@@ -441,8 +441,8 @@ pub trait SveFloat: Emitter {
     #[doc(alias = "fmla")]
     #[inline(always)]
     #[track_caller]
-    fn fmla_sve<T1, T2, T3, T4>(&mut self, zd: T1, pg: T2, zn: T3, zm: T4) where (T1, T2, T3, T4): FmlaSveOperands {
-        FmlaSveOperands::emit((zd, pg, zn, zm), self)
+    fn fmla_sve<T1, T2, T3, T4>(&mut self, zd: T1, pg: T2, zn: T3, zm: T4) where (T1, T2, T3, T4): OperandsLikeFmlaSve {
+        OperandsLikeFmlaSve::emit((zd, pg, zn, zm), self, &forms::FMLA_SVE_Z_GOVERNING_P_Z_Z, 0x65600000)
     }
 
     /// Subtracts floating-point products from the destination, rounding once.
@@ -453,8 +453,8 @@ pub trait SveFloat: Emitter {
     #[doc(alias = "fmls")]
     #[inline(always)]
     #[track_caller]
-    fn fmls_sve<T1, T2, T3, T4>(&mut self, zd: T1, pg: T2, zn: T3, zm: T4) where (T1, T2, T3, T4): FmlsSveOperands {
-        FmlsSveOperands::emit((zd, pg, zn, zm), self)
+    fn fmls_sve<T1, T2, T3, T4>(&mut self, zd: T1, pg: T2, zn: T3, zm: T4) where (T1, T2, T3, T4): OperandsLikeFmlaSve {
+        OperandsLikeFmlaSve::emit((zd, pg, zn, zm), self, &forms::FMLS_SVE_Z_GOVERNING_P_Z_Z, 0x65602000)
     }
 
     /// Subtracts the product of the destination and the first source from the second, rounding once.
@@ -464,8 +464,8 @@ pub trait SveFloat: Emitter {
     /// ```
     #[inline(always)]
     #[track_caller]
-    fn fmsb<T1, T2, T3, T4>(&mut self, zd: T1, pg: T2, zm: T3, za: T4) where (T1, T2, T3, T4): FmsbOperands {
-        FmsbOperands::emit((zd, pg, zm, za), self)
+    fn fmsb<T1, T2, T3, T4>(&mut self, zd: T1, pg: T2, zm: T3, za: T4) where (T1, T2, T3, T4): OperandsLikeFmlaSve {
+        OperandsLikeFmlaSve::emit((zd, pg, zm, za), self, &forms::FMSB_Z_GOVERNING_P_Z_Z, 0x6560a000)
     }
 
     /// Multiplies floats.
@@ -489,8 +489,8 @@ pub trait SveFloat: Emitter {
     #[doc(alias = "fmulx")]
     #[inline(always)]
     #[track_caller]
-    fn fmulx_sve<T1, T2, T3, T4>(&mut self, zd: T1, pg: T2, zd3: T3, zm: T4) where (T1, T2, T3, T4): FmulxSveOperands {
-        FmulxSveOperands::emit((zd, pg, zd3, zm), self)
+    fn fmulx_sve<T1, T2, T3, T4>(&mut self, zd: T1, pg: T2, zd3: T3, zm: T4) where (T1, T2, T3, T4): OperandsLikeFabdSve {
+        OperandsLikeFabdSve::emit((zd, pg, zd3, zm), self, &forms::FMULX_SVE_Z_GOVERNING_P_Z_Z, 0x654a8000)
     }
 
     /// Inverts the sign of a float.
@@ -502,8 +502,8 @@ pub trait SveFloat: Emitter {
     #[doc(alias = "fneg")]
     #[inline(always)]
     #[track_caller]
-    fn fneg_sve<T1, T2, T3>(&mut self, zd: T1, pg: T2, zn: T3) where (T1, T2, T3): FnegSveOperands {
-        FnegSveOperands::emit((zd, pg, zn), self)
+    fn fneg_sve<T1, T2, T3>(&mut self, zd: T1, pg: T2, zn: T3) where (T1, T2, T3): OperandsLikeFabsSve {
+        OperandsLikeFabsSve::emit((zd, pg, zn), self, &forms::FNEG_SVE_Z_GOVERNING_P_Z, 0x045da000)
     }
 
     /// As `fmad`, with the product and the addend negated.
@@ -513,8 +513,8 @@ pub trait SveFloat: Emitter {
     /// ```
     #[inline(always)]
     #[track_caller]
-    fn fnmad<T1, T2, T3, T4>(&mut self, zd: T1, pg: T2, zm: T3, za: T4) where (T1, T2, T3, T4): FnmadOperands {
-        FnmadOperands::emit((zd, pg, zm, za), self)
+    fn fnmad<T1, T2, T3, T4>(&mut self, zd: T1, pg: T2, zm: T3, za: T4) where (T1, T2, T3, T4): OperandsLikeFmlaSve {
+        OperandsLikeFmlaSve::emit((zd, pg, zm, za), self, &forms::FNMAD_Z_GOVERNING_P_Z_Z, 0x6560c000)
     }
 
     /// Subtracts a product from the negated destination, rounding once.
@@ -524,8 +524,8 @@ pub trait SveFloat: Emitter {
     /// ```
     #[inline(always)]
     #[track_caller]
-    fn fnmla<T1, T2, T3, T4>(&mut self, zd: T1, pg: T2, zn: T3, zm: T4) where (T1, T2, T3, T4): FnmlaOperands {
-        FnmlaOperands::emit((zd, pg, zn, zm), self)
+    fn fnmla<T1, T2, T3, T4>(&mut self, zd: T1, pg: T2, zn: T3, zm: T4) where (T1, T2, T3, T4): OperandsLikeFmlaSve {
+        OperandsLikeFmlaSve::emit((zd, pg, zn, zm), self, &forms::FNMLA_Z_GOVERNING_P_Z_Z, 0x65604000)
     }
 
     /// Adds a product to the negated destination, rounding once.
@@ -535,8 +535,8 @@ pub trait SveFloat: Emitter {
     /// ```
     #[inline(always)]
     #[track_caller]
-    fn fnmls<T1, T2, T3, T4>(&mut self, zd: T1, pg: T2, zn: T3, zm: T4) where (T1, T2, T3, T4): FnmlsOperands {
-        FnmlsOperands::emit((zd, pg, zn, zm), self)
+    fn fnmls<T1, T2, T3, T4>(&mut self, zd: T1, pg: T2, zn: T3, zm: T4) where (T1, T2, T3, T4): OperandsLikeFmlaSve {
+        OperandsLikeFmlaSve::emit((zd, pg, zn, zm), self, &forms::FNMLS_Z_GOVERNING_P_Z_Z, 0x65606000)
     }
 
     /// Multiplies the destination by the first source and subtracts the second, rounding once.
@@ -546,8 +546,8 @@ pub trait SveFloat: Emitter {
     /// ```
     #[inline(always)]
     #[track_caller]
-    fn fnmsb<T1, T2, T3, T4>(&mut self, zd: T1, pg: T2, zm: T3, za: T4) where (T1, T2, T3, T4): FnmsbOperands {
-        FnmsbOperands::emit((zd, pg, zm, za), self)
+    fn fnmsb<T1, T2, T3, T4>(&mut self, zd: T1, pg: T2, zm: T3, za: T4) where (T1, T2, T3, T4): OperandsLikeFmlaSve {
+        OperandsLikeFmlaSve::emit((zd, pg, zm, za), self, &forms::FNMSB_Z_GOVERNING_P_Z_Z, 0x6560e000)
     }
 
     /// Inverts the exponent and clears the fraction, to give a factor that scales a value near 1.
@@ -662,8 +662,8 @@ pub trait SveFloat: Emitter {
     #[doc(alias = "fscale")]
     #[inline(always)]
     #[track_caller]
-    fn fscale_sve<T1, T2, T3, T4>(&mut self, zd: T1, pg: T2, zd3: T3, zm: T4) where (T1, T2, T3, T4): FscaleSveOperands {
-        FscaleSveOperands::emit((zd, pg, zd3, zm), self)
+    fn fscale_sve<T1, T2, T3, T4>(&mut self, zd: T1, pg: T2, zd3: T3, zm: T4) where (T1, T2, T3, T4): OperandsLikeFabdSve {
+        OperandsLikeFabdSve::emit((zd, pg, zd3, zm), self, &forms::FSCALE_SVE_Z_GOVERNING_P_Z_Z, 0x65498000)
     }
 
     /// Takes the square root.
@@ -722,8 +722,8 @@ pub trait SveFloat: Emitter {
     /// ```
     #[inline(always)]
     #[track_caller]
-    fn ftsmul<T1, T2, T3>(&mut self, zd: T1, zn: T2, zm: T3) where (T1, T2, T3): FtsmulOperands {
-        FtsmulOperands::emit((zd, zn, zm), self)
+    fn ftsmul<T1, T2, T3>(&mut self, zd: T1, zn: T2, zm: T3) where (T1, T2, T3): OperandsLikeFtsmul {
+        OperandsLikeFtsmul::emit((zd, zn, zm), self, &forms::FTSMUL_Z_Z_Z, 0x65400c00)
     }
 
     /// Selects the last factor of a sine or cosine by quadrant.
@@ -733,8 +733,8 @@ pub trait SveFloat: Emitter {
     /// ```
     #[inline(always)]
     #[track_caller]
-    fn ftssel<T1, T2, T3>(&mut self, zd: T1, zn: T2, zm: T3) where (T1, T2, T3): FtsselOperands {
-        FtsselOperands::emit((zd, zn, zm), self)
+    fn ftssel<T1, T2, T3>(&mut self, zd: T1, zn: T2, zm: T3) where (T1, T2, T3): OperandsLikeFtsmul {
+        OperandsLikeFtsmul::emit((zd, zn, zm), self, &forms::FTSSEL_Z_Z_Z, 0x0460b000)
     }
 
     /// Converts a signed integer to a float.
@@ -778,42 +778,6 @@ pub trait BfcvtntOperands {
     fn emit(self, sink: &mut impl Sink);
 }
 
-#[diagnostic::on_unimplemented(message = "`fabd_sve` has no form for these operands", label = "the operands are `{Self}`", note = "the doc of `fabd_sve` lists its forms")]
-pub trait FabdSveOperands {
-    #[track_caller]
-    fn emit(self, sink: &mut impl Sink);
-}
-
-#[diagnostic::on_unimplemented(message = "`fabs_sve` has no form for these operands", label = "the operands are `{Self}`", note = "the doc of `fabs_sve` lists its forms")]
-pub trait FabsSveOperands {
-    #[track_caller]
-    fn emit(self, sink: &mut impl Sink);
-}
-
-#[diagnostic::on_unimplemented(message = "`facge_sve` has no form for these operands", label = "the operands are `{Self}`", note = "the doc of `facge_sve` lists its forms")]
-pub trait FacgeSveOperands {
-    #[track_caller]
-    fn emit(self, sink: &mut impl Sink);
-}
-
-#[diagnostic::on_unimplemented(message = "`facgt_sve` has no form for these operands", label = "the operands are `{Self}`", note = "the doc of `facgt_sve` lists its forms")]
-pub trait FacgtSveOperands {
-    #[track_caller]
-    fn emit(self, sink: &mut impl Sink);
-}
-
-#[diagnostic::on_unimplemented(message = "`facle_sve` has no form for these operands", label = "the operands are `{Self}`", note = "the doc of `facle_sve` lists its forms")]
-pub trait FacleSveOperands {
-    #[track_caller]
-    fn emit(self, sink: &mut impl Sink);
-}
-
-#[diagnostic::on_unimplemented(message = "`faclt_sve` has no form for these operands", label = "the operands are `{Self}`", note = "the doc of `faclt_sve` lists its forms")]
-pub trait FacltSveOperands {
-    #[track_caller]
-    fn emit(self, sink: &mut impl Sink);
-}
-
 #[diagnostic::on_unimplemented(message = "`fadd_sve` has no form for these operands", label = "the operands are `{Self}`", note = "the doc of `fadd_sve` lists its forms")]
 pub trait FaddSveOperands {
     #[track_caller]
@@ -822,12 +786,6 @@ pub trait FaddSveOperands {
 
 #[diagnostic::on_unimplemented(message = "`fadda` has no form for these operands", label = "the operands are `{Self}`", note = "the doc of `fadda` lists its forms")]
 pub trait FaddaOperands {
-    #[track_caller]
-    fn emit(self, sink: &mut impl Sink);
-}
-
-#[diagnostic::on_unimplemented(message = "`faddv` has no form for these operands", label = "the operands are `{Self}`", note = "the doc of `faddv` lists its forms")]
-pub trait FaddvOperands {
     #[track_caller]
     fn emit(self, sink: &mut impl Sink);
 }
@@ -880,12 +838,6 @@ pub trait FcmneOperands {
     fn emit(self, sink: &mut impl Sink);
 }
 
-#[diagnostic::on_unimplemented(message = "`fcmuo` has no form for these operands", label = "the operands are `{Self}`", note = "the doc of `fcmuo` lists its forms")]
-pub trait FcmuoOperands {
-    #[track_caller]
-    fn emit(self, sink: &mut impl Sink);
-}
-
 #[diagnostic::on_unimplemented(message = "`fcvt_sve` has no form for these operands", label = "the operands are `{Self}`", note = "the doc of `fcvt_sve` lists its forms")]
 pub trait FcvtSveOperands {
     #[track_caller]
@@ -904,26 +856,8 @@ pub trait FcvtzuSveOperands {
     fn emit(self, sink: &mut impl Sink);
 }
 
-#[diagnostic::on_unimplemented(message = "`fdiv_sve` has no form for these operands", label = "the operands are `{Self}`", note = "the doc of `fdiv_sve` lists its forms")]
-pub trait FdivSveOperands {
-    #[track_caller]
-    fn emit(self, sink: &mut impl Sink);
-}
-
-#[diagnostic::on_unimplemented(message = "`fdivr` has no form for these operands", label = "the operands are `{Self}`", note = "the doc of `fdivr` lists its forms")]
-pub trait FdivrOperands {
-    #[track_caller]
-    fn emit(self, sink: &mut impl Sink);
-}
-
 #[diagnostic::on_unimplemented(message = "`fexpa` has no form for these operands", label = "the operands are `{Self}`", note = "the doc of `fexpa` lists its forms")]
 pub trait FexpaOperands {
-    #[track_caller]
-    fn emit(self, sink: &mut impl Sink);
-}
-
-#[diagnostic::on_unimplemented(message = "`fmad` has no form for these operands", label = "the operands are `{Self}`", note = "the doc of `fmad` lists its forms")]
-pub trait FmadOperands {
     #[track_caller]
     fn emit(self, sink: &mut impl Sink);
 }
@@ -940,18 +874,6 @@ pub trait FmaxnmSveOperands {
     fn emit(self, sink: &mut impl Sink);
 }
 
-#[diagnostic::on_unimplemented(message = "`fmaxnmv_sve` has no form for these operands", label = "the operands are `{Self}`", note = "the doc of `fmaxnmv_sve` lists its forms")]
-pub trait FmaxnmvSveOperands {
-    #[track_caller]
-    fn emit(self, sink: &mut impl Sink);
-}
-
-#[diagnostic::on_unimplemented(message = "`fmaxv_sve` has no form for these operands", label = "the operands are `{Self}`", note = "the doc of `fmaxv_sve` lists its forms")]
-pub trait FmaxvSveOperands {
-    #[track_caller]
-    fn emit(self, sink: &mut impl Sink);
-}
-
 #[diagnostic::on_unimplemented(message = "`fmin_sve` has no form for these operands", label = "the operands are `{Self}`", note = "the doc of `fmin_sve` lists its forms")]
 pub trait FminSveOperands {
     #[track_caller]
@@ -964,74 +886,8 @@ pub trait FminnmSveOperands {
     fn emit(self, sink: &mut impl Sink);
 }
 
-#[diagnostic::on_unimplemented(message = "`fminnmv_sve` has no form for these operands", label = "the operands are `{Self}`", note = "the doc of `fminnmv_sve` lists its forms")]
-pub trait FminnmvSveOperands {
-    #[track_caller]
-    fn emit(self, sink: &mut impl Sink);
-}
-
-#[diagnostic::on_unimplemented(message = "`fminv_sve` has no form for these operands", label = "the operands are `{Self}`", note = "the doc of `fminv_sve` lists its forms")]
-pub trait FminvSveOperands {
-    #[track_caller]
-    fn emit(self, sink: &mut impl Sink);
-}
-
-#[diagnostic::on_unimplemented(message = "`fmla_sve` has no form for these operands", label = "the operands are `{Self}`", note = "the doc of `fmla_sve` lists its forms")]
-pub trait FmlaSveOperands {
-    #[track_caller]
-    fn emit(self, sink: &mut impl Sink);
-}
-
-#[diagnostic::on_unimplemented(message = "`fmls_sve` has no form for these operands", label = "the operands are `{Self}`", note = "the doc of `fmls_sve` lists its forms")]
-pub trait FmlsSveOperands {
-    #[track_caller]
-    fn emit(self, sink: &mut impl Sink);
-}
-
-#[diagnostic::on_unimplemented(message = "`fmsb` has no form for these operands", label = "the operands are `{Self}`", note = "the doc of `fmsb` lists its forms")]
-pub trait FmsbOperands {
-    #[track_caller]
-    fn emit(self, sink: &mut impl Sink);
-}
-
 #[diagnostic::on_unimplemented(message = "`fmul_sve` has no form for these operands", label = "the operands are `{Self}`", note = "the doc of `fmul_sve` lists its forms")]
 pub trait FmulSveOperands {
-    #[track_caller]
-    fn emit(self, sink: &mut impl Sink);
-}
-
-#[diagnostic::on_unimplemented(message = "`fmulx_sve` has no form for these operands", label = "the operands are `{Self}`", note = "the doc of `fmulx_sve` lists its forms")]
-pub trait FmulxSveOperands {
-    #[track_caller]
-    fn emit(self, sink: &mut impl Sink);
-}
-
-#[diagnostic::on_unimplemented(message = "`fneg_sve` has no form for these operands", label = "the operands are `{Self}`", note = "the doc of `fneg_sve` lists its forms")]
-pub trait FnegSveOperands {
-    #[track_caller]
-    fn emit(self, sink: &mut impl Sink);
-}
-
-#[diagnostic::on_unimplemented(message = "`fnmad` has no form for these operands", label = "the operands are `{Self}`", note = "the doc of `fnmad` lists its forms")]
-pub trait FnmadOperands {
-    #[track_caller]
-    fn emit(self, sink: &mut impl Sink);
-}
-
-#[diagnostic::on_unimplemented(message = "`fnmla` has no form for these operands", label = "the operands are `{Self}`", note = "the doc of `fnmla` lists its forms")]
-pub trait FnmlaOperands {
-    #[track_caller]
-    fn emit(self, sink: &mut impl Sink);
-}
-
-#[diagnostic::on_unimplemented(message = "`fnmls` has no form for these operands", label = "the operands are `{Self}`", note = "the doc of `fnmls` lists its forms")]
-pub trait FnmlsOperands {
-    #[track_caller]
-    fn emit(self, sink: &mut impl Sink);
-}
-
-#[diagnostic::on_unimplemented(message = "`fnmsb` has no form for these operands", label = "the operands are `{Self}`", note = "the doc of `fnmsb` lists its forms")]
-pub trait FnmsbOperands {
     #[track_caller]
     fn emit(self, sink: &mut impl Sink);
 }
@@ -1084,12 +940,6 @@ pub trait FrintzSveOperands {
     fn emit(self, sink: &mut impl Sink);
 }
 
-#[diagnostic::on_unimplemented(message = "`fscale_sve` has no form for these operands", label = "the operands are `{Self}`", note = "the doc of `fscale_sve` lists its forms")]
-pub trait FscaleSveOperands {
-    #[track_caller]
-    fn emit(self, sink: &mut impl Sink);
-}
-
 #[diagnostic::on_unimplemented(message = "`fsqrt_sve` has no form for these operands", label = "the operands are `{Self}`", note = "the doc of `fsqrt_sve` lists its forms")]
 pub trait FsqrtSveOperands {
     #[track_caller]
@@ -1114,18 +964,6 @@ pub trait FtmadOperands {
     fn emit(self, sink: &mut impl Sink);
 }
 
-#[diagnostic::on_unimplemented(message = "`ftsmul` has no form for these operands", label = "the operands are `{Self}`", note = "the doc of `ftsmul` lists its forms")]
-pub trait FtsmulOperands {
-    #[track_caller]
-    fn emit(self, sink: &mut impl Sink);
-}
-
-#[diagnostic::on_unimplemented(message = "`ftssel` has no form for these operands", label = "the operands are `{Self}`", note = "the doc of `ftssel` lists its forms")]
-pub trait FtsselOperands {
-    #[track_caller]
-    fn emit(self, sink: &mut impl Sink);
-}
-
 #[diagnostic::on_unimplemented(message = "`scvtf_sve` has no form for these operands", label = "the operands are `{Self}`", note = "the doc of `scvtf_sve` lists its forms")]
 pub trait ScvtfSveOperands {
     #[track_caller]
@@ -1136,6 +974,83 @@ pub trait ScvtfSveOperands {
 pub trait UcvtfSveOperands {
     #[track_caller]
     fn emit(self, sink: &mut impl Sink);
+}
+
+#[diagnostic::on_unimplemented(message = "this instruction has no form for these operands", label = "the operands are `{Self}`", note = "the doc of this instruction lists its forms")]
+pub trait OperandsLikeFcmuo {
+    #[track_caller]
+    fn emit(self, sink: &mut impl Sink, form: &'static Form, bits: u32);
+}
+
+impl<> OperandsLikeFcmuo for (Scalable<bank::P>, Governing<bank::P>, Scalable<bank::Z>, Scalable<bank::Z>) {
+    #[inline(always)]
+    fn emit(self, sink: &mut impl Sink, form: &'static Form, bits: u32) { shapes::emit25(sink, form, bits, self.0, self.1, self.2, self.3) }
+}
+
+#[diagnostic::on_unimplemented(message = "this instruction has no form for these operands", label = "the operands are `{Self}`", note = "the doc of this instruction lists its forms")]
+pub trait OperandsLikeFacleSve {
+    #[track_caller]
+    fn emit(self, sink: &mut impl Sink, form: &'static Form, bits: u32);
+}
+
+impl<> OperandsLikeFacleSve for (Scalable<bank::P>, Governing<bank::P>, Scalable<bank::Z>, Scalable<bank::Z>) {
+    #[inline(always)]
+    fn emit(self, sink: &mut impl Sink, form: &'static Form, bits: u32) { shapes::emit26(sink, form, bits, self.0, self.1, self.2, self.3) }
+}
+
+#[diagnostic::on_unimplemented(message = "this instruction has no form for these operands", label = "the operands are `{Self}`", note = "the doc of this instruction lists its forms")]
+pub trait OperandsLikeFabsSve {
+    #[track_caller]
+    fn emit(self, sink: &mut impl Sink, form: &'static Form, bits: u32);
+}
+
+impl<> OperandsLikeFabsSve for (Scalable<bank::Z>, Governing<bank::P>, Scalable<bank::Z>) {
+    #[inline(always)]
+    fn emit(self, sink: &mut impl Sink, form: &'static Form, bits: u32) { shapes::emit10(sink, form, bits, self.0, self.1, self.2) }
+}
+
+#[diagnostic::on_unimplemented(message = "this instruction has no form for these operands", label = "the operands are `{Self}`", note = "the doc of this instruction lists its forms")]
+pub trait OperandsLikeFabdSve {
+    #[track_caller]
+    fn emit(self, sink: &mut impl Sink, form: &'static Form, bits: u32);
+}
+
+impl<> OperandsLikeFabdSve for (Scalable<bank::Z>, Governing<bank::P>, Scalable<bank::Z>, Scalable<bank::Z>) {
+    #[inline(always)]
+    fn emit(self, sink: &mut impl Sink, form: &'static Form, bits: u32) { shapes::emit3(sink, form, bits, self.0, self.1, self.2, self.3) }
+}
+
+#[diagnostic::on_unimplemented(message = "this instruction has no form for these operands", label = "the operands are `{Self}`", note = "the doc of this instruction lists its forms")]
+pub trait OperandsLikeFmlaSve {
+    #[track_caller]
+    fn emit(self, sink: &mut impl Sink, form: &'static Form, bits: u32);
+}
+
+impl<> OperandsLikeFmlaSve for (Scalable<bank::Z>, Governing<bank::P>, Scalable<bank::Z>, Scalable<bank::Z>) {
+    #[inline(always)]
+    fn emit(self, sink: &mut impl Sink, form: &'static Form, bits: u32) { shapes::emit7(sink, form, bits, self.0, self.1, self.2, self.3) }
+}
+
+#[diagnostic::on_unimplemented(message = "this instruction has no form for these operands", label = "the operands are `{Self}`", note = "the doc of this instruction lists its forms")]
+pub trait OperandsLikeFtsmul {
+    #[track_caller]
+    fn emit(self, sink: &mut impl Sink, form: &'static Form, bits: u32);
+}
+
+impl<> OperandsLikeFtsmul for (Scalable<bank::Z>, Scalable<bank::Z>, Scalable<bank::Z>) {
+    #[inline(always)]
+    fn emit(self, sink: &mut impl Sink, form: &'static Form, bits: u32) { shapes::emit2(sink, form, bits, self.0, self.1, self.2) }
+}
+
+#[diagnostic::on_unimplemented(message = "this instruction has no form for these operands", label = "the operands are `{Self}`", note = "the doc of this instruction lists its forms")]
+pub trait OperandsLikeFaddv {
+    #[track_caller]
+    fn emit(self, sink: &mut impl Sink, form: &'static Form, bits: u32);
+}
+
+impl<S0: FloatSize> OperandsLikeFaddv for (Fpr<S0>, Scalable<bank::P>, Scalable<bank::Z>) where S0: OnlyHSD {
+    #[inline(always)]
+    fn emit(self, sink: &mut impl Sink, form: &'static Form, bits: u32) { shapes::emit23(sink, form, bits, self.0, self.1, self.2) }
 }
 
 impl<> super::float_arithmetic::FaddOperands for (Scalable<bank::Z>, Scalable<bank::Z>, Scalable<bank::Z>) {
@@ -1151,11 +1066,6 @@ impl<> super::float_arithmetic::FsubOperands for (Scalable<bank::Z>, Scalable<ba
 impl<> super::float_arithmetic::FmulOperands for (Scalable<bank::Z>, Scalable<bank::Z>, Scalable<bank::Z>) {
     #[inline(always)]
     fn emit(self, sink: &mut impl Sink) { shapes::emit1(sink, &forms::FMUL_Z_Z_Z, 0x65400800, self.0, self.1, self.2) }
-}
-
-impl<> super::sve_1_float::FtsmulOperands for (Scalable<bank::Z>, Scalable<bank::Z>, Scalable<bank::Z>) {
-    #[inline(always)]
-    fn emit(self, sink: &mut impl Sink) { shapes::emit2(sink, &forms::FTSMUL_Z_Z_Z, 0x65400c00, self.0, self.1, self.2) }
 }
 
 impl<> super::neon_float::FrecpsOperands for (Scalable<bank::Z>, Scalable<bank::Z>, Scalable<bank::Z>) {
@@ -1208,31 +1118,6 @@ impl<> super::sve_1_float::FminSveOperands for (Scalable<bank::Z>, Governing<ban
     fn emit(self, sink: &mut impl Sink) { shapes::emit3(sink, &forms::FMIN_SVE_Z_GOVERNING_P_Z_Z, 0x65478000, self.0, self.1, self.2, self.3) }
 }
 
-impl<> super::sve_1_float::FabdSveOperands for (Scalable<bank::Z>, Governing<bank::P>, Scalable<bank::Z>, Scalable<bank::Z>) {
-    #[inline(always)]
-    fn emit(self, sink: &mut impl Sink) { shapes::emit3(sink, &forms::FABD_SVE_Z_GOVERNING_P_Z_Z, 0x65488000, self.0, self.1, self.2, self.3) }
-}
-
-impl<> super::sve_1_float::FscaleSveOperands for (Scalable<bank::Z>, Governing<bank::P>, Scalable<bank::Z>, Scalable<bank::Z>) {
-    #[inline(always)]
-    fn emit(self, sink: &mut impl Sink) { shapes::emit3(sink, &forms::FSCALE_SVE_Z_GOVERNING_P_Z_Z, 0x65498000, self.0, self.1, self.2, self.3) }
-}
-
-impl<> super::sve_1_float::FmulxSveOperands for (Scalable<bank::Z>, Governing<bank::P>, Scalable<bank::Z>, Scalable<bank::Z>) {
-    #[inline(always)]
-    fn emit(self, sink: &mut impl Sink) { shapes::emit3(sink, &forms::FMULX_SVE_Z_GOVERNING_P_Z_Z, 0x654a8000, self.0, self.1, self.2, self.3) }
-}
-
-impl<> super::sve_1_float::FdivrOperands for (Scalable<bank::Z>, Governing<bank::P>, Scalable<bank::Z>, Scalable<bank::Z>) {
-    #[inline(always)]
-    fn emit(self, sink: &mut impl Sink) { shapes::emit3(sink, &forms::FDIVR_Z_GOVERNING_P_Z_Z, 0x654c8000, self.0, self.1, self.2, self.3) }
-}
-
-impl<> super::sve_1_float::FdivSveOperands for (Scalable<bank::Z>, Governing<bank::P>, Scalable<bank::Z>, Scalable<bank::Z>) {
-    #[inline(always)]
-    fn emit(self, sink: &mut impl Sink) { shapes::emit3(sink, &forms::FDIV_SVE_Z_GOVERNING_P_Z_Z, 0x654d8000, self.0, self.1, self.2, self.3) }
-}
-
 impl<> super::sve_1_float::FaddSveOperands for (Scalable<bank::Z>, Governing<bank::P>, Scalable<bank::Z>, f64) {
     #[inline(always)]
     fn emit(self, sink: &mut impl Sink) { shapes::emit4(sink, &forms::FADD_SVE_Z_GOVERNING_P_Z_F64, 0x65588000, self.0, self.1, self.2, f64::from(self.3)) }
@@ -1273,46 +1158,6 @@ impl<> super::sve_1_float::FminSveOperands for (Scalable<bank::Z>, Governing<ban
     fn emit(self, sink: &mut impl Sink) { shapes::emit6(sink, &forms::FMIN_SVE_Z_GOVERNING_P_Z_F64, 0x655f8000, self.0, self.1, self.2, f64::from(self.3)) }
 }
 
-impl<> super::sve_1_float::FmlaSveOperands for (Scalable<bank::Z>, Governing<bank::P>, Scalable<bank::Z>, Scalable<bank::Z>) {
-    #[inline(always)]
-    fn emit(self, sink: &mut impl Sink) { shapes::emit7(sink, &forms::FMLA_SVE_Z_GOVERNING_P_Z_Z, 0x65600000, self.0, self.1, self.2, self.3) }
-}
-
-impl<> super::sve_1_float::FmlsSveOperands for (Scalable<bank::Z>, Governing<bank::P>, Scalable<bank::Z>, Scalable<bank::Z>) {
-    #[inline(always)]
-    fn emit(self, sink: &mut impl Sink) { shapes::emit7(sink, &forms::FMLS_SVE_Z_GOVERNING_P_Z_Z, 0x65602000, self.0, self.1, self.2, self.3) }
-}
-
-impl<> super::sve_1_float::FnmlaOperands for (Scalable<bank::Z>, Governing<bank::P>, Scalable<bank::Z>, Scalable<bank::Z>) {
-    #[inline(always)]
-    fn emit(self, sink: &mut impl Sink) { shapes::emit7(sink, &forms::FNMLA_Z_GOVERNING_P_Z_Z, 0x65604000, self.0, self.1, self.2, self.3) }
-}
-
-impl<> super::sve_1_float::FnmlsOperands for (Scalable<bank::Z>, Governing<bank::P>, Scalable<bank::Z>, Scalable<bank::Z>) {
-    #[inline(always)]
-    fn emit(self, sink: &mut impl Sink) { shapes::emit7(sink, &forms::FNMLS_Z_GOVERNING_P_Z_Z, 0x65606000, self.0, self.1, self.2, self.3) }
-}
-
-impl<> super::sve_1_float::FmadOperands for (Scalable<bank::Z>, Governing<bank::P>, Scalable<bank::Z>, Scalable<bank::Z>) {
-    #[inline(always)]
-    fn emit(self, sink: &mut impl Sink) { shapes::emit7(sink, &forms::FMAD_Z_GOVERNING_P_Z_Z, 0x65608000, self.0, self.1, self.2, self.3) }
-}
-
-impl<> super::sve_1_float::FmsbOperands for (Scalable<bank::Z>, Governing<bank::P>, Scalable<bank::Z>, Scalable<bank::Z>) {
-    #[inline(always)]
-    fn emit(self, sink: &mut impl Sink) { shapes::emit7(sink, &forms::FMSB_Z_GOVERNING_P_Z_Z, 0x6560a000, self.0, self.1, self.2, self.3) }
-}
-
-impl<> super::sve_1_float::FnmadOperands for (Scalable<bank::Z>, Governing<bank::P>, Scalable<bank::Z>, Scalable<bank::Z>) {
-    #[inline(always)]
-    fn emit(self, sink: &mut impl Sink) { shapes::emit7(sink, &forms::FNMAD_Z_GOVERNING_P_Z_Z, 0x6560c000, self.0, self.1, self.2, self.3) }
-}
-
-impl<> super::sve_1_float::FnmsbOperands for (Scalable<bank::Z>, Governing<bank::P>, Scalable<bank::Z>, Scalable<bank::Z>) {
-    #[inline(always)]
-    fn emit(self, sink: &mut impl Sink) { shapes::emit7(sink, &forms::FNMSB_Z_GOVERNING_P_Z_Z, 0x6560e000, self.0, self.1, self.2, self.3) }
-}
-
 impl<T4: Integer> super::sve_1_float::FcaddSveOperands for (Scalable<bank::Z>, Governing<bank::P>, Scalable<bank::Z>, Scalable<bank::Z>, T4) {
     #[inline(always)]
     fn emit(self, sink: &mut impl Sink) { shapes::emit8(sink, &forms::FCADD_SVE_Z_GOVERNING_P_Z_Z_IMM, 0x64408000, self.0, self.1, self.2, self.3, imm(self.4)) }
@@ -1321,16 +1166,6 @@ impl<T4: Integer> super::sve_1_float::FcaddSveOperands for (Scalable<bank::Z>, G
 impl<T4: Integer> super::sve_1_float::FcmlaSveOperands for (Scalable<bank::Z>, Governing<bank::P>, Scalable<bank::Z>, Scalable<bank::Z>, T4) {
     #[inline(always)]
     fn emit(self, sink: &mut impl Sink) { shapes::emit9(sink, &forms::FCMLA_SVE_Z_GOVERNING_P_Z_Z_IMM, 0x64400000, self.0, self.1, self.2, self.3, imm(self.4)) }
-}
-
-impl<> super::sve_1_float::FabsSveOperands for (Scalable<bank::Z>, Governing<bank::P>, Scalable<bank::Z>) {
-    #[inline(always)]
-    fn emit(self, sink: &mut impl Sink) { shapes::emit10(sink, &forms::FABS_SVE_Z_GOVERNING_P_Z, 0x045ca000, self.0, self.1, self.2) }
-}
-
-impl<> super::sve_1_float::FnegSveOperands for (Scalable<bank::Z>, Governing<bank::P>, Scalable<bank::Z>) {
-    #[inline(always)]
-    fn emit(self, sink: &mut impl Sink) { shapes::emit10(sink, &forms::FNEG_SVE_Z_GOVERNING_P_Z, 0x045da000, self.0, self.1, self.2) }
 }
 
 impl<> super::sve_1_float::FrintnSveOperands for (Scalable<bank::Z>, Governing<bank::P>, Scalable<bank::Z>) {
@@ -1393,39 +1228,9 @@ impl<> super::sve_1_float::FexpaOperands for (Scalable<bank::Z>, Scalable<bank::
     fn emit(self, sink: &mut impl Sink) { shapes::emit21(sink, &forms::FEXPA_Z_Z, 0x0460b800, self.0, self.1) }
 }
 
-impl<> super::sve_1_float::FtsselOperands for (Scalable<bank::Z>, Scalable<bank::Z>, Scalable<bank::Z>) {
-    #[inline(always)]
-    fn emit(self, sink: &mut impl Sink) { shapes::emit2(sink, &forms::FTSSEL_Z_Z_Z, 0x0460b000, self.0, self.1, self.2) }
-}
-
 impl<T3: Integer> super::sve_1_float::FtmadOperands for (Scalable<bank::Z>, Scalable<bank::Z>, Scalable<bank::Z>, T3) {
     #[inline(always)]
     fn emit(self, sink: &mut impl Sink) { shapes::emit22(sink, &forms::FTMAD_Z_Z_Z_IMM, 0x65508000, self.0, self.1, self.2, imm(self.3)) }
-}
-
-impl<S0: FloatSize> super::sve_1_float::FaddvOperands for (Fpr<S0>, Scalable<bank::P>, Scalable<bank::Z>) where S0: OnlyHSD {
-    #[inline(always)]
-    fn emit(self, sink: &mut impl Sink) { shapes::emit23(sink, &forms::FADDV_FP_REG_P_Z, 0x65402000, self.0, self.1, self.2) }
-}
-
-impl<S0: FloatSize> super::sve_1_float::FmaxnmvSveOperands for (Fpr<S0>, Scalable<bank::P>, Scalable<bank::Z>) where S0: OnlyHSD {
-    #[inline(always)]
-    fn emit(self, sink: &mut impl Sink) { shapes::emit23(sink, &forms::FMAXNMV_SVE_FP_REG_P_Z, 0x65442000, self.0, self.1, self.2) }
-}
-
-impl<S0: FloatSize> super::sve_1_float::FminnmvSveOperands for (Fpr<S0>, Scalable<bank::P>, Scalable<bank::Z>) where S0: OnlyHSD {
-    #[inline(always)]
-    fn emit(self, sink: &mut impl Sink) { shapes::emit23(sink, &forms::FMINNMV_SVE_FP_REG_P_Z, 0x65452000, self.0, self.1, self.2) }
-}
-
-impl<S0: FloatSize> super::sve_1_float::FmaxvSveOperands for (Fpr<S0>, Scalable<bank::P>, Scalable<bank::Z>) where S0: OnlyHSD {
-    #[inline(always)]
-    fn emit(self, sink: &mut impl Sink) { shapes::emit23(sink, &forms::FMAXV_SVE_FP_REG_P_Z, 0x65462000, self.0, self.1, self.2) }
-}
-
-impl<S0: FloatSize> super::sve_1_float::FminvSveOperands for (Fpr<S0>, Scalable<bank::P>, Scalable<bank::Z>) where S0: OnlyHSD {
-    #[inline(always)]
-    fn emit(self, sink: &mut impl Sink) { shapes::emit23(sink, &forms::FMINV_SVE_FP_REG_P_Z, 0x65472000, self.0, self.1, self.2) }
 }
 
 impl<S0: FloatSize, S2: FloatSize> super::sve_1_float::FaddaOperands for (Fpr<S0>, Scalable<bank::P>, Fpr<S2>, Scalable<bank::Z>) where S0: OnlyHSD, S2: OnlyHSD, S0: SameSize<S2> {
@@ -1453,21 +1258,6 @@ impl<> super::sve_1_float::FcmneOperands for (Scalable<bank::P>, Governing<bank:
     fn emit(self, sink: &mut impl Sink) { shapes::emit25(sink, &forms::FCMNE_P_GOVERNING_P_Z_Z, 0x65406010, self.0, self.1, self.2, self.3) }
 }
 
-impl<> super::sve_1_float::FcmuoOperands for (Scalable<bank::P>, Governing<bank::P>, Scalable<bank::Z>, Scalable<bank::Z>) {
-    #[inline(always)]
-    fn emit(self, sink: &mut impl Sink) { shapes::emit25(sink, &forms::FCMUO_P_GOVERNING_P_Z_Z, 0x6540c000, self.0, self.1, self.2, self.3) }
-}
-
-impl<> super::sve_1_float::FacgeSveOperands for (Scalable<bank::P>, Governing<bank::P>, Scalable<bank::Z>, Scalable<bank::Z>) {
-    #[inline(always)]
-    fn emit(self, sink: &mut impl Sink) { shapes::emit25(sink, &forms::FACGE_SVE_P_GOVERNING_P_Z_Z, 0x6540c010, self.0, self.1, self.2, self.3) }
-}
-
-impl<> super::sve_1_float::FacgtSveOperands for (Scalable<bank::P>, Governing<bank::P>, Scalable<bank::Z>, Scalable<bank::Z>) {
-    #[inline(always)]
-    fn emit(self, sink: &mut impl Sink) { shapes::emit25(sink, &forms::FACGT_SVE_P_GOVERNING_P_Z_Z, 0x6540e010, self.0, self.1, self.2, self.3) }
-}
-
 impl<> super::sve_1_float::FcmleSveOperands for (Scalable<bank::P>, Governing<bank::P>, Scalable<bank::Z>, Scalable<bank::Z>) {
     #[inline(always)]
     fn emit(self, sink: &mut impl Sink) { shapes::emit26(sink, &forms::FCMLE_SVE_P_GOVERNING_P_Z_Z, 0x65404000, self.0, self.1, self.2, self.3) }
@@ -1476,16 +1266,6 @@ impl<> super::sve_1_float::FcmleSveOperands for (Scalable<bank::P>, Governing<ba
 impl<> super::sve_1_float::FcmltSveOperands for (Scalable<bank::P>, Governing<bank::P>, Scalable<bank::Z>, Scalable<bank::Z>) {
     #[inline(always)]
     fn emit(self, sink: &mut impl Sink) { shapes::emit26(sink, &forms::FCMLT_SVE_P_GOVERNING_P_Z_Z, 0x65404010, self.0, self.1, self.2, self.3) }
-}
-
-impl<> super::sve_1_float::FacleSveOperands for (Scalable<bank::P>, Governing<bank::P>, Scalable<bank::Z>, Scalable<bank::Z>) {
-    #[inline(always)]
-    fn emit(self, sink: &mut impl Sink) { shapes::emit26(sink, &forms::FACLE_SVE_P_GOVERNING_P_Z_Z, 0x6540c010, self.0, self.1, self.2, self.3) }
-}
-
-impl<> super::sve_1_float::FacltSveOperands for (Scalable<bank::P>, Governing<bank::P>, Scalable<bank::Z>, Scalable<bank::Z>) {
-    #[inline(always)]
-    fn emit(self, sink: &mut impl Sink) { shapes::emit26(sink, &forms::FACLT_SVE_P_GOVERNING_P_Z_Z, 0x6540e010, self.0, self.1, self.2, self.3) }
 }
 
 impl<> super::sve_1_float::FcmgeSveOperands for (Scalable<bank::P>, Governing<bank::P>, Scalable<bank::Z>, f64) {

@@ -639,8 +639,8 @@ pub trait SveLoads: Emitter {
     /// ```
     #[inline(always)]
     #[track_caller]
-    fn ldnf1d<T1, T2, T3>(&mut self, list: T1, pg: T2, address: T3) where (T1, T2, T3): Ldnf1dOperands {
-        Ldnf1dOperands::emit((list, pg, address), self)
+    fn ldnf1d<T1, T2, T3>(&mut self, list: T1, pg: T2, address: T3) where (T1, T2, T3): OperandsLikeLdnf1sw {
+        OperandsLikeLdnf1sw::emit((list, pg, address), self, &forms::LDNF1D_LIST_Z_GOVERNING_P_MEM, 0xa5f0a000)
     }
 
     /// As `ld1h`, but a fault is only noted in the first-fault register.
@@ -683,8 +683,8 @@ pub trait SveLoads: Emitter {
     /// ```
     #[inline(always)]
     #[track_caller]
-    fn ldnf1sw<T1, T2, T3>(&mut self, list: T1, pg: T2, address: T3) where (T1, T2, T3): Ldnf1swOperands {
-        Ldnf1swOperands::emit((list, pg, address), self)
+    fn ldnf1sw<T1, T2, T3>(&mut self, list: T1, pg: T2, address: T3) where (T1, T2, T3): OperandsLikeLdnf1sw {
+        OperandsLikeLdnf1sw::emit((list, pg, address), self, &forms::LDNF1SW_LIST_Z_GOVERNING_P_MEM, 0xa490a000)
     }
 
     /// As `ld1w`, but a fault is only noted in the first-fault register.
@@ -1040,12 +1040,6 @@ pub trait Ldnf1bOperands {
     fn emit(self, sink: &mut impl Sink);
 }
 
-#[diagnostic::on_unimplemented(message = "`ldnf1d` has no form for these operands", label = "the operands are `{Self}`", note = "the doc of `ldnf1d` lists its forms")]
-pub trait Ldnf1dOperands {
-    #[track_caller]
-    fn emit(self, sink: &mut impl Sink);
-}
-
 #[diagnostic::on_unimplemented(message = "`ldnf1h` has no form for these operands", label = "the operands are `{Self}`", note = "the doc of `ldnf1h` lists its forms")]
 pub trait Ldnf1hOperands {
     #[track_caller]
@@ -1060,12 +1054,6 @@ pub trait Ldnf1sbOperands {
 
 #[diagnostic::on_unimplemented(message = "`ldnf1sh` has no form for these operands", label = "the operands are `{Self}`", note = "the doc of `ldnf1sh` lists its forms")]
 pub trait Ldnf1shOperands {
-    #[track_caller]
-    fn emit(self, sink: &mut impl Sink);
-}
-
-#[diagnostic::on_unimplemented(message = "`ldnf1sw` has no form for these operands", label = "the operands are `{Self}`", note = "the doc of `ldnf1sw` lists its forms")]
-pub trait Ldnf1swOperands {
     #[track_caller]
     fn emit(self, sink: &mut impl Sink);
 }
@@ -1098,6 +1086,22 @@ pub trait Ldnt1hOperands {
 pub trait Ldnt1wOperands {
     #[track_caller]
     fn emit(self, sink: &mut impl Sink);
+}
+
+#[diagnostic::on_unimplemented(message = "this instruction has no form for these operands", label = "the operands are `{Self}`", note = "the doc of this instruction lists its forms")]
+pub trait OperandsLikeLdnf1sw {
+    #[track_caller]
+    fn emit(self, sink: &mut impl Sink, form: &'static Form, bits: u32);
+}
+
+impl<> OperandsLikeLdnf1sw for (ScalableList<bank::Z>, Governing<bank::P>, Mem) {
+    #[inline(always)]
+    fn emit(self, sink: &mut impl Sink, form: &'static Form, bits: u32) { shapes::emit12(sink, form, bits, self.0, self.1, self.2) }
+}
+
+impl<> OperandsLikeLdnf1sw for (Scalable<bank::Z>, Governing<bank::P>, Mem) {
+    #[inline(always)]
+    fn emit(self, sink: &mut impl Sink, form: &'static Form, bits: u32) { shapes::emit12(sink, form, bits, <ScalableList<bank::Z>>::from(self.0), self.1, self.2) }
 }
 
 impl<> super::base_memory::LdrOperands for (Scalable<bank::Z>, Mem) {
@@ -1195,16 +1199,6 @@ impl<> super::sve_1_loads::Ldnf1bOperands for (Scalable<bank::Z>, Governing<bank
     fn emit(self, sink: &mut impl Sink) { shapes::emit11(sink, &forms::LDNF1B_LIST_Z_GOVERNING_P_MEM, 0xa410a000, <ScalableList<bank::Z>>::from(self.0), self.1, self.2) }
 }
 
-impl<> super::sve_1_loads::Ldnf1swOperands for (ScalableList<bank::Z>, Governing<bank::P>, Mem) {
-    #[inline(always)]
-    fn emit(self, sink: &mut impl Sink) { shapes::emit12(sink, &forms::LDNF1SW_LIST_Z_GOVERNING_P_MEM, 0xa490a000, self.0, self.1, self.2) }
-}
-
-impl<> super::sve_1_loads::Ldnf1swOperands for (Scalable<bank::Z>, Governing<bank::P>, Mem) {
-    #[inline(always)]
-    fn emit(self, sink: &mut impl Sink) { shapes::emit12(sink, &forms::LDNF1SW_LIST_Z_GOVERNING_P_MEM, 0xa490a000, <ScalableList<bank::Z>>::from(self.0), self.1, self.2) }
-}
-
 impl<> super::sve_1_loads::Ldnf1hOperands for (ScalableList<bank::Z>, Governing<bank::P>, Mem) {
     #[inline(always)]
     fn emit(self, sink: &mut impl Sink) { shapes::emit13(sink, &forms::LDNF1H_LIST_Z_GOVERNING_P_MEM, 0xa4b0a000, self.0, self.1, self.2) }
@@ -1243,16 +1237,6 @@ impl<> super::sve_1_loads::Ldnf1sbOperands for (ScalableList<bank::Z>, Governing
 impl<> super::sve_1_loads::Ldnf1sbOperands for (Scalable<bank::Z>, Governing<bank::P>, Mem) {
     #[inline(always)]
     fn emit(self, sink: &mut impl Sink) { shapes::emit16(sink, &forms::LDNF1SB_LIST_Z_GOVERNING_P_MEM, 0xa590a000, <ScalableList<bank::Z>>::from(self.0), self.1, self.2) }
-}
-
-impl<> super::sve_1_loads::Ldnf1dOperands for (ScalableList<bank::Z>, Governing<bank::P>, Mem) {
-    #[inline(always)]
-    fn emit(self, sink: &mut impl Sink) { shapes::emit12(sink, &forms::LDNF1D_LIST_Z_GOVERNING_P_MEM, 0xa5f0a000, self.0, self.1, self.2) }
-}
-
-impl<> super::sve_1_loads::Ldnf1dOperands for (Scalable<bank::Z>, Governing<bank::P>, Mem) {
-    #[inline(always)]
-    fn emit(self, sink: &mut impl Sink) { shapes::emit12(sink, &forms::LDNF1D_LIST_Z_GOVERNING_P_MEM, 0xa5f0a000, <ScalableList<bank::Z>>::from(self.0), self.1, self.2) }
 }
 
 impl<> super::sve_1_loads::Ldff1bOperands for (ScalableList<bank::Z>, Governing<bank::P>, Mem) {

@@ -85,8 +85,8 @@ pub trait SvePermutes: Emitter {
     /// ```
     #[inline(always)]
     #[track_caller]
-    fn punpkhi<T1, T2>(&mut self, pd: T1, pn: T2) where (T1, T2): PunpkhiOperands {
-        PunpkhiOperands::emit((pd, pn), self)
+    fn punpkhi<T1, T2>(&mut self, pd: T1, pn: T2) where (T1, T2): OperandsLikePunpklo {
+        OperandsLikePunpklo::emit((pd, pn), self, &forms::PUNPKHI_P_P, 0x05314000)
     }
 
     /// Widens the low half of a predicate to elements of twice the size.
@@ -96,8 +96,8 @@ pub trait SvePermutes: Emitter {
     /// ```
     #[inline(always)]
     #[track_caller]
-    fn punpklo<T1, T2>(&mut self, pd: T1, pn: T2) where (T1, T2): PunpkloOperands {
-        PunpkloOperands::emit((pd, pn), self)
+    fn punpklo<T1, T2>(&mut self, pd: T1, pn: T2) where (T1, T2): OperandsLikePunpklo {
+        OperandsLikePunpklo::emit((pd, pn), self, &forms::PUNPKLO_P_P, 0x05304000)
     }
 
     /// Takes the first source from its first active element to its last, then the second source.
@@ -118,8 +118,8 @@ pub trait SvePermutes: Emitter {
     /// ```
     #[inline(always)]
     #[track_caller]
-    fn sunpkhi<T1, T2>(&mut self, zd: T1, zn: T2) where (T1, T2): SunpkhiOperands {
-        SunpkhiOperands::emit((zd, zn), self)
+    fn sunpkhi<T1, T2>(&mut self, zd: T1, zn: T2) where (T1, T2): OperandsLikeSunpklo {
+        OperandsLikeSunpklo::emit((zd, zn), self, &forms::SUNPKHI_Z_Z, 0x05713800)
     }
 
     /// Sign-extends the elements of the low half to twice their size.
@@ -129,8 +129,8 @@ pub trait SvePermutes: Emitter {
     /// ```
     #[inline(always)]
     #[track_caller]
-    fn sunpklo<T1, T2>(&mut self, zd: T1, zn: T2) where (T1, T2): SunpkloOperands {
-        SunpkloOperands::emit((zd, zn), self)
+    fn sunpklo<T1, T2>(&mut self, zd: T1, zn: T2) where (T1, T2): OperandsLikeSunpklo {
+        OperandsLikeSunpklo::emit((zd, zn), self, &forms::SUNPKLO_Z_Z, 0x05703800)
     }
 
     /// Zero-extends the elements of the high half to twice their size.
@@ -140,8 +140,8 @@ pub trait SvePermutes: Emitter {
     /// ```
     #[inline(always)]
     #[track_caller]
-    fn uunpkhi<T1, T2>(&mut self, zd: T1, zn: T2) where (T1, T2): UunpkhiOperands {
-        UunpkhiOperands::emit((zd, zn), self)
+    fn uunpkhi<T1, T2>(&mut self, zd: T1, zn: T2) where (T1, T2): OperandsLikeSunpklo {
+        OperandsLikeSunpklo::emit((zd, zn), self, &forms::UUNPKHI_Z_Z, 0x05733800)
     }
 
     /// Zero-extends the elements of the low half to twice their size.
@@ -151,8 +151,8 @@ pub trait SvePermutes: Emitter {
     /// ```
     #[inline(always)]
     #[track_caller]
-    fn uunpklo<T1, T2>(&mut self, zd: T1, zn: T2) where (T1, T2): UunpkloOperands {
-        UunpkloOperands::emit((zd, zn), self)
+    fn uunpklo<T1, T2>(&mut self, zd: T1, zn: T2) where (T1, T2): OperandsLikeSunpklo {
+        OperandsLikeSunpklo::emit((zd, zn), self, &forms::UUNPKLO_Z_Z, 0x05723800)
     }
 }
 
@@ -194,46 +194,32 @@ pub trait LastbOperands {
     fn emit(self, sink: &mut impl Sink);
 }
 
-#[diagnostic::on_unimplemented(message = "`punpkhi` has no form for these operands", label = "the operands are `{Self}`", note = "the doc of `punpkhi` lists its forms")]
-pub trait PunpkhiOperands {
-    #[track_caller]
-    fn emit(self, sink: &mut impl Sink);
-}
-
-#[diagnostic::on_unimplemented(message = "`punpklo` has no form for these operands", label = "the operands are `{Self}`", note = "the doc of `punpklo` lists its forms")]
-pub trait PunpkloOperands {
-    #[track_caller]
-    fn emit(self, sink: &mut impl Sink);
-}
-
 #[diagnostic::on_unimplemented(message = "`splice` has no form for these operands", label = "the operands are `{Self}`", note = "the doc of `splice` lists its forms")]
 pub trait SpliceOperands {
     #[track_caller]
     fn emit(self, sink: &mut impl Sink);
 }
 
-#[diagnostic::on_unimplemented(message = "`sunpkhi` has no form for these operands", label = "the operands are `{Self}`", note = "the doc of `sunpkhi` lists its forms")]
-pub trait SunpkhiOperands {
+#[diagnostic::on_unimplemented(message = "this instruction has no form for these operands", label = "the operands are `{Self}`", note = "the doc of this instruction lists its forms")]
+pub trait OperandsLikePunpklo {
     #[track_caller]
-    fn emit(self, sink: &mut impl Sink);
+    fn emit(self, sink: &mut impl Sink, form: &'static Form, bits: u32);
 }
 
-#[diagnostic::on_unimplemented(message = "`sunpklo` has no form for these operands", label = "the operands are `{Self}`", note = "the doc of `sunpklo` lists its forms")]
-pub trait SunpkloOperands {
-    #[track_caller]
-    fn emit(self, sink: &mut impl Sink);
+impl<> OperandsLikePunpklo for (Scalable<bank::P>, Scalable<bank::P>) {
+    #[inline(always)]
+    fn emit(self, sink: &mut impl Sink, form: &'static Form, bits: u32) { shapes::emit16(sink, form, bits, self.0, self.1) }
 }
 
-#[diagnostic::on_unimplemented(message = "`uunpkhi` has no form for these operands", label = "the operands are `{Self}`", note = "the doc of `uunpkhi` lists its forms")]
-pub trait UunpkhiOperands {
+#[diagnostic::on_unimplemented(message = "this instruction has no form for these operands", label = "the operands are `{Self}`", note = "the doc of this instruction lists its forms")]
+pub trait OperandsLikeSunpklo {
     #[track_caller]
-    fn emit(self, sink: &mut impl Sink);
+    fn emit(self, sink: &mut impl Sink, form: &'static Form, bits: u32);
 }
 
-#[diagnostic::on_unimplemented(message = "`uunpklo` has no form for these operands", label = "the operands are `{Self}`", note = "the doc of `uunpklo` lists its forms")]
-pub trait UunpkloOperands {
-    #[track_caller]
-    fn emit(self, sink: &mut impl Sink);
+impl<> OperandsLikeSunpklo for (Scalable<bank::Z>, Scalable<bank::Z>) {
+    #[inline(always)]
+    fn emit(self, sink: &mut impl Sink, form: &'static Form, bits: u32) { shapes::emit15(sink, form, bits, self.0, self.1) }
 }
 
 impl<> super::neon_lanes::Zip1Operands for (Scalable<bank::Z>, Scalable<bank::Z>, Scalable<bank::Z>) {
@@ -384,36 +370,6 @@ impl<S0: GeneralSize, S2: GeneralSize> super::sve_1_permutes::ClastbOperands for
 impl<> super::sve_1_permutes::SpliceOperands for (Scalable<bank::Z>, Scalable<bank::P>, Scalable<bank::Z>, Scalable<bank::Z>) {
     #[inline(always)]
     fn emit(self, sink: &mut impl Sink) { shapes::emit12(sink, &forms::SPLICE_Z_P_Z_Z, 0x052c8000, self.0, self.1, self.2, self.3) }
-}
-
-impl<> super::sve_1_permutes::SunpkloOperands for (Scalable<bank::Z>, Scalable<bank::Z>) {
-    #[inline(always)]
-    fn emit(self, sink: &mut impl Sink) { shapes::emit15(sink, &forms::SUNPKLO_Z_Z, 0x05703800, self.0, self.1) }
-}
-
-impl<> super::sve_1_permutes::SunpkhiOperands for (Scalable<bank::Z>, Scalable<bank::Z>) {
-    #[inline(always)]
-    fn emit(self, sink: &mut impl Sink) { shapes::emit15(sink, &forms::SUNPKHI_Z_Z, 0x05713800, self.0, self.1) }
-}
-
-impl<> super::sve_1_permutes::UunpkloOperands for (Scalable<bank::Z>, Scalable<bank::Z>) {
-    #[inline(always)]
-    fn emit(self, sink: &mut impl Sink) { shapes::emit15(sink, &forms::UUNPKLO_Z_Z, 0x05723800, self.0, self.1) }
-}
-
-impl<> super::sve_1_permutes::UunpkhiOperands for (Scalable<bank::Z>, Scalable<bank::Z>) {
-    #[inline(always)]
-    fn emit(self, sink: &mut impl Sink) { shapes::emit15(sink, &forms::UUNPKHI_Z_Z, 0x05733800, self.0, self.1) }
-}
-
-impl<> super::sve_1_permutes::PunpkloOperands for (Scalable<bank::P>, Scalable<bank::P>) {
-    #[inline(always)]
-    fn emit(self, sink: &mut impl Sink) { shapes::emit16(sink, &forms::PUNPKLO_P_P, 0x05304000, self.0, self.1) }
-}
-
-impl<> super::sve_1_permutes::PunpkhiOperands for (Scalable<bank::P>, Scalable<bank::P>) {
-    #[inline(always)]
-    fn emit(self, sink: &mut impl Sink) { shapes::emit16(sink, &forms::PUNPKHI_P_P, 0x05314000, self.0, self.1) }
 }
 
 impl<> super::sve_1_permutes::CompactOperands for (Scalable<bank::Z>, Scalable<bank::P>, Scalable<bank::Z>) {

@@ -12,8 +12,8 @@ pub trait SvePredicates: Emitter {
     #[doc(alias = "ands")]
     #[inline(always)]
     #[track_caller]
-    fn ands_sve<T1, T2, T3, T4>(&mut self, pd: T1, pg: T2, pn: T3, pm: T4) where (T1, T2, T3, T4): AndsSveOperands {
-        AndsSveOperands::emit((pd, pg, pn, pm), self)
+    fn ands_sve<T1, T2, T3, T4>(&mut self, pd: T1, pg: T2, pn: T3, pm: T4) where (T1, T2, T3, T4): OperandsLikeAndsSve {
+        OperandsLikeAndsSve::emit((pd, pg, pn, pm), self, &forms::ANDS_SVE_P_GOVERNING_P_P_P, 0x25404000)
     }
 
     /// Clears the bits that are set in the last operand, and sets the flags as `ands` does.
@@ -24,8 +24,8 @@ pub trait SvePredicates: Emitter {
     #[doc(alias = "bics")]
     #[inline(always)]
     #[track_caller]
-    fn bics_sve<T1, T2, T3, T4>(&mut self, pd: T1, pg: T2, pn: T3, pm: T4) where (T1, T2, T3, T4): BicsSveOperands {
-        BicsSveOperands::emit((pd, pg, pn, pm), self)
+    fn bics_sve<T1, T2, T3, T4>(&mut self, pd: T1, pg: T2, pn: T3, pm: T4) where (T1, T2, T3, T4): OperandsLikeAndsSve {
+        OperandsLikeAndsSve::emit((pd, pg, pn, pm), self, &forms::BICS_SVE_P_GOVERNING_P_P_P, 0x25404010)
     }
 
     /// Activates the elements up to and including the source's first active one.
@@ -36,8 +36,8 @@ pub trait SvePredicates: Emitter {
     /// ```
     #[inline(always)]
     #[track_caller]
-    fn brka<T1, T2, T3>(&mut self, pd: T1, pg: T2, pn: T3) where (T1, T2, T3): BrkaOperands {
-        BrkaOperands::emit((pd, pg, pn), self)
+    fn brka<T1, T2, T3>(&mut self, pd: T1, pg: T2, pn: T3) where (T1, T2, T3): OperandsLikeBrka {
+        OperandsLikeBrka::emit((pd, pg, pn), self, &forms::BRKA_P_GOVERNING_P_P, 0x25104000)
     }
 
     /// As `brka`, and sets the flags.
@@ -47,8 +47,8 @@ pub trait SvePredicates: Emitter {
     /// ```
     #[inline(always)]
     #[track_caller]
-    fn brkas<T1, T2, T3>(&mut self, pd: T1, pg: T2, pn: T3) where (T1, T2, T3): BrkasOperands {
-        BrkasOperands::emit((pd, pg, pn), self)
+    fn brkas<T1, T2, T3>(&mut self, pd: T1, pg: T2, pn: T3) where (T1, T2, T3): OperandsLikeBrkas {
+        OperandsLikeBrkas::emit((pd, pg, pn), self, &forms::BRKAS_P_GOVERNING_P_P, 0x25504000)
     }
 
     /// Activates the elements before the source's first active one.
@@ -59,8 +59,8 @@ pub trait SvePredicates: Emitter {
     /// ```
     #[inline(always)]
     #[track_caller]
-    fn brkb<T1, T2, T3>(&mut self, pd: T1, pg: T2, pn: T3) where (T1, T2, T3): BrkbOperands {
-        BrkbOperands::emit((pd, pg, pn), self)
+    fn brkb<T1, T2, T3>(&mut self, pd: T1, pg: T2, pn: T3) where (T1, T2, T3): OperandsLikeBrka {
+        OperandsLikeBrka::emit((pd, pg, pn), self, &forms::BRKB_P_GOVERNING_P_P, 0x25904000)
     }
 
     /// As `brkb`, and sets the flags.
@@ -70,8 +70,8 @@ pub trait SvePredicates: Emitter {
     /// ```
     #[inline(always)]
     #[track_caller]
-    fn brkbs<T1, T2, T3>(&mut self, pd: T1, pg: T2, pn: T3) where (T1, T2, T3): BrkbsOperands {
-        BrkbsOperands::emit((pd, pg, pn), self)
+    fn brkbs<T1, T2, T3>(&mut self, pd: T1, pg: T2, pn: T3) where (T1, T2, T3): OperandsLikeBrkas {
+        OperandsLikeBrkas::emit((pd, pg, pn), self, &forms::BRKBS_P_GOVERNING_P_P, 0x25d04000)
     }
 
     /// Keeps the destination if the source's last governed element is active, else clears it.
@@ -81,8 +81,8 @@ pub trait SvePredicates: Emitter {
     /// ```
     #[inline(always)]
     #[track_caller]
-    fn brkn<T1, T2, T3, T4>(&mut self, pd: T1, pg: T2, pn: T3, pd4: T4) where (T1, T2, T3, T4): BrknOperands {
-        BrknOperands::emit((pd, pg, pn, pd4), self)
+    fn brkn<T1, T2, T3, T4>(&mut self, pd: T1, pg: T2, pn: T3, pd4: T4) where (T1, T2, T3, T4): OperandsLikeBrkn {
+        OperandsLikeBrkn::emit((pd, pg, pn, pd4), self, &forms::BRKN_P_GOVERNING_P_P_P, 0x25184000)
     }
 
     /// As `brkn`, and sets the flags.
@@ -92,8 +92,8 @@ pub trait SvePredicates: Emitter {
     /// ```
     #[inline(always)]
     #[track_caller]
-    fn brkns<T1, T2, T3, T4>(&mut self, pd: T1, pg: T2, pn: T3, pd4: T4) where (T1, T2, T3, T4): BrknsOperands {
-        BrknsOperands::emit((pd, pg, pn, pd4), self)
+    fn brkns<T1, T2, T3, T4>(&mut self, pd: T1, pg: T2, pn: T3, pd4: T4) where (T1, T2, T3, T4): OperandsLikeBrkn {
+        OperandsLikeBrkn::emit((pd, pg, pn, pd4), self, &forms::BRKNS_P_GOVERNING_P_P_P, 0x25584000)
     }
 
     /// As `brka` of the second source, or none active if the first source has already broken.
@@ -103,8 +103,8 @@ pub trait SvePredicates: Emitter {
     /// ```
     #[inline(always)]
     #[track_caller]
-    fn brkpa<T1, T2, T3, T4>(&mut self, pd: T1, pg: T2, pn: T3, pm: T4) where (T1, T2, T3, T4): BrkpaOperands {
-        BrkpaOperands::emit((pd, pg, pn, pm), self)
+    fn brkpa<T1, T2, T3, T4>(&mut self, pd: T1, pg: T2, pn: T3, pm: T4) where (T1, T2, T3, T4): OperandsLikeAndsSve {
+        OperandsLikeAndsSve::emit((pd, pg, pn, pm), self, &forms::BRKPA_P_GOVERNING_P_P_P, 0x2500c000)
     }
 
     /// As `brkpa`, and sets the flags.
@@ -114,8 +114,8 @@ pub trait SvePredicates: Emitter {
     /// ```
     #[inline(always)]
     #[track_caller]
-    fn brkpas<T1, T2, T3, T4>(&mut self, pd: T1, pg: T2, pn: T3, pm: T4) where (T1, T2, T3, T4): BrkpasOperands {
-        BrkpasOperands::emit((pd, pg, pn, pm), self)
+    fn brkpas<T1, T2, T3, T4>(&mut self, pd: T1, pg: T2, pn: T3, pm: T4) where (T1, T2, T3, T4): OperandsLikeAndsSve {
+        OperandsLikeAndsSve::emit((pd, pg, pn, pm), self, &forms::BRKPAS_P_GOVERNING_P_P_P, 0x2540c000)
     }
 
     /// As `brkb` of the second source, or none active if the first source has already broken.
@@ -125,8 +125,8 @@ pub trait SvePredicates: Emitter {
     /// ```
     #[inline(always)]
     #[track_caller]
-    fn brkpb<T1, T2, T3, T4>(&mut self, pd: T1, pg: T2, pn: T3, pm: T4) where (T1, T2, T3, T4): BrkpbOperands {
-        BrkpbOperands::emit((pd, pg, pn, pm), self)
+    fn brkpb<T1, T2, T3, T4>(&mut self, pd: T1, pg: T2, pn: T3, pm: T4) where (T1, T2, T3, T4): OperandsLikeAndsSve {
+        OperandsLikeAndsSve::emit((pd, pg, pn, pm), self, &forms::BRKPB_P_GOVERNING_P_P_P, 0x2500c010)
     }
 
     /// As `brkpb`, and sets the flags.
@@ -136,8 +136,8 @@ pub trait SvePredicates: Emitter {
     /// ```
     #[inline(always)]
     #[track_caller]
-    fn brkpbs<T1, T2, T3, T4>(&mut self, pd: T1, pg: T2, pn: T3, pm: T4) where (T1, T2, T3, T4): BrkpbsOperands {
-        BrkpbsOperands::emit((pd, pg, pn, pm), self)
+    fn brkpbs<T1, T2, T3, T4>(&mut self, pd: T1, pg: T2, pn: T3, pm: T4) where (T1, T2, T3, T4): OperandsLikeAndsSve {
+        OperandsLikeAndsSve::emit((pd, pg, pn, pm), self, &forms::BRKPBS_P_GOVERNING_P_P_P, 0x2540c010)
     }
 
     /// Sets the flags to end a serialised loop if two registers are equal.
@@ -147,8 +147,8 @@ pub trait SvePredicates: Emitter {
     /// ```
     #[inline(always)]
     #[track_caller]
-    fn ctermeq<T1, T2>(&mut self, rn: T1, rm: T2) where (T1, T2): CtermeqOperands {
-        CtermeqOperands::emit((rn, rm), self)
+    fn ctermeq<T1, T2>(&mut self, rn: T1, rm: T2) where (T1, T2): OperandsLikeCtermeq {
+        OperandsLikeCtermeq::emit((rn, rm), self, &forms::CTERMEQ_REG_REG, 0x25a02000)
     }
 
     /// Sets the flags to end a serialised loop if two registers differ.
@@ -158,8 +158,8 @@ pub trait SvePredicates: Emitter {
     /// ```
     #[inline(always)]
     #[track_caller]
-    fn ctermne<T1, T2>(&mut self, rn: T1, rm: T2) where (T1, T2): CtermneOperands {
-        CtermneOperands::emit((rn, rm), self)
+    fn ctermne<T1, T2>(&mut self, rn: T1, rm: T2) where (T1, T2): OperandsLikeCtermeq {
+        OperandsLikeCtermeq::emit((rn, rm), self, &forms::CTERMNE_REG_REG, 0x25a02010)
     }
 
     /// Combines predicates by exclusive OR, and sets the flags.
@@ -169,8 +169,8 @@ pub trait SvePredicates: Emitter {
     /// ```
     #[inline(always)]
     #[track_caller]
-    fn eors<T1, T2, T3, T4>(&mut self, pd: T1, pg: T2, pn: T3, pm: T4) where (T1, T2, T3, T4): EorsOperands {
-        EorsOperands::emit((pd, pg, pn, pm), self)
+    fn eors<T1, T2, T3, T4>(&mut self, pd: T1, pg: T2, pn: T3, pm: T4) where (T1, T2, T3, T4): OperandsLikeAndsSve {
+        OperandsLikeAndsSve::emit((pd, pg, pn, pm), self, &forms::EORS_P_GOVERNING_P_P_P, 0x25404200)
     }
 
     /// Copies a predicate, and sets the flags.
@@ -203,8 +203,8 @@ pub trait SvePredicates: Emitter {
     /// ```
     #[inline(always)]
     #[track_caller]
-    fn nand<T1, T2, T3, T4>(&mut self, pd: T1, pg: T2, pn: T3, pm: T4) where (T1, T2, T3, T4): NandOperands {
-        NandOperands::emit((pd, pg, pn, pm), self)
+    fn nand<T1, T2, T3, T4>(&mut self, pd: T1, pg: T2, pn: T3, pm: T4) where (T1, T2, T3, T4): OperandsLikeAndsSve {
+        OperandsLikeAndsSve::emit((pd, pg, pn, pm), self, &forms::NAND_P_GOVERNING_P_P_P, 0x25804210)
     }
 
     /// As `nand`, and sets the flags.
@@ -214,8 +214,8 @@ pub trait SvePredicates: Emitter {
     /// ```
     #[inline(always)]
     #[track_caller]
-    fn nands<T1, T2, T3, T4>(&mut self, pd: T1, pg: T2, pn: T3, pm: T4) where (T1, T2, T3, T4): NandsOperands {
-        NandsOperands::emit((pd, pg, pn, pm), self)
+    fn nands<T1, T2, T3, T4>(&mut self, pd: T1, pg: T2, pn: T3, pm: T4) where (T1, T2, T3, T4): OperandsLikeAndsSve {
+        OperandsLikeAndsSve::emit((pd, pg, pn, pm), self, &forms::NANDS_P_GOVERNING_P_P_P, 0x25c04210)
     }
 
     /// Combines predicates by OR, and inverts the result.
@@ -225,8 +225,8 @@ pub trait SvePredicates: Emitter {
     /// ```
     #[inline(always)]
     #[track_caller]
-    fn nor<T1, T2, T3, T4>(&mut self, pd: T1, pg: T2, pn: T3, pm: T4) where (T1, T2, T3, T4): NorOperands {
-        NorOperands::emit((pd, pg, pn, pm), self)
+    fn nor<T1, T2, T3, T4>(&mut self, pd: T1, pg: T2, pn: T3, pm: T4) where (T1, T2, T3, T4): OperandsLikeAndsSve {
+        OperandsLikeAndsSve::emit((pd, pg, pn, pm), self, &forms::NOR_P_GOVERNING_P_P_P, 0x25804200)
     }
 
     /// As `nor`, and sets the flags.
@@ -236,8 +236,8 @@ pub trait SvePredicates: Emitter {
     /// ```
     #[inline(always)]
     #[track_caller]
-    fn nors<T1, T2, T3, T4>(&mut self, pd: T1, pg: T2, pn: T3, pm: T4) where (T1, T2, T3, T4): NorsOperands {
-        NorsOperands::emit((pd, pg, pn, pm), self)
+    fn nors<T1, T2, T3, T4>(&mut self, pd: T1, pg: T2, pn: T3, pm: T4) where (T1, T2, T3, T4): OperandsLikeAndsSve {
+        OperandsLikeAndsSve::emit((pd, pg, pn, pm), self, &forms::NORS_P_GOVERNING_P_P_P, 0x25c04200)
     }
 
     /// Inverts a predicate, and sets the flags.
@@ -259,8 +259,8 @@ pub trait SvePredicates: Emitter {
     #[doc(alias = "orn")]
     #[inline(always)]
     #[track_caller]
-    fn orn_sve<T1, T2, T3, T4>(&mut self, pd: T1, pg: T2, pn: T3, pm: T4) where (T1, T2, T3, T4): OrnSveOperands {
-        OrnSveOperands::emit((pd, pg, pn, pm), self)
+    fn orn_sve<T1, T2, T3, T4>(&mut self, pd: T1, pg: T2, pn: T3, pm: T4) where (T1, T2, T3, T4): OperandsLikeAndsSve {
+        OperandsLikeAndsSve::emit((pd, pg, pn, pm), self, &forms::ORN_SVE_P_GOVERNING_P_P_P, 0x25804010)
     }
 
     /// Combines a predicate and the opposite of another by OR, and sets the flags.
@@ -270,8 +270,8 @@ pub trait SvePredicates: Emitter {
     /// ```
     #[inline(always)]
     #[track_caller]
-    fn orns<T1, T2, T3, T4>(&mut self, pd: T1, pg: T2, pn: T3, pm: T4) where (T1, T2, T3, T4): OrnsOperands {
-        OrnsOperands::emit((pd, pg, pn, pm), self)
+    fn orns<T1, T2, T3, T4>(&mut self, pd: T1, pg: T2, pn: T3, pm: T4) where (T1, T2, T3, T4): OperandsLikeAndsSve {
+        OperandsLikeAndsSve::emit((pd, pg, pn, pm), self, &forms::ORNS_P_GOVERNING_P_P_P, 0x25c04010)
     }
 
     /// Combines predicates by OR, and sets the flags.
@@ -281,8 +281,8 @@ pub trait SvePredicates: Emitter {
     /// ```
     #[inline(always)]
     #[track_caller]
-    fn orrs<T1, T2, T3, T4>(&mut self, pd: T1, pg: T2, pn: T3, pm: T4) where (T1, T2, T3, T4): OrrsOperands {
-        OrrsOperands::emit((pd, pg, pn, pm), self)
+    fn orrs<T1, T2, T3, T4>(&mut self, pd: T1, pg: T2, pn: T3, pm: T4) where (T1, T2, T3, T4): OperandsLikeAndsSve {
+        OperandsLikeAndsSve::emit((pd, pg, pn, pm), self, &forms::ORRS_P_GOVERNING_P_P_P, 0x25c04000)
     }
 
     /// Deactivates every element.
@@ -350,8 +350,8 @@ pub trait SvePredicates: Emitter {
     #[doc(alias = "ptrue")]
     #[inline(always)]
     #[track_caller]
-    fn ptrue_with<T1, T2>(&mut self, pd: T1, pattern: T2) where (T1, T2): PtrueWithOperands {
-        PtrueWithOperands::emit((pd, pattern), self)
+    fn ptrue_with<T1, T2>(&mut self, pd: T1, pattern: T2) where (T1, T2): OperandsLikePtrueWith {
+        OperandsLikePtrueWith::emit((pd, pattern), self, &forms::PTRUE_WITH_P_PATTERN, 0x2518e000)
     }
 
     /// As `ptrue`, and sets the flags.
@@ -373,8 +373,8 @@ pub trait SvePredicates: Emitter {
     #[doc(alias = "ptrues")]
     #[inline(always)]
     #[track_caller]
-    fn ptrues_with<T1, T2>(&mut self, pd: T1, pattern: T2) where (T1, T2): PtruesWithOperands {
-        PtruesWithOperands::emit((pd, pattern), self)
+    fn ptrues_with<T1, T2>(&mut self, pd: T1, pattern: T2) where (T1, T2): OperandsLikePtrueWith {
+        OperandsLikePtrueWith::emit((pd, pattern), self, &forms::PTRUES_WITH_P_PATTERN, 0x2519e000)
     }
 
     /// Reads the first-fault register.
@@ -396,8 +396,8 @@ pub trait SvePredicates: Emitter {
     #[doc(alias = "rdffr")]
     #[inline(always)]
     #[track_caller]
-    fn rdffr_sve<T1, T2>(&mut self, pd: T1, pg: T2) where (T1, T2): RdffrSveOperands {
-        RdffrSveOperands::emit((pd, pg), self)
+    fn rdffr_sve<T1, T2>(&mut self, pd: T1, pg: T2) where (T1, T2): OperandsLikeRdffrSve {
+        OperandsLikeRdffrSve::emit((pd, pg), self, &forms::RDFFR_SVE_P_GOVERNING_P, 0x2518f000)
     }
 
     /// Reads the first-fault register, and sets the flags.
@@ -407,8 +407,8 @@ pub trait SvePredicates: Emitter {
     /// ```
     #[inline(always)]
     #[track_caller]
-    fn rdffrs<T1, T2>(&mut self, pd: T1, pg: T2) where (T1, T2): RdffrsOperands {
-        RdffrsOperands::emit((pd, pg), self)
+    fn rdffrs<T1, T2>(&mut self, pd: T1, pg: T2) where (T1, T2): OperandsLikeRdffrSve {
+        OperandsLikeRdffrSve::emit((pd, pg), self, &forms::RDFFRS_P_GOVERNING_P, 0x2558f000)
     }
 
     /// Activates every element of the first-fault register.
@@ -484,96 +484,6 @@ pub trait SvePredicates: Emitter {
 
 impl<Any: Emitter> SvePredicates for Any {}
 
-#[diagnostic::on_unimplemented(message = "`ands_sve` has no form for these operands", label = "the operands are `{Self}`", note = "the doc of `ands_sve` lists its forms")]
-pub trait AndsSveOperands {
-    #[track_caller]
-    fn emit(self, sink: &mut impl Sink);
-}
-
-#[diagnostic::on_unimplemented(message = "`bics_sve` has no form for these operands", label = "the operands are `{Self}`", note = "the doc of `bics_sve` lists its forms")]
-pub trait BicsSveOperands {
-    #[track_caller]
-    fn emit(self, sink: &mut impl Sink);
-}
-
-#[diagnostic::on_unimplemented(message = "`brka` has no form for these operands", label = "the operands are `{Self}`", note = "the doc of `brka` lists its forms")]
-pub trait BrkaOperands {
-    #[track_caller]
-    fn emit(self, sink: &mut impl Sink);
-}
-
-#[diagnostic::on_unimplemented(message = "`brkas` has no form for these operands", label = "the operands are `{Self}`", note = "the doc of `brkas` lists its forms")]
-pub trait BrkasOperands {
-    #[track_caller]
-    fn emit(self, sink: &mut impl Sink);
-}
-
-#[diagnostic::on_unimplemented(message = "`brkb` has no form for these operands", label = "the operands are `{Self}`", note = "the doc of `brkb` lists its forms")]
-pub trait BrkbOperands {
-    #[track_caller]
-    fn emit(self, sink: &mut impl Sink);
-}
-
-#[diagnostic::on_unimplemented(message = "`brkbs` has no form for these operands", label = "the operands are `{Self}`", note = "the doc of `brkbs` lists its forms")]
-pub trait BrkbsOperands {
-    #[track_caller]
-    fn emit(self, sink: &mut impl Sink);
-}
-
-#[diagnostic::on_unimplemented(message = "`brkn` has no form for these operands", label = "the operands are `{Self}`", note = "the doc of `brkn` lists its forms")]
-pub trait BrknOperands {
-    #[track_caller]
-    fn emit(self, sink: &mut impl Sink);
-}
-
-#[diagnostic::on_unimplemented(message = "`brkns` has no form for these operands", label = "the operands are `{Self}`", note = "the doc of `brkns` lists its forms")]
-pub trait BrknsOperands {
-    #[track_caller]
-    fn emit(self, sink: &mut impl Sink);
-}
-
-#[diagnostic::on_unimplemented(message = "`brkpa` has no form for these operands", label = "the operands are `{Self}`", note = "the doc of `brkpa` lists its forms")]
-pub trait BrkpaOperands {
-    #[track_caller]
-    fn emit(self, sink: &mut impl Sink);
-}
-
-#[diagnostic::on_unimplemented(message = "`brkpas` has no form for these operands", label = "the operands are `{Self}`", note = "the doc of `brkpas` lists its forms")]
-pub trait BrkpasOperands {
-    #[track_caller]
-    fn emit(self, sink: &mut impl Sink);
-}
-
-#[diagnostic::on_unimplemented(message = "`brkpb` has no form for these operands", label = "the operands are `{Self}`", note = "the doc of `brkpb` lists its forms")]
-pub trait BrkpbOperands {
-    #[track_caller]
-    fn emit(self, sink: &mut impl Sink);
-}
-
-#[diagnostic::on_unimplemented(message = "`brkpbs` has no form for these operands", label = "the operands are `{Self}`", note = "the doc of `brkpbs` lists its forms")]
-pub trait BrkpbsOperands {
-    #[track_caller]
-    fn emit(self, sink: &mut impl Sink);
-}
-
-#[diagnostic::on_unimplemented(message = "`ctermeq` has no form for these operands", label = "the operands are `{Self}`", note = "`.x()` and `.w()` change a register's size", note = "the doc of `ctermeq` lists its forms")]
-pub trait CtermeqOperands {
-    #[track_caller]
-    fn emit(self, sink: &mut impl Sink);
-}
-
-#[diagnostic::on_unimplemented(message = "`ctermne` has no form for these operands", label = "the operands are `{Self}`", note = "`.x()` and `.w()` change a register's size", note = "the doc of `ctermne` lists its forms")]
-pub trait CtermneOperands {
-    #[track_caller]
-    fn emit(self, sink: &mut impl Sink);
-}
-
-#[diagnostic::on_unimplemented(message = "`eors` has no form for these operands", label = "the operands are `{Self}`", note = "the doc of `eors` lists its forms")]
-pub trait EorsOperands {
-    #[track_caller]
-    fn emit(self, sink: &mut impl Sink);
-}
-
 #[diagnostic::on_unimplemented(message = "`movs` has no form for these operands", label = "the operands are `{Self}`", note = "the doc of `movs` lists its forms")]
 pub trait MovsOperands {
     #[track_caller]
@@ -586,50 +496,8 @@ pub trait MovsSveOperands {
     fn emit(self, sink: &mut impl Sink);
 }
 
-#[diagnostic::on_unimplemented(message = "`nand` has no form for these operands", label = "the operands are `{Self}`", note = "the doc of `nand` lists its forms")]
-pub trait NandOperands {
-    #[track_caller]
-    fn emit(self, sink: &mut impl Sink);
-}
-
-#[diagnostic::on_unimplemented(message = "`nands` has no form for these operands", label = "the operands are `{Self}`", note = "the doc of `nands` lists its forms")]
-pub trait NandsOperands {
-    #[track_caller]
-    fn emit(self, sink: &mut impl Sink);
-}
-
-#[diagnostic::on_unimplemented(message = "`nor` has no form for these operands", label = "the operands are `{Self}`", note = "the doc of `nor` lists its forms")]
-pub trait NorOperands {
-    #[track_caller]
-    fn emit(self, sink: &mut impl Sink);
-}
-
-#[diagnostic::on_unimplemented(message = "`nors` has no form for these operands", label = "the operands are `{Self}`", note = "the doc of `nors` lists its forms")]
-pub trait NorsOperands {
-    #[track_caller]
-    fn emit(self, sink: &mut impl Sink);
-}
-
 #[diagnostic::on_unimplemented(message = "`nots` has no form for these operands", label = "the operands are `{Self}`", note = "the doc of `nots` lists its forms")]
 pub trait NotsOperands {
-    #[track_caller]
-    fn emit(self, sink: &mut impl Sink);
-}
-
-#[diagnostic::on_unimplemented(message = "`orn_sve` has no form for these operands", label = "the operands are `{Self}`", note = "the doc of `orn_sve` lists its forms")]
-pub trait OrnSveOperands {
-    #[track_caller]
-    fn emit(self, sink: &mut impl Sink);
-}
-
-#[diagnostic::on_unimplemented(message = "`orns` has no form for these operands", label = "the operands are `{Self}`", note = "the doc of `orns` lists its forms")]
-pub trait OrnsOperands {
-    #[track_caller]
-    fn emit(self, sink: &mut impl Sink);
-}
-
-#[diagnostic::on_unimplemented(message = "`orrs` has no form for these operands", label = "the operands are `{Self}`", note = "the doc of `orrs` lists its forms")]
-pub trait OrrsOperands {
     #[track_caller]
     fn emit(self, sink: &mut impl Sink);
 }
@@ -664,38 +532,14 @@ pub trait PtrueOperands {
     fn emit(self, sink: &mut impl Sink);
 }
 
-#[diagnostic::on_unimplemented(message = "`ptrue_with` has no form for these operands", label = "the operands are `{Self}`", note = "the doc of `ptrue_with` lists its forms")]
-pub trait PtrueWithOperands {
-    #[track_caller]
-    fn emit(self, sink: &mut impl Sink);
-}
-
 #[diagnostic::on_unimplemented(message = "`ptrues` has no form for these operands", label = "the operands are `{Self}`", note = "the doc of `ptrues` lists its forms")]
 pub trait PtruesOperands {
     #[track_caller]
     fn emit(self, sink: &mut impl Sink);
 }
 
-#[diagnostic::on_unimplemented(message = "`ptrues_with` has no form for these operands", label = "the operands are `{Self}`", note = "the doc of `ptrues_with` lists its forms")]
-pub trait PtruesWithOperands {
-    #[track_caller]
-    fn emit(self, sink: &mut impl Sink);
-}
-
 #[diagnostic::on_unimplemented(message = "`rdffr` has no form for these operands", label = "the operands are `{Self}`", note = "the doc of `rdffr` lists its forms")]
 pub trait RdffrOperands {
-    #[track_caller]
-    fn emit(self, sink: &mut impl Sink);
-}
-
-#[diagnostic::on_unimplemented(message = "`rdffr_sve` has no form for these operands", label = "the operands are `{Self}`", note = "the doc of `rdffr_sve` lists its forms")]
-pub trait RdffrSveOperands {
-    #[track_caller]
-    fn emit(self, sink: &mut impl Sink);
-}
-
-#[diagnostic::on_unimplemented(message = "`rdffrs` has no form for these operands", label = "the operands are `{Self}`", note = "the doc of `rdffrs` lists its forms")]
-pub trait RdffrsOperands {
     #[track_caller]
     fn emit(self, sink: &mut impl Sink);
 }
@@ -736,6 +580,83 @@ pub trait WrffrOperands {
     fn emit(self, sink: &mut impl Sink);
 }
 
+#[diagnostic::on_unimplemented(message = "this instruction has no form for these operands", label = "the operands are `{Self}`", note = "the doc of this instruction lists its forms")]
+pub trait OperandsLikeRdffrSve {
+    #[track_caller]
+    fn emit(self, sink: &mut impl Sink, form: &'static Form, bits: u32);
+}
+
+impl<> OperandsLikeRdffrSve for (Scalable<bank::P>, Governing<bank::P>) {
+    #[inline(always)]
+    fn emit(self, sink: &mut impl Sink, form: &'static Form, bits: u32) { shapes::emit23(sink, form, bits, self.0, self.1) }
+}
+
+#[diagnostic::on_unimplemented(message = "this instruction has no form for these operands", label = "the operands are `{Self}`", note = "the doc of this instruction lists its forms")]
+pub trait OperandsLikeBrka {
+    #[track_caller]
+    fn emit(self, sink: &mut impl Sink, form: &'static Form, bits: u32);
+}
+
+impl<> OperandsLikeBrka for (Scalable<bank::P>, Governing<bank::P>, Scalable<bank::P>) {
+    #[inline(always)]
+    fn emit(self, sink: &mut impl Sink, form: &'static Form, bits: u32) { shapes::emit15(sink, form, bits, self.0, self.1, self.2) }
+}
+
+#[diagnostic::on_unimplemented(message = "this instruction has no form for these operands", label = "the operands are `{Self}`", note = "the doc of this instruction lists its forms")]
+pub trait OperandsLikeBrkas {
+    #[track_caller]
+    fn emit(self, sink: &mut impl Sink, form: &'static Form, bits: u32);
+}
+
+impl<> OperandsLikeBrkas for (Scalable<bank::P>, Governing<bank::P>, Scalable<bank::P>) {
+    #[inline(always)]
+    fn emit(self, sink: &mut impl Sink, form: &'static Form, bits: u32) { shapes::emit16(sink, form, bits, self.0, self.1, self.2) }
+}
+
+#[diagnostic::on_unimplemented(message = "this instruction has no form for these operands", label = "the operands are `{Self}`", note = "the doc of this instruction lists its forms")]
+pub trait OperandsLikeBrkn {
+    #[track_caller]
+    fn emit(self, sink: &mut impl Sink, form: &'static Form, bits: u32);
+}
+
+impl<> OperandsLikeBrkn for (Scalable<bank::P>, Governing<bank::P>, Scalable<bank::P>, Scalable<bank::P>) {
+    #[inline(always)]
+    fn emit(self, sink: &mut impl Sink, form: &'static Form, bits: u32) { shapes::emit17(sink, form, bits, self.0, self.1, self.2, self.3) }
+}
+
+#[diagnostic::on_unimplemented(message = "this instruction has no form for these operands", label = "the operands are `{Self}`", note = "the doc of this instruction lists its forms")]
+pub trait OperandsLikeAndsSve {
+    #[track_caller]
+    fn emit(self, sink: &mut impl Sink, form: &'static Form, bits: u32);
+}
+
+impl<> OperandsLikeAndsSve for (Scalable<bank::P>, Governing<bank::P>, Scalable<bank::P>, Scalable<bank::P>) {
+    #[inline(always)]
+    fn emit(self, sink: &mut impl Sink, form: &'static Form, bits: u32) { shapes::emit8(sink, form, bits, self.0, self.1, self.2, self.3) }
+}
+
+#[diagnostic::on_unimplemented(message = "this instruction has no form for these operands", label = "the operands are `{Self}`", note = "the doc of this instruction lists its forms")]
+pub trait OperandsLikePtrueWith {
+    #[track_caller]
+    fn emit(self, sink: &mut impl Sink, form: &'static Form, bits: u32);
+}
+
+impl<> OperandsLikePtrueWith for (Scalable<bank::P>, Pattern) {
+    #[inline(always)]
+    fn emit(self, sink: &mut impl Sink, form: &'static Form, bits: u32) { shapes::emit2(sink, form, bits, self.0, self.1) }
+}
+
+#[diagnostic::on_unimplemented(message = "this instruction has no form for these operands", label = "the operands are `{Self}`", note = "`.x()` and `.w()` change a register's size", note = "the doc of this instruction lists its forms")]
+pub trait OperandsLikeCtermeq {
+    #[track_caller]
+    fn emit(self, sink: &mut impl Sink, form: &'static Form, bits: u32);
+}
+
+impl<S0: GeneralSize, S1: GeneralSize> OperandsLikeCtermeq for (Gpr<S0>, Gpr<S1>) where S0: SameSize<S1> {
+    #[inline(always)]
+    fn emit(self, sink: &mut impl Sink, form: &'static Form, bits: u32) { shapes::emit19(sink, form, bits, self.0, self.1) }
+}
+
 impl<> super::sve_1_predicates::PtrueOperands for (Scalable<bank::P>,) {
     #[inline(always)]
     fn emit(self, sink: &mut impl Sink) { shapes::emit1(sink, &forms::PTRUE_P, 0x2518e3e0, self.0) }
@@ -744,16 +665,6 @@ impl<> super::sve_1_predicates::PtrueOperands for (Scalable<bank::P>,) {
 impl<> super::sve_1_predicates::PtruesOperands for (Scalable<bank::P>,) {
     #[inline(always)]
     fn emit(self, sink: &mut impl Sink) { shapes::emit1(sink, &forms::PTRUES_P, 0x2519e3e0, self.0) }
-}
-
-impl<> super::sve_1_predicates::PtrueWithOperands for (Scalable<bank::P>, Pattern) {
-    #[inline(always)]
-    fn emit(self, sink: &mut impl Sink) { shapes::emit2(sink, &forms::PTRUE_WITH_P_PATTERN, 0x2518e000, self.0, self.1) }
-}
-
-impl<> super::sve_1_predicates::PtruesWithOperands for (Scalable<bank::P>, Pattern) {
-    #[inline(always)]
-    fn emit(self, sink: &mut impl Sink) { shapes::emit2(sink, &forms::PTRUES_WITH_P_PATTERN, 0x2519e000, self.0, self.1) }
 }
 
 impl<> super::sve_1_predicates::PfalseOperands for (Scalable<bank::P>,) {
@@ -786,29 +697,14 @@ impl<> super::sve_1_bitwise::AndSveOperands for (Scalable<bank::P>, Governing<ba
     fn emit(self, sink: &mut impl Sink) { shapes::emit8(sink, &forms::AND_SVE_P_GOVERNING_P_P_P, 0x25004000, self.0, self.1, self.2, self.3) }
 }
 
-impl<> super::sve_1_predicates::AndsSveOperands for (Scalable<bank::P>, Governing<bank::P>, Scalable<bank::P>, Scalable<bank::P>) {
-    #[inline(always)]
-    fn emit(self, sink: &mut impl Sink) { shapes::emit8(sink, &forms::ANDS_SVE_P_GOVERNING_P_P_P, 0x25404000, self.0, self.1, self.2, self.3) }
-}
-
 impl<> super::sve_1_bitwise::BicSveOperands for (Scalable<bank::P>, Governing<bank::P>, Scalable<bank::P>, Scalable<bank::P>) {
     #[inline(always)]
     fn emit(self, sink: &mut impl Sink) { shapes::emit8(sink, &forms::BIC_SVE_P_GOVERNING_P_P_P, 0x25004010, self.0, self.1, self.2, self.3) }
 }
 
-impl<> super::sve_1_predicates::BicsSveOperands for (Scalable<bank::P>, Governing<bank::P>, Scalable<bank::P>, Scalable<bank::P>) {
-    #[inline(always)]
-    fn emit(self, sink: &mut impl Sink) { shapes::emit8(sink, &forms::BICS_SVE_P_GOVERNING_P_P_P, 0x25404010, self.0, self.1, self.2, self.3) }
-}
-
 impl<> super::sve_1_bitwise::EorSveOperands for (Scalable<bank::P>, Governing<bank::P>, Scalable<bank::P>, Scalable<bank::P>) {
     #[inline(always)]
     fn emit(self, sink: &mut impl Sink) { shapes::emit8(sink, &forms::EOR_SVE_P_GOVERNING_P_P_P, 0x25004200, self.0, self.1, self.2, self.3) }
-}
-
-impl<> super::sve_1_predicates::EorsOperands for (Scalable<bank::P>, Governing<bank::P>, Scalable<bank::P>, Scalable<bank::P>) {
-    #[inline(always)]
-    fn emit(self, sink: &mut impl Sink) { shapes::emit8(sink, &forms::EORS_P_GOVERNING_P_P_P, 0x25404200, self.0, self.1, self.2, self.3) }
 }
 
 impl<> super::sve_1_moves::SelOperands for (Scalable<bank::P>, Scalable<bank::P>, Scalable<bank::P>, Scalable<bank::P>) {
@@ -819,41 +715,6 @@ impl<> super::sve_1_moves::SelOperands for (Scalable<bank::P>, Scalable<bank::P>
 impl<> super::sve_1_bitwise::OrrSveOperands for (Scalable<bank::P>, Governing<bank::P>, Scalable<bank::P>, Scalable<bank::P>) {
     #[inline(always)]
     fn emit(self, sink: &mut impl Sink) { shapes::emit8(sink, &forms::ORR_SVE_P_GOVERNING_P_P_P, 0x25804000, self.0, self.1, self.2, self.3) }
-}
-
-impl<> super::sve_1_predicates::OrrsOperands for (Scalable<bank::P>, Governing<bank::P>, Scalable<bank::P>, Scalable<bank::P>) {
-    #[inline(always)]
-    fn emit(self, sink: &mut impl Sink) { shapes::emit8(sink, &forms::ORRS_P_GOVERNING_P_P_P, 0x25c04000, self.0, self.1, self.2, self.3) }
-}
-
-impl<> super::sve_1_predicates::OrnSveOperands for (Scalable<bank::P>, Governing<bank::P>, Scalable<bank::P>, Scalable<bank::P>) {
-    #[inline(always)]
-    fn emit(self, sink: &mut impl Sink) { shapes::emit8(sink, &forms::ORN_SVE_P_GOVERNING_P_P_P, 0x25804010, self.0, self.1, self.2, self.3) }
-}
-
-impl<> super::sve_1_predicates::OrnsOperands for (Scalable<bank::P>, Governing<bank::P>, Scalable<bank::P>, Scalable<bank::P>) {
-    #[inline(always)]
-    fn emit(self, sink: &mut impl Sink) { shapes::emit8(sink, &forms::ORNS_P_GOVERNING_P_P_P, 0x25c04010, self.0, self.1, self.2, self.3) }
-}
-
-impl<> super::sve_1_predicates::NorOperands for (Scalable<bank::P>, Governing<bank::P>, Scalable<bank::P>, Scalable<bank::P>) {
-    #[inline(always)]
-    fn emit(self, sink: &mut impl Sink) { shapes::emit8(sink, &forms::NOR_P_GOVERNING_P_P_P, 0x25804200, self.0, self.1, self.2, self.3) }
-}
-
-impl<> super::sve_1_predicates::NorsOperands for (Scalable<bank::P>, Governing<bank::P>, Scalable<bank::P>, Scalable<bank::P>) {
-    #[inline(always)]
-    fn emit(self, sink: &mut impl Sink) { shapes::emit8(sink, &forms::NORS_P_GOVERNING_P_P_P, 0x25c04200, self.0, self.1, self.2, self.3) }
-}
-
-impl<> super::sve_1_predicates::NandOperands for (Scalable<bank::P>, Governing<bank::P>, Scalable<bank::P>, Scalable<bank::P>) {
-    #[inline(always)]
-    fn emit(self, sink: &mut impl Sink) { shapes::emit8(sink, &forms::NAND_P_GOVERNING_P_P_P, 0x25804210, self.0, self.1, self.2, self.3) }
-}
-
-impl<> super::sve_1_predicates::NandsOperands for (Scalable<bank::P>, Governing<bank::P>, Scalable<bank::P>, Scalable<bank::P>) {
-    #[inline(always)]
-    fn emit(self, sink: &mut impl Sink) { shapes::emit8(sink, &forms::NANDS_P_GOVERNING_P_P_P, 0x25c04210, self.0, self.1, self.2, self.3) }
 }
 
 impl<> super::base_moves::MovOperands for (Scalable<bank::P>, Scalable<bank::P>) {
@@ -891,56 +752,6 @@ impl<> super::sve_1_predicates::NotsOperands for (Scalable<bank::P>, Governing<b
     fn emit(self, sink: &mut impl Sink) { shapes::emit14(sink, &forms::NOTS_P_GOVERNING_P_P, 0x25404200, self.0, self.1, self.2) }
 }
 
-impl<> super::sve_1_predicates::BrkaOperands for (Scalable<bank::P>, Governing<bank::P>, Scalable<bank::P>) {
-    #[inline(always)]
-    fn emit(self, sink: &mut impl Sink) { shapes::emit15(sink, &forms::BRKA_P_GOVERNING_P_P, 0x25104000, self.0, self.1, self.2) }
-}
-
-impl<> super::sve_1_predicates::BrkasOperands for (Scalable<bank::P>, Governing<bank::P>, Scalable<bank::P>) {
-    #[inline(always)]
-    fn emit(self, sink: &mut impl Sink) { shapes::emit16(sink, &forms::BRKAS_P_GOVERNING_P_P, 0x25504000, self.0, self.1, self.2) }
-}
-
-impl<> super::sve_1_predicates::BrkbOperands for (Scalable<bank::P>, Governing<bank::P>, Scalable<bank::P>) {
-    #[inline(always)]
-    fn emit(self, sink: &mut impl Sink) { shapes::emit15(sink, &forms::BRKB_P_GOVERNING_P_P, 0x25904000, self.0, self.1, self.2) }
-}
-
-impl<> super::sve_1_predicates::BrkbsOperands for (Scalable<bank::P>, Governing<bank::P>, Scalable<bank::P>) {
-    #[inline(always)]
-    fn emit(self, sink: &mut impl Sink) { shapes::emit16(sink, &forms::BRKBS_P_GOVERNING_P_P, 0x25d04000, self.0, self.1, self.2) }
-}
-
-impl<> super::sve_1_predicates::BrknOperands for (Scalable<bank::P>, Governing<bank::P>, Scalable<bank::P>, Scalable<bank::P>) {
-    #[inline(always)]
-    fn emit(self, sink: &mut impl Sink) { shapes::emit17(sink, &forms::BRKN_P_GOVERNING_P_P_P, 0x25184000, self.0, self.1, self.2, self.3) }
-}
-
-impl<> super::sve_1_predicates::BrknsOperands for (Scalable<bank::P>, Governing<bank::P>, Scalable<bank::P>, Scalable<bank::P>) {
-    #[inline(always)]
-    fn emit(self, sink: &mut impl Sink) { shapes::emit17(sink, &forms::BRKNS_P_GOVERNING_P_P_P, 0x25584000, self.0, self.1, self.2, self.3) }
-}
-
-impl<> super::sve_1_predicates::BrkpaOperands for (Scalable<bank::P>, Governing<bank::P>, Scalable<bank::P>, Scalable<bank::P>) {
-    #[inline(always)]
-    fn emit(self, sink: &mut impl Sink) { shapes::emit8(sink, &forms::BRKPA_P_GOVERNING_P_P_P, 0x2500c000, self.0, self.1, self.2, self.3) }
-}
-
-impl<> super::sve_1_predicates::BrkpasOperands for (Scalable<bank::P>, Governing<bank::P>, Scalable<bank::P>, Scalable<bank::P>) {
-    #[inline(always)]
-    fn emit(self, sink: &mut impl Sink) { shapes::emit8(sink, &forms::BRKPAS_P_GOVERNING_P_P_P, 0x2540c000, self.0, self.1, self.2, self.3) }
-}
-
-impl<> super::sve_1_predicates::BrkpbOperands for (Scalable<bank::P>, Governing<bank::P>, Scalable<bank::P>, Scalable<bank::P>) {
-    #[inline(always)]
-    fn emit(self, sink: &mut impl Sink) { shapes::emit8(sink, &forms::BRKPB_P_GOVERNING_P_P_P, 0x2500c010, self.0, self.1, self.2, self.3) }
-}
-
-impl<> super::sve_1_predicates::BrkpbsOperands for (Scalable<bank::P>, Governing<bank::P>, Scalable<bank::P>, Scalable<bank::P>) {
-    #[inline(always)]
-    fn emit(self, sink: &mut impl Sink) { shapes::emit8(sink, &forms::BRKPBS_P_GOVERNING_P_P_P, 0x2540c010, self.0, self.1, self.2, self.3) }
-}
-
 impl<S1: GeneralSize, S2: GeneralSize> super::sve_1_predicates::WhileltOperands for (Scalable<bank::P>, Gpr<S1>, Gpr<S2>) where S1: SameSize<S2> {
     #[inline(always)]
     fn emit(self, sink: &mut impl Sink) { shapes::emit18(sink, &forms::WHILELT_P_REG_REG, 0x25200400, self.0, self.1, self.2) }
@@ -961,16 +772,6 @@ impl<S1: GeneralSize, S2: GeneralSize> super::sve_1_predicates::WhilelsOperands 
     fn emit(self, sink: &mut impl Sink) { shapes::emit18(sink, &forms::WHILELS_P_REG_REG, 0x25200c10, self.0, self.1, self.2) }
 }
 
-impl<S0: GeneralSize, S1: GeneralSize> super::sve_1_predicates::CtermeqOperands for (Gpr<S0>, Gpr<S1>) where S0: SameSize<S1> {
-    #[inline(always)]
-    fn emit(self, sink: &mut impl Sink) { shapes::emit19(sink, &forms::CTERMEQ_REG_REG, 0x25a02000, self.0, self.1) }
-}
-
-impl<S0: GeneralSize, S1: GeneralSize> super::sve_1_predicates::CtermneOperands for (Gpr<S0>, Gpr<S1>) where S0: SameSize<S1> {
-    #[inline(always)]
-    fn emit(self, sink: &mut impl Sink) { shapes::emit19(sink, &forms::CTERMNE_REG_REG, 0x25a02010, self.0, self.1) }
-}
-
 impl<> super::sve_1_predicates::SetffrOperands for () {
     #[inline(always)]
     fn emit(self, sink: &mut impl Sink) { shapes::emit20(sink, &forms::SETFFR, 0x252c9000) }
@@ -984,16 +785,6 @@ impl<> super::sve_1_predicates::WrffrOperands for (Scalable<bank::P>,) {
 impl<> super::sve_1_predicates::RdffrOperands for (Scalable<bank::P>,) {
     #[inline(always)]
     fn emit(self, sink: &mut impl Sink) { shapes::emit22(sink, &forms::RDFFR_P, 0x2519f000, self.0) }
-}
-
-impl<> super::sve_1_predicates::RdffrSveOperands for (Scalable<bank::P>, Governing<bank::P>) {
-    #[inline(always)]
-    fn emit(self, sink: &mut impl Sink) { shapes::emit23(sink, &forms::RDFFR_SVE_P_GOVERNING_P, 0x2518f000, self.0, self.1) }
-}
-
-impl<> super::sve_1_predicates::RdffrsOperands for (Scalable<bank::P>, Governing<bank::P>) {
-    #[inline(always)]
-    fn emit(self, sink: &mut impl Sink) { shapes::emit23(sink, &forms::RDFFRS_P_GOVERNING_P, 0x2558f000, self.0, self.1) }
 }
 
 pub mod shapes {

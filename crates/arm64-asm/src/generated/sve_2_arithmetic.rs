@@ -11,8 +11,8 @@ pub trait Sve2Arithmetic: Emitter {
     /// ```
     #[inline(always)]
     #[track_caller]
-    fn adclb<T1, T2, T3>(&mut self, zd: T1, zn: T2, zm: T3) where (T1, T2, T3): AdclbOperands {
-        AdclbOperands::emit((zd, zn, zm), self)
+    fn adclb<T1, T2, T3>(&mut self, zd: T1, zn: T2, zm: T3) where (T1, T2, T3): OperandsLikeAdclb {
+        OperandsLikeAdclb::emit((zd, zn, zm), self, &forms::ADCLB_Z_Z_Z, 0x4500d000)
     }
 
     /// Adds odd elements and a carry to the destination's even ones, with the carry out in its odd ones.
@@ -22,8 +22,8 @@ pub trait Sve2Arithmetic: Emitter {
     /// ```
     #[inline(always)]
     #[track_caller]
-    fn adclt<T1, T2, T3>(&mut self, zd: T1, zn: T2, zm: T3) where (T1, T2, T3): AdcltOperands {
-        AdcltOperands::emit((zd, zn, zm), self)
+    fn adclt<T1, T2, T3>(&mut self, zd: T1, zn: T2, zm: T3) where (T1, T2, T3): OperandsLikeAdclb {
+        OperandsLikeAdclb::emit((zd, zn, zm), self, &forms::ADCLT_Z_Z_Z, 0x4500d400)
     }
 
     /// Adds pairs of adjacent lanes.
@@ -34,8 +34,8 @@ pub trait Sve2Arithmetic: Emitter {
     #[doc(alias = "addp")]
     #[inline(always)]
     #[track_caller]
-    fn addp_sve<T1, T2, T3, T4>(&mut self, zd: T1, pg: T2, zd3: T3, zm: T4) where (T1, T2, T3, T4): AddpSveOperands {
-        AddpSveOperands::emit((zd, pg, zd3, zm), self)
+    fn addp_sve<T1, T2, T3, T4>(&mut self, zd: T1, pg: T2, zd3: T3, zm: T4) where (T1, T2, T3, T4): OperandsLikeShaddSve {
+        OperandsLikeShaddSve::emit((zd, pg, zd3, zm), self, &forms::ADDP_SVE_Z_GOVERNING_P_Z_Z, 0x4411a000)
     }
 
     /// Adds to a pointer, and marks the result as invalid if its top byte changed.
@@ -46,8 +46,8 @@ pub trait Sve2Arithmetic: Emitter {
     #[doc(alias = "addpt")]
     #[inline(always)]
     #[track_caller]
-    fn addpt_sve<T1, T2, T3, T4>(&mut self, zd: T1, pg: T2, zd3: T3, zm: T4) where (T1, T2, T3, T4): AddptSveOperands {
-        AddptSveOperands::emit((zd, pg, zd3, zm), self)
+    fn addpt_sve<T1, T2, T3, T4>(&mut self, zd: T1, pg: T2, zd3: T3, zm: T4) where (T1, T2, T3, T4): OperandsLikeAddptSve {
+        OperandsLikeAddptSve::emit((zd, pg, zd3, zm), self, &forms::ADDPT_SVE_Z_GOVERNING_P_Z_Z, 0x04c40000)
     }
 
     /// Adds pairs of neighbouring elements within each 128-bit segment.
@@ -57,8 +57,8 @@ pub trait Sve2Arithmetic: Emitter {
     /// ```
     #[inline(always)]
     #[track_caller]
-    fn addqp<T1, T2, T3>(&mut self, zd: T1, zn: T2, zm: T3) where (T1, T2, T3): AddqpOperands {
-        AddqpOperands::emit((zd, zn, zm), self)
+    fn addqp<T1, T2, T3>(&mut self, zd: T1, zn: T2, zm: T3) where (T1, T2, T3): OperandsLikeAddqp {
+        OperandsLikeAddqp::emit((zd, zn, zm), self, &forms::ADDQP_Z_Z_Z, 0x04207800)
     }
 
     /// Gives the sums of the first source's pairs of neighbours and the differences of the second's, interleaved.
@@ -68,8 +68,8 @@ pub trait Sve2Arithmetic: Emitter {
     /// ```
     #[inline(always)]
     #[track_caller]
-    fn addsubp<T1, T2, T3>(&mut self, zd: T1, zn: T2, zm: T3) where (T1, T2, T3): AddsubpOperands {
-        AddsubpOperands::emit((zd, zn, zm), self)
+    fn addsubp<T1, T2, T3>(&mut self, zd: T1, zn: T2, zm: T3) where (T1, T2, T3): OperandsLikeAddqp {
+        OperandsLikeAddqp::emit((zd, zn, zm), self, &forms::ADDSUBP_Z_Z_Z, 0x04207c00)
     }
 
     /// Scatters each element's low bits to the places that a mask selects.
@@ -79,8 +79,8 @@ pub trait Sve2Arithmetic: Emitter {
     /// ```
     #[inline(always)]
     #[track_caller]
-    fn bdep<T1, T2, T3>(&mut self, zd: T1, zn: T2, zm: T3) where (T1, T2, T3): BdepOperands {
-        BdepOperands::emit((zd, zn, zm), self)
+    fn bdep<T1, T2, T3>(&mut self, zd: T1, zn: T2, zm: T3) where (T1, T2, T3): OperandsLikeBext {
+        OperandsLikeBext::emit((zd, zn, zm), self, &forms::BDEP_Z_Z_Z, 0x4500b400)
     }
 
     /// Gathers the bits that a mask selects at the low end of each element.
@@ -90,8 +90,8 @@ pub trait Sve2Arithmetic: Emitter {
     /// ```
     #[inline(always)]
     #[track_caller]
-    fn bext<T1, T2, T3>(&mut self, zd: T1, zn: T2, zm: T3) where (T1, T2, T3): BextOperands {
-        BextOperands::emit((zd, zn, zm), self)
+    fn bext<T1, T2, T3>(&mut self, zd: T1, zn: T2, zm: T3) where (T1, T2, T3): OperandsLikeBext {
+        OperandsLikeBext::emit((zd, zn, zm), self, &forms::BEXT_Z_Z_Z, 0x4500b000)
     }
 
     /// Gathers the bits that a mask selects at the low end of each element, and the others above them.
@@ -101,8 +101,8 @@ pub trait Sve2Arithmetic: Emitter {
     /// ```
     #[inline(always)]
     #[track_caller]
-    fn bgrp<T1, T2, T3>(&mut self, zd: T1, zn: T2, zm: T3) where (T1, T2, T3): BgrpOperands {
-        BgrpOperands::emit((zd, zn, zm), self)
+    fn bgrp<T1, T2, T3>(&mut self, zd: T1, zn: T2, zm: T3) where (T1, T2, T3): OperandsLikeBext {
+        OperandsLikeBext::emit((zd, zn, zm), self, &forms::BGRP_Z_Z_Z, 0x4500b800)
     }
 
     /// Selects bits by the last source, from the inverted first source or from the second.
@@ -113,8 +113,8 @@ pub trait Sve2Arithmetic: Emitter {
     /// ```
     #[inline(always)]
     #[track_caller]
-    fn bsl1n<T1, T2, T3, T4>(&mut self, zd: T1, zd2: T2, zm: T3, zk: T4) where (T1, T2, T3, T4): Bsl1nOperands {
-        Bsl1nOperands::emit((zd, zd2, zm, zk), self)
+    fn bsl1n<T1, T2, T3, T4>(&mut self, zd: T1, zd2: T2, zm: T3, zk: T4) where (T1, T2, T3, T4): OperandsLikeBsl1n {
+        OperandsLikeBsl1n::emit((zd, zd2, zm, zk), self, &forms::BSL1N_Z_Z_Z_Z, 0x04603c00)
     }
 
     /// Selects bits by the last source, from the first source or from the inverted second.
@@ -125,8 +125,8 @@ pub trait Sve2Arithmetic: Emitter {
     /// ```
     #[inline(always)]
     #[track_caller]
-    fn bsl2n<T1, T2, T3, T4>(&mut self, zd: T1, zd2: T2, zm: T3, zk: T4) where (T1, T2, T3, T4): Bsl2nOperands {
-        Bsl2nOperands::emit((zd, zd2, zm, zk), self)
+    fn bsl2n<T1, T2, T3, T4>(&mut self, zd: T1, zd2: T2, zm: T3, zk: T4) where (T1, T2, T3, T4): OperandsLikeBsl1n {
+        OperandsLikeBsl1n::emit((zd, zd2, zm, zk), self, &forms::BSL2N_Z_Z_Z_Z, 0x04a03c00)
     }
 
     /// Takes each bit from the first source where the destination has a one, else from the second.
@@ -138,8 +138,8 @@ pub trait Sve2Arithmetic: Emitter {
     #[doc(alias = "bsl")]
     #[inline(always)]
     #[track_caller]
-    fn bsl_sve<T1, T2, T3, T4>(&mut self, zd: T1, zd2: T2, zm: T3, zk: T4) where (T1, T2, T3, T4): BslSveOperands {
-        BslSveOperands::emit((zd, zd2, zm, zk), self)
+    fn bsl_sve<T1, T2, T3, T4>(&mut self, zd: T1, zd2: T2, zm: T3, zk: T4) where (T1, T2, T3, T4): OperandsLikeBsl1n {
+        OperandsLikeBsl1n::emit((zd, zd2, zm, zk), self, &forms::BSL_SVE_Z_Z_Z_Z, 0x04203c00)
     }
 
     /// Adds complex integers, with the second rotated by 90 or 270 degrees.
@@ -149,8 +149,8 @@ pub trait Sve2Arithmetic: Emitter {
     /// ```
     #[inline(always)]
     #[track_caller]
-    fn cadd<T1, T2, T3, T4>(&mut self, zd: T1, zd2: T2, zm: T3, value: T4) where (T1, T2, T3, T4): CaddOperands {
-        CaddOperands::emit((zd, zd2, zm, value), self)
+    fn cadd<T1, T2, T3, T4>(&mut self, zd: T1, zd2: T2, zm: T3, value: T4) where (T1, T2, T3, T4): OperandsLikeCadd {
+        OperandsLikeCadd::emit((zd, zd2, zm, value), self, &forms::CADD_Z_Z_Z_IMM, 0x4500d800)
     }
 
     /// Sets the even elements to the exclusive or of the first source's even and the second's odd ones.
@@ -160,8 +160,8 @@ pub trait Sve2Arithmetic: Emitter {
     /// ```
     #[inline(always)]
     #[track_caller]
-    fn eorbt<T1, T2, T3>(&mut self, zd: T1, zn: T2, zm: T3) where (T1, T2, T3): EorbtOperands {
-        EorbtOperands::emit((zd, zn, zm), self)
+    fn eorbt<T1, T2, T3>(&mut self, zd: T1, zn: T2, zm: T3) where (T1, T2, T3): OperandsLikeEorbt {
+        OperandsLikeEorbt::emit((zd, zn, zm), self, &forms::EORBT_Z_Z_Z, 0x45009000)
     }
 
     /// Sets the odd elements to the exclusive or of the first source's odd and the second's even ones.
@@ -171,8 +171,8 @@ pub trait Sve2Arithmetic: Emitter {
     /// ```
     #[inline(always)]
     #[track_caller]
-    fn eortb<T1, T2, T3>(&mut self, zd: T1, zn: T2, zm: T3) where (T1, T2, T3): EortbOperands {
-        EortbOperands::emit((zd, zn, zm), self)
+    fn eortb<T1, T2, T3>(&mut self, zd: T1, zn: T2, zm: T3) where (T1, T2, T3): OperandsLikeEorbt {
+        OperandsLikeEorbt::emit((zd, zn, zm), self, &forms::EORTB_Z_Z_Z, 0x45009400)
     }
 
     /// Multiplies the destination and adds the products to pointers, with a check of each pointer.
@@ -205,8 +205,8 @@ pub trait Sve2Arithmetic: Emitter {
     /// ```
     #[inline(always)]
     #[track_caller]
-    fn nbsl<T1, T2, T3, T4>(&mut self, zd: T1, zd2: T2, zm: T3, zk: T4) where (T1, T2, T3, T4): NbslOperands {
-        NbslOperands::emit((zd, zd2, zm, zk), self)
+    fn nbsl<T1, T2, T3, T4>(&mut self, zd: T1, zd2: T2, zm: T3, zk: T4) where (T1, T2, T3, T4): OperandsLikeBsl1n {
+        OperandsLikeBsl1n::emit((zd, zd2, zm, zk), self, &forms::NBSL_Z_Z_Z_Z, 0x04e03c00)
     }
 
     /// Subtracts even elements and a borrow from the destination's even ones, with the carry out in its odd ones.
@@ -216,8 +216,8 @@ pub trait Sve2Arithmetic: Emitter {
     /// ```
     #[inline(always)]
     #[track_caller]
-    fn sbclb<T1, T2, T3>(&mut self, zd: T1, zn: T2, zm: T3) where (T1, T2, T3): SbclbOperands {
-        SbclbOperands::emit((zd, zn, zm), self)
+    fn sbclb<T1, T2, T3>(&mut self, zd: T1, zn: T2, zm: T3) where (T1, T2, T3): OperandsLikeAdclb {
+        OperandsLikeAdclb::emit((zd, zn, zm), self, &forms::SBCLB_Z_Z_Z, 0x4580d000)
     }
 
     /// Subtracts odd elements and a borrow from the destination's even ones, with the carry out in its odd ones.
@@ -227,8 +227,8 @@ pub trait Sve2Arithmetic: Emitter {
     /// ```
     #[inline(always)]
     #[track_caller]
-    fn sbclt<T1, T2, T3>(&mut self, zd: T1, zn: T2, zm: T3) where (T1, T2, T3): SbcltOperands {
-        SbcltOperands::emit((zd, zn, zm), self)
+    fn sbclt<T1, T2, T3>(&mut self, zd: T1, zn: T2, zm: T3) where (T1, T2, T3): OperandsLikeAdclb {
+        OperandsLikeAdclb::emit((zd, zn, zm), self, &forms::SBCLT_Z_Z_Z, 0x4580d400)
     }
 
     /// Limits the destination's signed elements to lie between those of two vectors.
@@ -252,8 +252,8 @@ pub trait Sve2Arithmetic: Emitter {
     #[doc(alias = "shadd")]
     #[inline(always)]
     #[track_caller]
-    fn shadd_sve<T1, T2, T3, T4>(&mut self, zd: T1, pg: T2, zd3: T3, zm: T4) where (T1, T2, T3, T4): ShaddSveOperands {
-        ShaddSveOperands::emit((zd, pg, zd3, zm), self)
+    fn shadd_sve<T1, T2, T3, T4>(&mut self, zd: T1, pg: T2, zd3: T3, zm: T4) where (T1, T2, T3, T4): OperandsLikeShaddSve {
+        OperandsLikeShaddSve::emit((zd, pg, zd3, zm), self, &forms::SHADD_SVE_Z_GOVERNING_P_Z_Z, 0x44108000)
     }
 
     /// Subtracts signed lanes and halves each difference, rounding down.
@@ -264,8 +264,8 @@ pub trait Sve2Arithmetic: Emitter {
     #[doc(alias = "shsub")]
     #[inline(always)]
     #[track_caller]
-    fn shsub_sve<T1, T2, T3, T4>(&mut self, zd: T1, pg: T2, zd3: T3, zm: T4) where (T1, T2, T3, T4): ShsubSveOperands {
-        ShsubSveOperands::emit((zd, pg, zd3, zm), self)
+    fn shsub_sve<T1, T2, T3, T4>(&mut self, zd: T1, pg: T2, zd3: T3, zm: T4) where (T1, T2, T3, T4): OperandsLikeShaddSve {
+        OperandsLikeShaddSve::emit((zd, pg, zd3, zm), self, &forms::SHSUB_SVE_Z_GOVERNING_P_Z_Z, 0x44128000)
     }
 
     /// Subtracts the first source's signed elements from the second's and halves the results.
@@ -275,8 +275,8 @@ pub trait Sve2Arithmetic: Emitter {
     /// ```
     #[inline(always)]
     #[track_caller]
-    fn shsubr<T1, T2, T3, T4>(&mut self, zd: T1, pg: T2, zd3: T3, zm: T4) where (T1, T2, T3, T4): ShsubrOperands {
-        ShsubrOperands::emit((zd, pg, zd3, zm), self)
+    fn shsubr<T1, T2, T3, T4>(&mut self, zd: T1, pg: T2, zd3: T3, zm: T4) where (T1, T2, T3, T4): OperandsLikeShaddSve {
+        OperandsLikeShaddSve::emit((zd, pg, zd3, zm), self, &forms::SHSUBR_Z_GOVERNING_P_Z_Z, 0x44168000)
     }
 
     /// Takes the greater of each pair of adjacent signed lanes.
@@ -287,8 +287,8 @@ pub trait Sve2Arithmetic: Emitter {
     #[doc(alias = "smaxp")]
     #[inline(always)]
     #[track_caller]
-    fn smaxp_sve<T1, T2, T3, T4>(&mut self, zd: T1, pg: T2, zd3: T3, zm: T4) where (T1, T2, T3, T4): SmaxpSveOperands {
-        SmaxpSveOperands::emit((zd, pg, zd3, zm), self)
+    fn smaxp_sve<T1, T2, T3, T4>(&mut self, zd: T1, pg: T2, zd3: T3, zm: T4) where (T1, T2, T3, T4): OperandsLikeShaddSve {
+        OperandsLikeShaddSve::emit((zd, pg, zd3, zm), self, &forms::SMAXP_SVE_Z_GOVERNING_P_Z_Z, 0x4414a000)
     }
 
     /// Takes the lesser of each pair of adjacent signed lanes.
@@ -299,8 +299,8 @@ pub trait Sve2Arithmetic: Emitter {
     #[doc(alias = "sminp")]
     #[inline(always)]
     #[track_caller]
-    fn sminp_sve<T1, T2, T3, T4>(&mut self, zd: T1, pg: T2, zd3: T3, zm: T4) where (T1, T2, T3, T4): SminpSveOperands {
-        SminpSveOperands::emit((zd, pg, zd3, zm), self)
+    fn sminp_sve<T1, T2, T3, T4>(&mut self, zd: T1, pg: T2, zd3: T3, zm: T4) where (T1, T2, T3, T4): OperandsLikeShaddSve {
+        OperandsLikeShaddSve::emit((zd, pg, zd3, zm), self, &forms::SMINP_SVE_Z_GOVERNING_P_Z_Z, 0x4416a000)
     }
 
     /// Takes the absolute value of each lane, saturating.
@@ -312,8 +312,8 @@ pub trait Sve2Arithmetic: Emitter {
     #[doc(alias = "sqabs")]
     #[inline(always)]
     #[track_caller]
-    fn sqabs_sve<T1, T2, T3>(&mut self, zd: T1, pg: T2, zn: T3) where (T1, T2, T3): SqabsSveOperands {
-        SqabsSveOperands::emit((zd, pg, zn), self)
+    fn sqabs_sve<T1, T2, T3>(&mut self, zd: T1, pg: T2, zn: T3) where (T1, T2, T3): OperandsLikeSqabsSve {
+        OperandsLikeSqabsSve::emit((zd, pg, zn), self, &forms::SQABS_SVE_Z_GOVERNING_P_Z, 0x4408a000)
     }
 
     /// Adds signed lanes, saturating.
@@ -324,8 +324,8 @@ pub trait Sve2Arithmetic: Emitter {
     #[doc(alias = "sqadd")]
     #[inline(always)]
     #[track_caller]
-    fn sqadd_sve<T1, T2, T3, T4>(&mut self, zd: T1, pg: T2, zd3: T3, zm: T4) where (T1, T2, T3, T4): SqaddSveOperands {
-        SqaddSveOperands::emit((zd, pg, zd3, zm), self)
+    fn sqadd_sve<T1, T2, T3, T4>(&mut self, zd: T1, pg: T2, zd3: T3, zm: T4) where (T1, T2, T3, T4): OperandsLikeShaddSve {
+        OperandsLikeShaddSve::emit((zd, pg, zd3, zm), self, &forms::SQADD_SVE_Z_GOVERNING_P_Z_Z, 0x44188000)
     }
 
     /// Adds complex integers, with the second rotated by 90 or 270 degrees, saturating.
@@ -335,8 +335,8 @@ pub trait Sve2Arithmetic: Emitter {
     /// ```
     #[inline(always)]
     #[track_caller]
-    fn sqcadd<T1, T2, T3, T4>(&mut self, zd: T1, zd2: T2, zm: T3, value: T4) where (T1, T2, T3, T4): SqcaddOperands {
-        SqcaddOperands::emit((zd, zd2, zm, value), self)
+    fn sqcadd<T1, T2, T3, T4>(&mut self, zd: T1, zd2: T2, zm: T3, value: T4) where (T1, T2, T3, T4): OperandsLikeCadd {
+        OperandsLikeCadd::emit((zd, zd2, zm, value), self, &forms::SQCADD_Z_Z_Z_IMM, 0x4501d800)
     }
 
     /// Negates each lane, saturating.
@@ -348,8 +348,8 @@ pub trait Sve2Arithmetic: Emitter {
     #[doc(alias = "sqneg")]
     #[inline(always)]
     #[track_caller]
-    fn sqneg_sve<T1, T2, T3>(&mut self, zd: T1, pg: T2, zn: T3) where (T1, T2, T3): SqnegSveOperands {
-        SqnegSveOperands::emit((zd, pg, zn), self)
+    fn sqneg_sve<T1, T2, T3>(&mut self, zd: T1, pg: T2, zn: T3) where (T1, T2, T3): OperandsLikeSqabsSve {
+        OperandsLikeSqabsSve::emit((zd, pg, zn), self, &forms::SQNEG_SVE_Z_GOVERNING_P_Z, 0x4409a000)
     }
 
     /// Subtracts signed lanes, saturating.
@@ -360,8 +360,8 @@ pub trait Sve2Arithmetic: Emitter {
     #[doc(alias = "sqsub")]
     #[inline(always)]
     #[track_caller]
-    fn sqsub_sve<T1, T2, T3, T4>(&mut self, zd: T1, pg: T2, zd3: T3, zm: T4) where (T1, T2, T3, T4): SqsubSveOperands {
-        SqsubSveOperands::emit((zd, pg, zd3, zm), self)
+    fn sqsub_sve<T1, T2, T3, T4>(&mut self, zd: T1, pg: T2, zd3: T3, zm: T4) where (T1, T2, T3, T4): OperandsLikeShaddSve {
+        OperandsLikeShaddSve::emit((zd, pg, zd3, zm), self, &forms::SQSUB_SVE_Z_GOVERNING_P_Z_Z, 0x441a8000)
     }
 
     /// Subtracts the first source's signed elements from the second's, saturating.
@@ -371,8 +371,8 @@ pub trait Sve2Arithmetic: Emitter {
     /// ```
     #[inline(always)]
     #[track_caller]
-    fn sqsubr<T1, T2, T3, T4>(&mut self, zd: T1, pg: T2, zd3: T3, zm: T4) where (T1, T2, T3, T4): SqsubrOperands {
-        SqsubrOperands::emit((zd, pg, zd3, zm), self)
+    fn sqsubr<T1, T2, T3, T4>(&mut self, zd: T1, pg: T2, zd3: T3, zm: T4) where (T1, T2, T3, T4): OperandsLikeShaddSve {
+        OperandsLikeShaddSve::emit((zd, pg, zd3, zm), self, &forms::SQSUBR_Z_GOVERNING_P_Z_Z, 0x441e8000)
     }
 
     /// Adds signed lanes and halves each sum, rounding up.
@@ -383,8 +383,8 @@ pub trait Sve2Arithmetic: Emitter {
     #[doc(alias = "srhadd")]
     #[inline(always)]
     #[track_caller]
-    fn srhadd_sve<T1, T2, T3, T4>(&mut self, zd: T1, pg: T2, zd3: T3, zm: T4) where (T1, T2, T3, T4): SrhaddSveOperands {
-        SrhaddSveOperands::emit((zd, pg, zd3, zm), self)
+    fn srhadd_sve<T1, T2, T3, T4>(&mut self, zd: T1, pg: T2, zd3: T3, zm: T4) where (T1, T2, T3, T4): OperandsLikeShaddSve {
+        OperandsLikeShaddSve::emit((zd, pg, zd3, zm), self, &forms::SRHADD_SVE_Z_GOVERNING_P_Z_Z, 0x44148000)
     }
 
     /// Subtracts within pairs of neighbouring elements.
@@ -407,8 +407,8 @@ pub trait Sve2Arithmetic: Emitter {
     #[doc(alias = "subpt")]
     #[inline(always)]
     #[track_caller]
-    fn subpt_sve<T1, T2, T3, T4>(&mut self, zd: T1, pg: T2, zd3: T3, zm: T4) where (T1, T2, T3, T4): SubptSveOperands {
-        SubptSveOperands::emit((zd, pg, zd3, zm), self)
+    fn subpt_sve<T1, T2, T3, T4>(&mut self, zd: T1, pg: T2, zd3: T3, zm: T4) where (T1, T2, T3, T4): OperandsLikeAddptSve {
+        OperandsLikeAddptSve::emit((zd, pg, zd3, zm), self, &forms::SUBPT_SVE_Z_GOVERNING_P_Z_Z, 0x04c50000)
     }
 
     /// Adds unsigned lanes to the destination's signed lanes, saturating.
@@ -419,8 +419,8 @@ pub trait Sve2Arithmetic: Emitter {
     #[doc(alias = "suqadd")]
     #[inline(always)]
     #[track_caller]
-    fn suqadd_sve<T1, T2, T3, T4>(&mut self, zd: T1, pg: T2, zd3: T3, zm: T4) where (T1, T2, T3, T4): SuqaddSveOperands {
-        SuqaddSveOperands::emit((zd, pg, zd3, zm), self)
+    fn suqadd_sve<T1, T2, T3, T4>(&mut self, zd: T1, pg: T2, zd3: T3, zm: T4) where (T1, T2, T3, T4): OperandsLikeShaddSve {
+        OperandsLikeShaddSve::emit((zd, pg, zd3, zm), self, &forms::SUQADD_SVE_Z_GOVERNING_P_Z_Z, 0x441c8000)
     }
 
     /// Limits the destination's unsigned elements to lie between those of two vectors.
@@ -444,8 +444,8 @@ pub trait Sve2Arithmetic: Emitter {
     #[doc(alias = "uhadd")]
     #[inline(always)]
     #[track_caller]
-    fn uhadd_sve<T1, T2, T3, T4>(&mut self, zd: T1, pg: T2, zd3: T3, zm: T4) where (T1, T2, T3, T4): UhaddSveOperands {
-        UhaddSveOperands::emit((zd, pg, zd3, zm), self)
+    fn uhadd_sve<T1, T2, T3, T4>(&mut self, zd: T1, pg: T2, zd3: T3, zm: T4) where (T1, T2, T3, T4): OperandsLikeShaddSve {
+        OperandsLikeShaddSve::emit((zd, pg, zd3, zm), self, &forms::UHADD_SVE_Z_GOVERNING_P_Z_Z, 0x44118000)
     }
 
     /// Subtracts unsigned lanes and halves each difference, rounding down.
@@ -456,8 +456,8 @@ pub trait Sve2Arithmetic: Emitter {
     #[doc(alias = "uhsub")]
     #[inline(always)]
     #[track_caller]
-    fn uhsub_sve<T1, T2, T3, T4>(&mut self, zd: T1, pg: T2, zd3: T3, zm: T4) where (T1, T2, T3, T4): UhsubSveOperands {
-        UhsubSveOperands::emit((zd, pg, zd3, zm), self)
+    fn uhsub_sve<T1, T2, T3, T4>(&mut self, zd: T1, pg: T2, zd3: T3, zm: T4) where (T1, T2, T3, T4): OperandsLikeShaddSve {
+        OperandsLikeShaddSve::emit((zd, pg, zd3, zm), self, &forms::UHSUB_SVE_Z_GOVERNING_P_Z_Z, 0x44138000)
     }
 
     /// Subtracts the first source's unsigned elements from the second's and halves the results.
@@ -467,8 +467,8 @@ pub trait Sve2Arithmetic: Emitter {
     /// ```
     #[inline(always)]
     #[track_caller]
-    fn uhsubr<T1, T2, T3, T4>(&mut self, zd: T1, pg: T2, zd3: T3, zm: T4) where (T1, T2, T3, T4): UhsubrOperands {
-        UhsubrOperands::emit((zd, pg, zd3, zm), self)
+    fn uhsubr<T1, T2, T3, T4>(&mut self, zd: T1, pg: T2, zd3: T3, zm: T4) where (T1, T2, T3, T4): OperandsLikeShaddSve {
+        OperandsLikeShaddSve::emit((zd, pg, zd3, zm), self, &forms::UHSUBR_Z_GOVERNING_P_Z_Z, 0x44178000)
     }
 
     /// Takes the greater of each pair of adjacent unsigned lanes.
@@ -479,8 +479,8 @@ pub trait Sve2Arithmetic: Emitter {
     #[doc(alias = "umaxp")]
     #[inline(always)]
     #[track_caller]
-    fn umaxp_sve<T1, T2, T3, T4>(&mut self, zd: T1, pg: T2, zd3: T3, zm: T4) where (T1, T2, T3, T4): UmaxpSveOperands {
-        UmaxpSveOperands::emit((zd, pg, zd3, zm), self)
+    fn umaxp_sve<T1, T2, T3, T4>(&mut self, zd: T1, pg: T2, zd3: T3, zm: T4) where (T1, T2, T3, T4): OperandsLikeShaddSve {
+        OperandsLikeShaddSve::emit((zd, pg, zd3, zm), self, &forms::UMAXP_SVE_Z_GOVERNING_P_Z_Z, 0x4415a000)
     }
 
     /// Takes the lesser of each pair of adjacent unsigned lanes.
@@ -491,8 +491,8 @@ pub trait Sve2Arithmetic: Emitter {
     #[doc(alias = "uminp")]
     #[inline(always)]
     #[track_caller]
-    fn uminp_sve<T1, T2, T3, T4>(&mut self, zd: T1, pg: T2, zd3: T3, zm: T4) where (T1, T2, T3, T4): UminpSveOperands {
-        UminpSveOperands::emit((zd, pg, zd3, zm), self)
+    fn uminp_sve<T1, T2, T3, T4>(&mut self, zd: T1, pg: T2, zd3: T3, zm: T4) where (T1, T2, T3, T4): OperandsLikeShaddSve {
+        OperandsLikeShaddSve::emit((zd, pg, zd3, zm), self, &forms::UMINP_SVE_Z_GOVERNING_P_Z_Z, 0x4417a000)
     }
 
     /// Adds unsigned lanes, saturating.
@@ -503,8 +503,8 @@ pub trait Sve2Arithmetic: Emitter {
     #[doc(alias = "uqadd")]
     #[inline(always)]
     #[track_caller]
-    fn uqadd_sve<T1, T2, T3, T4>(&mut self, zd: T1, pg: T2, zd3: T3, zm: T4) where (T1, T2, T3, T4): UqaddSveOperands {
-        UqaddSveOperands::emit((zd, pg, zd3, zm), self)
+    fn uqadd_sve<T1, T2, T3, T4>(&mut self, zd: T1, pg: T2, zd3: T3, zm: T4) where (T1, T2, T3, T4): OperandsLikeShaddSve {
+        OperandsLikeShaddSve::emit((zd, pg, zd3, zm), self, &forms::UQADD_SVE_Z_GOVERNING_P_Z_Z, 0x44198000)
     }
 
     /// Subtracts unsigned lanes, saturating.
@@ -515,8 +515,8 @@ pub trait Sve2Arithmetic: Emitter {
     #[doc(alias = "uqsub")]
     #[inline(always)]
     #[track_caller]
-    fn uqsub_sve<T1, T2, T3, T4>(&mut self, zd: T1, pg: T2, zd3: T3, zm: T4) where (T1, T2, T3, T4): UqsubSveOperands {
-        UqsubSveOperands::emit((zd, pg, zd3, zm), self)
+    fn uqsub_sve<T1, T2, T3, T4>(&mut self, zd: T1, pg: T2, zd3: T3, zm: T4) where (T1, T2, T3, T4): OperandsLikeShaddSve {
+        OperandsLikeShaddSve::emit((zd, pg, zd3, zm), self, &forms::UQSUB_SVE_Z_GOVERNING_P_Z_Z, 0x441b8000)
     }
 
     /// Subtracts the first source's unsigned elements from the second's, saturating.
@@ -526,8 +526,8 @@ pub trait Sve2Arithmetic: Emitter {
     /// ```
     #[inline(always)]
     #[track_caller]
-    fn uqsubr<T1, T2, T3, T4>(&mut self, zd: T1, pg: T2, zd3: T3, zm: T4) where (T1, T2, T3, T4): UqsubrOperands {
-        UqsubrOperands::emit((zd, pg, zd3, zm), self)
+    fn uqsubr<T1, T2, T3, T4>(&mut self, zd: T1, pg: T2, zd3: T3, zm: T4) where (T1, T2, T3, T4): OperandsLikeShaddSve {
+        OperandsLikeShaddSve::emit((zd, pg, zd3, zm), self, &forms::UQSUBR_Z_GOVERNING_P_Z_Z, 0x441f8000)
     }
 
     /// Estimates the reciprocal of each unsigned fixed-point lane.
@@ -539,8 +539,8 @@ pub trait Sve2Arithmetic: Emitter {
     #[doc(alias = "urecpe")]
     #[inline(always)]
     #[track_caller]
-    fn urecpe_sve<T1, T2, T3>(&mut self, zd: T1, pg: T2, zn: T3) where (T1, T2, T3): UrecpeSveOperands {
-        UrecpeSveOperands::emit((zd, pg, zn), self)
+    fn urecpe_sve<T1, T2, T3>(&mut self, zd: T1, pg: T2, zn: T3) where (T1, T2, T3): OperandsLikeUrecpeSve {
+        OperandsLikeUrecpeSve::emit((zd, pg, zn), self, &forms::URECPE_SVE_Z_GOVERNING_P_Z, 0x4480a000)
     }
 
     /// Adds unsigned lanes and halves each sum, rounding up.
@@ -551,8 +551,8 @@ pub trait Sve2Arithmetic: Emitter {
     #[doc(alias = "urhadd")]
     #[inline(always)]
     #[track_caller]
-    fn urhadd_sve<T1, T2, T3, T4>(&mut self, zd: T1, pg: T2, zd3: T3, zm: T4) where (T1, T2, T3, T4): UrhaddSveOperands {
-        UrhaddSveOperands::emit((zd, pg, zd3, zm), self)
+    fn urhadd_sve<T1, T2, T3, T4>(&mut self, zd: T1, pg: T2, zd3: T3, zm: T4) where (T1, T2, T3, T4): OperandsLikeShaddSve {
+        OperandsLikeShaddSve::emit((zd, pg, zd3, zm), self, &forms::URHADD_SVE_Z_GOVERNING_P_Z_Z, 0x44158000)
     }
 
     /// Estimates the reciprocal square root of each unsigned fixed-point lane.
@@ -564,8 +564,8 @@ pub trait Sve2Arithmetic: Emitter {
     #[doc(alias = "ursqrte")]
     #[inline(always)]
     #[track_caller]
-    fn ursqrte_sve<T1, T2, T3>(&mut self, zd: T1, pg: T2, zn: T3) where (T1, T2, T3): UrsqrteSveOperands {
-        UrsqrteSveOperands::emit((zd, pg, zn), self)
+    fn ursqrte_sve<T1, T2, T3>(&mut self, zd: T1, pg: T2, zn: T3) where (T1, T2, T3): OperandsLikeUrecpeSve {
+        OperandsLikeUrecpeSve::emit((zd, pg, zn), self, &forms::URSQRTE_SVE_Z_GOVERNING_P_Z, 0x4481a000)
     }
 
     /// Adds signed lanes to the destination's unsigned lanes, saturating.
@@ -576,102 +576,12 @@ pub trait Sve2Arithmetic: Emitter {
     #[doc(alias = "usqadd")]
     #[inline(always)]
     #[track_caller]
-    fn usqadd_sve<T1, T2, T3, T4>(&mut self, zd: T1, pg: T2, zd3: T3, zm: T4) where (T1, T2, T3, T4): UsqaddSveOperands {
-        UsqaddSveOperands::emit((zd, pg, zd3, zm), self)
+    fn usqadd_sve<T1, T2, T3, T4>(&mut self, zd: T1, pg: T2, zd3: T3, zm: T4) where (T1, T2, T3, T4): OperandsLikeShaddSve {
+        OperandsLikeShaddSve::emit((zd, pg, zd3, zm), self, &forms::USQADD_SVE_Z_GOVERNING_P_Z_Z, 0x441d8000)
     }
 }
 
 impl<Any: Emitter> Sve2Arithmetic for Any {}
-
-#[diagnostic::on_unimplemented(message = "`adclb` has no form for these operands", label = "the operands are `{Self}`", note = "the doc of `adclb` lists its forms")]
-pub trait AdclbOperands {
-    #[track_caller]
-    fn emit(self, sink: &mut impl Sink);
-}
-
-#[diagnostic::on_unimplemented(message = "`adclt` has no form for these operands", label = "the operands are `{Self}`", note = "the doc of `adclt` lists its forms")]
-pub trait AdcltOperands {
-    #[track_caller]
-    fn emit(self, sink: &mut impl Sink);
-}
-
-#[diagnostic::on_unimplemented(message = "`addp_sve` has no form for these operands", label = "the operands are `{Self}`", note = "the doc of `addp_sve` lists its forms")]
-pub trait AddpSveOperands {
-    #[track_caller]
-    fn emit(self, sink: &mut impl Sink);
-}
-
-#[diagnostic::on_unimplemented(message = "`addpt_sve` has no form for these operands", label = "the operands are `{Self}`", note = "the doc of `addpt_sve` lists its forms")]
-pub trait AddptSveOperands {
-    #[track_caller]
-    fn emit(self, sink: &mut impl Sink);
-}
-
-#[diagnostic::on_unimplemented(message = "`addqp` has no form for these operands", label = "the operands are `{Self}`", note = "the doc of `addqp` lists its forms")]
-pub trait AddqpOperands {
-    #[track_caller]
-    fn emit(self, sink: &mut impl Sink);
-}
-
-#[diagnostic::on_unimplemented(message = "`addsubp` has no form for these operands", label = "the operands are `{Self}`", note = "the doc of `addsubp` lists its forms")]
-pub trait AddsubpOperands {
-    #[track_caller]
-    fn emit(self, sink: &mut impl Sink);
-}
-
-#[diagnostic::on_unimplemented(message = "`bdep` has no form for these operands", label = "the operands are `{Self}`", note = "the doc of `bdep` lists its forms")]
-pub trait BdepOperands {
-    #[track_caller]
-    fn emit(self, sink: &mut impl Sink);
-}
-
-#[diagnostic::on_unimplemented(message = "`bext` has no form for these operands", label = "the operands are `{Self}`", note = "the doc of `bext` lists its forms")]
-pub trait BextOperands {
-    #[track_caller]
-    fn emit(self, sink: &mut impl Sink);
-}
-
-#[diagnostic::on_unimplemented(message = "`bgrp` has no form for these operands", label = "the operands are `{Self}`", note = "the doc of `bgrp` lists its forms")]
-pub trait BgrpOperands {
-    #[track_caller]
-    fn emit(self, sink: &mut impl Sink);
-}
-
-#[diagnostic::on_unimplemented(message = "`bsl1n` has no form for these operands", label = "the operands are `{Self}`", note = "the doc of `bsl1n` lists its forms")]
-pub trait Bsl1nOperands {
-    #[track_caller]
-    fn emit(self, sink: &mut impl Sink);
-}
-
-#[diagnostic::on_unimplemented(message = "`bsl2n` has no form for these operands", label = "the operands are `{Self}`", note = "the doc of `bsl2n` lists its forms")]
-pub trait Bsl2nOperands {
-    #[track_caller]
-    fn emit(self, sink: &mut impl Sink);
-}
-
-#[diagnostic::on_unimplemented(message = "`bsl_sve` has no form for these operands", label = "the operands are `{Self}`", note = "the doc of `bsl_sve` lists its forms")]
-pub trait BslSveOperands {
-    #[track_caller]
-    fn emit(self, sink: &mut impl Sink);
-}
-
-#[diagnostic::on_unimplemented(message = "`cadd` has no form for these operands", label = "the operands are `{Self}`", note = "the doc of `cadd` lists its forms")]
-pub trait CaddOperands {
-    #[track_caller]
-    fn emit(self, sink: &mut impl Sink);
-}
-
-#[diagnostic::on_unimplemented(message = "`eorbt` has no form for these operands", label = "the operands are `{Self}`", note = "the doc of `eorbt` lists its forms")]
-pub trait EorbtOperands {
-    #[track_caller]
-    fn emit(self, sink: &mut impl Sink);
-}
-
-#[diagnostic::on_unimplemented(message = "`eortb` has no form for these operands", label = "the operands are `{Self}`", note = "the doc of `eortb` lists its forms")]
-pub trait EortbOperands {
-    #[track_caller]
-    fn emit(self, sink: &mut impl Sink);
-}
 
 #[diagnostic::on_unimplemented(message = "`madpt` has no form for these operands", label = "the operands are `{Self}`", note = "the doc of `madpt` lists its forms")]
 pub trait MadptOperands {
@@ -685,98 +595,8 @@ pub trait MlaptOperands {
     fn emit(self, sink: &mut impl Sink);
 }
 
-#[diagnostic::on_unimplemented(message = "`nbsl` has no form for these operands", label = "the operands are `{Self}`", note = "the doc of `nbsl` lists its forms")]
-pub trait NbslOperands {
-    #[track_caller]
-    fn emit(self, sink: &mut impl Sink);
-}
-
-#[diagnostic::on_unimplemented(message = "`sbclb` has no form for these operands", label = "the operands are `{Self}`", note = "the doc of `sbclb` lists its forms")]
-pub trait SbclbOperands {
-    #[track_caller]
-    fn emit(self, sink: &mut impl Sink);
-}
-
-#[diagnostic::on_unimplemented(message = "`sbclt` has no form for these operands", label = "the operands are `{Self}`", note = "the doc of `sbclt` lists its forms")]
-pub trait SbcltOperands {
-    #[track_caller]
-    fn emit(self, sink: &mut impl Sink);
-}
-
 #[diagnostic::on_unimplemented(message = "`sclamp` has no form for these operands", label = "the operands are `{Self}`", note = "the doc of `sclamp` lists its forms")]
 pub trait SclampOperands {
-    #[track_caller]
-    fn emit(self, sink: &mut impl Sink);
-}
-
-#[diagnostic::on_unimplemented(message = "`shadd_sve` has no form for these operands", label = "the operands are `{Self}`", note = "the doc of `shadd_sve` lists its forms")]
-pub trait ShaddSveOperands {
-    #[track_caller]
-    fn emit(self, sink: &mut impl Sink);
-}
-
-#[diagnostic::on_unimplemented(message = "`shsub_sve` has no form for these operands", label = "the operands are `{Self}`", note = "the doc of `shsub_sve` lists its forms")]
-pub trait ShsubSveOperands {
-    #[track_caller]
-    fn emit(self, sink: &mut impl Sink);
-}
-
-#[diagnostic::on_unimplemented(message = "`shsubr` has no form for these operands", label = "the operands are `{Self}`", note = "the doc of `shsubr` lists its forms")]
-pub trait ShsubrOperands {
-    #[track_caller]
-    fn emit(self, sink: &mut impl Sink);
-}
-
-#[diagnostic::on_unimplemented(message = "`smaxp_sve` has no form for these operands", label = "the operands are `{Self}`", note = "the doc of `smaxp_sve` lists its forms")]
-pub trait SmaxpSveOperands {
-    #[track_caller]
-    fn emit(self, sink: &mut impl Sink);
-}
-
-#[diagnostic::on_unimplemented(message = "`sminp_sve` has no form for these operands", label = "the operands are `{Self}`", note = "the doc of `sminp_sve` lists its forms")]
-pub trait SminpSveOperands {
-    #[track_caller]
-    fn emit(self, sink: &mut impl Sink);
-}
-
-#[diagnostic::on_unimplemented(message = "`sqabs_sve` has no form for these operands", label = "the operands are `{Self}`", note = "the doc of `sqabs_sve` lists its forms")]
-pub trait SqabsSveOperands {
-    #[track_caller]
-    fn emit(self, sink: &mut impl Sink);
-}
-
-#[diagnostic::on_unimplemented(message = "`sqadd_sve` has no form for these operands", label = "the operands are `{Self}`", note = "the doc of `sqadd_sve` lists its forms")]
-pub trait SqaddSveOperands {
-    #[track_caller]
-    fn emit(self, sink: &mut impl Sink);
-}
-
-#[diagnostic::on_unimplemented(message = "`sqcadd` has no form for these operands", label = "the operands are `{Self}`", note = "the doc of `sqcadd` lists its forms")]
-pub trait SqcaddOperands {
-    #[track_caller]
-    fn emit(self, sink: &mut impl Sink);
-}
-
-#[diagnostic::on_unimplemented(message = "`sqneg_sve` has no form for these operands", label = "the operands are `{Self}`", note = "the doc of `sqneg_sve` lists its forms")]
-pub trait SqnegSveOperands {
-    #[track_caller]
-    fn emit(self, sink: &mut impl Sink);
-}
-
-#[diagnostic::on_unimplemented(message = "`sqsub_sve` has no form for these operands", label = "the operands are `{Self}`", note = "the doc of `sqsub_sve` lists its forms")]
-pub trait SqsubSveOperands {
-    #[track_caller]
-    fn emit(self, sink: &mut impl Sink);
-}
-
-#[diagnostic::on_unimplemented(message = "`sqsubr` has no form for these operands", label = "the operands are `{Self}`", note = "the doc of `sqsubr` lists its forms")]
-pub trait SqsubrOperands {
-    #[track_caller]
-    fn emit(self, sink: &mut impl Sink);
-}
-
-#[diagnostic::on_unimplemented(message = "`srhadd_sve` has no form for these operands", label = "the operands are `{Self}`", note = "the doc of `srhadd_sve` lists its forms")]
-pub trait SrhaddSveOperands {
     #[track_caller]
     fn emit(self, sink: &mut impl Sink);
 }
@@ -787,219 +607,120 @@ pub trait SubpSveOperands {
     fn emit(self, sink: &mut impl Sink);
 }
 
-#[diagnostic::on_unimplemented(message = "`subpt_sve` has no form for these operands", label = "the operands are `{Self}`", note = "the doc of `subpt_sve` lists its forms")]
-pub trait SubptSveOperands {
-    #[track_caller]
-    fn emit(self, sink: &mut impl Sink);
-}
-
-#[diagnostic::on_unimplemented(message = "`suqadd_sve` has no form for these operands", label = "the operands are `{Self}`", note = "the doc of `suqadd_sve` lists its forms")]
-pub trait SuqaddSveOperands {
-    #[track_caller]
-    fn emit(self, sink: &mut impl Sink);
-}
-
 #[diagnostic::on_unimplemented(message = "`uclamp` has no form for these operands", label = "the operands are `{Self}`", note = "the doc of `uclamp` lists its forms")]
 pub trait UclampOperands {
     #[track_caller]
     fn emit(self, sink: &mut impl Sink);
 }
 
-#[diagnostic::on_unimplemented(message = "`uhadd_sve` has no form for these operands", label = "the operands are `{Self}`", note = "the doc of `uhadd_sve` lists its forms")]
-pub trait UhaddSveOperands {
+#[diagnostic::on_unimplemented(message = "this instruction has no form for these operands", label = "the operands are `{Self}`", note = "the doc of this instruction lists its forms")]
+pub trait OperandsLikeUrecpeSve {
     #[track_caller]
-    fn emit(self, sink: &mut impl Sink);
+    fn emit(self, sink: &mut impl Sink, form: &'static Form, bits: u32);
 }
 
-#[diagnostic::on_unimplemented(message = "`uhsub_sve` has no form for these operands", label = "the operands are `{Self}`", note = "the doc of `uhsub_sve` lists its forms")]
-pub trait UhsubSveOperands {
+impl<> OperandsLikeUrecpeSve for (Scalable<bank::Z>, Governing<bank::P>, Scalable<bank::Z>) {
+    #[inline(always)]
+    fn emit(self, sink: &mut impl Sink, form: &'static Form, bits: u32) { shapes::emit2(sink, form, bits, self.0, self.1, self.2) }
+}
+
+#[diagnostic::on_unimplemented(message = "this instruction has no form for these operands", label = "the operands are `{Self}`", note = "the doc of this instruction lists its forms")]
+pub trait OperandsLikeSqabsSve {
     #[track_caller]
-    fn emit(self, sink: &mut impl Sink);
+    fn emit(self, sink: &mut impl Sink, form: &'static Form, bits: u32);
 }
 
-#[diagnostic::on_unimplemented(message = "`uhsubr` has no form for these operands", label = "the operands are `{Self}`", note = "the doc of `uhsubr` lists its forms")]
-pub trait UhsubrOperands {
+impl<> OperandsLikeSqabsSve for (Scalable<bank::Z>, Governing<bank::P>, Scalable<bank::Z>) {
+    #[inline(always)]
+    fn emit(self, sink: &mut impl Sink, form: &'static Form, bits: u32) { shapes::emit3(sink, form, bits, self.0, self.1, self.2) }
+}
+
+#[diagnostic::on_unimplemented(message = "this instruction has no form for these operands", label = "the operands are `{Self}`", note = "the doc of this instruction lists its forms")]
+pub trait OperandsLikeShaddSve {
     #[track_caller]
-    fn emit(self, sink: &mut impl Sink);
+    fn emit(self, sink: &mut impl Sink, form: &'static Form, bits: u32);
 }
 
-#[diagnostic::on_unimplemented(message = "`umaxp_sve` has no form for these operands", label = "the operands are `{Self}`", note = "the doc of `umaxp_sve` lists its forms")]
-pub trait UmaxpSveOperands {
+impl<> OperandsLikeShaddSve for (Scalable<bank::Z>, Governing<bank::P>, Scalable<bank::Z>, Scalable<bank::Z>) {
+    #[inline(always)]
+    fn emit(self, sink: &mut impl Sink, form: &'static Form, bits: u32) { shapes::emit1(sink, form, bits, self.0, self.1, self.2, self.3) }
+}
+
+#[diagnostic::on_unimplemented(message = "this instruction has no form for these operands", label = "the operands are `{Self}`", note = "the doc of this instruction lists its forms")]
+pub trait OperandsLikeAddptSve {
     #[track_caller]
-    fn emit(self, sink: &mut impl Sink);
+    fn emit(self, sink: &mut impl Sink, form: &'static Form, bits: u32);
 }
 
-#[diagnostic::on_unimplemented(message = "`uminp_sve` has no form for these operands", label = "the operands are `{Self}`", note = "the doc of `uminp_sve` lists its forms")]
-pub trait UminpSveOperands {
+impl<> OperandsLikeAddptSve for (Scalable<bank::Z>, Governing<bank::P>, Scalable<bank::Z>, Scalable<bank::Z>) {
+    #[inline(always)]
+    fn emit(self, sink: &mut impl Sink, form: &'static Form, bits: u32) { shapes::emit12(sink, form, bits, self.0, self.1, self.2, self.3) }
+}
+
+#[diagnostic::on_unimplemented(message = "this instruction has no form for these operands", label = "the operands are `{Self}`", note = "the doc of this instruction lists its forms")]
+pub trait OperandsLikeAddqp {
     #[track_caller]
-    fn emit(self, sink: &mut impl Sink);
+    fn emit(self, sink: &mut impl Sink, form: &'static Form, bits: u32);
 }
 
-#[diagnostic::on_unimplemented(message = "`uqadd_sve` has no form for these operands", label = "the operands are `{Self}`", note = "the doc of `uqadd_sve` lists its forms")]
-pub trait UqaddSveOperands {
+impl<> OperandsLikeAddqp for (Scalable<bank::Z>, Scalable<bank::Z>, Scalable<bank::Z>) {
+    #[inline(always)]
+    fn emit(self, sink: &mut impl Sink, form: &'static Form, bits: u32) { shapes::emit10(sink, form, bits, self.0, self.1, self.2) }
+}
+
+#[diagnostic::on_unimplemented(message = "this instruction has no form for these operands", label = "the operands are `{Self}`", note = "the doc of this instruction lists its forms")]
+pub trait OperandsLikeEorbt {
     #[track_caller]
-    fn emit(self, sink: &mut impl Sink);
+    fn emit(self, sink: &mut impl Sink, form: &'static Form, bits: u32);
 }
 
-#[diagnostic::on_unimplemented(message = "`uqsub_sve` has no form for these operands", label = "the operands are `{Self}`", note = "the doc of `uqsub_sve` lists its forms")]
-pub trait UqsubSveOperands {
+impl<> OperandsLikeEorbt for (Scalable<bank::Z>, Scalable<bank::Z>, Scalable<bank::Z>) {
+    #[inline(always)]
+    fn emit(self, sink: &mut impl Sink, form: &'static Form, bits: u32) { shapes::emit4(sink, form, bits, self.0, self.1, self.2) }
+}
+
+#[diagnostic::on_unimplemented(message = "this instruction has no form for these operands", label = "the operands are `{Self}`", note = "the doc of this instruction lists its forms")]
+pub trait OperandsLikeAdclb {
     #[track_caller]
-    fn emit(self, sink: &mut impl Sink);
+    fn emit(self, sink: &mut impl Sink, form: &'static Form, bits: u32);
 }
 
-#[diagnostic::on_unimplemented(message = "`uqsubr` has no form for these operands", label = "the operands are `{Self}`", note = "the doc of `uqsubr` lists its forms")]
-pub trait UqsubrOperands {
+impl<> OperandsLikeAdclb for (Scalable<bank::Z>, Scalable<bank::Z>, Scalable<bank::Z>) {
+    #[inline(always)]
+    fn emit(self, sink: &mut impl Sink, form: &'static Form, bits: u32) { shapes::emit6(sink, form, bits, self.0, self.1, self.2) }
+}
+
+#[diagnostic::on_unimplemented(message = "this instruction has no form for these operands", label = "the operands are `{Self}`", note = "the doc of this instruction lists its forms")]
+pub trait OperandsLikeBext {
     #[track_caller]
-    fn emit(self, sink: &mut impl Sink);
+    fn emit(self, sink: &mut impl Sink, form: &'static Form, bits: u32);
 }
 
-#[diagnostic::on_unimplemented(message = "`urecpe_sve` has no form for these operands", label = "the operands are `{Self}`", note = "the doc of `urecpe_sve` lists its forms")]
-pub trait UrecpeSveOperands {
+impl<> OperandsLikeBext for (Scalable<bank::Z>, Scalable<bank::Z>, Scalable<bank::Z>) {
+    #[inline(always)]
+    fn emit(self, sink: &mut impl Sink, form: &'static Form, bits: u32) { shapes::emit8(sink, form, bits, self.0, self.1, self.2) }
+}
+
+#[diagnostic::on_unimplemented(message = "this instruction has no form for these operands", label = "the operands are `{Self}`", note = "the doc of this instruction lists its forms")]
+pub trait OperandsLikeBsl1n {
     #[track_caller]
-    fn emit(self, sink: &mut impl Sink);
+    fn emit(self, sink: &mut impl Sink, form: &'static Form, bits: u32);
 }
 
-#[diagnostic::on_unimplemented(message = "`urhadd_sve` has no form for these operands", label = "the operands are `{Self}`", note = "the doc of `urhadd_sve` lists its forms")]
-pub trait UrhaddSveOperands {
+impl<> OperandsLikeBsl1n for (Scalable<bank::Z>, Scalable<bank::Z>, Scalable<bank::Z>, Scalable<bank::Z>) {
+    #[inline(always)]
+    fn emit(self, sink: &mut impl Sink, form: &'static Form, bits: u32) { shapes::emit7(sink, form, bits, self.0, self.1, self.2, self.3) }
+}
+
+#[diagnostic::on_unimplemented(message = "this instruction has no form for these operands", label = "the operands are `{Self}`", note = "the doc of this instruction lists its forms")]
+pub trait OperandsLikeCadd {
     #[track_caller]
-    fn emit(self, sink: &mut impl Sink);
+    fn emit(self, sink: &mut impl Sink, form: &'static Form, bits: u32);
 }
 
-#[diagnostic::on_unimplemented(message = "`ursqrte_sve` has no form for these operands", label = "the operands are `{Self}`", note = "the doc of `ursqrte_sve` lists its forms")]
-pub trait UrsqrteSveOperands {
-    #[track_caller]
-    fn emit(self, sink: &mut impl Sink);
-}
-
-#[diagnostic::on_unimplemented(message = "`usqadd_sve` has no form for these operands", label = "the operands are `{Self}`", note = "the doc of `usqadd_sve` lists its forms")]
-pub trait UsqaddSveOperands {
-    #[track_caller]
-    fn emit(self, sink: &mut impl Sink);
-}
-
-impl<> super::sve_2_arithmetic::ShaddSveOperands for (Scalable<bank::Z>, Governing<bank::P>, Scalable<bank::Z>, Scalable<bank::Z>) {
+impl<T3: Integer> OperandsLikeCadd for (Scalable<bank::Z>, Scalable<bank::Z>, Scalable<bank::Z>, T3) {
     #[inline(always)]
-    fn emit(self, sink: &mut impl Sink) { shapes::emit1(sink, &forms::SHADD_SVE_Z_GOVERNING_P_Z_Z, 0x44108000, self.0, self.1, self.2, self.3) }
-}
-
-impl<> super::sve_2_arithmetic::UhaddSveOperands for (Scalable<bank::Z>, Governing<bank::P>, Scalable<bank::Z>, Scalable<bank::Z>) {
-    #[inline(always)]
-    fn emit(self, sink: &mut impl Sink) { shapes::emit1(sink, &forms::UHADD_SVE_Z_GOVERNING_P_Z_Z, 0x44118000, self.0, self.1, self.2, self.3) }
-}
-
-impl<> super::sve_2_arithmetic::ShsubSveOperands for (Scalable<bank::Z>, Governing<bank::P>, Scalable<bank::Z>, Scalable<bank::Z>) {
-    #[inline(always)]
-    fn emit(self, sink: &mut impl Sink) { shapes::emit1(sink, &forms::SHSUB_SVE_Z_GOVERNING_P_Z_Z, 0x44128000, self.0, self.1, self.2, self.3) }
-}
-
-impl<> super::sve_2_arithmetic::UhsubSveOperands for (Scalable<bank::Z>, Governing<bank::P>, Scalable<bank::Z>, Scalable<bank::Z>) {
-    #[inline(always)]
-    fn emit(self, sink: &mut impl Sink) { shapes::emit1(sink, &forms::UHSUB_SVE_Z_GOVERNING_P_Z_Z, 0x44138000, self.0, self.1, self.2, self.3) }
-}
-
-impl<> super::sve_2_arithmetic::SrhaddSveOperands for (Scalable<bank::Z>, Governing<bank::P>, Scalable<bank::Z>, Scalable<bank::Z>) {
-    #[inline(always)]
-    fn emit(self, sink: &mut impl Sink) { shapes::emit1(sink, &forms::SRHADD_SVE_Z_GOVERNING_P_Z_Z, 0x44148000, self.0, self.1, self.2, self.3) }
-}
-
-impl<> super::sve_2_arithmetic::UrhaddSveOperands for (Scalable<bank::Z>, Governing<bank::P>, Scalable<bank::Z>, Scalable<bank::Z>) {
-    #[inline(always)]
-    fn emit(self, sink: &mut impl Sink) { shapes::emit1(sink, &forms::URHADD_SVE_Z_GOVERNING_P_Z_Z, 0x44158000, self.0, self.1, self.2, self.3) }
-}
-
-impl<> super::sve_2_arithmetic::ShsubrOperands for (Scalable<bank::Z>, Governing<bank::P>, Scalable<bank::Z>, Scalable<bank::Z>) {
-    #[inline(always)]
-    fn emit(self, sink: &mut impl Sink) { shapes::emit1(sink, &forms::SHSUBR_Z_GOVERNING_P_Z_Z, 0x44168000, self.0, self.1, self.2, self.3) }
-}
-
-impl<> super::sve_2_arithmetic::UhsubrOperands for (Scalable<bank::Z>, Governing<bank::P>, Scalable<bank::Z>, Scalable<bank::Z>) {
-    #[inline(always)]
-    fn emit(self, sink: &mut impl Sink) { shapes::emit1(sink, &forms::UHSUBR_Z_GOVERNING_P_Z_Z, 0x44178000, self.0, self.1, self.2, self.3) }
-}
-
-impl<> super::sve_2_arithmetic::SqaddSveOperands for (Scalable<bank::Z>, Governing<bank::P>, Scalable<bank::Z>, Scalable<bank::Z>) {
-    #[inline(always)]
-    fn emit(self, sink: &mut impl Sink) { shapes::emit1(sink, &forms::SQADD_SVE_Z_GOVERNING_P_Z_Z, 0x44188000, self.0, self.1, self.2, self.3) }
-}
-
-impl<> super::sve_2_arithmetic::UqaddSveOperands for (Scalable<bank::Z>, Governing<bank::P>, Scalable<bank::Z>, Scalable<bank::Z>) {
-    #[inline(always)]
-    fn emit(self, sink: &mut impl Sink) { shapes::emit1(sink, &forms::UQADD_SVE_Z_GOVERNING_P_Z_Z, 0x44198000, self.0, self.1, self.2, self.3) }
-}
-
-impl<> super::sve_2_arithmetic::SqsubSveOperands for (Scalable<bank::Z>, Governing<bank::P>, Scalable<bank::Z>, Scalable<bank::Z>) {
-    #[inline(always)]
-    fn emit(self, sink: &mut impl Sink) { shapes::emit1(sink, &forms::SQSUB_SVE_Z_GOVERNING_P_Z_Z, 0x441a8000, self.0, self.1, self.2, self.3) }
-}
-
-impl<> super::sve_2_arithmetic::UqsubSveOperands for (Scalable<bank::Z>, Governing<bank::P>, Scalable<bank::Z>, Scalable<bank::Z>) {
-    #[inline(always)]
-    fn emit(self, sink: &mut impl Sink) { shapes::emit1(sink, &forms::UQSUB_SVE_Z_GOVERNING_P_Z_Z, 0x441b8000, self.0, self.1, self.2, self.3) }
-}
-
-impl<> super::sve_2_arithmetic::SuqaddSveOperands for (Scalable<bank::Z>, Governing<bank::P>, Scalable<bank::Z>, Scalable<bank::Z>) {
-    #[inline(always)]
-    fn emit(self, sink: &mut impl Sink) { shapes::emit1(sink, &forms::SUQADD_SVE_Z_GOVERNING_P_Z_Z, 0x441c8000, self.0, self.1, self.2, self.3) }
-}
-
-impl<> super::sve_2_arithmetic::UsqaddSveOperands for (Scalable<bank::Z>, Governing<bank::P>, Scalable<bank::Z>, Scalable<bank::Z>) {
-    #[inline(always)]
-    fn emit(self, sink: &mut impl Sink) { shapes::emit1(sink, &forms::USQADD_SVE_Z_GOVERNING_P_Z_Z, 0x441d8000, self.0, self.1, self.2, self.3) }
-}
-
-impl<> super::sve_2_arithmetic::SqsubrOperands for (Scalable<bank::Z>, Governing<bank::P>, Scalable<bank::Z>, Scalable<bank::Z>) {
-    #[inline(always)]
-    fn emit(self, sink: &mut impl Sink) { shapes::emit1(sink, &forms::SQSUBR_Z_GOVERNING_P_Z_Z, 0x441e8000, self.0, self.1, self.2, self.3) }
-}
-
-impl<> super::sve_2_arithmetic::UqsubrOperands for (Scalable<bank::Z>, Governing<bank::P>, Scalable<bank::Z>, Scalable<bank::Z>) {
-    #[inline(always)]
-    fn emit(self, sink: &mut impl Sink) { shapes::emit1(sink, &forms::UQSUBR_Z_GOVERNING_P_Z_Z, 0x441f8000, self.0, self.1, self.2, self.3) }
-}
-
-impl<> super::sve_2_arithmetic::UrecpeSveOperands for (Scalable<bank::Z>, Governing<bank::P>, Scalable<bank::Z>) {
-    #[inline(always)]
-    fn emit(self, sink: &mut impl Sink) { shapes::emit2(sink, &forms::URECPE_SVE_Z_GOVERNING_P_Z, 0x4480a000, self.0, self.1, self.2) }
-}
-
-impl<> super::sve_2_arithmetic::UrsqrteSveOperands for (Scalable<bank::Z>, Governing<bank::P>, Scalable<bank::Z>) {
-    #[inline(always)]
-    fn emit(self, sink: &mut impl Sink) { shapes::emit2(sink, &forms::URSQRTE_SVE_Z_GOVERNING_P_Z, 0x4481a000, self.0, self.1, self.2) }
-}
-
-impl<> super::sve_2_arithmetic::SqabsSveOperands for (Scalable<bank::Z>, Governing<bank::P>, Scalable<bank::Z>) {
-    #[inline(always)]
-    fn emit(self, sink: &mut impl Sink) { shapes::emit3(sink, &forms::SQABS_SVE_Z_GOVERNING_P_Z, 0x4408a000, self.0, self.1, self.2) }
-}
-
-impl<> super::sve_2_arithmetic::SqnegSveOperands for (Scalable<bank::Z>, Governing<bank::P>, Scalable<bank::Z>) {
-    #[inline(always)]
-    fn emit(self, sink: &mut impl Sink) { shapes::emit3(sink, &forms::SQNEG_SVE_Z_GOVERNING_P_Z, 0x4409a000, self.0, self.1, self.2) }
-}
-
-impl<> super::sve_2_arithmetic::AddpSveOperands for (Scalable<bank::Z>, Governing<bank::P>, Scalable<bank::Z>, Scalable<bank::Z>) {
-    #[inline(always)]
-    fn emit(self, sink: &mut impl Sink) { shapes::emit1(sink, &forms::ADDP_SVE_Z_GOVERNING_P_Z_Z, 0x4411a000, self.0, self.1, self.2, self.3) }
-}
-
-impl<> super::sve_2_arithmetic::SmaxpSveOperands for (Scalable<bank::Z>, Governing<bank::P>, Scalable<bank::Z>, Scalable<bank::Z>) {
-    #[inline(always)]
-    fn emit(self, sink: &mut impl Sink) { shapes::emit1(sink, &forms::SMAXP_SVE_Z_GOVERNING_P_Z_Z, 0x4414a000, self.0, self.1, self.2, self.3) }
-}
-
-impl<> super::sve_2_arithmetic::UmaxpSveOperands for (Scalable<bank::Z>, Governing<bank::P>, Scalable<bank::Z>, Scalable<bank::Z>) {
-    #[inline(always)]
-    fn emit(self, sink: &mut impl Sink) { shapes::emit1(sink, &forms::UMAXP_SVE_Z_GOVERNING_P_Z_Z, 0x4415a000, self.0, self.1, self.2, self.3) }
-}
-
-impl<> super::sve_2_arithmetic::SminpSveOperands for (Scalable<bank::Z>, Governing<bank::P>, Scalable<bank::Z>, Scalable<bank::Z>) {
-    #[inline(always)]
-    fn emit(self, sink: &mut impl Sink) { shapes::emit1(sink, &forms::SMINP_SVE_Z_GOVERNING_P_Z_Z, 0x4416a000, self.0, self.1, self.2, self.3) }
-}
-
-impl<> super::sve_2_arithmetic::UminpSveOperands for (Scalable<bank::Z>, Governing<bank::P>, Scalable<bank::Z>, Scalable<bank::Z>) {
-    #[inline(always)]
-    fn emit(self, sink: &mut impl Sink) { shapes::emit1(sink, &forms::UMINP_SVE_Z_GOVERNING_P_Z_Z, 0x4417a000, self.0, self.1, self.2, self.3) }
+    fn emit(self, sink: &mut impl Sink, form: &'static Form, bits: u32) { shapes::emit5(sink, form, bits, self.0, self.1, self.2, imm(self.3)) }
 }
 
 impl<> super::neon_arithmetic::SabaOperands for (Scalable<bank::Z>, Scalable<bank::Z>, Scalable<bank::Z>) {
@@ -1012,36 +733,6 @@ impl<> super::neon_arithmetic::UabaOperands for (Scalable<bank::Z>, Scalable<ban
     fn emit(self, sink: &mut impl Sink) { shapes::emit4(sink, &forms::UABA_Z_Z_Z, 0x4500fc00, self.0, self.1, self.2) }
 }
 
-impl<T3: Integer> super::sve_2_arithmetic::CaddOperands for (Scalable<bank::Z>, Scalable<bank::Z>, Scalable<bank::Z>, T3) {
-    #[inline(always)]
-    fn emit(self, sink: &mut impl Sink) { shapes::emit5(sink, &forms::CADD_Z_Z_Z_IMM, 0x4500d800, self.0, self.1, self.2, imm(self.3)) }
-}
-
-impl<T3: Integer> super::sve_2_arithmetic::SqcaddOperands for (Scalable<bank::Z>, Scalable<bank::Z>, Scalable<bank::Z>, T3) {
-    #[inline(always)]
-    fn emit(self, sink: &mut impl Sink) { shapes::emit5(sink, &forms::SQCADD_Z_Z_Z_IMM, 0x4501d800, self.0, self.1, self.2, imm(self.3)) }
-}
-
-impl<> super::sve_2_arithmetic::AdclbOperands for (Scalable<bank::Z>, Scalable<bank::Z>, Scalable<bank::Z>) {
-    #[inline(always)]
-    fn emit(self, sink: &mut impl Sink) { shapes::emit6(sink, &forms::ADCLB_Z_Z_Z, 0x4500d000, self.0, self.1, self.2) }
-}
-
-impl<> super::sve_2_arithmetic::AdcltOperands for (Scalable<bank::Z>, Scalable<bank::Z>, Scalable<bank::Z>) {
-    #[inline(always)]
-    fn emit(self, sink: &mut impl Sink) { shapes::emit6(sink, &forms::ADCLT_Z_Z_Z, 0x4500d400, self.0, self.1, self.2) }
-}
-
-impl<> super::sve_2_arithmetic::SbclbOperands for (Scalable<bank::Z>, Scalable<bank::Z>, Scalable<bank::Z>) {
-    #[inline(always)]
-    fn emit(self, sink: &mut impl Sink) { shapes::emit6(sink, &forms::SBCLB_Z_Z_Z, 0x4580d000, self.0, self.1, self.2) }
-}
-
-impl<> super::sve_2_arithmetic::SbcltOperands for (Scalable<bank::Z>, Scalable<bank::Z>, Scalable<bank::Z>) {
-    #[inline(always)]
-    fn emit(self, sink: &mut impl Sink) { shapes::emit6(sink, &forms::SBCLT_Z_Z_Z, 0x4580d400, self.0, self.1, self.2) }
-}
-
 impl<> super::neon_crypto::Eor3Operands for (Scalable<bank::Z>, Scalable<bank::Z>, Scalable<bank::Z>, Scalable<bank::Z>) {
     #[inline(always)]
     fn emit(self, sink: &mut impl Sink) { shapes::emit7(sink, &forms::EOR3_Z_Z_Z_Z, 0x04203800, self.0, self.1, self.2, self.3) }
@@ -1050,51 +741,6 @@ impl<> super::neon_crypto::Eor3Operands for (Scalable<bank::Z>, Scalable<bank::Z
 impl<> super::neon_crypto::BcaxOperands for (Scalable<bank::Z>, Scalable<bank::Z>, Scalable<bank::Z>, Scalable<bank::Z>) {
     #[inline(always)]
     fn emit(self, sink: &mut impl Sink) { shapes::emit7(sink, &forms::BCAX_Z_Z_Z_Z, 0x04603800, self.0, self.1, self.2, self.3) }
-}
-
-impl<> super::sve_2_arithmetic::Bsl1nOperands for (Scalable<bank::Z>, Scalable<bank::Z>, Scalable<bank::Z>, Scalable<bank::Z>) {
-    #[inline(always)]
-    fn emit(self, sink: &mut impl Sink) { shapes::emit7(sink, &forms::BSL1N_Z_Z_Z_Z, 0x04603c00, self.0, self.1, self.2, self.3) }
-}
-
-impl<> super::sve_2_arithmetic::Bsl2nOperands for (Scalable<bank::Z>, Scalable<bank::Z>, Scalable<bank::Z>, Scalable<bank::Z>) {
-    #[inline(always)]
-    fn emit(self, sink: &mut impl Sink) { shapes::emit7(sink, &forms::BSL2N_Z_Z_Z_Z, 0x04a03c00, self.0, self.1, self.2, self.3) }
-}
-
-impl<> super::sve_2_arithmetic::NbslOperands for (Scalable<bank::Z>, Scalable<bank::Z>, Scalable<bank::Z>, Scalable<bank::Z>) {
-    #[inline(always)]
-    fn emit(self, sink: &mut impl Sink) { shapes::emit7(sink, &forms::NBSL_Z_Z_Z_Z, 0x04e03c00, self.0, self.1, self.2, self.3) }
-}
-
-impl<> super::sve_2_arithmetic::BslSveOperands for (Scalable<bank::Z>, Scalable<bank::Z>, Scalable<bank::Z>, Scalable<bank::Z>) {
-    #[inline(always)]
-    fn emit(self, sink: &mut impl Sink) { shapes::emit7(sink, &forms::BSL_SVE_Z_Z_Z_Z, 0x04203c00, self.0, self.1, self.2, self.3) }
-}
-
-impl<> super::sve_2_arithmetic::EorbtOperands for (Scalable<bank::Z>, Scalable<bank::Z>, Scalable<bank::Z>) {
-    #[inline(always)]
-    fn emit(self, sink: &mut impl Sink) { shapes::emit4(sink, &forms::EORBT_Z_Z_Z, 0x45009000, self.0, self.1, self.2) }
-}
-
-impl<> super::sve_2_arithmetic::EortbOperands for (Scalable<bank::Z>, Scalable<bank::Z>, Scalable<bank::Z>) {
-    #[inline(always)]
-    fn emit(self, sink: &mut impl Sink) { shapes::emit4(sink, &forms::EORTB_Z_Z_Z, 0x45009400, self.0, self.1, self.2) }
-}
-
-impl<> super::sve_2_arithmetic::BextOperands for (Scalable<bank::Z>, Scalable<bank::Z>, Scalable<bank::Z>) {
-    #[inline(always)]
-    fn emit(self, sink: &mut impl Sink) { shapes::emit8(sink, &forms::BEXT_Z_Z_Z, 0x4500b000, self.0, self.1, self.2) }
-}
-
-impl<> super::sve_2_arithmetic::BdepOperands for (Scalable<bank::Z>, Scalable<bank::Z>, Scalable<bank::Z>) {
-    #[inline(always)]
-    fn emit(self, sink: &mut impl Sink) { shapes::emit8(sink, &forms::BDEP_Z_Z_Z, 0x4500b400, self.0, self.1, self.2) }
-}
-
-impl<> super::sve_2_arithmetic::BgrpOperands for (Scalable<bank::Z>, Scalable<bank::Z>, Scalable<bank::Z>) {
-    #[inline(always)]
-    fn emit(self, sink: &mut impl Sink) { shapes::emit8(sink, &forms::BGRP_Z_Z_Z, 0x4500b800, self.0, self.1, self.2) }
 }
 
 impl<> super::sve_2_arithmetic::SclampOperands for (Scalable<bank::Z>, Scalable<bank::Z>, Scalable<bank::Z>) {
@@ -1107,29 +753,9 @@ impl<> super::sve_2_arithmetic::UclampOperands for (Scalable<bank::Z>, Scalable<
     fn emit(self, sink: &mut impl Sink) { shapes::emit9(sink, &forms::UCLAMP_Z_Z_Z, 0x4400c400, self.0, self.1, self.2) }
 }
 
-impl<> super::sve_2_arithmetic::AddqpOperands for (Scalable<bank::Z>, Scalable<bank::Z>, Scalable<bank::Z>) {
-    #[inline(always)]
-    fn emit(self, sink: &mut impl Sink) { shapes::emit10(sink, &forms::ADDQP_Z_Z_Z, 0x04207800, self.0, self.1, self.2) }
-}
-
-impl<> super::sve_2_arithmetic::AddsubpOperands for (Scalable<bank::Z>, Scalable<bank::Z>, Scalable<bank::Z>) {
-    #[inline(always)]
-    fn emit(self, sink: &mut impl Sink) { shapes::emit10(sink, &forms::ADDSUBP_Z_Z_Z, 0x04207c00, self.0, self.1, self.2) }
-}
-
 impl<> super::sve_2_arithmetic::SubpSveOperands for (Scalable<bank::Z>, Governing<bank::P>, Scalable<bank::Z>, Scalable<bank::Z>) {
     #[inline(always)]
     fn emit(self, sink: &mut impl Sink) { shapes::emit11(sink, &forms::SUBP_SVE_Z_GOVERNING_P_Z_Z, 0x4410a000, self.0, self.1, self.2, self.3) }
-}
-
-impl<> super::sve_2_arithmetic::AddptSveOperands for (Scalable<bank::Z>, Governing<bank::P>, Scalable<bank::Z>, Scalable<bank::Z>) {
-    #[inline(always)]
-    fn emit(self, sink: &mut impl Sink) { shapes::emit12(sink, &forms::ADDPT_SVE_Z_GOVERNING_P_Z_Z, 0x04c40000, self.0, self.1, self.2, self.3) }
-}
-
-impl<> super::sve_2_arithmetic::SubptSveOperands for (Scalable<bank::Z>, Governing<bank::P>, Scalable<bank::Z>, Scalable<bank::Z>) {
-    #[inline(always)]
-    fn emit(self, sink: &mut impl Sink) { shapes::emit12(sink, &forms::SUBPT_SVE_Z_GOVERNING_P_Z_Z, 0x04c50000, self.0, self.1, self.2, self.3) }
 }
 
 impl<> super::extensions_integer::AddptOperands for (Scalable<bank::Z>, Scalable<bank::Z>, Scalable<bank::Z>) {

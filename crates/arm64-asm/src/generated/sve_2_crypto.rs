@@ -26,8 +26,8 @@ pub trait Sve2Crypto: Emitter {
     /// ```
     #[inline(always)]
     #[track_caller]
-    fn aesdimc<T1, T2, T3>(&mut self, list: T1, list2: T2, zm: T3) where (T1, T2, T3): AesdimcOperands {
-        AesdimcOperands::emit((list, list2, zm), self)
+    fn aesdimc<T1, T2, T3>(&mut self, list: T1, list2: T2, zm: T3) where (T1, T2, T3): OperandsLikeAesemc {
+        OperandsLikeAesemc::emit((list, list2, zm), self, &forms::AESDIMC_LIST_Z_LIST_Z_LANE_Z, 0x4523ec00)
     }
 
     /// Adds a round key, then does AES's ShiftRows and SubBytes.
@@ -52,8 +52,8 @@ pub trait Sve2Crypto: Emitter {
     /// ```
     #[inline(always)]
     #[track_caller]
-    fn aesemc<T1, T2, T3>(&mut self, list: T1, list2: T2, zm: T3) where (T1, T2, T3): AesemcOperands {
-        AesemcOperands::emit((list, list2, zm), self)
+    fn aesemc<T1, T2, T3>(&mut self, list: T1, list2: T2, zm: T3) where (T1, T2, T3): OperandsLikeAesemc {
+        OperandsLikeAesemc::emit((list, list2, zm), self, &forms::AESEMC_LIST_Z_LIST_Z_LANE_Z, 0x4523e800)
     }
 
     /// Multiplies doublewords as polynomials and adds the even and the odd products to two vectors.
@@ -75,8 +75,8 @@ pub trait Sve2Crypto: Emitter {
     /// ```
     #[inline(always)]
     #[track_caller]
-    fn pmullb<T1, T2, T3>(&mut self, zd: T1, zn: T2, zm: T3) where (T1, T2, T3): PmullbOperands {
-        PmullbOperands::emit((zd, zn, zm), self)
+    fn pmullb<T1, T2, T3>(&mut self, zd: T1, zn: T2, zm: T3) where (T1, T2, T3): OperandsLikePmullb {
+        OperandsLikePmullb::emit((zd, zn, zm), self, &forms::PMULLB_Z_Z_Z, 0x45006800)
     }
 
     /// Multiplies the odd elements as polynomials, into ones of twice the size.
@@ -87,8 +87,8 @@ pub trait Sve2Crypto: Emitter {
     /// ```
     #[inline(always)]
     #[track_caller]
-    fn pmullt<T1, T2, T3>(&mut self, zd: T1, zn: T2, zm: T3) where (T1, T2, T3): PmulltOperands {
-        PmulltOperands::emit((zd, zn, zm), self)
+    fn pmullt<T1, T2, T3>(&mut self, zd: T1, zn: T2, zm: T3) where (T1, T2, T3): OperandsLikePmullb {
+        OperandsLikePmullb::emit((zd, zn, zm), self, &forms::PMULLT_Z_Z_Z, 0x45006c00)
     }
 
     /// Does four SM4 rounds.
@@ -112,20 +112,8 @@ pub trait AesdSveOperands {
     fn emit(self, sink: &mut impl Sink);
 }
 
-#[diagnostic::on_unimplemented(message = "`aesdimc` has no form for these operands", label = "the operands are `{Self}`", note = "the doc of `aesdimc` lists its forms")]
-pub trait AesdimcOperands {
-    #[track_caller]
-    fn emit(self, sink: &mut impl Sink);
-}
-
 #[diagnostic::on_unimplemented(message = "`aese_sve` has no form for these operands", label = "the operands are `{Self}`", note = "the doc of `aese_sve` lists its forms")]
 pub trait AeseSveOperands {
-    #[track_caller]
-    fn emit(self, sink: &mut impl Sink);
-}
-
-#[diagnostic::on_unimplemented(message = "`aesemc` has no form for these operands", label = "the operands are `{Self}`", note = "the doc of `aesemc` lists its forms")]
-pub trait AesemcOperands {
     #[track_caller]
     fn emit(self, sink: &mut impl Sink);
 }
@@ -136,22 +124,32 @@ pub trait PmlalOperands {
     fn emit(self, sink: &mut impl Sink);
 }
 
-#[diagnostic::on_unimplemented(message = "`pmullb` has no form for these operands", label = "the operands are `{Self}`", note = "the doc of `pmullb` lists its forms")]
-pub trait PmullbOperands {
-    #[track_caller]
-    fn emit(self, sink: &mut impl Sink);
-}
-
-#[diagnostic::on_unimplemented(message = "`pmullt` has no form for these operands", label = "the operands are `{Self}`", note = "the doc of `pmullt` lists its forms")]
-pub trait PmulltOperands {
-    #[track_caller]
-    fn emit(self, sink: &mut impl Sink);
-}
-
 #[diagnostic::on_unimplemented(message = "`sm4e_sve` has no form for these operands", label = "the operands are `{Self}`", note = "the doc of `sm4e_sve` lists its forms")]
 pub trait Sm4eSveOperands {
     #[track_caller]
     fn emit(self, sink: &mut impl Sink);
+}
+
+#[diagnostic::on_unimplemented(message = "this instruction has no form for these operands", label = "the operands are `{Self}`", note = "the doc of this instruction lists its forms")]
+pub trait OperandsLikePmullb {
+    #[track_caller]
+    fn emit(self, sink: &mut impl Sink, form: &'static Form, bits: u32);
+}
+
+impl<> OperandsLikePmullb for (Scalable<bank::Z>, Scalable<bank::Z>, Scalable<bank::Z>) {
+    #[inline(always)]
+    fn emit(self, sink: &mut impl Sink, form: &'static Form, bits: u32) { shapes::emit3(sink, form, bits, self.0, self.1, self.2) }
+}
+
+#[diagnostic::on_unimplemented(message = "this instruction has no form for these operands", label = "the operands are `{Self}`", note = "the doc of this instruction lists its forms")]
+pub trait OperandsLikeAesemc {
+    #[track_caller]
+    fn emit(self, sink: &mut impl Sink, form: &'static Form, bits: u32);
+}
+
+impl<> OperandsLikeAesemc for (ScalableList<bank::Z>, ScalableList<bank::Z>, ScalableLane<bank::Z>) {
+    #[inline(always)]
+    fn emit(self, sink: &mut impl Sink, form: &'static Form, bits: u32) { shapes::emit4(sink, form, bits, self.0, self.1, self.2) }
 }
 
 impl<> super::neon_crypto::AesmcOperands for (Scalable<bank::Z>, Scalable<bank::Z>) {
@@ -174,16 +172,6 @@ impl<> super::sve_2_crypto::AesdSveOperands for (Scalable<bank::Z>, Scalable<ban
     fn emit(self, sink: &mut impl Sink) { shapes::emit2(sink, &forms::AESD_SVE_Z_Z_Z, 0x4522e400, self.0, self.1, self.2) }
 }
 
-impl<> super::sve_2_crypto::PmullbOperands for (Scalable<bank::Z>, Scalable<bank::Z>, Scalable<bank::Z>) {
-    #[inline(always)]
-    fn emit(self, sink: &mut impl Sink) { shapes::emit3(sink, &forms::PMULLB_Z_Z_Z, 0x45006800, self.0, self.1, self.2) }
-}
-
-impl<> super::sve_2_crypto::PmulltOperands for (Scalable<bank::Z>, Scalable<bank::Z>, Scalable<bank::Z>) {
-    #[inline(always)]
-    fn emit(self, sink: &mut impl Sink) { shapes::emit3(sink, &forms::PMULLT_Z_Z_Z, 0x45006c00, self.0, self.1, self.2) }
-}
-
 impl<> super::sve_2_crypto::AeseSveOperands for (ScalableList<bank::Z>, ScalableList<bank::Z>, ScalableLane<bank::Z>) {
     #[inline(always)]
     fn emit(self, sink: &mut impl Sink) { shapes::emit4(sink, &forms::AESE_SVE_LIST_Z_LIST_Z_LANE_Z, 0x4522e800, self.0, self.1, self.2) }
@@ -192,16 +180,6 @@ impl<> super::sve_2_crypto::AeseSveOperands for (ScalableList<bank::Z>, Scalable
 impl<> super::sve_2_crypto::AesdSveOperands for (ScalableList<bank::Z>, ScalableList<bank::Z>, ScalableLane<bank::Z>) {
     #[inline(always)]
     fn emit(self, sink: &mut impl Sink) { shapes::emit4(sink, &forms::AESD_SVE_LIST_Z_LIST_Z_LANE_Z, 0x4522ec00, self.0, self.1, self.2) }
-}
-
-impl<> super::sve_2_crypto::AesemcOperands for (ScalableList<bank::Z>, ScalableList<bank::Z>, ScalableLane<bank::Z>) {
-    #[inline(always)]
-    fn emit(self, sink: &mut impl Sink) { shapes::emit4(sink, &forms::AESEMC_LIST_Z_LIST_Z_LANE_Z, 0x4523e800, self.0, self.1, self.2) }
-}
-
-impl<> super::sve_2_crypto::AesdimcOperands for (ScalableList<bank::Z>, ScalableList<bank::Z>, ScalableLane<bank::Z>) {
-    #[inline(always)]
-    fn emit(self, sink: &mut impl Sink) { shapes::emit4(sink, &forms::AESDIMC_LIST_Z_LIST_Z_LANE_Z, 0x4523ec00, self.0, self.1, self.2) }
 }
 
 impl<> super::neon_multiplies::PmullOperands for (ScalableList<bank::Z>, Scalable<bank::Z>, Scalable<bank::Z>) {

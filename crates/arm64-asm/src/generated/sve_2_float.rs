@@ -11,8 +11,8 @@ pub trait Sve2Float: Emitter {
     /// ```
     #[inline(always)]
     #[track_caller]
-    fn bfadd<T1, T2, T3>(&mut self, zd: T1, zn: T2, zm: T3) where (T1, T2, T3): BfaddOperands {
-        BfaddOperands::emit((zd, zn, zm), self)
+    fn bfadd<T1, T2, T3>(&mut self, zd: T1, zn: T2, zm: T3) where (T1, T2, T3): OperandsLikeBfadd {
+        OperandsLikeBfadd::emit((zd, zn, zm), self, &forms::BFADD_Z_Z_Z, 0x65000000)
     }
 
     /// Adds BFloat16 elements.
@@ -23,8 +23,8 @@ pub trait Sve2Float: Emitter {
     #[doc(alias = "bfadd")]
     #[inline(always)]
     #[track_caller]
-    fn bfadd_sve<T1, T2, T3, T4>(&mut self, zd: T1, pg: T2, zd3: T3, zm: T4) where (T1, T2, T3, T4): BfaddSveOperands {
-        BfaddSveOperands::emit((zd, pg, zd3, zm), self)
+    fn bfadd_sve<T1, T2, T3, T4>(&mut self, zd: T1, pg: T2, zd3: T3, zm: T4) where (T1, T2, T3, T4): OperandsLikeBfaddSve {
+        OperandsLikeBfaddSve::emit((zd, pg, zd3, zm), self, &forms::BFADD_SVE_Z_GOVERNING_P_Z_Z, 0x65008000)
     }
 
     /// Limits the destination's BFloat16 elements to lie between those of two vectors.
@@ -47,8 +47,8 @@ pub trait Sve2Float: Emitter {
     /// ```
     #[inline(always)]
     #[track_caller]
-    fn bfmax<T1, T2, T3, T4>(&mut self, zd: T1, pg: T2, zd3: T3, zm: T4) where (T1, T2, T3, T4): BfmaxOperands {
-        BfmaxOperands::emit((zd, pg, zd3, zm), self)
+    fn bfmax<T1, T2, T3, T4>(&mut self, zd: T1, pg: T2, zd3: T3, zm: T4) where (T1, T2, T3, T4): OperandsLikeBfaddSve {
+        OperandsLikeBfaddSve::emit((zd, pg, zd3, zm), self, &forms::BFMAX_Z_GOVERNING_P_Z_Z, 0x65068000)
     }
 
     /// Gives the greater of BFloat16 elements, preferring a number to a quiet NaN.
@@ -58,8 +58,8 @@ pub trait Sve2Float: Emitter {
     /// ```
     #[inline(always)]
     #[track_caller]
-    fn bfmaxnm<T1, T2, T3, T4>(&mut self, zd: T1, pg: T2, zd3: T3, zm: T4) where (T1, T2, T3, T4): BfmaxnmOperands {
-        BfmaxnmOperands::emit((zd, pg, zd3, zm), self)
+    fn bfmaxnm<T1, T2, T3, T4>(&mut self, zd: T1, pg: T2, zd3: T3, zm: T4) where (T1, T2, T3, T4): OperandsLikeBfaddSve {
+        OperandsLikeBfaddSve::emit((zd, pg, zd3, zm), self, &forms::BFMAXNM_Z_GOVERNING_P_Z_Z, 0x65048000)
     }
 
     /// Gives the lesser of BFloat16 elements.
@@ -69,8 +69,8 @@ pub trait Sve2Float: Emitter {
     /// ```
     #[inline(always)]
     #[track_caller]
-    fn bfmin<T1, T2, T3, T4>(&mut self, zd: T1, pg: T2, zd3: T3, zm: T4) where (T1, T2, T3, T4): BfminOperands {
-        BfminOperands::emit((zd, pg, zd3, zm), self)
+    fn bfmin<T1, T2, T3, T4>(&mut self, zd: T1, pg: T2, zd3: T3, zm: T4) where (T1, T2, T3, T4): OperandsLikeBfaddSve {
+        OperandsLikeBfaddSve::emit((zd, pg, zd3, zm), self, &forms::BFMIN_Z_GOVERNING_P_Z_Z, 0x65078000)
     }
 
     /// Gives the lesser of BFloat16 elements, preferring a number to a quiet NaN.
@@ -80,8 +80,8 @@ pub trait Sve2Float: Emitter {
     /// ```
     #[inline(always)]
     #[track_caller]
-    fn bfminnm<T1, T2, T3, T4>(&mut self, zd: T1, pg: T2, zd3: T3, zm: T4) where (T1, T2, T3, T4): BfminnmOperands {
-        BfminnmOperands::emit((zd, pg, zd3, zm), self)
+    fn bfminnm<T1, T2, T3, T4>(&mut self, zd: T1, pg: T2, zd3: T3, zm: T4) where (T1, T2, T3, T4): OperandsLikeBfaddSve {
+        OperandsLikeBfaddSve::emit((zd, pg, zd3, zm), self, &forms::BFMINNM_Z_GOVERNING_P_Z_Z, 0x65058000)
     }
 
     /// Adds the products of BFloat16 elements, rounding once.
@@ -108,8 +108,8 @@ pub trait Sve2Float: Emitter {
     #[doc(alias = "bfmla")]
     #[inline(always)]
     #[track_caller]
-    fn bfmla_sve<T1, T2, T3, T4>(&mut self, zd: T1, pg: T2, zn: T3, zm: T4) where (T1, T2, T3, T4): BfmlaSveOperands {
-        BfmlaSveOperands::emit((zd, pg, zn, zm), self)
+    fn bfmla_sve<T1, T2, T3, T4>(&mut self, zd: T1, pg: T2, zn: T3, zm: T4) where (T1, T2, T3, T4): OperandsLikeBfmlaSve {
+        OperandsLikeBfmlaSve::emit((zd, pg, zn, zm), self, &forms::BFMLA_SVE_Z_GOVERNING_P_Z_Z, 0x65200000)
     }
 
     /// Subtracts the products of BFloat16 elements, rounding once.
@@ -136,8 +136,8 @@ pub trait Sve2Float: Emitter {
     #[doc(alias = "bfmls")]
     #[inline(always)]
     #[track_caller]
-    fn bfmls_sve<T1, T2, T3, T4>(&mut self, zd: T1, pg: T2, zn: T3, zm: T4) where (T1, T2, T3, T4): BfmlsSveOperands {
-        BfmlsSveOperands::emit((zd, pg, zn, zm), self)
+    fn bfmls_sve<T1, T2, T3, T4>(&mut self, zd: T1, pg: T2, zn: T3, zm: T4) where (T1, T2, T3, T4): OperandsLikeBfmlaSve {
+        OperandsLikeBfmlaSve::emit((zd, pg, zn, zm), self, &forms::BFMLS_SVE_Z_GOVERNING_P_Z_Z, 0x65202000)
     }
 
     /// Subtracts the products of the even BFloat16 elements from single-precision ones.
@@ -188,8 +188,8 @@ pub trait Sve2Float: Emitter {
     #[doc(alias = "bfmul")]
     #[inline(always)]
     #[track_caller]
-    fn bfmul_sve<T1, T2, T3, T4>(&mut self, zd: T1, pg: T2, zd3: T3, zm: T4) where (T1, T2, T3, T4): BfmulSveOperands {
-        BfmulSveOperands::emit((zd, pg, zd3, zm), self)
+    fn bfmul_sve<T1, T2, T3, T4>(&mut self, zd: T1, pg: T2, zd3: T3, zm: T4) where (T1, T2, T3, T4): OperandsLikeBfaddSve {
+        OperandsLikeBfaddSve::emit((zd, pg, zd3, zm), self, &forms::BFMUL_SVE_Z_GOVERNING_P_Z_Z, 0x65028000)
     }
 
     /// Multiplies BFloat16 elements by powers of two.
@@ -210,8 +210,8 @@ pub trait Sve2Float: Emitter {
     /// ```
     #[inline(always)]
     #[track_caller]
-    fn bfsub<T1, T2, T3>(&mut self, zd: T1, zn: T2, zm: T3) where (T1, T2, T3): BfsubOperands {
-        BfsubOperands::emit((zd, zn, zm), self)
+    fn bfsub<T1, T2, T3>(&mut self, zd: T1, zn: T2, zm: T3) where (T1, T2, T3): OperandsLikeBfadd {
+        OperandsLikeBfadd::emit((zd, zn, zm), self, &forms::BFSUB_Z_Z_Z, 0x65000400)
     }
 
     /// Subtracts BFloat16 elements.
@@ -222,8 +222,8 @@ pub trait Sve2Float: Emitter {
     #[doc(alias = "bfsub")]
     #[inline(always)]
     #[track_caller]
-    fn bfsub_sve<T1, T2, T3, T4>(&mut self, zd: T1, pg: T2, zd3: T3, zm: T4) where (T1, T2, T3, T4): BfsubSveOperands {
-        BfsubSveOperands::emit((zd, pg, zd3, zm), self)
+    fn bfsub_sve<T1, T2, T3, T4>(&mut self, zd: T1, pg: T2, zd3: T3, zm: T4) where (T1, T2, T3, T4): OperandsLikeBfaddSve {
+        OperandsLikeBfaddSve::emit((zd, pg, zd3, zm), self, &forms::BFSUB_SVE_Z_GOVERNING_P_Z_Z, 0x65018000)
     }
 
     /// Adds pairs of adjacent floating-point lanes.
@@ -234,8 +234,8 @@ pub trait Sve2Float: Emitter {
     #[doc(alias = "faddp")]
     #[inline(always)]
     #[track_caller]
-    fn faddp_sve<T1, T2, T3, T4>(&mut self, zd: T1, pg: T2, zd3: T3, zm: T4) where (T1, T2, T3, T4): FaddpSveOperands {
-        FaddpSveOperands::emit((zd, pg, zd3, zm), self)
+    fn faddp_sve<T1, T2, T3, T4>(&mut self, zd: T1, pg: T2, zd3: T3, zm: T4) where (T1, T2, T3, T4): OperandsLikeFaddpSve {
+        OperandsLikeFaddpSve::emit((zd, pg, zd3, zm), self, &forms::FADDP_SVE_Z_GOVERNING_P_Z_Z, 0x64508000)
     }
 
     /// Takes the greater magnitude of floating-point lanes.
@@ -246,8 +246,8 @@ pub trait Sve2Float: Emitter {
     #[doc(alias = "famax")]
     #[inline(always)]
     #[track_caller]
-    fn famax_sve<T1, T2, T3, T4>(&mut self, zd: T1, pg: T2, zd3: T3, zm: T4) where (T1, T2, T3, T4): FamaxSveOperands {
-        FamaxSveOperands::emit((zd, pg, zd3, zm), self)
+    fn famax_sve<T1, T2, T3, T4>(&mut self, zd: T1, pg: T2, zd3: T3, zm: T4) where (T1, T2, T3, T4): OperandsLikeFamaxSve {
+        OperandsLikeFamaxSve::emit((zd, pg, zd3, zm), self, &forms::FAMAX_SVE_Z_GOVERNING_P_Z_Z, 0x654e8000)
     }
 
     /// Takes the lesser magnitude of floating-point lanes.
@@ -258,8 +258,8 @@ pub trait Sve2Float: Emitter {
     #[doc(alias = "famin")]
     #[inline(always)]
     #[track_caller]
-    fn famin_sve<T1, T2, T3, T4>(&mut self, zd: T1, pg: T2, zd3: T3, zm: T4) where (T1, T2, T3, T4): FaminSveOperands {
-        FaminSveOperands::emit((zd, pg, zd3, zm), self)
+    fn famin_sve<T1, T2, T3, T4>(&mut self, zd: T1, pg: T2, zd3: T3, zm: T4) where (T1, T2, T3, T4): OperandsLikeFamaxSve {
+        OperandsLikeFamaxSve::emit((zd, pg, zd3, zm), self, &forms::FAMIN_SVE_Z_GOVERNING_P_Z_Z, 0x654f8000)
     }
 
     /// Limits the destination's floats to lie between those of two vectors.
@@ -295,8 +295,8 @@ pub trait Sve2Float: Emitter {
     #[doc(alias = "fmaxnmp")]
     #[inline(always)]
     #[track_caller]
-    fn fmaxnmp_sve<T1, T2, T3, T4>(&mut self, zd: T1, pg: T2, zd3: T3, zm: T4) where (T1, T2, T3, T4): FmaxnmpSveOperands {
-        FmaxnmpSveOperands::emit((zd, pg, zd3, zm), self)
+    fn fmaxnmp_sve<T1, T2, T3, T4>(&mut self, zd: T1, pg: T2, zd3: T3, zm: T4) where (T1, T2, T3, T4): OperandsLikeFaddpSve {
+        OperandsLikeFaddpSve::emit((zd, pg, zd3, zm), self, &forms::FMAXNMP_SVE_Z_GOVERNING_P_Z_Z, 0x64548000)
     }
 
     /// Takes the greater of each pair of adjacent floating-point lanes, or a NaN if there is one.
@@ -307,8 +307,8 @@ pub trait Sve2Float: Emitter {
     #[doc(alias = "fmaxp")]
     #[inline(always)]
     #[track_caller]
-    fn fmaxp_sve<T1, T2, T3, T4>(&mut self, zd: T1, pg: T2, zd3: T3, zm: T4) where (T1, T2, T3, T4): FmaxpSveOperands {
-        FmaxpSveOperands::emit((zd, pg, zd3, zm), self)
+    fn fmaxp_sve<T1, T2, T3, T4>(&mut self, zd: T1, pg: T2, zd3: T3, zm: T4) where (T1, T2, T3, T4): OperandsLikeFaddpSve {
+        OperandsLikeFaddpSve::emit((zd, pg, zd3, zm), self, &forms::FMAXP_SVE_Z_GOVERNING_P_Z_Z, 0x64568000)
     }
 
     /// Takes the lesser of each pair of adjacent floating-point lanes, ignoring a quiet NaN.
@@ -319,8 +319,8 @@ pub trait Sve2Float: Emitter {
     #[doc(alias = "fminnmp")]
     #[inline(always)]
     #[track_caller]
-    fn fminnmp_sve<T1, T2, T3, T4>(&mut self, zd: T1, pg: T2, zd3: T3, zm: T4) where (T1, T2, T3, T4): FminnmpSveOperands {
-        FminnmpSveOperands::emit((zd, pg, zd3, zm), self)
+    fn fminnmp_sve<T1, T2, T3, T4>(&mut self, zd: T1, pg: T2, zd3: T3, zm: T4) where (T1, T2, T3, T4): OperandsLikeFaddpSve {
+        OperandsLikeFaddpSve::emit((zd, pg, zd3, zm), self, &forms::FMINNMP_SVE_Z_GOVERNING_P_Z_Z, 0x64558000)
     }
 
     /// Takes the lesser of each pair of adjacent floating-point lanes, or a NaN if there is one.
@@ -331,8 +331,8 @@ pub trait Sve2Float: Emitter {
     #[doc(alias = "fminp")]
     #[inline(always)]
     #[track_caller]
-    fn fminp_sve<T1, T2, T3, T4>(&mut self, zd: T1, pg: T2, zd3: T3, zm: T4) where (T1, T2, T3, T4): FminpSveOperands {
-        FminpSveOperands::emit((zd, pg, zd3, zm), self)
+    fn fminp_sve<T1, T2, T3, T4>(&mut self, zd: T1, pg: T2, zd3: T3, zm: T4) where (T1, T2, T3, T4): OperandsLikeFaddpSve {
+        OperandsLikeFaddpSve::emit((zd, pg, zd3, zm), self, &forms::FMINP_SVE_Z_GOVERNING_P_Z_Z, 0x64578000)
     }
 
     /// Subtracts the products of the even half-precision floats from single-precision ones.
@@ -362,44 +362,8 @@ pub trait Sve2Float: Emitter {
 
 impl<Any: Emitter> Sve2Float for Any {}
 
-#[diagnostic::on_unimplemented(message = "`bfadd` has no form for these operands", label = "the operands are `{Self}`", note = "the doc of `bfadd` lists its forms")]
-pub trait BfaddOperands {
-    #[track_caller]
-    fn emit(self, sink: &mut impl Sink);
-}
-
-#[diagnostic::on_unimplemented(message = "`bfadd_sve` has no form for these operands", label = "the operands are `{Self}`", note = "the doc of `bfadd_sve` lists its forms")]
-pub trait BfaddSveOperands {
-    #[track_caller]
-    fn emit(self, sink: &mut impl Sink);
-}
-
 #[diagnostic::on_unimplemented(message = "`bfclamp` has no form for these operands", label = "the operands are `{Self}`", note = "the doc of `bfclamp` lists its forms")]
 pub trait BfclampOperands {
-    #[track_caller]
-    fn emit(self, sink: &mut impl Sink);
-}
-
-#[diagnostic::on_unimplemented(message = "`bfmax` has no form for these operands", label = "the operands are `{Self}`", note = "the doc of `bfmax` lists its forms")]
-pub trait BfmaxOperands {
-    #[track_caller]
-    fn emit(self, sink: &mut impl Sink);
-}
-
-#[diagnostic::on_unimplemented(message = "`bfmaxnm` has no form for these operands", label = "the operands are `{Self}`", note = "the doc of `bfmaxnm` lists its forms")]
-pub trait BfmaxnmOperands {
-    #[track_caller]
-    fn emit(self, sink: &mut impl Sink);
-}
-
-#[diagnostic::on_unimplemented(message = "`bfmin` has no form for these operands", label = "the operands are `{Self}`", note = "the doc of `bfmin` lists its forms")]
-pub trait BfminOperands {
-    #[track_caller]
-    fn emit(self, sink: &mut impl Sink);
-}
-
-#[diagnostic::on_unimplemented(message = "`bfminnm` has no form for these operands", label = "the operands are `{Self}`", note = "the doc of `bfminnm` lists its forms")]
-pub trait BfminnmOperands {
     #[track_caller]
     fn emit(self, sink: &mut impl Sink);
 }
@@ -410,20 +374,8 @@ pub trait BfmlaOperands {
     fn emit(self, sink: &mut impl Sink);
 }
 
-#[diagnostic::on_unimplemented(message = "`bfmla_sve` has no form for these operands", label = "the operands are `{Self}`", note = "the doc of `bfmla_sve` lists its forms")]
-pub trait BfmlaSveOperands {
-    #[track_caller]
-    fn emit(self, sink: &mut impl Sink);
-}
-
 #[diagnostic::on_unimplemented(message = "`bfmls` has no form for these operands", label = "the operands are `{Self}`", note = "the doc of `bfmls` lists its forms")]
 pub trait BfmlsOperands {
-    #[track_caller]
-    fn emit(self, sink: &mut impl Sink);
-}
-
-#[diagnostic::on_unimplemented(message = "`bfmls_sve` has no form for these operands", label = "the operands are `{Self}`", note = "the doc of `bfmls_sve` lists its forms")]
-pub trait BfmlsSveOperands {
     #[track_caller]
     fn emit(self, sink: &mut impl Sink);
 }
@@ -446,44 +398,8 @@ pub trait BfmulOperands {
     fn emit(self, sink: &mut impl Sink);
 }
 
-#[diagnostic::on_unimplemented(message = "`bfmul_sve` has no form for these operands", label = "the operands are `{Self}`", note = "the doc of `bfmul_sve` lists its forms")]
-pub trait BfmulSveOperands {
-    #[track_caller]
-    fn emit(self, sink: &mut impl Sink);
-}
-
 #[diagnostic::on_unimplemented(message = "`bfscale` has no form for these operands", label = "the operands are `{Self}`", note = "the doc of `bfscale` lists its forms")]
 pub trait BfscaleOperands {
-    #[track_caller]
-    fn emit(self, sink: &mut impl Sink);
-}
-
-#[diagnostic::on_unimplemented(message = "`bfsub` has no form for these operands", label = "the operands are `{Self}`", note = "the doc of `bfsub` lists its forms")]
-pub trait BfsubOperands {
-    #[track_caller]
-    fn emit(self, sink: &mut impl Sink);
-}
-
-#[diagnostic::on_unimplemented(message = "`bfsub_sve` has no form for these operands", label = "the operands are `{Self}`", note = "the doc of `bfsub_sve` lists its forms")]
-pub trait BfsubSveOperands {
-    #[track_caller]
-    fn emit(self, sink: &mut impl Sink);
-}
-
-#[diagnostic::on_unimplemented(message = "`faddp_sve` has no form for these operands", label = "the operands are `{Self}`", note = "the doc of `faddp_sve` lists its forms")]
-pub trait FaddpSveOperands {
-    #[track_caller]
-    fn emit(self, sink: &mut impl Sink);
-}
-
-#[diagnostic::on_unimplemented(message = "`famax_sve` has no form for these operands", label = "the operands are `{Self}`", note = "the doc of `famax_sve` lists its forms")]
-pub trait FamaxSveOperands {
-    #[track_caller]
-    fn emit(self, sink: &mut impl Sink);
-}
-
-#[diagnostic::on_unimplemented(message = "`famin_sve` has no form for these operands", label = "the operands are `{Self}`", note = "the doc of `famin_sve` lists its forms")]
-pub trait FaminSveOperands {
     #[track_caller]
     fn emit(self, sink: &mut impl Sink);
 }
@@ -500,30 +416,6 @@ pub trait FlogbOperands {
     fn emit(self, sink: &mut impl Sink);
 }
 
-#[diagnostic::on_unimplemented(message = "`fmaxnmp_sve` has no form for these operands", label = "the operands are `{Self}`", note = "the doc of `fmaxnmp_sve` lists its forms")]
-pub trait FmaxnmpSveOperands {
-    #[track_caller]
-    fn emit(self, sink: &mut impl Sink);
-}
-
-#[diagnostic::on_unimplemented(message = "`fmaxp_sve` has no form for these operands", label = "the operands are `{Self}`", note = "the doc of `fmaxp_sve` lists its forms")]
-pub trait FmaxpSveOperands {
-    #[track_caller]
-    fn emit(self, sink: &mut impl Sink);
-}
-
-#[diagnostic::on_unimplemented(message = "`fminnmp_sve` has no form for these operands", label = "the operands are `{Self}`", note = "the doc of `fminnmp_sve` lists its forms")]
-pub trait FminnmpSveOperands {
-    #[track_caller]
-    fn emit(self, sink: &mut impl Sink);
-}
-
-#[diagnostic::on_unimplemented(message = "`fminp_sve` has no form for these operands", label = "the operands are `{Self}`", note = "the doc of `fminp_sve` lists its forms")]
-pub trait FminpSveOperands {
-    #[track_caller]
-    fn emit(self, sink: &mut impl Sink);
-}
-
 #[diagnostic::on_unimplemented(message = "`fmlslb` has no form for these operands", label = "the operands are `{Self}`", note = "the doc of `fmlslb` lists its forms")]
 pub trait FmlslbOperands {
     #[track_caller]
@@ -536,29 +428,59 @@ pub trait FmlsltOperands {
     fn emit(self, sink: &mut impl Sink);
 }
 
-impl<> super::sve_2_float::FaddpSveOperands for (Scalable<bank::Z>, Governing<bank::P>, Scalable<bank::Z>, Scalable<bank::Z>) {
-    #[inline(always)]
-    fn emit(self, sink: &mut impl Sink) { shapes::emit1(sink, &forms::FADDP_SVE_Z_GOVERNING_P_Z_Z, 0x64508000, self.0, self.1, self.2, self.3) }
+#[diagnostic::on_unimplemented(message = "this instruction has no form for these operands", label = "the operands are `{Self}`", note = "the doc of this instruction lists its forms")]
+pub trait OperandsLikeFaddpSve {
+    #[track_caller]
+    fn emit(self, sink: &mut impl Sink, form: &'static Form, bits: u32);
 }
 
-impl<> super::sve_2_float::FmaxnmpSveOperands for (Scalable<bank::Z>, Governing<bank::P>, Scalable<bank::Z>, Scalable<bank::Z>) {
+impl<> OperandsLikeFaddpSve for (Scalable<bank::Z>, Governing<bank::P>, Scalable<bank::Z>, Scalable<bank::Z>) {
     #[inline(always)]
-    fn emit(self, sink: &mut impl Sink) { shapes::emit1(sink, &forms::FMAXNMP_SVE_Z_GOVERNING_P_Z_Z, 0x64548000, self.0, self.1, self.2, self.3) }
+    fn emit(self, sink: &mut impl Sink, form: &'static Form, bits: u32) { shapes::emit1(sink, form, bits, self.0, self.1, self.2, self.3) }
 }
 
-impl<> super::sve_2_float::FminnmpSveOperands for (Scalable<bank::Z>, Governing<bank::P>, Scalable<bank::Z>, Scalable<bank::Z>) {
-    #[inline(always)]
-    fn emit(self, sink: &mut impl Sink) { shapes::emit1(sink, &forms::FMINNMP_SVE_Z_GOVERNING_P_Z_Z, 0x64558000, self.0, self.1, self.2, self.3) }
+#[diagnostic::on_unimplemented(message = "this instruction has no form for these operands", label = "the operands are `{Self}`", note = "the doc of this instruction lists its forms")]
+pub trait OperandsLikeFamaxSve {
+    #[track_caller]
+    fn emit(self, sink: &mut impl Sink, form: &'static Form, bits: u32);
 }
 
-impl<> super::sve_2_float::FmaxpSveOperands for (Scalable<bank::Z>, Governing<bank::P>, Scalable<bank::Z>, Scalable<bank::Z>) {
+impl<> OperandsLikeFamaxSve for (Scalable<bank::Z>, Governing<bank::P>, Scalable<bank::Z>, Scalable<bank::Z>) {
     #[inline(always)]
-    fn emit(self, sink: &mut impl Sink) { shapes::emit1(sink, &forms::FMAXP_SVE_Z_GOVERNING_P_Z_Z, 0x64568000, self.0, self.1, self.2, self.3) }
+    fn emit(self, sink: &mut impl Sink, form: &'static Form, bits: u32) { shapes::emit14(sink, form, bits, self.0, self.1, self.2, self.3) }
 }
 
-impl<> super::sve_2_float::FminpSveOperands for (Scalable<bank::Z>, Governing<bank::P>, Scalable<bank::Z>, Scalable<bank::Z>) {
+#[diagnostic::on_unimplemented(message = "this instruction has no form for these operands", label = "the operands are `{Self}`", note = "the doc of this instruction lists its forms")]
+pub trait OperandsLikeBfaddSve {
+    #[track_caller]
+    fn emit(self, sink: &mut impl Sink, form: &'static Form, bits: u32);
+}
+
+impl<> OperandsLikeBfaddSve for (Scalable<bank::Z>, Governing<bank::P>, Scalable<bank::Z>, Scalable<bank::Z>) {
     #[inline(always)]
-    fn emit(self, sink: &mut impl Sink) { shapes::emit1(sink, &forms::FMINP_SVE_Z_GOVERNING_P_Z_Z, 0x64578000, self.0, self.1, self.2, self.3) }
+    fn emit(self, sink: &mut impl Sink, form: &'static Form, bits: u32) { shapes::emit15(sink, form, bits, self.0, self.1, self.2, self.3) }
+}
+
+#[diagnostic::on_unimplemented(message = "this instruction has no form for these operands", label = "the operands are `{Self}`", note = "the doc of this instruction lists its forms")]
+pub trait OperandsLikeBfmlaSve {
+    #[track_caller]
+    fn emit(self, sink: &mut impl Sink, form: &'static Form, bits: u32);
+}
+
+impl<> OperandsLikeBfmlaSve for (Scalable<bank::Z>, Governing<bank::P>, Scalable<bank::Z>, Scalable<bank::Z>) {
+    #[inline(always)]
+    fn emit(self, sink: &mut impl Sink, form: &'static Form, bits: u32) { shapes::emit18(sink, form, bits, self.0, self.1, self.2, self.3) }
+}
+
+#[diagnostic::on_unimplemented(message = "this instruction has no form for these operands", label = "the operands are `{Self}`", note = "the doc of this instruction lists its forms")]
+pub trait OperandsLikeBfadd {
+    #[track_caller]
+    fn emit(self, sink: &mut impl Sink, form: &'static Form, bits: u32);
+}
+
+impl<> OperandsLikeBfadd for (Scalable<bank::Z>, Scalable<bank::Z>, Scalable<bank::Z>) {
+    #[inline(always)]
+    fn emit(self, sink: &mut impl Sink, form: &'static Form, bits: u32) { shapes::emit17(sink, form, bits, self.0, self.1, self.2) }
 }
 
 impl<> super::sve_2_float::FlogbOperands for (Scalable<bank::Z>, Governing<bank::P>, Scalable<bank::Z>) {
@@ -641,79 +563,14 @@ impl<> super::sve_2_float::FclampOperands for (Scalable<bank::Z>, Scalable<bank:
     fn emit(self, sink: &mut impl Sink) { shapes::emit13(sink, &forms::FCLAMP_Z_Z_Z, 0x64602400, self.0, self.1, self.2) }
 }
 
-impl<> super::sve_2_float::FamaxSveOperands for (Scalable<bank::Z>, Governing<bank::P>, Scalable<bank::Z>, Scalable<bank::Z>) {
-    #[inline(always)]
-    fn emit(self, sink: &mut impl Sink) { shapes::emit14(sink, &forms::FAMAX_SVE_Z_GOVERNING_P_Z_Z, 0x654e8000, self.0, self.1, self.2, self.3) }
-}
-
-impl<> super::sve_2_float::FaminSveOperands for (Scalable<bank::Z>, Governing<bank::P>, Scalable<bank::Z>, Scalable<bank::Z>) {
-    #[inline(always)]
-    fn emit(self, sink: &mut impl Sink) { shapes::emit14(sink, &forms::FAMIN_SVE_Z_GOVERNING_P_Z_Z, 0x654f8000, self.0, self.1, self.2, self.3) }
-}
-
-impl<> super::sve_2_float::BfaddSveOperands for (Scalable<bank::Z>, Governing<bank::P>, Scalable<bank::Z>, Scalable<bank::Z>) {
-    #[inline(always)]
-    fn emit(self, sink: &mut impl Sink) { shapes::emit15(sink, &forms::BFADD_SVE_Z_GOVERNING_P_Z_Z, 0x65008000, self.0, self.1, self.2, self.3) }
-}
-
-impl<> super::sve_2_float::BfsubSveOperands for (Scalable<bank::Z>, Governing<bank::P>, Scalable<bank::Z>, Scalable<bank::Z>) {
-    #[inline(always)]
-    fn emit(self, sink: &mut impl Sink) { shapes::emit15(sink, &forms::BFSUB_SVE_Z_GOVERNING_P_Z_Z, 0x65018000, self.0, self.1, self.2, self.3) }
-}
-
-impl<> super::sve_2_float::BfmulSveOperands for (Scalable<bank::Z>, Governing<bank::P>, Scalable<bank::Z>, Scalable<bank::Z>) {
-    #[inline(always)]
-    fn emit(self, sink: &mut impl Sink) { shapes::emit15(sink, &forms::BFMUL_SVE_Z_GOVERNING_P_Z_Z, 0x65028000, self.0, self.1, self.2, self.3) }
-}
-
-impl<> super::sve_2_float::BfmaxnmOperands for (Scalable<bank::Z>, Governing<bank::P>, Scalable<bank::Z>, Scalable<bank::Z>) {
-    #[inline(always)]
-    fn emit(self, sink: &mut impl Sink) { shapes::emit15(sink, &forms::BFMAXNM_Z_GOVERNING_P_Z_Z, 0x65048000, self.0, self.1, self.2, self.3) }
-}
-
-impl<> super::sve_2_float::BfminnmOperands for (Scalable<bank::Z>, Governing<bank::P>, Scalable<bank::Z>, Scalable<bank::Z>) {
-    #[inline(always)]
-    fn emit(self, sink: &mut impl Sink) { shapes::emit15(sink, &forms::BFMINNM_Z_GOVERNING_P_Z_Z, 0x65058000, self.0, self.1, self.2, self.3) }
-}
-
-impl<> super::sve_2_float::BfmaxOperands for (Scalable<bank::Z>, Governing<bank::P>, Scalable<bank::Z>, Scalable<bank::Z>) {
-    #[inline(always)]
-    fn emit(self, sink: &mut impl Sink) { shapes::emit15(sink, &forms::BFMAX_Z_GOVERNING_P_Z_Z, 0x65068000, self.0, self.1, self.2, self.3) }
-}
-
-impl<> super::sve_2_float::BfminOperands for (Scalable<bank::Z>, Governing<bank::P>, Scalable<bank::Z>, Scalable<bank::Z>) {
-    #[inline(always)]
-    fn emit(self, sink: &mut impl Sink) { shapes::emit15(sink, &forms::BFMIN_Z_GOVERNING_P_Z_Z, 0x65078000, self.0, self.1, self.2, self.3) }
-}
-
 impl<> super::sve_2_float::BfscaleOperands for (Scalable<bank::Z>, Governing<bank::P>, Scalable<bank::Z>, Scalable<bank::Z>) {
     #[inline(always)]
     fn emit(self, sink: &mut impl Sink) { shapes::emit16(sink, &forms::BFSCALE_Z_GOVERNING_P_Z_Z, 0x65098000, self.0, self.1, self.2, self.3) }
 }
 
-impl<> super::sve_2_float::BfaddOperands for (Scalable<bank::Z>, Scalable<bank::Z>, Scalable<bank::Z>) {
-    #[inline(always)]
-    fn emit(self, sink: &mut impl Sink) { shapes::emit17(sink, &forms::BFADD_Z_Z_Z, 0x65000000, self.0, self.1, self.2) }
-}
-
-impl<> super::sve_2_float::BfsubOperands for (Scalable<bank::Z>, Scalable<bank::Z>, Scalable<bank::Z>) {
-    #[inline(always)]
-    fn emit(self, sink: &mut impl Sink) { shapes::emit17(sink, &forms::BFSUB_Z_Z_Z, 0x65000400, self.0, self.1, self.2) }
-}
-
 impl<> super::sve_2_float::BfmulOperands for (Scalable<bank::Z>, Scalable<bank::Z>, Scalable<bank::Z>) {
     #[inline(always)]
     fn emit(self, sink: &mut impl Sink) { shapes::emit17(sink, &forms::BFMUL_Z_Z_Z, 0x65000800, self.0, self.1, self.2) }
-}
-
-impl<> super::sve_2_float::BfmlaSveOperands for (Scalable<bank::Z>, Governing<bank::P>, Scalable<bank::Z>, Scalable<bank::Z>) {
-    #[inline(always)]
-    fn emit(self, sink: &mut impl Sink) { shapes::emit18(sink, &forms::BFMLA_SVE_Z_GOVERNING_P_Z_Z, 0x65200000, self.0, self.1, self.2, self.3) }
-}
-
-impl<> super::sve_2_float::BfmlsSveOperands for (Scalable<bank::Z>, Governing<bank::P>, Scalable<bank::Z>, Scalable<bank::Z>) {
-    #[inline(always)]
-    fn emit(self, sink: &mut impl Sink) { shapes::emit18(sink, &forms::BFMLS_SVE_Z_GOVERNING_P_Z_Z, 0x65202000, self.0, self.1, self.2, self.3) }
 }
 
 impl<> super::sve_2_float::BfmlaOperands for (Scalable<bank::Z>, Scalable<bank::Z>, ScalableLane<bank::Z>) {

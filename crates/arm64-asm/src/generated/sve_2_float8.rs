@@ -23,8 +23,8 @@ pub trait Sve2Float8: Emitter {
     /// ```
     #[inline(always)]
     #[track_caller]
-    fn bf1cvtlt<T1, T2>(&mut self, zd: T1, zn: T2) where (T1, T2): Bf1cvtltOperands {
-        Bf1cvtltOperands::emit((zd, zn), self)
+    fn bf1cvtlt<T1, T2>(&mut self, zd: T1, zn: T2) where (T1, T2): OperandsLikeF1cvtlt {
+        OperandsLikeF1cvtlt::emit((zd, zn), self, &forms::BF1CVTLT_Z_Z, 0x65093800)
     }
 
     /// Converts 8-bit floats of the second source format to BFloat16.
@@ -46,8 +46,8 @@ pub trait Sve2Float8: Emitter {
     /// ```
     #[inline(always)]
     #[track_caller]
-    fn bf2cvtlt<T1, T2>(&mut self, zd: T1, zn: T2) where (T1, T2): Bf2cvtltOperands {
-        Bf2cvtltOperands::emit((zd, zn), self)
+    fn bf2cvtlt<T1, T2>(&mut self, zd: T1, zn: T2) where (T1, T2): OperandsLikeF1cvtlt {
+        OperandsLikeF1cvtlt::emit((zd, zn), self, &forms::BF2CVTLT_Z_Z, 0x65093c00)
     }
 
     /// Converts 8-bit floats of the first source format to half precision.
@@ -69,8 +69,8 @@ pub trait Sve2Float8: Emitter {
     /// ```
     #[inline(always)]
     #[track_caller]
-    fn f1cvtlt<T1, T2>(&mut self, zd: T1, zn: T2) where (T1, T2): F1cvtltOperands {
-        F1cvtltOperands::emit((zd, zn), self)
+    fn f1cvtlt<T1, T2>(&mut self, zd: T1, zn: T2) where (T1, T2): OperandsLikeF1cvtlt {
+        OperandsLikeF1cvtlt::emit((zd, zn), self, &forms::F1CVTLT_Z_Z, 0x65093000)
     }
 
     /// Converts 8-bit floats of the second source format to half precision.
@@ -92,8 +92,8 @@ pub trait Sve2Float8: Emitter {
     /// ```
     #[inline(always)]
     #[track_caller]
-    fn f2cvtlt<T1, T2>(&mut self, zd: T1, zn: T2) where (T1, T2): F2cvtltOperands {
-        F2cvtltOperands::emit((zd, zn), self)
+    fn f2cvtlt<T1, T2>(&mut self, zd: T1, zn: T2) where (T1, T2): OperandsLikeF1cvtlt {
+        OperandsLikeF1cvtlt::emit((zd, zn), self, &forms::F2CVTLT_Z_Z, 0x65093400)
     }
 
     /// Converts the singles of two vectors to 8-bit floats, interleaved in the even elements.
@@ -103,8 +103,8 @@ pub trait Sve2Float8: Emitter {
     /// ```
     #[inline(always)]
     #[track_caller]
-    fn fcvtnb<T1, T2>(&mut self, zd: T1, list: T2) where (T1, T2): FcvtnbOperands {
-        FcvtnbOperands::emit((zd, list), self)
+    fn fcvtnb<T1, T2>(&mut self, zd: T1, list: T2) where (T1, T2): OperandsLikeFcvtnb {
+        OperandsLikeFcvtnb::emit((zd, list), self, &forms::FCVTNB_Z_LIST_Z, 0x650a3400)
     }
 
     /// Converts floats to a smaller size, into the odd elements.
@@ -115,8 +115,8 @@ pub trait Sve2Float8: Emitter {
     #[doc(alias = "fcvtnt")]
     #[inline(always)]
     #[track_caller]
-    fn fcvtnt_multi<T1, T2>(&mut self, zd: T1, list: T2) where (T1, T2): FcvtntMultiOperands {
-        FcvtntMultiOperands::emit((zd, list), self)
+    fn fcvtnt_multi<T1, T2>(&mut self, zd: T1, list: T2) where (T1, T2): OperandsLikeFcvtnb {
+        OperandsLikeFcvtnb::emit((zd, list), self, &forms::FCVTNT_MULTI_Z_LIST_Z, 0x650a3c00)
     }
 }
 
@@ -128,20 +128,8 @@ pub trait Bf1cvtOperands {
     fn emit(self, sink: &mut impl Sink);
 }
 
-#[diagnostic::on_unimplemented(message = "`bf1cvtlt` has no form for these operands", label = "the operands are `{Self}`", note = "the doc of `bf1cvtlt` lists its forms")]
-pub trait Bf1cvtltOperands {
-    #[track_caller]
-    fn emit(self, sink: &mut impl Sink);
-}
-
 #[diagnostic::on_unimplemented(message = "`bf2cvt` has no form for these operands", label = "the operands are `{Self}`", note = "the doc of `bf2cvt` lists its forms")]
 pub trait Bf2cvtOperands {
-    #[track_caller]
-    fn emit(self, sink: &mut impl Sink);
-}
-
-#[diagnostic::on_unimplemented(message = "`bf2cvtlt` has no form for these operands", label = "the operands are `{Self}`", note = "the doc of `bf2cvtlt` lists its forms")]
-pub trait Bf2cvtltOperands {
     #[track_caller]
     fn emit(self, sink: &mut impl Sink);
 }
@@ -152,34 +140,32 @@ pub trait F1cvtOperands {
     fn emit(self, sink: &mut impl Sink);
 }
 
-#[diagnostic::on_unimplemented(message = "`f1cvtlt` has no form for these operands", label = "the operands are `{Self}`", note = "the doc of `f1cvtlt` lists its forms")]
-pub trait F1cvtltOperands {
-    #[track_caller]
-    fn emit(self, sink: &mut impl Sink);
-}
-
 #[diagnostic::on_unimplemented(message = "`f2cvt` has no form for these operands", label = "the operands are `{Self}`", note = "the doc of `f2cvt` lists its forms")]
 pub trait F2cvtOperands {
     #[track_caller]
     fn emit(self, sink: &mut impl Sink);
 }
 
-#[diagnostic::on_unimplemented(message = "`f2cvtlt` has no form for these operands", label = "the operands are `{Self}`", note = "the doc of `f2cvtlt` lists its forms")]
-pub trait F2cvtltOperands {
+#[diagnostic::on_unimplemented(message = "this instruction has no form for these operands", label = "the operands are `{Self}`", note = "the doc of this instruction lists its forms")]
+pub trait OperandsLikeF1cvtlt {
     #[track_caller]
-    fn emit(self, sink: &mut impl Sink);
+    fn emit(self, sink: &mut impl Sink, form: &'static Form, bits: u32);
 }
 
-#[diagnostic::on_unimplemented(message = "`fcvtnb` has no form for these operands", label = "the operands are `{Self}`", note = "the doc of `fcvtnb` lists its forms")]
-pub trait FcvtnbOperands {
-    #[track_caller]
-    fn emit(self, sink: &mut impl Sink);
+impl<> OperandsLikeF1cvtlt for (Scalable<bank::Z>, Scalable<bank::Z>) {
+    #[inline(always)]
+    fn emit(self, sink: &mut impl Sink, form: &'static Form, bits: u32) { shapes::emit1(sink, form, bits, self.0, self.1) }
 }
 
-#[diagnostic::on_unimplemented(message = "`fcvtnt_multi` has no form for these operands", label = "the operands are `{Self}`", note = "the doc of `fcvtnt_multi` lists its forms")]
-pub trait FcvtntMultiOperands {
+#[diagnostic::on_unimplemented(message = "this instruction has no form for these operands", label = "the operands are `{Self}`", note = "the doc of this instruction lists its forms")]
+pub trait OperandsLikeFcvtnb {
     #[track_caller]
-    fn emit(self, sink: &mut impl Sink);
+    fn emit(self, sink: &mut impl Sink, form: &'static Form, bits: u32);
+}
+
+impl<> OperandsLikeFcvtnb for (Scalable<bank::Z>, ScalableList<bank::Z>) {
+    #[inline(always)]
+    fn emit(self, sink: &mut impl Sink, form: &'static Form, bits: u32) { shapes::emit3(sink, form, bits, self.0, self.1) }
 }
 
 impl<> super::sve_2_float8::F1cvtOperands for (Scalable<bank::Z>, Scalable<bank::Z>) {
@@ -202,44 +188,14 @@ impl<> super::sve_2_float8::Bf2cvtOperands for (Scalable<bank::Z>, Scalable<bank
     fn emit(self, sink: &mut impl Sink) { shapes::emit1(sink, &forms::BF2CVT_Z_Z, 0x65083c00, self.0, self.1) }
 }
 
-impl<> super::sve_2_float8::F1cvtltOperands for (Scalable<bank::Z>, Scalable<bank::Z>) {
-    #[inline(always)]
-    fn emit(self, sink: &mut impl Sink) { shapes::emit1(sink, &forms::F1CVTLT_Z_Z, 0x65093000, self.0, self.1) }
-}
-
-impl<> super::sve_2_float8::F2cvtltOperands for (Scalable<bank::Z>, Scalable<bank::Z>) {
-    #[inline(always)]
-    fn emit(self, sink: &mut impl Sink) { shapes::emit1(sink, &forms::F2CVTLT_Z_Z, 0x65093400, self.0, self.1) }
-}
-
-impl<> super::sve_2_float8::Bf1cvtltOperands for (Scalable<bank::Z>, Scalable<bank::Z>) {
-    #[inline(always)]
-    fn emit(self, sink: &mut impl Sink) { shapes::emit1(sink, &forms::BF1CVTLT_Z_Z, 0x65093800, self.0, self.1) }
-}
-
-impl<> super::sve_2_float8::Bf2cvtltOperands for (Scalable<bank::Z>, Scalable<bank::Z>) {
-    #[inline(always)]
-    fn emit(self, sink: &mut impl Sink) { shapes::emit1(sink, &forms::BF2CVTLT_Z_Z, 0x65093c00, self.0, self.1) }
-}
-
 impl<> super::neon_conversions::FcvtnOperands for (Scalable<bank::Z>, ScalableList<bank::Z>) {
     #[inline(always)]
     fn emit(self, sink: &mut impl Sink) { shapes::emit2(sink, &forms::FCVTN_Z_LIST_Z, 0x650a3000, self.0, self.1) }
 }
 
-impl<> super::sve_2_float8::FcvtnbOperands for (Scalable<bank::Z>, ScalableList<bank::Z>) {
-    #[inline(always)]
-    fn emit(self, sink: &mut impl Sink) { shapes::emit3(sink, &forms::FCVTNB_Z_LIST_Z, 0x650a3400, self.0, self.1) }
-}
-
 impl<> super::neon_conversions::BfcvtnOperands for (Scalable<bank::Z>, ScalableList<bank::Z>) {
     #[inline(always)]
     fn emit(self, sink: &mut impl Sink) { shapes::emit4(sink, &forms::BFCVTN_Z_LIST_Z, 0x650a3800, self.0, self.1) }
-}
-
-impl<> super::sve_2_float8::FcvtntMultiOperands for (Scalable<bank::Z>, ScalableList<bank::Z>) {
-    #[inline(always)]
-    fn emit(self, sink: &mut impl Sink) { shapes::emit3(sink, &forms::FCVTNT_MULTI_Z_LIST_Z, 0x650a3c00, self.0, self.1) }
 }
 
 impl<> super::neon_products::FmlallbbOperands for (Scalable<bank::Z>, Scalable<bank::Z>, Scalable<bank::Z>) {

@@ -63,8 +63,8 @@ pub trait Sve2Conversions: Emitter {
     /// ```
     #[inline(always)]
     #[track_caller]
-    fn fcvtzsn<T1, T2>(&mut self, zd: T1, list: T2) where (T1, T2): FcvtzsnOperands {
-        FcvtzsnOperands::emit((zd, list), self)
+    fn fcvtzsn<T1, T2>(&mut self, zd: T1, list: T2) where (T1, T2): OperandsLikeFcvtzsn {
+        OperandsLikeFcvtzsn::emit((zd, list), self, &forms::FCVTZSN_Z_LIST_Z, 0x654d3000)
     }
 
     /// Converts the floats of two vectors to unsigned integers of half the size, towards zero, and interleaves them.
@@ -74,8 +74,8 @@ pub trait Sve2Conversions: Emitter {
     /// ```
     #[inline(always)]
     #[track_caller]
-    fn fcvtzun<T1, T2>(&mut self, zd: T1, list: T2) where (T1, T2): FcvtzunOperands {
-        FcvtzunOperands::emit((zd, list), self)
+    fn fcvtzun<T1, T2>(&mut self, zd: T1, list: T2) where (T1, T2): OperandsLikeFcvtzsn {
+        OperandsLikeFcvtzsn::emit((zd, list), self, &forms::FCVTZUN_Z_LIST_Z, 0x654d3400)
     }
 
     /// Rounds in the current mode, to a whole number that fits in 32 bits.
@@ -137,8 +137,8 @@ pub trait Sve2Conversions: Emitter {
     /// ```
     #[inline(always)]
     #[track_caller]
-    fn scvtflt<T1, T2>(&mut self, zd: T1, zn: T2) where (T1, T2): ScvtfltOperands {
-        ScvtfltOperands::emit((zd, zn), self)
+    fn scvtflt<T1, T2>(&mut self, zd: T1, zn: T2) where (T1, T2): OperandsLikeScvtflt {
+        OperandsLikeScvtflt::emit((zd, zn), self, &forms::SCVTFLT_Z_Z, 0x654c3800)
     }
 
     /// Converts the odd unsigned integers to floats of twice the size.
@@ -148,8 +148,8 @@ pub trait Sve2Conversions: Emitter {
     /// ```
     #[inline(always)]
     #[track_caller]
-    fn ucvtflt<T1, T2>(&mut self, zd: T1, zn: T2) where (T1, T2): UcvtfltOperands {
-        UcvtfltOperands::emit((zd, zn), self)
+    fn ucvtflt<T1, T2>(&mut self, zd: T1, zn: T2) where (T1, T2): OperandsLikeScvtflt {
+        OperandsLikeScvtflt::emit((zd, zn), self, &forms::UCVTFLT_Z_Z, 0x654c3c00)
     }
 }
 
@@ -179,18 +179,6 @@ pub trait FcvtxntOperands {
     fn emit(self, sink: &mut impl Sink);
 }
 
-#[diagnostic::on_unimplemented(message = "`fcvtzsn` has no form for these operands", label = "the operands are `{Self}`", note = "the doc of `fcvtzsn` lists its forms")]
-pub trait FcvtzsnOperands {
-    #[track_caller]
-    fn emit(self, sink: &mut impl Sink);
-}
-
-#[diagnostic::on_unimplemented(message = "`fcvtzun` has no form for these operands", label = "the operands are `{Self}`", note = "the doc of `fcvtzun` lists its forms")]
-pub trait FcvtzunOperands {
-    #[track_caller]
-    fn emit(self, sink: &mut impl Sink);
-}
-
 #[diagnostic::on_unimplemented(message = "`frint32x_sve` has no form for these operands", label = "the operands are `{Self}`", note = "the doc of `frint32x_sve` lists its forms")]
 pub trait Frint32xSveOperands {
     #[track_caller]
@@ -215,16 +203,26 @@ pub trait Frint64zSveOperands {
     fn emit(self, sink: &mut impl Sink);
 }
 
-#[diagnostic::on_unimplemented(message = "`scvtflt` has no form for these operands", label = "the operands are `{Self}`", note = "the doc of `scvtflt` lists its forms")]
-pub trait ScvtfltOperands {
+#[diagnostic::on_unimplemented(message = "this instruction has no form for these operands", label = "the operands are `{Self}`", note = "the doc of this instruction lists its forms")]
+pub trait OperandsLikeScvtflt {
     #[track_caller]
-    fn emit(self, sink: &mut impl Sink);
+    fn emit(self, sink: &mut impl Sink, form: &'static Form, bits: u32);
 }
 
-#[diagnostic::on_unimplemented(message = "`ucvtflt` has no form for these operands", label = "the operands are `{Self}`", note = "the doc of `ucvtflt` lists its forms")]
-pub trait UcvtfltOperands {
+impl<> OperandsLikeScvtflt for (Scalable<bank::Z>, Scalable<bank::Z>) {
+    #[inline(always)]
+    fn emit(self, sink: &mut impl Sink, form: &'static Form, bits: u32) { shapes::emit9(sink, form, bits, self.0, self.1) }
+}
+
+#[diagnostic::on_unimplemented(message = "this instruction has no form for these operands", label = "the operands are `{Self}`", note = "the doc of this instruction lists its forms")]
+pub trait OperandsLikeFcvtzsn {
     #[track_caller]
-    fn emit(self, sink: &mut impl Sink);
+    fn emit(self, sink: &mut impl Sink, form: &'static Form, bits: u32);
+}
+
+impl<> OperandsLikeFcvtzsn for (Scalable<bank::Z>, ScalableList<bank::Z>) {
+    #[inline(always)]
+    fn emit(self, sink: &mut impl Sink, form: &'static Form, bits: u32) { shapes::emit10(sink, form, bits, self.0, self.1) }
 }
 
 impl<> super::sve_2_float_convert::FcvtxOperands for (Scalable<bank::Z>, Governing<bank::P>, Scalable<bank::Z>) {
@@ -275,26 +273,6 @@ impl<> super::float_conversions::ScvtfOperands for (Scalable<bank::Z>, Scalable<
 impl<> super::float_conversions::UcvtfOperands for (Scalable<bank::Z>, Scalable<bank::Z>) {
     #[inline(always)]
     fn emit(self, sink: &mut impl Sink) { shapes::emit9(sink, &forms::UCVTF_Z_Z, 0x654c3400, self.0, self.1) }
-}
-
-impl<> super::sve_2_float_convert::ScvtfltOperands for (Scalable<bank::Z>, Scalable<bank::Z>) {
-    #[inline(always)]
-    fn emit(self, sink: &mut impl Sink) { shapes::emit9(sink, &forms::SCVTFLT_Z_Z, 0x654c3800, self.0, self.1) }
-}
-
-impl<> super::sve_2_float_convert::UcvtfltOperands for (Scalable<bank::Z>, Scalable<bank::Z>) {
-    #[inline(always)]
-    fn emit(self, sink: &mut impl Sink) { shapes::emit9(sink, &forms::UCVTFLT_Z_Z, 0x654c3c00, self.0, self.1) }
-}
-
-impl<> super::sve_2_float_convert::FcvtzsnOperands for (Scalable<bank::Z>, ScalableList<bank::Z>) {
-    #[inline(always)]
-    fn emit(self, sink: &mut impl Sink) { shapes::emit10(sink, &forms::FCVTZSN_Z_LIST_Z, 0x654d3000, self.0, self.1) }
-}
-
-impl<> super::sve_2_float_convert::FcvtzunOperands for (Scalable<bank::Z>, ScalableList<bank::Z>) {
-    #[inline(always)]
-    fn emit(self, sink: &mut impl Sink) { shapes::emit10(sink, &forms::FCVTZUN_Z_LIST_Z, 0x654d3400, self.0, self.1) }
 }
 
 pub mod shapes {

@@ -61,8 +61,8 @@ pub trait Sve2Memory: Emitter {
     /// ```
     #[inline(always)]
     #[track_caller]
-    fn ldnt1sb<T1, T2, T3>(&mut self, list: T1, pg: T2, addresses: T3) where (T1, T2, T3): Ldnt1sbOperands {
-        Ldnt1sbOperands::emit((list, pg, addresses), self)
+    fn ldnt1sb<T1, T2, T3>(&mut self, list: T1, pg: T2, addresses: T3) where (T1, T2, T3): OperandsLikeLdnt1sb {
+        OperandsLikeLdnt1sb::emit((list, pg, addresses), self, &forms::LDNT1SB_LIST_Z_GOVERNING_P_VECTOR_MEM, 0x84008000)
     }
 
     /// Gathers halfwords and extends their signs, with a hint that they will not be used again soon.
@@ -73,8 +73,8 @@ pub trait Sve2Memory: Emitter {
     /// ```
     #[inline(always)]
     #[track_caller]
-    fn ldnt1sh<T1, T2, T3>(&mut self, list: T1, pg: T2, addresses: T3) where (T1, T2, T3): Ldnt1shOperands {
-        Ldnt1shOperands::emit((list, pg, addresses), self)
+    fn ldnt1sh<T1, T2, T3>(&mut self, list: T1, pg: T2, addresses: T3) where (T1, T2, T3): OperandsLikeLdnt1sb {
+        OperandsLikeLdnt1sb::emit((list, pg, addresses), self, &forms::LDNT1SH_LIST_Z_GOVERNING_P_VECTOR_MEM, 0x84808000)
     }
 
     /// Gathers words and extends their signs, with a hint that they will not be used again soon.
@@ -164,18 +164,6 @@ pub trait Ld4qOperands {
     fn emit(self, sink: &mut impl Sink);
 }
 
-#[diagnostic::on_unimplemented(message = "`ldnt1sb` has no form for these operands", label = "the operands are `{Self}`", note = "the doc of `ldnt1sb` lists its forms")]
-pub trait Ldnt1sbOperands {
-    #[track_caller]
-    fn emit(self, sink: &mut impl Sink);
-}
-
-#[diagnostic::on_unimplemented(message = "`ldnt1sh` has no form for these operands", label = "the operands are `{Self}`", note = "the doc of `ldnt1sh` lists its forms")]
-pub trait Ldnt1shOperands {
-    #[track_caller]
-    fn emit(self, sink: &mut impl Sink);
-}
-
 #[diagnostic::on_unimplemented(message = "`ldnt1sw` has no form for these operands", label = "the operands are `{Self}`", note = "the doc of `ldnt1sw` lists its forms")]
 pub trait Ldnt1swOperands {
     #[track_caller]
@@ -206,14 +194,20 @@ pub trait St4qOperands {
     fn emit(self, sink: &mut impl Sink);
 }
 
-impl<> super::sve_2_memory::Ldnt1sbOperands for (ScalableList<bank::Z>, Governing<bank::P>, VectorMem) {
-    #[inline(always)]
-    fn emit(self, sink: &mut impl Sink) { shapes::emit1(sink, &forms::LDNT1SB_LIST_Z_GOVERNING_P_VECTOR_MEM, 0x84008000, self.0, self.1, self.2) }
+#[diagnostic::on_unimplemented(message = "this instruction has no form for these operands", label = "the operands are `{Self}`", note = "the doc of this instruction lists its forms")]
+pub trait OperandsLikeLdnt1sb {
+    #[track_caller]
+    fn emit(self, sink: &mut impl Sink, form: &'static Form, bits: u32);
 }
 
-impl<> super::sve_2_memory::Ldnt1sbOperands for (Scalable<bank::Z>, Governing<bank::P>, VectorMem) {
+impl<> OperandsLikeLdnt1sb for (ScalableList<bank::Z>, Governing<bank::P>, VectorMem) {
     #[inline(always)]
-    fn emit(self, sink: &mut impl Sink) { shapes::emit1(sink, &forms::LDNT1SB_LIST_Z_GOVERNING_P_VECTOR_MEM, 0x84008000, <ScalableList<bank::Z>>::from(self.0), self.1, self.2) }
+    fn emit(self, sink: &mut impl Sink, form: &'static Form, bits: u32) { shapes::emit1(sink, form, bits, self.0, self.1, self.2) }
+}
+
+impl<> OperandsLikeLdnt1sb for (Scalable<bank::Z>, Governing<bank::P>, VectorMem) {
+    #[inline(always)]
+    fn emit(self, sink: &mut impl Sink, form: &'static Form, bits: u32) { shapes::emit1(sink, form, bits, <ScalableList<bank::Z>>::from(self.0), self.1, self.2) }
 }
 
 impl<> super::sve_1_loads::Ldnt1bOperands for (ScalableList<bank::Z>, Governing<bank::P>, VectorMem) {
@@ -224,16 +218,6 @@ impl<> super::sve_1_loads::Ldnt1bOperands for (ScalableList<bank::Z>, Governing<
 impl<> super::sve_1_loads::Ldnt1bOperands for (Scalable<bank::Z>, Governing<bank::P>, VectorMem) {
     #[inline(always)]
     fn emit(self, sink: &mut impl Sink) { shapes::emit2(sink, &forms::LDNT1B_LIST_Z_GOVERNING_P_VECTOR_MEM, 0x8400a000, <ScalableList<bank::Z>>::from(self.0), self.1, self.2) }
-}
-
-impl<> super::sve_2_memory::Ldnt1shOperands for (ScalableList<bank::Z>, Governing<bank::P>, VectorMem) {
-    #[inline(always)]
-    fn emit(self, sink: &mut impl Sink) { shapes::emit1(sink, &forms::LDNT1SH_LIST_Z_GOVERNING_P_VECTOR_MEM, 0x84808000, self.0, self.1, self.2) }
-}
-
-impl<> super::sve_2_memory::Ldnt1shOperands for (Scalable<bank::Z>, Governing<bank::P>, VectorMem) {
-    #[inline(always)]
-    fn emit(self, sink: &mut impl Sink) { shapes::emit1(sink, &forms::LDNT1SH_LIST_Z_GOVERNING_P_VECTOR_MEM, 0x84808000, <ScalableList<bank::Z>>::from(self.0), self.1, self.2) }
 }
 
 impl<> super::sve_1_loads::Ldnt1hOperands for (ScalableList<bank::Z>, Governing<bank::P>, VectorMem) {

@@ -119,8 +119,8 @@ pub trait Sve2Multiply: Emitter {
     /// ```
     #[inline(always)]
     #[track_caller]
-    fn sqdmlalbt<T1, T2, T3>(&mut self, zd: T1, zn: T2, zm: T3) where (T1, T2, T3): SqdmlalbtOperands {
-        SqdmlalbtOperands::emit((zd, zn, zm), self)
+    fn sqdmlalbt<T1, T2, T3>(&mut self, zd: T1, zn: T2, zm: T3) where (T1, T2, T3): OperandsLikeSqdmlalbt {
+        OperandsLikeSqdmlalbt::emit((zd, zn, zm), self, &forms::SQDMLALBT_Z_Z_Z, 0x44400800)
     }
 
     /// Adds the doubled products of the odd signed elements to ones of twice the size, saturating.
@@ -154,8 +154,8 @@ pub trait Sve2Multiply: Emitter {
     /// ```
     #[inline(always)]
     #[track_caller]
-    fn sqdmlslbt<T1, T2, T3>(&mut self, zd: T1, zn: T2, zm: T3) where (T1, T2, T3): SqdmlslbtOperands {
-        SqdmlslbtOperands::emit((zd, zn, zm), self)
+    fn sqdmlslbt<T1, T2, T3>(&mut self, zd: T1, zn: T2, zm: T3) where (T1, T2, T3): OperandsLikeSqdmlalbt {
+        OperandsLikeSqdmlalbt::emit((zd, zn, zm), self, &forms::SQDMLSLBT_Z_Z_Z, 0x44400c00)
     }
 
     /// Subtracts the doubled products of the odd signed elements from ones of twice the size, saturating.
@@ -335,12 +335,6 @@ pub trait SqdmlalbOperands {
     fn emit(self, sink: &mut impl Sink);
 }
 
-#[diagnostic::on_unimplemented(message = "`sqdmlalbt` has no form for these operands", label = "the operands are `{Self}`", note = "the doc of `sqdmlalbt` lists its forms")]
-pub trait SqdmlalbtOperands {
-    #[track_caller]
-    fn emit(self, sink: &mut impl Sink);
-}
-
 #[diagnostic::on_unimplemented(message = "`sqdmlalt` has no form for these operands", label = "the operands are `{Self}`", note = "the doc of `sqdmlalt` lists its forms")]
 pub trait SqdmlaltOperands {
     #[track_caller]
@@ -349,12 +343,6 @@ pub trait SqdmlaltOperands {
 
 #[diagnostic::on_unimplemented(message = "`sqdmlslb` has no form for these operands", label = "the operands are `{Self}`", note = "the doc of `sqdmlslb` lists its forms")]
 pub trait SqdmlslbOperands {
-    #[track_caller]
-    fn emit(self, sink: &mut impl Sink);
-}
-
-#[diagnostic::on_unimplemented(message = "`sqdmlslbt` has no form for these operands", label = "the operands are `{Self}`", note = "the doc of `sqdmlslbt` lists its forms")]
-pub trait SqdmlslbtOperands {
     #[track_caller]
     fn emit(self, sink: &mut impl Sink);
 }
@@ -417,6 +405,17 @@ pub trait UmullbOperands {
 pub trait UmulltOperands {
     #[track_caller]
     fn emit(self, sink: &mut impl Sink);
+}
+
+#[diagnostic::on_unimplemented(message = "this instruction has no form for these operands", label = "the operands are `{Self}`", note = "the doc of this instruction lists its forms")]
+pub trait OperandsLikeSqdmlalbt {
+    #[track_caller]
+    fn emit(self, sink: &mut impl Sink, form: &'static Form, bits: u32);
+}
+
+impl<> OperandsLikeSqdmlalbt for (Scalable<bank::Z>, Scalable<bank::Z>, Scalable<bank::Z>) {
+    #[inline(always)]
+    fn emit(self, sink: &mut impl Sink, form: &'static Form, bits: u32) { shapes::emit8(sink, form, bits, self.0, self.1, self.2) }
 }
 
 impl<> super::base_arithmetic::MulOperands for (Scalable<bank::Z>, Scalable<bank::Z>, Scalable<bank::Z>) {
@@ -612,16 +611,6 @@ impl<> super::sve_2_multiply::SqdmlslbOperands for (Scalable<bank::Z>, Scalable<
 impl<> super::sve_2_multiply::SqdmlsltOperands for (Scalable<bank::Z>, Scalable<bank::Z>, Scalable<bank::Z>) {
     #[inline(always)]
     fn emit(self, sink: &mut impl Sink) { shapes::emit8(sink, &forms::SQDMLSLT_Z_Z_Z, 0x44406c00, self.0, self.1, self.2) }
-}
-
-impl<> super::sve_2_multiply::SqdmlalbtOperands for (Scalable<bank::Z>, Scalable<bank::Z>, Scalable<bank::Z>) {
-    #[inline(always)]
-    fn emit(self, sink: &mut impl Sink) { shapes::emit8(sink, &forms::SQDMLALBT_Z_Z_Z, 0x44400800, self.0, self.1, self.2) }
-}
-
-impl<> super::sve_2_multiply::SqdmlslbtOperands for (Scalable<bank::Z>, Scalable<bank::Z>, Scalable<bank::Z>) {
-    #[inline(always)]
-    fn emit(self, sink: &mut impl Sink) { shapes::emit8(sink, &forms::SQDMLSLBT_Z_Z_Z, 0x44400c00, self.0, self.1, self.2) }
 }
 
 impl<> super::sve_2_multiply::SqdmlalbOperands for (Scalable<bank::Z>, Scalable<bank::Z>, ScalableLane<bank::Z>) {

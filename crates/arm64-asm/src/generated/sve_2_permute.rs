@@ -74,8 +74,8 @@ pub trait Sve2Permutes: Emitter {
     #[doc(alias = "match")]
     #[inline(always)]
     #[track_caller]
-    fn match_<T1, T2, T3, T4>(&mut self, pd: T1, pg: T2, zn: T3, zm: T4) where (T1, T2, T3, T4): MatchOperands {
-        MatchOperands::emit((pd, pg, zn, zm), self)
+    fn match_<T1, T2, T3, T4>(&mut self, pd: T1, pg: T2, zn: T3, zm: T4) where (T1, T2, T3, T4): OperandsLikeMatch {
+        OperandsLikeMatch::emit((pd, pg, zn, zm), self, &forms::MATCH_P_GOVERNING_P_Z_Z, 0x45208000)
     }
 
     /// Finds the elements that are not in the same 128-bit segment of the second source, and sets the flags.
@@ -85,8 +85,8 @@ pub trait Sve2Permutes: Emitter {
     /// ```
     #[inline(always)]
     #[track_caller]
-    fn nmatch<T1, T2, T3, T4>(&mut self, pd: T1, pg: T2, zn: T3, zm: T4) where (T1, T2, T3, T4): NmatchOperands {
-        NmatchOperands::emit((pd, pg, zn, zm), self)
+    fn nmatch<T1, T2, T3, T4>(&mut self, pd: T1, pg: T2, zn: T3, zm: T4) where (T1, T2, T3, T4): OperandsLikeMatch {
+        OperandsLikeMatch::emit((pd, pg, zn, zm), self, &forms::NMATCH_P_GOVERNING_P_Z_Z, 0x45208010)
     }
 
     /// Swaps the doublewords of each 128-bit element.
@@ -146,18 +146,6 @@ pub trait Luti6Operands {
     fn emit(self, sink: &mut impl Sink);
 }
 
-#[diagnostic::on_unimplemented(message = "`match_` has no form for these operands", label = "the operands are `{Self}`", note = "the doc of `match_` lists its forms")]
-pub trait MatchOperands {
-    #[track_caller]
-    fn emit(self, sink: &mut impl Sink);
-}
-
-#[diagnostic::on_unimplemented(message = "`nmatch` has no form for these operands", label = "the operands are `{Self}`", note = "the doc of `nmatch` lists its forms")]
-pub trait NmatchOperands {
-    #[track_caller]
-    fn emit(self, sink: &mut impl Sink);
-}
-
 #[diagnostic::on_unimplemented(message = "`revd` has no form for these operands", label = "the operands are `{Self}`", note = "the doc of `revd` lists its forms")]
 pub trait RevdOperands {
     #[track_caller]
@@ -168,6 +156,17 @@ pub trait RevdOperands {
 pub trait SpliceMultiOperands {
     #[track_caller]
     fn emit(self, sink: &mut impl Sink);
+}
+
+#[diagnostic::on_unimplemented(message = "this instruction has no form for these operands", label = "the operands are `{Self}`", note = "the doc of this instruction lists its forms")]
+pub trait OperandsLikeMatch {
+    #[track_caller]
+    fn emit(self, sink: &mut impl Sink, form: &'static Form, bits: u32);
+}
+
+impl<> OperandsLikeMatch for (Scalable<bank::P>, Governing<bank::P>, Scalable<bank::Z>, Scalable<bank::Z>) {
+    #[inline(always)]
+    fn emit(self, sink: &mut impl Sink, form: &'static Form, bits: u32) { shapes::emit6(sink, form, bits, self.0, self.1, self.2, self.3) }
 }
 
 impl<T2: Integer> super::sve_2_permute::ExtMultiOperands for (Scalable<bank::Z>, ScalableList<bank::Z>, T2) {
@@ -193,16 +192,6 @@ impl<> super::sve_2_permute::RevdOperands for (Scalable<bank::Z>, Governing<bank
 impl<> super::sve_2_permute::ExpandOperands for (Scalable<bank::Z>, Scalable<bank::P>, Scalable<bank::Z>) {
     #[inline(always)]
     fn emit(self, sink: &mut impl Sink) { shapes::emit5(sink, &forms::EXPAND_Z_P_Z, 0x05318000, self.0, self.1, self.2) }
-}
-
-impl<> super::sve_2_permute::MatchOperands for (Scalable<bank::P>, Governing<bank::P>, Scalable<bank::Z>, Scalable<bank::Z>) {
-    #[inline(always)]
-    fn emit(self, sink: &mut impl Sink) { shapes::emit6(sink, &forms::MATCH_P_GOVERNING_P_Z_Z, 0x45208000, self.0, self.1, self.2, self.3) }
-}
-
-impl<> super::sve_2_permute::NmatchOperands for (Scalable<bank::P>, Governing<bank::P>, Scalable<bank::Z>, Scalable<bank::Z>) {
-    #[inline(always)]
-    fn emit(self, sink: &mut impl Sink) { shapes::emit6(sink, &forms::NMATCH_P_GOVERNING_P_Z_Z, 0x45208010, self.0, self.1, self.2, self.3) }
 }
 
 impl<> super::sve_2_permute::HistcntOperands for (Scalable<bank::Z>, Governing<bank::P>, Scalable<bank::Z>, Scalable<bank::Z>) {

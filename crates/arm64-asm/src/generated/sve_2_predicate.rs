@@ -11,8 +11,8 @@ pub trait Sve2Predicates: Emitter {
     /// ```
     #[inline(always)]
     #[track_caller]
-    fn firstp<T1, T2, T3>(&mut self, rd: T1, pg: T2, pn: T3) where (T1, T2, T3): FirstpOperands {
-        FirstpOperands::emit((rd, pg, pn), self)
+    fn firstp<T1, T2, T3>(&mut self, rd: T1, pg: T2, pn: T3) where (T1, T2, T3): OperandsLikeFirstp {
+        OperandsLikeFirstp::emit((rd, pg, pn), self, &forms::FIRSTP_REG_P_P, 0x25218000)
     }
 
     /// Gives the index of the last active element that is true, or -1.
@@ -22,8 +22,8 @@ pub trait Sve2Predicates: Emitter {
     /// ```
     #[inline(always)]
     #[track_caller]
-    fn lastp<T1, T2, T3>(&mut self, rd: T1, pg: T2, pn: T3) where (T1, T2, T3): LastpOperands {
-        LastpOperands::emit((rd, pg, pn), self)
+    fn lastp<T1, T2, T3>(&mut self, rd: T1, pg: T2, pn: T3) where (T1, T2, T3): OperandsLikeFirstp {
+        OperandsLikeFirstp::emit((rd, pg, pn), self, &forms::LASTP_REG_P_P, 0x25228000)
     }
 
     /// Expands part of a predicate that counts into one or two ordinary predicates.
@@ -76,8 +76,8 @@ pub trait Sve2Predicates: Emitter {
     #[doc(alias = "whilege")]
     #[inline(always)]
     #[track_caller]
-    fn whilege_multi<T1, T2, T3, T4>(&mut self, pd: T1, rn: T2, rm: T3, vector_count: T4) where (T1, T2, T3, T4): WhilegeMultiOperands {
-        WhilegeMultiOperands::emit((pd, rn, rm, vector_count), self)
+    fn whilege_multi<T1, T2, T3, T4>(&mut self, pd: T1, rn: T2, rm: T3, vector_count: T4) where (T1, T2, T3, T4): OperandsLikeWhilegeMulti {
+        OperandsLikeWhilegeMulti::emit((pd, rn, rm, vector_count), self, &forms::WHILEGE_MULTI_PN_REG_REG_VECTOR_COUNT, 0x25204010)
     }
 
     /// Activates elements from the highest down while a falling signed count is above a limit.
@@ -100,8 +100,8 @@ pub trait Sve2Predicates: Emitter {
     #[doc(alias = "whilegt")]
     #[inline(always)]
     #[track_caller]
-    fn whilegt_multi<T1, T2, T3, T4>(&mut self, pd: T1, rn: T2, rm: T3, vector_count: T4) where (T1, T2, T3, T4): WhilegtMultiOperands {
-        WhilegtMultiOperands::emit((pd, rn, rm, vector_count), self)
+    fn whilegt_multi<T1, T2, T3, T4>(&mut self, pd: T1, rn: T2, rm: T3, vector_count: T4) where (T1, T2, T3, T4): OperandsLikeWhilegeMulti {
+        OperandsLikeWhilegeMulti::emit((pd, rn, rm, vector_count), self, &forms::WHILEGT_MULTI_PN_REG_REG_VECTOR_COUNT, 0x25204018)
     }
 
     /// Activates elements from the highest down while a falling unsigned count is above a limit.
@@ -124,8 +124,8 @@ pub trait Sve2Predicates: Emitter {
     #[doc(alias = "whilehi")]
     #[inline(always)]
     #[track_caller]
-    fn whilehi_multi<T1, T2, T3, T4>(&mut self, pd: T1, rn: T2, rm: T3, vector_count: T4) where (T1, T2, T3, T4): WhilehiMultiOperands {
-        WhilehiMultiOperands::emit((pd, rn, rm, vector_count), self)
+    fn whilehi_multi<T1, T2, T3, T4>(&mut self, pd: T1, rn: T2, rm: T3, vector_count: T4) where (T1, T2, T3, T4): OperandsLikeWhilegeMulti {
+        OperandsLikeWhilegeMulti::emit((pd, rn, rm, vector_count), self, &forms::WHILEHI_MULTI_PN_REG_REG_VECTOR_COUNT, 0x25204818)
     }
 
     /// Activates elements from the highest down while a falling unsigned count is at least a limit.
@@ -148,8 +148,8 @@ pub trait Sve2Predicates: Emitter {
     #[doc(alias = "whilehs")]
     #[inline(always)]
     #[track_caller]
-    fn whilehs_multi<T1, T2, T3, T4>(&mut self, pd: T1, rn: T2, rm: T3, vector_count: T4) where (T1, T2, T3, T4): WhilehsMultiOperands {
-        WhilehsMultiOperands::emit((pd, rn, rm, vector_count), self)
+    fn whilehs_multi<T1, T2, T3, T4>(&mut self, pd: T1, rn: T2, rm: T3, vector_count: T4) where (T1, T2, T3, T4): OperandsLikeWhilegeMulti {
+        OperandsLikeWhilegeMulti::emit((pd, rn, rm, vector_count), self, &forms::WHILEHS_MULTI_PN_REG_REG_VECTOR_COUNT, 0x25204810)
     }
 
     /// Activates elements while a rising signed counter is at most a limit.
@@ -160,8 +160,8 @@ pub trait Sve2Predicates: Emitter {
     #[doc(alias = "whilele")]
     #[inline(always)]
     #[track_caller]
-    fn whilele_multi<T1, T2, T3, T4>(&mut self, pd: T1, rn: T2, rm: T3, vector_count: T4) where (T1, T2, T3, T4): WhileleMultiOperands {
-        WhileleMultiOperands::emit((pd, rn, rm, vector_count), self)
+    fn whilele_multi<T1, T2, T3, T4>(&mut self, pd: T1, rn: T2, rm: T3, vector_count: T4) where (T1, T2, T3, T4): OperandsLikeWhilegeMulti {
+        OperandsLikeWhilegeMulti::emit((pd, rn, rm, vector_count), self, &forms::WHILELE_MULTI_PN_REG_REG_VECTOR_COUNT, 0x25204418)
     }
 
     /// Activates elements while a rising unsigned counter is less than a limit.
@@ -172,8 +172,8 @@ pub trait Sve2Predicates: Emitter {
     #[doc(alias = "whilelo")]
     #[inline(always)]
     #[track_caller]
-    fn whilelo_multi<T1, T2, T3, T4>(&mut self, pd: T1, rn: T2, rm: T3, vector_count: T4) where (T1, T2, T3, T4): WhileloMultiOperands {
-        WhileloMultiOperands::emit((pd, rn, rm, vector_count), self)
+    fn whilelo_multi<T1, T2, T3, T4>(&mut self, pd: T1, rn: T2, rm: T3, vector_count: T4) where (T1, T2, T3, T4): OperandsLikeWhilegeMulti {
+        OperandsLikeWhilegeMulti::emit((pd, rn, rm, vector_count), self, &forms::WHILELO_MULTI_PN_REG_REG_VECTOR_COUNT, 0x25204c10)
     }
 
     /// Activates elements while a rising unsigned counter is at most a limit.
@@ -184,8 +184,8 @@ pub trait Sve2Predicates: Emitter {
     #[doc(alias = "whilels")]
     #[inline(always)]
     #[track_caller]
-    fn whilels_multi<T1, T2, T3, T4>(&mut self, pd: T1, rn: T2, rm: T3, vector_count: T4) where (T1, T2, T3, T4): WhilelsMultiOperands {
-        WhilelsMultiOperands::emit((pd, rn, rm, vector_count), self)
+    fn whilels_multi<T1, T2, T3, T4>(&mut self, pd: T1, rn: T2, rm: T3, vector_count: T4) where (T1, T2, T3, T4): OperandsLikeWhilegeMulti {
+        OperandsLikeWhilegeMulti::emit((pd, rn, rm, vector_count), self, &forms::WHILELS_MULTI_PN_REG_REG_VECTOR_COUNT, 0x25204c18)
     }
 
     /// Activates elements while a rising signed counter is less than a limit.
@@ -196,8 +196,8 @@ pub trait Sve2Predicates: Emitter {
     #[doc(alias = "whilelt")]
     #[inline(always)]
     #[track_caller]
-    fn whilelt_multi<T1, T2, T3, T4>(&mut self, pd: T1, rn: T2, rm: T3, vector_count: T4) where (T1, T2, T3, T4): WhileltMultiOperands {
-        WhileltMultiOperands::emit((pd, rn, rm, vector_count), self)
+    fn whilelt_multi<T1, T2, T3, T4>(&mut self, pd: T1, rn: T2, rm: T3, vector_count: T4) where (T1, T2, T3, T4): OperandsLikeWhilegeMulti {
+        OperandsLikeWhilegeMulti::emit((pd, rn, rm, vector_count), self, &forms::WHILELT_MULTI_PN_REG_REG_VECTOR_COUNT, 0x25204410)
     }
 
     /// Activates the elements that are free of read-after-write conflicts between two addresses.
@@ -207,8 +207,8 @@ pub trait Sve2Predicates: Emitter {
     /// ```
     #[inline(always)]
     #[track_caller]
-    fn whilerw<T1, T2, T3>(&mut self, pd: T1, rn: T2, rm: T3) where (T1, T2, T3): WhilerwOperands {
-        WhilerwOperands::emit((pd, rn, rm), self)
+    fn whilerw<T1, T2, T3>(&mut self, pd: T1, rn: T2, rm: T3) where (T1, T2, T3): OperandsLikeWhilewr {
+        OperandsLikeWhilewr::emit((pd, rn, rm), self, &forms::WHILERW_P_REG_REG, 0x25203010)
     }
 
     /// Activates the elements that are free of write-after-read conflicts between two addresses.
@@ -218,24 +218,12 @@ pub trait Sve2Predicates: Emitter {
     /// ```
     #[inline(always)]
     #[track_caller]
-    fn whilewr<T1, T2, T3>(&mut self, pd: T1, rn: T2, rm: T3) where (T1, T2, T3): WhilewrOperands {
-        WhilewrOperands::emit((pd, rn, rm), self)
+    fn whilewr<T1, T2, T3>(&mut self, pd: T1, rn: T2, rm: T3) where (T1, T2, T3): OperandsLikeWhilewr {
+        OperandsLikeWhilewr::emit((pd, rn, rm), self, &forms::WHILEWR_P_REG_REG, 0x25203000)
     }
 }
 
 impl<Any: Emitter> Sve2Predicates for Any {}
-
-#[diagnostic::on_unimplemented(message = "`firstp` has no form for these operands", label = "the operands are `{Self}`", note = "the doc of `firstp` lists its forms")]
-pub trait FirstpOperands {
-    #[track_caller]
-    fn emit(self, sink: &mut impl Sink);
-}
-
-#[diagnostic::on_unimplemented(message = "`lastp` has no form for these operands", label = "the operands are `{Self}`", note = "the doc of `lastp` lists its forms")]
-pub trait LastpOperands {
-    #[track_caller]
-    fn emit(self, sink: &mut impl Sink);
-}
 
 #[diagnostic::on_unimplemented(message = "`pext` has no form for these operands", label = "the operands are `{Self}`", note = "the doc of `pext` lists its forms")]
 pub trait PextOperands {
@@ -255,20 +243,8 @@ pub trait WhilegeOperands {
     fn emit(self, sink: &mut impl Sink);
 }
 
-#[diagnostic::on_unimplemented(message = "`whilege_multi` has no form for these operands", label = "the operands are `{Self}`", note = "the doc of `whilege_multi` lists its forms")]
-pub trait WhilegeMultiOperands {
-    #[track_caller]
-    fn emit(self, sink: &mut impl Sink);
-}
-
 #[diagnostic::on_unimplemented(message = "`whilegt` has no form for these operands", label = "the operands are `{Self}`", note = "the doc of `whilegt` lists its forms")]
 pub trait WhilegtOperands {
-    #[track_caller]
-    fn emit(self, sink: &mut impl Sink);
-}
-
-#[diagnostic::on_unimplemented(message = "`whilegt_multi` has no form for these operands", label = "the operands are `{Self}`", note = "the doc of `whilegt_multi` lists its forms")]
-pub trait WhilegtMultiOperands {
     #[track_caller]
     fn emit(self, sink: &mut impl Sink);
 }
@@ -279,58 +255,43 @@ pub trait WhilehiOperands {
     fn emit(self, sink: &mut impl Sink);
 }
 
-#[diagnostic::on_unimplemented(message = "`whilehi_multi` has no form for these operands", label = "the operands are `{Self}`", note = "the doc of `whilehi_multi` lists its forms")]
-pub trait WhilehiMultiOperands {
-    #[track_caller]
-    fn emit(self, sink: &mut impl Sink);
-}
-
 #[diagnostic::on_unimplemented(message = "`whilehs` has no form for these operands", label = "the operands are `{Self}`", note = "the doc of `whilehs` lists its forms")]
 pub trait WhilehsOperands {
     #[track_caller]
     fn emit(self, sink: &mut impl Sink);
 }
 
-#[diagnostic::on_unimplemented(message = "`whilehs_multi` has no form for these operands", label = "the operands are `{Self}`", note = "the doc of `whilehs_multi` lists its forms")]
-pub trait WhilehsMultiOperands {
+#[diagnostic::on_unimplemented(message = "this instruction has no form for these operands", label = "the operands are `{Self}`", note = "the doc of this instruction lists its forms")]
+pub trait OperandsLikeFirstp {
     #[track_caller]
-    fn emit(self, sink: &mut impl Sink);
+    fn emit(self, sink: &mut impl Sink, form: &'static Form, bits: u32);
 }
 
-#[diagnostic::on_unimplemented(message = "`whilele_multi` has no form for these operands", label = "the operands are `{Self}`", note = "the doc of `whilele_multi` lists its forms")]
-pub trait WhileleMultiOperands {
-    #[track_caller]
-    fn emit(self, sink: &mut impl Sink);
+impl<S0: GeneralSize> OperandsLikeFirstp for (Gpr<S0>, Scalable<bank::P>, Scalable<bank::P>) where S0: OnlyX {
+    #[inline(always)]
+    fn emit(self, sink: &mut impl Sink, form: &'static Form, bits: u32) { shapes::emit13(sink, form, bits, self.0, self.1, self.2) }
 }
 
-#[diagnostic::on_unimplemented(message = "`whilelo_multi` has no form for these operands", label = "the operands are `{Self}`", note = "the doc of `whilelo_multi` lists its forms")]
-pub trait WhileloMultiOperands {
+#[diagnostic::on_unimplemented(message = "this instruction has no form for these operands", label = "the operands are `{Self}`", note = "the doc of this instruction lists its forms")]
+pub trait OperandsLikeWhilewr {
     #[track_caller]
-    fn emit(self, sink: &mut impl Sink);
+    fn emit(self, sink: &mut impl Sink, form: &'static Form, bits: u32);
 }
 
-#[diagnostic::on_unimplemented(message = "`whilels_multi` has no form for these operands", label = "the operands are `{Self}`", note = "the doc of `whilels_multi` lists its forms")]
-pub trait WhilelsMultiOperands {
-    #[track_caller]
-    fn emit(self, sink: &mut impl Sink);
+impl<S1: GeneralSize, S2: GeneralSize> OperandsLikeWhilewr for (Scalable<bank::P>, Gpr<S1>, Gpr<S2>) where S1: OnlyX, S2: OnlyX {
+    #[inline(always)]
+    fn emit(self, sink: &mut impl Sink, form: &'static Form, bits: u32) { shapes::emit2(sink, form, bits, self.0, self.1, self.2) }
 }
 
-#[diagnostic::on_unimplemented(message = "`whilelt_multi` has no form for these operands", label = "the operands are `{Self}`", note = "the doc of `whilelt_multi` lists its forms")]
-pub trait WhileltMultiOperands {
+#[diagnostic::on_unimplemented(message = "this instruction has no form for these operands", label = "the operands are `{Self}`", note = "the doc of this instruction lists its forms")]
+pub trait OperandsLikeWhilegeMulti {
     #[track_caller]
-    fn emit(self, sink: &mut impl Sink);
+    fn emit(self, sink: &mut impl Sink, form: &'static Form, bits: u32);
 }
 
-#[diagnostic::on_unimplemented(message = "`whilerw` has no form for these operands", label = "the operands are `{Self}`", note = "the doc of `whilerw` lists its forms")]
-pub trait WhilerwOperands {
-    #[track_caller]
-    fn emit(self, sink: &mut impl Sink);
-}
-
-#[diagnostic::on_unimplemented(message = "`whilewr` has no form for these operands", label = "the operands are `{Self}`", note = "the doc of `whilewr` lists its forms")]
-pub trait WhilewrOperands {
-    #[track_caller]
-    fn emit(self, sink: &mut impl Sink);
+impl<S1: GeneralSize, S2: GeneralSize> OperandsLikeWhilegeMulti for (Scalable<bank::Pn>, Gpr<S1>, Gpr<S2>, names::VectorCount) where S1: OnlyX, S2: OnlyX {
+    #[inline(always)]
+    fn emit(self, sink: &mut impl Sink, form: &'static Form, bits: u32) { shapes::emit4(sink, form, bits, self.0, self.1, self.2, Name::from(self.3)) }
 }
 
 impl<S1: GeneralSize, S2: GeneralSize> super::sve_2_predicate::WhilegeOperands for (Scalable<bank::P>, Gpr<S1>, Gpr<S2>) where S1: SameSize<S2> {
@@ -351,16 +312,6 @@ impl<S1: GeneralSize, S2: GeneralSize> super::sve_2_predicate::WhilehsOperands f
 impl<S1: GeneralSize, S2: GeneralSize> super::sve_2_predicate::WhilehiOperands for (Scalable<bank::P>, Gpr<S1>, Gpr<S2>) where S1: SameSize<S2> {
     #[inline(always)]
     fn emit(self, sink: &mut impl Sink) { shapes::emit1(sink, &forms::WHILEHI_P_REG_REG, 0x25200810, self.0, self.1, self.2) }
-}
-
-impl<S1: GeneralSize, S2: GeneralSize> super::sve_2_predicate::WhilewrOperands for (Scalable<bank::P>, Gpr<S1>, Gpr<S2>) where S1: OnlyX, S2: OnlyX {
-    #[inline(always)]
-    fn emit(self, sink: &mut impl Sink) { shapes::emit2(sink, &forms::WHILEWR_P_REG_REG, 0x25203000, self.0, self.1, self.2) }
-}
-
-impl<S1: GeneralSize, S2: GeneralSize> super::sve_2_predicate::WhilerwOperands for (Scalable<bank::P>, Gpr<S1>, Gpr<S2>) where S1: OnlyX, S2: OnlyX {
-    #[inline(always)]
-    fn emit(self, sink: &mut impl Sink) { shapes::emit2(sink, &forms::WHILERW_P_REG_REG, 0x25203010, self.0, self.1, self.2) }
 }
 
 impl<S1: GeneralSize, S2: GeneralSize> super::sve_2_predicate::WhilegeOperands for (ScalableList<bank::P>, Gpr<S1>, Gpr<S2>) where S1: OnlyX, S2: OnlyX {
@@ -403,46 +354,6 @@ impl<S1: GeneralSize, S2: GeneralSize> super::sve_1_predicates::WhilelsOperands 
     fn emit(self, sink: &mut impl Sink) { shapes::emit3(sink, &forms::WHILELS_LIST_P_REG_REG, 0x25205c11, self.0, self.1, self.2) }
 }
 
-impl<S1: GeneralSize, S2: GeneralSize> super::sve_2_predicate::WhilegeMultiOperands for (Scalable<bank::Pn>, Gpr<S1>, Gpr<S2>, names::VectorCount) where S1: OnlyX, S2: OnlyX {
-    #[inline(always)]
-    fn emit(self, sink: &mut impl Sink) { shapes::emit4(sink, &forms::WHILEGE_MULTI_PN_REG_REG_VECTOR_COUNT, 0x25204010, self.0, self.1, self.2, Name::from(self.3)) }
-}
-
-impl<S1: GeneralSize, S2: GeneralSize> super::sve_2_predicate::WhilegtMultiOperands for (Scalable<bank::Pn>, Gpr<S1>, Gpr<S2>, names::VectorCount) where S1: OnlyX, S2: OnlyX {
-    #[inline(always)]
-    fn emit(self, sink: &mut impl Sink) { shapes::emit4(sink, &forms::WHILEGT_MULTI_PN_REG_REG_VECTOR_COUNT, 0x25204018, self.0, self.1, self.2, Name::from(self.3)) }
-}
-
-impl<S1: GeneralSize, S2: GeneralSize> super::sve_2_predicate::WhileltMultiOperands for (Scalable<bank::Pn>, Gpr<S1>, Gpr<S2>, names::VectorCount) where S1: OnlyX, S2: OnlyX {
-    #[inline(always)]
-    fn emit(self, sink: &mut impl Sink) { shapes::emit4(sink, &forms::WHILELT_MULTI_PN_REG_REG_VECTOR_COUNT, 0x25204410, self.0, self.1, self.2, Name::from(self.3)) }
-}
-
-impl<S1: GeneralSize, S2: GeneralSize> super::sve_2_predicate::WhileleMultiOperands for (Scalable<bank::Pn>, Gpr<S1>, Gpr<S2>, names::VectorCount) where S1: OnlyX, S2: OnlyX {
-    #[inline(always)]
-    fn emit(self, sink: &mut impl Sink) { shapes::emit4(sink, &forms::WHILELE_MULTI_PN_REG_REG_VECTOR_COUNT, 0x25204418, self.0, self.1, self.2, Name::from(self.3)) }
-}
-
-impl<S1: GeneralSize, S2: GeneralSize> super::sve_2_predicate::WhilehsMultiOperands for (Scalable<bank::Pn>, Gpr<S1>, Gpr<S2>, names::VectorCount) where S1: OnlyX, S2: OnlyX {
-    #[inline(always)]
-    fn emit(self, sink: &mut impl Sink) { shapes::emit4(sink, &forms::WHILEHS_MULTI_PN_REG_REG_VECTOR_COUNT, 0x25204810, self.0, self.1, self.2, Name::from(self.3)) }
-}
-
-impl<S1: GeneralSize, S2: GeneralSize> super::sve_2_predicate::WhilehiMultiOperands for (Scalable<bank::Pn>, Gpr<S1>, Gpr<S2>, names::VectorCount) where S1: OnlyX, S2: OnlyX {
-    #[inline(always)]
-    fn emit(self, sink: &mut impl Sink) { shapes::emit4(sink, &forms::WHILEHI_MULTI_PN_REG_REG_VECTOR_COUNT, 0x25204818, self.0, self.1, self.2, Name::from(self.3)) }
-}
-
-impl<S1: GeneralSize, S2: GeneralSize> super::sve_2_predicate::WhileloMultiOperands for (Scalable<bank::Pn>, Gpr<S1>, Gpr<S2>, names::VectorCount) where S1: OnlyX, S2: OnlyX {
-    #[inline(always)]
-    fn emit(self, sink: &mut impl Sink) { shapes::emit4(sink, &forms::WHILELO_MULTI_PN_REG_REG_VECTOR_COUNT, 0x25204c10, self.0, self.1, self.2, Name::from(self.3)) }
-}
-
-impl<S1: GeneralSize, S2: GeneralSize> super::sve_2_predicate::WhilelsMultiOperands for (Scalable<bank::Pn>, Gpr<S1>, Gpr<S2>, names::VectorCount) where S1: OnlyX, S2: OnlyX {
-    #[inline(always)]
-    fn emit(self, sink: &mut impl Sink) { shapes::emit4(sink, &forms::WHILELS_MULTI_PN_REG_REG_VECTOR_COUNT, 0x25204c18, self.0, self.1, self.2, Name::from(self.3)) }
-}
-
 impl<> super::sve_2_predicate::PextOperands for (Scalable<bank::P>, ScalableLane<bank::Pn>) {
     #[inline(always)]
     fn emit(self, sink: &mut impl Sink) { shapes::emit5(sink, &forms::PEXT_P_LANE_PN, 0x25207010, self.0, self.1) }
@@ -481,16 +392,6 @@ impl<> super::sve_2_predicate::PmovOperands for (Scalable<bank::Z>, Scalable<ban
 impl<> super::sve_2_predicate::PmovOperands for (ScalableLane<bank::Z>, Scalable<bank::P>) {
     #[inline(always)]
     fn emit(self, sink: &mut impl Sink) { shapes::emit12(sink, &forms::PMOV_LANE_Z_P, 0x052d3800, self.0, self.1) }
-}
-
-impl<S0: GeneralSize> super::sve_2_predicate::FirstpOperands for (Gpr<S0>, Scalable<bank::P>, Scalable<bank::P>) where S0: OnlyX {
-    #[inline(always)]
-    fn emit(self, sink: &mut impl Sink) { shapes::emit13(sink, &forms::FIRSTP_REG_P_P, 0x25218000, self.0, self.1, self.2) }
-}
-
-impl<S0: GeneralSize> super::sve_2_predicate::LastpOperands for (Gpr<S0>, Scalable<bank::P>, Scalable<bank::P>) where S0: OnlyX {
-    #[inline(always)]
-    fn emit(self, sink: &mut impl Sink) { shapes::emit13(sink, &forms::LASTP_REG_P_P, 0x25228000, self.0, self.1, self.2) }
 }
 
 pub mod shapes {

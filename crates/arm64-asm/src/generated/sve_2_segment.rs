@@ -11,8 +11,8 @@ pub trait Sve2Segments: Emitter {
     /// ```
     #[inline(always)]
     #[track_caller]
-    fn addqv<T1, T2, T3>(&mut self, vd: T1, pg: T2, zn: T3) where (T1, T2, T3): AddqvOperands {
-        AddqvOperands::emit((vd, pg, zn), self)
+    fn addqv<T1, T2, T3>(&mut self, vd: T1, pg: T2, zn: T3) where (T1, T2, T3): OperandsLikeAddqv {
+        OperandsLikeAddqv::emit((vd, pg, zn), self, &forms::ADDQV_VECTOR_P_Z, 0x04052000)
     }
 
     /// Gives the and of the active elements at each place of the 128-bit segments.
@@ -22,8 +22,8 @@ pub trait Sve2Segments: Emitter {
     /// ```
     #[inline(always)]
     #[track_caller]
-    fn andqv<T1, T2, T3>(&mut self, vd: T1, pg: T2, zn: T3) where (T1, T2, T3): AndqvOperands {
-        AndqvOperands::emit((vd, pg, zn), self)
+    fn andqv<T1, T2, T3>(&mut self, vd: T1, pg: T2, zn: T3) where (T1, T2, T3): OperandsLikeAddqv {
+        OperandsLikeAddqv::emit((vd, pg, zn), self, &forms::ANDQV_VECTOR_P_Z, 0x041e2000)
     }
 
     /// Fills each 128-bit segment with one of its elements.
@@ -44,8 +44,8 @@ pub trait Sve2Segments: Emitter {
     /// ```
     #[inline(always)]
     #[track_caller]
-    fn eorqv<T1, T2, T3>(&mut self, vd: T1, pg: T2, zn: T3) where (T1, T2, T3): EorqvOperands {
-        EorqvOperands::emit((vd, pg, zn), self)
+    fn eorqv<T1, T2, T3>(&mut self, vd: T1, pg: T2, zn: T3) where (T1, T2, T3): OperandsLikeAddqv {
+        OperandsLikeAddqv::emit((vd, pg, zn), self, &forms::EORQV_VECTOR_P_Z, 0x041d2000)
     }
 
     /// Extracts 16 bytes from each pair of corresponding 128-bit segments.
@@ -66,8 +66,8 @@ pub trait Sve2Segments: Emitter {
     /// ```
     #[inline(always)]
     #[track_caller]
-    fn faddqv<T1, T2, T3>(&mut self, vd: T1, pg: T2, zn: T3) where (T1, T2, T3): FaddqvOperands {
-        FaddqvOperands::emit((vd, pg, zn), self)
+    fn faddqv<T1, T2, T3>(&mut self, vd: T1, pg: T2, zn: T3) where (T1, T2, T3): OperandsLikeFaddqv {
+        OperandsLikeFaddqv::emit((vd, pg, zn), self, &forms::FADDQV_VECTOR_P_Z, 0x6450a000)
     }
 
     /// Gives the greatest active float at each place of the 128-bit segments, skipping quiet NaNs.
@@ -77,8 +77,8 @@ pub trait Sve2Segments: Emitter {
     /// ```
     #[inline(always)]
     #[track_caller]
-    fn fmaxnmqv<T1, T2, T3>(&mut self, vd: T1, pg: T2, zn: T3) where (T1, T2, T3): FmaxnmqvOperands {
-        FmaxnmqvOperands::emit((vd, pg, zn), self)
+    fn fmaxnmqv<T1, T2, T3>(&mut self, vd: T1, pg: T2, zn: T3) where (T1, T2, T3): OperandsLikeFaddqv {
+        OperandsLikeFaddqv::emit((vd, pg, zn), self, &forms::FMAXNMQV_VECTOR_P_Z, 0x6454a000)
     }
 
     /// Gives the greatest active float at each place of the 128-bit segments.
@@ -88,8 +88,8 @@ pub trait Sve2Segments: Emitter {
     /// ```
     #[inline(always)]
     #[track_caller]
-    fn fmaxqv<T1, T2, T3>(&mut self, vd: T1, pg: T2, zn: T3) where (T1, T2, T3): FmaxqvOperands {
-        FmaxqvOperands::emit((vd, pg, zn), self)
+    fn fmaxqv<T1, T2, T3>(&mut self, vd: T1, pg: T2, zn: T3) where (T1, T2, T3): OperandsLikeFaddqv {
+        OperandsLikeFaddqv::emit((vd, pg, zn), self, &forms::FMAXQV_VECTOR_P_Z, 0x6456a000)
     }
 
     /// Gives the least active float at each place of the 128-bit segments, skipping quiet NaNs.
@@ -99,8 +99,8 @@ pub trait Sve2Segments: Emitter {
     /// ```
     #[inline(always)]
     #[track_caller]
-    fn fminnmqv<T1, T2, T3>(&mut self, vd: T1, pg: T2, zn: T3) where (T1, T2, T3): FminnmqvOperands {
-        FminnmqvOperands::emit((vd, pg, zn), self)
+    fn fminnmqv<T1, T2, T3>(&mut self, vd: T1, pg: T2, zn: T3) where (T1, T2, T3): OperandsLikeFaddqv {
+        OperandsLikeFaddqv::emit((vd, pg, zn), self, &forms::FMINNMQV_VECTOR_P_Z, 0x6455a000)
     }
 
     /// Gives the least active float at each place of the 128-bit segments.
@@ -110,8 +110,8 @@ pub trait Sve2Segments: Emitter {
     /// ```
     #[inline(always)]
     #[track_caller]
-    fn fminqv<T1, T2, T3>(&mut self, vd: T1, pg: T2, zn: T3) where (T1, T2, T3): FminqvOperands {
-        FminqvOperands::emit((vd, pg, zn), self)
+    fn fminqv<T1, T2, T3>(&mut self, vd: T1, pg: T2, zn: T3) where (T1, T2, T3): OperandsLikeFaddqv {
+        OperandsLikeFaddqv::emit((vd, pg, zn), self, &forms::FMINQV_VECTOR_P_Z, 0x6457a000)
     }
 
     /// Gives the or of the active elements at each place of the 128-bit segments.
@@ -121,8 +121,8 @@ pub trait Sve2Segments: Emitter {
     /// ```
     #[inline(always)]
     #[track_caller]
-    fn orqv<T1, T2, T3>(&mut self, vd: T1, pg: T2, zn: T3) where (T1, T2, T3): OrqvOperands {
-        OrqvOperands::emit((vd, pg, zn), self)
+    fn orqv<T1, T2, T3>(&mut self, vd: T1, pg: T2, zn: T3) where (T1, T2, T3): OperandsLikeAddqv {
+        OperandsLikeAddqv::emit((vd, pg, zn), self, &forms::ORQV_VECTOR_P_Z, 0x041c2000)
     }
 
     /// Gives the greatest active signed element at each place of the 128-bit segments.
@@ -132,8 +132,8 @@ pub trait Sve2Segments: Emitter {
     /// ```
     #[inline(always)]
     #[track_caller]
-    fn smaxqv<T1, T2, T3>(&mut self, vd: T1, pg: T2, zn: T3) where (T1, T2, T3): SmaxqvOperands {
-        SmaxqvOperands::emit((vd, pg, zn), self)
+    fn smaxqv<T1, T2, T3>(&mut self, vd: T1, pg: T2, zn: T3) where (T1, T2, T3): OperandsLikeAddqv {
+        OperandsLikeAddqv::emit((vd, pg, zn), self, &forms::SMAXQV_VECTOR_P_Z, 0x040c2000)
     }
 
     /// Gives the least active signed element at each place of the 128-bit segments.
@@ -143,8 +143,8 @@ pub trait Sve2Segments: Emitter {
     /// ```
     #[inline(always)]
     #[track_caller]
-    fn sminqv<T1, T2, T3>(&mut self, vd: T1, pg: T2, zn: T3) where (T1, T2, T3): SminqvOperands {
-        SminqvOperands::emit((vd, pg, zn), self)
+    fn sminqv<T1, T2, T3>(&mut self, vd: T1, pg: T2, zn: T3) where (T1, T2, T3): OperandsLikeAddqv {
+        OperandsLikeAddqv::emit((vd, pg, zn), self, &forms::SMINQV_VECTOR_P_Z, 0x040e2000)
     }
 
     /// Looks elements up within each 128-bit segment. An index out of range gives zero.
@@ -165,8 +165,8 @@ pub trait Sve2Segments: Emitter {
     /// ```
     #[inline(always)]
     #[track_caller]
-    fn tbxq<T1, T2, T3>(&mut self, zd: T1, zn: T2, zm: T3) where (T1, T2, T3): TbxqOperands {
-        TbxqOperands::emit((zd, zn, zm), self)
+    fn tbxq<T1, T2, T3>(&mut self, zd: T1, zn: T2, zm: T3) where (T1, T2, T3): OperandsLikeZipq1 {
+        OperandsLikeZipq1::emit((zd, zn, zm), self, &forms::TBXQ_Z_Z_Z, 0x05203400)
     }
 
     /// Gives the greatest active unsigned element at each place of the 128-bit segments.
@@ -176,8 +176,8 @@ pub trait Sve2Segments: Emitter {
     /// ```
     #[inline(always)]
     #[track_caller]
-    fn umaxqv<T1, T2, T3>(&mut self, vd: T1, pg: T2, zn: T3) where (T1, T2, T3): UmaxqvOperands {
-        UmaxqvOperands::emit((vd, pg, zn), self)
+    fn umaxqv<T1, T2, T3>(&mut self, vd: T1, pg: T2, zn: T3) where (T1, T2, T3): OperandsLikeAddqv {
+        OperandsLikeAddqv::emit((vd, pg, zn), self, &forms::UMAXQV_VECTOR_P_Z, 0x040d2000)
     }
 
     /// Gives the least active unsigned element at each place of the 128-bit segments.
@@ -187,8 +187,8 @@ pub trait Sve2Segments: Emitter {
     /// ```
     #[inline(always)]
     #[track_caller]
-    fn uminqv<T1, T2, T3>(&mut self, vd: T1, pg: T2, zn: T3) where (T1, T2, T3): UminqvOperands {
-        UminqvOperands::emit((vd, pg, zn), self)
+    fn uminqv<T1, T2, T3>(&mut self, vd: T1, pg: T2, zn: T3) where (T1, T2, T3): OperandsLikeAddqv {
+        OperandsLikeAddqv::emit((vd, pg, zn), self, &forms::UMINQV_VECTOR_P_Z, 0x040f2000)
     }
 
     /// Joins the even elements of corresponding 128-bit segments.
@@ -198,8 +198,8 @@ pub trait Sve2Segments: Emitter {
     /// ```
     #[inline(always)]
     #[track_caller]
-    fn uzpq1<T1, T2, T3>(&mut self, zd: T1, zn: T2, zm: T3) where (T1, T2, T3): Uzpq1Operands {
-        Uzpq1Operands::emit((zd, zn, zm), self)
+    fn uzpq1<T1, T2, T3>(&mut self, zd: T1, zn: T2, zm: T3) where (T1, T2, T3): OperandsLikeZipq1 {
+        OperandsLikeZipq1::emit((zd, zn, zm), self, &forms::UZPQ1_Z_Z_Z, 0x4400e800)
     }
 
     /// Joins the odd elements of corresponding 128-bit segments.
@@ -209,8 +209,8 @@ pub trait Sve2Segments: Emitter {
     /// ```
     #[inline(always)]
     #[track_caller]
-    fn uzpq2<T1, T2, T3>(&mut self, zd: T1, zn: T2, zm: T3) where (T1, T2, T3): Uzpq2Operands {
-        Uzpq2Operands::emit((zd, zn, zm), self)
+    fn uzpq2<T1, T2, T3>(&mut self, zd: T1, zn: T2, zm: T3) where (T1, T2, T3): OperandsLikeZipq1 {
+        OperandsLikeZipq1::emit((zd, zn, zm), self, &forms::UZPQ2_Z_Z_Z, 0x4400ec00)
     }
 
     /// Interleaves the low halves of corresponding 128-bit segments.
@@ -220,8 +220,8 @@ pub trait Sve2Segments: Emitter {
     /// ```
     #[inline(always)]
     #[track_caller]
-    fn zipq1<T1, T2, T3>(&mut self, zd: T1, zn: T2, zm: T3) where (T1, T2, T3): Zipq1Operands {
-        Zipq1Operands::emit((zd, zn, zm), self)
+    fn zipq1<T1, T2, T3>(&mut self, zd: T1, zn: T2, zm: T3) where (T1, T2, T3): OperandsLikeZipq1 {
+        OperandsLikeZipq1::emit((zd, zn, zm), self, &forms::ZIPQ1_Z_Z_Z, 0x4400e000)
     }
 
     /// Interleaves the high halves of corresponding 128-bit segments.
@@ -231,33 +231,15 @@ pub trait Sve2Segments: Emitter {
     /// ```
     #[inline(always)]
     #[track_caller]
-    fn zipq2<T1, T2, T3>(&mut self, zd: T1, zn: T2, zm: T3) where (T1, T2, T3): Zipq2Operands {
-        Zipq2Operands::emit((zd, zn, zm), self)
+    fn zipq2<T1, T2, T3>(&mut self, zd: T1, zn: T2, zm: T3) where (T1, T2, T3): OperandsLikeZipq1 {
+        OperandsLikeZipq1::emit((zd, zn, zm), self, &forms::ZIPQ2_Z_Z_Z, 0x4400e400)
     }
 }
 
 impl<Any: Emitter> Sve2Segments for Any {}
 
-#[diagnostic::on_unimplemented(message = "`addqv` has no form for these operands", label = "the operands are `{Self}`", note = "the doc of `addqv` lists its forms")]
-pub trait AddqvOperands {
-    #[track_caller]
-    fn emit(self, sink: &mut impl Sink);
-}
-
-#[diagnostic::on_unimplemented(message = "`andqv` has no form for these operands", label = "the operands are `{Self}`", note = "the doc of `andqv` lists its forms")]
-pub trait AndqvOperands {
-    #[track_caller]
-    fn emit(self, sink: &mut impl Sink);
-}
-
 #[diagnostic::on_unimplemented(message = "`dupq` has no form for these operands", label = "the operands are `{Self}`", note = "the doc of `dupq` lists its forms")]
 pub trait DupqOperands {
-    #[track_caller]
-    fn emit(self, sink: &mut impl Sink);
-}
-
-#[diagnostic::on_unimplemented(message = "`eorqv` has no form for these operands", label = "the operands are `{Self}`", note = "the doc of `eorqv` lists its forms")]
-pub trait EorqvOperands {
     #[track_caller]
     fn emit(self, sink: &mut impl Sink);
 }
@@ -268,100 +250,43 @@ pub trait ExtqOperands {
     fn emit(self, sink: &mut impl Sink);
 }
 
-#[diagnostic::on_unimplemented(message = "`faddqv` has no form for these operands", label = "the operands are `{Self}`", note = "the doc of `faddqv` lists its forms")]
-pub trait FaddqvOperands {
-    #[track_caller]
-    fn emit(self, sink: &mut impl Sink);
-}
-
-#[diagnostic::on_unimplemented(message = "`fmaxnmqv` has no form for these operands", label = "the operands are `{Self}`", note = "the doc of `fmaxnmqv` lists its forms")]
-pub trait FmaxnmqvOperands {
-    #[track_caller]
-    fn emit(self, sink: &mut impl Sink);
-}
-
-#[diagnostic::on_unimplemented(message = "`fmaxqv` has no form for these operands", label = "the operands are `{Self}`", note = "the doc of `fmaxqv` lists its forms")]
-pub trait FmaxqvOperands {
-    #[track_caller]
-    fn emit(self, sink: &mut impl Sink);
-}
-
-#[diagnostic::on_unimplemented(message = "`fminnmqv` has no form for these operands", label = "the operands are `{Self}`", note = "the doc of `fminnmqv` lists its forms")]
-pub trait FminnmqvOperands {
-    #[track_caller]
-    fn emit(self, sink: &mut impl Sink);
-}
-
-#[diagnostic::on_unimplemented(message = "`fminqv` has no form for these operands", label = "the operands are `{Self}`", note = "the doc of `fminqv` lists its forms")]
-pub trait FminqvOperands {
-    #[track_caller]
-    fn emit(self, sink: &mut impl Sink);
-}
-
-#[diagnostic::on_unimplemented(message = "`orqv` has no form for these operands", label = "the operands are `{Self}`", note = "the doc of `orqv` lists its forms")]
-pub trait OrqvOperands {
-    #[track_caller]
-    fn emit(self, sink: &mut impl Sink);
-}
-
-#[diagnostic::on_unimplemented(message = "`smaxqv` has no form for these operands", label = "the operands are `{Self}`", note = "the doc of `smaxqv` lists its forms")]
-pub trait SmaxqvOperands {
-    #[track_caller]
-    fn emit(self, sink: &mut impl Sink);
-}
-
-#[diagnostic::on_unimplemented(message = "`sminqv` has no form for these operands", label = "the operands are `{Self}`", note = "the doc of `sminqv` lists its forms")]
-pub trait SminqvOperands {
-    #[track_caller]
-    fn emit(self, sink: &mut impl Sink);
-}
-
 #[diagnostic::on_unimplemented(message = "`tblq` has no form for these operands", label = "the operands are `{Self}`", note = "the doc of `tblq` lists its forms")]
 pub trait TblqOperands {
     #[track_caller]
     fn emit(self, sink: &mut impl Sink);
 }
 
-#[diagnostic::on_unimplemented(message = "`tbxq` has no form for these operands", label = "the operands are `{Self}`", note = "the doc of `tbxq` lists its forms")]
-pub trait TbxqOperands {
+#[diagnostic::on_unimplemented(message = "this instruction has no form for these operands", label = "the operands are `{Self}`", note = "the doc of this instruction lists its forms")]
+pub trait OperandsLikeZipq1 {
     #[track_caller]
-    fn emit(self, sink: &mut impl Sink);
+    fn emit(self, sink: &mut impl Sink, form: &'static Form, bits: u32);
 }
 
-#[diagnostic::on_unimplemented(message = "`umaxqv` has no form for these operands", label = "the operands are `{Self}`", note = "the doc of `umaxqv` lists its forms")]
-pub trait UmaxqvOperands {
-    #[track_caller]
-    fn emit(self, sink: &mut impl Sink);
+impl<> OperandsLikeZipq1 for (Scalable<bank::Z>, Scalable<bank::Z>, Scalable<bank::Z>) {
+    #[inline(always)]
+    fn emit(self, sink: &mut impl Sink, form: &'static Form, bits: u32) { shapes::emit3(sink, form, bits, self.0, self.1, self.2) }
 }
 
-#[diagnostic::on_unimplemented(message = "`uminqv` has no form for these operands", label = "the operands are `{Self}`", note = "the doc of `uminqv` lists its forms")]
-pub trait UminqvOperands {
+#[diagnostic::on_unimplemented(message = "this instruction has no form for these operands", label = "the operands are `{Self}`", note = "the doc of this instruction lists its forms")]
+pub trait OperandsLikeAddqv {
     #[track_caller]
-    fn emit(self, sink: &mut impl Sink);
+    fn emit(self, sink: &mut impl Sink, form: &'static Form, bits: u32);
 }
 
-#[diagnostic::on_unimplemented(message = "`uzpq1` has no form for these operands", label = "the operands are `{Self}`", note = "the doc of `uzpq1` lists its forms")]
-pub trait Uzpq1Operands {
-    #[track_caller]
-    fn emit(self, sink: &mut impl Sink);
+impl<> OperandsLikeAddqv for (Vector, Scalable<bank::P>, Scalable<bank::Z>) {
+    #[inline(always)]
+    fn emit(self, sink: &mut impl Sink, form: &'static Form, bits: u32) { shapes::emit5(sink, form, bits, self.0, self.1, self.2) }
 }
 
-#[diagnostic::on_unimplemented(message = "`uzpq2` has no form for these operands", label = "the operands are `{Self}`", note = "the doc of `uzpq2` lists its forms")]
-pub trait Uzpq2Operands {
+#[diagnostic::on_unimplemented(message = "this instruction has no form for these operands", label = "the operands are `{Self}`", note = "the doc of this instruction lists its forms")]
+pub trait OperandsLikeFaddqv {
     #[track_caller]
-    fn emit(self, sink: &mut impl Sink);
+    fn emit(self, sink: &mut impl Sink, form: &'static Form, bits: u32);
 }
 
-#[diagnostic::on_unimplemented(message = "`zipq1` has no form for these operands", label = "the operands are `{Self}`", note = "the doc of `zipq1` lists its forms")]
-pub trait Zipq1Operands {
-    #[track_caller]
-    fn emit(self, sink: &mut impl Sink);
-}
-
-#[diagnostic::on_unimplemented(message = "`zipq2` has no form for these operands", label = "the operands are `{Self}`", note = "the doc of `zipq2` lists its forms")]
-pub trait Zipq2Operands {
-    #[track_caller]
-    fn emit(self, sink: &mut impl Sink);
+impl<> OperandsLikeFaddqv for (Vector, Scalable<bank::P>, Scalable<bank::Z>) {
+    #[inline(always)]
+    fn emit(self, sink: &mut impl Sink, form: &'static Form, bits: u32) { shapes::emit6(sink, form, bits, self.0, self.1, self.2) }
 }
 
 impl<> super::sve_2_segment::DupqOperands for (Scalable<bank::Z>, ScalableLane<bank::Z>) {
@@ -374,26 +299,6 @@ impl<T3: Integer> super::sve_2_segment::ExtqOperands for (Scalable<bank::Z>, Sca
     fn emit(self, sink: &mut impl Sink) { shapes::emit2(sink, &forms::EXTQ_Z_Z_Z_IMM, 0x05602400, self.0, self.1, self.2, imm(self.3)) }
 }
 
-impl<> super::sve_2_segment::Zipq1Operands for (Scalable<bank::Z>, Scalable<bank::Z>, Scalable<bank::Z>) {
-    #[inline(always)]
-    fn emit(self, sink: &mut impl Sink) { shapes::emit3(sink, &forms::ZIPQ1_Z_Z_Z, 0x4400e000, self.0, self.1, self.2) }
-}
-
-impl<> super::sve_2_segment::Zipq2Operands for (Scalable<bank::Z>, Scalable<bank::Z>, Scalable<bank::Z>) {
-    #[inline(always)]
-    fn emit(self, sink: &mut impl Sink) { shapes::emit3(sink, &forms::ZIPQ2_Z_Z_Z, 0x4400e400, self.0, self.1, self.2) }
-}
-
-impl<> super::sve_2_segment::Uzpq1Operands for (Scalable<bank::Z>, Scalable<bank::Z>, Scalable<bank::Z>) {
-    #[inline(always)]
-    fn emit(self, sink: &mut impl Sink) { shapes::emit3(sink, &forms::UZPQ1_Z_Z_Z, 0x4400e800, self.0, self.1, self.2) }
-}
-
-impl<> super::sve_2_segment::Uzpq2Operands for (Scalable<bank::Z>, Scalable<bank::Z>, Scalable<bank::Z>) {
-    #[inline(always)]
-    fn emit(self, sink: &mut impl Sink) { shapes::emit3(sink, &forms::UZPQ2_Z_Z_Z, 0x4400ec00, self.0, self.1, self.2) }
-}
-
 impl<> super::sve_2_segment::TblqOperands for (Scalable<bank::Z>, ScalableList<bank::Z>, Scalable<bank::Z>) {
     #[inline(always)]
     fn emit(self, sink: &mut impl Sink) { shapes::emit4(sink, &forms::TBLQ_Z_LIST_Z_Z, 0x4400f800, self.0, self.1, self.2) }
@@ -402,76 +307,6 @@ impl<> super::sve_2_segment::TblqOperands for (Scalable<bank::Z>, ScalableList<b
 impl<> super::sve_2_segment::TblqOperands for (Scalable<bank::Z>, Scalable<bank::Z>, Scalable<bank::Z>) {
     #[inline(always)]
     fn emit(self, sink: &mut impl Sink) { shapes::emit4(sink, &forms::TBLQ_Z_LIST_Z_Z, 0x4400f800, self.0, <ScalableList<bank::Z>>::from(self.1), self.2) }
-}
-
-impl<> super::sve_2_segment::TbxqOperands for (Scalable<bank::Z>, Scalable<bank::Z>, Scalable<bank::Z>) {
-    #[inline(always)]
-    fn emit(self, sink: &mut impl Sink) { shapes::emit3(sink, &forms::TBXQ_Z_Z_Z, 0x05203400, self.0, self.1, self.2) }
-}
-
-impl<> super::sve_2_segment::AddqvOperands for (Vector, Scalable<bank::P>, Scalable<bank::Z>) {
-    #[inline(always)]
-    fn emit(self, sink: &mut impl Sink) { shapes::emit5(sink, &forms::ADDQV_VECTOR_P_Z, 0x04052000, self.0, self.1, self.2) }
-}
-
-impl<> super::sve_2_segment::SmaxqvOperands for (Vector, Scalable<bank::P>, Scalable<bank::Z>) {
-    #[inline(always)]
-    fn emit(self, sink: &mut impl Sink) { shapes::emit5(sink, &forms::SMAXQV_VECTOR_P_Z, 0x040c2000, self.0, self.1, self.2) }
-}
-
-impl<> super::sve_2_segment::UmaxqvOperands for (Vector, Scalable<bank::P>, Scalable<bank::Z>) {
-    #[inline(always)]
-    fn emit(self, sink: &mut impl Sink) { shapes::emit5(sink, &forms::UMAXQV_VECTOR_P_Z, 0x040d2000, self.0, self.1, self.2) }
-}
-
-impl<> super::sve_2_segment::SminqvOperands for (Vector, Scalable<bank::P>, Scalable<bank::Z>) {
-    #[inline(always)]
-    fn emit(self, sink: &mut impl Sink) { shapes::emit5(sink, &forms::SMINQV_VECTOR_P_Z, 0x040e2000, self.0, self.1, self.2) }
-}
-
-impl<> super::sve_2_segment::UminqvOperands for (Vector, Scalable<bank::P>, Scalable<bank::Z>) {
-    #[inline(always)]
-    fn emit(self, sink: &mut impl Sink) { shapes::emit5(sink, &forms::UMINQV_VECTOR_P_Z, 0x040f2000, self.0, self.1, self.2) }
-}
-
-impl<> super::sve_2_segment::OrqvOperands for (Vector, Scalable<bank::P>, Scalable<bank::Z>) {
-    #[inline(always)]
-    fn emit(self, sink: &mut impl Sink) { shapes::emit5(sink, &forms::ORQV_VECTOR_P_Z, 0x041c2000, self.0, self.1, self.2) }
-}
-
-impl<> super::sve_2_segment::EorqvOperands for (Vector, Scalable<bank::P>, Scalable<bank::Z>) {
-    #[inline(always)]
-    fn emit(self, sink: &mut impl Sink) { shapes::emit5(sink, &forms::EORQV_VECTOR_P_Z, 0x041d2000, self.0, self.1, self.2) }
-}
-
-impl<> super::sve_2_segment::AndqvOperands for (Vector, Scalable<bank::P>, Scalable<bank::Z>) {
-    #[inline(always)]
-    fn emit(self, sink: &mut impl Sink) { shapes::emit5(sink, &forms::ANDQV_VECTOR_P_Z, 0x041e2000, self.0, self.1, self.2) }
-}
-
-impl<> super::sve_2_segment::FaddqvOperands for (Vector, Scalable<bank::P>, Scalable<bank::Z>) {
-    #[inline(always)]
-    fn emit(self, sink: &mut impl Sink) { shapes::emit6(sink, &forms::FADDQV_VECTOR_P_Z, 0x6450a000, self.0, self.1, self.2) }
-}
-
-impl<> super::sve_2_segment::FmaxnmqvOperands for (Vector, Scalable<bank::P>, Scalable<bank::Z>) {
-    #[inline(always)]
-    fn emit(self, sink: &mut impl Sink) { shapes::emit6(sink, &forms::FMAXNMQV_VECTOR_P_Z, 0x6454a000, self.0, self.1, self.2) }
-}
-
-impl<> super::sve_2_segment::FminnmqvOperands for (Vector, Scalable<bank::P>, Scalable<bank::Z>) {
-    #[inline(always)]
-    fn emit(self, sink: &mut impl Sink) { shapes::emit6(sink, &forms::FMINNMQV_VECTOR_P_Z, 0x6455a000, self.0, self.1, self.2) }
-}
-
-impl<> super::sve_2_segment::FmaxqvOperands for (Vector, Scalable<bank::P>, Scalable<bank::Z>) {
-    #[inline(always)]
-    fn emit(self, sink: &mut impl Sink) { shapes::emit6(sink, &forms::FMAXQV_VECTOR_P_Z, 0x6456a000, self.0, self.1, self.2) }
-}
-
-impl<> super::sve_2_segment::FminqvOperands for (Vector, Scalable<bank::P>, Scalable<bank::Z>) {
-    #[inline(always)]
-    fn emit(self, sink: &mut impl Sink) { shapes::emit6(sink, &forms::FMINQV_VECTOR_P_Z, 0x6457a000, self.0, self.1, self.2) }
 }
 
 pub mod shapes {

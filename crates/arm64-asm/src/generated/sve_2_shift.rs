@@ -11,8 +11,8 @@ pub trait Sve2Shifts: Emitter {
     /// ```
     #[inline(always)]
     #[track_caller]
-    fn rshrnb<T1, T2, T3>(&mut self, zd: T1, zn: T2, value: T3) where (T1, T2, T3): RshrnbOperands {
-        RshrnbOperands::emit((zd, zn, value), self)
+    fn rshrnb<T1, T2, T3>(&mut self, zd: T1, zn: T2, value: T3) where (T1, T2, T3): OperandsLikeSqshrunb {
+        OperandsLikeSqshrunb::emit((zd, zn, value), self, &forms::RSHRNB_Z_Z_IMM, 0x45281800)
     }
 
     /// Shifts right, rounding, and truncates to half the size, into the odd elements.
@@ -22,8 +22,8 @@ pub trait Sve2Shifts: Emitter {
     /// ```
     #[inline(always)]
     #[track_caller]
-    fn rshrnt<T1, T2, T3>(&mut self, zd: T1, zn: T2, value: T3) where (T1, T2, T3): RshrntOperands {
-        RshrntOperands::emit((zd, zn, value), self)
+    fn rshrnt<T1, T2, T3>(&mut self, zd: T1, zn: T2, value: T3) where (T1, T2, T3): OperandsLikeSqshrunb {
+        OperandsLikeSqshrunb::emit((zd, zn, value), self, &forms::RSHRNT_Z_Z_IMM, 0x45281c00)
     }
 
     /// Shifts right and truncates to half the size, into the even elements.
@@ -33,8 +33,8 @@ pub trait Sve2Shifts: Emitter {
     /// ```
     #[inline(always)]
     #[track_caller]
-    fn shrnb<T1, T2, T3>(&mut self, zd: T1, zn: T2, value: T3) where (T1, T2, T3): ShrnbOperands {
-        ShrnbOperands::emit((zd, zn, value), self)
+    fn shrnb<T1, T2, T3>(&mut self, zd: T1, zn: T2, value: T3) where (T1, T2, T3): OperandsLikeSqshrunb {
+        OperandsLikeSqshrunb::emit((zd, zn, value), self, &forms::SHRNB_Z_Z_IMM, 0x45281000)
     }
 
     /// Shifts right and truncates to half the size, into the odd elements.
@@ -44,8 +44,8 @@ pub trait Sve2Shifts: Emitter {
     /// ```
     #[inline(always)]
     #[track_caller]
-    fn shrnt<T1, T2, T3>(&mut self, zd: T1, zn: T2, value: T3) where (T1, T2, T3): ShrntOperands {
-        ShrntOperands::emit((zd, zn, value), self)
+    fn shrnt<T1, T2, T3>(&mut self, zd: T1, zn: T2, value: T3) where (T1, T2, T3): OperandsLikeSqshrunb {
+        OperandsLikeSqshrunb::emit((zd, zn, value), self, &forms::SHRNT_Z_Z_IMM, 0x45281400)
     }
 
     /// Shifts signed lanes left by a signed amount each, saturating, and rounding a right shift.
@@ -56,8 +56,8 @@ pub trait Sve2Shifts: Emitter {
     #[doc(alias = "sqrshl")]
     #[inline(always)]
     #[track_caller]
-    fn sqrshl_sve<T1, T2, T3, T4>(&mut self, zd: T1, pg: T2, zd3: T3, zm: T4) where (T1, T2, T3, T4): SqrshlSveOperands {
-        SqrshlSveOperands::emit((zd, pg, zd3, zm), self)
+    fn sqrshl_sve<T1, T2, T3, T4>(&mut self, zd: T1, pg: T2, zd3: T3, zm: T4) where (T1, T2, T3, T4): OperandsLikeSrshlSve {
+        OperandsLikeSrshlSve::emit((zd, pg, zd3, zm), self, &forms::SQRSHL_SVE_Z_GOVERNING_P_Z_Z, 0x440a8000)
     }
 
     /// Shifts the second source's signed elements by the first's signed amounts, rounding and saturating.
@@ -67,8 +67,8 @@ pub trait Sve2Shifts: Emitter {
     /// ```
     #[inline(always)]
     #[track_caller]
-    fn sqrshlr<T1, T2, T3, T4>(&mut self, zd: T1, pg: T2, zd3: T3, zm: T4) where (T1, T2, T3, T4): SqrshlrOperands {
-        SqrshlrOperands::emit((zd, pg, zd3, zm), self)
+    fn sqrshlr<T1, T2, T3, T4>(&mut self, zd: T1, pg: T2, zd3: T3, zm: T4) where (T1, T2, T3, T4): OperandsLikeSrshlSve {
+        OperandsLikeSrshlSve::emit((zd, pg, zd3, zm), self, &forms::SQRSHLR_Z_GOVERNING_P_Z_Z, 0x440e8000)
     }
 
     /// Shifts signed elements right, rounding, and saturates to half the size, into the even elements.
@@ -78,8 +78,8 @@ pub trait Sve2Shifts: Emitter {
     /// ```
     #[inline(always)]
     #[track_caller]
-    fn sqrshrnb<T1, T2, T3>(&mut self, zd: T1, zn: T2, value: T3) where (T1, T2, T3): SqrshrnbOperands {
-        SqrshrnbOperands::emit((zd, zn, value), self)
+    fn sqrshrnb<T1, T2, T3>(&mut self, zd: T1, zn: T2, value: T3) where (T1, T2, T3): OperandsLikeSqshrunb {
+        OperandsLikeSqshrunb::emit((zd, zn, value), self, &forms::SQRSHRNB_Z_Z_IMM, 0x45282800)
     }
 
     /// Shifts signed elements right, rounding, and saturates to half the size, into the odd elements.
@@ -89,8 +89,8 @@ pub trait Sve2Shifts: Emitter {
     /// ```
     #[inline(always)]
     #[track_caller]
-    fn sqrshrnt<T1, T2, T3>(&mut self, zd: T1, zn: T2, value: T3) where (T1, T2, T3): SqrshrntOperands {
-        SqrshrntOperands::emit((zd, zn, value), self)
+    fn sqrshrnt<T1, T2, T3>(&mut self, zd: T1, zn: T2, value: T3) where (T1, T2, T3): OperandsLikeSqshrunb {
+        OperandsLikeSqshrunb::emit((zd, zn, value), self, &forms::SQRSHRNT_Z_Z_IMM, 0x45282c00)
     }
 
     /// Shifts signed elements right, rounding, and saturates to unsigned halves, into the even elements.
@@ -100,8 +100,8 @@ pub trait Sve2Shifts: Emitter {
     /// ```
     #[inline(always)]
     #[track_caller]
-    fn sqrshrunb<T1, T2, T3>(&mut self, zd: T1, zn: T2, value: T3) where (T1, T2, T3): SqrshrunbOperands {
-        SqrshrunbOperands::emit((zd, zn, value), self)
+    fn sqrshrunb<T1, T2, T3>(&mut self, zd: T1, zn: T2, value: T3) where (T1, T2, T3): OperandsLikeSqshrunb {
+        OperandsLikeSqshrunb::emit((zd, zn, value), self, &forms::SQRSHRUNB_Z_Z_IMM, 0x45280800)
     }
 
     /// Shifts signed elements right, rounding, and saturates to unsigned halves, into the odd elements.
@@ -111,8 +111,8 @@ pub trait Sve2Shifts: Emitter {
     /// ```
     #[inline(always)]
     #[track_caller]
-    fn sqrshrunt<T1, T2, T3>(&mut self, zd: T1, zn: T2, value: T3) where (T1, T2, T3): SqrshruntOperands {
-        SqrshruntOperands::emit((zd, zn, value), self)
+    fn sqrshrunt<T1, T2, T3>(&mut self, zd: T1, zn: T2, value: T3) where (T1, T2, T3): OperandsLikeSqshrunb {
+        OperandsLikeSqshrunb::emit((zd, zn, value), self, &forms::SQRSHRUNT_Z_Z_IMM, 0x45280c00)
     }
 
     /// Shifts signed lanes left by a constant or by a signed amount each, saturating.
@@ -135,8 +135,8 @@ pub trait Sve2Shifts: Emitter {
     /// ```
     #[inline(always)]
     #[track_caller]
-    fn sqshlr<T1, T2, T3, T4>(&mut self, zd: T1, pg: T2, zd3: T3, zm: T4) where (T1, T2, T3, T4): SqshlrOperands {
-        SqshlrOperands::emit((zd, pg, zd3, zm), self)
+    fn sqshlr<T1, T2, T3, T4>(&mut self, zd: T1, pg: T2, zd3: T3, zm: T4) where (T1, T2, T3, T4): OperandsLikeSrshlSve {
+        OperandsLikeSrshlSve::emit((zd, pg, zd3, zm), self, &forms::SQSHLR_Z_GOVERNING_P_Z_Z, 0x440c8000)
     }
 
     /// Shifts signed lanes left into unsigned ones, saturating.
@@ -158,8 +158,8 @@ pub trait Sve2Shifts: Emitter {
     /// ```
     #[inline(always)]
     #[track_caller]
-    fn sqshrnb<T1, T2, T3>(&mut self, zd: T1, zn: T2, value: T3) where (T1, T2, T3): SqshrnbOperands {
-        SqshrnbOperands::emit((zd, zn, value), self)
+    fn sqshrnb<T1, T2, T3>(&mut self, zd: T1, zn: T2, value: T3) where (T1, T2, T3): OperandsLikeSqshrunb {
+        OperandsLikeSqshrunb::emit((zd, zn, value), self, &forms::SQSHRNB_Z_Z_IMM, 0x45282000)
     }
 
     /// Shifts signed elements right and saturates to half the size, into the odd elements.
@@ -169,8 +169,8 @@ pub trait Sve2Shifts: Emitter {
     /// ```
     #[inline(always)]
     #[track_caller]
-    fn sqshrnt<T1, T2, T3>(&mut self, zd: T1, zn: T2, value: T3) where (T1, T2, T3): SqshrntOperands {
-        SqshrntOperands::emit((zd, zn, value), self)
+    fn sqshrnt<T1, T2, T3>(&mut self, zd: T1, zn: T2, value: T3) where (T1, T2, T3): OperandsLikeSqshrunb {
+        OperandsLikeSqshrunb::emit((zd, zn, value), self, &forms::SQSHRNT_Z_Z_IMM, 0x45282400)
     }
 
     /// Shifts signed elements right and saturates to unsigned halves, into the even elements.
@@ -180,8 +180,8 @@ pub trait Sve2Shifts: Emitter {
     /// ```
     #[inline(always)]
     #[track_caller]
-    fn sqshrunb<T1, T2, T3>(&mut self, zd: T1, zn: T2, value: T3) where (T1, T2, T3): SqshrunbOperands {
-        SqshrunbOperands::emit((zd, zn, value), self)
+    fn sqshrunb<T1, T2, T3>(&mut self, zd: T1, zn: T2, value: T3) where (T1, T2, T3): OperandsLikeSqshrunb {
+        OperandsLikeSqshrunb::emit((zd, zn, value), self, &forms::SQSHRUNB_Z_Z_IMM, 0x45280000)
     }
 
     /// Shifts signed elements right and saturates to unsigned halves, into the odd elements.
@@ -191,8 +191,8 @@ pub trait Sve2Shifts: Emitter {
     /// ```
     #[inline(always)]
     #[track_caller]
-    fn sqshrunt<T1, T2, T3>(&mut self, zd: T1, zn: T2, value: T3) where (T1, T2, T3): SqshruntOperands {
-        SqshruntOperands::emit((zd, zn, value), self)
+    fn sqshrunt<T1, T2, T3>(&mut self, zd: T1, zn: T2, value: T3) where (T1, T2, T3): OperandsLikeSqshrunb {
+        OperandsLikeSqshrunb::emit((zd, zn, value), self, &forms::SQSHRUNT_Z_Z_IMM, 0x45280400)
     }
 
     /// Shifts signed lanes left by a signed amount each, rounding a right shift.
@@ -203,8 +203,8 @@ pub trait Sve2Shifts: Emitter {
     #[doc(alias = "srshl")]
     #[inline(always)]
     #[track_caller]
-    fn srshl_sve<T1, T2, T3, T4>(&mut self, zd: T1, pg: T2, zd3: T3, zm: T4) where (T1, T2, T3, T4): SrshlSveOperands {
-        SrshlSveOperands::emit((zd, pg, zd3, zm), self)
+    fn srshl_sve<T1, T2, T3, T4>(&mut self, zd: T1, pg: T2, zd3: T3, zm: T4) where (T1, T2, T3, T4): OperandsLikeSrshlSve {
+        OperandsLikeSrshlSve::emit((zd, pg, zd3, zm), self, &forms::SRSHL_SVE_Z_GOVERNING_P_Z_Z, 0x44028000)
     }
 
     /// Shifts the second source's signed elements by the first's signed amounts, rounding.
@@ -214,8 +214,8 @@ pub trait Sve2Shifts: Emitter {
     /// ```
     #[inline(always)]
     #[track_caller]
-    fn srshlr<T1, T2, T3, T4>(&mut self, zd: T1, pg: T2, zd3: T3, zm: T4) where (T1, T2, T3, T4): SrshlrOperands {
-        SrshlrOperands::emit((zd, pg, zd3, zm), self)
+    fn srshlr<T1, T2, T3, T4>(&mut self, zd: T1, pg: T2, zd3: T3, zm: T4) where (T1, T2, T3, T4): OperandsLikeSrshlSve {
+        OperandsLikeSrshlSve::emit((zd, pg, zd3, zm), self, &forms::SRSHLR_Z_GOVERNING_P_Z_Z, 0x44068000)
     }
 
     /// Shifts signed lanes right, rounding.
@@ -226,8 +226,8 @@ pub trait Sve2Shifts: Emitter {
     #[doc(alias = "srshr")]
     #[inline(always)]
     #[track_caller]
-    fn srshr_sve<T1, T2, T3, T4>(&mut self, zd: T1, pg: T2, zd3: T3, value: T4) where (T1, T2, T3, T4): SrshrSveOperands {
-        SrshrSveOperands::emit((zd, pg, zd3, value), self)
+    fn srshr_sve<T1, T2, T3, T4>(&mut self, zd: T1, pg: T2, zd3: T3, value: T4) where (T1, T2, T3, T4): OperandsLikeSrshrSve {
+        OperandsLikeSrshrSve::emit((zd, pg, zd3, value), self, &forms::SRSHR_SVE_Z_GOVERNING_P_Z_IMM, 0x040c8100)
     }
 
     /// Widens the even signed elements to twice the size and shifts them left.
@@ -237,8 +237,8 @@ pub trait Sve2Shifts: Emitter {
     /// ```
     #[inline(always)]
     #[track_caller]
-    fn sshllb<T1, T2, T3>(&mut self, zd: T1, zn: T2, value: T3) where (T1, T2, T3): SshllbOperands {
-        SshllbOperands::emit((zd, zn, value), self)
+    fn sshllb<T1, T2, T3>(&mut self, zd: T1, zn: T2, value: T3) where (T1, T2, T3): OperandsLikeSshllb {
+        OperandsLikeSshllb::emit((zd, zn, value), self, &forms::SSHLLB_Z_Z_IMM, 0x4508a000)
     }
 
     /// Widens the odd signed elements to twice the size and shifts them left.
@@ -248,8 +248,8 @@ pub trait Sve2Shifts: Emitter {
     /// ```
     #[inline(always)]
     #[track_caller]
-    fn sshllt<T1, T2, T3>(&mut self, zd: T1, zn: T2, value: T3) where (T1, T2, T3): SshlltOperands {
-        SshlltOperands::emit((zd, zn, value), self)
+    fn sshllt<T1, T2, T3>(&mut self, zd: T1, zn: T2, value: T3) where (T1, T2, T3): OperandsLikeSshllb {
+        OperandsLikeSshllb::emit((zd, zn, value), self, &forms::SSHLLT_Z_Z_IMM, 0x4508a400)
     }
 
     /// Shifts unsigned lanes left by a signed amount each, saturating, and rounding a right shift.
@@ -260,8 +260,8 @@ pub trait Sve2Shifts: Emitter {
     #[doc(alias = "uqrshl")]
     #[inline(always)]
     #[track_caller]
-    fn uqrshl_sve<T1, T2, T3, T4>(&mut self, zd: T1, pg: T2, zd3: T3, zm: T4) where (T1, T2, T3, T4): UqrshlSveOperands {
-        UqrshlSveOperands::emit((zd, pg, zd3, zm), self)
+    fn uqrshl_sve<T1, T2, T3, T4>(&mut self, zd: T1, pg: T2, zd3: T3, zm: T4) where (T1, T2, T3, T4): OperandsLikeSrshlSve {
+        OperandsLikeSrshlSve::emit((zd, pg, zd3, zm), self, &forms::UQRSHL_SVE_Z_GOVERNING_P_Z_Z, 0x440b8000)
     }
 
     /// Shifts the second source's unsigned elements by the first's signed amounts, rounding and saturating.
@@ -271,8 +271,8 @@ pub trait Sve2Shifts: Emitter {
     /// ```
     #[inline(always)]
     #[track_caller]
-    fn uqrshlr<T1, T2, T3, T4>(&mut self, zd: T1, pg: T2, zd3: T3, zm: T4) where (T1, T2, T3, T4): UqrshlrOperands {
-        UqrshlrOperands::emit((zd, pg, zd3, zm), self)
+    fn uqrshlr<T1, T2, T3, T4>(&mut self, zd: T1, pg: T2, zd3: T3, zm: T4) where (T1, T2, T3, T4): OperandsLikeSrshlSve {
+        OperandsLikeSrshlSve::emit((zd, pg, zd3, zm), self, &forms::UQRSHLR_Z_GOVERNING_P_Z_Z, 0x440f8000)
     }
 
     /// Shifts unsigned elements right, rounding, and saturates to half the size, into the even elements.
@@ -282,8 +282,8 @@ pub trait Sve2Shifts: Emitter {
     /// ```
     #[inline(always)]
     #[track_caller]
-    fn uqrshrnb<T1, T2, T3>(&mut self, zd: T1, zn: T2, value: T3) where (T1, T2, T3): UqrshrnbOperands {
-        UqrshrnbOperands::emit((zd, zn, value), self)
+    fn uqrshrnb<T1, T2, T3>(&mut self, zd: T1, zn: T2, value: T3) where (T1, T2, T3): OperandsLikeSqshrunb {
+        OperandsLikeSqshrunb::emit((zd, zn, value), self, &forms::UQRSHRNB_Z_Z_IMM, 0x45283800)
     }
 
     /// Shifts unsigned elements right, rounding, and saturates to half the size, into the odd elements.
@@ -293,8 +293,8 @@ pub trait Sve2Shifts: Emitter {
     /// ```
     #[inline(always)]
     #[track_caller]
-    fn uqrshrnt<T1, T2, T3>(&mut self, zd: T1, zn: T2, value: T3) where (T1, T2, T3): UqrshrntOperands {
-        UqrshrntOperands::emit((zd, zn, value), self)
+    fn uqrshrnt<T1, T2, T3>(&mut self, zd: T1, zn: T2, value: T3) where (T1, T2, T3): OperandsLikeSqshrunb {
+        OperandsLikeSqshrunb::emit((zd, zn, value), self, &forms::UQRSHRNT_Z_Z_IMM, 0x45283c00)
     }
 
     /// Shifts unsigned lanes left by a constant or by a signed amount each, saturating.
@@ -317,8 +317,8 @@ pub trait Sve2Shifts: Emitter {
     /// ```
     #[inline(always)]
     #[track_caller]
-    fn uqshlr<T1, T2, T3, T4>(&mut self, zd: T1, pg: T2, zd3: T3, zm: T4) where (T1, T2, T3, T4): UqshlrOperands {
-        UqshlrOperands::emit((zd, pg, zd3, zm), self)
+    fn uqshlr<T1, T2, T3, T4>(&mut self, zd: T1, pg: T2, zd3: T3, zm: T4) where (T1, T2, T3, T4): OperandsLikeSrshlSve {
+        OperandsLikeSrshlSve::emit((zd, pg, zd3, zm), self, &forms::UQSHLR_Z_GOVERNING_P_Z_Z, 0x440d8000)
     }
 
     /// Shifts unsigned elements right and saturates to half the size, into the even elements.
@@ -328,8 +328,8 @@ pub trait Sve2Shifts: Emitter {
     /// ```
     #[inline(always)]
     #[track_caller]
-    fn uqshrnb<T1, T2, T3>(&mut self, zd: T1, zn: T2, value: T3) where (T1, T2, T3): UqshrnbOperands {
-        UqshrnbOperands::emit((zd, zn, value), self)
+    fn uqshrnb<T1, T2, T3>(&mut self, zd: T1, zn: T2, value: T3) where (T1, T2, T3): OperandsLikeSqshrunb {
+        OperandsLikeSqshrunb::emit((zd, zn, value), self, &forms::UQSHRNB_Z_Z_IMM, 0x45283000)
     }
 
     /// Shifts unsigned elements right and saturates to half the size, into the odd elements.
@@ -339,8 +339,8 @@ pub trait Sve2Shifts: Emitter {
     /// ```
     #[inline(always)]
     #[track_caller]
-    fn uqshrnt<T1, T2, T3>(&mut self, zd: T1, zn: T2, value: T3) where (T1, T2, T3): UqshrntOperands {
-        UqshrntOperands::emit((zd, zn, value), self)
+    fn uqshrnt<T1, T2, T3>(&mut self, zd: T1, zn: T2, value: T3) where (T1, T2, T3): OperandsLikeSqshrunb {
+        OperandsLikeSqshrunb::emit((zd, zn, value), self, &forms::UQSHRNT_Z_Z_IMM, 0x45283400)
     }
 
     /// Shifts unsigned lanes left by a signed amount each, rounding a right shift.
@@ -351,8 +351,8 @@ pub trait Sve2Shifts: Emitter {
     #[doc(alias = "urshl")]
     #[inline(always)]
     #[track_caller]
-    fn urshl_sve<T1, T2, T3, T4>(&mut self, zd: T1, pg: T2, zd3: T3, zm: T4) where (T1, T2, T3, T4): UrshlSveOperands {
-        UrshlSveOperands::emit((zd, pg, zd3, zm), self)
+    fn urshl_sve<T1, T2, T3, T4>(&mut self, zd: T1, pg: T2, zd3: T3, zm: T4) where (T1, T2, T3, T4): OperandsLikeSrshlSve {
+        OperandsLikeSrshlSve::emit((zd, pg, zd3, zm), self, &forms::URSHL_SVE_Z_GOVERNING_P_Z_Z, 0x44038000)
     }
 
     /// Shifts the second source's unsigned elements by the first's signed amounts, rounding.
@@ -362,8 +362,8 @@ pub trait Sve2Shifts: Emitter {
     /// ```
     #[inline(always)]
     #[track_caller]
-    fn urshlr<T1, T2, T3, T4>(&mut self, zd: T1, pg: T2, zd3: T3, zm: T4) where (T1, T2, T3, T4): UrshlrOperands {
-        UrshlrOperands::emit((zd, pg, zd3, zm), self)
+    fn urshlr<T1, T2, T3, T4>(&mut self, zd: T1, pg: T2, zd3: T3, zm: T4) where (T1, T2, T3, T4): OperandsLikeSrshlSve {
+        OperandsLikeSrshlSve::emit((zd, pg, zd3, zm), self, &forms::URSHLR_Z_GOVERNING_P_Z_Z, 0x44078000)
     }
 
     /// Shifts unsigned lanes right, rounding.
@@ -374,8 +374,8 @@ pub trait Sve2Shifts: Emitter {
     #[doc(alias = "urshr")]
     #[inline(always)]
     #[track_caller]
-    fn urshr_sve<T1, T2, T3, T4>(&mut self, zd: T1, pg: T2, zd3: T3, value: T4) where (T1, T2, T3, T4): UrshrSveOperands {
-        UrshrSveOperands::emit((zd, pg, zd3, value), self)
+    fn urshr_sve<T1, T2, T3, T4>(&mut self, zd: T1, pg: T2, zd3: T3, value: T4) where (T1, T2, T3, T4): OperandsLikeSrshrSve {
+        OperandsLikeSrshrSve::emit((zd, pg, zd3, value), self, &forms::URSHR_SVE_Z_GOVERNING_P_Z_IMM, 0x040d8100)
     }
 
     /// Widens the even unsigned elements to twice the size and shifts them left.
@@ -385,8 +385,8 @@ pub trait Sve2Shifts: Emitter {
     /// ```
     #[inline(always)]
     #[track_caller]
-    fn ushllb<T1, T2, T3>(&mut self, zd: T1, zn: T2, value: T3) where (T1, T2, T3): UshllbOperands {
-        UshllbOperands::emit((zd, zn, value), self)
+    fn ushllb<T1, T2, T3>(&mut self, zd: T1, zn: T2, value: T3) where (T1, T2, T3): OperandsLikeSshllb {
+        OperandsLikeSshllb::emit((zd, zn, value), self, &forms::USHLLB_Z_Z_IMM, 0x4508a800)
     }
 
     /// Widens the odd unsigned elements to twice the size and shifts them left.
@@ -396,81 +396,15 @@ pub trait Sve2Shifts: Emitter {
     /// ```
     #[inline(always)]
     #[track_caller]
-    fn ushllt<T1, T2, T3>(&mut self, zd: T1, zn: T2, value: T3) where (T1, T2, T3): UshlltOperands {
-        UshlltOperands::emit((zd, zn, value), self)
+    fn ushllt<T1, T2, T3>(&mut self, zd: T1, zn: T2, value: T3) where (T1, T2, T3): OperandsLikeSshllb {
+        OperandsLikeSshllb::emit((zd, zn, value), self, &forms::USHLLT_Z_Z_IMM, 0x4508ac00)
     }
 }
 
 impl<Any: Emitter> Sve2Shifts for Any {}
 
-#[diagnostic::on_unimplemented(message = "`rshrnb` has no form for these operands", label = "the operands are `{Self}`", note = "the doc of `rshrnb` lists its forms")]
-pub trait RshrnbOperands {
-    #[track_caller]
-    fn emit(self, sink: &mut impl Sink);
-}
-
-#[diagnostic::on_unimplemented(message = "`rshrnt` has no form for these operands", label = "the operands are `{Self}`", note = "the doc of `rshrnt` lists its forms")]
-pub trait RshrntOperands {
-    #[track_caller]
-    fn emit(self, sink: &mut impl Sink);
-}
-
-#[diagnostic::on_unimplemented(message = "`shrnb` has no form for these operands", label = "the operands are `{Self}`", note = "the doc of `shrnb` lists its forms")]
-pub trait ShrnbOperands {
-    #[track_caller]
-    fn emit(self, sink: &mut impl Sink);
-}
-
-#[diagnostic::on_unimplemented(message = "`shrnt` has no form for these operands", label = "the operands are `{Self}`", note = "the doc of `shrnt` lists its forms")]
-pub trait ShrntOperands {
-    #[track_caller]
-    fn emit(self, sink: &mut impl Sink);
-}
-
-#[diagnostic::on_unimplemented(message = "`sqrshl_sve` has no form for these operands", label = "the operands are `{Self}`", note = "the doc of `sqrshl_sve` lists its forms")]
-pub trait SqrshlSveOperands {
-    #[track_caller]
-    fn emit(self, sink: &mut impl Sink);
-}
-
-#[diagnostic::on_unimplemented(message = "`sqrshlr` has no form for these operands", label = "the operands are `{Self}`", note = "the doc of `sqrshlr` lists its forms")]
-pub trait SqrshlrOperands {
-    #[track_caller]
-    fn emit(self, sink: &mut impl Sink);
-}
-
-#[diagnostic::on_unimplemented(message = "`sqrshrnb` has no form for these operands", label = "the operands are `{Self}`", note = "the doc of `sqrshrnb` lists its forms")]
-pub trait SqrshrnbOperands {
-    #[track_caller]
-    fn emit(self, sink: &mut impl Sink);
-}
-
-#[diagnostic::on_unimplemented(message = "`sqrshrnt` has no form for these operands", label = "the operands are `{Self}`", note = "the doc of `sqrshrnt` lists its forms")]
-pub trait SqrshrntOperands {
-    #[track_caller]
-    fn emit(self, sink: &mut impl Sink);
-}
-
-#[diagnostic::on_unimplemented(message = "`sqrshrunb` has no form for these operands", label = "the operands are `{Self}`", note = "the doc of `sqrshrunb` lists its forms")]
-pub trait SqrshrunbOperands {
-    #[track_caller]
-    fn emit(self, sink: &mut impl Sink);
-}
-
-#[diagnostic::on_unimplemented(message = "`sqrshrunt` has no form for these operands", label = "the operands are `{Self}`", note = "the doc of `sqrshrunt` lists its forms")]
-pub trait SqrshruntOperands {
-    #[track_caller]
-    fn emit(self, sink: &mut impl Sink);
-}
-
 #[diagnostic::on_unimplemented(message = "`sqshl_sve` has no form for these operands", label = "the operands are `{Self}`", note = "the doc of `sqshl_sve` lists its forms")]
 pub trait SqshlSveOperands {
-    #[track_caller]
-    fn emit(self, sink: &mut impl Sink);
-}
-
-#[diagnostic::on_unimplemented(message = "`sqshlr` has no form for these operands", label = "the operands are `{Self}`", note = "the doc of `sqshlr` lists its forms")]
-pub trait SqshlrOperands {
     #[track_caller]
     fn emit(self, sink: &mut impl Sink);
 }
@@ -481,156 +415,54 @@ pub trait SqshluSveOperands {
     fn emit(self, sink: &mut impl Sink);
 }
 
-#[diagnostic::on_unimplemented(message = "`sqshrnb` has no form for these operands", label = "the operands are `{Self}`", note = "the doc of `sqshrnb` lists its forms")]
-pub trait SqshrnbOperands {
-    #[track_caller]
-    fn emit(self, sink: &mut impl Sink);
-}
-
-#[diagnostic::on_unimplemented(message = "`sqshrnt` has no form for these operands", label = "the operands are `{Self}`", note = "the doc of `sqshrnt` lists its forms")]
-pub trait SqshrntOperands {
-    #[track_caller]
-    fn emit(self, sink: &mut impl Sink);
-}
-
-#[diagnostic::on_unimplemented(message = "`sqshrunb` has no form for these operands", label = "the operands are `{Self}`", note = "the doc of `sqshrunb` lists its forms")]
-pub trait SqshrunbOperands {
-    #[track_caller]
-    fn emit(self, sink: &mut impl Sink);
-}
-
-#[diagnostic::on_unimplemented(message = "`sqshrunt` has no form for these operands", label = "the operands are `{Self}`", note = "the doc of `sqshrunt` lists its forms")]
-pub trait SqshruntOperands {
-    #[track_caller]
-    fn emit(self, sink: &mut impl Sink);
-}
-
-#[diagnostic::on_unimplemented(message = "`srshl_sve` has no form for these operands", label = "the operands are `{Self}`", note = "the doc of `srshl_sve` lists its forms")]
-pub trait SrshlSveOperands {
-    #[track_caller]
-    fn emit(self, sink: &mut impl Sink);
-}
-
-#[diagnostic::on_unimplemented(message = "`srshlr` has no form for these operands", label = "the operands are `{Self}`", note = "the doc of `srshlr` lists its forms")]
-pub trait SrshlrOperands {
-    #[track_caller]
-    fn emit(self, sink: &mut impl Sink);
-}
-
-#[diagnostic::on_unimplemented(message = "`srshr_sve` has no form for these operands", label = "the operands are `{Self}`", note = "the doc of `srshr_sve` lists its forms")]
-pub trait SrshrSveOperands {
-    #[track_caller]
-    fn emit(self, sink: &mut impl Sink);
-}
-
-#[diagnostic::on_unimplemented(message = "`sshllb` has no form for these operands", label = "the operands are `{Self}`", note = "the doc of `sshllb` lists its forms")]
-pub trait SshllbOperands {
-    #[track_caller]
-    fn emit(self, sink: &mut impl Sink);
-}
-
-#[diagnostic::on_unimplemented(message = "`sshllt` has no form for these operands", label = "the operands are `{Self}`", note = "the doc of `sshllt` lists its forms")]
-pub trait SshlltOperands {
-    #[track_caller]
-    fn emit(self, sink: &mut impl Sink);
-}
-
-#[diagnostic::on_unimplemented(message = "`uqrshl_sve` has no form for these operands", label = "the operands are `{Self}`", note = "the doc of `uqrshl_sve` lists its forms")]
-pub trait UqrshlSveOperands {
-    #[track_caller]
-    fn emit(self, sink: &mut impl Sink);
-}
-
-#[diagnostic::on_unimplemented(message = "`uqrshlr` has no form for these operands", label = "the operands are `{Self}`", note = "the doc of `uqrshlr` lists its forms")]
-pub trait UqrshlrOperands {
-    #[track_caller]
-    fn emit(self, sink: &mut impl Sink);
-}
-
-#[diagnostic::on_unimplemented(message = "`uqrshrnb` has no form for these operands", label = "the operands are `{Self}`", note = "the doc of `uqrshrnb` lists its forms")]
-pub trait UqrshrnbOperands {
-    #[track_caller]
-    fn emit(self, sink: &mut impl Sink);
-}
-
-#[diagnostic::on_unimplemented(message = "`uqrshrnt` has no form for these operands", label = "the operands are `{Self}`", note = "the doc of `uqrshrnt` lists its forms")]
-pub trait UqrshrntOperands {
-    #[track_caller]
-    fn emit(self, sink: &mut impl Sink);
-}
-
 #[diagnostic::on_unimplemented(message = "`uqshl_sve` has no form for these operands", label = "the operands are `{Self}`", note = "the doc of `uqshl_sve` lists its forms")]
 pub trait UqshlSveOperands {
     #[track_caller]
     fn emit(self, sink: &mut impl Sink);
 }
 
-#[diagnostic::on_unimplemented(message = "`uqshlr` has no form for these operands", label = "the operands are `{Self}`", note = "the doc of `uqshlr` lists its forms")]
-pub trait UqshlrOperands {
+#[diagnostic::on_unimplemented(message = "this instruction has no form for these operands", label = "the operands are `{Self}`", note = "the doc of this instruction lists its forms")]
+pub trait OperandsLikeSrshlSve {
     #[track_caller]
-    fn emit(self, sink: &mut impl Sink);
+    fn emit(self, sink: &mut impl Sink, form: &'static Form, bits: u32);
 }
 
-#[diagnostic::on_unimplemented(message = "`uqshrnb` has no form for these operands", label = "the operands are `{Self}`", note = "the doc of `uqshrnb` lists its forms")]
-pub trait UqshrnbOperands {
-    #[track_caller]
-    fn emit(self, sink: &mut impl Sink);
-}
-
-#[diagnostic::on_unimplemented(message = "`uqshrnt` has no form for these operands", label = "the operands are `{Self}`", note = "the doc of `uqshrnt` lists its forms")]
-pub trait UqshrntOperands {
-    #[track_caller]
-    fn emit(self, sink: &mut impl Sink);
-}
-
-#[diagnostic::on_unimplemented(message = "`urshl_sve` has no form for these operands", label = "the operands are `{Self}`", note = "the doc of `urshl_sve` lists its forms")]
-pub trait UrshlSveOperands {
-    #[track_caller]
-    fn emit(self, sink: &mut impl Sink);
-}
-
-#[diagnostic::on_unimplemented(message = "`urshlr` has no form for these operands", label = "the operands are `{Self}`", note = "the doc of `urshlr` lists its forms")]
-pub trait UrshlrOperands {
-    #[track_caller]
-    fn emit(self, sink: &mut impl Sink);
-}
-
-#[diagnostic::on_unimplemented(message = "`urshr_sve` has no form for these operands", label = "the operands are `{Self}`", note = "the doc of `urshr_sve` lists its forms")]
-pub trait UrshrSveOperands {
-    #[track_caller]
-    fn emit(self, sink: &mut impl Sink);
-}
-
-#[diagnostic::on_unimplemented(message = "`ushllb` has no form for these operands", label = "the operands are `{Self}`", note = "the doc of `ushllb` lists its forms")]
-pub trait UshllbOperands {
-    #[track_caller]
-    fn emit(self, sink: &mut impl Sink);
-}
-
-#[diagnostic::on_unimplemented(message = "`ushllt` has no form for these operands", label = "the operands are `{Self}`", note = "the doc of `ushllt` lists its forms")]
-pub trait UshlltOperands {
-    #[track_caller]
-    fn emit(self, sink: &mut impl Sink);
-}
-
-impl<> super::sve_2_shift::SrshlSveOperands for (Scalable<bank::Z>, Governing<bank::P>, Scalable<bank::Z>, Scalable<bank::Z>) {
+impl<> OperandsLikeSrshlSve for (Scalable<bank::Z>, Governing<bank::P>, Scalable<bank::Z>, Scalable<bank::Z>) {
     #[inline(always)]
-    fn emit(self, sink: &mut impl Sink) { shapes::emit1(sink, &forms::SRSHL_SVE_Z_GOVERNING_P_Z_Z, 0x44028000, self.0, self.1, self.2, self.3) }
+    fn emit(self, sink: &mut impl Sink, form: &'static Form, bits: u32) { shapes::emit1(sink, form, bits, self.0, self.1, self.2, self.3) }
 }
 
-impl<> super::sve_2_shift::UrshlSveOperands for (Scalable<bank::Z>, Governing<bank::P>, Scalable<bank::Z>, Scalable<bank::Z>) {
-    #[inline(always)]
-    fn emit(self, sink: &mut impl Sink) { shapes::emit1(sink, &forms::URSHL_SVE_Z_GOVERNING_P_Z_Z, 0x44038000, self.0, self.1, self.2, self.3) }
+#[diagnostic::on_unimplemented(message = "this instruction has no form for these operands", label = "the operands are `{Self}`", note = "the doc of this instruction lists its forms")]
+pub trait OperandsLikeSshllb {
+    #[track_caller]
+    fn emit(self, sink: &mut impl Sink, form: &'static Form, bits: u32);
 }
 
-impl<> super::sve_2_shift::SrshlrOperands for (Scalable<bank::Z>, Governing<bank::P>, Scalable<bank::Z>, Scalable<bank::Z>) {
+impl<T2: Integer> OperandsLikeSshllb for (Scalable<bank::Z>, Scalable<bank::Z>, T2) {
     #[inline(always)]
-    fn emit(self, sink: &mut impl Sink) { shapes::emit1(sink, &forms::SRSHLR_Z_GOVERNING_P_Z_Z, 0x44068000, self.0, self.1, self.2, self.3) }
+    fn emit(self, sink: &mut impl Sink, form: &'static Form, bits: u32) { shapes::emit7(sink, form, bits, self.0, self.1, imm(self.2)) }
 }
 
-impl<> super::sve_2_shift::UrshlrOperands for (Scalable<bank::Z>, Governing<bank::P>, Scalable<bank::Z>, Scalable<bank::Z>) {
+#[diagnostic::on_unimplemented(message = "this instruction has no form for these operands", label = "the operands are `{Self}`", note = "the doc of this instruction lists its forms")]
+pub trait OperandsLikeSqshrunb {
+    #[track_caller]
+    fn emit(self, sink: &mut impl Sink, form: &'static Form, bits: u32);
+}
+
+impl<T2: Integer> OperandsLikeSqshrunb for (Scalable<bank::Z>, Scalable<bank::Z>, T2) {
     #[inline(always)]
-    fn emit(self, sink: &mut impl Sink) { shapes::emit1(sink, &forms::URSHLR_Z_GOVERNING_P_Z_Z, 0x44078000, self.0, self.1, self.2, self.3) }
+    fn emit(self, sink: &mut impl Sink, form: &'static Form, bits: u32) { shapes::emit8(sink, form, bits, self.0, self.1, imm(self.2)) }
+}
+
+#[diagnostic::on_unimplemented(message = "this instruction has no form for these operands", label = "the operands are `{Self}`", note = "the doc of this instruction lists its forms")]
+pub trait OperandsLikeSrshrSve {
+    #[track_caller]
+    fn emit(self, sink: &mut impl Sink, form: &'static Form, bits: u32);
+}
+
+impl<T3: Integer> OperandsLikeSrshrSve for (Scalable<bank::Z>, Governing<bank::P>, Scalable<bank::Z>, T3) {
+    #[inline(always)]
+    fn emit(self, sink: &mut impl Sink, form: &'static Form, bits: u32) { shapes::emit3(sink, form, bits, self.0, self.1, self.2, imm(self.3)) }
 }
 
 impl<> super::sve_2_shift::SqshlSveOperands for (Scalable<bank::Z>, Governing<bank::P>, Scalable<bank::Z>, Scalable<bank::Z>) {
@@ -641,36 +473,6 @@ impl<> super::sve_2_shift::SqshlSveOperands for (Scalable<bank::Z>, Governing<ba
 impl<> super::sve_2_shift::UqshlSveOperands for (Scalable<bank::Z>, Governing<bank::P>, Scalable<bank::Z>, Scalable<bank::Z>) {
     #[inline(always)]
     fn emit(self, sink: &mut impl Sink) { shapes::emit1(sink, &forms::UQSHL_SVE_Z_GOVERNING_P_Z_Z, 0x44098000, self.0, self.1, self.2, self.3) }
-}
-
-impl<> super::sve_2_shift::SqrshlSveOperands for (Scalable<bank::Z>, Governing<bank::P>, Scalable<bank::Z>, Scalable<bank::Z>) {
-    #[inline(always)]
-    fn emit(self, sink: &mut impl Sink) { shapes::emit1(sink, &forms::SQRSHL_SVE_Z_GOVERNING_P_Z_Z, 0x440a8000, self.0, self.1, self.2, self.3) }
-}
-
-impl<> super::sve_2_shift::UqrshlSveOperands for (Scalable<bank::Z>, Governing<bank::P>, Scalable<bank::Z>, Scalable<bank::Z>) {
-    #[inline(always)]
-    fn emit(self, sink: &mut impl Sink) { shapes::emit1(sink, &forms::UQRSHL_SVE_Z_GOVERNING_P_Z_Z, 0x440b8000, self.0, self.1, self.2, self.3) }
-}
-
-impl<> super::sve_2_shift::SqshlrOperands for (Scalable<bank::Z>, Governing<bank::P>, Scalable<bank::Z>, Scalable<bank::Z>) {
-    #[inline(always)]
-    fn emit(self, sink: &mut impl Sink) { shapes::emit1(sink, &forms::SQSHLR_Z_GOVERNING_P_Z_Z, 0x440c8000, self.0, self.1, self.2, self.3) }
-}
-
-impl<> super::sve_2_shift::UqshlrOperands for (Scalable<bank::Z>, Governing<bank::P>, Scalable<bank::Z>, Scalable<bank::Z>) {
-    #[inline(always)]
-    fn emit(self, sink: &mut impl Sink) { shapes::emit1(sink, &forms::UQSHLR_Z_GOVERNING_P_Z_Z, 0x440d8000, self.0, self.1, self.2, self.3) }
-}
-
-impl<> super::sve_2_shift::SqrshlrOperands for (Scalable<bank::Z>, Governing<bank::P>, Scalable<bank::Z>, Scalable<bank::Z>) {
-    #[inline(always)]
-    fn emit(self, sink: &mut impl Sink) { shapes::emit1(sink, &forms::SQRSHLR_Z_GOVERNING_P_Z_Z, 0x440e8000, self.0, self.1, self.2, self.3) }
-}
-
-impl<> super::sve_2_shift::UqrshlrOperands for (Scalable<bank::Z>, Governing<bank::P>, Scalable<bank::Z>, Scalable<bank::Z>) {
-    #[inline(always)]
-    fn emit(self, sink: &mut impl Sink) { shapes::emit1(sink, &forms::UQRSHLR_Z_GOVERNING_P_Z_Z, 0x440f8000, self.0, self.1, self.2, self.3) }
 }
 
 impl<T3: Integer> super::sve_2_shift::SqshlSveOperands for (Scalable<bank::Z>, Governing<bank::P>, Scalable<bank::Z>, T3) {
@@ -686,16 +488,6 @@ impl<T3: Integer> super::sve_2_shift::UqshlSveOperands for (Scalable<bank::Z>, G
 impl<T3: Integer> super::sve_2_shift::SqshluSveOperands for (Scalable<bank::Z>, Governing<bank::P>, Scalable<bank::Z>, T3) {
     #[inline(always)]
     fn emit(self, sink: &mut impl Sink) { shapes::emit2(sink, &forms::SQSHLU_SVE_Z_GOVERNING_P_Z_IMM, 0x040f8100, self.0, self.1, self.2, imm(self.3)) }
-}
-
-impl<T3: Integer> super::sve_2_shift::SrshrSveOperands for (Scalable<bank::Z>, Governing<bank::P>, Scalable<bank::Z>, T3) {
-    #[inline(always)]
-    fn emit(self, sink: &mut impl Sink) { shapes::emit3(sink, &forms::SRSHR_SVE_Z_GOVERNING_P_Z_IMM, 0x040c8100, self.0, self.1, self.2, imm(self.3)) }
-}
-
-impl<T3: Integer> super::sve_2_shift::UrshrSveOperands for (Scalable<bank::Z>, Governing<bank::P>, Scalable<bank::Z>, T3) {
-    #[inline(always)]
-    fn emit(self, sink: &mut impl Sink) { shapes::emit3(sink, &forms::URSHR_SVE_Z_GOVERNING_P_Z_IMM, 0x040d8100, self.0, self.1, self.2, imm(self.3)) }
 }
 
 impl<T2: Integer> super::neon_shifts::SsraOperands for (Scalable<bank::Z>, Scalable<bank::Z>, T2) {
@@ -731,106 +523,6 @@ impl<T2: Integer> super::neon_shifts::SliOperands for (Scalable<bank::Z>, Scalab
 impl<T3: Integer> super::neon_crypto::XarOperands for (Scalable<bank::Z>, Scalable<bank::Z>, Scalable<bank::Z>, T3) {
     #[inline(always)]
     fn emit(self, sink: &mut impl Sink) { shapes::emit6(sink, &forms::XAR_Z_Z_Z_IMM, 0x04283400, self.0, self.1, self.2, imm(self.3)) }
-}
-
-impl<T2: Integer> super::sve_2_shift::SshllbOperands for (Scalable<bank::Z>, Scalable<bank::Z>, T2) {
-    #[inline(always)]
-    fn emit(self, sink: &mut impl Sink) { shapes::emit7(sink, &forms::SSHLLB_Z_Z_IMM, 0x4508a000, self.0, self.1, imm(self.2)) }
-}
-
-impl<T2: Integer> super::sve_2_shift::SshlltOperands for (Scalable<bank::Z>, Scalable<bank::Z>, T2) {
-    #[inline(always)]
-    fn emit(self, sink: &mut impl Sink) { shapes::emit7(sink, &forms::SSHLLT_Z_Z_IMM, 0x4508a400, self.0, self.1, imm(self.2)) }
-}
-
-impl<T2: Integer> super::sve_2_shift::UshllbOperands for (Scalable<bank::Z>, Scalable<bank::Z>, T2) {
-    #[inline(always)]
-    fn emit(self, sink: &mut impl Sink) { shapes::emit7(sink, &forms::USHLLB_Z_Z_IMM, 0x4508a800, self.0, self.1, imm(self.2)) }
-}
-
-impl<T2: Integer> super::sve_2_shift::UshlltOperands for (Scalable<bank::Z>, Scalable<bank::Z>, T2) {
-    #[inline(always)]
-    fn emit(self, sink: &mut impl Sink) { shapes::emit7(sink, &forms::USHLLT_Z_Z_IMM, 0x4508ac00, self.0, self.1, imm(self.2)) }
-}
-
-impl<T2: Integer> super::sve_2_shift::SqshrunbOperands for (Scalable<bank::Z>, Scalable<bank::Z>, T2) {
-    #[inline(always)]
-    fn emit(self, sink: &mut impl Sink) { shapes::emit8(sink, &forms::SQSHRUNB_Z_Z_IMM, 0x45280000, self.0, self.1, imm(self.2)) }
-}
-
-impl<T2: Integer> super::sve_2_shift::SqshruntOperands for (Scalable<bank::Z>, Scalable<bank::Z>, T2) {
-    #[inline(always)]
-    fn emit(self, sink: &mut impl Sink) { shapes::emit8(sink, &forms::SQSHRUNT_Z_Z_IMM, 0x45280400, self.0, self.1, imm(self.2)) }
-}
-
-impl<T2: Integer> super::sve_2_shift::SqrshrunbOperands for (Scalable<bank::Z>, Scalable<bank::Z>, T2) {
-    #[inline(always)]
-    fn emit(self, sink: &mut impl Sink) { shapes::emit8(sink, &forms::SQRSHRUNB_Z_Z_IMM, 0x45280800, self.0, self.1, imm(self.2)) }
-}
-
-impl<T2: Integer> super::sve_2_shift::SqrshruntOperands for (Scalable<bank::Z>, Scalable<bank::Z>, T2) {
-    #[inline(always)]
-    fn emit(self, sink: &mut impl Sink) { shapes::emit8(sink, &forms::SQRSHRUNT_Z_Z_IMM, 0x45280c00, self.0, self.1, imm(self.2)) }
-}
-
-impl<T2: Integer> super::sve_2_shift::ShrnbOperands for (Scalable<bank::Z>, Scalable<bank::Z>, T2) {
-    #[inline(always)]
-    fn emit(self, sink: &mut impl Sink) { shapes::emit8(sink, &forms::SHRNB_Z_Z_IMM, 0x45281000, self.0, self.1, imm(self.2)) }
-}
-
-impl<T2: Integer> super::sve_2_shift::ShrntOperands for (Scalable<bank::Z>, Scalable<bank::Z>, T2) {
-    #[inline(always)]
-    fn emit(self, sink: &mut impl Sink) { shapes::emit8(sink, &forms::SHRNT_Z_Z_IMM, 0x45281400, self.0, self.1, imm(self.2)) }
-}
-
-impl<T2: Integer> super::sve_2_shift::RshrnbOperands for (Scalable<bank::Z>, Scalable<bank::Z>, T2) {
-    #[inline(always)]
-    fn emit(self, sink: &mut impl Sink) { shapes::emit8(sink, &forms::RSHRNB_Z_Z_IMM, 0x45281800, self.0, self.1, imm(self.2)) }
-}
-
-impl<T2: Integer> super::sve_2_shift::RshrntOperands for (Scalable<bank::Z>, Scalable<bank::Z>, T2) {
-    #[inline(always)]
-    fn emit(self, sink: &mut impl Sink) { shapes::emit8(sink, &forms::RSHRNT_Z_Z_IMM, 0x45281c00, self.0, self.1, imm(self.2)) }
-}
-
-impl<T2: Integer> super::sve_2_shift::SqshrnbOperands for (Scalable<bank::Z>, Scalable<bank::Z>, T2) {
-    #[inline(always)]
-    fn emit(self, sink: &mut impl Sink) { shapes::emit8(sink, &forms::SQSHRNB_Z_Z_IMM, 0x45282000, self.0, self.1, imm(self.2)) }
-}
-
-impl<T2: Integer> super::sve_2_shift::SqshrntOperands for (Scalable<bank::Z>, Scalable<bank::Z>, T2) {
-    #[inline(always)]
-    fn emit(self, sink: &mut impl Sink) { shapes::emit8(sink, &forms::SQSHRNT_Z_Z_IMM, 0x45282400, self.0, self.1, imm(self.2)) }
-}
-
-impl<T2: Integer> super::sve_2_shift::UqshrnbOperands for (Scalable<bank::Z>, Scalable<bank::Z>, T2) {
-    #[inline(always)]
-    fn emit(self, sink: &mut impl Sink) { shapes::emit8(sink, &forms::UQSHRNB_Z_Z_IMM, 0x45283000, self.0, self.1, imm(self.2)) }
-}
-
-impl<T2: Integer> super::sve_2_shift::UqshrntOperands for (Scalable<bank::Z>, Scalable<bank::Z>, T2) {
-    #[inline(always)]
-    fn emit(self, sink: &mut impl Sink) { shapes::emit8(sink, &forms::UQSHRNT_Z_Z_IMM, 0x45283400, self.0, self.1, imm(self.2)) }
-}
-
-impl<T2: Integer> super::sve_2_shift::SqrshrnbOperands for (Scalable<bank::Z>, Scalable<bank::Z>, T2) {
-    #[inline(always)]
-    fn emit(self, sink: &mut impl Sink) { shapes::emit8(sink, &forms::SQRSHRNB_Z_Z_IMM, 0x45282800, self.0, self.1, imm(self.2)) }
-}
-
-impl<T2: Integer> super::sve_2_shift::SqrshrntOperands for (Scalable<bank::Z>, Scalable<bank::Z>, T2) {
-    #[inline(always)]
-    fn emit(self, sink: &mut impl Sink) { shapes::emit8(sink, &forms::SQRSHRNT_Z_Z_IMM, 0x45282c00, self.0, self.1, imm(self.2)) }
-}
-
-impl<T2: Integer> super::sve_2_shift::UqrshrnbOperands for (Scalable<bank::Z>, Scalable<bank::Z>, T2) {
-    #[inline(always)]
-    fn emit(self, sink: &mut impl Sink) { shapes::emit8(sink, &forms::UQRSHRNB_Z_Z_IMM, 0x45283800, self.0, self.1, imm(self.2)) }
-}
-
-impl<T2: Integer> super::sve_2_shift::UqrshrntOperands for (Scalable<bank::Z>, Scalable<bank::Z>, T2) {
-    #[inline(always)]
-    fn emit(self, sink: &mut impl Sink) { shapes::emit8(sink, &forms::UQRSHRNT_Z_Z_IMM, 0x45283c00, self.0, self.1, imm(self.2)) }
 }
 
 impl<T2: Integer> super::neon_shifts::SqrshrunOperands for (Scalable<bank::Z>, ScalableList<bank::Z>, T2) {

@@ -11,8 +11,8 @@ pub trait Sve2Widening: Emitter {
     /// ```
     #[inline(always)]
     #[track_caller]
-    fn addhnb<T1, T2, T3>(&mut self, zd: T1, zn: T2, zm: T3) where (T1, T2, T3): AddhnbOperands {
-        AddhnbOperands::emit((zd, zn, zm), self)
+    fn addhnb<T1, T2, T3>(&mut self, zd: T1, zn: T2, zm: T3) where (T1, T2, T3): OperandsLikeAddhnb {
+        OperandsLikeAddhnb::emit((zd, zn, zm), self, &forms::ADDHNB_Z_Z_Z, 0x45606000)
     }
 
     /// Adds, and puts the sums' high halves in the odd elements.
@@ -22,8 +22,8 @@ pub trait Sve2Widening: Emitter {
     /// ```
     #[inline(always)]
     #[track_caller]
-    fn addhnt<T1, T2, T3>(&mut self, zd: T1, zn: T2, zm: T3) where (T1, T2, T3): AddhntOperands {
-        AddhntOperands::emit((zd, zn, zm), self)
+    fn addhnt<T1, T2, T3>(&mut self, zd: T1, zn: T2, zm: T3) where (T1, T2, T3): OperandsLikeAddhnb {
+        OperandsLikeAddhnb::emit((zd, zn, zm), self, &forms::ADDHNT_Z_Z_Z, 0x45606400)
     }
 
     /// Adds, and puts the sums' rounded high halves in the even elements.
@@ -33,8 +33,8 @@ pub trait Sve2Widening: Emitter {
     /// ```
     #[inline(always)]
     #[track_caller]
-    fn raddhnb<T1, T2, T3>(&mut self, zd: T1, zn: T2, zm: T3) where (T1, T2, T3): RaddhnbOperands {
-        RaddhnbOperands::emit((zd, zn, zm), self)
+    fn raddhnb<T1, T2, T3>(&mut self, zd: T1, zn: T2, zm: T3) where (T1, T2, T3): OperandsLikeAddhnb {
+        OperandsLikeAddhnb::emit((zd, zn, zm), self, &forms::RADDHNB_Z_Z_Z, 0x45606800)
     }
 
     /// Adds, and puts the sums' rounded high halves in the odd elements.
@@ -44,8 +44,8 @@ pub trait Sve2Widening: Emitter {
     /// ```
     #[inline(always)]
     #[track_caller]
-    fn raddhnt<T1, T2, T3>(&mut self, zd: T1, zn: T2, zm: T3) where (T1, T2, T3): RaddhntOperands {
-        RaddhntOperands::emit((zd, zn, zm), self)
+    fn raddhnt<T1, T2, T3>(&mut self, zd: T1, zn: T2, zm: T3) where (T1, T2, T3): OperandsLikeAddhnb {
+        OperandsLikeAddhnb::emit((zd, zn, zm), self, &forms::RADDHNT_Z_Z_Z, 0x45606c00)
     }
 
     /// Subtracts, and puts the differences' rounded high halves in the even elements.
@@ -55,8 +55,8 @@ pub trait Sve2Widening: Emitter {
     /// ```
     #[inline(always)]
     #[track_caller]
-    fn rsubhnb<T1, T2, T3>(&mut self, zd: T1, zn: T2, zm: T3) where (T1, T2, T3): RsubhnbOperands {
-        RsubhnbOperands::emit((zd, zn, zm), self)
+    fn rsubhnb<T1, T2, T3>(&mut self, zd: T1, zn: T2, zm: T3) where (T1, T2, T3): OperandsLikeAddhnb {
+        OperandsLikeAddhnb::emit((zd, zn, zm), self, &forms::RSUBHNB_Z_Z_Z, 0x45607800)
     }
 
     /// Subtracts, and puts the differences' rounded high halves in the odd elements.
@@ -66,8 +66,8 @@ pub trait Sve2Widening: Emitter {
     /// ```
     #[inline(always)]
     #[track_caller]
-    fn rsubhnt<T1, T2, T3>(&mut self, zd: T1, zn: T2, zm: T3) where (T1, T2, T3): RsubhntOperands {
-        RsubhntOperands::emit((zd, zn, zm), self)
+    fn rsubhnt<T1, T2, T3>(&mut self, zd: T1, zn: T2, zm: T3) where (T1, T2, T3): OperandsLikeAddhnb {
+        OperandsLikeAddhnb::emit((zd, zn, zm), self, &forms::RSUBHNT_Z_Z_Z, 0x45607c00)
     }
 
     /// Adds the absolute differences of the even signed elements to ones of twice the size.
@@ -77,8 +77,8 @@ pub trait Sve2Widening: Emitter {
     /// ```
     #[inline(always)]
     #[track_caller]
-    fn sabalb<T1, T2, T3>(&mut self, zd: T1, zn: T2, zm: T3) where (T1, T2, T3): SabalbOperands {
-        SabalbOperands::emit((zd, zn, zm), self)
+    fn sabalb<T1, T2, T3>(&mut self, zd: T1, zn: T2, zm: T3) where (T1, T2, T3): OperandsLikeSaddlb {
+        OperandsLikeSaddlb::emit((zd, zn, zm), self, &forms::SABALB_Z_Z_Z, 0x4540c000)
     }
 
     /// Adds the absolute differences of the odd signed elements to ones of twice the size.
@@ -88,8 +88,8 @@ pub trait Sve2Widening: Emitter {
     /// ```
     #[inline(always)]
     #[track_caller]
-    fn sabalt<T1, T2, T3>(&mut self, zd: T1, zn: T2, zm: T3) where (T1, T2, T3): SabaltOperands {
-        SabaltOperands::emit((zd, zn, zm), self)
+    fn sabalt<T1, T2, T3>(&mut self, zd: T1, zn: T2, zm: T3) where (T1, T2, T3): OperandsLikeSaddlb {
+        OperandsLikeSaddlb::emit((zd, zn, zm), self, &forms::SABALT_Z_Z_Z, 0x4540c400)
     }
 
     /// Gives the absolute differences of the even signed elements, at twice the size.
@@ -99,8 +99,8 @@ pub trait Sve2Widening: Emitter {
     /// ```
     #[inline(always)]
     #[track_caller]
-    fn sabdlb<T1, T2, T3>(&mut self, zd: T1, zn: T2, zm: T3) where (T1, T2, T3): SabdlbOperands {
-        SabdlbOperands::emit((zd, zn, zm), self)
+    fn sabdlb<T1, T2, T3>(&mut self, zd: T1, zn: T2, zm: T3) where (T1, T2, T3): OperandsLikeSaddlb {
+        OperandsLikeSaddlb::emit((zd, zn, zm), self, &forms::SABDLB_Z_Z_Z, 0x45403000)
     }
 
     /// Gives the absolute differences of the odd signed elements, at twice the size.
@@ -110,8 +110,8 @@ pub trait Sve2Widening: Emitter {
     /// ```
     #[inline(always)]
     #[track_caller]
-    fn sabdlt<T1, T2, T3>(&mut self, zd: T1, zn: T2, zm: T3) where (T1, T2, T3): SabdltOperands {
-        SabdltOperands::emit((zd, zn, zm), self)
+    fn sabdlt<T1, T2, T3>(&mut self, zd: T1, zn: T2, zm: T3) where (T1, T2, T3): OperandsLikeSaddlb {
+        OperandsLikeSaddlb::emit((zd, zn, zm), self, &forms::SABDLT_Z_Z_Z, 0x45403400)
     }
 
     /// Adds pairs of adjacent signed lanes to the destination's lanes of twice the size.
@@ -122,8 +122,8 @@ pub trait Sve2Widening: Emitter {
     #[doc(alias = "sadalp")]
     #[inline(always)]
     #[track_caller]
-    fn sadalp_sve<T1, T2, T3>(&mut self, zd: T1, pg: T2, zn: T3) where (T1, T2, T3): SadalpSveOperands {
-        SadalpSveOperands::emit((zd, pg, zn), self)
+    fn sadalp_sve<T1, T2, T3>(&mut self, zd: T1, pg: T2, zn: T3) where (T1, T2, T3): OperandsLikeSadalpSve {
+        OperandsLikeSadalpSve::emit((zd, pg, zn), self, &forms::SADALP_SVE_Z_GOVERNING_P_Z, 0x4444a000)
     }
 
     /// Adds the even signed elements, into ones of twice the size.
@@ -133,8 +133,8 @@ pub trait Sve2Widening: Emitter {
     /// ```
     #[inline(always)]
     #[track_caller]
-    fn saddlb<T1, T2, T3>(&mut self, zd: T1, zn: T2, zm: T3) where (T1, T2, T3): SaddlbOperands {
-        SaddlbOperands::emit((zd, zn, zm), self)
+    fn saddlb<T1, T2, T3>(&mut self, zd: T1, zn: T2, zm: T3) where (T1, T2, T3): OperandsLikeSaddlb {
+        OperandsLikeSaddlb::emit((zd, zn, zm), self, &forms::SADDLB_Z_Z_Z, 0x45400000)
     }
 
     /// Adds even signed elements and odd ones, into ones of twice the size.
@@ -144,8 +144,8 @@ pub trait Sve2Widening: Emitter {
     /// ```
     #[inline(always)]
     #[track_caller]
-    fn saddlbt<T1, T2, T3>(&mut self, zd: T1, zn: T2, zm: T3) where (T1, T2, T3): SaddlbtOperands {
-        SaddlbtOperands::emit((zd, zn, zm), self)
+    fn saddlbt<T1, T2, T3>(&mut self, zd: T1, zn: T2, zm: T3) where (T1, T2, T3): OperandsLikeSaddlb {
+        OperandsLikeSaddlb::emit((zd, zn, zm), self, &forms::SADDLBT_Z_Z_Z, 0x45408000)
     }
 
     /// Adds the odd signed elements, into ones of twice the size.
@@ -155,8 +155,8 @@ pub trait Sve2Widening: Emitter {
     /// ```
     #[inline(always)]
     #[track_caller]
-    fn saddlt<T1, T2, T3>(&mut self, zd: T1, zn: T2, zm: T3) where (T1, T2, T3): SaddltOperands {
-        SaddltOperands::emit((zd, zn, zm), self)
+    fn saddlt<T1, T2, T3>(&mut self, zd: T1, zn: T2, zm: T3) where (T1, T2, T3): OperandsLikeSaddlb {
+        OperandsLikeSaddlb::emit((zd, zn, zm), self, &forms::SADDLT_Z_Z_Z, 0x45400400)
     }
 
     /// Adds the second source's even signed elements to ones of twice the size.
@@ -166,8 +166,8 @@ pub trait Sve2Widening: Emitter {
     /// ```
     #[inline(always)]
     #[track_caller]
-    fn saddwb<T1, T2, T3>(&mut self, zd: T1, zn: T2, zm: T3) where (T1, T2, T3): SaddwbOperands {
-        SaddwbOperands::emit((zd, zn, zm), self)
+    fn saddwb<T1, T2, T3>(&mut self, zd: T1, zn: T2, zm: T3) where (T1, T2, T3): OperandsLikeSaddwb {
+        OperandsLikeSaddwb::emit((zd, zn, zm), self, &forms::SADDWB_Z_Z_Z, 0x45404000)
     }
 
     /// Adds the second source's odd signed elements to ones of twice the size.
@@ -177,8 +177,8 @@ pub trait Sve2Widening: Emitter {
     /// ```
     #[inline(always)]
     #[track_caller]
-    fn saddwt<T1, T2, T3>(&mut self, zd: T1, zn: T2, zm: T3) where (T1, T2, T3): SaddwtOperands {
-        SaddwtOperands::emit((zd, zn, zm), self)
+    fn saddwt<T1, T2, T3>(&mut self, zd: T1, zn: T2, zm: T3) where (T1, T2, T3): OperandsLikeSaddwb {
+        OperandsLikeSaddwb::emit((zd, zn, zm), self, &forms::SADDWT_Z_Z_Z, 0x45404400)
     }
 
     /// Saturates the signed elements of several vectors to a smaller size, and interleaves them.
@@ -212,8 +212,8 @@ pub trait Sve2Widening: Emitter {
     /// ```
     #[inline(always)]
     #[track_caller]
-    fn sqxtnb<T1, T2>(&mut self, zd: T1, zn: T2) where (T1, T2): SqxtnbOperands {
-        SqxtnbOperands::emit((zd, zn), self)
+    fn sqxtnb<T1, T2>(&mut self, zd: T1, zn: T2) where (T1, T2): OperandsLikeSqxtnb {
+        OperandsLikeSqxtnb::emit((zd, zn), self, &forms::SQXTNB_Z_Z, 0x45284000)
     }
 
     /// Saturates signed elements to half the size, into the odd elements.
@@ -223,8 +223,8 @@ pub trait Sve2Widening: Emitter {
     /// ```
     #[inline(always)]
     #[track_caller]
-    fn sqxtnt<T1, T2>(&mut self, zd: T1, zn: T2) where (T1, T2): SqxtntOperands {
-        SqxtntOperands::emit((zd, zn), self)
+    fn sqxtnt<T1, T2>(&mut self, zd: T1, zn: T2) where (T1, T2): OperandsLikeSqxtnb {
+        OperandsLikeSqxtnb::emit((zd, zn), self, &forms::SQXTNT_Z_Z, 0x45284400)
     }
 
     /// Saturates signed elements to unsigned ones of half the size, into the even elements.
@@ -234,8 +234,8 @@ pub trait Sve2Widening: Emitter {
     /// ```
     #[inline(always)]
     #[track_caller]
-    fn sqxtunb<T1, T2>(&mut self, zd: T1, zn: T2) where (T1, T2): SqxtunbOperands {
-        SqxtunbOperands::emit((zd, zn), self)
+    fn sqxtunb<T1, T2>(&mut self, zd: T1, zn: T2) where (T1, T2): OperandsLikeSqxtnb {
+        OperandsLikeSqxtnb::emit((zd, zn), self, &forms::SQXTUNB_Z_Z, 0x45285000)
     }
 
     /// Saturates signed elements to unsigned ones of half the size, into the odd elements.
@@ -245,8 +245,8 @@ pub trait Sve2Widening: Emitter {
     /// ```
     #[inline(always)]
     #[track_caller]
-    fn sqxtunt<T1, T2>(&mut self, zd: T1, zn: T2) where (T1, T2): SqxtuntOperands {
-        SqxtuntOperands::emit((zd, zn), self)
+    fn sqxtunt<T1, T2>(&mut self, zd: T1, zn: T2) where (T1, T2): OperandsLikeSqxtnb {
+        OperandsLikeSqxtnb::emit((zd, zn), self, &forms::SQXTUNT_Z_Z, 0x45285400)
     }
 
     /// Subtracts the even signed elements, into ones of twice the size.
@@ -256,8 +256,8 @@ pub trait Sve2Widening: Emitter {
     /// ```
     #[inline(always)]
     #[track_caller]
-    fn ssublb<T1, T2, T3>(&mut self, zd: T1, zn: T2, zm: T3) where (T1, T2, T3): SsublbOperands {
-        SsublbOperands::emit((zd, zn, zm), self)
+    fn ssublb<T1, T2, T3>(&mut self, zd: T1, zn: T2, zm: T3) where (T1, T2, T3): OperandsLikeSaddlb {
+        OperandsLikeSaddlb::emit((zd, zn, zm), self, &forms::SSUBLB_Z_Z_Z, 0x45401000)
     }
 
     /// Subtracts odd signed elements from even ones, into ones of twice the size.
@@ -267,8 +267,8 @@ pub trait Sve2Widening: Emitter {
     /// ```
     #[inline(always)]
     #[track_caller]
-    fn ssublbt<T1, T2, T3>(&mut self, zd: T1, zn: T2, zm: T3) where (T1, T2, T3): SsublbtOperands {
-        SsublbtOperands::emit((zd, zn, zm), self)
+    fn ssublbt<T1, T2, T3>(&mut self, zd: T1, zn: T2, zm: T3) where (T1, T2, T3): OperandsLikeSaddlb {
+        OperandsLikeSaddlb::emit((zd, zn, zm), self, &forms::SSUBLBT_Z_Z_Z, 0x45408800)
     }
 
     /// Subtracts the odd signed elements, into ones of twice the size.
@@ -278,8 +278,8 @@ pub trait Sve2Widening: Emitter {
     /// ```
     #[inline(always)]
     #[track_caller]
-    fn ssublt<T1, T2, T3>(&mut self, zd: T1, zn: T2, zm: T3) where (T1, T2, T3): SsubltOperands {
-        SsubltOperands::emit((zd, zn, zm), self)
+    fn ssublt<T1, T2, T3>(&mut self, zd: T1, zn: T2, zm: T3) where (T1, T2, T3): OperandsLikeSaddlb {
+        OperandsLikeSaddlb::emit((zd, zn, zm), self, &forms::SSUBLT_Z_Z_Z, 0x45401400)
     }
 
     /// Subtracts even signed elements from odd ones, into ones of twice the size.
@@ -289,8 +289,8 @@ pub trait Sve2Widening: Emitter {
     /// ```
     #[inline(always)]
     #[track_caller]
-    fn ssubltb<T1, T2, T3>(&mut self, zd: T1, zn: T2, zm: T3) where (T1, T2, T3): SsubltbOperands {
-        SsubltbOperands::emit((zd, zn, zm), self)
+    fn ssubltb<T1, T2, T3>(&mut self, zd: T1, zn: T2, zm: T3) where (T1, T2, T3): OperandsLikeSaddlb {
+        OperandsLikeSaddlb::emit((zd, zn, zm), self, &forms::SSUBLTB_Z_Z_Z, 0x45408c00)
     }
 
     /// Subtracts the second source's even signed elements from ones of twice the size.
@@ -300,8 +300,8 @@ pub trait Sve2Widening: Emitter {
     /// ```
     #[inline(always)]
     #[track_caller]
-    fn ssubwb<T1, T2, T3>(&mut self, zd: T1, zn: T2, zm: T3) where (T1, T2, T3): SsubwbOperands {
-        SsubwbOperands::emit((zd, zn, zm), self)
+    fn ssubwb<T1, T2, T3>(&mut self, zd: T1, zn: T2, zm: T3) where (T1, T2, T3): OperandsLikeSaddwb {
+        OperandsLikeSaddwb::emit((zd, zn, zm), self, &forms::SSUBWB_Z_Z_Z, 0x45405000)
     }
 
     /// Subtracts the second source's odd signed elements from ones of twice the size.
@@ -311,8 +311,8 @@ pub trait Sve2Widening: Emitter {
     /// ```
     #[inline(always)]
     #[track_caller]
-    fn ssubwt<T1, T2, T3>(&mut self, zd: T1, zn: T2, zm: T3) where (T1, T2, T3): SsubwtOperands {
-        SsubwtOperands::emit((zd, zn, zm), self)
+    fn ssubwt<T1, T2, T3>(&mut self, zd: T1, zn: T2, zm: T3) where (T1, T2, T3): OperandsLikeSaddwb {
+        OperandsLikeSaddwb::emit((zd, zn, zm), self, &forms::SSUBWT_Z_Z_Z, 0x45405400)
     }
 
     /// Subtracts, and puts the differences' high halves in the even elements.
@@ -322,8 +322,8 @@ pub trait Sve2Widening: Emitter {
     /// ```
     #[inline(always)]
     #[track_caller]
-    fn subhnb<T1, T2, T3>(&mut self, zd: T1, zn: T2, zm: T3) where (T1, T2, T3): SubhnbOperands {
-        SubhnbOperands::emit((zd, zn, zm), self)
+    fn subhnb<T1, T2, T3>(&mut self, zd: T1, zn: T2, zm: T3) where (T1, T2, T3): OperandsLikeAddhnb {
+        OperandsLikeAddhnb::emit((zd, zn, zm), self, &forms::SUBHNB_Z_Z_Z, 0x45607000)
     }
 
     /// Subtracts, and puts the differences' high halves in the odd elements.
@@ -333,8 +333,8 @@ pub trait Sve2Widening: Emitter {
     /// ```
     #[inline(always)]
     #[track_caller]
-    fn subhnt<T1, T2, T3>(&mut self, zd: T1, zn: T2, zm: T3) where (T1, T2, T3): SubhntOperands {
-        SubhntOperands::emit((zd, zn, zm), self)
+    fn subhnt<T1, T2, T3>(&mut self, zd: T1, zn: T2, zm: T3) where (T1, T2, T3): OperandsLikeAddhnb {
+        OperandsLikeAddhnb::emit((zd, zn, zm), self, &forms::SUBHNT_Z_Z_Z, 0x45607400)
     }
 
     /// Adds the absolute differences of the even unsigned elements to ones of twice the size.
@@ -344,8 +344,8 @@ pub trait Sve2Widening: Emitter {
     /// ```
     #[inline(always)]
     #[track_caller]
-    fn uabalb<T1, T2, T3>(&mut self, zd: T1, zn: T2, zm: T3) where (T1, T2, T3): UabalbOperands {
-        UabalbOperands::emit((zd, zn, zm), self)
+    fn uabalb<T1, T2, T3>(&mut self, zd: T1, zn: T2, zm: T3) where (T1, T2, T3): OperandsLikeSaddlb {
+        OperandsLikeSaddlb::emit((zd, zn, zm), self, &forms::UABALB_Z_Z_Z, 0x4540c800)
     }
 
     /// Adds the absolute differences of the odd unsigned elements to ones of twice the size.
@@ -355,8 +355,8 @@ pub trait Sve2Widening: Emitter {
     /// ```
     #[inline(always)]
     #[track_caller]
-    fn uabalt<T1, T2, T3>(&mut self, zd: T1, zn: T2, zm: T3) where (T1, T2, T3): UabaltOperands {
-        UabaltOperands::emit((zd, zn, zm), self)
+    fn uabalt<T1, T2, T3>(&mut self, zd: T1, zn: T2, zm: T3) where (T1, T2, T3): OperandsLikeSaddlb {
+        OperandsLikeSaddlb::emit((zd, zn, zm), self, &forms::UABALT_Z_Z_Z, 0x4540cc00)
     }
 
     /// Gives the absolute differences of the even unsigned elements, at twice the size.
@@ -366,8 +366,8 @@ pub trait Sve2Widening: Emitter {
     /// ```
     #[inline(always)]
     #[track_caller]
-    fn uabdlb<T1, T2, T3>(&mut self, zd: T1, zn: T2, zm: T3) where (T1, T2, T3): UabdlbOperands {
-        UabdlbOperands::emit((zd, zn, zm), self)
+    fn uabdlb<T1, T2, T3>(&mut self, zd: T1, zn: T2, zm: T3) where (T1, T2, T3): OperandsLikeSaddlb {
+        OperandsLikeSaddlb::emit((zd, zn, zm), self, &forms::UABDLB_Z_Z_Z, 0x45403800)
     }
 
     /// Gives the absolute differences of the odd unsigned elements, at twice the size.
@@ -377,8 +377,8 @@ pub trait Sve2Widening: Emitter {
     /// ```
     #[inline(always)]
     #[track_caller]
-    fn uabdlt<T1, T2, T3>(&mut self, zd: T1, zn: T2, zm: T3) where (T1, T2, T3): UabdltOperands {
-        UabdltOperands::emit((zd, zn, zm), self)
+    fn uabdlt<T1, T2, T3>(&mut self, zd: T1, zn: T2, zm: T3) where (T1, T2, T3): OperandsLikeSaddlb {
+        OperandsLikeSaddlb::emit((zd, zn, zm), self, &forms::UABDLT_Z_Z_Z, 0x45403c00)
     }
 
     /// Adds pairs of adjacent unsigned lanes to the destination's lanes of twice the size.
@@ -389,8 +389,8 @@ pub trait Sve2Widening: Emitter {
     #[doc(alias = "uadalp")]
     #[inline(always)]
     #[track_caller]
-    fn uadalp_sve<T1, T2, T3>(&mut self, zd: T1, pg: T2, zn: T3) where (T1, T2, T3): UadalpSveOperands {
-        UadalpSveOperands::emit((zd, pg, zn), self)
+    fn uadalp_sve<T1, T2, T3>(&mut self, zd: T1, pg: T2, zn: T3) where (T1, T2, T3): OperandsLikeSadalpSve {
+        OperandsLikeSadalpSve::emit((zd, pg, zn), self, &forms::UADALP_SVE_Z_GOVERNING_P_Z, 0x4445a000)
     }
 
     /// Adds the even unsigned elements, into ones of twice the size.
@@ -400,8 +400,8 @@ pub trait Sve2Widening: Emitter {
     /// ```
     #[inline(always)]
     #[track_caller]
-    fn uaddlb<T1, T2, T3>(&mut self, zd: T1, zn: T2, zm: T3) where (T1, T2, T3): UaddlbOperands {
-        UaddlbOperands::emit((zd, zn, zm), self)
+    fn uaddlb<T1, T2, T3>(&mut self, zd: T1, zn: T2, zm: T3) where (T1, T2, T3): OperandsLikeSaddlb {
+        OperandsLikeSaddlb::emit((zd, zn, zm), self, &forms::UADDLB_Z_Z_Z, 0x45400800)
     }
 
     /// Adds the odd unsigned elements, into ones of twice the size.
@@ -411,8 +411,8 @@ pub trait Sve2Widening: Emitter {
     /// ```
     #[inline(always)]
     #[track_caller]
-    fn uaddlt<T1, T2, T3>(&mut self, zd: T1, zn: T2, zm: T3) where (T1, T2, T3): UaddltOperands {
-        UaddltOperands::emit((zd, zn, zm), self)
+    fn uaddlt<T1, T2, T3>(&mut self, zd: T1, zn: T2, zm: T3) where (T1, T2, T3): OperandsLikeSaddlb {
+        OperandsLikeSaddlb::emit((zd, zn, zm), self, &forms::UADDLT_Z_Z_Z, 0x45400c00)
     }
 
     /// Adds the second source's even unsigned elements to ones of twice the size.
@@ -422,8 +422,8 @@ pub trait Sve2Widening: Emitter {
     /// ```
     #[inline(always)]
     #[track_caller]
-    fn uaddwb<T1, T2, T3>(&mut self, zd: T1, zn: T2, zm: T3) where (T1, T2, T3): UaddwbOperands {
-        UaddwbOperands::emit((zd, zn, zm), self)
+    fn uaddwb<T1, T2, T3>(&mut self, zd: T1, zn: T2, zm: T3) where (T1, T2, T3): OperandsLikeSaddwb {
+        OperandsLikeSaddwb::emit((zd, zn, zm), self, &forms::UADDWB_Z_Z_Z, 0x45404800)
     }
 
     /// Adds the second source's odd unsigned elements to ones of twice the size.
@@ -433,8 +433,8 @@ pub trait Sve2Widening: Emitter {
     /// ```
     #[inline(always)]
     #[track_caller]
-    fn uaddwt<T1, T2, T3>(&mut self, zd: T1, zn: T2, zm: T3) where (T1, T2, T3): UaddwtOperands {
-        UaddwtOperands::emit((zd, zn, zm), self)
+    fn uaddwt<T1, T2, T3>(&mut self, zd: T1, zn: T2, zm: T3) where (T1, T2, T3): OperandsLikeSaddwb {
+        OperandsLikeSaddwb::emit((zd, zn, zm), self, &forms::UADDWT_Z_Z_Z, 0x45404c00)
     }
 
     /// Saturates the unsigned elements of several vectors to a smaller size, and interleaves them.
@@ -456,8 +456,8 @@ pub trait Sve2Widening: Emitter {
     /// ```
     #[inline(always)]
     #[track_caller]
-    fn uqxtnb<T1, T2>(&mut self, zd: T1, zn: T2) where (T1, T2): UqxtnbOperands {
-        UqxtnbOperands::emit((zd, zn), self)
+    fn uqxtnb<T1, T2>(&mut self, zd: T1, zn: T2) where (T1, T2): OperandsLikeSqxtnb {
+        OperandsLikeSqxtnb::emit((zd, zn), self, &forms::UQXTNB_Z_Z, 0x45284800)
     }
 
     /// Saturates unsigned elements to half the size, into the odd elements.
@@ -467,8 +467,8 @@ pub trait Sve2Widening: Emitter {
     /// ```
     #[inline(always)]
     #[track_caller]
-    fn uqxtnt<T1, T2>(&mut self, zd: T1, zn: T2) where (T1, T2): UqxtntOperands {
-        UqxtntOperands::emit((zd, zn), self)
+    fn uqxtnt<T1, T2>(&mut self, zd: T1, zn: T2) where (T1, T2): OperandsLikeSqxtnb {
+        OperandsLikeSqxtnb::emit((zd, zn), self, &forms::UQXTNT_Z_Z, 0x45284c00)
     }
 
     /// Subtracts the even unsigned elements, into ones of twice the size.
@@ -478,8 +478,8 @@ pub trait Sve2Widening: Emitter {
     /// ```
     #[inline(always)]
     #[track_caller]
-    fn usublb<T1, T2, T3>(&mut self, zd: T1, zn: T2, zm: T3) where (T1, T2, T3): UsublbOperands {
-        UsublbOperands::emit((zd, zn, zm), self)
+    fn usublb<T1, T2, T3>(&mut self, zd: T1, zn: T2, zm: T3) where (T1, T2, T3): OperandsLikeSaddlb {
+        OperandsLikeSaddlb::emit((zd, zn, zm), self, &forms::USUBLB_Z_Z_Z, 0x45401800)
     }
 
     /// Subtracts the odd unsigned elements, into ones of twice the size.
@@ -489,8 +489,8 @@ pub trait Sve2Widening: Emitter {
     /// ```
     #[inline(always)]
     #[track_caller]
-    fn usublt<T1, T2, T3>(&mut self, zd: T1, zn: T2, zm: T3) where (T1, T2, T3): UsubltOperands {
-        UsubltOperands::emit((zd, zn, zm), self)
+    fn usublt<T1, T2, T3>(&mut self, zd: T1, zn: T2, zm: T3) where (T1, T2, T3): OperandsLikeSaddlb {
+        OperandsLikeSaddlb::emit((zd, zn, zm), self, &forms::USUBLT_Z_Z_Z, 0x45401c00)
     }
 
     /// Subtracts the second source's even unsigned elements from ones of twice the size.
@@ -500,8 +500,8 @@ pub trait Sve2Widening: Emitter {
     /// ```
     #[inline(always)]
     #[track_caller]
-    fn usubwb<T1, T2, T3>(&mut self, zd: T1, zn: T2, zm: T3) where (T1, T2, T3): UsubwbOperands {
-        UsubwbOperands::emit((zd, zn, zm), self)
+    fn usubwb<T1, T2, T3>(&mut self, zd: T1, zn: T2, zm: T3) where (T1, T2, T3): OperandsLikeSaddwb {
+        OperandsLikeSaddwb::emit((zd, zn, zm), self, &forms::USUBWB_Z_Z_Z, 0x45405800)
     }
 
     /// Subtracts the second source's odd unsigned elements from ones of twice the size.
@@ -511,108 +511,12 @@ pub trait Sve2Widening: Emitter {
     /// ```
     #[inline(always)]
     #[track_caller]
-    fn usubwt<T1, T2, T3>(&mut self, zd: T1, zn: T2, zm: T3) where (T1, T2, T3): UsubwtOperands {
-        UsubwtOperands::emit((zd, zn, zm), self)
+    fn usubwt<T1, T2, T3>(&mut self, zd: T1, zn: T2, zm: T3) where (T1, T2, T3): OperandsLikeSaddwb {
+        OperandsLikeSaddwb::emit((zd, zn, zm), self, &forms::USUBWT_Z_Z_Z, 0x45405c00)
     }
 }
 
 impl<Any: Emitter> Sve2Widening for Any {}
-
-#[diagnostic::on_unimplemented(message = "`addhnb` has no form for these operands", label = "the operands are `{Self}`", note = "the doc of `addhnb` lists its forms")]
-pub trait AddhnbOperands {
-    #[track_caller]
-    fn emit(self, sink: &mut impl Sink);
-}
-
-#[diagnostic::on_unimplemented(message = "`addhnt` has no form for these operands", label = "the operands are `{Self}`", note = "the doc of `addhnt` lists its forms")]
-pub trait AddhntOperands {
-    #[track_caller]
-    fn emit(self, sink: &mut impl Sink);
-}
-
-#[diagnostic::on_unimplemented(message = "`raddhnb` has no form for these operands", label = "the operands are `{Self}`", note = "the doc of `raddhnb` lists its forms")]
-pub trait RaddhnbOperands {
-    #[track_caller]
-    fn emit(self, sink: &mut impl Sink);
-}
-
-#[diagnostic::on_unimplemented(message = "`raddhnt` has no form for these operands", label = "the operands are `{Self}`", note = "the doc of `raddhnt` lists its forms")]
-pub trait RaddhntOperands {
-    #[track_caller]
-    fn emit(self, sink: &mut impl Sink);
-}
-
-#[diagnostic::on_unimplemented(message = "`rsubhnb` has no form for these operands", label = "the operands are `{Self}`", note = "the doc of `rsubhnb` lists its forms")]
-pub trait RsubhnbOperands {
-    #[track_caller]
-    fn emit(self, sink: &mut impl Sink);
-}
-
-#[diagnostic::on_unimplemented(message = "`rsubhnt` has no form for these operands", label = "the operands are `{Self}`", note = "the doc of `rsubhnt` lists its forms")]
-pub trait RsubhntOperands {
-    #[track_caller]
-    fn emit(self, sink: &mut impl Sink);
-}
-
-#[diagnostic::on_unimplemented(message = "`sabalb` has no form for these operands", label = "the operands are `{Self}`", note = "the doc of `sabalb` lists its forms")]
-pub trait SabalbOperands {
-    #[track_caller]
-    fn emit(self, sink: &mut impl Sink);
-}
-
-#[diagnostic::on_unimplemented(message = "`sabalt` has no form for these operands", label = "the operands are `{Self}`", note = "the doc of `sabalt` lists its forms")]
-pub trait SabaltOperands {
-    #[track_caller]
-    fn emit(self, sink: &mut impl Sink);
-}
-
-#[diagnostic::on_unimplemented(message = "`sabdlb` has no form for these operands", label = "the operands are `{Self}`", note = "the doc of `sabdlb` lists its forms")]
-pub trait SabdlbOperands {
-    #[track_caller]
-    fn emit(self, sink: &mut impl Sink);
-}
-
-#[diagnostic::on_unimplemented(message = "`sabdlt` has no form for these operands", label = "the operands are `{Self}`", note = "the doc of `sabdlt` lists its forms")]
-pub trait SabdltOperands {
-    #[track_caller]
-    fn emit(self, sink: &mut impl Sink);
-}
-
-#[diagnostic::on_unimplemented(message = "`sadalp_sve` has no form for these operands", label = "the operands are `{Self}`", note = "the doc of `sadalp_sve` lists its forms")]
-pub trait SadalpSveOperands {
-    #[track_caller]
-    fn emit(self, sink: &mut impl Sink);
-}
-
-#[diagnostic::on_unimplemented(message = "`saddlb` has no form for these operands", label = "the operands are `{Self}`", note = "the doc of `saddlb` lists its forms")]
-pub trait SaddlbOperands {
-    #[track_caller]
-    fn emit(self, sink: &mut impl Sink);
-}
-
-#[diagnostic::on_unimplemented(message = "`saddlbt` has no form for these operands", label = "the operands are `{Self}`", note = "the doc of `saddlbt` lists its forms")]
-pub trait SaddlbtOperands {
-    #[track_caller]
-    fn emit(self, sink: &mut impl Sink);
-}
-
-#[diagnostic::on_unimplemented(message = "`saddlt` has no form for these operands", label = "the operands are `{Self}`", note = "the doc of `saddlt` lists its forms")]
-pub trait SaddltOperands {
-    #[track_caller]
-    fn emit(self, sink: &mut impl Sink);
-}
-
-#[diagnostic::on_unimplemented(message = "`saddwb` has no form for these operands", label = "the operands are `{Self}`", note = "the doc of `saddwb` lists its forms")]
-pub trait SaddwbOperands {
-    #[track_caller]
-    fn emit(self, sink: &mut impl Sink);
-}
-
-#[diagnostic::on_unimplemented(message = "`saddwt` has no form for these operands", label = "the operands are `{Self}`", note = "the doc of `saddwt` lists its forms")]
-pub trait SaddwtOperands {
-    #[track_caller]
-    fn emit(self, sink: &mut impl Sink);
-}
 
 #[diagnostic::on_unimplemented(message = "`sqcvtn` has no form for these operands", label = "the operands are `{Self}`", note = "the doc of `sqcvtn` lists its forms")]
 pub trait SqcvtnOperands {
@@ -626,317 +530,65 @@ pub trait SqcvtunOperands {
     fn emit(self, sink: &mut impl Sink);
 }
 
-#[diagnostic::on_unimplemented(message = "`sqxtnb` has no form for these operands", label = "the operands are `{Self}`", note = "the doc of `sqxtnb` lists its forms")]
-pub trait SqxtnbOperands {
-    #[track_caller]
-    fn emit(self, sink: &mut impl Sink);
-}
-
-#[diagnostic::on_unimplemented(message = "`sqxtnt` has no form for these operands", label = "the operands are `{Self}`", note = "the doc of `sqxtnt` lists its forms")]
-pub trait SqxtntOperands {
-    #[track_caller]
-    fn emit(self, sink: &mut impl Sink);
-}
-
-#[diagnostic::on_unimplemented(message = "`sqxtunb` has no form for these operands", label = "the operands are `{Self}`", note = "the doc of `sqxtunb` lists its forms")]
-pub trait SqxtunbOperands {
-    #[track_caller]
-    fn emit(self, sink: &mut impl Sink);
-}
-
-#[diagnostic::on_unimplemented(message = "`sqxtunt` has no form for these operands", label = "the operands are `{Self}`", note = "the doc of `sqxtunt` lists its forms")]
-pub trait SqxtuntOperands {
-    #[track_caller]
-    fn emit(self, sink: &mut impl Sink);
-}
-
-#[diagnostic::on_unimplemented(message = "`ssublb` has no form for these operands", label = "the operands are `{Self}`", note = "the doc of `ssublb` lists its forms")]
-pub trait SsublbOperands {
-    #[track_caller]
-    fn emit(self, sink: &mut impl Sink);
-}
-
-#[diagnostic::on_unimplemented(message = "`ssublbt` has no form for these operands", label = "the operands are `{Self}`", note = "the doc of `ssublbt` lists its forms")]
-pub trait SsublbtOperands {
-    #[track_caller]
-    fn emit(self, sink: &mut impl Sink);
-}
-
-#[diagnostic::on_unimplemented(message = "`ssublt` has no form for these operands", label = "the operands are `{Self}`", note = "the doc of `ssublt` lists its forms")]
-pub trait SsubltOperands {
-    #[track_caller]
-    fn emit(self, sink: &mut impl Sink);
-}
-
-#[diagnostic::on_unimplemented(message = "`ssubltb` has no form for these operands", label = "the operands are `{Self}`", note = "the doc of `ssubltb` lists its forms")]
-pub trait SsubltbOperands {
-    #[track_caller]
-    fn emit(self, sink: &mut impl Sink);
-}
-
-#[diagnostic::on_unimplemented(message = "`ssubwb` has no form for these operands", label = "the operands are `{Self}`", note = "the doc of `ssubwb` lists its forms")]
-pub trait SsubwbOperands {
-    #[track_caller]
-    fn emit(self, sink: &mut impl Sink);
-}
-
-#[diagnostic::on_unimplemented(message = "`ssubwt` has no form for these operands", label = "the operands are `{Self}`", note = "the doc of `ssubwt` lists its forms")]
-pub trait SsubwtOperands {
-    #[track_caller]
-    fn emit(self, sink: &mut impl Sink);
-}
-
-#[diagnostic::on_unimplemented(message = "`subhnb` has no form for these operands", label = "the operands are `{Self}`", note = "the doc of `subhnb` lists its forms")]
-pub trait SubhnbOperands {
-    #[track_caller]
-    fn emit(self, sink: &mut impl Sink);
-}
-
-#[diagnostic::on_unimplemented(message = "`subhnt` has no form for these operands", label = "the operands are `{Self}`", note = "the doc of `subhnt` lists its forms")]
-pub trait SubhntOperands {
-    #[track_caller]
-    fn emit(self, sink: &mut impl Sink);
-}
-
-#[diagnostic::on_unimplemented(message = "`uabalb` has no form for these operands", label = "the operands are `{Self}`", note = "the doc of `uabalb` lists its forms")]
-pub trait UabalbOperands {
-    #[track_caller]
-    fn emit(self, sink: &mut impl Sink);
-}
-
-#[diagnostic::on_unimplemented(message = "`uabalt` has no form for these operands", label = "the operands are `{Self}`", note = "the doc of `uabalt` lists its forms")]
-pub trait UabaltOperands {
-    #[track_caller]
-    fn emit(self, sink: &mut impl Sink);
-}
-
-#[diagnostic::on_unimplemented(message = "`uabdlb` has no form for these operands", label = "the operands are `{Self}`", note = "the doc of `uabdlb` lists its forms")]
-pub trait UabdlbOperands {
-    #[track_caller]
-    fn emit(self, sink: &mut impl Sink);
-}
-
-#[diagnostic::on_unimplemented(message = "`uabdlt` has no form for these operands", label = "the operands are `{Self}`", note = "the doc of `uabdlt` lists its forms")]
-pub trait UabdltOperands {
-    #[track_caller]
-    fn emit(self, sink: &mut impl Sink);
-}
-
-#[diagnostic::on_unimplemented(message = "`uadalp_sve` has no form for these operands", label = "the operands are `{Self}`", note = "the doc of `uadalp_sve` lists its forms")]
-pub trait UadalpSveOperands {
-    #[track_caller]
-    fn emit(self, sink: &mut impl Sink);
-}
-
-#[diagnostic::on_unimplemented(message = "`uaddlb` has no form for these operands", label = "the operands are `{Self}`", note = "the doc of `uaddlb` lists its forms")]
-pub trait UaddlbOperands {
-    #[track_caller]
-    fn emit(self, sink: &mut impl Sink);
-}
-
-#[diagnostic::on_unimplemented(message = "`uaddlt` has no form for these operands", label = "the operands are `{Self}`", note = "the doc of `uaddlt` lists its forms")]
-pub trait UaddltOperands {
-    #[track_caller]
-    fn emit(self, sink: &mut impl Sink);
-}
-
-#[diagnostic::on_unimplemented(message = "`uaddwb` has no form for these operands", label = "the operands are `{Self}`", note = "the doc of `uaddwb` lists its forms")]
-pub trait UaddwbOperands {
-    #[track_caller]
-    fn emit(self, sink: &mut impl Sink);
-}
-
-#[diagnostic::on_unimplemented(message = "`uaddwt` has no form for these operands", label = "the operands are `{Self}`", note = "the doc of `uaddwt` lists its forms")]
-pub trait UaddwtOperands {
-    #[track_caller]
-    fn emit(self, sink: &mut impl Sink);
-}
-
 #[diagnostic::on_unimplemented(message = "`uqcvtn` has no form for these operands", label = "the operands are `{Self}`", note = "the doc of `uqcvtn` lists its forms")]
 pub trait UqcvtnOperands {
     #[track_caller]
     fn emit(self, sink: &mut impl Sink);
 }
 
-#[diagnostic::on_unimplemented(message = "`uqxtnb` has no form for these operands", label = "the operands are `{Self}`", note = "the doc of `uqxtnb` lists its forms")]
-pub trait UqxtnbOperands {
+#[diagnostic::on_unimplemented(message = "this instruction has no form for these operands", label = "the operands are `{Self}`", note = "the doc of this instruction lists its forms")]
+pub trait OperandsLikeSadalpSve {
     #[track_caller]
-    fn emit(self, sink: &mut impl Sink);
+    fn emit(self, sink: &mut impl Sink, form: &'static Form, bits: u32);
 }
 
-#[diagnostic::on_unimplemented(message = "`uqxtnt` has no form for these operands", label = "the operands are `{Self}`", note = "the doc of `uqxtnt` lists its forms")]
-pub trait UqxtntOperands {
+impl<> OperandsLikeSadalpSve for (Scalable<bank::Z>, Governing<bank::P>, Scalable<bank::Z>) {
+    #[inline(always)]
+    fn emit(self, sink: &mut impl Sink, form: &'static Form, bits: u32) { shapes::emit3(sink, form, bits, self.0, self.1, self.2) }
+}
+
+#[diagnostic::on_unimplemented(message = "this instruction has no form for these operands", label = "the operands are `{Self}`", note = "the doc of this instruction lists its forms")]
+pub trait OperandsLikeSqxtnb {
     #[track_caller]
-    fn emit(self, sink: &mut impl Sink);
+    fn emit(self, sink: &mut impl Sink, form: &'static Form, bits: u32);
 }
 
-#[diagnostic::on_unimplemented(message = "`usublb` has no form for these operands", label = "the operands are `{Self}`", note = "the doc of `usublb` lists its forms")]
-pub trait UsublbOperands {
+impl<> OperandsLikeSqxtnb for (Scalable<bank::Z>, Scalable<bank::Z>) {
+    #[inline(always)]
+    fn emit(self, sink: &mut impl Sink, form: &'static Form, bits: u32) { shapes::emit6(sink, form, bits, self.0, self.1) }
+}
+
+#[diagnostic::on_unimplemented(message = "this instruction has no form for these operands", label = "the operands are `{Self}`", note = "the doc of this instruction lists its forms")]
+pub trait OperandsLikeSaddlb {
     #[track_caller]
-    fn emit(self, sink: &mut impl Sink);
+    fn emit(self, sink: &mut impl Sink, form: &'static Form, bits: u32);
 }
 
-#[diagnostic::on_unimplemented(message = "`usublt` has no form for these operands", label = "the operands are `{Self}`", note = "the doc of `usublt` lists its forms")]
-pub trait UsubltOperands {
+impl<> OperandsLikeSaddlb for (Scalable<bank::Z>, Scalable<bank::Z>, Scalable<bank::Z>) {
+    #[inline(always)]
+    fn emit(self, sink: &mut impl Sink, form: &'static Form, bits: u32) { shapes::emit1(sink, form, bits, self.0, self.1, self.2) }
+}
+
+#[diagnostic::on_unimplemented(message = "this instruction has no form for these operands", label = "the operands are `{Self}`", note = "the doc of this instruction lists its forms")]
+pub trait OperandsLikeSaddwb {
     #[track_caller]
-    fn emit(self, sink: &mut impl Sink);
+    fn emit(self, sink: &mut impl Sink, form: &'static Form, bits: u32);
 }
 
-#[diagnostic::on_unimplemented(message = "`usubwb` has no form for these operands", label = "the operands are `{Self}`", note = "the doc of `usubwb` lists its forms")]
-pub trait UsubwbOperands {
+impl<> OperandsLikeSaddwb for (Scalable<bank::Z>, Scalable<bank::Z>, Scalable<bank::Z>) {
+    #[inline(always)]
+    fn emit(self, sink: &mut impl Sink, form: &'static Form, bits: u32) { shapes::emit2(sink, form, bits, self.0, self.1, self.2) }
+}
+
+#[diagnostic::on_unimplemented(message = "this instruction has no form for these operands", label = "the operands are `{Self}`", note = "the doc of this instruction lists its forms")]
+pub trait OperandsLikeAddhnb {
     #[track_caller]
-    fn emit(self, sink: &mut impl Sink);
+    fn emit(self, sink: &mut impl Sink, form: &'static Form, bits: u32);
 }
 
-#[diagnostic::on_unimplemented(message = "`usubwt` has no form for these operands", label = "the operands are `{Self}`", note = "the doc of `usubwt` lists its forms")]
-pub trait UsubwtOperands {
-    #[track_caller]
-    fn emit(self, sink: &mut impl Sink);
-}
-
-impl<> super::sve_2_widening::SaddlbOperands for (Scalable<bank::Z>, Scalable<bank::Z>, Scalable<bank::Z>) {
+impl<> OperandsLikeAddhnb for (Scalable<bank::Z>, Scalable<bank::Z>, Scalable<bank::Z>) {
     #[inline(always)]
-    fn emit(self, sink: &mut impl Sink) { shapes::emit1(sink, &forms::SADDLB_Z_Z_Z, 0x45400000, self.0, self.1, self.2) }
-}
-
-impl<> super::sve_2_widening::SaddltOperands for (Scalable<bank::Z>, Scalable<bank::Z>, Scalable<bank::Z>) {
-    #[inline(always)]
-    fn emit(self, sink: &mut impl Sink) { shapes::emit1(sink, &forms::SADDLT_Z_Z_Z, 0x45400400, self.0, self.1, self.2) }
-}
-
-impl<> super::sve_2_widening::UaddlbOperands for (Scalable<bank::Z>, Scalable<bank::Z>, Scalable<bank::Z>) {
-    #[inline(always)]
-    fn emit(self, sink: &mut impl Sink) { shapes::emit1(sink, &forms::UADDLB_Z_Z_Z, 0x45400800, self.0, self.1, self.2) }
-}
-
-impl<> super::sve_2_widening::UaddltOperands for (Scalable<bank::Z>, Scalable<bank::Z>, Scalable<bank::Z>) {
-    #[inline(always)]
-    fn emit(self, sink: &mut impl Sink) { shapes::emit1(sink, &forms::UADDLT_Z_Z_Z, 0x45400c00, self.0, self.1, self.2) }
-}
-
-impl<> super::sve_2_widening::SsublbOperands for (Scalable<bank::Z>, Scalable<bank::Z>, Scalable<bank::Z>) {
-    #[inline(always)]
-    fn emit(self, sink: &mut impl Sink) { shapes::emit1(sink, &forms::SSUBLB_Z_Z_Z, 0x45401000, self.0, self.1, self.2) }
-}
-
-impl<> super::sve_2_widening::SsubltOperands for (Scalable<bank::Z>, Scalable<bank::Z>, Scalable<bank::Z>) {
-    #[inline(always)]
-    fn emit(self, sink: &mut impl Sink) { shapes::emit1(sink, &forms::SSUBLT_Z_Z_Z, 0x45401400, self.0, self.1, self.2) }
-}
-
-impl<> super::sve_2_widening::UsublbOperands for (Scalable<bank::Z>, Scalable<bank::Z>, Scalable<bank::Z>) {
-    #[inline(always)]
-    fn emit(self, sink: &mut impl Sink) { shapes::emit1(sink, &forms::USUBLB_Z_Z_Z, 0x45401800, self.0, self.1, self.2) }
-}
-
-impl<> super::sve_2_widening::UsubltOperands for (Scalable<bank::Z>, Scalable<bank::Z>, Scalable<bank::Z>) {
-    #[inline(always)]
-    fn emit(self, sink: &mut impl Sink) { shapes::emit1(sink, &forms::USUBLT_Z_Z_Z, 0x45401c00, self.0, self.1, self.2) }
-}
-
-impl<> super::sve_2_widening::SabdlbOperands for (Scalable<bank::Z>, Scalable<bank::Z>, Scalable<bank::Z>) {
-    #[inline(always)]
-    fn emit(self, sink: &mut impl Sink) { shapes::emit1(sink, &forms::SABDLB_Z_Z_Z, 0x45403000, self.0, self.1, self.2) }
-}
-
-impl<> super::sve_2_widening::SabdltOperands for (Scalable<bank::Z>, Scalable<bank::Z>, Scalable<bank::Z>) {
-    #[inline(always)]
-    fn emit(self, sink: &mut impl Sink) { shapes::emit1(sink, &forms::SABDLT_Z_Z_Z, 0x45403400, self.0, self.1, self.2) }
-}
-
-impl<> super::sve_2_widening::UabdlbOperands for (Scalable<bank::Z>, Scalable<bank::Z>, Scalable<bank::Z>) {
-    #[inline(always)]
-    fn emit(self, sink: &mut impl Sink) { shapes::emit1(sink, &forms::UABDLB_Z_Z_Z, 0x45403800, self.0, self.1, self.2) }
-}
-
-impl<> super::sve_2_widening::UabdltOperands for (Scalable<bank::Z>, Scalable<bank::Z>, Scalable<bank::Z>) {
-    #[inline(always)]
-    fn emit(self, sink: &mut impl Sink) { shapes::emit1(sink, &forms::UABDLT_Z_Z_Z, 0x45403c00, self.0, self.1, self.2) }
-}
-
-impl<> super::sve_2_widening::SabalbOperands for (Scalable<bank::Z>, Scalable<bank::Z>, Scalable<bank::Z>) {
-    #[inline(always)]
-    fn emit(self, sink: &mut impl Sink) { shapes::emit1(sink, &forms::SABALB_Z_Z_Z, 0x4540c000, self.0, self.1, self.2) }
-}
-
-impl<> super::sve_2_widening::SabaltOperands for (Scalable<bank::Z>, Scalable<bank::Z>, Scalable<bank::Z>) {
-    #[inline(always)]
-    fn emit(self, sink: &mut impl Sink) { shapes::emit1(sink, &forms::SABALT_Z_Z_Z, 0x4540c400, self.0, self.1, self.2) }
-}
-
-impl<> super::sve_2_widening::UabalbOperands for (Scalable<bank::Z>, Scalable<bank::Z>, Scalable<bank::Z>) {
-    #[inline(always)]
-    fn emit(self, sink: &mut impl Sink) { shapes::emit1(sink, &forms::UABALB_Z_Z_Z, 0x4540c800, self.0, self.1, self.2) }
-}
-
-impl<> super::sve_2_widening::UabaltOperands for (Scalable<bank::Z>, Scalable<bank::Z>, Scalable<bank::Z>) {
-    #[inline(always)]
-    fn emit(self, sink: &mut impl Sink) { shapes::emit1(sink, &forms::UABALT_Z_Z_Z, 0x4540cc00, self.0, self.1, self.2) }
-}
-
-impl<> super::sve_2_widening::SaddwbOperands for (Scalable<bank::Z>, Scalable<bank::Z>, Scalable<bank::Z>) {
-    #[inline(always)]
-    fn emit(self, sink: &mut impl Sink) { shapes::emit2(sink, &forms::SADDWB_Z_Z_Z, 0x45404000, self.0, self.1, self.2) }
-}
-
-impl<> super::sve_2_widening::SaddwtOperands for (Scalable<bank::Z>, Scalable<bank::Z>, Scalable<bank::Z>) {
-    #[inline(always)]
-    fn emit(self, sink: &mut impl Sink) { shapes::emit2(sink, &forms::SADDWT_Z_Z_Z, 0x45404400, self.0, self.1, self.2) }
-}
-
-impl<> super::sve_2_widening::UaddwbOperands for (Scalable<bank::Z>, Scalable<bank::Z>, Scalable<bank::Z>) {
-    #[inline(always)]
-    fn emit(self, sink: &mut impl Sink) { shapes::emit2(sink, &forms::UADDWB_Z_Z_Z, 0x45404800, self.0, self.1, self.2) }
-}
-
-impl<> super::sve_2_widening::UaddwtOperands for (Scalable<bank::Z>, Scalable<bank::Z>, Scalable<bank::Z>) {
-    #[inline(always)]
-    fn emit(self, sink: &mut impl Sink) { shapes::emit2(sink, &forms::UADDWT_Z_Z_Z, 0x45404c00, self.0, self.1, self.2) }
-}
-
-impl<> super::sve_2_widening::SsubwbOperands for (Scalable<bank::Z>, Scalable<bank::Z>, Scalable<bank::Z>) {
-    #[inline(always)]
-    fn emit(self, sink: &mut impl Sink) { shapes::emit2(sink, &forms::SSUBWB_Z_Z_Z, 0x45405000, self.0, self.1, self.2) }
-}
-
-impl<> super::sve_2_widening::SsubwtOperands for (Scalable<bank::Z>, Scalable<bank::Z>, Scalable<bank::Z>) {
-    #[inline(always)]
-    fn emit(self, sink: &mut impl Sink) { shapes::emit2(sink, &forms::SSUBWT_Z_Z_Z, 0x45405400, self.0, self.1, self.2) }
-}
-
-impl<> super::sve_2_widening::UsubwbOperands for (Scalable<bank::Z>, Scalable<bank::Z>, Scalable<bank::Z>) {
-    #[inline(always)]
-    fn emit(self, sink: &mut impl Sink) { shapes::emit2(sink, &forms::USUBWB_Z_Z_Z, 0x45405800, self.0, self.1, self.2) }
-}
-
-impl<> super::sve_2_widening::UsubwtOperands for (Scalable<bank::Z>, Scalable<bank::Z>, Scalable<bank::Z>) {
-    #[inline(always)]
-    fn emit(self, sink: &mut impl Sink) { shapes::emit2(sink, &forms::USUBWT_Z_Z_Z, 0x45405c00, self.0, self.1, self.2) }
-}
-
-impl<> super::sve_2_widening::SaddlbtOperands for (Scalable<bank::Z>, Scalable<bank::Z>, Scalable<bank::Z>) {
-    #[inline(always)]
-    fn emit(self, sink: &mut impl Sink) { shapes::emit1(sink, &forms::SADDLBT_Z_Z_Z, 0x45408000, self.0, self.1, self.2) }
-}
-
-impl<> super::sve_2_widening::SsublbtOperands for (Scalable<bank::Z>, Scalable<bank::Z>, Scalable<bank::Z>) {
-    #[inline(always)]
-    fn emit(self, sink: &mut impl Sink) { shapes::emit1(sink, &forms::SSUBLBT_Z_Z_Z, 0x45408800, self.0, self.1, self.2) }
-}
-
-impl<> super::sve_2_widening::SsubltbOperands for (Scalable<bank::Z>, Scalable<bank::Z>, Scalable<bank::Z>) {
-    #[inline(always)]
-    fn emit(self, sink: &mut impl Sink) { shapes::emit1(sink, &forms::SSUBLTB_Z_Z_Z, 0x45408c00, self.0, self.1, self.2) }
-}
-
-impl<> super::sve_2_widening::SadalpSveOperands for (Scalable<bank::Z>, Governing<bank::P>, Scalable<bank::Z>) {
-    #[inline(always)]
-    fn emit(self, sink: &mut impl Sink) { shapes::emit3(sink, &forms::SADALP_SVE_Z_GOVERNING_P_Z, 0x4444a000, self.0, self.1, self.2) }
-}
-
-impl<> super::sve_2_widening::UadalpSveOperands for (Scalable<bank::Z>, Governing<bank::P>, Scalable<bank::Z>) {
-    #[inline(always)]
-    fn emit(self, sink: &mut impl Sink) { shapes::emit3(sink, &forms::UADALP_SVE_Z_GOVERNING_P_Z, 0x4445a000, self.0, self.1, self.2) }
+    fn emit(self, sink: &mut impl Sink, form: &'static Form, bits: u32) { shapes::emit5(sink, form, bits, self.0, self.1, self.2) }
 }
 
 impl<> super::neon_widths::SabalOperands for (Scalable<bank::Z>, Scalable<bank::Z>, Scalable<bank::Z>) {
@@ -947,76 +599,6 @@ impl<> super::neon_widths::SabalOperands for (Scalable<bank::Z>, Scalable<bank::
 impl<> super::neon_widths::UabalOperands for (Scalable<bank::Z>, Scalable<bank::Z>, Scalable<bank::Z>) {
     #[inline(always)]
     fn emit(self, sink: &mut impl Sink) { shapes::emit4(sink, &forms::UABAL_Z_Z_Z, 0x4440dc00, self.0, self.1, self.2) }
-}
-
-impl<> super::sve_2_widening::AddhnbOperands for (Scalable<bank::Z>, Scalable<bank::Z>, Scalable<bank::Z>) {
-    #[inline(always)]
-    fn emit(self, sink: &mut impl Sink) { shapes::emit5(sink, &forms::ADDHNB_Z_Z_Z, 0x45606000, self.0, self.1, self.2) }
-}
-
-impl<> super::sve_2_widening::AddhntOperands for (Scalable<bank::Z>, Scalable<bank::Z>, Scalable<bank::Z>) {
-    #[inline(always)]
-    fn emit(self, sink: &mut impl Sink) { shapes::emit5(sink, &forms::ADDHNT_Z_Z_Z, 0x45606400, self.0, self.1, self.2) }
-}
-
-impl<> super::sve_2_widening::RaddhnbOperands for (Scalable<bank::Z>, Scalable<bank::Z>, Scalable<bank::Z>) {
-    #[inline(always)]
-    fn emit(self, sink: &mut impl Sink) { shapes::emit5(sink, &forms::RADDHNB_Z_Z_Z, 0x45606800, self.0, self.1, self.2) }
-}
-
-impl<> super::sve_2_widening::RaddhntOperands for (Scalable<bank::Z>, Scalable<bank::Z>, Scalable<bank::Z>) {
-    #[inline(always)]
-    fn emit(self, sink: &mut impl Sink) { shapes::emit5(sink, &forms::RADDHNT_Z_Z_Z, 0x45606c00, self.0, self.1, self.2) }
-}
-
-impl<> super::sve_2_widening::SubhnbOperands for (Scalable<bank::Z>, Scalable<bank::Z>, Scalable<bank::Z>) {
-    #[inline(always)]
-    fn emit(self, sink: &mut impl Sink) { shapes::emit5(sink, &forms::SUBHNB_Z_Z_Z, 0x45607000, self.0, self.1, self.2) }
-}
-
-impl<> super::sve_2_widening::SubhntOperands for (Scalable<bank::Z>, Scalable<bank::Z>, Scalable<bank::Z>) {
-    #[inline(always)]
-    fn emit(self, sink: &mut impl Sink) { shapes::emit5(sink, &forms::SUBHNT_Z_Z_Z, 0x45607400, self.0, self.1, self.2) }
-}
-
-impl<> super::sve_2_widening::RsubhnbOperands for (Scalable<bank::Z>, Scalable<bank::Z>, Scalable<bank::Z>) {
-    #[inline(always)]
-    fn emit(self, sink: &mut impl Sink) { shapes::emit5(sink, &forms::RSUBHNB_Z_Z_Z, 0x45607800, self.0, self.1, self.2) }
-}
-
-impl<> super::sve_2_widening::RsubhntOperands for (Scalable<bank::Z>, Scalable<bank::Z>, Scalable<bank::Z>) {
-    #[inline(always)]
-    fn emit(self, sink: &mut impl Sink) { shapes::emit5(sink, &forms::RSUBHNT_Z_Z_Z, 0x45607c00, self.0, self.1, self.2) }
-}
-
-impl<> super::sve_2_widening::SqxtnbOperands for (Scalable<bank::Z>, Scalable<bank::Z>) {
-    #[inline(always)]
-    fn emit(self, sink: &mut impl Sink) { shapes::emit6(sink, &forms::SQXTNB_Z_Z, 0x45284000, self.0, self.1) }
-}
-
-impl<> super::sve_2_widening::SqxtntOperands for (Scalable<bank::Z>, Scalable<bank::Z>) {
-    #[inline(always)]
-    fn emit(self, sink: &mut impl Sink) { shapes::emit6(sink, &forms::SQXTNT_Z_Z, 0x45284400, self.0, self.1) }
-}
-
-impl<> super::sve_2_widening::UqxtnbOperands for (Scalable<bank::Z>, Scalable<bank::Z>) {
-    #[inline(always)]
-    fn emit(self, sink: &mut impl Sink) { shapes::emit6(sink, &forms::UQXTNB_Z_Z, 0x45284800, self.0, self.1) }
-}
-
-impl<> super::sve_2_widening::UqxtntOperands for (Scalable<bank::Z>, Scalable<bank::Z>) {
-    #[inline(always)]
-    fn emit(self, sink: &mut impl Sink) { shapes::emit6(sink, &forms::UQXTNT_Z_Z, 0x45284c00, self.0, self.1) }
-}
-
-impl<> super::sve_2_widening::SqxtunbOperands for (Scalable<bank::Z>, Scalable<bank::Z>) {
-    #[inline(always)]
-    fn emit(self, sink: &mut impl Sink) { shapes::emit6(sink, &forms::SQXTUNB_Z_Z, 0x45285000, self.0, self.1) }
-}
-
-impl<> super::sve_2_widening::SqxtuntOperands for (Scalable<bank::Z>, Scalable<bank::Z>) {
-    #[inline(always)]
-    fn emit(self, sink: &mut impl Sink) { shapes::emit6(sink, &forms::SQXTUNT_Z_Z, 0x45285400, self.0, self.1) }
 }
 
 impl<> super::sve_2_widening::SqcvtnOperands for (Scalable<bank::Z>, ScalableList<bank::Z>) {

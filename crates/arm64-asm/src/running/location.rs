@@ -37,6 +37,7 @@ struct Line {
 
 impl CodeMap {
     /// A copy of what `code` has recorded.
+    #[inline] // So that only a loader compiles it, with its sorts and its map.
     pub fn of(code: &Code) -> Arc<Self> {
         // The last of the names at an offset is the one that is found, so exports come last.
         let symbols = code.symbols().chain(code.exports());

@@ -4,7 +4,8 @@ use std::collections::BTreeMap;
 
 use anyhow::{Result, ensure};
 
-use super::advice;
+use super::shapes::identity;
+use super::{Families, advice};
 use crate::isa::{Encoding, Form, Table, camel_case};
 
 pub struct Methods<'a> {
@@ -57,7 +58,7 @@ impl<'a> Methods<'a> {
         format!("super::{}::{}Operands", group.module, camel_case(method))
     }
 
-    pub fn of_group(&self, position: usize) -> String {
+    pub fn of_group(&self, position: usize, families: &Families) -> String {
         if !self.has_any(position) {
             return String::new();
         }
@@ -66,8 +67,15 @@ impl<'a> Methods<'a> {
                 .values()
                 .filter(|forms| forms[0].group == position)
         };
-        let methods: String = own().map(|forms| self.method(forms)).collect();
-        let traits: String = own().map(|forms| operands_trait(forms)).collect();
+        let methods: String = own().map(|forms| self.method(forms, families)).collect();
+        let traits: String = own()
+            .filter(|forms| families.trait_of(&forms[0].method).is_none())
+            .map(|forms| {
+                let method = &forms[0].method;
+                let name = camel_case(method) + "Operands";
+                operands_trait(forms, &name, &format!("`{method}`"), "")
+            })
+            .collect();
         let group = &self.table.groups[position];
         format!(
             "\n/// {}\npub trait {name}: Emitter {{{methods}}}\n\nimpl<Any: Emitter> {name} for Any {{}}\n{traits}",
@@ -76,7 +84,7 @@ impl<'a> Methods<'a> {
         )
     }
 
-    fn method(&self, forms: &[&Form]) -> String {
+    fn method(&self, forms: &[&Form], families: &Families) -> String {
         let Form {
             method, mnemonic, ..
         } = forms[0];
@@ -103,11 +111,15 @@ impl<'a> Methods<'a> {
             .zip(&types)
             .map(|(name, type_name)| format!(", {name}: {type_name}"))
             .collect();
-        let (operands_trait, generics) = (camel_case(method) + "Operands", types.join(", "));
+        let (operands_trait, extra) = match families.trait_of(method) {
+            Some(name) => (name.to_owned(), format!(", {}", identity(forms[0]))),
+            None => (camel_case(method) + "Operands", String::new()),
+        };
+        let generics = types.join(", ");
         text + &format!(
             "    #[inline(always)]\n    #[track_caller]\n    \
              fn {method}<{generics}>({reminder}&mut self{parameters}) where {}: {operands_trait} {{\n        \
-             {operands_trait}::emit({}, self)\n    }}\n",
+             {operands_trait}::emit({}, self{extra})\n    }}\n",
             tuple(&types),
             tuple(&names),
         )
@@ -137,16 +149,16 @@ pub fn tuple(items: &[String]) -> String {
     )
 }
 
-fn operands_trait(forms: &[&Form]) -> String {
-    let method = &forms[0].method;
+/// The trait `name` for the operands of `forms`, which errors call `subject`. Its method has the
+/// `extra` parameters.
+pub fn operands_trait(forms: &[&Form], name: &str, subject: &str, extra: &str) -> String {
     let notes: String = advice::notes(forms)
         .map(|note| format!("note = {note:?}, "))
         .collect();
     format!(
-        "\n#[diagnostic::on_unimplemented(message = \"`{method}` has no form for these operands\", \
-         label = \"the operands are `{{Self}}`\", {notes}note = \"the doc of `{method}` lists its forms\")]\n\
-         pub trait {}Operands {{\n    #[track_caller]\n    fn emit(self, sink: &mut impl Sink);\n}}\n",
-        camel_case(method)
+        "\n#[diagnostic::on_unimplemented(message = \"{subject} has no form for these operands\", \
+         label = \"the operands are `{{Self}}`\", {notes}note = \"the doc of {subject} lists its forms\")]\n\
+         pub trait {name} {{\n    #[track_caller]\n    fn emit(self, sink: &mut impl Sink{extra});\n}}\n"
     )
 }
 

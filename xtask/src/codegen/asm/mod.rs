@@ -4,6 +4,7 @@
 mod advice;
 mod constants;
 mod encoders;
+mod families;
 mod forms;
 mod methods;
 mod names;
@@ -14,6 +15,7 @@ mod system_registers;
 
 use anyhow::Result;
 pub use constants::Constants;
+use families::Families;
 use forms::Shared;
 use methods::Methods;
 pub use shapes::Shapes;
@@ -27,7 +29,7 @@ const FOLDER: &str = "crates/arm64-asm/src/generated";
 /// The names of the operands in generated functions.
 pub const OPERANDS: [&str; 7] = ["a", "b", "c", "d", "e", "g", "h"];
 
-/// The groups whose encoders the macro assembler calls by name.
+/// The groups whose encoders and traits of operands the macro assembler calls by name.
 const WIDENED: [&str; 6] = [
     "base_arithmetic",
     "base_conditional",
@@ -58,11 +60,17 @@ pub fn generate(table: &Table, output: &mut Output) -> Result<()> {
         for (index, group) in groups.filter(|(_, group)| group.cargo_feature == cargo_feature) {
             let forms = Vec::from_iter(table.forms.iter().filter(|form| form.group == index));
             let shapes = Shapes::new(&forms, &mut constants);
+            let families = match is_widened(group) {
+                true => Families::default(),
+                false => Families::new(&forms, &methods, &shapes, &mut bounds),
+            };
             let text = [
                 VOCABULARY.to_owned(),
-                methods.of_group(index),
+                methods.of_group(index, &families),
+                families.to_rust().to_owned(),
                 forms
                     .iter()
+                    .filter(|form| families.trait_of(&form.method).is_none())
                     .map(|form| overloads::of_form(form, &methods, &shapes, &mut bounds))
                     .collect(),
                 encoders_of(group, &forms, &shapes),

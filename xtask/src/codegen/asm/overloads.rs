@@ -1,7 +1,7 @@
 //! What lets a method take a form's operands: an impl of its trait for the tuple of their types.
 
 use super::methods::{Methods, tuple};
-use super::shapes::shape_parameter;
+use super::shapes::{identity, shape_parameter};
 use super::{Shapes, SizeBounds};
 use crate::isa::{Form, Kind};
 
@@ -17,11 +17,27 @@ struct Parameter {
     argument: String,
 }
 
+/// The impls for a form whose method has a trait of its own.
 pub fn of_form(
     form: &Form,
     methods: &Methods<'_>,
     shapes: &Shapes,
     bounds: &mut SizeBounds,
+) -> String {
+    let name = methods.operands_trait(&form.method);
+    let call = |operands: &str| shapes.emit(form, &identity(form), operands);
+    implementations(form, methods, bounds, &name, "", call)
+}
+
+/// The form's impls of `operands_trait`, whose method has the `extra` parameters. `call` makes that
+/// method's body from the operands.
+pub fn implementations(
+    form: &Form,
+    methods: &Methods<'_>,
+    bounds: &mut SizeBounds,
+    operands_trait: &str,
+    extra: &str,
+    call: impl Fn(&str) -> String,
 ) -> String {
     let mut tuples: Vec<Vec<Parameter>> = vec![Vec::new()];
     for position in 0..form.kinds.len() {
@@ -45,11 +61,10 @@ pub fn of_form(
             .find(|other| words(&mut other.kinds.iter()) == own);
         rival.is_none_or(|rival| rival.name == form.name)
     });
-    let (operands_trait, size_clauses) =
-        (methods.operands_trait(&form.method), bounds.clauses(form));
+    let size_clauses = bounds.clauses(form);
     tuples
         .iter()
-        .map(|parameters| implementation(form, shapes, &operands_trait, parameters, &size_clauses))
+        .map(|parameters| implementation(operands_trait, extra, &call, parameters, &size_clauses))
         .collect()
 }
 
@@ -131,9 +146,9 @@ fn parameter(kind: &Kind, position: usize) -> Parameter {
 }
 
 fn implementation(
-    form: &Form,
-    shapes: &Shapes,
     operands_trait: &str,
+    extra: &str,
+    call: &impl Fn(&str) -> String,
     parameters: &[Parameter],
     size_clauses: &[String],
 ) -> String {
@@ -150,12 +165,12 @@ fn implementation(
         format!(" where {}", clauses.join(", "))
     };
 
-    let call = shapes.emit(form, &arguments);
+    let call = call(&arguments);
     format!(
         "
 impl<{generics}> {operands_trait} for {types}{clauses} {{
     #[inline(always)]
-    fn emit(self, sink: &mut impl Sink) {{ {call} }}
+    fn emit(self, sink: &mut impl Sink{extra}) {{ {call} }}
 }}
 "
     )

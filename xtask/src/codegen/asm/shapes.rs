@@ -60,11 +60,10 @@ impl Shapes {
         format!("encode{number}({features}, {bits:#010x}{arguments})")
     }
 
-    /// A call that appends the form's word to `sink`.
-    pub fn emit(&self, form: &Form, arguments: &str) -> String {
-        let (number, bits) = (self.numbers[&form.name], form.encodings[0].bits);
-        let form = form.name.to_uppercase();
-        format!("shapes::emit{number}(sink, &forms::{form}, {bits:#010x}{arguments})")
+    /// A call that appends the form's word to `sink`. `identity` has the value of [`identity`].
+    pub fn emit(&self, form: &Form, identity: &str, arguments: &str) -> String {
+        let number = self.numbers[&form.name];
+        format!("shapes::emit{number}(sink, {identity}{arguments})")
     }
 
     /// The form's encoder under the form's own name.
@@ -80,6 +79,12 @@ impl Shapes {
     pub fn to_rust(&self) -> &str {
         &self.text
     }
+}
+
+/// The arguments that tell a shape which of its forms is meant.
+pub fn identity(form: &Form) -> String {
+    let (name, bits) = (form.name.to_uppercase(), form.encodings[0].bits);
+    format!("&forms::{name}, {bits:#010x}")
 }
 
 fn each_operand(form: &Form, text: impl Fn(&Kind, &str) -> String) -> String {
