@@ -17,6 +17,9 @@ pub fn warning(instruction: &Instruction) -> bool {
 
 /// Whether LLVM's text of `word` comes from having `stshh` among the words of `msr`, and not among
 /// the hints.
+///
+/// LLVM 22.1.2 has that bug, which its pull request 189588 corrects and 22.1.8 no longer has. It is
+/// excused because xtask takes any release of LLVM 22.
 pub fn text(word: u32, theirs: &str) -> bool {
     match word & !0xe0 {
         0xd501_961f => theirs.starts_with("stshh "),

@@ -43,7 +43,7 @@ impl LlvmMc {
         // LLVM refuses most instructions after `movprfx`, but never `brk`.
         let mut lines = Vec::new();
         for &instruction in instructions {
-            lines.push((around_faults(instruction), true));
+            lines.push((around_bugs(instruction), true));
             if instruction.starts_with("movprfx") {
                 lines.push(("brk #0", false));
             }
@@ -107,20 +107,23 @@ impl LlvmMc {
     }
 }
 
-/// What to ask instead of `instruction`, where a release of LLVM 22 has a fault that
-/// `docs/llvm-differences.md` lists.
-fn around_faults(instruction: &str) -> &str {
+/// What to ask instead of `instruction`, where some release of LLVM 22 has a bug. xtask takes any
+/// of them, and all must give the same answers.
+fn around_bugs(instruction: &str) -> &str {
     let has_odd_pair = || {
         let pair = instruction.split_once("zt0, { z");
         let first = pair.and_then(|(_, rest)| rest.split_once(','));
         first.is_some_and(|(number, _)| number.ends_with(['1', '3', '5', '7', '9']))
     };
     match instruction {
+        // 22.1.2 encodes these two among the words of `msr`.
         "stshh keep" => "hint #48",
         "stshh strm" => "hint #49",
+        // llvm-mc prints these three, but refuses them.
         "stshh #5" => "hint #53",
         "stshh #6" => "hint #54",
         "stshh #7" => "hint #55",
+        // The pair is invalid, and Debian's 22.1.8 crashes on it. The mnemonic alone is refused.
         _ if instruction.starts_with("luti4 ") && has_odd_pair() => "luti4",
         _ => instruction,
     }
