@@ -39,6 +39,8 @@ enum Command {
     Ci(ci::Args),
     /// Time the workloads beside other assemblers, disassemblers and simulators.
     Bench(bench::Args),
+    /// Write the tables and the chart of docs/performance.md from saved runs of `bench --json`.
+    BenchReport(bench::report::Args),
     /// Write the code that is generated from the instruction table.
     Codegen(codegen::Args),
     /// Assemble real projects' files, and compare the objects with llvm-mc's and GNU as's.
@@ -82,6 +84,7 @@ fn run(command: Command) -> Result<()> {
         Command::CPrograms => c_programs::run(),
         Command::Ci(args) => ci::run(&args),
         Command::Bench(args) => bench::run(&args),
+        Command::BenchReport(args) => bench::report::run(&args),
         Command::Codegen(args) => codegen::run(&args),
         Command::Corpus(args) => corpus::run(&args, Lockfile::MayUpdate),
         Command::CrossTest(args) => cross_test::run(&args, Lockfile::MayUpdate),

@@ -53,47 +53,67 @@ impl Packages {
     }
 
     fn download(&self, work: &Path) -> Result<Vec<PathBuf>> {
-        let archives = work.join("archives");
-        fs::create_dir_all(archives.join("partial"))?;
-        fs::create_dir_all(work.join("lists/partial"))?;
-        fs::create_dir(work.join("empty"))?;
-        fs::write(work.join("status"), "")?;
-        let source = format!(
-            "deb [signed-by={KEYRING}] {} {} main\n",
-            archive()?,
-            self.suite
-        );
-        fs::write(work.join("sources.list"), source)?;
-        fs::write(work.join("apt.conf"), self.configuration(work))?;
-
-        let apt_get = |arguments: &[&str], names: &[&str]| {
-            let mut command = tool("apt-get")?;
-            command.arg("--config-file").arg(work.join("apt.conf"));
-            command.arg("-qq").args(arguments).args(names);
-            process::run(command.current_dir(&archives).stdout(io::stderr()))
+        let request: &[&str] = match self.with_dependencies {
+            true => &["install", "--download-only", "--no-install-recommends"],
+            false => &["download"],
         };
-        apt_get(&["update", "--error-on=any"], &[])?;
-        if self.with_dependencies {
-            let install = ["install", "--download-only", "--no-install-recommends"];
-            apt_get(&install, self.names)?;
-        } else {
-            apt_get(&["download"], self.names)?;
-        }
-
-        let mut packages = Vec::new();
-        for file in fs::read_dir(&archives)? {
-            packages.push(file?.path());
-        }
+        let request = [request, self.names].concat();
+        let mut packages = fetch(work, "deb", self.suite, self.architecture, &request)?;
         packages.retain(|path| path.extension().is_some_and(|extension| extension == "deb"));
-        packages.sort();
         Ok(packages)
     }
+}
 
-    /// Read after the machine's own, whose proxies are kept and whose hooks are dropped.
-    fn configuration(&self, work: &Path) -> String {
-        let (work, architecture) = (work.display(), self.architecture);
-        format!(
-            r#"#clear APT::Update;
+/// Unpacks the source of `package` into `folder`, as its authors made it.
+pub fn unpack_source(suite: &str, package: &str, folder: &Path) -> Result<()> {
+    let work = Shell::new()?.create_temp_dir()?;
+    // A source is the same for every architecture, but apt wants one.
+    let request = ["source", "--download-only", package];
+    let files = fetch(work.path(), "deb-src", suite, "amd64", &request)?;
+    let is_upstream = |path: &&PathBuf| path.to_string_lossy().contains(".orig.tar.");
+    let upstream = files.iter().find(is_upstream);
+    let upstream = upstream.with_context(|| format!("{package} has no .orig.tar file"))?;
+    let mut tar = Command::new("tar");
+    tar.args(["--strip-components=1", "-xf"]).arg(upstream);
+    process::run(tar.current_dir(folder))
+}
+
+/// The files that apt-get downloads for `request`. `kind` is `deb` or `deb-src`.
+fn fetch(
+    work: &Path,
+    kind: &str,
+    suite: &str,
+    architecture: &str,
+    request: &[&str],
+) -> Result<Vec<PathBuf>> {
+    let archives = work.join("archives");
+    fs::create_dir_all(archives.join("partial"))?;
+    fs::create_dir_all(work.join("lists/partial"))?;
+    fs::create_dir(work.join("empty"))?;
+    fs::write(work.join("status"), "")?;
+    let source = format!("{kind} [signed-by={KEYRING}] {} {suite} main\n", archive()?);
+    fs::write(work.join("sources.list"), source)?;
+    fs::write(work.join("apt.conf"), configuration(work, architecture))?;
+
+    for arguments in [&["update", "--error-on=any"], request] {
+        let mut command = tool("apt-get")?;
+        command.arg("--config-file").arg(work.join("apt.conf"));
+        command.arg("-qq").args(arguments);
+        process::run(command.current_dir(&archives).stdout(io::stderr()))?;
+    }
+    let mut files = Vec::new();
+    for file in fs::read_dir(&archives)? {
+        files.push(file?.path());
+    }
+    files.sort();
+    Ok(files)
+}
+
+/// Read after the machine's own, whose proxies are kept and whose hooks are dropped.
+fn configuration(work: &Path, architecture: &str) -> String {
+    let work = work.display();
+    format!(
+        r#"#clear APT::Update;
 #clear APT::Architectures;
 #clear APT::Default-Release;
 #clear DPkg;
@@ -113,8 +133,7 @@ Dir::Etc::SourceParts "{work}/empty";
 Dir::Etc::Preferences "{work}/empty/preferences";
 Dir::Etc::PreferencesParts "{work}/empty";
 "#
-        )
-    }
+    )
 }
 
 fn tool(name: &str) -> Result<Command> {

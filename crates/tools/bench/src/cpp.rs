@@ -13,6 +13,8 @@ const HOW_TO_INSTALL: &str =
 pub(crate) enum Library {
     Vixl,
     AsmJit,
+    /// The same source, which xtask builds without the assertions that Debian's library has.
+    AsmJitRelease,
     Unicorn,
 }
 
@@ -21,6 +23,7 @@ impl Library {
         match self {
             Self::Vixl => "vixl",
             Self::AsmJit => "asmjit",
+            Self::AsmJitRelease => "asmjit-release",
             Self::Unicorn => "unicorn",
         }
     }
@@ -33,6 +36,11 @@ impl Library {
                     + " -fno-devirtualize"
             }
             Self::AsmJit => "-DASMJIT_STATIC -lasmjit".to_owned(),
+            Self::AsmJitRelease => {
+                let folder = std::env::var("ARM64_BENCH_ASMJIT")
+                    .context("ARM64_BENCH_ASMJIT is not set; use `cargo xtask bench`")?;
+                format!("-DASMJIT_STATIC -I{folder}/src {folder}/libasmjit.a")
+            }
             Self::Unicorn => "-lunicorn".to_owned(),
         })
     }
@@ -44,7 +52,7 @@ impl Library {
             Path::new(env!("CARGO_MANIFEST_DIR")).join("peers"),
         );
         let (executable, input_file, output_file) = (
-            folder.join(program),
+            folder.join(format!("{program}-on-{}", self.name())),
             folder.join("input"),
             folder.join("output"),
         );

@@ -28,6 +28,7 @@ pub const WORKLOADS: &[(&str, Workload)] = &[
     ("tiny-new", assembling::tiny_new),
     ("scaling", assembling::scaling),
     ("allocate", allocating::allocate),
+    ("allocate-release", allocating::beside_release),
     ("allocate-scaling", allocating::scaling),
     ("wasm", wasm::wasm),
     ("decode", decoding::decode),
@@ -51,7 +52,7 @@ pub const WORKLOADS: &[(&str, Workload)] = &[
 
 /// The workloads that run only when they are named, because their peers or their inputs take long
 /// to build.
-pub const ON_REQUEST: &[&str] = &["assemble", "wasm"];
+pub const ON_REQUEST: &[&str] = &["allocate-release", "assemble", "wasm"];
 
 /// Runs our side of a workload ten times, with no peer and no check.
 pub type Profile = fn() -> Result<()>;

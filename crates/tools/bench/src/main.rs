@@ -19,7 +19,7 @@ struct Args {
     #[arg(long, exclusive = true)]
     #[arg(value_parser = PossibleValuesParser::new(PROFILES.iter().map(|(name, _)| name)))]
     profile: Option<String>,
-    /// The workloads to run; all but `assemble` and `wasm` if none is given.
+    /// The workloads to run; if none is given, all but those whose peers take long to build.
     #[arg(value_parser = PossibleValuesParser::new(WORKLOADS.iter().map(|(name, _)| name)))]
     workloads: Vec<String>,
 }

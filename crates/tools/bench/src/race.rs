@@ -28,6 +28,18 @@ impl Measurement {
         }
     }
 
+    /// Adds the bytes of code that the peer and we have made.
+    pub(crate) fn with_sizes(self, peer_bytes: usize, ours_bytes: usize) -> Self {
+        Self {
+            remark: format!("{peer_bytes} bytes, ours {ours_bytes}"),
+            figures: vec![
+                ("peer_bytes".to_owned(), peer_bytes as f64),
+                ("ours_bytes".to_owned(), ours_bytes as f64),
+            ],
+            ..self
+        }
+    }
+
     /// Our time for each of many items, beside our own for each of a tenth as many. `many_ns` is
     /// the time of ten items.
     pub(crate) fn tenfold(peer: &'static str, few_ns: f64, many_ns: f64) -> Self {

@@ -87,15 +87,8 @@ pub(crate) fn wasm() -> Result<Vec<Measurement>> {
         let text = text.context("wasmtime's output has no code")?.data()?;
         // Zeros pad the section to a multiple of 64 KiB.
         let padding = text.rchunks(4).take_while(|word| word == &[0; 4]).count();
-        let peer_bytes = text.len() - 4 * padding;
-        Ok(Measurement {
-            remark: format!("{peer_bytes} bytes, ours {ours_bytes}"),
-            figures: vec![
-                ("peer_bytes".to_owned(), peer_bytes as f64),
-                ("ours_bytes".to_owned(), ours_bytes as f64),
-            ],
-            ..Measurement::new(peer, time.trim().parse()?, ours_ns)
-        })
+        let times = Measurement::new(peer, time.trim().parse()?, ours_ns);
+        Ok(times.with_sizes(text.len() - 4 * padding, ours_bytes))
     };
     ["winch", "cranelift"].into_iter().map(measure).collect()
 }

@@ -6,7 +6,7 @@ use super::rows::Rows;
 use crate::cpp::Library;
 
 /// Its time for all of `functions` in nanoseconds, and the machine code of each.
-pub fn compile(functions: &[Rows]) -> Result<(f64, Vec<Vec<u8>>)> {
+pub fn compile(library: Library, functions: &[Rows]) -> Result<(f64, Vec<Vec<u8>>)> {
     let mut rows = Vec::new();
     for function in functions {
         rows.push([function.registers, function.result, 0, 0, 0, 0]);
@@ -17,7 +17,7 @@ pub fn compile(functions: &[Rows]) -> Result<(f64, Vec<Vec<u8>>)> {
     }
     let numbers = rows.as_flattened().iter().map(|&number| i64::from(number));
     let input = Vec::from_iter(numbers.flat_map(i64::to_le_bytes));
-    let (time, output) = Library::AsmJit.run("asmjit_compiler", "allocate", &input)?;
+    let (time, output) = library.run("asmjit_compiler", "allocate", &input)?;
 
     let (mut machine_code, mut rest) = (Vec::new(), &output[..]);
     while let Some((size, bytes)) = rest.split_first_chunk() {

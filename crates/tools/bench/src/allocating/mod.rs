@@ -18,6 +18,7 @@ use ssa::Ssa;
 
 use self::regalloc2::Regalloc2;
 use crate::Measurement;
+use crate::cpp::Library;
 use crate::race::race;
 
 const PEERS: [&str; 3] = ["asmjit", "ion", "fastalloc"];
@@ -52,7 +53,7 @@ fn compile_checked(ours: &mut Ours, functions: &[Rows]) {
 }
 
 /// Our score, and that of each of [`PEERS`].
-fn scores(values: u32) -> Result<(Score, [Score; 3])> {
+fn scores(values: u32, asmjit: Library) -> Result<(Score, [Score; 3])> {
     let functions = input(values);
     let models = Vec::from_iter(functions.iter().map(Model::of));
     let in_rows = Vec::from_iter(functions.iter().map(Rows::of));
@@ -72,7 +73,7 @@ fn scores(values: u32) -> Result<(Score, [Score; 3])> {
     let [fast_ns] = race(instructions, [&mut || fast.allocate_all(&in_ssa)]);
     let [ours_ns] = race(instructions, [&mut || compile_checked(&mut ours, &in_rows)]);
 
-    let (asmjit_ns, machine_code) = asmjit::compile(&in_rows)?;
+    let (asmjit_ns, machine_code) = asmjit::compile(asmjit, &in_rows)?;
     // With more values AsmJit keeps one in x30 across a call, which overwrites it.
     let asmjit_executed = (values == SIZES[0]).then(|| model::simulate(&models, &machine_code));
     let asmjit_executed = asmjit_executed.transpose().context("in AsmJit's code")?;
@@ -90,10 +91,21 @@ fn scores(values: u32) -> Result<(Score, [Score; 3])> {
 }
 
 pub(crate) fn allocate() -> Result<Vec<Measurement>> {
-    let sizes = [scores(SIZES[0])?, scores(SIZES[1])?];
+    let sizes = [
+        scores(SIZES[0], Library::AsmJit)?,
+        scores(SIZES[1], Library::AsmJit)?,
+    ];
     let peers = PEERS.into_iter().enumerate();
     let compare = |(index, peer)| compare(peer, sizes.map(|(ours, peers)| (peers[index], ours)));
     Ok(peers.map(compare).collect())
+}
+
+/// AsmJit's line of `allocate`, with a release build of it.
+pub(crate) fn beside_release() -> Result<Vec<Measurement>> {
+    let library = Library::AsmJitRelease;
+    let sizes = [scores(SIZES[0], library)?, scores(SIZES[1], library)?];
+    let sizes = sizes.map(|(ours, [asmjit, ..])| (asmjit, ours));
+    Ok(vec![compare(library.name(), sizes)])
 }
 
 /// From the peer's score and ours for each of [`SIZES`]. The times are those of the size at which

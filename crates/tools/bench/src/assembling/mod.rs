@@ -144,11 +144,8 @@ pub(crate) fn macros() -> Result<Vec<Measurement>> {
     let (mut ours, operations) = (Ours::default(), MACRO_GROUPS * 8);
     let [ours_ns] = race(operations, [&mut || ours.macros()]);
     let (ns, bytes) = Library::Vixl.run("vixl", "macro", &tables::groups_for_cpp())?;
-    let remark = format!("{} bytes, ours {}", bytes.len(), ours.code.bytes().len());
-    Ok(vec![Measurement {
-        remark,
-        ..Measurement::new("vixl", ns / operations as f64, ours_ns)
-    }])
+    let times = Measurement::new("vixl", ns / operations as f64, ours_ns);
+    Ok(vec![times.with_sizes(bytes.len(), ours.code.bytes().len())])
 }
 
 /// Our time for each of a million pending items, beside our own for each of a tenth as many.

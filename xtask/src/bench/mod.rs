@@ -1,5 +1,8 @@
 //! `cargo xtask bench`: runs the package `bench` in release mode.
 
+mod asmjit;
+pub mod report;
+
 use std::env::consts::EXE_SUFFIX;
 use std::path::PathBuf;
 
@@ -36,6 +39,9 @@ pub fn run(args: &Args) -> Result<()> {
         }) = Toolchain::find(&Workspace::load()?, Lockfile::MayUpdate)
     {
         cargo.env("ARM64_BENCH_QEMU", qemu.program);
+    }
+    if has("allocate-release") {
+        cargo.env("ARM64_BENCH_ASMJIT", asmjit::release_build()?);
     }
     if has("assemble") {
         let gcc = Toolchain::find(&Workspace::load()?, Lockfile::MayUpdate)?.gcc;
