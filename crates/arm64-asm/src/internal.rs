@@ -6,7 +6,8 @@ pub use crate::effects::demands::Demands;
 pub use crate::effects::prefix::broken_prefix_rule;
 pub use crate::effects::streaming::streaming_switch;
 pub use crate::effects::usage::{
-    BasedAccess, Outline, based_access, effects_of_word, pointer_sum, reference_of_word,
+    BasedAccess, Outline, UnrolledUsage, based_access, effects_of_word, pointer_sum,
+    reference_of_word,
 };
 pub use crate::emit::sink::{Room, Sink};
 pub use crate::emit::{put, put_form, put_reference};
@@ -15,7 +16,7 @@ pub use crate::notes::SourceLine;
 pub use crate::opcodes::{B, BL, BR, NOP};
 pub use crate::operand::packed::Argument;
 pub use crate::operand::parts::{
-    Erased, Keyword, Size, address, name, plain_offset, register_or_zero,
+    Erased, Keyword, Size, address, constant, name, plain_offset, register_or_zero, with_number,
 };
 pub use crate::operand::virtuals::{
     FIRST_VIRTUAL, Mention, RegisterBank, general_of, is_virtual, predicate_of, vector_of,

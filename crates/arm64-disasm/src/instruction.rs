@@ -9,6 +9,7 @@ use arm64_asm::internal::forms::HINT_IMM;
 use arm64_asm::operand::{Destination, Operand};
 
 use crate::operands::Operands;
+use crate::recipe::Recipe;
 use crate::table::Row;
 use crate::{Mnemonic, Requirement};
 
@@ -17,20 +18,25 @@ use crate::{Mnemonic, Requirement};
 #[derive(Clone, Copy)]
 pub struct Instruction {
     pub(crate) row: &'static Row,
-    word: u32,
-    operands: Operands,
+    pub(crate) word: u32,
+    pub(crate) operands: Operands,
+    /// How many of the first operands only fill a recipe's unused picks.
+    pub(crate) unused: u8,
+    pub(crate) recipe: Option<&'static Recipe>,
 }
 
 static_assertions::assert_impl_all!(Instruction: Send, Sync);
 
 impl Instruction {
-    #[inline(always)]
+    #[cfg_attr(not(debug_assertions), inline(always))]
     pub(crate) fn new(row: &'static Row, word: u32, operands: impl Into<Operands>) -> Self {
         let operands = operands.into();
         Self {
             row,
             word,
             operands,
+            unused: 0,
+            recipe: None,
         }
     }
 
@@ -50,14 +56,17 @@ impl Instruction {
     /// such as a shift by 0, is left out here too.
     #[inline]
     pub fn operands(&self) -> &[Operand] {
-        self.operands.as_slice()
+        &self.operands.as_slice()[self.unused.into()..]
     }
 
     /// What it reads and writes, and where control goes. An alias has the same registers, memory
     /// and flow as its plain spelling.
     #[inline]
     pub fn effects(&self) -> Effects {
-        self.row.encoding().effects(self.word)
+        match self.recipe.and_then(|recipe| recipe.effects.as_ref()) {
+            Some(usage) => usage.effects(self.word),
+            None => self.row.encoding().effects(self.word),
+        }
     }
 
     /// The features that it needs. A hint needs none, since any processor may ignore it.

@@ -3,6 +3,7 @@
 
 use arm64_asm::internal::{Encoding, Form};
 
+use crate::decode::{Spelling, search};
 use crate::generated::PAGES;
 use crate::{Instruction, Undefined};
 
@@ -20,7 +21,12 @@ pub fn encoding(instruction: &Instruction) -> &'static Encoding {
 
 /// As [`decode`](crate::decode), by the trees alone.
 pub fn decode_by_trees(word: u32) -> Result<Instruction, Undefined> {
-    crate::decode::search(word)
+    search(word, Spelling::Preferred)
+}
+
+/// As [`decode_without_aliases`](crate::decode_without_aliases), by the trees alone.
+pub fn decode_without_aliases_by_trees(word: u32) -> Result<Instruction, Undefined> {
+    search(word, Spelling::Plain)
 }
 
 /// An encoding that the decoder tries for the words that have `bits` under `mask`.

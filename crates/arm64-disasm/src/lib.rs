@@ -14,6 +14,7 @@ pub mod internal;
 mod listing;
 mod mnemonic;
 mod operands;
+mod recipe;
 mod requirement;
 mod scan;
 mod table;

@@ -3,7 +3,7 @@
 use core::fmt::{self, Debug};
 use core::iter;
 
-use crate::decode::{Decoder, decoder_of};
+use crate::decode::{Decoder, Spelling, decoder_of};
 use crate::{Instruction, Undefined};
 
 /// Goes through a run of words, to decode them faster than a loop over [`decode`](crate::decode).
@@ -52,7 +52,7 @@ impl Word {
     /// What [`decode`](crate::decode) gives for it.
     #[inline]
     pub fn decode(self) -> Result<Instruction, Undefined> {
-        (self.decoder)(self.bits)
+        (self.decoder)(self.bits, Spelling::Preferred)
     }
 }
 

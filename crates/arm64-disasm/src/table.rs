@@ -73,8 +73,8 @@ impl Row {
     }
 
     #[inline]
-    pub fn encoding(&self) -> &'static Encoding {
-        &self.form.encodings[usize::from(self.index)]
+    pub const fn encoding(&self) -> &'static Encoding {
+        &self.form.encodings[self.index as usize]
     }
 
     /// The mask of the bits that every word of the row has, and their values.

@@ -17,7 +17,7 @@ use std::collections::BTreeMap;
 
 use effects::{EffectTables, Effects};
 pub use notes::{Needs, Role, Sequel};
-pub use number::Number;
+pub use number::{Linear, Number};
 pub use operand::{Addressing, Kind, Operand, Value};
 pub use reader::load;
 pub use size::Size;

@@ -18,6 +18,31 @@ pub struct Number {
     tied: bool,
 }
 
+/// The value `field * scale + offset`, where the field is `len` bits of the word from `lsb` up.
+#[derive(Clone, Copy, Debug)]
+pub struct Linear {
+    pub lsb: u32,
+    pub len: u32,
+    pub is_signed: bool,
+    pub scale: i64,
+    pub offset: i64,
+}
+
+impl Linear {
+    /// The value as `arm64-disasm`'s `Linear`.
+    pub fn to_rust(self) -> String {
+        let Self {
+            lsb,
+            len,
+            scale,
+            offset,
+            ..
+        } = self;
+        let kind = if self.is_signed { "signed" } else { "unsigned" };
+        format!("Linear::{kind}({lsb}, {len}, {scale}, {offset})")
+    }
+}
+
 impl Number {
     /// `claimed` has the bits of the operands before this one.
     pub fn new(expression: &Expression, pattern: &Pattern, claimed: u32) -> Result<Self> {
@@ -109,6 +134,27 @@ impl Number {
             None => (0, 0),
         };
         Ok(([run(0), run(1)], self.offset))
+    }
+
+    /// The number in the words that have `bits` under `mask`, if at most one of its runs varies
+    /// among them, and if it is within its limits in all of them.
+    pub fn linear(&self, (mask, bits): (u32, u32)) -> Option<Linear> {
+        let part = |word: u32, [lsb, len, from]: [u32; 3]| (word >> lsb & ((1 << len) - 1)) << from;
+        let field = |word| self.runs.iter().map(|&run| part(word, run)).sum::<u32>();
+        let signed = |field: u32| i64::from(field ^ self.sign) - i64::from(self.sign);
+        let value = |field| signed(field) * self.step + self.offset;
+        let (fixed, free) = (field(bits & mask), field(!mask));
+        let ends = [fixed | free & self.sign, fixed | free & !self.sign].map(value);
+        let mut varying = self.runs.iter().filter(|&&run| part(!mask, run) != 0);
+        let run @ [lsb, len, from] = varying.next().copied().unwrap_or([0; 3]);
+        let is_valid = ends.iter().all(|end| (self.min..=self.max).contains(end));
+        (is_valid && varying.next().is_none()).then(|| Linear {
+            lsb,
+            len,
+            is_signed: part(!0, run) & self.sign != 0,
+            scale: self.step << from,
+            offset: value(fixed & !part(!0, run)),
+        })
     }
 
     /// Its bits in the word.

@@ -138,9 +138,19 @@ pub struct BasedAccess {
 impl Usage {
     #[inline(always)]
     fn apply(&'static self, word: u32, roles: &'static [Role]) -> Effects {
+        let fields = self.fields.iter();
+        self.with(fields.map(|field| (field, field.registers(word))), roles)
+    }
+
+    /// The effects where each field names these registers.
+    #[inline(always)]
+    fn with<'a>(
+        &'static self,
+        fields: impl Iterator<Item = (&'a Field, u32)>,
+        roles: &'static [Role],
+    ) -> Effects {
         let (mut reads, mut writes) = (self.reads, self.writes);
-        for field in self.fields {
-            let registers = field.registers(word);
+        for (field, registers) in fields {
             for index in 0..4 {
                 reads[index] |= registers & field.reads[index];
                 writes[index] |= registers & field.writes[index];
@@ -160,6 +170,53 @@ impl Usage {
         sources.fold(RegisterSet::EMPTY, |set, field| {
             set | RegisterSet(field.reads.map(|mask| mask & field.registers(word)))
         })
+    }
+}
+
+/// A usage with exactly three fields of one register each. The processor mispredicts the end of a
+/// loop over the fields, unless a branch on the kind of instruction has come before.
+#[expect(missing_debug_implementations, reason = "a usage has none")]
+pub struct UnrolledUsage {
+    usage: &'static Usage,
+    roles: &'static [Role],
+    fields: [&'static Field; 3],
+}
+
+impl UnrolledUsage {
+    /// That of an encoding, if it is so simple.
+    pub const fn of(encoding: &Encoding) -> Option<Self> {
+        const NONE: Field = Field {
+            reads: [0; 4],
+            writes: [0; 4],
+            members: 0,
+            runs: [(0, 0); 2],
+        };
+        if encoding.usage as usize >= USAGES.len() {
+            return None;
+        }
+        let usage = &USAGES[encoding.usage as usize];
+        let (mut fields, mut index) = ([&NONE; 3], 0);
+        while index < usage.fields.len() {
+            let field = &usage.fields[index];
+            if index == 3 || !matches!((field.members, field.runs), (1, [(_, 31), (_, 0)])) {
+                return None;
+            }
+            fields[index] = field;
+            index += 1;
+        }
+        Some(Self {
+            usage,
+            roles: encoding.roles(),
+            fields,
+        })
+    }
+
+    /// As [`Encoding::effects`].
+    #[inline(always)]
+    pub fn effects(&self, word: u32) -> Effects {
+        let register = |field: &Field| 1_u32.rotate_left(word.rotate_right(field.runs[0].0.into()));
+        let fields = self.fields.iter().map(|&field| (field, register(field)));
+        self.usage.with(fields, self.roles)
     }
 }
 
@@ -269,7 +326,7 @@ impl Encoding {
 
     /// The part that each operand plays.
     #[inline]
-    pub fn roles(&self) -> &'static [Role] {
-        ROLES[usize::from(self.roles)]
+    pub const fn roles(&self) -> &'static [Role] {
+        ROLES[self.roles as usize]
     }
 }

@@ -5,7 +5,7 @@ use core::fmt::{self, Display};
 use arm64_bits::Width;
 
 use super::size::{Arrangement, Element};
-use super::{Mem, MemMode, Name, Reg, XReg};
+use super::{Imm, Mem, MemMode, Name, Reg, XReg};
 
 /// What tells the encodings of one form apart: an operand's width, element or arrangement.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
@@ -84,6 +84,12 @@ pub const fn register_or_zero(field: u8, width: Width) -> Reg {
     XReg::known(field & 31).with_width(width)
 }
 
+/// As [`imm`](super::imm), for a `const`.
+#[inline(always)]
+pub const fn constant(value: i64) -> Imm {
+    Imm(value)
+}
+
 /// An address from its parts.
 #[inline(always)]
 pub const fn address(base: XReg, mode: MemMode) -> Mem {
@@ -97,6 +103,12 @@ pub const fn plain_offset(address: Mem) -> Option<i64> {
         super::memory::kind::OFFSET => Some(address.number()),
         _ => None,
     }
+}
+
+/// `address`, which adds a number to its base, with another number.
+#[inline(always)]
+pub const fn with_number(address: Mem, number: i64) -> Mem {
+    Mem::of_kind(address.base(), address.kind(), number)
 }
 
 /// A keyword, for a parser that has found it in the table.

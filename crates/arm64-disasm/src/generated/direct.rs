@@ -6,120 +6,121 @@ use arm64_asm::internal::codec::*;
 use arm64_asm::internal::sizes::*;
 
 use super::*;
-use crate::decode::{Decoded, search, try_row};
+use crate::decode::{Decoded, Decoder, Spelling, search, try_row};
+use crate::recipe::{Bank, Last, Linear, Pick, Recipe, Words, follow};
 use crate::table::Row;
 
-pub static DECODERS: [fn(u32) -> Decoded; 2048] = [
-    from_000, search, search, search, search, search, search, search, search, search, search, search, search, search, search, search,
+pub static DECODERS: [Decoder; 2048] = [
+    follow, search, search, search, search, search, search, search, search, search, search, search, search, search, search, search,
     search, search, search, search, search, search, search, search, search, search, search, search, search, search, search, search,
     search, search, search, search, search, search, search, search, search, search, search, search, search, search, search, search,
     search, search, search, search, search, search, search, search, search, search, search, search, search, search, search, search,
-    from_080, search, from_084, search, from_088, search, from_08c, search, search, search, search, search, search, search, search, search,
-    from_0a0, from_0a2, from_0a4, from_0a6, from_0a4, from_0a6, from_0a4, from_0a6, from_0b0, from_0b2, from_0b4, search, from_0b4, search, from_0b4, search,
+    follow, search, follow, search, follow, search, follow, search, search, search, search, search, search, search, search, search,
+    follow, follow, from_0a0, from_0a2, from_0a0, from_0a2, from_0a0, from_0a2, follow, from_0b2, from_0b0, search, from_0b0, search, from_0b0, search,
     search, search, search, search, search, search, search, search, search, search, search, search, search, search, search, search,
     search, search, search, search, search, search, search, search, search, search, search, search, search, search, search, search,
-    from_100, from_100, from_100, from_100, from_100, from_100, from_100, from_100, from_110, from_112, from_112, from_112, search, search, search, search,
-    from_120, from_120, search, search, from_128, from_12a, search, search, from_130, search, search, search, from_138, search, search, search,
-    from_140, from_140, from_140, from_140, from_140, from_140, from_140, from_140, from_140, from_140, from_140, from_140, from_140, from_140, from_140, from_140,
-    from_140, from_140, from_140, from_140, from_140, from_140, from_140, from_140, from_140, from_140, from_140, from_140, from_140, from_140, from_140, from_140,
-    from_180, from_180, from_180, from_180, from_180, from_180, from_180, from_180, search, search, search, search, search, search, search, search,
-    from_1a0, search, search, search, from_1a8, search, from_1ac, search, from_1b0, search, search, search, search, search, search, search,
-    from_1c0, from_1c0, from_1c0, from_1c0, from_1c0, from_1c0, from_1c0, from_1c0, search, search, search, search, search, search, search, search,
-    from_1e0, from_1e2, from_1e4, from_1e6, search, search, from_1ec, from_1ee, from_1f0, from_1f2, from_1f4, from_1f6, search, search, from_1fc, from_1fe,
+    follow, follow, follow, follow, follow, follow, follow, follow, follow, follow, from_114, from_114, search, search, search, search,
+    from_120, from_120, search, search, follow, from_12a, search, search, from_130, search, search, search, from_138, search, search, search,
+    follow, follow, follow, follow, follow, follow, follow, follow, follow, follow, follow, follow, follow, follow, follow, follow,
+    follow, follow, follow, follow, follow, follow, follow, follow, follow, follow, follow, follow, follow, follow, follow, follow,
+    follow, follow, follow, follow, follow, follow, follow, follow, search, search, search, search, search, search, search, search,
+    follow, search, search, search, from_1a8, search, follow, search, from_1b0, search, search, search, search, search, search, search,
+    follow, follow, follow, follow, follow, follow, follow, follow, search, search, search, search, search, search, search, search,
+    follow, follow, follow, follow, search, search, follow, follow, from_1f0, from_1f2, from_1f4, from_1f6, search, search, from_1fc, from_1fe,
     search, search, search, search, search, search, search, search, search, search, search, search, search, search, search, search,
     search, search, search, search, search, search, search, search, search, search, search, search, search, search, search, search,
     search, search, search, search, search, search, search, search, search, search, search, search, search, search, search, search,
     search, search, search, search, search, search, search, search, search, search, search, search, search, search, search, search,
-    from_280, from_280, from_284, from_284, from_288, from_288, from_28c, from_28c, from_290, from_290, from_294, from_294, from_298, from_298, from_29c, from_29c,
-    from_2a0, from_2a2, from_2a4, from_2a6, from_2a4, from_2a6, from_2a4, from_2a6, from_2b0, from_2b2, from_2b4, search, from_2b4, search, from_2b4, search,
-    from_2c0, from_2c0, from_2c4, from_2c4, from_2c8, from_2c8, from_2cc, from_2cc, from_2d0, from_2d0, from_2d4, from_2d4, from_2d8, from_2d8, from_2dc, from_2dc,
+    follow, follow, follow, follow, follow, follow, follow, follow, follow, follow, follow, follow, follow, follow, follow, follow,
+    follow, follow, from_2a4, from_2a6, from_2a4, from_2a6, from_2a4, from_2a6, follow, from_2b2, from_2b4, search, from_2b4, search, from_2b4, search,
+    follow, follow, follow, follow, follow, follow, follow, follow, follow, follow, follow, follow, follow, follow, follow, follow,
     search, search, search, search, search, search, search, search, from_2f0, search, search, search, search, search, search, search,
-    from_100, from_100, from_100, from_100, from_100, from_100, from_100, from_100, from_310, from_310, from_310, from_310, search, search, search, search,
+    follow, follow, follow, follow, follow, follow, follow, follow, follow, follow, from_314, from_314, search, search, search, search,
     from_320, from_320, search, search, search, search, search, search, from_330, search, search, search, search, search, search, search,
-    from_340, from_340, from_340, from_340, from_340, from_340, from_340, from_340, from_350, from_350, from_350, from_350, from_350, from_350, from_350, from_350,
-    from_360, from_360, from_360, from_360, from_360, from_360, from_360, from_360, from_370, from_370, from_370, from_370, from_370, from_370, from_370, from_370,
-    from_380, from_382, from_384, from_386, from_388, from_38a, from_38c, from_38e, from_390, from_390, from_394, from_394, from_398, from_398, from_39c, from_39c,
-    from_3a0, search, from_3a4, search, search, search, search, search, search, search, search, search, search, search, search, search,
-    from_3c0, from_3c2, from_3c4, from_3c6, from_3c8, from_3ca, from_3cc, from_3ce, from_3d0, from_3d0, from_3d4, from_3d4, from_3d8, from_3d8, from_3dc, from_3dc,
+    follow, follow, follow, follow, follow, follow, follow, follow, follow, follow, follow, follow, follow, follow, follow, follow,
+    follow, follow, follow, follow, follow, follow, follow, follow, follow, follow, follow, follow, follow, follow, follow, follow,
+    follow, from_382, follow, from_386, follow, from_38a, follow, from_38e, follow, follow, follow, follow, follow, follow, follow, follow,
+    follow, search, from_3a4, search, search, search, search, search, search, search, search, search, search, search, search, search,
+    follow, from_3c2, follow, from_3c6, follow, from_3ca, follow, from_3ce, follow, follow, follow, follow, follow, follow, follow, follow,
     search, search, search, search, search, search, search, search, search, search, search, search, search, search, search, search,
     search, search, search, search, search, search, search, search, search, search, search, search, search, search, search, search,
     search, search, search, search, search, search, search, search, search, search, search, search, search, search, search, search,
     search, search, search, search, search, search, search, search, search, search, search, search, search, search, search, search,
     search, search, search, search, search, search, search, search, search, search, search, search, search, search, search, search,
-    from_480, search, from_484, search, from_488, search, from_48c, search, search, search, search, search, search, search, search, search,
-    from_4a0, from_4a2, from_4a4, from_4a6, from_4a4, from_4a6, from_4a4, from_4a6, from_4b0, from_4b2, from_4b4, search, from_4b4, search, from_4b4, search,
+    follow, search, follow, search, follow, search, follow, search, search, search, search, search, search, search, search, search,
+    follow, follow, from_4a0, from_4a2, from_4a0, from_4a2, from_4a0, from_4a2, follow, from_4b2, from_4b4, search, from_4b4, search, from_4b4, search,
     search, search, search, search, search, search, search, search, search, search, search, search, search, search, search, search,
     search, search, search, search, search, search, search, search, search, search, search, search, search, search, search, search,
-    from_100, from_100, from_100, from_100, from_100, from_100, from_100, from_100, from_510, from_510, from_510, from_510, search, search, search, search,
-    from_520, from_520, search, search, from_528, from_52a, search, search, from_530, search, search, search, search, search, search, search,
-    from_540, from_540, from_540, from_540, from_540, from_540, from_540, from_540, search, search, search, search, search, search, search, search,
+    follow, follow, follow, follow, follow, follow, follow, follow, follow, follow, from_514, from_514, search, search, search, search,
+    from_520, from_520, search, search, follow, from_52a, search, search, from_530, search, search, search, search, search, search, search,
+    follow, follow, follow, follow, follow, follow, follow, follow, search, search, search, search, search, search, search, search,
     search, search, search, search, search, search, search, search, search, search, search, search, search, search, search, search,
-    from_580, from_580, from_580, from_580, from_580, from_580, from_580, from_580, search, search, search, search, search, search, search, search,
-    from_5a0, search, search, search, from_5a8, search, from_5ac, search, search, search, search, search, search, search, search, search,
-    from_5c0, from_5c0, from_5c0, from_5c0, from_5c0, from_5c0, from_5c0, from_5c0, search, search, search, search, search, search, search, search,
-    search, search, search, search, search, search, search, search, search, search, search, search, search, search, search, search,
-    search, search, search, search, search, search, search, search, search, search, search, search, search, search, search, search,
-    search, search, search, search, search, search, search, search, search, search, search, search, search, search, search, search,
-    search, search, search, search, search, search, search, search, search, search, search, search, search, search, search, search,
-    search, search, search, search, search, search, search, search, search, search, search, search, search, search, search, search,
-    search, search, search, search, search, search, from_68c, from_68c, search, search, from_694, from_694, search, search, from_69c, from_69c,
-    from_6a0, from_6a2, from_6a4, from_6a6, from_6a4, from_6a6, from_6a4, from_6a6, from_6b0, from_6b2, from_6b4, search, from_6b4, search, from_6b4, search,
-    from_6c0, from_6c0, from_6c4, from_6c4, from_6c8, from_6c8, from_6cc, from_6cc, from_6d0, from_6d0, from_6d4, from_6d4, from_6d8, from_6d8, from_6dc, from_6dc,
-    search, search, search, search, search, search, search, search, search, search, search, search, search, search, search, search,
-    from_100, from_100, from_100, from_100, from_100, from_100, from_100, from_100, from_710, from_710, from_710, from_710, search, search, search, search,
-    from_720, from_720, search, search, from_728, from_72a, search, search, search, search, search, search, search, search, search, search,
-    search, search, search, search, search, search, search, search, search, search, search, search, search, search, search, search,
-    search, search, search, search, search, search, search, search, search, search, search, search, search, search, search, search,
-    from_780, from_782, from_784, from_786, from_788, from_78a, from_78c, from_78e, from_790, from_790, from_794, from_794, from_798, from_798, from_79c, from_79c,
-    from_7a0, search, from_7a4, search, search, search, search, search, search, search, search, search, search, search, search, search,
-    from_7c0, from_7c2, from_7c4, from_7c6, search, search, search, search, from_7d0, from_7d0, from_7d4, from_7d4, search, search, search, search,
+    follow, follow, follow, follow, follow, follow, follow, follow, search, search, search, search, search, search, search, search,
+    follow, search, search, search, from_5a8, search, from_5ac, search, search, search, search, search, search, search, search, search,
+    follow, follow, follow, follow, follow, follow, follow, follow, search, search, search, search, search, search, search, search,
     search, search, search, search, search, search, search, search, search, search, search, search, search, search, search, search,
     search, search, search, search, search, search, search, search, search, search, search, search, search, search, search, search,
     search, search, search, search, search, search, search, search, search, search, search, search, search, search, search, search,
     search, search, search, search, search, search, search, search, search, search, search, search, search, search, search, search,
     search, search, search, search, search, search, search, search, search, search, search, search, search, search, search, search,
-    from_880, from_882, from_884, from_886, from_888, search, from_88c, search, search, search, search, search, search, search, search, search,
-    from_8a0, from_8a2, from_8a4, from_8a6, from_8a4, from_8a6, from_8a4, from_8a6, from_8b0, from_8b2, from_8b4, search, from_8b4, search, from_8b4, search,
+    search, search, search, search, search, search, follow, follow, search, search, follow, follow, search, search, follow, follow,
+    follow, follow, from_6a4, from_6a2, from_6a4, from_6a2, from_6a4, from_6a2, follow, from_6b2, from_6b4, search, from_6b4, search, from_6b4, search,
+    follow, follow, follow, follow, follow, follow, follow, follow, follow, follow, follow, follow, follow, follow, follow, follow,
+    search, search, search, search, search, search, search, search, search, search, search, search, search, search, search, search,
+    follow, follow, follow, follow, follow, follow, follow, follow, follow, follow, from_714, from_714, search, search, search, search,
+    from_720, from_720, search, search, follow, from_72a, search, search, search, search, search, search, search, search, search, search,
     search, search, search, search, search, search, search, search, search, search, search, search, search, search, search, search,
     search, search, search, search, search, search, search, search, search, search, search, search, search, search, search, search,
-    from_900, from_900, from_900, from_900, from_900, from_900, from_900, from_900, from_910, from_912, from_912, from_912, search, search, search, search,
-    from_920, from_920, from_920, from_920, from_928, from_92a, from_92a, from_92a, search, search, from_934, from_936, search, search, from_93c, search,
-    from_940, from_940, from_940, from_940, from_940, from_940, from_940, from_940, from_940, from_940, from_940, from_940, from_940, from_940, from_940, from_940,
-    from_940, from_940, from_940, from_940, from_940, from_940, from_940, from_940, from_940, from_940, from_940, from_940, from_940, from_940, from_940, from_940,
-    from_980, from_980, from_980, from_980, from_980, from_980, from_980, from_980, search, search, search, search, from_998, search, search, search,
-    from_9a0, search, search, search, from_9a8, search, from_9ac, search, from_9b0, from_9b2, from_9b4, search, search, from_9ba, from_9bc, search,
-    from_9c0, from_9c0, from_9c0, from_9c0, from_9c0, from_9c0, from_9c0, from_9c0, search, search, search, search, search, search, search, search,
-    from_9e0, from_9e2, from_9e4, from_9e6, search, from_9ea, from_9ec, from_9ee, search, search, search, search, search, search, search, search,
+    follow, from_782, follow, from_786, follow, from_78a, follow, from_78e, follow, follow, follow, follow, follow, follow, follow, follow,
+    follow, search, from_7a4, search, search, search, search, search, search, search, search, search, search, search, search, search,
+    follow, from_7c2, follow, from_7c6, search, search, search, search, follow, follow, follow, follow, search, search, search, search,
     search, search, search, search, search, search, search, search, search, search, search, search, search, search, search, search,
     search, search, search, search, search, search, search, search, search, search, search, search, search, search, search, search,
     search, search, search, search, search, search, search, search, search, search, search, search, search, search, search, search,
     search, search, search, search, search, search, search, search, search, search, search, search, search, search, search, search,
-    from_a80, from_a80, from_a84, from_a84, from_a88, from_a88, from_a8c, from_a8c, from_a90, from_a90, from_a94, from_a94, from_a98, from_a98, from_a9c, from_a9c,
-    from_aa0, from_aa2, from_aa4, from_aa6, from_aa4, from_aa6, from_aa4, from_aa6, from_ab0, from_ab2, from_ab4, search, from_ab4, search, from_ab4, search,
-    from_ac0, from_ac0, from_ac4, from_ac4, from_ac8, from_ac8, from_acc, from_acc, from_ad0, from_ad0, from_ad4, from_ad4, from_ad8, from_ad8, from_adc, from_adc,
     search, search, search, search, search, search, search, search, search, search, search, search, search, search, search, search,
-    from_900, from_900, from_900, from_900, from_900, from_900, from_900, from_900, from_b10, from_b10, from_b10, from_b10, search, search, search, search,
+    follow, from_882, follow, follow, follow, search, follow, search, search, search, search, search, search, search, search, search,
+    follow, follow, from_8a0, from_8a2, from_8a0, from_8a2, from_8a0, from_8a2, follow, from_8b2, from_8b0, search, from_8b0, search, from_8b0, search,
+    search, search, search, search, search, search, search, search, search, search, search, search, search, search, search, search,
+    search, search, search, search, search, search, search, search, search, search, search, search, search, search, search, search,
+    follow, follow, follow, follow, follow, follow, follow, follow, follow, follow, from_914, from_914, search, search, search, search,
+    from_920, from_920, from_920, from_920, follow, from_92a, from_92a, from_92a, search, search, from_934, from_936, search, search, from_93c, search,
+    follow, follow, follow, follow, follow, follow, follow, follow, follow, follow, follow, follow, follow, follow, follow, follow,
+    follow, follow, follow, follow, follow, follow, follow, follow, follow, follow, follow, follow, follow, follow, follow, follow,
+    follow, follow, follow, follow, follow, follow, follow, follow, search, search, search, search, from_998, search, search, search,
+    follow, search, search, search, from_9a8, search, follow, search, from_9b0, from_9b2, follow, search, search, from_9ba, follow, search,
+    follow, follow, follow, follow, follow, follow, follow, follow, search, search, search, search, search, search, search, search,
+    follow, from_9e2, follow, from_9e6, search, from_9ea, follow, from_9ee, search, search, search, search, search, search, search, search,
+    search, search, search, search, search, search, search, search, search, search, search, search, search, search, search, search,
+    search, search, search, search, search, search, search, search, search, search, search, search, search, search, search, search,
+    search, search, search, search, search, search, search, search, search, search, search, search, search, search, search, search,
+    search, search, search, search, search, search, search, search, search, search, search, search, search, search, search, search,
+    follow, follow, follow, follow, follow, follow, follow, follow, follow, follow, follow, follow, follow, follow, follow, follow,
+    follow, follow, from_aa4, from_aa6, from_aa4, from_aa6, from_aa4, from_aa6, follow, from_ab2, from_ab4, search, from_ab4, search, from_ab4, search,
+    follow, follow, follow, follow, follow, follow, follow, follow, follow, follow, follow, follow, follow, follow, follow, follow,
+    search, search, search, search, search, search, search, search, search, search, search, search, search, search, search, search,
+    follow, follow, follow, follow, follow, follow, follow, follow, follow, follow, from_b14, from_b14, search, search, search, search,
     from_b20, from_b20, from_b20, from_b20, search, search, search, search, search, search, from_b34, from_b34, search, search, search, search,
-    from_b40, from_b40, from_b40, from_b40, from_b40, from_b40, from_b40, from_b40, from_b50, from_b50, from_b50, from_b50, from_b50, from_b50, from_b50, from_b50,
-    from_b60, from_b60, from_b60, from_b60, from_b60, from_b60, from_b60, from_b60, from_b70, from_b70, from_b70, from_b70, from_b70, from_b70, from_b70, from_b70,
-    from_b80, from_b82, from_b84, from_b86, from_b88, from_b8a, search, search, from_b90, from_b90, from_b94, from_b94, from_b98, from_b98, search, search,
-    from_ba0, search, from_ba4, search, search, search, search, search, search, search, search, search, search, search, search, search,
-    from_bc0, from_bc2, from_bc4, from_bc6, search, search, search, search, from_bd0, from_bd0, from_bd4, from_bd4, search, search, search, search,
+    follow, follow, follow, follow, follow, follow, follow, follow, follow, follow, follow, follow, follow, follow, follow, follow,
+    follow, follow, follow, follow, follow, follow, follow, follow, follow, follow, follow, follow, follow, follow, follow, follow,
+    follow, from_b82, follow, from_b86, follow, from_b8a, search, search, follow, follow, follow, follow, follow, follow, search, search,
+    follow, search, from_ba4, search, search, search, search, search, search, search, search, search, search, search, search, search,
+    follow, from_bc2, follow, from_bc6, search, search, search, search, follow, follow, follow, follow, search, search, search, search,
     search, search, search, search, search, search, search, search, search, search, search, search, search, search, search, search,
     search, search, search, search, search, search, search, search, search, search, search, search, search, search, search, search,
     search, search, search, search, search, search, search, search, search, search, search, search, search, search, search, search,
     search, search, search, search, search, search, search, search, search, search, search, search, search, search, search, search,
     search, search, search, search, search, search, search, search, search, search, search, search, search, search, search, search,
-    from_c80, from_c82, from_c84, from_c86, from_c88, search, from_c8c, search, search, search, search, search, search, search, search, search,
-    from_ca0, from_ca2, from_ca4, from_ca6, from_ca4, from_ca6, from_ca4, from_ca6, from_cb0, from_cb2, from_cb4, search, from_cb4, search, from_cb4, search,
+    follow, from_c82, follow, follow, follow, search, follow, search, search, search, search, search, search, search, search, search,
+    follow, follow, from_ca0, from_ca2, from_ca0, from_ca2, from_ca0, from_ca2, follow, from_cb2, from_cb4, search, from_cb4, search, from_cb4, search,
     search, search, search, search, search, search, search, search, search, search, search, search, search, search, search, search,
     search, search, search, search, search, search, search, search, search, search, search, search, search, search, search, search,
-    from_900, from_900, from_900, from_900, from_900, from_900, from_900, from_900, from_d10, from_d10, from_d10, from_d10, search, search, search, search,
-    from_d20, from_d20, from_d20, from_d20, from_d28, from_d2a, from_d2a, from_d2a, search, search, from_d34, from_d34, search, search, search, search,
-    from_d40, from_d42, from_d44, search, search, from_d4a, search, search, from_d50, from_d52, search, search, search, search, search, search,
-    from_d60, from_d62, from_d64, search, from_d68, from_d6a, search, search, search, search, search, search, search, search, search, search,
+    follow, follow, follow, follow, follow, follow, follow, follow, follow, follow, from_d14, from_d14, search, search, search, search,
+    from_d20, from_d20, from_d20, from_d20, follow, from_d2a, from_d2a, from_d2a, search, search, from_d34, from_d34, search, search, search, search,
+    from_d40, from_d42, from_d44, search, search, from_d4a, search, search, follow, from_d52, search, search, search, search, search, search,
+    from_d60, from_d62, follow, search, from_d68, from_d6a, search, search, search, search, search, search, search, search, search, search,
     from_d80, from_d80, from_d80, from_d80, from_d80, from_d80, from_d80, from_d80, search, search, search, search, from_d98, search, search, search,
-    from_da0, search, search, search, from_da8, search, from_dac, search, search, search, search, search, search, search, search, search,
+    follow, search, search, search, from_da8, search, from_dac, search, search, search, search, search, search, search, search, search,
     search, search, search, search, search, search, search, search, search, search, search, search, search, search, search, search,
     search, search, search, search, search, search, search, search, search, search, search, search, search, search, search, search,
     search, search, search, search, search, search, search, search, search, search, search, search, search, search, search, search,
@@ -127,1902 +128,1529 @@ pub static DECODERS: [fn(u32) -> Decoded; 2048] = [
     search, search, search, search, search, search, search, search, search, search, search, search, search, search, search, search,
     search, search, search, search, search, search, search, search, search, search, search, search, search, search, search, search,
     search, search, search, search, search, search, search, search, search, search, search, search, search, search, search, search,
-    from_ea0, from_ea2, from_ea4, from_ea6, from_ea4, from_ea6, from_ea4, from_ea6, from_eb0, from_eb2, from_eb4, search, from_eb4, search, from_eb4, search,
+    follow, follow, from_ea4, from_ea2, from_ea4, from_ea2, from_ea4, from_ea2, follow, from_eb2, from_eb4, search, from_eb4, search, from_eb4, search,
     search, search, search, search, search, search, search, search, search, search, search, search, search, search, search, search,
     search, search, search, search, search, search, search, search, search, search, search, search, search, search, search, search,
-    from_900, from_900, from_900, from_900, from_900, from_900, from_900, from_900, from_f10, from_f10, from_f10, from_f10, search, search, search, search,
-    from_f20, from_f20, from_f20, from_f20, from_f28, from_f2a, from_f2a, from_f2a, search, search, search, search, search, search, search, search,
+    follow, follow, follow, follow, follow, follow, follow, follow, follow, follow, from_f14, from_f14, search, search, search, search,
+    from_f20, from_f20, from_f20, from_f20, follow, from_f2a, from_f2a, from_f2a, search, search, search, search, search, search, search, search,
     search, search, search, search, search, search, search, search, search, search, search, search, search, search, search, search,
     search, search, search, search, search, search, search, search, search, search, search, search, search, search, search, search,
-    from_f80, from_f82, from_f84, from_f86, from_f88, from_f8a, search, search, from_f90, from_f90, from_f94, from_f94, from_f98, from_f98, search, search,
-    from_fa0, search, from_fa4, search, search, search, search, search, search, search, search, search, search, search, search, search,
-    from_fc0, from_fc2, from_fc4, from_fc6, search, search, search, search, from_fd0, from_fd0, from_fd4, from_fd4, search, search, search, search,
+    follow, from_f82, follow, from_f86, from_f88, from_f8a, search, search, follow, follow, follow, follow, from_f98, from_f98, search, search,
+    follow, search, from_fa4, search, search, search, search, search, search, search, search, search, search, search, search, search,
+    follow, from_fc2, follow, from_fc6, search, search, search, search, follow, follow, follow, follow, search, search, search, search,
     search, search, search, search, search, search, search, search, search, search, search, search, search, search, search, search,
 ];
 
-fn from_000(word: u32) -> Decoded {
-    if word & 0x1f0000 == 0x0 { try_row!(ROW_UDF_IMM_0, word, a = CODEC1 UNSIZED); }
-    search(word)
-}
-
-fn from_080(word: u32) -> Decoded {
-    if word & 0x8000 == 0x0 { try_row!(ROW_STXRB_REG_REG_MEM_0, word, a = CODEC2 OF_W, b = CODEC3 OF_W, c = CODEC4 UNSIZED); }
-    if word & 0x8000 == 0x8000 { try_row!(ROW_STLXRB_REG_REG_MEM_0, word, a = CODEC2 OF_W, b = CODEC3 OF_W, c = CODEC4 UNSIZED); }
-    search(word)
-}
-
-fn from_084(word: u32) -> Decoded {
-    if word & 0x8000 == 0x0 { try_row!(ROW_LDXRB_REG_MEM_0, word, a = CODEC3 OF_W, b = CODEC4 UNSIZED); }
-    if word & 0x8000 == 0x8000 { try_row!(ROW_LDAXRB_REG_MEM_0, word, a = CODEC3 OF_W, b = CODEC4 UNSIZED); }
-    search(word)
-}
-
-fn from_088(word: u32) -> Decoded {
-    if word & 0x8000 == 0x8000 { try_row!(ROW_STLRB_REG_MEM_0, word, a = CODEC3 OF_W, b = CODEC4 UNSIZED); }
-    search(word)
-}
-
-fn from_08c(word: u32) -> Decoded {
-    if word & 0x8000 == 0x8000 { try_row!(ROW_LDARB_REG_MEM_0, word, a = CODEC3 OF_W, b = CODEC4 UNSIZED); }
-    search(word)
-}
-
-fn from_0a0(word: u32) -> Decoded {
-    if word & 0xfc00 == 0x0 { try_row!(ROW_AND_REG_REG_REG_0, word, a = CODEC3 OF_W, b = CODEC5 OF_W, c = CODEC2 OF_W); }
-    if word & 0x8000 == 0x0 { try_row!(ROW_AND_REG_REG_SHIFTED_0, word, a = CODEC3 OF_W, b = CODEC5 OF_W, c = CODEC6 OF_W); }
-    search(word)
-}
-
-fn from_0a2(word: u32) -> Decoded {
-    if word & 0xfc00 == 0x0 { try_row!(ROW_BIC_REG_REG_REG_0, word, a = CODEC3 OF_W, b = CODEC5 OF_W, c = CODEC2 OF_W); }
-    if word & 0x8000 == 0x0 { try_row!(ROW_BIC_REG_REG_SHIFTED_0, word, a = CODEC3 OF_W, b = CODEC5 OF_W, c = CODEC6 OF_W); }
-    search(word)
-}
-
-fn from_0a4(word: u32) -> Decoded {
-    if word & 0x8000 == 0x0 { try_row!(ROW_AND_REG_REG_SHIFTED_0, word, a = CODEC3 OF_W, b = CODEC5 OF_W, c = CODEC6 OF_W); }
-    search(word)
-}
-
-fn from_0a6(word: u32) -> Decoded {
-    if word & 0x8000 == 0x0 { try_row!(ROW_BIC_REG_REG_SHIFTED_0, word, a = CODEC3 OF_W, b = CODEC5 OF_W, c = CODEC6 OF_W); }
-    search(word)
-}
-
-fn from_0b0(word: u32) -> Decoded {
-    if word & 0xfc00 == 0x0 { try_row!(ROW_ADD_REG_REG_REG_0, word, a = CODEC3 OF_W, b = CODEC5 OF_W, c = CODEC2 OF_W); }
-    if word & 0x8000 == 0x0 { try_row!(ROW_ADD_REG_REG_SHIFTED_0, word, a = CODEC3 OF_W, b = CODEC5 OF_W, c = CODEC7 OF_W); }
-    search(word)
-}
-
-fn from_0b2(word: u32) -> Decoded {
-    if word & 0xfc1f == 0x401f { try_row!(ROW_ADD_REG_REG_REG_2, word, a = CODEC8 OF_W, b = CODEC9 OF_W, c = CODEC2 OF_W); }
-    if word & 0xffe0 == 0x43e0 { try_row!(ROW_ADD_REG_REG_REG_2, word, a = CODEC8 OF_W, b = CODEC9 OF_W, c = CODEC2 OF_W); }
-    if word & 0xe01f == 0x401f { try_row!(ROW_ADD_REG_REG_SHIFTED_2, word, a = CODEC8 OF_W, b = CODEC9 OF_W, c = CODEC10 OF_W); }
-    if word & 0xe3e0 == 0x43e0 { try_row!(ROW_ADD_REG_REG_SHIFTED_2, word, a = CODEC8 OF_W, b = CODEC9 OF_W, c = CODEC10 OF_W); }
-    try_row!(ROW_ADD_REG_REG_EXTENDED_0, word, a = CODEC8 OF_W, b = CODEC9 OF_W, c = CODEC11 UNSIZED);
-    search(word)
-}
-
-fn from_0b4(word: u32) -> Decoded {
-    if word & 0x8000 == 0x0 { try_row!(ROW_ADD_REG_REG_SHIFTED_0, word, a = CODEC3 OF_W, b = CODEC5 OF_W, c = CODEC7 OF_W); }
-    search(word)
-}
-
-fn from_100(word: u32) -> Decoded {
-    try_row!(ROW_ADR_REG_DESTINATION_0, word, a = CODEC3 OF_X, b = CODEC12 UNSIZED);
-    search(word)
-}
-
-fn from_110(word: u32) -> Decoded {
-    if word & 0x1ffc1f == 0x1f { try_row!(ROW_MOV_REG_REG_2, word, a = CODEC8 OF_W, b = CODEC9 OF_W); }
-    if word & 0x1fffe0 == 0x3e0 { try_row!(ROW_MOV_REG_REG_2, word, a = CODEC8 OF_W, b = CODEC9 OF_W); }
-    try_row!(ROW_ADD_REG_REG_IMM_0, word, a = CODEC8 OF_W, b = CODEC9 OF_W, c = CODEC13 UNSIZED);
-    try_row!(ROW_ADD_REG_REG_SHIFTED_IMM_0, word, a = CODEC8 OF_W, b = CODEC9 OF_W, c = CODEC14 UNSIZED);
-    search(word)
-}
-
-fn from_112(word: u32) -> Decoded {
-    try_row!(ROW_ADD_REG_REG_IMM_0, word, a = CODEC8 OF_W, b = CODEC9 OF_W, c = CODEC13 UNSIZED);
-    try_row!(ROW_ADD_REG_REG_SHIFTED_IMM_0, word, a = CODEC8 OF_W, b = CODEC9 OF_W, c = CODEC14 UNSIZED);
-    search(word)
-}
-
-fn from_120(word: u32) -> Decoded {
-    try_row!(ROW_AND_REG_REG_IMM_0, word, a = CODEC8 OF_W, b = CODEC5 OF_W, c = CODEC15 UNSIZED);
-    search(word)
-}
-
-fn from_128(word: u32) -> Decoded {
-    try_row!(ROW_MOV_REG_IMM_2, word, a = CODEC3 OF_W, b = CODEC16 UNSIZED);
-    try_row!(ROW_MOVN_REG_IMM_0, word, a = CODEC3 OF_W, b = CODEC17 UNSIZED);
-    try_row!(ROW_MOVN_REG_SHIFTED_IMM_0, word, a = CODEC3 OF_W, b = CODEC18 UNSIZED);
-    search(word)
-}
-
-fn from_12a(word: u32) -> Decoded {
-    try_row!(ROW_MOV_REG_IMM_2, word, a = CODEC3 OF_W, b = CODEC16 UNSIZED);
-    try_row!(ROW_MOVN_REG_SHIFTED_IMM_0, word, a = CODEC3 OF_W, b = CODEC18 UNSIZED);
-    search(word)
-}
-
-fn from_130(word: u32) -> Decoded {
-    if word & 0x1ffc00 == 0x1c00 { try_row!(ROW_SXTB_REG_REG_0, word, a = CODEC3 OF_W, b = CODEC5 OF_W); }
-    if word & 0x1ffc00 == 0x3c00 { try_row!(ROW_SXTH_REG_REG_0, word, a = CODEC3 OF_W, b = CODEC5 OF_W); }
-    if word & 0xfc00 == 0x7c00 { try_row!(ROW_ASR_REG_REG_IMM_0, word, a = CODEC3 OF_W, b = CODEC5 OF_W, c = CODEC19 UNSIZED); }
-    if word & 0x8000 == 0x0 { try_row!(ROW_SBFIZ_REG_REG_IMM_IMM_0, word, a = CODEC3 OF_W, b = CODEC5 OF_W, c = CODEC20 UNSIZED, d = CODEC21 UNSIZED); }
-    if word & 0x8000 == 0x0 { try_row!(ROW_SBFX_REG_REG_IMM_IMM_0, word, a = CODEC3 OF_W, b = CODEC5 OF_W, c = CODEC19 UNSIZED, d = CODEC22 UNSIZED); }
-    if word & 0x8000 == 0x0 { try_row!(ROW_SBFM_REG_REG_IMM_IMM_0, word, a = CODEC3 OF_W, b = CODEC5 OF_W, c = CODEC19 UNSIZED, d = CODEC23 UNSIZED); }
-    search(word)
-}
-
-fn from_138(word: u32) -> Decoded {
-    if word & 0x8000 == 0x0 && Rule::Copy(16, 5, 5).holds(word) { try_row!(ROW_ROR_REG_REG_IMM_0, word, a = CODEC3 OF_W, b = CODEC5 OF_W, c = CODEC23 UNSIZED); }
-    if word & 0x8000 == 0x0 { try_row!(ROW_EXTR_REG_REG_REG_IMM_0, word, a = CODEC3 OF_W, b = CODEC5 OF_W, c = CODEC2 OF_W, d = CODEC23 UNSIZED); }
-    search(word)
-}
-
-fn from_140(word: u32) -> Decoded {
-    try_row!(ROW_B_DESTINATION_0, word, a = CODEC24 UNSIZED);
-    search(word)
-}
-
-fn from_180(word: u32) -> Decoded {
-    try_row!(ROW_LDR_REG_DESTINATION_0, word, a = CODEC3 OF_W, b = CODEC25 UNSIZED);
-    search(word)
-}
-
-fn from_1a0(word: u32) -> Decoded {
-    if word & 0xfc00 == 0x0 { try_row!(ROW_ADC_REG_REG_REG_0, word, a = CODEC3 OF_W, b = CODEC5 OF_W, c = CODEC2 OF_W); }
-    search(word)
-}
-
-fn from_1a8(word: u32) -> Decoded {
-    if word & 0x1f0fe0 == 0x1f07e0 { try_row!(ROW_CSET_REG_COND_0, word, a = CODEC3 OF_W, b = CODEC26 UNSIZED); }
-    if word & 0xc00 == 0x400 && Rule::Copy(16, 5, 5).holds(word) { try_row!(ROW_CINC_REG_REG_COND_0, word, a = CODEC3 OF_W, b = CODEC5 OF_W, c = CODEC26 UNSIZED); }
-    if word & 0xc00 == 0x0 { try_row!(ROW_CSEL_REG_REG_REG_COND_0, word, a = CODEC3 OF_W, b = CODEC5 OF_W, c = CODEC2 OF_W, d = CODEC27 UNSIZED); }
-    if word & 0xc00 == 0x400 { try_row!(ROW_CSINC_REG_REG_REG_COND_0, word, a = CODEC3 OF_W, b = CODEC5 OF_W, c = CODEC2 OF_W, d = CODEC27 UNSIZED); }
-    search(word)
-}
-
-fn from_1ac(word: u32) -> Decoded {
-    if word & 0xfc00 == 0x800 { try_row!(ROW_UDIV_REG_REG_REG_0, word, a = CODEC3 OF_W, b = CODEC5 OF_W, c = CODEC2 OF_W); }
-    if word & 0xfc00 == 0xc00 { try_row!(ROW_SDIV_REG_REG_REG_0, word, a = CODEC3 OF_W, b = CODEC5 OF_W, c = CODEC2 OF_W); }
-    if word & 0xfc00 == 0x2000 { try_row!(ROW_LSL_REG_REG_REG_0, word, a = CODEC3 OF_W, b = CODEC5 OF_W, c = CODEC2 OF_W); }
-    if word & 0xfc00 == 0x2400 { try_row!(ROW_LSR_REG_REG_REG_0, word, a = CODEC3 OF_W, b = CODEC5 OF_W, c = CODEC2 OF_W); }
-    if word & 0xfc00 == 0x2800 { try_row!(ROW_ASR_REG_REG_REG_0, word, a = CODEC3 OF_W, b = CODEC5 OF_W, c = CODEC2 OF_W); }
-    if word & 0xfc00 == 0x2c00 { try_row!(ROW_ROR_REG_REG_REG_0, word, a = CODEC3 OF_W, b = CODEC5 OF_W, c = CODEC2 OF_W); }
-    search(word)
-}
-
-fn from_1b0(word: u32) -> Decoded {
-    if word & 0xfc00 == 0x7c00 { try_row!(ROW_MUL_REG_REG_REG_0, word, a = CODEC3 OF_W, b = CODEC5 OF_W, c = CODEC2 OF_W); }
-    if word & 0xfc00 == 0xfc00 { try_row!(ROW_MNEG_REG_REG_REG_0, word, a = CODEC3 OF_W, b = CODEC5 OF_W, c = CODEC2 OF_W); }
-    if word & 0x8000 == 0x0 { try_row!(ROW_MADD_REG_REG_REG_REG_0, word, a = CODEC3 OF_W, b = CODEC5 OF_W, c = CODEC2 OF_W, d = CODEC28 OF_W); }
-    if word & 0x8000 == 0x8000 { try_row!(ROW_MSUB_REG_REG_REG_REG_0, word, a = CODEC3 OF_W, b = CODEC5 OF_W, c = CODEC2 OF_W, d = CODEC28 OF_W); }
-    search(word)
-}
-
-fn from_1c0(word: u32) -> Decoded {
-    try_row!(ROW_LDR_FP_REG_DESTINATION_0, word, a = CODEC29 OF_S, b = CODEC25 UNSIZED);
-    search(word)
-}
-
-fn from_1e0(word: u32) -> Decoded {
-    if word & 0x1f8000 == 0x188000 { try_row!(ROW_FCVTZS_FIXED_REG_FP_REG_IMM_0, word, a = CODEC3 OF_W, b = CODEC30 OF_S, c = CODEC31 UNSIZED); }
-    if word & 0x1f8000 == 0x198000 { try_row!(ROW_FCVTZU_FIXED_REG_FP_REG_IMM_0, word, a = CODEC3 OF_W, b = CODEC30 OF_S, c = CODEC31 UNSIZED); }
-    if word & 0x1f8000 == 0x28000 { try_row!(ROW_SCVTF_FIXED_FP_REG_REG_IMM_0, word, a = CODEC29 OF_S, b = CODEC5 OF_W, c = CODEC31 UNSIZED); }
-    if word & 0x1f8000 == 0x38000 { try_row!(ROW_UCVTF_FIXED_FP_REG_REG_IMM_0, word, a = CODEC29 OF_S, b = CODEC5 OF_W, c = CODEC31 UNSIZED); }
-    search(word)
-}
-
-fn from_1e2(word: u32) -> Decoded {
-    if word & 0x1ffc00 == 0x4000 { try_row!(ROW_FMOV_FP_REG_FP_REG_0, word, a = CODEC29 OF_S, b = CODEC30 OF_S); }
-    if word & 0x1fe0 == 0x1000 { try_row!(ROW_FMOV_FP_REG_F64_0, word, a = CODEC29 OF_S, b = CODEC32 UNSIZED); }
-    if word & 0x1ffc00 == 0x60000 { try_row!(ROW_FMOV_REG_FP_REG_0, word, a = CODEC3 OF_W, b = CODEC30 OF_S); }
-    if word & 0x1ffc00 == 0x70000 { try_row!(ROW_FMOV_FP_REG_REG_0, word, a = CODEC29 OF_S, b = CODEC5 OF_W); }
-    if word & 0x1ffc00 == 0xc000 { try_row!(ROW_FABS_FP_REG_FP_REG_0, word, a = CODEC29 OF_S, b = CODEC30 OF_S); }
-    if word & 0x1ffc00 == 0x14000 { try_row!(ROW_FNEG_FP_REG_FP_REG_0, word, a = CODEC29 OF_S, b = CODEC30 OF_S); }
-    if word & 0x1ffc00 == 0x1c000 { try_row!(ROW_FSQRT_FP_REG_FP_REG_0, word, a = CODEC29 OF_S, b = CODEC30 OF_S); }
-    if word & 0x1ffc00 == 0x44000 { try_row!(ROW_FRINTN_FP_REG_FP_REG_0, word, a = CODEC29 OF_S, b = CODEC30 OF_S); }
-    if word & 0x1ffc00 == 0x4c000 { try_row!(ROW_FRINTP_FP_REG_FP_REG_0, word, a = CODEC29 OF_S, b = CODEC30 OF_S); }
-    if word & 0x1ffc00 == 0x54000 { try_row!(ROW_FRINTM_FP_REG_FP_REG_0, word, a = CODEC29 OF_S, b = CODEC30 OF_S); }
-    if word & 0x1ffc00 == 0x5c000 { try_row!(ROW_FRINTZ_FP_REG_FP_REG_0, word, a = CODEC29 OF_S, b = CODEC30 OF_S); }
-    if word & 0x1ffc00 == 0x64000 { try_row!(ROW_FRINTA_FP_REG_FP_REG_0, word, a = CODEC29 OF_S, b = CODEC30 OF_S); }
-    if word & 0x1ffc00 == 0x74000 { try_row!(ROW_FRINTX_FP_REG_FP_REG_0, word, a = CODEC29 OF_S, b = CODEC30 OF_S); }
-    if word & 0x1ffc00 == 0x7c000 { try_row!(ROW_FRINTI_FP_REG_FP_REG_0, word, a = CODEC29 OF_S, b = CODEC30 OF_S); }
-    if word & 0xfc00 == 0x800 { try_row!(ROW_FMUL_FP_REG_FP_REG_FP_REG_0, word, a = CODEC29 OF_S, b = CODEC30 OF_S, c = CODEC33 OF_S); }
-    if word & 0xfc00 == 0x1800 { try_row!(ROW_FDIV_FP_REG_FP_REG_FP_REG_0, word, a = CODEC29 OF_S, b = CODEC30 OF_S, c = CODEC33 OF_S); }
-    if word & 0xfc00 == 0x2800 { try_row!(ROW_FADD_FP_REG_FP_REG_FP_REG_0, word, a = CODEC29 OF_S, b = CODEC30 OF_S, c = CODEC33 OF_S); }
-    if word & 0xfc00 == 0x3800 { try_row!(ROW_FSUB_FP_REG_FP_REG_FP_REG_0, word, a = CODEC29 OF_S, b = CODEC30 OF_S, c = CODEC33 OF_S); }
-    if word & 0xfc00 == 0x4800 { try_row!(ROW_FMAX_FP_REG_FP_REG_FP_REG_0, word, a = CODEC29 OF_S, b = CODEC30 OF_S, c = CODEC33 OF_S); }
-    if word & 0xfc00 == 0x5800 { try_row!(ROW_FMIN_FP_REG_FP_REG_FP_REG_0, word, a = CODEC29 OF_S, b = CODEC30 OF_S, c = CODEC33 OF_S); }
-    if word & 0xfc00 == 0x6800 { try_row!(ROW_FMAXNM_FP_REG_FP_REG_FP_REG_0, word, a = CODEC29 OF_S, b = CODEC30 OF_S, c = CODEC33 OF_S); }
-    if word & 0xfc00 == 0x7800 { try_row!(ROW_FMINNM_FP_REG_FP_REG_FP_REG_0, word, a = CODEC29 OF_S, b = CODEC30 OF_S, c = CODEC33 OF_S); }
-    if word & 0xfc00 == 0x8800 { try_row!(ROW_FNMUL_FP_REG_FP_REG_FP_REG_0, word, a = CODEC29 OF_S, b = CODEC30 OF_S, c = CODEC33 OF_S); }
-    if word & 0xfc1f == 0x2000 { try_row!(ROW_FCMP_FP_REG_FP_REG_0, word, a = CODEC30 OF_S, b = CODEC33 OF_S); }
-    if word & 0xfc1f == 0x2010 { try_row!(ROW_FCMPE_FP_REG_FP_REG_0, word, a = CODEC30 OF_S, b = CODEC33 OF_S); }
-    if word & 0xfc1f == 0x2008 { try_row!(ROW_FCMP_FP_REG_F64_0, word, a = CODEC30 OF_S, b = CODEC34 UNSIZED); }
-    if word & 0xfc1f == 0x2018 { try_row!(ROW_FCMPE_FP_REG_F64_0, word, a = CODEC30 OF_S, b = CODEC34 UNSIZED); }
-    if word & 0xc10 == 0x400 { try_row!(ROW_FCCMP_FP_REG_FP_REG_NZCV_COND_0, word, a = CODEC30 OF_S, b = CODEC33 OF_S, c = CODEC35 UNSIZED, d = CODEC27 UNSIZED); }
-    if word & 0xc10 == 0x410 { try_row!(ROW_FCCMPE_FP_REG_FP_REG_NZCV_COND_0, word, a = CODEC30 OF_S, b = CODEC33 OF_S, c = CODEC35 UNSIZED, d = CODEC27 UNSIZED); }
-    if word & 0xc00 == 0xc00 { try_row!(ROW_FCSEL_FP_REG_FP_REG_FP_REG_COND_0, word, a = CODEC29 OF_S, b = CODEC30 OF_S, c = CODEC33 OF_S, d = CODEC27 UNSIZED); }
-    if word & 0x1ffc00 == 0x2c000 { try_row!(ROW_FCVT_FP_REG_FP_REG_0, word, a = CODEC29 OF_D, b = CODEC30 OF_S); }
-    if word & 0x1ffc00 == 0x3c000 { try_row!(ROW_FCVT_FP_REG_FP_REG_1, word, a = CODEC29 OF_H, b = CODEC30 OF_S); }
-    if word & 0x1ffc00 == 0x0 { try_row!(ROW_FCVTNS_REG_FP_REG_0, word, a = CODEC3 OF_W, b = CODEC30 OF_S); }
-    if word & 0x1ffc00 == 0x10000 { try_row!(ROW_FCVTNU_REG_FP_REG_0, word, a = CODEC3 OF_W, b = CODEC30 OF_S); }
-    if word & 0x1ffc00 == 0x40000 { try_row!(ROW_FCVTAS_REG_FP_REG_0, word, a = CODEC3 OF_W, b = CODEC30 OF_S); }
-    if word & 0x1ffc00 == 0x50000 { try_row!(ROW_FCVTAU_REG_FP_REG_0, word, a = CODEC3 OF_W, b = CODEC30 OF_S); }
-    if word & 0x1ffc00 == 0x80000 { try_row!(ROW_FCVTPS_REG_FP_REG_0, word, a = CODEC3 OF_W, b = CODEC30 OF_S); }
-    if word & 0x1ffc00 == 0x90000 { try_row!(ROW_FCVTPU_REG_FP_REG_0, word, a = CODEC3 OF_W, b = CODEC30 OF_S); }
-    if word & 0x1ffc00 == 0x100000 { try_row!(ROW_FCVTMS_REG_FP_REG_0, word, a = CODEC3 OF_W, b = CODEC30 OF_S); }
-    if word & 0x1ffc00 == 0x110000 { try_row!(ROW_FCVTMU_REG_FP_REG_0, word, a = CODEC3 OF_W, b = CODEC30 OF_S); }
-    if word & 0x1ffc00 == 0x180000 { try_row!(ROW_FCVTZS_REG_FP_REG_0, word, a = CODEC3 OF_W, b = CODEC30 OF_S); }
-    if word & 0x1ffc00 == 0x190000 { try_row!(ROW_FCVTZU_REG_FP_REG_0, word, a = CODEC3 OF_W, b = CODEC30 OF_S); }
-    if word & 0x1ffc00 == 0x20000 { try_row!(ROW_SCVTF_FP_REG_REG_0, word, a = CODEC29 OF_S, b = CODEC5 OF_W); }
-    if word & 0x1ffc00 == 0x30000 { try_row!(ROW_UCVTF_FP_REG_REG_0, word, a = CODEC29 OF_S, b = CODEC5 OF_W); }
-    search(word)
-}
-
-fn from_1e4(word: u32) -> Decoded {
-    if word & 0x1f8000 == 0x188000 { try_row!(ROW_FCVTZS_FIXED_REG_FP_REG_IMM_1, word, a = CODEC3 OF_W, b = CODEC30 OF_D, c = CODEC31 UNSIZED); }
-    if word & 0x1f8000 == 0x198000 { try_row!(ROW_FCVTZU_FIXED_REG_FP_REG_IMM_1, word, a = CODEC3 OF_W, b = CODEC30 OF_D, c = CODEC31 UNSIZED); }
-    if word & 0x1f8000 == 0x28000 { try_row!(ROW_SCVTF_FIXED_FP_REG_REG_IMM_2, word, a = CODEC29 OF_D, b = CODEC5 OF_W, c = CODEC31 UNSIZED); }
-    if word & 0x1f8000 == 0x38000 { try_row!(ROW_UCVTF_FIXED_FP_REG_REG_IMM_2, word, a = CODEC29 OF_D, b = CODEC5 OF_W, c = CODEC31 UNSIZED); }
-    search(word)
-}
-
-fn from_1e6(word: u32) -> Decoded {
-    if word & 0x1ffc00 == 0x4000 { try_row!(ROW_FMOV_FP_REG_FP_REG_1, word, a = CODEC29 OF_D, b = CODEC30 OF_D); }
-    if word & 0x1fe0 == 0x1000 { try_row!(ROW_FMOV_FP_REG_F64_1, word, a = CODEC29 OF_D, b = CODEC32 UNSIZED); }
-    if word & 0x1ffc00 == 0xc000 { try_row!(ROW_FABS_FP_REG_FP_REG_1, word, a = CODEC29 OF_D, b = CODEC30 OF_D); }
-    if word & 0x1ffc00 == 0x14000 { try_row!(ROW_FNEG_FP_REG_FP_REG_1, word, a = CODEC29 OF_D, b = CODEC30 OF_D); }
-    if word & 0x1ffc00 == 0x1c000 { try_row!(ROW_FSQRT_FP_REG_FP_REG_1, word, a = CODEC29 OF_D, b = CODEC30 OF_D); }
-    if word & 0x1ffc00 == 0x44000 { try_row!(ROW_FRINTN_FP_REG_FP_REG_1, word, a = CODEC29 OF_D, b = CODEC30 OF_D); }
-    if word & 0x1ffc00 == 0x4c000 { try_row!(ROW_FRINTP_FP_REG_FP_REG_1, word, a = CODEC29 OF_D, b = CODEC30 OF_D); }
-    if word & 0x1ffc00 == 0x54000 { try_row!(ROW_FRINTM_FP_REG_FP_REG_1, word, a = CODEC29 OF_D, b = CODEC30 OF_D); }
-    if word & 0x1ffc00 == 0x5c000 { try_row!(ROW_FRINTZ_FP_REG_FP_REG_1, word, a = CODEC29 OF_D, b = CODEC30 OF_D); }
-    if word & 0x1ffc00 == 0x64000 { try_row!(ROW_FRINTA_FP_REG_FP_REG_1, word, a = CODEC29 OF_D, b = CODEC30 OF_D); }
-    if word & 0x1ffc00 == 0x74000 { try_row!(ROW_FRINTX_FP_REG_FP_REG_1, word, a = CODEC29 OF_D, b = CODEC30 OF_D); }
-    if word & 0x1ffc00 == 0x7c000 { try_row!(ROW_FRINTI_FP_REG_FP_REG_1, word, a = CODEC29 OF_D, b = CODEC30 OF_D); }
-    if word & 0xfc00 == 0x800 { try_row!(ROW_FMUL_FP_REG_FP_REG_FP_REG_1, word, a = CODEC29 OF_D, b = CODEC30 OF_D, c = CODEC33 OF_D); }
-    if word & 0xfc00 == 0x1800 { try_row!(ROW_FDIV_FP_REG_FP_REG_FP_REG_1, word, a = CODEC29 OF_D, b = CODEC30 OF_D, c = CODEC33 OF_D); }
-    if word & 0xfc00 == 0x2800 { try_row!(ROW_FADD_FP_REG_FP_REG_FP_REG_1, word, a = CODEC29 OF_D, b = CODEC30 OF_D, c = CODEC33 OF_D); }
-    if word & 0xfc00 == 0x3800 { try_row!(ROW_FSUB_FP_REG_FP_REG_FP_REG_1, word, a = CODEC29 OF_D, b = CODEC30 OF_D, c = CODEC33 OF_D); }
-    if word & 0xfc00 == 0x4800 { try_row!(ROW_FMAX_FP_REG_FP_REG_FP_REG_1, word, a = CODEC29 OF_D, b = CODEC30 OF_D, c = CODEC33 OF_D); }
-    if word & 0xfc00 == 0x5800 { try_row!(ROW_FMIN_FP_REG_FP_REG_FP_REG_1, word, a = CODEC29 OF_D, b = CODEC30 OF_D, c = CODEC33 OF_D); }
-    if word & 0xfc00 == 0x6800 { try_row!(ROW_FMAXNM_FP_REG_FP_REG_FP_REG_1, word, a = CODEC29 OF_D, b = CODEC30 OF_D, c = CODEC33 OF_D); }
-    if word & 0xfc00 == 0x7800 { try_row!(ROW_FMINNM_FP_REG_FP_REG_FP_REG_1, word, a = CODEC29 OF_D, b = CODEC30 OF_D, c = CODEC33 OF_D); }
-    if word & 0xfc00 == 0x8800 { try_row!(ROW_FNMUL_FP_REG_FP_REG_FP_REG_1, word, a = CODEC29 OF_D, b = CODEC30 OF_D, c = CODEC33 OF_D); }
-    if word & 0xfc1f == 0x2000 { try_row!(ROW_FCMP_FP_REG_FP_REG_1, word, a = CODEC30 OF_D, b = CODEC33 OF_D); }
-    if word & 0xfc1f == 0x2010 { try_row!(ROW_FCMPE_FP_REG_FP_REG_1, word, a = CODEC30 OF_D, b = CODEC33 OF_D); }
-    if word & 0xfc1f == 0x2008 { try_row!(ROW_FCMP_FP_REG_F64_1, word, a = CODEC30 OF_D, b = CODEC34 UNSIZED); }
-    if word & 0xfc1f == 0x2018 { try_row!(ROW_FCMPE_FP_REG_F64_1, word, a = CODEC30 OF_D, b = CODEC34 UNSIZED); }
-    if word & 0xc10 == 0x400 { try_row!(ROW_FCCMP_FP_REG_FP_REG_NZCV_COND_1, word, a = CODEC30 OF_D, b = CODEC33 OF_D, c = CODEC35 UNSIZED, d = CODEC27 UNSIZED); }
-    if word & 0xc10 == 0x410 { try_row!(ROW_FCCMPE_FP_REG_FP_REG_NZCV_COND_1, word, a = CODEC30 OF_D, b = CODEC33 OF_D, c = CODEC35 UNSIZED, d = CODEC27 UNSIZED); }
-    if word & 0xc00 == 0xc00 { try_row!(ROW_FCSEL_FP_REG_FP_REG_FP_REG_COND_1, word, a = CODEC29 OF_D, b = CODEC30 OF_D, c = CODEC33 OF_D, d = CODEC27 UNSIZED); }
-    if word & 0x1ffc00 == 0x24000 { try_row!(ROW_FCVT_FP_REG_FP_REG_2, word, a = CODEC29 OF_S, b = CODEC30 OF_D); }
-    if word & 0x1ffc00 == 0x3c000 { try_row!(ROW_FCVT_FP_REG_FP_REG_3, word, a = CODEC29 OF_H, b = CODEC30 OF_D); }
-    if word & 0x1ffc00 == 0x0 { try_row!(ROW_FCVTNS_REG_FP_REG_1, word, a = CODEC3 OF_W, b = CODEC30 OF_D); }
-    if word & 0x1ffc00 == 0x10000 { try_row!(ROW_FCVTNU_REG_FP_REG_1, word, a = CODEC3 OF_W, b = CODEC30 OF_D); }
-    if word & 0x1ffc00 == 0x40000 { try_row!(ROW_FCVTAS_REG_FP_REG_1, word, a = CODEC3 OF_W, b = CODEC30 OF_D); }
-    if word & 0x1ffc00 == 0x50000 { try_row!(ROW_FCVTAU_REG_FP_REG_1, word, a = CODEC3 OF_W, b = CODEC30 OF_D); }
-    if word & 0x1ffc00 == 0x80000 { try_row!(ROW_FCVTPS_REG_FP_REG_1, word, a = CODEC3 OF_W, b = CODEC30 OF_D); }
-    if word & 0x1ffc00 == 0x90000 { try_row!(ROW_FCVTPU_REG_FP_REG_1, word, a = CODEC3 OF_W, b = CODEC30 OF_D); }
-    if word & 0x1ffc00 == 0x100000 { try_row!(ROW_FCVTMS_REG_FP_REG_1, word, a = CODEC3 OF_W, b = CODEC30 OF_D); }
-    if word & 0x1ffc00 == 0x110000 { try_row!(ROW_FCVTMU_REG_FP_REG_1, word, a = CODEC3 OF_W, b = CODEC30 OF_D); }
-    if word & 0x1ffc00 == 0x180000 { try_row!(ROW_FCVTZS_REG_FP_REG_1, word, a = CODEC3 OF_W, b = CODEC30 OF_D); }
-    if word & 0x1ffc00 == 0x190000 { try_row!(ROW_FCVTZU_REG_FP_REG_1, word, a = CODEC3 OF_W, b = CODEC30 OF_D); }
-    if word & 0x1ffc00 == 0x20000 { try_row!(ROW_SCVTF_FP_REG_REG_2, word, a = CODEC29 OF_D, b = CODEC5 OF_W); }
-    if word & 0x1ffc00 == 0x30000 { try_row!(ROW_UCVTF_FP_REG_REG_2, word, a = CODEC29 OF_D, b = CODEC5 OF_W); }
-    search(word)
-}
-
-fn from_1ec(word: u32) -> Decoded {
-    if word & 0x1f8000 == 0x188000 { try_row!(ROW_FCVTZS_FIXED_REG_FP_REG_IMM_2, word, a = CODEC3 OF_W, b = CODEC30 OF_H, c = CODEC31 UNSIZED); }
-    if word & 0x1f8000 == 0x198000 { try_row!(ROW_FCVTZU_FIXED_REG_FP_REG_IMM_2, word, a = CODEC3 OF_W, b = CODEC30 OF_H, c = CODEC31 UNSIZED); }
-    if word & 0x1f8000 == 0x28000 { try_row!(ROW_SCVTF_FIXED_FP_REG_REG_IMM_4, word, a = CODEC29 OF_H, b = CODEC5 OF_W, c = CODEC31 UNSIZED); }
-    if word & 0x1f8000 == 0x38000 { try_row!(ROW_UCVTF_FIXED_FP_REG_REG_IMM_4, word, a = CODEC29 OF_H, b = CODEC5 OF_W, c = CODEC31 UNSIZED); }
-    search(word)
-}
-
-fn from_1ee(word: u32) -> Decoded {
-    if word & 0x1ffc00 == 0x4000 { try_row!(ROW_FMOV_FP_REG_FP_REG_2, word, a = CODEC29 OF_H, b = CODEC30 OF_H); }
-    if word & 0x1fe0 == 0x1000 { try_row!(ROW_FMOV_FP_REG_F64_2, word, a = CODEC29 OF_H, b = CODEC32 UNSIZED); }
-    if word & 0x1ffc00 == 0x60000 { try_row!(ROW_FMOV_REG_FP_REG_2, word, a = CODEC3 OF_W, b = CODEC30 OF_H); }
-    if word & 0x1ffc00 == 0x70000 { try_row!(ROW_FMOV_FP_REG_REG_2, word, a = CODEC29 OF_H, b = CODEC5 OF_W); }
-    if word & 0x1ffc00 == 0xc000 { try_row!(ROW_FABS_FP_REG_FP_REG_2, word, a = CODEC29 OF_H, b = CODEC30 OF_H); }
-    if word & 0x1ffc00 == 0x14000 { try_row!(ROW_FNEG_FP_REG_FP_REG_2, word, a = CODEC29 OF_H, b = CODEC30 OF_H); }
-    if word & 0x1ffc00 == 0x1c000 { try_row!(ROW_FSQRT_FP_REG_FP_REG_2, word, a = CODEC29 OF_H, b = CODEC30 OF_H); }
-    if word & 0x1ffc00 == 0x44000 { try_row!(ROW_FRINTN_FP_REG_FP_REG_2, word, a = CODEC29 OF_H, b = CODEC30 OF_H); }
-    if word & 0x1ffc00 == 0x4c000 { try_row!(ROW_FRINTP_FP_REG_FP_REG_2, word, a = CODEC29 OF_H, b = CODEC30 OF_H); }
-    if word & 0x1ffc00 == 0x54000 { try_row!(ROW_FRINTM_FP_REG_FP_REG_2, word, a = CODEC29 OF_H, b = CODEC30 OF_H); }
-    if word & 0x1ffc00 == 0x5c000 { try_row!(ROW_FRINTZ_FP_REG_FP_REG_2, word, a = CODEC29 OF_H, b = CODEC30 OF_H); }
-    if word & 0x1ffc00 == 0x64000 { try_row!(ROW_FRINTA_FP_REG_FP_REG_2, word, a = CODEC29 OF_H, b = CODEC30 OF_H); }
-    if word & 0x1ffc00 == 0x74000 { try_row!(ROW_FRINTX_FP_REG_FP_REG_2, word, a = CODEC29 OF_H, b = CODEC30 OF_H); }
-    if word & 0x1ffc00 == 0x7c000 { try_row!(ROW_FRINTI_FP_REG_FP_REG_2, word, a = CODEC29 OF_H, b = CODEC30 OF_H); }
-    if word & 0xfc00 == 0x800 { try_row!(ROW_FMUL_FP_REG_FP_REG_FP_REG_2, word, a = CODEC29 OF_H, b = CODEC30 OF_H, c = CODEC33 OF_H); }
-    if word & 0xfc00 == 0x1800 { try_row!(ROW_FDIV_FP_REG_FP_REG_FP_REG_2, word, a = CODEC29 OF_H, b = CODEC30 OF_H, c = CODEC33 OF_H); }
-    if word & 0xfc00 == 0x2800 { try_row!(ROW_FADD_FP_REG_FP_REG_FP_REG_2, word, a = CODEC29 OF_H, b = CODEC30 OF_H, c = CODEC33 OF_H); }
-    if word & 0xfc00 == 0x3800 { try_row!(ROW_FSUB_FP_REG_FP_REG_FP_REG_2, word, a = CODEC29 OF_H, b = CODEC30 OF_H, c = CODEC33 OF_H); }
-    if word & 0xfc00 == 0x4800 { try_row!(ROW_FMAX_FP_REG_FP_REG_FP_REG_2, word, a = CODEC29 OF_H, b = CODEC30 OF_H, c = CODEC33 OF_H); }
-    if word & 0xfc00 == 0x5800 { try_row!(ROW_FMIN_FP_REG_FP_REG_FP_REG_2, word, a = CODEC29 OF_H, b = CODEC30 OF_H, c = CODEC33 OF_H); }
-    if word & 0xfc00 == 0x6800 { try_row!(ROW_FMAXNM_FP_REG_FP_REG_FP_REG_2, word, a = CODEC29 OF_H, b = CODEC30 OF_H, c = CODEC33 OF_H); }
-    if word & 0xfc00 == 0x7800 { try_row!(ROW_FMINNM_FP_REG_FP_REG_FP_REG_2, word, a = CODEC29 OF_H, b = CODEC30 OF_H, c = CODEC33 OF_H); }
-    if word & 0xfc00 == 0x8800 { try_row!(ROW_FNMUL_FP_REG_FP_REG_FP_REG_2, word, a = CODEC29 OF_H, b = CODEC30 OF_H, c = CODEC33 OF_H); }
-    if word & 0xfc1f == 0x2000 { try_row!(ROW_FCMP_FP_REG_FP_REG_2, word, a = CODEC30 OF_H, b = CODEC33 OF_H); }
-    if word & 0xfc1f == 0x2010 { try_row!(ROW_FCMPE_FP_REG_FP_REG_2, word, a = CODEC30 OF_H, b = CODEC33 OF_H); }
-    if word & 0xfc1f == 0x2008 { try_row!(ROW_FCMP_FP_REG_F64_2, word, a = CODEC30 OF_H, b = CODEC34 UNSIZED); }
-    if word & 0xfc1f == 0x2018 { try_row!(ROW_FCMPE_FP_REG_F64_2, word, a = CODEC30 OF_H, b = CODEC34 UNSIZED); }
-    if word & 0xc10 == 0x400 { try_row!(ROW_FCCMP_FP_REG_FP_REG_NZCV_COND_2, word, a = CODEC30 OF_H, b = CODEC33 OF_H, c = CODEC35 UNSIZED, d = CODEC27 UNSIZED); }
-    if word & 0xc10 == 0x410 { try_row!(ROW_FCCMPE_FP_REG_FP_REG_NZCV_COND_2, word, a = CODEC30 OF_H, b = CODEC33 OF_H, c = CODEC35 UNSIZED, d = CODEC27 UNSIZED); }
-    if word & 0xc00 == 0xc00 { try_row!(ROW_FCSEL_FP_REG_FP_REG_FP_REG_COND_2, word, a = CODEC29 OF_H, b = CODEC30 OF_H, c = CODEC33 OF_H, d = CODEC27 UNSIZED); }
-    if word & 0x1ffc00 == 0x24000 { try_row!(ROW_FCVT_FP_REG_FP_REG_4, word, a = CODEC29 OF_S, b = CODEC30 OF_H); }
-    if word & 0x1ffc00 == 0x2c000 { try_row!(ROW_FCVT_FP_REG_FP_REG_5, word, a = CODEC29 OF_D, b = CODEC30 OF_H); }
-    if word & 0x1ffc00 == 0x0 { try_row!(ROW_FCVTNS_REG_FP_REG_2, word, a = CODEC3 OF_W, b = CODEC30 OF_H); }
-    if word & 0x1ffc00 == 0x10000 { try_row!(ROW_FCVTNU_REG_FP_REG_2, word, a = CODEC3 OF_W, b = CODEC30 OF_H); }
-    if word & 0x1ffc00 == 0x40000 { try_row!(ROW_FCVTAS_REG_FP_REG_2, word, a = CODEC3 OF_W, b = CODEC30 OF_H); }
-    if word & 0x1ffc00 == 0x50000 { try_row!(ROW_FCVTAU_REG_FP_REG_2, word, a = CODEC3 OF_W, b = CODEC30 OF_H); }
-    if word & 0x1ffc00 == 0x80000 { try_row!(ROW_FCVTPS_REG_FP_REG_2, word, a = CODEC3 OF_W, b = CODEC30 OF_H); }
-    if word & 0x1ffc00 == 0x90000 { try_row!(ROW_FCVTPU_REG_FP_REG_2, word, a = CODEC3 OF_W, b = CODEC30 OF_H); }
-    if word & 0x1ffc00 == 0x100000 { try_row!(ROW_FCVTMS_REG_FP_REG_2, word, a = CODEC3 OF_W, b = CODEC30 OF_H); }
-    if word & 0x1ffc00 == 0x110000 { try_row!(ROW_FCVTMU_REG_FP_REG_2, word, a = CODEC3 OF_W, b = CODEC30 OF_H); }
-    if word & 0x1ffc00 == 0x180000 { try_row!(ROW_FCVTZS_REG_FP_REG_2, word, a = CODEC3 OF_W, b = CODEC30 OF_H); }
-    if word & 0x1ffc00 == 0x190000 { try_row!(ROW_FCVTZU_REG_FP_REG_2, word, a = CODEC3 OF_W, b = CODEC30 OF_H); }
-    if word & 0x1ffc00 == 0x20000 { try_row!(ROW_SCVTF_FP_REG_REG_4, word, a = CODEC29 OF_H, b = CODEC5 OF_W); }
-    if word & 0x1ffc00 == 0x30000 { try_row!(ROW_UCVTF_FP_REG_REG_4, word, a = CODEC29 OF_H, b = CODEC5 OF_W); }
-    search(word)
-}
-
-fn from_1f0(word: u32) -> Decoded {
-    if word & 0x8000 == 0x0 { try_row!(ROW_FMADD_FP_REG_FP_REG_FP_REG_FP_REG_0, word, a = CODEC29 OF_S, b = CODEC30 OF_S, c = CODEC33 OF_S, d = CODEC36 OF_S); }
-    if word & 0x8000 == 0x8000 { try_row!(ROW_FMSUB_FP_REG_FP_REG_FP_REG_FP_REG_0, word, a = CODEC29 OF_S, b = CODEC30 OF_S, c = CODEC33 OF_S, d = CODEC36 OF_S); }
-    search(word)
-}
-
-fn from_1f2(word: u32) -> Decoded {
-    if word & 0x8000 == 0x0 { try_row!(ROW_FNMADD_FP_REG_FP_REG_FP_REG_FP_REG_0, word, a = CODEC29 OF_S, b = CODEC30 OF_S, c = CODEC33 OF_S, d = CODEC36 OF_S); }
-    if word & 0x8000 == 0x8000 { try_row!(ROW_FNMSUB_FP_REG_FP_REG_FP_REG_FP_REG_0, word, a = CODEC29 OF_S, b = CODEC30 OF_S, c = CODEC33 OF_S, d = CODEC36 OF_S); }
-    search(word)
-}
-
-fn from_1f4(word: u32) -> Decoded {
-    if word & 0x8000 == 0x0 { try_row!(ROW_FMADD_FP_REG_FP_REG_FP_REG_FP_REG_1, word, a = CODEC29 OF_D, b = CODEC30 OF_D, c = CODEC33 OF_D, d = CODEC36 OF_D); }
-    if word & 0x8000 == 0x8000 { try_row!(ROW_FMSUB_FP_REG_FP_REG_FP_REG_FP_REG_1, word, a = CODEC29 OF_D, b = CODEC30 OF_D, c = CODEC33 OF_D, d = CODEC36 OF_D); }
-    search(word)
-}
-
-fn from_1f6(word: u32) -> Decoded {
-    if word & 0x8000 == 0x0 { try_row!(ROW_FNMADD_FP_REG_FP_REG_FP_REG_FP_REG_1, word, a = CODEC29 OF_D, b = CODEC30 OF_D, c = CODEC33 OF_D, d = CODEC36 OF_D); }
-    if word & 0x8000 == 0x8000 { try_row!(ROW_FNMSUB_FP_REG_FP_REG_FP_REG_FP_REG_1, word, a = CODEC29 OF_D, b = CODEC30 OF_D, c = CODEC33 OF_D, d = CODEC36 OF_D); }
-    search(word)
-}
-
-fn from_1fc(word: u32) -> Decoded {
-    if word & 0x8000 == 0x0 { try_row!(ROW_FMADD_FP_REG_FP_REG_FP_REG_FP_REG_2, word, a = CODEC29 OF_H, b = CODEC30 OF_H, c = CODEC33 OF_H, d = CODEC36 OF_H); }
-    if word & 0x8000 == 0x8000 { try_row!(ROW_FMSUB_FP_REG_FP_REG_FP_REG_FP_REG_2, word, a = CODEC29 OF_H, b = CODEC30 OF_H, c = CODEC33 OF_H, d = CODEC36 OF_H); }
-    search(word)
-}
-
-fn from_1fe(word: u32) -> Decoded {
-    if word & 0x8000 == 0x0 { try_row!(ROW_FNMADD_FP_REG_FP_REG_FP_REG_FP_REG_2, word, a = CODEC29 OF_H, b = CODEC30 OF_H, c = CODEC33 OF_H, d = CODEC36 OF_H); }
-    if word & 0x8000 == 0x8000 { try_row!(ROW_FNMSUB_FP_REG_FP_REG_FP_REG_FP_REG_2, word, a = CODEC29 OF_H, b = CODEC30 OF_H, c = CODEC33 OF_H, d = CODEC36 OF_H); }
-    search(word)
-}
-
-fn from_280(word: u32) -> Decoded {
-    try_row!(ROW_STNP_REG_REG_MEM_0, word, a = CODEC3 OF_W, b = CODEC28 OF_W, c = CODEC37 UNSIZED);
-    search(word)
-}
-
-fn from_284(word: u32) -> Decoded {
-    try_row!(ROW_LDNP_REG_REG_MEM_0, word, a = CODEC3 OF_W, b = CODEC28 OF_W, c = CODEC37 UNSIZED);
-    search(word)
-}
-
-fn from_288(word: u32) -> Decoded {
-    try_row!(ROW_STP_REG_REG_MEM_2, word, a = CODEC3 OF_W, b = CODEC28 OF_W, c = CODEC38 UNSIZED);
-    search(word)
-}
-
-fn from_28c(word: u32) -> Decoded {
-    try_row!(ROW_LDP_REG_REG_MEM_2, word, a = CODEC3 OF_W, b = CODEC28 OF_W, c = CODEC38 UNSIZED);
-    search(word)
-}
-
-fn from_290(word: u32) -> Decoded {
-    try_row!(ROW_STP_REG_REG_MEM_0, word, a = CODEC3 OF_W, b = CODEC28 OF_W, c = CODEC37 UNSIZED);
-    search(word)
-}
-
-fn from_294(word: u32) -> Decoded {
-    try_row!(ROW_LDP_REG_REG_MEM_0, word, a = CODEC3 OF_W, b = CODEC28 OF_W, c = CODEC37 UNSIZED);
-    search(word)
-}
-
-fn from_298(word: u32) -> Decoded {
-    try_row!(ROW_STP_REG_REG_MEM_4, word, a = CODEC3 OF_W, b = CODEC28 OF_W, c = CODEC39 UNSIZED);
-    search(word)
-}
-
-fn from_29c(word: u32) -> Decoded {
-    try_row!(ROW_LDP_REG_REG_MEM_4, word, a = CODEC3 OF_W, b = CODEC28 OF_W, c = CODEC39 UNSIZED);
-    search(word)
-}
-
-fn from_2a0(word: u32) -> Decoded {
-    if word & 0xffe0 == 0x3e0 { try_row!(ROW_MOV_REG_REG_0, word, a = CODEC3 OF_W, b = CODEC2 OF_W); }
-    if word & 0xfc00 == 0x0 { try_row!(ROW_ORR_REG_REG_REG_0, word, a = CODEC3 OF_W, b = CODEC5 OF_W, c = CODEC2 OF_W); }
-    if word & 0x8000 == 0x0 { try_row!(ROW_ORR_REG_REG_SHIFTED_0, word, a = CODEC3 OF_W, b = CODEC5 OF_W, c = CODEC6 OF_W); }
-    search(word)
-}
-
-fn from_2a2(word: u32) -> Decoded {
-    if word & 0xffe0 == 0x3e0 { try_row!(ROW_MVN_REG_REG_0, word, a = CODEC3 OF_W, b = CODEC2 OF_W); }
-    if word & 0x83e0 == 0x3e0 { try_row!(ROW_MVN_REG_SHIFTED_0, word, a = CODEC3 OF_W, b = CODEC6 OF_W); }
-    if word & 0xfc00 == 0x0 { try_row!(ROW_ORN_REG_REG_REG_0, word, a = CODEC3 OF_W, b = CODEC5 OF_W, c = CODEC2 OF_W); }
-    if word & 0x8000 == 0x0 { try_row!(ROW_ORN_REG_REG_SHIFTED_0, word, a = CODEC3 OF_W, b = CODEC5 OF_W, c = CODEC6 OF_W); }
-    search(word)
-}
-
-fn from_2a4(word: u32) -> Decoded {
-    if word & 0x8000 == 0x0 { try_row!(ROW_ORR_REG_REG_SHIFTED_0, word, a = CODEC3 OF_W, b = CODEC5 OF_W, c = CODEC6 OF_W); }
-    search(word)
-}
-
-fn from_2a6(word: u32) -> Decoded {
-    if word & 0x83e0 == 0x3e0 { try_row!(ROW_MVN_REG_SHIFTED_0, word, a = CODEC3 OF_W, b = CODEC6 OF_W); }
-    if word & 0x8000 == 0x0 { try_row!(ROW_ORN_REG_REG_SHIFTED_0, word, a = CODEC3 OF_W, b = CODEC5 OF_W, c = CODEC6 OF_W); }
-    search(word)
-}
-
-fn from_2b0(word: u32) -> Decoded {
-    if word & 0xfc1f == 0x1f { try_row!(ROW_CMN_REG_REG_0, word, a = CODEC5 OF_W, b = CODEC2 OF_W); }
-    if word & 0x801f == 0x1f { try_row!(ROW_CMN_REG_SHIFTED_0, word, a = CODEC5 OF_W, b = CODEC7 OF_W); }
-    if word & 0xfc00 == 0x0 { try_row!(ROW_ADDS_REG_REG_REG_0, word, a = CODEC3 OF_W, b = CODEC5 OF_W, c = CODEC2 OF_W); }
-    if word & 0x8000 == 0x0 { try_row!(ROW_ADDS_REG_REG_SHIFTED_0, word, a = CODEC3 OF_W, b = CODEC5 OF_W, c = CODEC7 OF_W); }
-    search(word)
-}
-
-fn from_2b2(word: u32) -> Decoded {
-    if word & 0xffff == 0x43ff { try_row!(ROW_CMN_REG_REG_2, word, a = CODEC9 OF_W, b = CODEC2 OF_W); }
-    if word & 0xe3ff == 0x43ff { try_row!(ROW_CMN_REG_SHIFTED_2, word, a = CODEC9 OF_W, b = CODEC10 OF_W); }
-    if word & 0x1f == 0x1f { try_row!(ROW_CMN_REG_EXTENDED_0, word, a = CODEC9 OF_W, b = CODEC11 UNSIZED); }
-    if word & 0xffe0 == 0x43e0 { try_row!(ROW_ADDS_REG_REG_REG_2, word, a = CODEC3 OF_W, b = CODEC9 OF_W, c = CODEC2 OF_W); }
-    if word & 0xe3e0 == 0x43e0 { try_row!(ROW_ADDS_REG_REG_SHIFTED_2, word, a = CODEC3 OF_W, b = CODEC9 OF_W, c = CODEC10 OF_W); }
-    try_row!(ROW_ADDS_REG_REG_EXTENDED_0, word, a = CODEC3 OF_W, b = CODEC9 OF_W, c = CODEC11 UNSIZED);
-    search(word)
-}
-
-fn from_2b4(word: u32) -> Decoded {
-    if word & 0x801f == 0x1f { try_row!(ROW_CMN_REG_SHIFTED_0, word, a = CODEC5 OF_W, b = CODEC7 OF_W); }
-    if word & 0x8000 == 0x0 { try_row!(ROW_ADDS_REG_REG_SHIFTED_0, word, a = CODEC3 OF_W, b = CODEC5 OF_W, c = CODEC7 OF_W); }
-    search(word)
-}
-
-fn from_2c0(word: u32) -> Decoded {
-    try_row!(ROW_STNP_FP_REG_FP_REG_MEM_0, word, a = CODEC29 OF_S, b = CODEC36 OF_S, c = CODEC37 UNSIZED);
-    search(word)
-}
-
-fn from_2c4(word: u32) -> Decoded {
-    try_row!(ROW_LDNP_FP_REG_FP_REG_MEM_0, word, a = CODEC29 OF_S, b = CODEC36 OF_S, c = CODEC37 UNSIZED);
-    search(word)
-}
-
-fn from_2c8(word: u32) -> Decoded {
-    try_row!(ROW_STP_FP_REG_FP_REG_MEM_3, word, a = CODEC29 OF_S, b = CODEC36 OF_S, c = CODEC38 UNSIZED);
-    search(word)
-}
-
-fn from_2cc(word: u32) -> Decoded {
-    try_row!(ROW_LDP_FP_REG_FP_REG_MEM_3, word, a = CODEC29 OF_S, b = CODEC36 OF_S, c = CODEC38 UNSIZED);
-    search(word)
-}
-
-fn from_2d0(word: u32) -> Decoded {
-    try_row!(ROW_STP_FP_REG_FP_REG_MEM_0, word, a = CODEC29 OF_S, b = CODEC36 OF_S, c = CODEC37 UNSIZED);
-    search(word)
-}
-
-fn from_2d4(word: u32) -> Decoded {
-    try_row!(ROW_LDP_FP_REG_FP_REG_MEM_0, word, a = CODEC29 OF_S, b = CODEC36 OF_S, c = CODEC37 UNSIZED);
-    search(word)
-}
-
-fn from_2d8(word: u32) -> Decoded {
-    try_row!(ROW_STP_FP_REG_FP_REG_MEM_6, word, a = CODEC29 OF_S, b = CODEC36 OF_S, c = CODEC39 UNSIZED);
-    search(word)
-}
-
-fn from_2dc(word: u32) -> Decoded {
-    try_row!(ROW_LDP_FP_REG_FP_REG_MEM_6, word, a = CODEC29 OF_S, b = CODEC36 OF_S, c = CODEC39 UNSIZED);
-    search(word)
-}
-
-fn from_2f0(word: u32) -> Decoded {
-    if word & 0x18fc00 == 0xe400 { try_row!(ROW_MOVI_FP_REG_IMM_0, word, a = CODEC29 OF_D, b = CODEC40 UNSIZED); }
-    search(word)
-}
-
-fn from_310(word: u32) -> Decoded {
-    if word & 0x1f == 0x1f { try_row!(ROW_CMN_REG_IMM_0, word, a = CODEC9 OF_W, b = CODEC13 UNSIZED); }
-    if word & 0x1f == 0x1f { try_row!(ROW_CMN_REG_SHIFTED_IMM_0, word, a = CODEC9 OF_W, b = CODEC14 UNSIZED); }
-    try_row!(ROW_ADDS_REG_REG_IMM_0, word, a = CODEC3 OF_W, b = CODEC9 OF_W, c = CODEC13 UNSIZED);
-    try_row!(ROW_ADDS_REG_REG_SHIFTED_IMM_0, word, a = CODEC3 OF_W, b = CODEC9 OF_W, c = CODEC14 UNSIZED);
-    search(word)
-}
-
-fn from_320(word: u32) -> Decoded {
-    if word & 0x3e0 == 0x3e0 { try_row!(ROW_MOV_REG_IMM_4, word, a = CODEC8 OF_W, b = CODEC41 UNSIZED); }
-    try_row!(ROW_ORR_REG_REG_IMM_0, word, a = CODEC8 OF_W, b = CODEC5 OF_W, c = CODEC15 UNSIZED);
-    search(word)
-}
-
-fn from_330(word: u32) -> Decoded {
-    if word & 0x8000 == 0x0 { try_row!(ROW_BFI_REG_REG_IMM_IMM_0, word, a = CODEC3 OF_W, b = CODEC5 OF_W, c = CODEC20 UNSIZED, d = CODEC21 UNSIZED); }
-    if word & 0x8000 == 0x0 { try_row!(ROW_BFXIL_REG_REG_IMM_IMM_0, word, a = CODEC3 OF_W, b = CODEC5 OF_W, c = CODEC19 UNSIZED, d = CODEC22 UNSIZED); }
-    if word & 0x8000 == 0x0 { try_row!(ROW_BFM_REG_REG_IMM_IMM_0, word, a = CODEC3 OF_W, b = CODEC5 OF_W, c = CODEC19 UNSIZED, d = CODEC23 UNSIZED); }
-    search(word)
-}
-
-fn from_340(word: u32) -> Decoded {
-    try_row!(ROW_CBZ_REG_DESTINATION_0, word, a = CODEC3 OF_W, b = CODEC42 UNSIZED);
-    search(word)
-}
-
-fn from_350(word: u32) -> Decoded {
-    try_row!(ROW_CBNZ_REG_DESTINATION_0, word, a = CODEC3 OF_W, b = CODEC42 UNSIZED);
-    search(word)
-}
-
-fn from_360(word: u32) -> Decoded {
-    try_row!(ROW_TBZ_REG_IMM_DESTINATION_0, word, a = CODEC3 OF_W, b = CODEC43 UNSIZED, c = CODEC44 UNSIZED);
-    try_row!(ROW_TBZ_REG_IMM_DESTINATION_1, word, a = CODEC3 OF_X, b = CODEC45 UNSIZED, c = CODEC44 UNSIZED);
-    search(word)
-}
-
-fn from_370(word: u32) -> Decoded {
-    try_row!(ROW_TBNZ_REG_IMM_DESTINATION_0, word, a = CODEC3 OF_W, b = CODEC43 UNSIZED, c = CODEC44 UNSIZED);
-    try_row!(ROW_TBNZ_REG_IMM_DESTINATION_1, word, a = CODEC3 OF_X, b = CODEC45 UNSIZED, c = CODEC44 UNSIZED);
-    search(word)
-}
-
-fn from_380(word: u32) -> Decoded {
-    if word & 0xc00 == 0x400 { try_row!(ROW_STRB_REG_MEM_3, word, a = CODEC3 OF_W, b = CODEC46 UNSIZED); }
-    if word & 0xc00 == 0xc00 { try_row!(ROW_STRB_REG_MEM_4, word, a = CODEC3 OF_W, b = CODEC47 UNSIZED); }
-    if word & 0xc00 == 0x0 { try_row!(ROW_STURB_REG_MEM_0, word, a = CODEC3 OF_W, b = CODEC48 UNSIZED); }
-    if word & 0xc00 == 0x800 { try_row!(ROW_STTRB_REG_MEM_0, word, a = CODEC3 OF_W, b = CODEC48 UNSIZED); }
-    search(word)
-}
-
-fn from_382(word: u32) -> Decoded {
-    if word & 0xc00 == 0x800 { try_row!(ROW_STRB_REG_MEM_2, word, a = CODEC3 OF_W, b = CODEC49 UNSIZED); }
-    search(word)
-}
-
-fn from_384(word: u32) -> Decoded {
-    if word & 0xc00 == 0x400 { try_row!(ROW_LDRB_REG_MEM_3, word, a = CODEC3 OF_W, b = CODEC46 UNSIZED); }
-    if word & 0xc00 == 0xc00 { try_row!(ROW_LDRB_REG_MEM_4, word, a = CODEC3 OF_W, b = CODEC47 UNSIZED); }
-    if word & 0xc00 == 0x0 { try_row!(ROW_LDURB_REG_MEM_0, word, a = CODEC3 OF_W, b = CODEC48 UNSIZED); }
-    if word & 0xc00 == 0x800 { try_row!(ROW_LDTRB_REG_MEM_0, word, a = CODEC3 OF_W, b = CODEC48 UNSIZED); }
-    search(word)
-}
-
-fn from_386(word: u32) -> Decoded {
-    if word & 0xc00 == 0x800 { try_row!(ROW_LDRB_REG_MEM_2, word, a = CODEC3 OF_W, b = CODEC49 UNSIZED); }
-    search(word)
-}
-
-fn from_388(word: u32) -> Decoded {
-    if word & 0xc00 == 0x400 { try_row!(ROW_LDRSB_REG_MEM_7, word, a = CODEC3 OF_X, b = CODEC46 UNSIZED); }
-    if word & 0xc00 == 0xc00 { try_row!(ROW_LDRSB_REG_MEM_9, word, a = CODEC3 OF_X, b = CODEC47 UNSIZED); }
-    if word & 0xc00 == 0x0 { try_row!(ROW_LDURSB_REG_MEM_1, word, a = CODEC3 OF_X, b = CODEC48 UNSIZED); }
-    if word & 0xc00 == 0x800 { try_row!(ROW_LDTRSB_REG_MEM_1, word, a = CODEC3 OF_X, b = CODEC48 UNSIZED); }
-    search(word)
-}
-
-fn from_38a(word: u32) -> Decoded {
-    if word & 0xc00 == 0x800 { try_row!(ROW_LDRSB_REG_MEM_5, word, a = CODEC3 OF_X, b = CODEC49 UNSIZED); }
-    search(word)
-}
-
-fn from_38c(word: u32) -> Decoded {
-    if word & 0xc00 == 0x400 { try_row!(ROW_LDRSB_REG_MEM_6, word, a = CODEC3 OF_W, b = CODEC46 UNSIZED); }
-    if word & 0xc00 == 0xc00 { try_row!(ROW_LDRSB_REG_MEM_8, word, a = CODEC3 OF_W, b = CODEC47 UNSIZED); }
-    if word & 0xc00 == 0x0 { try_row!(ROW_LDURSB_REG_MEM_0, word, a = CODEC3 OF_W, b = CODEC48 UNSIZED); }
-    if word & 0xc00 == 0x800 { try_row!(ROW_LDTRSB_REG_MEM_0, word, a = CODEC3 OF_W, b = CODEC48 UNSIZED); }
-    search(word)
-}
-
-fn from_38e(word: u32) -> Decoded {
-    if word & 0xc00 == 0x800 { try_row!(ROW_LDRSB_REG_MEM_4, word, a = CODEC3 OF_W, b = CODEC49 UNSIZED); }
-    search(word)
-}
-
-fn from_390(word: u32) -> Decoded {
-    try_row!(ROW_STRB_REG_MEM_0, word, a = CODEC3 OF_W, b = CODEC50 UNSIZED);
-    search(word)
-}
-
-fn from_394(word: u32) -> Decoded {
-    try_row!(ROW_LDRB_REG_MEM_0, word, a = CODEC3 OF_W, b = CODEC50 UNSIZED);
-    search(word)
-}
-
-fn from_398(word: u32) -> Decoded {
-    try_row!(ROW_LDRSB_REG_MEM_1, word, a = CODEC3 OF_X, b = CODEC50 UNSIZED);
-    search(word)
-}
-
-fn from_39c(word: u32) -> Decoded {
-    try_row!(ROW_LDRSB_REG_MEM_0, word, a = CODEC3 OF_W, b = CODEC50 UNSIZED);
-    search(word)
-}
-
-fn from_3a0(word: u32) -> Decoded {
-    if word & 0xfc00 == 0x0 { try_row!(ROW_ADCS_REG_REG_REG_0, word, a = CODEC3 OF_W, b = CODEC5 OF_W, c = CODEC2 OF_W); }
-    search(word)
-}
-
-fn from_3a4(word: u32) -> Decoded {
-    if word & 0xc10 == 0x0 { try_row!(ROW_CCMN_REG_REG_NZCV_COND_0, word, a = CODEC5 OF_W, b = CODEC2 OF_W, c = CODEC35 UNSIZED, d = CODEC27 UNSIZED); }
-    if word & 0xc10 == 0x800 { try_row!(ROW_CCMN_REG_IMM_NZCV_COND_0, word, a = CODEC5 OF_W, b = CODEC19 UNSIZED, c = CODEC35 UNSIZED, d = CODEC27 UNSIZED); }
-    search(word)
-}
-
-fn from_3c0(word: u32) -> Decoded {
-    if word & 0xc00 == 0x400 { try_row!(ROW_STR_FP_REG_MEM_15, word, a = CODEC29 OF_B, b = CODEC46 UNSIZED); }
-    if word & 0xc00 == 0xc00 { try_row!(ROW_STR_FP_REG_MEM_20, word, a = CODEC29 OF_B, b = CODEC47 UNSIZED); }
-    if word & 0xc00 == 0x0 { try_row!(ROW_STUR_FP_REG_MEM_0, word, a = CODEC29 OF_B, b = CODEC48 UNSIZED); }
-    search(word)
-}
-
-fn from_3c2(word: u32) -> Decoded {
-    if word & 0xc00 == 0x800 { try_row!(ROW_STR_FP_REG_MEM_10, word, a = CODEC29 OF_B, b = CODEC49 UNSIZED); }
-    search(word)
-}
-
-fn from_3c4(word: u32) -> Decoded {
-    if word & 0xc00 == 0x400 { try_row!(ROW_LDR_FP_REG_MEM_15, word, a = CODEC29 OF_B, b = CODEC46 UNSIZED); }
-    if word & 0xc00 == 0xc00 { try_row!(ROW_LDR_FP_REG_MEM_20, word, a = CODEC29 OF_B, b = CODEC47 UNSIZED); }
-    if word & 0xc00 == 0x0 { try_row!(ROW_LDUR_FP_REG_MEM_0, word, a = CODEC29 OF_B, b = CODEC48 UNSIZED); }
-    search(word)
-}
-
-fn from_3c6(word: u32) -> Decoded {
-    if word & 0xc00 == 0x800 { try_row!(ROW_LDR_FP_REG_MEM_10, word, a = CODEC29 OF_B, b = CODEC49 UNSIZED); }
-    search(word)
-}
-
-fn from_3c8(word: u32) -> Decoded {
-    if word & 0xc00 == 0x400 { try_row!(ROW_STR_FP_REG_MEM_19, word, a = CODEC29 OF_Q, b = CODEC46 UNSIZED); }
-    if word & 0xc00 == 0xc00 { try_row!(ROW_STR_FP_REG_MEM_24, word, a = CODEC29 OF_Q, b = CODEC47 UNSIZED); }
-    if word & 0xc00 == 0x0 { try_row!(ROW_STUR_FP_REG_MEM_4, word, a = CODEC29 OF_Q, b = CODEC48 UNSIZED); }
-    search(word)
-}
-
-fn from_3ca(word: u32) -> Decoded {
-    if word & 0xc00 == 0x800 { try_row!(ROW_STR_FP_REG_MEM_14, word, a = CODEC29 OF_Q, b = CODEC51 UNSIZED); }
-    search(word)
-}
-
-fn from_3cc(word: u32) -> Decoded {
-    if word & 0xc00 == 0x400 { try_row!(ROW_LDR_FP_REG_MEM_19, word, a = CODEC29 OF_Q, b = CODEC46 UNSIZED); }
-    if word & 0xc00 == 0xc00 { try_row!(ROW_LDR_FP_REG_MEM_24, word, a = CODEC29 OF_Q, b = CODEC47 UNSIZED); }
-    if word & 0xc00 == 0x0 { try_row!(ROW_LDUR_FP_REG_MEM_4, word, a = CODEC29 OF_Q, b = CODEC48 UNSIZED); }
-    search(word)
-}
-
-fn from_3ce(word: u32) -> Decoded {
-    if word & 0xc00 == 0x800 { try_row!(ROW_LDR_FP_REG_MEM_14, word, a = CODEC29 OF_Q, b = CODEC51 UNSIZED); }
-    search(word)
-}
-
-fn from_3d0(word: u32) -> Decoded {
-    try_row!(ROW_STR_FP_REG_MEM_0, word, a = CODEC29 OF_B, b = CODEC50 UNSIZED);
-    search(word)
-}
-
-fn from_3d4(word: u32) -> Decoded {
-    try_row!(ROW_LDR_FP_REG_MEM_0, word, a = CODEC29 OF_B, b = CODEC50 UNSIZED);
-    search(word)
-}
-
-fn from_3d8(word: u32) -> Decoded {
-    try_row!(ROW_STR_FP_REG_MEM_4, word, a = CODEC29 OF_Q, b = CODEC52 UNSIZED);
-    search(word)
-}
-
-fn from_3dc(word: u32) -> Decoded {
-    try_row!(ROW_LDR_FP_REG_MEM_4, word, a = CODEC29 OF_Q, b = CODEC52 UNSIZED);
-    search(word)
-}
-
-fn from_480(word: u32) -> Decoded {
-    if word & 0x8000 == 0x0 { try_row!(ROW_STXRH_REG_REG_MEM_0, word, a = CODEC2 OF_W, b = CODEC3 OF_W, c = CODEC4 UNSIZED); }
-    if word & 0x8000 == 0x8000 { try_row!(ROW_STLXRH_REG_REG_MEM_0, word, a = CODEC2 OF_W, b = CODEC3 OF_W, c = CODEC4 UNSIZED); }
-    search(word)
-}
-
-fn from_484(word: u32) -> Decoded {
-    if word & 0x8000 == 0x0 { try_row!(ROW_LDXRH_REG_MEM_0, word, a = CODEC3 OF_W, b = CODEC4 UNSIZED); }
-    if word & 0x8000 == 0x8000 { try_row!(ROW_LDAXRH_REG_MEM_0, word, a = CODEC3 OF_W, b = CODEC4 UNSIZED); }
-    search(word)
-}
-
-fn from_488(word: u32) -> Decoded {
-    if word & 0x8000 == 0x8000 { try_row!(ROW_STLRH_REG_MEM_0, word, a = CODEC3 OF_W, b = CODEC4 UNSIZED); }
-    search(word)
-}
-
-fn from_48c(word: u32) -> Decoded {
-    if word & 0x8000 == 0x8000 { try_row!(ROW_LDARH_REG_MEM_0, word, a = CODEC3 OF_W, b = CODEC4 UNSIZED); }
-    search(word)
-}
-
-fn from_4a0(word: u32) -> Decoded {
-    if word & 0xfc00 == 0x0 { try_row!(ROW_EOR_REG_REG_REG_0, word, a = CODEC3 OF_W, b = CODEC5 OF_W, c = CODEC2 OF_W); }
-    if word & 0x8000 == 0x0 { try_row!(ROW_EOR_REG_REG_SHIFTED_0, word, a = CODEC3 OF_W, b = CODEC5 OF_W, c = CODEC6 OF_W); }
-    search(word)
-}
-
-fn from_4a2(word: u32) -> Decoded {
-    if word & 0xfc00 == 0x0 { try_row!(ROW_EON_REG_REG_REG_0, word, a = CODEC3 OF_W, b = CODEC5 OF_W, c = CODEC2 OF_W); }
-    if word & 0x8000 == 0x0 { try_row!(ROW_EON_REG_REG_SHIFTED_0, word, a = CODEC3 OF_W, b = CODEC5 OF_W, c = CODEC6 OF_W); }
-    search(word)
-}
-
-fn from_4a4(word: u32) -> Decoded {
-    if word & 0x8000 == 0x0 { try_row!(ROW_EOR_REG_REG_SHIFTED_0, word, a = CODEC3 OF_W, b = CODEC5 OF_W, c = CODEC6 OF_W); }
-    search(word)
-}
-
-fn from_4a6(word: u32) -> Decoded {
-    if word & 0x8000 == 0x0 { try_row!(ROW_EON_REG_REG_SHIFTED_0, word, a = CODEC3 OF_W, b = CODEC5 OF_W, c = CODEC6 OF_W); }
-    search(word)
-}
-
-fn from_4b0(word: u32) -> Decoded {
-    if word & 0xffe0 == 0x3e0 { try_row!(ROW_NEG_REG_REG_0, word, a = CODEC3 OF_W, b = CODEC2 OF_W); }
-    if word & 0x83e0 == 0x3e0 { try_row!(ROW_NEG_REG_SHIFTED_0, word, a = CODEC3 OF_W, b = CODEC7 OF_W); }
-    if word & 0xfc00 == 0x0 { try_row!(ROW_SUB_REG_REG_REG_0, word, a = CODEC3 OF_W, b = CODEC5 OF_W, c = CODEC2 OF_W); }
-    if word & 0x8000 == 0x0 { try_row!(ROW_SUB_REG_REG_SHIFTED_0, word, a = CODEC3 OF_W, b = CODEC5 OF_W, c = CODEC7 OF_W); }
-    search(word)
-}
-
-fn from_4b2(word: u32) -> Decoded {
-    if word & 0xfc1f == 0x401f { try_row!(ROW_SUB_REG_REG_REG_2, word, a = CODEC8 OF_W, b = CODEC9 OF_W, c = CODEC2 OF_W); }
-    if word & 0xffe0 == 0x43e0 { try_row!(ROW_SUB_REG_REG_REG_2, word, a = CODEC8 OF_W, b = CODEC9 OF_W, c = CODEC2 OF_W); }
-    if word & 0xe01f == 0x401f { try_row!(ROW_SUB_REG_REG_SHIFTED_2, word, a = CODEC8 OF_W, b = CODEC9 OF_W, c = CODEC10 OF_W); }
-    if word & 0xe3e0 == 0x43e0 { try_row!(ROW_SUB_REG_REG_SHIFTED_2, word, a = CODEC8 OF_W, b = CODEC9 OF_W, c = CODEC10 OF_W); }
-    try_row!(ROW_SUB_REG_REG_EXTENDED_0, word, a = CODEC8 OF_W, b = CODEC9 OF_W, c = CODEC11 UNSIZED);
-    search(word)
-}
-
-fn from_4b4(word: u32) -> Decoded {
-    if word & 0x83e0 == 0x3e0 { try_row!(ROW_NEG_REG_SHIFTED_0, word, a = CODEC3 OF_W, b = CODEC7 OF_W); }
-    if word & 0x8000 == 0x0 { try_row!(ROW_SUB_REG_REG_SHIFTED_0, word, a = CODEC3 OF_W, b = CODEC5 OF_W, c = CODEC7 OF_W); }
-    search(word)
-}
-
-fn from_510(word: u32) -> Decoded {
-    try_row!(ROW_SUB_REG_REG_IMM_0, word, a = CODEC8 OF_W, b = CODEC9 OF_W, c = CODEC13 UNSIZED);
-    try_row!(ROW_SUB_REG_REG_SHIFTED_IMM_0, word, a = CODEC8 OF_W, b = CODEC9 OF_W, c = CODEC14 UNSIZED);
-    search(word)
-}
-
-fn from_520(word: u32) -> Decoded {
-    try_row!(ROW_EOR_REG_REG_IMM_0, word, a = CODEC8 OF_W, b = CODEC5 OF_W, c = CODEC15 UNSIZED);
-    search(word)
-}
-
-fn from_528(word: u32) -> Decoded {
-    try_row!(ROW_MOV_REG_IMM_0, word, a = CODEC3 OF_W, b = CODEC53 UNSIZED);
-    try_row!(ROW_MOVZ_REG_IMM_0, word, a = CODEC3 OF_W, b = CODEC17 UNSIZED);
-    try_row!(ROW_MOVZ_REG_SHIFTED_IMM_0, word, a = CODEC3 OF_W, b = CODEC18 UNSIZED);
-    search(word)
-}
-
-fn from_52a(word: u32) -> Decoded {
-    try_row!(ROW_MOV_REG_IMM_0, word, a = CODEC3 OF_W, b = CODEC53 UNSIZED);
-    try_row!(ROW_MOVZ_REG_SHIFTED_IMM_0, word, a = CODEC3 OF_W, b = CODEC18 UNSIZED);
-    search(word)
-}
-
-fn from_530(word: u32) -> Decoded {
-    if word & 0x1ffc00 == 0x1c00 { try_row!(ROW_UXTB_REG_REG_0, word, a = CODEC3 OF_W, b = CODEC5 OF_W); }
-    if word & 0x1ffc00 == 0x3c00 { try_row!(ROW_UXTH_REG_REG_0, word, a = CODEC3 OF_W, b = CODEC5 OF_W); }
-    if word & 0xfc00 == 0x7c00 { try_row!(ROW_LSR_REG_REG_IMM_0, word, a = CODEC3 OF_W, b = CODEC5 OF_W, c = CODEC19 UNSIZED); }
-    if word & 0x8000 == 0x0 { try_row!(ROW_LSL_REG_REG_IMM_0, word, a = CODEC3 OF_W, b = CODEC5 OF_W, c = CODEC54 UNSIZED); }
-    if word & 0x8000 == 0x0 { try_row!(ROW_UBFIZ_REG_REG_IMM_IMM_0, word, a = CODEC3 OF_W, b = CODEC5 OF_W, c = CODEC20 UNSIZED, d = CODEC21 UNSIZED); }
-    if word & 0x8000 == 0x0 { try_row!(ROW_UBFX_REG_REG_IMM_IMM_0, word, a = CODEC3 OF_W, b = CODEC5 OF_W, c = CODEC19 UNSIZED, d = CODEC22 UNSIZED); }
-    if word & 0x8000 == 0x0 { try_row!(ROW_UBFM_REG_REG_IMM_IMM_0, word, a = CODEC3 OF_W, b = CODEC5 OF_W, c = CODEC19 UNSIZED, d = CODEC23 UNSIZED); }
-    search(word)
-}
-
-fn from_540(word: u32) -> Decoded {
-    if word & 0x10 == 0x0 { try_row!(ROW_B_COND_COND_DESTINATION_0, word, a = CODEC55 UNSIZED, b = CODEC42 UNSIZED); }
-    search(word)
-}
-
-fn from_580(word: u32) -> Decoded {
-    try_row!(ROW_LDR_REG_DESTINATION_1, word, a = CODEC3 OF_X, b = CODEC25 UNSIZED);
-    search(word)
-}
-
-fn from_5a0(word: u32) -> Decoded {
-    if word & 0xffe0 == 0x3e0 { try_row!(ROW_NGC_REG_REG_0, word, a = CODEC3 OF_W, b = CODEC2 OF_W); }
-    if word & 0xfc00 == 0x0 { try_row!(ROW_SBC_REG_REG_REG_0, word, a = CODEC3 OF_W, b = CODEC5 OF_W, c = CODEC2 OF_W); }
-    search(word)
-}
-
-fn from_5a8(word: u32) -> Decoded {
-    if word & 0x1f0fe0 == 0x1f03e0 { try_row!(ROW_CSETM_REG_COND_0, word, a = CODEC3 OF_W, b = CODEC26 UNSIZED); }
-    if word & 0xc00 == 0x0 && Rule::Copy(16, 5, 5).holds(word) { try_row!(ROW_CINV_REG_REG_COND_0, word, a = CODEC3 OF_W, b = CODEC5 OF_W, c = CODEC26 UNSIZED); }
-    if word & 0xc00 == 0x400 && Rule::Copy(16, 5, 5).holds(word) { try_row!(ROW_CNEG_REG_REG_COND_0, word, a = CODEC3 OF_W, b = CODEC5 OF_W, c = CODEC26 UNSIZED); }
-    if word & 0xc00 == 0x0 { try_row!(ROW_CSINV_REG_REG_REG_COND_0, word, a = CODEC3 OF_W, b = CODEC5 OF_W, c = CODEC2 OF_W, d = CODEC27 UNSIZED); }
-    if word & 0xc00 == 0x400 { try_row!(ROW_CSNEG_REG_REG_REG_COND_0, word, a = CODEC3 OF_W, b = CODEC5 OF_W, c = CODEC2 OF_W, d = CODEC27 UNSIZED); }
-    search(word)
-}
-
-fn from_5ac(word: u32) -> Decoded {
-    if word & 0x1ffc00 == 0x0 { try_row!(ROW_RBIT_REG_REG_0, word, a = CODEC3 OF_W, b = CODEC5 OF_W); }
-    if word & 0x1ffc00 == 0x400 { try_row!(ROW_REV16_REG_REG_0, word, a = CODEC3 OF_W, b = CODEC5 OF_W); }
-    if word & 0x1ffc00 == 0x800 { try_row!(ROW_REV_REG_REG_0, word, a = CODEC3 OF_W, b = CODEC5 OF_W); }
-    if word & 0x1ffc00 == 0x1000 { try_row!(ROW_CLZ_REG_REG_0, word, a = CODEC3 OF_W, b = CODEC5 OF_W); }
-    if word & 0x1ffc00 == 0x1400 { try_row!(ROW_CLS_REG_REG_0, word, a = CODEC3 OF_W, b = CODEC5 OF_W); }
-    search(word)
-}
-
-fn from_5c0(word: u32) -> Decoded {
-    try_row!(ROW_LDR_FP_REG_DESTINATION_1, word, a = CODEC29 OF_D, b = CODEC25 UNSIZED);
-    search(word)
-}
-
-fn from_68c(word: u32) -> Decoded {
-    try_row!(ROW_LDPSW_REG_REG_MEM_1, word, a = CODEC3 OF_X, b = CODEC28 OF_X, c = CODEC38 UNSIZED);
-    search(word)
-}
-
-fn from_694(word: u32) -> Decoded {
-    try_row!(ROW_LDPSW_REG_REG_MEM_0, word, a = CODEC3 OF_X, b = CODEC28 OF_X, c = CODEC37 UNSIZED);
-    search(word)
-}
-
-fn from_69c(word: u32) -> Decoded {
-    try_row!(ROW_LDPSW_REG_REG_MEM_2, word, a = CODEC3 OF_X, b = CODEC28 OF_X, c = CODEC39 UNSIZED);
-    search(word)
-}
-
-fn from_6a0(word: u32) -> Decoded {
-    if word & 0xfc1f == 0x1f { try_row!(ROW_TST_REG_REG_0, word, a = CODEC5 OF_W, b = CODEC2 OF_W); }
-    if word & 0x801f == 0x1f { try_row!(ROW_TST_REG_SHIFTED_0, word, a = CODEC5 OF_W, b = CODEC6 OF_W); }
-    if word & 0xfc00 == 0x0 { try_row!(ROW_ANDS_REG_REG_REG_0, word, a = CODEC3 OF_W, b = CODEC5 OF_W, c = CODEC2 OF_W); }
-    if word & 0x8000 == 0x0 { try_row!(ROW_ANDS_REG_REG_SHIFTED_0, word, a = CODEC3 OF_W, b = CODEC5 OF_W, c = CODEC6 OF_W); }
-    search(word)
-}
-
-fn from_6a2(word: u32) -> Decoded {
-    if word & 0xfc00 == 0x0 { try_row!(ROW_BICS_REG_REG_REG_0, word, a = CODEC3 OF_W, b = CODEC5 OF_W, c = CODEC2 OF_W); }
-    if word & 0x8000 == 0x0 { try_row!(ROW_BICS_REG_REG_SHIFTED_0, word, a = CODEC3 OF_W, b = CODEC5 OF_W, c = CODEC6 OF_W); }
-    search(word)
-}
-
-fn from_6a4(word: u32) -> Decoded {
-    if word & 0x801f == 0x1f { try_row!(ROW_TST_REG_SHIFTED_0, word, a = CODEC5 OF_W, b = CODEC6 OF_W); }
-    if word & 0x8000 == 0x0 { try_row!(ROW_ANDS_REG_REG_SHIFTED_0, word, a = CODEC3 OF_W, b = CODEC5 OF_W, c = CODEC6 OF_W); }
-    search(word)
-}
-
-fn from_6a6(word: u32) -> Decoded {
-    if word & 0x8000 == 0x0 { try_row!(ROW_BICS_REG_REG_SHIFTED_0, word, a = CODEC3 OF_W, b = CODEC5 OF_W, c = CODEC6 OF_W); }
-    search(word)
-}
-
-fn from_6b0(word: u32) -> Decoded {
-    if word & 0xfc1f == 0x1f { try_row!(ROW_CMP_REG_REG_0, word, a = CODEC5 OF_W, b = CODEC2 OF_W); }
-    if word & 0x801f == 0x1f { try_row!(ROW_CMP_REG_SHIFTED_0, word, a = CODEC5 OF_W, b = CODEC7 OF_W); }
-    if word & 0xffe0 == 0x3e0 { try_row!(ROW_NEGS_REG_REG_0, word, a = CODEC3 OF_W, b = CODEC2 OF_W); }
-    if word & 0x83e0 == 0x3e0 { try_row!(ROW_NEGS_REG_SHIFTED_0, word, a = CODEC3 OF_W, b = CODEC7 OF_W); }
-    if word & 0xfc00 == 0x0 { try_row!(ROW_SUBS_REG_REG_REG_0, word, a = CODEC3 OF_W, b = CODEC5 OF_W, c = CODEC2 OF_W); }
-    if word & 0x8000 == 0x0 { try_row!(ROW_SUBS_REG_REG_SHIFTED_0, word, a = CODEC3 OF_W, b = CODEC5 OF_W, c = CODEC7 OF_W); }
-    search(word)
-}
-
-fn from_6b2(word: u32) -> Decoded {
-    if word & 0xffff == 0x43ff { try_row!(ROW_CMP_REG_REG_2, word, a = CODEC9 OF_W, b = CODEC2 OF_W); }
-    if word & 0xe3ff == 0x43ff { try_row!(ROW_CMP_REG_SHIFTED_2, word, a = CODEC9 OF_W, b = CODEC10 OF_W); }
-    if word & 0x1f == 0x1f { try_row!(ROW_CMP_REG_EXTENDED_0, word, a = CODEC9 OF_W, b = CODEC11 UNSIZED); }
-    if word & 0xffe0 == 0x43e0 { try_row!(ROW_SUBS_REG_REG_REG_2, word, a = CODEC3 OF_W, b = CODEC9 OF_W, c = CODEC2 OF_W); }
-    if word & 0xe3e0 == 0x43e0 { try_row!(ROW_SUBS_REG_REG_SHIFTED_2, word, a = CODEC3 OF_W, b = CODEC9 OF_W, c = CODEC10 OF_W); }
-    try_row!(ROW_SUBS_REG_REG_EXTENDED_0, word, a = CODEC3 OF_W, b = CODEC9 OF_W, c = CODEC11 UNSIZED);
-    search(word)
-}
-
-fn from_6b4(word: u32) -> Decoded {
-    if word & 0x801f == 0x1f { try_row!(ROW_CMP_REG_SHIFTED_0, word, a = CODEC5 OF_W, b = CODEC7 OF_W); }
-    if word & 0x83e0 == 0x3e0 { try_row!(ROW_NEGS_REG_SHIFTED_0, word, a = CODEC3 OF_W, b = CODEC7 OF_W); }
-    if word & 0x8000 == 0x0 { try_row!(ROW_SUBS_REG_REG_SHIFTED_0, word, a = CODEC3 OF_W, b = CODEC5 OF_W, c = CODEC7 OF_W); }
-    search(word)
-}
-
-fn from_6c0(word: u32) -> Decoded {
-    try_row!(ROW_STNP_FP_REG_FP_REG_MEM_1, word, a = CODEC29 OF_D, b = CODEC36 OF_D, c = CODEC56 UNSIZED);
-    search(word)
-}
-
-fn from_6c4(word: u32) -> Decoded {
-    try_row!(ROW_LDNP_FP_REG_FP_REG_MEM_1, word, a = CODEC29 OF_D, b = CODEC36 OF_D, c = CODEC56 UNSIZED);
-    search(word)
-}
-
-fn from_6c8(word: u32) -> Decoded {
-    try_row!(ROW_STP_FP_REG_FP_REG_MEM_4, word, a = CODEC29 OF_D, b = CODEC36 OF_D, c = CODEC57 UNSIZED);
-    search(word)
-}
-
-fn from_6cc(word: u32) -> Decoded {
-    try_row!(ROW_LDP_FP_REG_FP_REG_MEM_4, word, a = CODEC29 OF_D, b = CODEC36 OF_D, c = CODEC57 UNSIZED);
-    search(word)
-}
-
-fn from_6d0(word: u32) -> Decoded {
-    try_row!(ROW_STP_FP_REG_FP_REG_MEM_1, word, a = CODEC29 OF_D, b = CODEC36 OF_D, c = CODEC56 UNSIZED);
-    search(word)
-}
-
-fn from_6d4(word: u32) -> Decoded {
-    try_row!(ROW_LDP_FP_REG_FP_REG_MEM_1, word, a = CODEC29 OF_D, b = CODEC36 OF_D, c = CODEC56 UNSIZED);
-    search(word)
-}
-
-fn from_6d8(word: u32) -> Decoded {
-    try_row!(ROW_STP_FP_REG_FP_REG_MEM_7, word, a = CODEC29 OF_D, b = CODEC36 OF_D, c = CODEC58 UNSIZED);
-    search(word)
-}
-
-fn from_6dc(word: u32) -> Decoded {
-    try_row!(ROW_LDP_FP_REG_FP_REG_MEM_7, word, a = CODEC29 OF_D, b = CODEC36 OF_D, c = CODEC58 UNSIZED);
-    search(word)
-}
-
-fn from_710(word: u32) -> Decoded {
-    if word & 0x1f == 0x1f { try_row!(ROW_CMP_REG_IMM_0, word, a = CODEC9 OF_W, b = CODEC13 UNSIZED); }
-    if word & 0x1f == 0x1f { try_row!(ROW_CMP_REG_SHIFTED_IMM_0, word, a = CODEC9 OF_W, b = CODEC14 UNSIZED); }
-    try_row!(ROW_SUBS_REG_REG_IMM_0, word, a = CODEC3 OF_W, b = CODEC9 OF_W, c = CODEC13 UNSIZED);
-    try_row!(ROW_SUBS_REG_REG_SHIFTED_IMM_0, word, a = CODEC3 OF_W, b = CODEC9 OF_W, c = CODEC14 UNSIZED);
-    search(word)
-}
-
-fn from_720(word: u32) -> Decoded {
-    if word & 0x1f == 0x1f { try_row!(ROW_TST_REG_IMM_0, word, a = CODEC5 OF_W, b = CODEC15 UNSIZED); }
-    try_row!(ROW_ANDS_REG_REG_IMM_0, word, a = CODEC3 OF_W, b = CODEC5 OF_W, c = CODEC15 UNSIZED);
-    search(word)
-}
-
-fn from_728(word: u32) -> Decoded {
-    try_row!(ROW_MOVK_REG_IMM_0, word, a = CODEC3 OF_W, b = CODEC17 UNSIZED);
-    try_row!(ROW_MOVK_REG_SHIFTED_IMM_0, word, a = CODEC3 OF_W, b = CODEC18 UNSIZED);
-    search(word)
-}
-
-fn from_72a(word: u32) -> Decoded {
-    try_row!(ROW_MOVK_REG_SHIFTED_IMM_0, word, a = CODEC3 OF_W, b = CODEC18 UNSIZED);
-    search(word)
-}
-
-fn from_780(word: u32) -> Decoded {
-    if word & 0xc00 == 0x400 { try_row!(ROW_STRH_REG_MEM_3, word, a = CODEC3 OF_W, b = CODEC46 UNSIZED); }
-    if word & 0xc00 == 0xc00 { try_row!(ROW_STRH_REG_MEM_4, word, a = CODEC3 OF_W, b = CODEC47 UNSIZED); }
-    if word & 0xc00 == 0x0 { try_row!(ROW_STURH_REG_MEM_0, word, a = CODEC3 OF_W, b = CODEC48 UNSIZED); }
-    if word & 0xc00 == 0x800 { try_row!(ROW_STTRH_REG_MEM_0, word, a = CODEC3 OF_W, b = CODEC48 UNSIZED); }
-    search(word)
-}
-
-fn from_782(word: u32) -> Decoded {
-    if word & 0xc00 == 0x800 { try_row!(ROW_STRH_REG_MEM_2, word, a = CODEC3 OF_W, b = CODEC59 UNSIZED); }
-    search(word)
-}
-
-fn from_784(word: u32) -> Decoded {
-    if word & 0xc00 == 0x400 { try_row!(ROW_LDRH_REG_MEM_3, word, a = CODEC3 OF_W, b = CODEC46 UNSIZED); }
-    if word & 0xc00 == 0xc00 { try_row!(ROW_LDRH_REG_MEM_4, word, a = CODEC3 OF_W, b = CODEC47 UNSIZED); }
-    if word & 0xc00 == 0x0 { try_row!(ROW_LDURH_REG_MEM_0, word, a = CODEC3 OF_W, b = CODEC48 UNSIZED); }
-    if word & 0xc00 == 0x800 { try_row!(ROW_LDTRH_REG_MEM_0, word, a = CODEC3 OF_W, b = CODEC48 UNSIZED); }
-    search(word)
-}
-
-fn from_786(word: u32) -> Decoded {
-    if word & 0xc00 == 0x800 { try_row!(ROW_LDRH_REG_MEM_2, word, a = CODEC3 OF_W, b = CODEC59 UNSIZED); }
-    search(word)
-}
-
-fn from_788(word: u32) -> Decoded {
-    if word & 0xc00 == 0x400 { try_row!(ROW_LDRSH_REG_MEM_7, word, a = CODEC3 OF_X, b = CODEC46 UNSIZED); }
-    if word & 0xc00 == 0xc00 { try_row!(ROW_LDRSH_REG_MEM_9, word, a = CODEC3 OF_X, b = CODEC47 UNSIZED); }
-    if word & 0xc00 == 0x0 { try_row!(ROW_LDURSH_REG_MEM_1, word, a = CODEC3 OF_X, b = CODEC48 UNSIZED); }
-    if word & 0xc00 == 0x800 { try_row!(ROW_LDTRSH_REG_MEM_1, word, a = CODEC3 OF_X, b = CODEC48 UNSIZED); }
-    search(word)
-}
-
-fn from_78a(word: u32) -> Decoded {
-    if word & 0xc00 == 0x800 { try_row!(ROW_LDRSH_REG_MEM_5, word, a = CODEC3 OF_X, b = CODEC59 UNSIZED); }
-    search(word)
-}
-
-fn from_78c(word: u32) -> Decoded {
-    if word & 0xc00 == 0x400 { try_row!(ROW_LDRSH_REG_MEM_6, word, a = CODEC3 OF_W, b = CODEC46 UNSIZED); }
-    if word & 0xc00 == 0xc00 { try_row!(ROW_LDRSH_REG_MEM_8, word, a = CODEC3 OF_W, b = CODEC47 UNSIZED); }
-    if word & 0xc00 == 0x0 { try_row!(ROW_LDURSH_REG_MEM_0, word, a = CODEC3 OF_W, b = CODEC48 UNSIZED); }
-    if word & 0xc00 == 0x800 { try_row!(ROW_LDTRSH_REG_MEM_0, word, a = CODEC3 OF_W, b = CODEC48 UNSIZED); }
-    search(word)
-}
-
-fn from_78e(word: u32) -> Decoded {
-    if word & 0xc00 == 0x800 { try_row!(ROW_LDRSH_REG_MEM_4, word, a = CODEC3 OF_W, b = CODEC59 UNSIZED); }
-    search(word)
-}
-
-fn from_790(word: u32) -> Decoded {
-    try_row!(ROW_STRH_REG_MEM_0, word, a = CODEC3 OF_W, b = CODEC60 UNSIZED);
-    search(word)
-}
-
-fn from_794(word: u32) -> Decoded {
-    try_row!(ROW_LDRH_REG_MEM_0, word, a = CODEC3 OF_W, b = CODEC60 UNSIZED);
-    search(word)
-}
-
-fn from_798(word: u32) -> Decoded {
-    try_row!(ROW_LDRSH_REG_MEM_1, word, a = CODEC3 OF_X, b = CODEC60 UNSIZED);
-    search(word)
-}
-
-fn from_79c(word: u32) -> Decoded {
-    try_row!(ROW_LDRSH_REG_MEM_0, word, a = CODEC3 OF_W, b = CODEC60 UNSIZED);
-    search(word)
-}
-
-fn from_7a0(word: u32) -> Decoded {
-    if word & 0xffe0 == 0x3e0 { try_row!(ROW_NGCS_REG_REG_0, word, a = CODEC3 OF_W, b = CODEC2 OF_W); }
-    if word & 0xfc00 == 0x0 { try_row!(ROW_SBCS_REG_REG_REG_0, word, a = CODEC3 OF_W, b = CODEC5 OF_W, c = CODEC2 OF_W); }
-    search(word)
-}
-
-fn from_7a4(word: u32) -> Decoded {
-    if word & 0xc10 == 0x0 { try_row!(ROW_CCMP_REG_REG_NZCV_COND_0, word, a = CODEC5 OF_W, b = CODEC2 OF_W, c = CODEC35 UNSIZED, d = CODEC27 UNSIZED); }
-    if word & 0xc10 == 0x800 { try_row!(ROW_CCMP_REG_IMM_NZCV_COND_0, word, a = CODEC5 OF_W, b = CODEC19 UNSIZED, c = CODEC35 UNSIZED, d = CODEC27 UNSIZED); }
-    search(word)
-}
-
-fn from_7c0(word: u32) -> Decoded {
-    if word & 0xc00 == 0x400 { try_row!(ROW_STR_FP_REG_MEM_16, word, a = CODEC29 OF_H, b = CODEC46 UNSIZED); }
-    if word & 0xc00 == 0xc00 { try_row!(ROW_STR_FP_REG_MEM_21, word, a = CODEC29 OF_H, b = CODEC47 UNSIZED); }
-    if word & 0xc00 == 0x0 { try_row!(ROW_STUR_FP_REG_MEM_1, word, a = CODEC29 OF_H, b = CODEC48 UNSIZED); }
-    search(word)
-}
-
-fn from_7c2(word: u32) -> Decoded {
-    if word & 0xc00 == 0x800 { try_row!(ROW_STR_FP_REG_MEM_11, word, a = CODEC29 OF_H, b = CODEC59 UNSIZED); }
-    search(word)
-}
-
-fn from_7c4(word: u32) -> Decoded {
-    if word & 0xc00 == 0x400 { try_row!(ROW_LDR_FP_REG_MEM_16, word, a = CODEC29 OF_H, b = CODEC46 UNSIZED); }
-    if word & 0xc00 == 0xc00 { try_row!(ROW_LDR_FP_REG_MEM_21, word, a = CODEC29 OF_H, b = CODEC47 UNSIZED); }
-    if word & 0xc00 == 0x0 { try_row!(ROW_LDUR_FP_REG_MEM_1, word, a = CODEC29 OF_H, b = CODEC48 UNSIZED); }
-    search(word)
-}
-
-fn from_7c6(word: u32) -> Decoded {
-    if word & 0xc00 == 0x800 { try_row!(ROW_LDR_FP_REG_MEM_11, word, a = CODEC29 OF_H, b = CODEC59 UNSIZED); }
-    search(word)
-}
-
-fn from_7d0(word: u32) -> Decoded {
-    try_row!(ROW_STR_FP_REG_MEM_1, word, a = CODEC29 OF_H, b = CODEC60 UNSIZED);
-    search(word)
-}
-
-fn from_7d4(word: u32) -> Decoded {
-    try_row!(ROW_LDR_FP_REG_MEM_1, word, a = CODEC29 OF_H, b = CODEC60 UNSIZED);
-    search(word)
-}
-
-fn from_880(word: u32) -> Decoded {
-    if word & 0x8000 == 0x0 { try_row!(ROW_STXR_REG_REG_MEM_0, word, a = CODEC2 OF_W, b = CODEC3 OF_W, c = CODEC4 UNSIZED); }
-    if word & 0x8000 == 0x8000 { try_row!(ROW_STLXR_REG_REG_MEM_0, word, a = CODEC2 OF_W, b = CODEC3 OF_W, c = CODEC4 UNSIZED); }
-    search(word)
-}
-
-fn from_882(word: u32) -> Decoded {
-    if word & 0x8000 == 0x0 { try_row!(ROW_STXP_REG_REG_REG_MEM_0, word, a = CODEC2 OF_W, b = CODEC3 OF_W, c = CODEC28 OF_W, d = CODEC4 UNSIZED); }
-    if word & 0x8000 == 0x8000 { try_row!(ROW_STLXP_REG_REG_REG_MEM_0, word, a = CODEC2 OF_W, b = CODEC3 OF_W, c = CODEC28 OF_W, d = CODEC4 UNSIZED); }
-    search(word)
-}
-
-fn from_884(word: u32) -> Decoded {
-    if word & 0x8000 == 0x0 { try_row!(ROW_LDXR_REG_MEM_0, word, a = CODEC3 OF_W, b = CODEC4 UNSIZED); }
-    if word & 0x8000 == 0x8000 { try_row!(ROW_LDAXR_REG_MEM_0, word, a = CODEC3 OF_W, b = CODEC4 UNSIZED); }
-    search(word)
-}
-
-fn from_886(word: u32) -> Decoded {
-    if word & 0x8000 == 0x0 { try_row!(ROW_LDXP_REG_REG_MEM_0, word, a = CODEC3 OF_W, b = CODEC28 OF_W, c = CODEC4 UNSIZED); }
-    if word & 0x8000 == 0x8000 { try_row!(ROW_LDAXP_REG_REG_MEM_0, word, a = CODEC3 OF_W, b = CODEC28 OF_W, c = CODEC4 UNSIZED); }
-    search(word)
-}
-
-fn from_888(word: u32) -> Decoded {
-    if word & 0x8000 == 0x8000 { try_row!(ROW_STLR_REG_MEM_0, word, a = CODEC3 OF_W, b = CODEC4 UNSIZED); }
-    search(word)
-}
-
-fn from_88c(word: u32) -> Decoded {
-    if word & 0x8000 == 0x8000 { try_row!(ROW_LDAR_REG_MEM_0, word, a = CODEC3 OF_W, b = CODEC4 UNSIZED); }
-    search(word)
-}
-
-fn from_8a0(word: u32) -> Decoded {
-    if word & 0xfc00 == 0x0 { try_row!(ROW_AND_REG_REG_REG_1, word, a = CODEC3 OF_X, b = CODEC5 OF_X, c = CODEC2 OF_X); }
-    try_row!(ROW_AND_REG_REG_SHIFTED_1, word, a = CODEC3 OF_X, b = CODEC5 OF_X, c = CODEC61 OF_X);
-    search(word)
-}
-
-fn from_8a2(word: u32) -> Decoded {
-    if word & 0xfc00 == 0x0 { try_row!(ROW_BIC_REG_REG_REG_1, word, a = CODEC3 OF_X, b = CODEC5 OF_X, c = CODEC2 OF_X); }
-    try_row!(ROW_BIC_REG_REG_SHIFTED_1, word, a = CODEC3 OF_X, b = CODEC5 OF_X, c = CODEC61 OF_X);
-    search(word)
-}
-
-fn from_8a4(word: u32) -> Decoded {
-    try_row!(ROW_AND_REG_REG_SHIFTED_1, word, a = CODEC3 OF_X, b = CODEC5 OF_X, c = CODEC61 OF_X);
-    search(word)
-}
-
-fn from_8a6(word: u32) -> Decoded {
-    try_row!(ROW_BIC_REG_REG_SHIFTED_1, word, a = CODEC3 OF_X, b = CODEC5 OF_X, c = CODEC61 OF_X);
-    search(word)
-}
-
-fn from_8b0(word: u32) -> Decoded {
-    if word & 0xfc00 == 0x0 { try_row!(ROW_ADD_REG_REG_REG_1, word, a = CODEC3 OF_X, b = CODEC5 OF_X, c = CODEC2 OF_X); }
-    try_row!(ROW_ADD_REG_REG_SHIFTED_1, word, a = CODEC3 OF_X, b = CODEC5 OF_X, c = CODEC62 OF_X);
-    search(word)
-}
-
-fn from_8b2(word: u32) -> Decoded {
-    if word & 0xfc1f == 0x601f { try_row!(ROW_ADD_REG_REG_REG_3, word, a = CODEC8 OF_X, b = CODEC9 OF_X, c = CODEC2 OF_X); }
-    if word & 0xffe0 == 0x63e0 { try_row!(ROW_ADD_REG_REG_REG_3, word, a = CODEC8 OF_X, b = CODEC9 OF_X, c = CODEC2 OF_X); }
-    if word & 0xe01f == 0x601f { try_row!(ROW_ADD_REG_REG_SHIFTED_3, word, a = CODEC8 OF_X, b = CODEC9 OF_X, c = CODEC10 OF_X); }
-    if word & 0xe3e0 == 0x63e0 { try_row!(ROW_ADD_REG_REG_SHIFTED_3, word, a = CODEC8 OF_X, b = CODEC9 OF_X, c = CODEC10 OF_X); }
-    try_row!(ROW_ADD_REG_REG_EXTENDED_1, word, a = CODEC8 OF_X, b = CODEC9 OF_X, c = CODEC63 UNSIZED);
-    search(word)
-}
-
-fn from_8b4(word: u32) -> Decoded {
-    try_row!(ROW_ADD_REG_REG_SHIFTED_1, word, a = CODEC3 OF_X, b = CODEC5 OF_X, c = CODEC62 OF_X);
-    search(word)
-}
-
-fn from_900(word: u32) -> Decoded {
-    try_row!(ROW_ADRP_REG_DESTINATION_0, word, a = CODEC3 OF_X, b = CODEC64 UNSIZED);
-    search(word)
-}
-
-fn from_910(word: u32) -> Decoded {
-    if word & 0x1ffc1f == 0x1f { try_row!(ROW_MOV_REG_REG_3, word, a = CODEC8 OF_X, b = CODEC9 OF_X); }
-    if word & 0x1fffe0 == 0x3e0 { try_row!(ROW_MOV_REG_REG_3, word, a = CODEC8 OF_X, b = CODEC9 OF_X); }
-    try_row!(ROW_ADD_REG_REG_IMM_1, word, a = CODEC8 OF_X, b = CODEC9 OF_X, c = CODEC13 UNSIZED);
-    try_row!(ROW_ADD_REG_REG_SHIFTED_IMM_1, word, a = CODEC8 OF_X, b = CODEC9 OF_X, c = CODEC14 UNSIZED);
-    search(word)
-}
-
-fn from_912(word: u32) -> Decoded {
-    try_row!(ROW_ADD_REG_REG_IMM_1, word, a = CODEC8 OF_X, b = CODEC9 OF_X, c = CODEC13 UNSIZED);
-    try_row!(ROW_ADD_REG_REG_SHIFTED_IMM_1, word, a = CODEC8 OF_X, b = CODEC9 OF_X, c = CODEC14 UNSIZED);
-    search(word)
-}
-
-fn from_920(word: u32) -> Decoded {
-    try_row!(ROW_AND_REG_REG_IMM_1, word, a = CODEC8 OF_X, b = CODEC5 OF_X, c = CODEC65 UNSIZED);
-    search(word)
-}
-
-fn from_928(word: u32) -> Decoded {
-    try_row!(ROW_MOV_REG_IMM_3, word, a = CODEC3 OF_X, b = CODEC66 UNSIZED);
-    try_row!(ROW_MOVN_REG_IMM_1, word, a = CODEC3 OF_X, b = CODEC17 UNSIZED);
-    try_row!(ROW_MOVN_REG_SHIFTED_IMM_1, word, a = CODEC3 OF_X, b = CODEC67 UNSIZED);
-    search(word)
-}
-
-fn from_92a(word: u32) -> Decoded {
-    try_row!(ROW_MOV_REG_IMM_3, word, a = CODEC3 OF_X, b = CODEC66 UNSIZED);
-    try_row!(ROW_MOVN_REG_SHIFTED_IMM_1, word, a = CODEC3 OF_X, b = CODEC67 UNSIZED);
-    search(word)
-}
-
-fn from_934(word: u32) -> Decoded {
-    if word & 0x1ffc00 == 0x1c00 { try_row!(ROW_SXTB_REG_REG_1, word, a = CODEC3 OF_X, b = CODEC5 OF_W); }
-    if word & 0x1ffc00 == 0x3c00 { try_row!(ROW_SXTH_REG_REG_1, word, a = CODEC3 OF_X, b = CODEC5 OF_W); }
-    if word & 0x1ffc00 == 0x7c00 { try_row!(ROW_SXTW_REG_REG_0, word, a = CODEC3 OF_X, b = CODEC5 OF_W); }
-    if word & 0xfc00 == 0xfc00 { try_row!(ROW_ASR_REG_REG_IMM_1, word, a = CODEC3 OF_X, b = CODEC5 OF_X, c = CODEC68 UNSIZED); }
-    try_row!(ROW_SBFIZ_REG_REG_IMM_IMM_1, word, a = CODEC3 OF_X, b = CODEC5 OF_X, c = CODEC69 UNSIZED, d = CODEC70 UNSIZED);
-    try_row!(ROW_SBFX_REG_REG_IMM_IMM_1, word, a = CODEC3 OF_X, b = CODEC5 OF_X, c = CODEC68 UNSIZED, d = CODEC71 UNSIZED);
-    try_row!(ROW_SBFM_REG_REG_IMM_IMM_1, word, a = CODEC3 OF_X, b = CODEC5 OF_X, c = CODEC68 UNSIZED, d = CODEC72 UNSIZED);
-    search(word)
-}
-
-fn from_936(word: u32) -> Decoded {
-    if word & 0xfc00 == 0xfc00 { try_row!(ROW_ASR_REG_REG_IMM_1, word, a = CODEC3 OF_X, b = CODEC5 OF_X, c = CODEC68 UNSIZED); }
-    try_row!(ROW_SBFIZ_REG_REG_IMM_IMM_1, word, a = CODEC3 OF_X, b = CODEC5 OF_X, c = CODEC69 UNSIZED, d = CODEC70 UNSIZED);
-    try_row!(ROW_SBFX_REG_REG_IMM_IMM_1, word, a = CODEC3 OF_X, b = CODEC5 OF_X, c = CODEC68 UNSIZED, d = CODEC71 UNSIZED);
-    try_row!(ROW_SBFM_REG_REG_IMM_IMM_1, word, a = CODEC3 OF_X, b = CODEC5 OF_X, c = CODEC68 UNSIZED, d = CODEC72 UNSIZED);
-    search(word)
-}
-
-fn from_93c(word: u32) -> Decoded {
-    if Rule::Copy(16, 5, 5).holds(word) { try_row!(ROW_ROR_REG_REG_IMM_1, word, a = CODEC3 OF_X, b = CODEC5 OF_X, c = CODEC72 UNSIZED); }
-    try_row!(ROW_EXTR_REG_REG_REG_IMM_1, word, a = CODEC3 OF_X, b = CODEC5 OF_X, c = CODEC2 OF_X, d = CODEC72 UNSIZED);
-    search(word)
-}
-
-fn from_940(word: u32) -> Decoded {
-    try_row!(ROW_BL_DESTINATION_0, word, a = CODEC24 UNSIZED);
-    search(word)
-}
-
-fn from_980(word: u32) -> Decoded {
-    try_row!(ROW_LDRSW_REG_DESTINATION_0, word, a = CODEC3 OF_X, b = CODEC25 UNSIZED);
-    search(word)
-}
-
-fn from_998(word: u32) -> Decoded {
-    if word & 0x1ffc00 == 0x800 { try_row!(ROW_STLR_REG_MEM_2, word, a = CODEC3 OF_W, b = CODEC73 UNSIZED); }
-    search(word)
-}
-
-fn from_9a0(word: u32) -> Decoded {
-    if word & 0xfc00 == 0x0 { try_row!(ROW_ADC_REG_REG_REG_1, word, a = CODEC3 OF_X, b = CODEC5 OF_X, c = CODEC2 OF_X); }
-    search(word)
-}
-
-fn from_9a8(word: u32) -> Decoded {
-    if word & 0x1f0fe0 == 0x1f07e0 { try_row!(ROW_CSET_REG_COND_1, word, a = CODEC3 OF_X, b = CODEC26 UNSIZED); }
-    if word & 0xc00 == 0x400 && Rule::Copy(16, 5, 5).holds(word) { try_row!(ROW_CINC_REG_REG_COND_1, word, a = CODEC3 OF_X, b = CODEC5 OF_X, c = CODEC26 UNSIZED); }
-    if word & 0xc00 == 0x0 { try_row!(ROW_CSEL_REG_REG_REG_COND_1, word, a = CODEC3 OF_X, b = CODEC5 OF_X, c = CODEC2 OF_X, d = CODEC27 UNSIZED); }
-    if word & 0xc00 == 0x400 { try_row!(ROW_CSINC_REG_REG_REG_COND_1, word, a = CODEC3 OF_X, b = CODEC5 OF_X, c = CODEC2 OF_X, d = CODEC27 UNSIZED); }
-    search(word)
-}
-
-fn from_9ac(word: u32) -> Decoded {
-    if word & 0xfc00 == 0x800 { try_row!(ROW_UDIV_REG_REG_REG_1, word, a = CODEC3 OF_X, b = CODEC5 OF_X, c = CODEC2 OF_X); }
-    if word & 0xfc00 == 0xc00 { try_row!(ROW_SDIV_REG_REG_REG_1, word, a = CODEC3 OF_X, b = CODEC5 OF_X, c = CODEC2 OF_X); }
-    if word & 0xfc00 == 0x2000 { try_row!(ROW_LSL_REG_REG_REG_1, word, a = CODEC3 OF_X, b = CODEC5 OF_X, c = CODEC2 OF_X); }
-    if word & 0xfc00 == 0x2400 { try_row!(ROW_LSR_REG_REG_REG_1, word, a = CODEC3 OF_X, b = CODEC5 OF_X, c = CODEC2 OF_X); }
-    if word & 0xfc00 == 0x2800 { try_row!(ROW_ASR_REG_REG_REG_1, word, a = CODEC3 OF_X, b = CODEC5 OF_X, c = CODEC2 OF_X); }
-    if word & 0xfc00 == 0x2c00 { try_row!(ROW_ROR_REG_REG_REG_1, word, a = CODEC3 OF_X, b = CODEC5 OF_X, c = CODEC2 OF_X); }
-    search(word)
-}
-
-fn from_9b0(word: u32) -> Decoded {
-    if word & 0xfc00 == 0x7c00 { try_row!(ROW_MUL_REG_REG_REG_1, word, a = CODEC3 OF_X, b = CODEC5 OF_X, c = CODEC2 OF_X); }
-    if word & 0xfc00 == 0xfc00 { try_row!(ROW_MNEG_REG_REG_REG_1, word, a = CODEC3 OF_X, b = CODEC5 OF_X, c = CODEC2 OF_X); }
-    if word & 0x8000 == 0x0 { try_row!(ROW_MADD_REG_REG_REG_REG_1, word, a = CODEC3 OF_X, b = CODEC5 OF_X, c = CODEC2 OF_X, d = CODEC28 OF_X); }
-    if word & 0x8000 == 0x8000 { try_row!(ROW_MSUB_REG_REG_REG_REG_1, word, a = CODEC3 OF_X, b = CODEC5 OF_X, c = CODEC2 OF_X, d = CODEC28 OF_X); }
-    search(word)
-}
-
-fn from_9b2(word: u32) -> Decoded {
-    if word & 0xfc00 == 0x7c00 { try_row!(ROW_SMULL_REG_REG_REG_0, word, a = CODEC3 OF_X, b = CODEC5 OF_W, c = CODEC2 OF_W); }
-    if word & 0xfc00 == 0xfc00 { try_row!(ROW_SMNEGL_REG_REG_REG_0, word, a = CODEC3 OF_X, b = CODEC5 OF_W, c = CODEC2 OF_W); }
-    if word & 0x8000 == 0x0 { try_row!(ROW_SMADDL_REG_REG_REG_REG_0, word, a = CODEC3 OF_X, b = CODEC5 OF_W, c = CODEC2 OF_W, d = CODEC28 OF_X); }
-    if word & 0x8000 == 0x8000 { try_row!(ROW_SMSUBL_REG_REG_REG_REG_0, word, a = CODEC3 OF_X, b = CODEC5 OF_W, c = CODEC2 OF_W, d = CODEC28 OF_X); }
-    search(word)
-}
-
-fn from_9b4(word: u32) -> Decoded {
-    if word & 0x8000 == 0x0 { try_row!(ROW_SMULH_REG_REG_REG_0, word, a = CODEC3 OF_X, b = CODEC5 OF_X, c = CODEC2 OF_X); }
-    search(word)
-}
-
-fn from_9ba(word: u32) -> Decoded {
-    if word & 0xfc00 == 0x7c00 { try_row!(ROW_UMULL_REG_REG_REG_0, word, a = CODEC3 OF_X, b = CODEC5 OF_W, c = CODEC2 OF_W); }
-    if word & 0xfc00 == 0xfc00 { try_row!(ROW_UMNEGL_REG_REG_REG_0, word, a = CODEC3 OF_X, b = CODEC5 OF_W, c = CODEC2 OF_W); }
-    if word & 0x8000 == 0x0 { try_row!(ROW_UMADDL_REG_REG_REG_REG_0, word, a = CODEC3 OF_X, b = CODEC5 OF_W, c = CODEC2 OF_W, d = CODEC28 OF_X); }
-    if word & 0x8000 == 0x8000 { try_row!(ROW_UMSUBL_REG_REG_REG_REG_0, word, a = CODEC3 OF_X, b = CODEC5 OF_W, c = CODEC2 OF_W, d = CODEC28 OF_X); }
-    search(word)
-}
-
-fn from_9bc(word: u32) -> Decoded {
-    if word & 0x8000 == 0x0 { try_row!(ROW_UMULH_REG_REG_REG_0, word, a = CODEC3 OF_X, b = CODEC5 OF_X, c = CODEC2 OF_X); }
-    search(word)
-}
-
-fn from_9c0(word: u32) -> Decoded {
-    try_row!(ROW_LDR_FP_REG_DESTINATION_2, word, a = CODEC29 OF_Q, b = CODEC25 UNSIZED);
-    search(word)
-}
-
-fn from_9e0(word: u32) -> Decoded {
-    if word & 0x1f0000 == 0x180000 { try_row!(ROW_FCVTZS_FIXED_REG_FP_REG_IMM_3, word, a = CODEC3 OF_X, b = CODEC30 OF_S, c = CODEC74 UNSIZED); }
-    if word & 0x1f0000 == 0x190000 { try_row!(ROW_FCVTZU_FIXED_REG_FP_REG_IMM_3, word, a = CODEC3 OF_X, b = CODEC30 OF_S, c = CODEC74 UNSIZED); }
-    if word & 0x1f0000 == 0x20000 { try_row!(ROW_SCVTF_FIXED_FP_REG_REG_IMM_1, word, a = CODEC29 OF_S, b = CODEC5 OF_X, c = CODEC74 UNSIZED); }
-    if word & 0x1f0000 == 0x30000 { try_row!(ROW_UCVTF_FIXED_FP_REG_REG_IMM_1, word, a = CODEC29 OF_S, b = CODEC5 OF_X, c = CODEC74 UNSIZED); }
-    search(word)
-}
-
-fn from_9e2(word: u32) -> Decoded {
-    if word & 0x1ffc00 == 0x0 { try_row!(ROW_FCVTNS_REG_FP_REG_3, word, a = CODEC3 OF_X, b = CODEC30 OF_S); }
-    if word & 0x1ffc00 == 0x10000 { try_row!(ROW_FCVTNU_REG_FP_REG_3, word, a = CODEC3 OF_X, b = CODEC30 OF_S); }
-    if word & 0x1ffc00 == 0x40000 { try_row!(ROW_FCVTAS_REG_FP_REG_3, word, a = CODEC3 OF_X, b = CODEC30 OF_S); }
-    if word & 0x1ffc00 == 0x50000 { try_row!(ROW_FCVTAU_REG_FP_REG_3, word, a = CODEC3 OF_X, b = CODEC30 OF_S); }
-    if word & 0x1ffc00 == 0x80000 { try_row!(ROW_FCVTPS_REG_FP_REG_3, word, a = CODEC3 OF_X, b = CODEC30 OF_S); }
-    if word & 0x1ffc00 == 0x90000 { try_row!(ROW_FCVTPU_REG_FP_REG_3, word, a = CODEC3 OF_X, b = CODEC30 OF_S); }
-    if word & 0x1ffc00 == 0x100000 { try_row!(ROW_FCVTMS_REG_FP_REG_3, word, a = CODEC3 OF_X, b = CODEC30 OF_S); }
-    if word & 0x1ffc00 == 0x110000 { try_row!(ROW_FCVTMU_REG_FP_REG_3, word, a = CODEC3 OF_X, b = CODEC30 OF_S); }
-    if word & 0x1ffc00 == 0x180000 { try_row!(ROW_FCVTZS_REG_FP_REG_3, word, a = CODEC3 OF_X, b = CODEC30 OF_S); }
-    if word & 0x1ffc00 == 0x190000 { try_row!(ROW_FCVTZU_REG_FP_REG_3, word, a = CODEC3 OF_X, b = CODEC30 OF_S); }
-    if word & 0x1ffc00 == 0x20000 { try_row!(ROW_SCVTF_FP_REG_REG_1, word, a = CODEC29 OF_S, b = CODEC5 OF_X); }
-    if word & 0x1ffc00 == 0x30000 { try_row!(ROW_UCVTF_FP_REG_REG_1, word, a = CODEC29 OF_S, b = CODEC5 OF_X); }
-    search(word)
-}
-
-fn from_9e4(word: u32) -> Decoded {
-    if word & 0x1f0000 == 0x180000 { try_row!(ROW_FCVTZS_FIXED_REG_FP_REG_IMM_4, word, a = CODEC3 OF_X, b = CODEC30 OF_D, c = CODEC74 UNSIZED); }
-    if word & 0x1f0000 == 0x190000 { try_row!(ROW_FCVTZU_FIXED_REG_FP_REG_IMM_4, word, a = CODEC3 OF_X, b = CODEC30 OF_D, c = CODEC74 UNSIZED); }
-    if word & 0x1f0000 == 0x20000 { try_row!(ROW_SCVTF_FIXED_FP_REG_REG_IMM_3, word, a = CODEC29 OF_D, b = CODEC5 OF_X, c = CODEC74 UNSIZED); }
-    if word & 0x1f0000 == 0x30000 { try_row!(ROW_UCVTF_FIXED_FP_REG_REG_IMM_3, word, a = CODEC29 OF_D, b = CODEC5 OF_X, c = CODEC74 UNSIZED); }
-    search(word)
-}
-
-fn from_9e6(word: u32) -> Decoded {
-    if word & 0x1ffc00 == 0x60000 { try_row!(ROW_FMOV_REG_FP_REG_1, word, a = CODEC3 OF_X, b = CODEC30 OF_D); }
-    if word & 0x1ffc00 == 0x70000 { try_row!(ROW_FMOV_FP_REG_REG_1, word, a = CODEC29 OF_D, b = CODEC5 OF_X); }
-    if word & 0x1ffc00 == 0x0 { try_row!(ROW_FCVTNS_REG_FP_REG_4, word, a = CODEC3 OF_X, b = CODEC30 OF_D); }
-    if word & 0x1ffc00 == 0x10000 { try_row!(ROW_FCVTNU_REG_FP_REG_4, word, a = CODEC3 OF_X, b = CODEC30 OF_D); }
-    if word & 0x1ffc00 == 0x40000 { try_row!(ROW_FCVTAS_REG_FP_REG_4, word, a = CODEC3 OF_X, b = CODEC30 OF_D); }
-    if word & 0x1ffc00 == 0x50000 { try_row!(ROW_FCVTAU_REG_FP_REG_4, word, a = CODEC3 OF_X, b = CODEC30 OF_D); }
-    if word & 0x1ffc00 == 0x80000 { try_row!(ROW_FCVTPS_REG_FP_REG_4, word, a = CODEC3 OF_X, b = CODEC30 OF_D); }
-    if word & 0x1ffc00 == 0x90000 { try_row!(ROW_FCVTPU_REG_FP_REG_4, word, a = CODEC3 OF_X, b = CODEC30 OF_D); }
-    if word & 0x1ffc00 == 0x100000 { try_row!(ROW_FCVTMS_REG_FP_REG_4, word, a = CODEC3 OF_X, b = CODEC30 OF_D); }
-    if word & 0x1ffc00 == 0x110000 { try_row!(ROW_FCVTMU_REG_FP_REG_4, word, a = CODEC3 OF_X, b = CODEC30 OF_D); }
-    if word & 0x1ffc00 == 0x180000 { try_row!(ROW_FCVTZS_REG_FP_REG_4, word, a = CODEC3 OF_X, b = CODEC30 OF_D); }
-    if word & 0x1ffc00 == 0x190000 { try_row!(ROW_FCVTZU_REG_FP_REG_4, word, a = CODEC3 OF_X, b = CODEC30 OF_D); }
-    if word & 0x1ffc00 == 0x20000 { try_row!(ROW_SCVTF_FP_REG_REG_3, word, a = CODEC29 OF_D, b = CODEC5 OF_X); }
-    if word & 0x1ffc00 == 0x30000 { try_row!(ROW_UCVTF_FP_REG_REG_3, word, a = CODEC29 OF_D, b = CODEC5 OF_X); }
-    search(word)
-}
-
-fn from_9ea(word: u32) -> Decoded {
-    if word & 0x1ffc00 == 0xe0000 { try_row!(ROW_FMOV_REG_LANE_0, word, a = CODEC3 OF_X, b = CODEC75 OF_D); }
-    if word & 0x1ffc00 == 0xf0000 { try_row!(ROW_FMOV_LANE_REG_0, word, a = CODEC76 OF_D, b = CODEC5 OF_X); }
-    search(word)
-}
-
-fn from_9ec(word: u32) -> Decoded {
-    if word & 0x1f0000 == 0x180000 { try_row!(ROW_FCVTZS_FIXED_REG_FP_REG_IMM_5, word, a = CODEC3 OF_X, b = CODEC30 OF_H, c = CODEC74 UNSIZED); }
-    if word & 0x1f0000 == 0x190000 { try_row!(ROW_FCVTZU_FIXED_REG_FP_REG_IMM_5, word, a = CODEC3 OF_X, b = CODEC30 OF_H, c = CODEC74 UNSIZED); }
-    if word & 0x1f0000 == 0x20000 { try_row!(ROW_SCVTF_FIXED_FP_REG_REG_IMM_5, word, a = CODEC29 OF_H, b = CODEC5 OF_X, c = CODEC74 UNSIZED); }
-    if word & 0x1f0000 == 0x30000 { try_row!(ROW_UCVTF_FIXED_FP_REG_REG_IMM_5, word, a = CODEC29 OF_H, b = CODEC5 OF_X, c = CODEC74 UNSIZED); }
-    search(word)
-}
-
-fn from_9ee(word: u32) -> Decoded {
-    if word & 0x1ffc00 == 0x60000 { try_row!(ROW_FMOV_REG_FP_REG_3, word, a = CODEC3 OF_X, b = CODEC30 OF_H); }
-    if word & 0x1ffc00 == 0x70000 { try_row!(ROW_FMOV_FP_REG_REG_3, word, a = CODEC29 OF_H, b = CODEC5 OF_X); }
-    if word & 0x1ffc00 == 0x0 { try_row!(ROW_FCVTNS_REG_FP_REG_5, word, a = CODEC3 OF_X, b = CODEC30 OF_H); }
-    if word & 0x1ffc00 == 0x10000 { try_row!(ROW_FCVTNU_REG_FP_REG_5, word, a = CODEC3 OF_X, b = CODEC30 OF_H); }
-    if word & 0x1ffc00 == 0x40000 { try_row!(ROW_FCVTAS_REG_FP_REG_5, word, a = CODEC3 OF_X, b = CODEC30 OF_H); }
-    if word & 0x1ffc00 == 0x50000 { try_row!(ROW_FCVTAU_REG_FP_REG_5, word, a = CODEC3 OF_X, b = CODEC30 OF_H); }
-    if word & 0x1ffc00 == 0x80000 { try_row!(ROW_FCVTPS_REG_FP_REG_5, word, a = CODEC3 OF_X, b = CODEC30 OF_H); }
-    if word & 0x1ffc00 == 0x90000 { try_row!(ROW_FCVTPU_REG_FP_REG_5, word, a = CODEC3 OF_X, b = CODEC30 OF_H); }
-    if word & 0x1ffc00 == 0x100000 { try_row!(ROW_FCVTMS_REG_FP_REG_5, word, a = CODEC3 OF_X, b = CODEC30 OF_H); }
-    if word & 0x1ffc00 == 0x110000 { try_row!(ROW_FCVTMU_REG_FP_REG_5, word, a = CODEC3 OF_X, b = CODEC30 OF_H); }
-    if word & 0x1ffc00 == 0x180000 { try_row!(ROW_FCVTZS_REG_FP_REG_5, word, a = CODEC3 OF_X, b = CODEC30 OF_H); }
-    if word & 0x1ffc00 == 0x190000 { try_row!(ROW_FCVTZU_REG_FP_REG_5, word, a = CODEC3 OF_X, b = CODEC30 OF_H); }
-    if word & 0x1ffc00 == 0x20000 { try_row!(ROW_SCVTF_FP_REG_REG_5, word, a = CODEC29 OF_H, b = CODEC5 OF_X); }
-    if word & 0x1ffc00 == 0x30000 { try_row!(ROW_UCVTF_FP_REG_REG_5, word, a = CODEC29 OF_H, b = CODEC5 OF_X); }
-    search(word)
-}
-
-fn from_a80(word: u32) -> Decoded {
-    try_row!(ROW_STNP_REG_REG_MEM_1, word, a = CODEC3 OF_X, b = CODEC28 OF_X, c = CODEC56 UNSIZED);
-    search(word)
-}
-
-fn from_a84(word: u32) -> Decoded {
-    try_row!(ROW_LDNP_REG_REG_MEM_1, word, a = CODEC3 OF_X, b = CODEC28 OF_X, c = CODEC56 UNSIZED);
-    search(word)
-}
-
-fn from_a88(word: u32) -> Decoded {
-    try_row!(ROW_STP_REG_REG_MEM_3, word, a = CODEC3 OF_X, b = CODEC28 OF_X, c = CODEC57 UNSIZED);
-    search(word)
-}
-
-fn from_a8c(word: u32) -> Decoded {
-    try_row!(ROW_LDP_REG_REG_MEM_3, word, a = CODEC3 OF_X, b = CODEC28 OF_X, c = CODEC57 UNSIZED);
-    search(word)
-}
-
-fn from_a90(word: u32) -> Decoded {
-    try_row!(ROW_STP_REG_REG_MEM_1, word, a = CODEC3 OF_X, b = CODEC28 OF_X, c = CODEC56 UNSIZED);
-    search(word)
-}
-
-fn from_a94(word: u32) -> Decoded {
-    try_row!(ROW_LDP_REG_REG_MEM_1, word, a = CODEC3 OF_X, b = CODEC28 OF_X, c = CODEC56 UNSIZED);
-    search(word)
-}
-
-fn from_a98(word: u32) -> Decoded {
-    try_row!(ROW_STP_REG_REG_MEM_5, word, a = CODEC3 OF_X, b = CODEC28 OF_X, c = CODEC58 UNSIZED);
-    search(word)
-}
-
-fn from_a9c(word: u32) -> Decoded {
-    try_row!(ROW_LDP_REG_REG_MEM_5, word, a = CODEC3 OF_X, b = CODEC28 OF_X, c = CODEC58 UNSIZED);
-    search(word)
-}
-
-fn from_aa0(word: u32) -> Decoded {
-    if word & 0xffe0 == 0x3e0 { try_row!(ROW_MOV_REG_REG_1, word, a = CODEC3 OF_X, b = CODEC2 OF_X); }
-    if word & 0xfc00 == 0x0 { try_row!(ROW_ORR_REG_REG_REG_1, word, a = CODEC3 OF_X, b = CODEC5 OF_X, c = CODEC2 OF_X); }
-    try_row!(ROW_ORR_REG_REG_SHIFTED_1, word, a = CODEC3 OF_X, b = CODEC5 OF_X, c = CODEC61 OF_X);
-    search(word)
-}
-
-fn from_aa2(word: u32) -> Decoded {
-    if word & 0xffe0 == 0x3e0 { try_row!(ROW_MVN_REG_REG_1, word, a = CODEC3 OF_X, b = CODEC2 OF_X); }
-    if word & 0x3e0 == 0x3e0 { try_row!(ROW_MVN_REG_SHIFTED_1, word, a = CODEC3 OF_X, b = CODEC61 OF_X); }
-    if word & 0xfc00 == 0x0 { try_row!(ROW_ORN_REG_REG_REG_1, word, a = CODEC3 OF_X, b = CODEC5 OF_X, c = CODEC2 OF_X); }
-    try_row!(ROW_ORN_REG_REG_SHIFTED_1, word, a = CODEC3 OF_X, b = CODEC5 OF_X, c = CODEC61 OF_X);
-    search(word)
-}
-
-fn from_aa4(word: u32) -> Decoded {
-    try_row!(ROW_ORR_REG_REG_SHIFTED_1, word, a = CODEC3 OF_X, b = CODEC5 OF_X, c = CODEC61 OF_X);
-    search(word)
-}
-
-fn from_aa6(word: u32) -> Decoded {
-    if word & 0x3e0 == 0x3e0 { try_row!(ROW_MVN_REG_SHIFTED_1, word, a = CODEC3 OF_X, b = CODEC61 OF_X); }
-    try_row!(ROW_ORN_REG_REG_SHIFTED_1, word, a = CODEC3 OF_X, b = CODEC5 OF_X, c = CODEC61 OF_X);
-    search(word)
-}
-
-fn from_ab0(word: u32) -> Decoded {
-    if word & 0xfc1f == 0x1f { try_row!(ROW_CMN_REG_REG_1, word, a = CODEC5 OF_X, b = CODEC2 OF_X); }
-    if word & 0x1f == 0x1f { try_row!(ROW_CMN_REG_SHIFTED_1, word, a = CODEC5 OF_X, b = CODEC62 OF_X); }
-    if word & 0xfc00 == 0x0 { try_row!(ROW_ADDS_REG_REG_REG_1, word, a = CODEC3 OF_X, b = CODEC5 OF_X, c = CODEC2 OF_X); }
-    try_row!(ROW_ADDS_REG_REG_SHIFTED_1, word, a = CODEC3 OF_X, b = CODEC5 OF_X, c = CODEC62 OF_X);
-    search(word)
-}
-
-fn from_ab2(word: u32) -> Decoded {
-    if word & 0xffff == 0x63ff { try_row!(ROW_CMN_REG_REG_3, word, a = CODEC9 OF_X, b = CODEC2 OF_X); }
-    if word & 0xe3ff == 0x63ff { try_row!(ROW_CMN_REG_SHIFTED_3, word, a = CODEC9 OF_X, b = CODEC10 OF_X); }
-    if word & 0x1f == 0x1f { try_row!(ROW_CMN_REG_EXTENDED_1, word, a = CODEC9 OF_X, b = CODEC63 UNSIZED); }
-    if word & 0xffe0 == 0x63e0 { try_row!(ROW_ADDS_REG_REG_REG_3, word, a = CODEC3 OF_X, b = CODEC9 OF_X, c = CODEC2 OF_X); }
-    if word & 0xe3e0 == 0x63e0 { try_row!(ROW_ADDS_REG_REG_SHIFTED_3, word, a = CODEC3 OF_X, b = CODEC9 OF_X, c = CODEC10 OF_X); }
-    try_row!(ROW_ADDS_REG_REG_EXTENDED_1, word, a = CODEC3 OF_X, b = CODEC9 OF_X, c = CODEC63 UNSIZED);
-    search(word)
-}
-
-fn from_ab4(word: u32) -> Decoded {
-    if word & 0x1f == 0x1f { try_row!(ROW_CMN_REG_SHIFTED_1, word, a = CODEC5 OF_X, b = CODEC62 OF_X); }
-    try_row!(ROW_ADDS_REG_REG_SHIFTED_1, word, a = CODEC3 OF_X, b = CODEC5 OF_X, c = CODEC62 OF_X);
-    search(word)
-}
-
-fn from_ac0(word: u32) -> Decoded {
-    try_row!(ROW_STNP_FP_REG_FP_REG_MEM_2, word, a = CODEC29 OF_Q, b = CODEC36 OF_Q, c = CODEC77 UNSIZED);
-    search(word)
-}
-
-fn from_ac4(word: u32) -> Decoded {
-    try_row!(ROW_LDNP_FP_REG_FP_REG_MEM_2, word, a = CODEC29 OF_Q, b = CODEC36 OF_Q, c = CODEC77 UNSIZED);
-    search(word)
-}
-
-fn from_ac8(word: u32) -> Decoded {
-    try_row!(ROW_STP_FP_REG_FP_REG_MEM_5, word, a = CODEC29 OF_Q, b = CODEC36 OF_Q, c = CODEC78 UNSIZED);
-    search(word)
-}
-
-fn from_acc(word: u32) -> Decoded {
-    try_row!(ROW_LDP_FP_REG_FP_REG_MEM_5, word, a = CODEC29 OF_Q, b = CODEC36 OF_Q, c = CODEC78 UNSIZED);
-    search(word)
-}
-
-fn from_ad0(word: u32) -> Decoded {
-    try_row!(ROW_STP_FP_REG_FP_REG_MEM_2, word, a = CODEC29 OF_Q, b = CODEC36 OF_Q, c = CODEC77 UNSIZED);
-    search(word)
-}
-
-fn from_ad4(word: u32) -> Decoded {
-    try_row!(ROW_LDP_FP_REG_FP_REG_MEM_2, word, a = CODEC29 OF_Q, b = CODEC36 OF_Q, c = CODEC77 UNSIZED);
-    search(word)
-}
-
-fn from_ad8(word: u32) -> Decoded {
-    try_row!(ROW_STP_FP_REG_FP_REG_MEM_8, word, a = CODEC29 OF_Q, b = CODEC36 OF_Q, c = CODEC79 UNSIZED);
-    search(word)
-}
-
-fn from_adc(word: u32) -> Decoded {
-    try_row!(ROW_LDP_FP_REG_FP_REG_MEM_8, word, a = CODEC29 OF_Q, b = CODEC36 OF_Q, c = CODEC79 UNSIZED);
-    search(word)
-}
-
-fn from_b10(word: u32) -> Decoded {
-    if word & 0x1f == 0x1f { try_row!(ROW_CMN_REG_IMM_1, word, a = CODEC9 OF_X, b = CODEC13 UNSIZED); }
-    if word & 0x1f == 0x1f { try_row!(ROW_CMN_REG_SHIFTED_IMM_1, word, a = CODEC9 OF_X, b = CODEC14 UNSIZED); }
-    try_row!(ROW_ADDS_REG_REG_IMM_1, word, a = CODEC3 OF_X, b = CODEC9 OF_X, c = CODEC13 UNSIZED);
-    try_row!(ROW_ADDS_REG_REG_SHIFTED_IMM_1, word, a = CODEC3 OF_X, b = CODEC9 OF_X, c = CODEC14 UNSIZED);
-    search(word)
-}
-
-fn from_b20(word: u32) -> Decoded {
-    if word & 0x3e0 == 0x3e0 { try_row!(ROW_MOV_REG_IMM_5, word, a = CODEC8 OF_X, b = CODEC80 UNSIZED); }
-    try_row!(ROW_ORR_REG_REG_IMM_1, word, a = CODEC8 OF_X, b = CODEC5 OF_X, c = CODEC65 UNSIZED);
-    search(word)
-}
-
-fn from_b34(word: u32) -> Decoded {
-    try_row!(ROW_BFI_REG_REG_IMM_IMM_1, word, a = CODEC3 OF_X, b = CODEC5 OF_X, c = CODEC69 UNSIZED, d = CODEC70 UNSIZED);
-    try_row!(ROW_BFXIL_REG_REG_IMM_IMM_1, word, a = CODEC3 OF_X, b = CODEC5 OF_X, c = CODEC68 UNSIZED, d = CODEC71 UNSIZED);
-    try_row!(ROW_BFM_REG_REG_IMM_IMM_1, word, a = CODEC3 OF_X, b = CODEC5 OF_X, c = CODEC68 UNSIZED, d = CODEC72 UNSIZED);
-    search(word)
-}
-
-fn from_b40(word: u32) -> Decoded {
-    try_row!(ROW_CBZ_REG_DESTINATION_1, word, a = CODEC3 OF_X, b = CODEC42 UNSIZED);
-    search(word)
-}
-
-fn from_b50(word: u32) -> Decoded {
-    try_row!(ROW_CBNZ_REG_DESTINATION_1, word, a = CODEC3 OF_X, b = CODEC42 UNSIZED);
-    search(word)
-}
-
-fn from_b60(word: u32) -> Decoded {
-    try_row!(ROW_TBZ_REG_IMM_DESTINATION_1, word, a = CODEC3 OF_X, b = CODEC45 UNSIZED, c = CODEC44 UNSIZED);
-    search(word)
-}
-
-fn from_b70(word: u32) -> Decoded {
-    try_row!(ROW_TBNZ_REG_IMM_DESTINATION_1, word, a = CODEC3 OF_X, b = CODEC45 UNSIZED, c = CODEC44 UNSIZED);
-    search(word)
-}
-
-fn from_b80(word: u32) -> Decoded {
-    if word & 0xc00 == 0x400 { try_row!(ROW_STR_REG_MEM_6, word, a = CODEC3 OF_W, b = CODEC46 UNSIZED); }
-    if word & 0xc00 == 0xc00 { try_row!(ROW_STR_REG_MEM_8, word, a = CODEC3 OF_W, b = CODEC47 UNSIZED); }
-    if word & 0xc00 == 0x0 { try_row!(ROW_STUR_REG_MEM_0, word, a = CODEC3 OF_W, b = CODEC48 UNSIZED); }
-    if word & 0xc00 == 0x800 { try_row!(ROW_STTR_REG_MEM_0, word, a = CODEC3 OF_W, b = CODEC48 UNSIZED); }
-    search(word)
-}
-
-fn from_b82(word: u32) -> Decoded {
-    if word & 0xc00 == 0x800 { try_row!(ROW_STR_REG_MEM_4, word, a = CODEC3 OF_W, b = CODEC81 UNSIZED); }
-    search(word)
-}
-
-fn from_b84(word: u32) -> Decoded {
-    if word & 0xc00 == 0x400 { try_row!(ROW_LDR_REG_MEM_6, word, a = CODEC3 OF_W, b = CODEC46 UNSIZED); }
-    if word & 0xc00 == 0xc00 { try_row!(ROW_LDR_REG_MEM_8, word, a = CODEC3 OF_W, b = CODEC47 UNSIZED); }
-    if word & 0xc00 == 0x0 { try_row!(ROW_LDUR_REG_MEM_0, word, a = CODEC3 OF_W, b = CODEC48 UNSIZED); }
-    if word & 0xc00 == 0x800 { try_row!(ROW_LDTR_REG_MEM_0, word, a = CODEC3 OF_W, b = CODEC48 UNSIZED); }
-    search(word)
-}
-
-fn from_b86(word: u32) -> Decoded {
-    if word & 0xc00 == 0x800 { try_row!(ROW_LDR_REG_MEM_4, word, a = CODEC3 OF_W, b = CODEC81 UNSIZED); }
-    search(word)
-}
-
-fn from_b88(word: u32) -> Decoded {
-    if word & 0xc00 == 0x400 { try_row!(ROW_LDRSW_REG_MEM_3, word, a = CODEC3 OF_X, b = CODEC46 UNSIZED); }
-    if word & 0xc00 == 0xc00 { try_row!(ROW_LDRSW_REG_MEM_4, word, a = CODEC3 OF_X, b = CODEC47 UNSIZED); }
-    if word & 0xc00 == 0x0 { try_row!(ROW_LDURSW_REG_MEM_0, word, a = CODEC3 OF_X, b = CODEC48 UNSIZED); }
-    if word & 0xc00 == 0x800 { try_row!(ROW_LDTRSW_REG_MEM_0, word, a = CODEC3 OF_X, b = CODEC48 UNSIZED); }
-    search(word)
-}
-
-fn from_b8a(word: u32) -> Decoded {
-    if word & 0xc00 == 0x800 { try_row!(ROW_LDRSW_REG_MEM_2, word, a = CODEC3 OF_X, b = CODEC81 UNSIZED); }
-    search(word)
-}
-
-fn from_b90(word: u32) -> Decoded {
-    try_row!(ROW_STR_REG_MEM_0, word, a = CODEC3 OF_W, b = CODEC82 UNSIZED);
-    search(word)
-}
-
-fn from_b94(word: u32) -> Decoded {
-    try_row!(ROW_LDR_REG_MEM_0, word, a = CODEC3 OF_W, b = CODEC82 UNSIZED);
-    search(word)
-}
-
-fn from_b98(word: u32) -> Decoded {
-    try_row!(ROW_LDRSW_REG_MEM_0, word, a = CODEC3 OF_X, b = CODEC82 UNSIZED);
-    search(word)
-}
-
-fn from_ba0(word: u32) -> Decoded {
-    if word & 0xfc00 == 0x0 { try_row!(ROW_ADCS_REG_REG_REG_1, word, a = CODEC3 OF_X, b = CODEC5 OF_X, c = CODEC2 OF_X); }
-    search(word)
-}
-
-fn from_ba4(word: u32) -> Decoded {
-    if word & 0xc10 == 0x0 { try_row!(ROW_CCMN_REG_REG_NZCV_COND_1, word, a = CODEC5 OF_X, b = CODEC2 OF_X, c = CODEC35 UNSIZED, d = CODEC27 UNSIZED); }
-    if word & 0xc10 == 0x800 { try_row!(ROW_CCMN_REG_IMM_NZCV_COND_1, word, a = CODEC5 OF_X, b = CODEC19 UNSIZED, c = CODEC35 UNSIZED, d = CODEC27 UNSIZED); }
-    search(word)
-}
-
-fn from_bc0(word: u32) -> Decoded {
-    if word & 0xc00 == 0x400 { try_row!(ROW_STR_FP_REG_MEM_17, word, a = CODEC29 OF_S, b = CODEC46 UNSIZED); }
-    if word & 0xc00 == 0xc00 { try_row!(ROW_STR_FP_REG_MEM_22, word, a = CODEC29 OF_S, b = CODEC47 UNSIZED); }
-    if word & 0xc00 == 0x0 { try_row!(ROW_STUR_FP_REG_MEM_2, word, a = CODEC29 OF_S, b = CODEC48 UNSIZED); }
-    search(word)
-}
-
-fn from_bc2(word: u32) -> Decoded {
-    if word & 0xc00 == 0x800 { try_row!(ROW_STR_FP_REG_MEM_12, word, a = CODEC29 OF_S, b = CODEC81 UNSIZED); }
-    search(word)
-}
-
-fn from_bc4(word: u32) -> Decoded {
-    if word & 0xc00 == 0x400 { try_row!(ROW_LDR_FP_REG_MEM_17, word, a = CODEC29 OF_S, b = CODEC46 UNSIZED); }
-    if word & 0xc00 == 0xc00 { try_row!(ROW_LDR_FP_REG_MEM_22, word, a = CODEC29 OF_S, b = CODEC47 UNSIZED); }
-    if word & 0xc00 == 0x0 { try_row!(ROW_LDUR_FP_REG_MEM_2, word, a = CODEC29 OF_S, b = CODEC48 UNSIZED); }
-    search(word)
-}
-
-fn from_bc6(word: u32) -> Decoded {
-    if word & 0xc00 == 0x800 { try_row!(ROW_LDR_FP_REG_MEM_12, word, a = CODEC29 OF_S, b = CODEC81 UNSIZED); }
-    search(word)
-}
-
-fn from_bd0(word: u32) -> Decoded {
-    try_row!(ROW_STR_FP_REG_MEM_2, word, a = CODEC29 OF_S, b = CODEC82 UNSIZED);
-    search(word)
-}
-
-fn from_bd4(word: u32) -> Decoded {
-    try_row!(ROW_LDR_FP_REG_MEM_2, word, a = CODEC29 OF_S, b = CODEC82 UNSIZED);
-    search(word)
-}
-
-fn from_c80(word: u32) -> Decoded {
-    if word & 0x8000 == 0x0 { try_row!(ROW_STXR_REG_REG_MEM_1, word, a = CODEC2 OF_W, b = CODEC3 OF_X, c = CODEC4 UNSIZED); }
-    if word & 0x8000 == 0x8000 { try_row!(ROW_STLXR_REG_REG_MEM_1, word, a = CODEC2 OF_W, b = CODEC3 OF_X, c = CODEC4 UNSIZED); }
-    search(word)
-}
-
-fn from_c82(word: u32) -> Decoded {
-    if word & 0x8000 == 0x0 { try_row!(ROW_STXP_REG_REG_REG_MEM_1, word, a = CODEC2 OF_W, b = CODEC3 OF_X, c = CODEC28 OF_X, d = CODEC4 UNSIZED); }
-    if word & 0x8000 == 0x8000 { try_row!(ROW_STLXP_REG_REG_REG_MEM_1, word, a = CODEC2 OF_W, b = CODEC3 OF_X, c = CODEC28 OF_X, d = CODEC4 UNSIZED); }
-    search(word)
-}
-
-fn from_c84(word: u32) -> Decoded {
-    if word & 0x8000 == 0x0 { try_row!(ROW_LDXR_REG_MEM_1, word, a = CODEC3 OF_X, b = CODEC4 UNSIZED); }
-    if word & 0x8000 == 0x8000 { try_row!(ROW_LDAXR_REG_MEM_1, word, a = CODEC3 OF_X, b = CODEC4 UNSIZED); }
-    search(word)
-}
-
-fn from_c86(word: u32) -> Decoded {
-    if word & 0x8000 == 0x0 { try_row!(ROW_LDXP_REG_REG_MEM_1, word, a = CODEC3 OF_X, b = CODEC28 OF_X, c = CODEC4 UNSIZED); }
-    if word & 0x8000 == 0x8000 { try_row!(ROW_LDAXP_REG_REG_MEM_1, word, a = CODEC3 OF_X, b = CODEC28 OF_X, c = CODEC4 UNSIZED); }
-    search(word)
-}
-
-fn from_c88(word: u32) -> Decoded {
-    if word & 0x8000 == 0x8000 { try_row!(ROW_STLR_REG_MEM_1, word, a = CODEC3 OF_X, b = CODEC4 UNSIZED); }
-    search(word)
-}
-
-fn from_c8c(word: u32) -> Decoded {
-    if word & 0x8000 == 0x8000 { try_row!(ROW_LDAR_REG_MEM_1, word, a = CODEC3 OF_X, b = CODEC4 UNSIZED); }
-    search(word)
-}
-
-fn from_ca0(word: u32) -> Decoded {
-    if word & 0xfc00 == 0x0 { try_row!(ROW_EOR_REG_REG_REG_1, word, a = CODEC3 OF_X, b = CODEC5 OF_X, c = CODEC2 OF_X); }
-    try_row!(ROW_EOR_REG_REG_SHIFTED_1, word, a = CODEC3 OF_X, b = CODEC5 OF_X, c = CODEC61 OF_X);
-    search(word)
-}
-
-fn from_ca2(word: u32) -> Decoded {
-    if word & 0xfc00 == 0x0 { try_row!(ROW_EON_REG_REG_REG_1, word, a = CODEC3 OF_X, b = CODEC5 OF_X, c = CODEC2 OF_X); }
-    try_row!(ROW_EON_REG_REG_SHIFTED_1, word, a = CODEC3 OF_X, b = CODEC5 OF_X, c = CODEC61 OF_X);
-    search(word)
-}
-
-fn from_ca4(word: u32) -> Decoded {
-    try_row!(ROW_EOR_REG_REG_SHIFTED_1, word, a = CODEC3 OF_X, b = CODEC5 OF_X, c = CODEC61 OF_X);
-    search(word)
-}
-
-fn from_ca6(word: u32) -> Decoded {
-    try_row!(ROW_EON_REG_REG_SHIFTED_1, word, a = CODEC3 OF_X, b = CODEC5 OF_X, c = CODEC61 OF_X);
-    search(word)
-}
-
-fn from_cb0(word: u32) -> Decoded {
-    if word & 0xffe0 == 0x3e0 { try_row!(ROW_NEG_REG_REG_1, word, a = CODEC3 OF_X, b = CODEC2 OF_X); }
-    if word & 0x3e0 == 0x3e0 { try_row!(ROW_NEG_REG_SHIFTED_1, word, a = CODEC3 OF_X, b = CODEC62 OF_X); }
-    if word & 0xfc00 == 0x0 { try_row!(ROW_SUB_REG_REG_REG_1, word, a = CODEC3 OF_X, b = CODEC5 OF_X, c = CODEC2 OF_X); }
-    try_row!(ROW_SUB_REG_REG_SHIFTED_1, word, a = CODEC3 OF_X, b = CODEC5 OF_X, c = CODEC62 OF_X);
-    search(word)
-}
-
-fn from_cb2(word: u32) -> Decoded {
-    if word & 0xfc1f == 0x601f { try_row!(ROW_SUB_REG_REG_REG_3, word, a = CODEC8 OF_X, b = CODEC9 OF_X, c = CODEC2 OF_X); }
-    if word & 0xffe0 == 0x63e0 { try_row!(ROW_SUB_REG_REG_REG_3, word, a = CODEC8 OF_X, b = CODEC9 OF_X, c = CODEC2 OF_X); }
-    if word & 0xe01f == 0x601f { try_row!(ROW_SUB_REG_REG_SHIFTED_3, word, a = CODEC8 OF_X, b = CODEC9 OF_X, c = CODEC10 OF_X); }
-    if word & 0xe3e0 == 0x63e0 { try_row!(ROW_SUB_REG_REG_SHIFTED_3, word, a = CODEC8 OF_X, b = CODEC9 OF_X, c = CODEC10 OF_X); }
-    try_row!(ROW_SUB_REG_REG_EXTENDED_1, word, a = CODEC8 OF_X, b = CODEC9 OF_X, c = CODEC63 UNSIZED);
-    search(word)
-}
-
-fn from_cb4(word: u32) -> Decoded {
-    if word & 0x3e0 == 0x3e0 { try_row!(ROW_NEG_REG_SHIFTED_1, word, a = CODEC3 OF_X, b = CODEC62 OF_X); }
-    try_row!(ROW_SUB_REG_REG_SHIFTED_1, word, a = CODEC3 OF_X, b = CODEC5 OF_X, c = CODEC62 OF_X);
-    search(word)
-}
-
-fn from_d10(word: u32) -> Decoded {
-    try_row!(ROW_SUB_REG_REG_IMM_1, word, a = CODEC8 OF_X, b = CODEC9 OF_X, c = CODEC13 UNSIZED);
-    try_row!(ROW_SUB_REG_REG_SHIFTED_IMM_1, word, a = CODEC8 OF_X, b = CODEC9 OF_X, c = CODEC14 UNSIZED);
-    search(word)
-}
-
-fn from_d20(word: u32) -> Decoded {
-    try_row!(ROW_EOR_REG_REG_IMM_1, word, a = CODEC8 OF_X, b = CODEC5 OF_X, c = CODEC65 UNSIZED);
-    search(word)
-}
-
-fn from_d28(word: u32) -> Decoded {
-    try_row!(ROW_MOV_REG_IMM_1, word, a = CODEC3 OF_X, b = CODEC83 UNSIZED);
-    try_row!(ROW_MOVZ_REG_IMM_1, word, a = CODEC3 OF_X, b = CODEC17 UNSIZED);
-    try_row!(ROW_MOVZ_REG_SHIFTED_IMM_1, word, a = CODEC3 OF_X, b = CODEC67 UNSIZED);
-    search(word)
-}
-
-fn from_d2a(word: u32) -> Decoded {
-    try_row!(ROW_MOV_REG_IMM_1, word, a = CODEC3 OF_X, b = CODEC83 UNSIZED);
-    try_row!(ROW_MOVZ_REG_SHIFTED_IMM_1, word, a = CODEC3 OF_X, b = CODEC67 UNSIZED);
-    search(word)
-}
-
-fn from_d34(word: u32) -> Decoded {
-    if word & 0xfc00 == 0xfc00 { try_row!(ROW_LSR_REG_REG_IMM_1, word, a = CODEC3 OF_X, b = CODEC5 OF_X, c = CODEC68 UNSIZED); }
-    try_row!(ROW_LSL_REG_REG_IMM_1, word, a = CODEC3 OF_X, b = CODEC5 OF_X, c = CODEC84 UNSIZED);
-    try_row!(ROW_UBFIZ_REG_REG_IMM_IMM_1, word, a = CODEC3 OF_X, b = CODEC5 OF_X, c = CODEC69 UNSIZED, d = CODEC70 UNSIZED);
-    try_row!(ROW_UBFX_REG_REG_IMM_IMM_1, word, a = CODEC3 OF_X, b = CODEC5 OF_X, c = CODEC68 UNSIZED, d = CODEC71 UNSIZED);
-    try_row!(ROW_UBFM_REG_REG_IMM_IMM_1, word, a = CODEC3 OF_X, b = CODEC5 OF_X, c = CODEC68 UNSIZED, d = CODEC72 UNSIZED);
-    search(word)
-}
-
-fn from_d40(word: u32) -> Decoded {
-    if word & 0x1f == 0x1 { try_row!(ROW_SVC_IMM_0, word, a = CODEC85 UNSIZED); }
-    if word & 0x1f == 0x2 { try_row!(ROW_HVC_IMM_0, word, a = CODEC85 UNSIZED); }
-    if word & 0x1f == 0x3 { try_row!(ROW_SMC_IMM_0, word, a = CODEC85 UNSIZED); }
-    search(word)
-}
-
-fn from_d42(word: u32) -> Decoded {
-    if word & 0x1f == 0x0 { try_row!(ROW_BRK_IMM_0, word, a = CODEC85 UNSIZED); }
-    search(word)
-}
-
-fn from_d44(word: u32) -> Decoded {
-    if word & 0x1f == 0x0 { try_row!(ROW_HLT_IMM_0, word, a = CODEC85 UNSIZED); }
-    search(word)
-}
-
-fn from_d4a(word: u32) -> Decoded {
+pub static RECIPE_OF: [[u8; 2048]; 2] = [
+    *b"\x00\x00\x00\x00\x00\x00\x00\x00\x00\x00\x00\x00\x00\x00\x00\x00\x00\x00\x00\x00\x00\x00\x00\x00\x00\x00\x00\x00\x00\x00\x00\x00\x00\x00\x00\x00\x00\x00\x00\x00\x00\x00\x00\x00\x00\x00\x00\x00\x00\x00\x00\x00\x00\x00\x00\x00\x00\x00\x00\x00\x00\x00\x00\x00\x01\x00\x02\x00\x03\x00\x04\x00\x00\x00\x00\x00\x00\x00\x00\x00\x05\x06\x00\x00\x00\x00\x00\x00\x07\x00\x00\x00\x00\x00\x00\x00\x00\x00\x00\x00\x00\x00\x00\x00\x00\x00\x00\x00\x00\x00\x00\x00\x00\x00\x00\x00\x00\x00\x00\x00\x00\x00\x00\x00\x00\x00\x00\x00\x08\x08\x08\x08\x08\x08\x08\x08\x09\x0b\x00\x00\x00\x00\x00\x00\x00\x00\x00\x00\x0c\x00\x00\x00\x00\x00\x00\x00\x00\x00\x00\x00\x0e\x0e\x0e\x0e\x0e\x0e\x0e\x0e\x0e\x0e\x0e\x0e\x0e\x0e\x0e\x0e\x0e\x0e\x0e\x0e\x0e\x0e\x0e\x0e\x0e\x0e\x0e\x0e\x0e\x0e\x0e\x0e\x0f\x0f\x0f\x0f\x0f\x0f\x0f\x0f\x00\x00\x00\x00\x00\x00\x00\x00\x10\x00\x00\x00\x00\x00\x11\x00\x00\x00\x00\x00\x00\x00\x00\x00\x12\x12\x12\x12\x12\x12\x12\x12\x00\x00\x00\x00\x00\x00\x00\x00\x13\x14\x15\x16\x00\x00\x17\x18\x00\x00\x00\x00\x00\x00\x00\x00\x00\x00\x00\x00\x00\x00\x00\x00\x00\x00\x00\x00\x00\x00\x00\x00\x00\x00\x00\x00\x00\x00\x00\x00\x00\x00\x00\x00\x00\x00\x00\x00\x00\x00\x00\x00\x00\x00\x00\x00\x00\x00\x00\x00\x00\x00\x00\x00\x00\x00\x00\x00\x00\x00\x00\x00\x00\x00\x00\x00\x00\x00\x00\x00\x19\x19\x1a\x1a\x1b\x1b\x1c\x1c\x1d\x1d\x1e\x1e\x1f\x1f\x20\x20\x21\x23\x00\x00\x00\x00\x00\x00\x25\x00\x00\x00\x00\x00\x00\x00\x27\x27\x28\x28\x29\x29\x2a\x2a\x2b\x2b\x2c\x2c\x2d\x2d\x2e\x2e\x00\x00\x00\x00\x00\x00\x00\x00\x00\x00\x00\x00\x00\x00\x00\x00\x2f\x2f\x2f\x2f\x2f\x2f\x2f\x2f\x30\x30\x00\x00\x00\x00\x00\x00\x00\x00\x00\x00\x00\x00\x00\x00\x00\x00\x00\x00\x00\x00\x00\x00\x32\x32\x32\x32\x32\x32\x32\x32\x33\x33\x33\x33\x33\x33\x33\x33\x34\x34\x34\x34\x34\x34\x34\x34\x35\x35\x35\x35\x35\x35\x35\x35\x36\x00\x37\x00\x38\x00\x39\x00\x3a\x3a\x3b\x3b\x3c\x3c\x3d\x3d\x3e\x00\x00\x00\x00\x00\x00\x00\x00\x00\x00\x00\x00\x00\x00\x00\x3f\x00\x40\x00\x41\x00\x42\x00\x43\x43\x44\x44\x45\x45\x46\x46\x00\x00\x00\x00\x00\x00\x00\x00\x00\x00\x00\x00\x00\x00\x00\x00\x00\x00\x00\x00\x00\x00\x00\x00\x00\x00\x00\x00\x00\x00\x00\x00\x00\x00\x00\x00\x00\x00\x00\x00\x00\x00\x00\x00\x00\x00\x00\x00\x00\x00\x00\x00\x00\x00\x00\x00\x00\x00\x00\x00\x00\x00\x00\x00\x00\x00\x00\x00\x00\x00\x00\x00\x00\x00\x00\x00\x00\x00\x00\x00\x47\x00\x48\x00\x49\x00\x4a\x00\x00\x00\x00\x00\x00\x00\x00\x00\x4b\x4c\x00\x00\x00\x00\x00\x00\x4d\x00\x00\x00\x00\x00\x00\x00\x00\x00\x00\x00\x00\x00\x00\x00\x00\x00\x00\x00\x00\x00\x00\x00\x00\x00\x00\x00\x00\x00\x00\x00\x00\x00\x00\x00\x00\x00\x00\x00\x4f\x4f\x4f\x4f\x4f\x4f\x4f\x4f\x50\x50\x00\x00\x00\x00\x00\x00\x00\x00\x00\x00\x51\x00\x00\x00\x00\x00\x00\x00\x00\x00\x00\x00\x53\x53\x53\x53\x53\x53\x53\x53\x00\x00\x00\x00\x00\x00\x00\x00\x00\x00\x00\x00\x00\x00\x00\x00\x00\x00\x00\x00\x00\x00\x00\x00\x54\x54\x54\x54\x54\x54\x54\x54\x00\x00\x00\x00\x00\x00\x00\x00\x55\x00\x00\x00\x00\x00\x00\x00\x00\x00\x00\x00\x00\x00\x00\x00\x57\x57\x57\x57\x57\x57\x57\x57\x00\x00\x00\x00\x00\x00\x00\x00\x00\x00\x00\x00\x00\x00\x00\x00\x00\x00\x00\x00\x00\x00\x00\x00\x00\x00\x00\x00\x00\x00\x00\x00\x00\x00\x00\x00\x00\x00\x00\x00\x00\x00\x00\x00\x00\x00\x00\x00\x00\x00\x00\x00\x00\x00\x00\x00\x00\x00\x00\x00\x00\x00\x00\x00\x00\x00\x00\x00\x00\x00\x00\x00\x00\x00\x00\x00\x00\x00\x00\x00\x00\x00\x00\x00\x00\x00\x00\x00\x00\x00\x00\x00\x00\x00\x58\x58\x00\x00\x59\x59\x00\x00\x5a\x5a\x5b\x5d\x00\x00\x00\x00\x00\x00\x5e\x00\x00\x00\x00\x00\x00\x00\x60\x60\x61\x61\x62\x62\x63\x63\x64\x64\x65\x65\x66\x66\x67\x67\x00\x00\x00\x00\x00\x00\x00\x00\x00\x00\x00\x00\x00\x00\x00\x00\x68\x68\x68\x68\x68\x68\x68\x68\x69\x69\x00\x00\x00\x00\x00\x00\x00\x00\x00\x00\x6b\x00\x00\x00\x00\x00\x00\x00\x00\x00\x00\x00\x00\x00\x00\x00\x00\x00\x00\x00\x00\x00\x00\x00\x00\x00\x00\x00\x00\x00\x00\x00\x00\x00\x00\x00\x00\x00\x00\x00\x00\x00\x00\x00\x6c\x00\x6d\x00\x6e\x00\x6f\x00\x70\x70\x71\x71\x72\x72\x73\x73\x74\x00\x00\x00\x00\x00\x00\x00\x00\x00\x00\x00\x00\x00\x00\x00\x76\x00\x77\x00\x00\x00\x00\x00\x78\x78\x79\x79\x00\x00\x00\x00\x00\x00\x00\x00\x00\x00\x00\x00\x00\x00\x00\x00\x00\x00\x00\x00\x00\x00\x00\x00\x00\x00\x00\x00\x00\x00\x00\x00\x00\x00\x00\x00\x00\x00\x00\x00\x00\x00\x00\x00\x00\x00\x00\x00\x00\x00\x00\x00\x00\x00\x00\x00\x00\x00\x00\x00\x00\x00\x00\x00\x00\x00\x00\x00\x00\x00\x00\x00\x00\x00\x00\x00\x00\x00\x00\x00\x00\x00\x00\x00\x7a\x00\x7b\x7c\x7d\x00\x7e\x00\x00\x00\x00\x00\x00\x00\x00\x00\x7f\x80\x00\x00\x00\x00\x00\x00\x81\x00\x00\x00\x00\x00\x00\x00\x00\x00\x00\x00\x00\x00\x00\x00\x00\x00\x00\x00\x00\x00\x00\x00\x00\x00\x00\x00\x00\x00\x00\x00\x00\x00\x00\x00\x00\x00\x00\x00\x82\x82\x82\x82\x82\x82\x82\x82\x83\x85\x00\x00\x00\x00\x00\x00\x00\x00\x00\x00\x86\x00\x00\x00\x00\x00\x00\x00\x00\x00\x00\x00\x88\x88\x88\x88\x88\x88\x88\x88\x88\x88\x88\x88\x88\x88\x88\x88\x88\x88\x88\x88\x88\x88\x88\x88\x88\x88\x88\x88\x88\x88\x88\x88\x89\x89\x89\x89\x89\x89\x89\x89\x00\x00\x00\x00\x00\x00\x00\x00\x8a\x00\x00\x00\x00\x00\x8b\x00\x00\x00\x8c\x00\x00\x00\x8d\x00\x8e\x8e\x8e\x8e\x8e\x8e\x8e\x8e\x00\x00\x00\x00\x00\x00\x00\x00\x8f\x00\x90\x00\x00\x00\x91\x00\x00\x00\x00\x00\x00\x00\x00\x00\x00\x00\x00\x00\x00\x00\x00\x00\x00\x00\x00\x00\x00\x00\x00\x00\x00\x00\x00\x00\x00\x00\x00\x00\x00\x00\x00\x00\x00\x00\x00\x00\x00\x00\x00\x00\x00\x00\x00\x00\x00\x00\x00\x00\x00\x00\x00\x00\x00\x00\x00\x00\x00\x00\x00\x00\x00\x00\x00\x00\x00\x00\x00\x00\x92\x92\x93\x93\x94\x94\x95\x95\x96\x96\x97\x97\x98\x98\x99\x99\x9a\x9c\x00\x00\x00\x00\x00\x00\x9e\x00\x00\x00\x00\x00\x00\x00\xa0\xa0\xa1\xa1\xa2\xa2\xa3\xa3\xa4\xa4\xa5\xa5\xa6\xa6\xa7\xa7\x00\x00\x00\x00\x00\x00\x00\x00\x00\x00\x00\x00\x00\x00\x00\x00\xa8\xa8\xa8\xa8\xa8\xa8\xa8\xa8\xa9\xa9\x00\x00\x00\x00\x00\x00\x00\x00\x00\x00\x00\x00\x00\x00\x00\x00\x00\x00\x00\x00\x00\x00\xab\xab\xab\xab\xab\xab\xab\xab\xac\xac\xac\xac\xac\xac\xac\xac\xad\xad\xad\xad\xad\xad\xad\xad\xae\xae\xae\xae\xae\xae\xae\xae\xaf\x00\xb0\x00\xb1\x00\x00\x00\xb2\xb2\xb3\xb3\xb4\xb4\x00\x00\xb5\x00\x00\x00\x00\x00\x00\x00\x00\x00\x00\x00\x00\x00\x00\x00\xb6\x00\xb7\x00\x00\x00\x00\x00\xb8\xb8\xb9\xb9\x00\x00\x00\x00\x00\x00\x00\x00\x00\x00\x00\x00\x00\x00\x00\x00\x00\x00\x00\x00\x00\x00\x00\x00\x00\x00\x00\x00\x00\x00\x00\x00\x00\x00\x00\x00\x00\x00\x00\x00\x00\x00\x00\x00\x00\x00\x00\x00\x00\x00\x00\x00\x00\x00\x00\x00\x00\x00\x00\x00\x00\x00\x00\x00\x00\x00\x00\x00\x00\x00\x00\x00\x00\x00\x00\x00\x00\x00\x00\x00\x00\x00\x00\x00\xba\x00\xbb\xbc\xbd\x00\xbe\x00\x00\x00\x00\x00\x00\x00\x00\x00\xbf\xc0\x00\x00\x00\x00\x00\x00\xc1\x00\x00\x00\x00\x00\x00\x00\x00\x00\x00\x00\x00\x00\x00\x00\x00\x00\x00\x00\x00\x00\x00\x00\x00\x00\x00\x00\x00\x00\x00\x00\x00\x00\x00\x00\x00\x00\x00\x00\xc3\xc3\xc3\xc3\xc3\xc3\xc3\xc3\xc4\xc4\x00\x00\x00\x00\x00\x00\x00\x00\x00\x00\xc5\x00\x00\x00\x00\x00\x00\x00\x00\x00\x00\x00\x00\x00\x00\x00\x00\x00\x00\x00\xc7\x00\x00\x00\x00\x00\x00\x00\x00\x00\xc8\x00\x00\x00\x00\x00\x00\x00\x00\x00\x00\x00\x00\x00\x00\x00\x00\x00\x00\x00\x00\x00\x00\x00\x00\x00\x00\x00\x00\x00\xca\x00\x00\x00\x00\x00\x00\x00\x00\x00\x00\x00\x00\x00\x00\x00\x00\x00\x00\x00\x00\x00\x00\x00\x00\x00\x00\x00\x00\x00\x00\x00\x00\x00\x00\x00\x00\x00\x00\x00\x00\x00\x00\x00\x00\x00\x00\x00\x00\x00\x00\x00\x00\x00\x00\x00\x00\x00\x00\x00\x00\x00\x00\x00\x00\x00\x00\x00\x00\x00\x00\x00\x00\x00\x00\x00\x00\x00\x00\x00\x00\x00\x00\x00\x00\x00\x00\x00\x00\x00\x00\x00\x00\x00\x00\x00\x00\x00\x00\x00\x00\x00\x00\x00\x00\x00\x00\x00\x00\x00\x00\x00\x00\x00\x00\x00\x00\x00\x00\x00\x00\x00\x00\x00\x00\x00\x00\x00\xcc\xce\x00\x00\x00\x00\x00\x00\xcf\x00\x00\x00\x00\x00\x00\x00\x00\x00\x00\x00\x00\x00\x00\x00\x00\x00\x00\x00\x00\x00\x00\x00\x00\x00\x00\x00\x00\x00\x00\x00\x00\x00\x00\x00\x00\x00\x00\x00\xd1\xd1\xd1\xd1\xd1\xd1\xd1\xd1\xd2\xd2\x00\x00\x00\x00\x00\x00\x00\x00\x00\x00\xd4\x00\x00\x00\x00\x00\x00\x00\x00\x00\x00\x00\x00\x00\x00\x00\x00\x00\x00\x00\x00\x00\x00\x00\x00\x00\x00\x00\x00\x00\x00\x00\x00\x00\x00\x00\x00\x00\x00\x00\x00\x00\x00\x00\xd5\x00\xd6\x00\x00\x00\x00\x00\xd7\xd7\xd8\xd8\x00\x00\x00\x00\xd9\x00\x00\x00\x00\x00\x00\x00\x00\x00\x00\x00\x00\x00\x00\x00\xdb\x00\xdc\x00\x00\x00\x00\x00\xdd\xdd\xde\xde\x00\x00\x00\x00\x00\x00\x00\x00\x00\x00\x00\x00\x00\x00\x00\x00\x00\x00\x00\x00",
+    *b"\x00\x00\x00\x00\x00\x00\x00\x00\x00\x00\x00\x00\x00\x00\x00\x00\x00\x00\x00\x00\x00\x00\x00\x00\x00\x00\x00\x00\x00\x00\x00\x00\x00\x00\x00\x00\x00\x00\x00\x00\x00\x00\x00\x00\x00\x00\x00\x00\x00\x00\x00\x00\x00\x00\x00\x00\x00\x00\x00\x00\x00\x00\x00\x00\x01\x00\x02\x00\x03\x00\x04\x00\x00\x00\x00\x00\x00\x00\x00\x00\x05\x06\x00\x00\x00\x00\x00\x00\x07\x00\x00\x00\x00\x00\x00\x00\x00\x00\x00\x00\x00\x00\x00\x00\x00\x00\x00\x00\x00\x00\x00\x00\x00\x00\x00\x00\x00\x00\x00\x00\x00\x00\x00\x00\x00\x00\x00\x00\x08\x08\x08\x08\x08\x08\x08\x08\x0a\x0b\x00\x00\x00\x00\x00\x00\x00\x00\x00\x00\x0d\x00\x00\x00\x00\x00\x00\x00\x00\x00\x00\x00\x0e\x0e\x0e\x0e\x0e\x0e\x0e\x0e\x0e\x0e\x0e\x0e\x0e\x0e\x0e\x0e\x0e\x0e\x0e\x0e\x0e\x0e\x0e\x0e\x0e\x0e\x0e\x0e\x0e\x0e\x0e\x0e\x0f\x0f\x0f\x0f\x0f\x0f\x0f\x0f\x00\x00\x00\x00\x00\x00\x00\x00\x10\x00\x00\x00\x00\x00\x11\x00\x00\x00\x00\x00\x00\x00\x00\x00\x12\x12\x12\x12\x12\x12\x12\x12\x00\x00\x00\x00\x00\x00\x00\x00\x13\x14\x15\x16\x00\x00\x17\x18\x00\x00\x00\x00\x00\x00\x00\x00\x00\x00\x00\x00\x00\x00\x00\x00\x00\x00\x00\x00\x00\x00\x00\x00\x00\x00\x00\x00\x00\x00\x00\x00\x00\x00\x00\x00\x00\x00\x00\x00\x00\x00\x00\x00\x00\x00\x00\x00\x00\x00\x00\x00\x00\x00\x00\x00\x00\x00\x00\x00\x00\x00\x00\x00\x00\x00\x00\x00\x00\x00\x00\x00\x19\x19\x1a\x1a\x1b\x1b\x1c\x1c\x1d\x1d\x1e\x1e\x1f\x1f\x20\x20\x22\x24\x00\x00\x00\x00\x00\x00\x26\x00\x00\x00\x00\x00\x00\x00\x27\x27\x28\x28\x29\x29\x2a\x2a\x2b\x2b\x2c\x2c\x2d\x2d\x2e\x2e\x00\x00\x00\x00\x00\x00\x00\x00\x00\x00\x00\x00\x00\x00\x00\x00\x2f\x2f\x2f\x2f\x2f\x2f\x2f\x2f\x31\x31\x00\x00\x00\x00\x00\x00\x00\x00\x00\x00\x00\x00\x00\x00\x00\x00\x00\x00\x00\x00\x00\x00\x32\x32\x32\x32\x32\x32\x32\x32\x33\x33\x33\x33\x33\x33\x33\x33\x34\x34\x34\x34\x34\x34\x34\x34\x35\x35\x35\x35\x35\x35\x35\x35\x36\x00\x37\x00\x38\x00\x39\x00\x3a\x3a\x3b\x3b\x3c\x3c\x3d\x3d\x3e\x00\x00\x00\x00\x00\x00\x00\x00\x00\x00\x00\x00\x00\x00\x00\x3f\x00\x40\x00\x41\x00\x42\x00\x43\x43\x44\x44\x45\x45\x46\x46\x00\x00\x00\x00\x00\x00\x00\x00\x00\x00\x00\x00\x00\x00\x00\x00\x00\x00\x00\x00\x00\x00\x00\x00\x00\x00\x00\x00\x00\x00\x00\x00\x00\x00\x00\x00\x00\x00\x00\x00\x00\x00\x00\x00\x00\x00\x00\x00\x00\x00\x00\x00\x00\x00\x00\x00\x00\x00\x00\x00\x00\x00\x00\x00\x00\x00\x00\x00\x00\x00\x00\x00\x00\x00\x00\x00\x00\x00\x00\x00\x47\x00\x48\x00\x49\x00\x4a\x00\x00\x00\x00\x00\x00\x00\x00\x00\x4b\x4c\x00\x00\x00\x00\x00\x00\x4e\x00\x00\x00\x00\x00\x00\x00\x00\x00\x00\x00\x00\x00\x00\x00\x00\x00\x00\x00\x00\x00\x00\x00\x00\x00\x00\x00\x00\x00\x00\x00\x00\x00\x00\x00\x00\x00\x00\x00\x4f\x4f\x4f\x4f\x4f\x4f\x4f\x4f\x50\x50\x00\x00\x00\x00\x00\x00\x00\x00\x00\x00\x52\x00\x00\x00\x00\x00\x00\x00\x00\x00\x00\x00\x53\x53\x53\x53\x53\x53\x53\x53\x00\x00\x00\x00\x00\x00\x00\x00\x00\x00\x00\x00\x00\x00\x00\x00\x00\x00\x00\x00\x00\x00\x00\x00\x54\x54\x54\x54\x54\x54\x54\x54\x00\x00\x00\x00\x00\x00\x00\x00\x56\x00\x00\x00\x00\x00\x00\x00\x00\x00\x00\x00\x00\x00\x00\x00\x57\x57\x57\x57\x57\x57\x57\x57\x00\x00\x00\x00\x00\x00\x00\x00\x00\x00\x00\x00\x00\x00\x00\x00\x00\x00\x00\x00\x00\x00\x00\x00\x00\x00\x00\x00\x00\x00\x00\x00\x00\x00\x00\x00\x00\x00\x00\x00\x00\x00\x00\x00\x00\x00\x00\x00\x00\x00\x00\x00\x00\x00\x00\x00\x00\x00\x00\x00\x00\x00\x00\x00\x00\x00\x00\x00\x00\x00\x00\x00\x00\x00\x00\x00\x00\x00\x00\x00\x00\x00\x00\x00\x00\x00\x00\x00\x00\x00\x00\x00\x00\x00\x58\x58\x00\x00\x59\x59\x00\x00\x5a\x5a\x5c\x5d\x00\x00\x00\x00\x00\x00\x5f\x00\x00\x00\x00\x00\x00\x00\x60\x60\x61\x61\x62\x62\x63\x63\x64\x64\x65\x65\x66\x66\x67\x67\x00\x00\x00\x00\x00\x00\x00\x00\x00\x00\x00\x00\x00\x00\x00\x00\x68\x68\x68\x68\x68\x68\x68\x68\x6a\x6a\x00\x00\x00\x00\x00\x00\x00\x00\x00\x00\x6b\x00\x00\x00\x00\x00\x00\x00\x00\x00\x00\x00\x00\x00\x00\x00\x00\x00\x00\x00\x00\x00\x00\x00\x00\x00\x00\x00\x00\x00\x00\x00\x00\x00\x00\x00\x00\x00\x00\x00\x00\x00\x00\x00\x6c\x00\x6d\x00\x6e\x00\x6f\x00\x70\x70\x71\x71\x72\x72\x73\x73\x75\x00\x00\x00\x00\x00\x00\x00\x00\x00\x00\x00\x00\x00\x00\x00\x76\x00\x77\x00\x00\x00\x00\x00\x78\x78\x79\x79\x00\x00\x00\x00\x00\x00\x00\x00\x00\x00\x00\x00\x00\x00\x00\x00\x00\x00\x00\x00\x00\x00\x00\x00\x00\x00\x00\x00\x00\x00\x00\x00\x00\x00\x00\x00\x00\x00\x00\x00\x00\x00\x00\x00\x00\x00\x00\x00\x00\x00\x00\x00\x00\x00\x00\x00\x00\x00\x00\x00\x00\x00\x00\x00\x00\x00\x00\x00\x00\x00\x00\x00\x00\x00\x00\x00\x00\x00\x00\x00\x00\x00\x00\x00\x7a\x00\x7b\x7c\x7d\x00\x7e\x00\x00\x00\x00\x00\x00\x00\x00\x00\x7f\x80\x00\x00\x00\x00\x00\x00\x81\x00\x00\x00\x00\x00\x00\x00\x00\x00\x00\x00\x00\x00\x00\x00\x00\x00\x00\x00\x00\x00\x00\x00\x00\x00\x00\x00\x00\x00\x00\x00\x00\x00\x00\x00\x00\x00\x00\x00\x82\x82\x82\x82\x82\x82\x82\x82\x84\x85\x00\x00\x00\x00\x00\x00\x00\x00\x00\x00\x87\x00\x00\x00\x00\x00\x00\x00\x00\x00\x00\x00\x88\x88\x88\x88\x88\x88\x88\x88\x88\x88\x88\x88\x88\x88\x88\x88\x88\x88\x88\x88\x88\x88\x88\x88\x88\x88\x88\x88\x88\x88\x88\x88\x89\x89\x89\x89\x89\x89\x89\x89\x00\x00\x00\x00\x00\x00\x00\x00\x8a\x00\x00\x00\x00\x00\x8b\x00\x00\x00\x8c\x00\x00\x00\x8d\x00\x8e\x8e\x8e\x8e\x8e\x8e\x8e\x8e\x00\x00\x00\x00\x00\x00\x00\x00\x8f\x00\x90\x00\x00\x00\x91\x00\x00\x00\x00\x00\x00\x00\x00\x00\x00\x00\x00\x00\x00\x00\x00\x00\x00\x00\x00\x00\x00\x00\x00\x00\x00\x00\x00\x00\x00\x00\x00\x00\x00\x00\x00\x00\x00\x00\x00\x00\x00\x00\x00\x00\x00\x00\x00\x00\x00\x00\x00\x00\x00\x00\x00\x00\x00\x00\x00\x00\x00\x00\x00\x00\x00\x00\x00\x00\x00\x00\x00\x00\x92\x92\x93\x93\x94\x94\x95\x95\x96\x96\x97\x97\x98\x98\x99\x99\x9b\x9d\x00\x00\x00\x00\x00\x00\x9f\x00\x00\x00\x00\x00\x00\x00\xa0\xa0\xa1\xa1\xa2\xa2\xa3\xa3\xa4\xa4\xa5\xa5\xa6\xa6\xa7\xa7\x00\x00\x00\x00\x00\x00\x00\x00\x00\x00\x00\x00\x00\x00\x00\x00\xa8\xa8\xa8\xa8\xa8\xa8\xa8\xa8\xaa\xaa\x00\x00\x00\x00\x00\x00\x00\x00\x00\x00\x00\x00\x00\x00\x00\x00\x00\x00\x00\x00\x00\x00\xab\xab\xab\xab\xab\xab\xab\xab\xac\xac\xac\xac\xac\xac\xac\xac\xad\xad\xad\xad\xad\xad\xad\xad\xae\xae\xae\xae\xae\xae\xae\xae\xaf\x00\xb0\x00\xb1\x00\x00\x00\xb2\xb2\xb3\xb3\xb4\xb4\x00\x00\xb5\x00\x00\x00\x00\x00\x00\x00\x00\x00\x00\x00\x00\x00\x00\x00\xb6\x00\xb7\x00\x00\x00\x00\x00\xb8\xb8\xb9\xb9\x00\x00\x00\x00\x00\x00\x00\x00\x00\x00\x00\x00\x00\x00\x00\x00\x00\x00\x00\x00\x00\x00\x00\x00\x00\x00\x00\x00\x00\x00\x00\x00\x00\x00\x00\x00\x00\x00\x00\x00\x00\x00\x00\x00\x00\x00\x00\x00\x00\x00\x00\x00\x00\x00\x00\x00\x00\x00\x00\x00\x00\x00\x00\x00\x00\x00\x00\x00\x00\x00\x00\x00\x00\x00\x00\x00\x00\x00\x00\x00\x00\x00\x00\x00\xba\x00\xbb\xbc\xbd\x00\xbe\x00\x00\x00\x00\x00\x00\x00\x00\x00\xbf\xc0\x00\x00\x00\x00\x00\x00\xc2\x00\x00\x00\x00\x00\x00\x00\x00\x00\x00\x00\x00\x00\x00\x00\x00\x00\x00\x00\x00\x00\x00\x00\x00\x00\x00\x00\x00\x00\x00\x00\x00\x00\x00\x00\x00\x00\x00\x00\xc3\xc3\xc3\xc3\xc3\xc3\xc3\xc3\xc4\xc4\x00\x00\x00\x00\x00\x00\x00\x00\x00\x00\xc6\x00\x00\x00\x00\x00\x00\x00\x00\x00\x00\x00\x00\x00\x00\x00\x00\x00\x00\x00\xc7\x00\x00\x00\x00\x00\x00\x00\x00\x00\xc9\x00\x00\x00\x00\x00\x00\x00\x00\x00\x00\x00\x00\x00\x00\x00\x00\x00\x00\x00\x00\x00\x00\x00\x00\x00\x00\x00\x00\x00\xcb\x00\x00\x00\x00\x00\x00\x00\x00\x00\x00\x00\x00\x00\x00\x00\x00\x00\x00\x00\x00\x00\x00\x00\x00\x00\x00\x00\x00\x00\x00\x00\x00\x00\x00\x00\x00\x00\x00\x00\x00\x00\x00\x00\x00\x00\x00\x00\x00\x00\x00\x00\x00\x00\x00\x00\x00\x00\x00\x00\x00\x00\x00\x00\x00\x00\x00\x00\x00\x00\x00\x00\x00\x00\x00\x00\x00\x00\x00\x00\x00\x00\x00\x00\x00\x00\x00\x00\x00\x00\x00\x00\x00\x00\x00\x00\x00\x00\x00\x00\x00\x00\x00\x00\x00\x00\x00\x00\x00\x00\x00\x00\x00\x00\x00\x00\x00\x00\x00\x00\x00\x00\x00\x00\x00\x00\x00\x00\xcd\xce\x00\x00\x00\x00\x00\x00\xd0\x00\x00\x00\x00\x00\x00\x00\x00\x00\x00\x00\x00\x00\x00\x00\x00\x00\x00\x00\x00\x00\x00\x00\x00\x00\x00\x00\x00\x00\x00\x00\x00\x00\x00\x00\x00\x00\x00\x00\xd1\xd1\xd1\xd1\xd1\xd1\xd1\xd1\xd3\xd3\x00\x00\x00\x00\x00\x00\x00\x00\x00\x00\xd4\x00\x00\x00\x00\x00\x00\x00\x00\x00\x00\x00\x00\x00\x00\x00\x00\x00\x00\x00\x00\x00\x00\x00\x00\x00\x00\x00\x00\x00\x00\x00\x00\x00\x00\x00\x00\x00\x00\x00\x00\x00\x00\x00\xd5\x00\xd6\x00\x00\x00\x00\x00\xd7\xd7\xd8\xd8\x00\x00\x00\x00\xda\x00\x00\x00\x00\x00\x00\x00\x00\x00\x00\x00\x00\x00\x00\x00\xdb\x00\xdc\x00\x00\x00\x00\x00\xdd\xdd\xde\xde\x00\x00\x00\x00\x00\x00\x00\x00\x00\x00\x00\x00\x00\x00\x00\x00\x00\x00\x00\x00",
+];
+
+pub static RECIPES: [Recipe; 223] = [
+    Recipe::new(plain(0xffff0000, 0x00000000, M::Udf, &UDF_IMM, 0), "udf", &[Pick::NOTHING], Last::Imm, Linear::unsigned(0, 16, 1, 0), Words::with(0x1f0000, 0x0), search),
+    Recipe::new(plain(0xffe08000, 0x08000000, M::Stxrb, &STXRB_REG_REG_MEM, 0), "stxrb", &[Pick::new(Bank::W, 16), Pick::new(Bank::W, 0), Pick::new(Bank::Base, 5)], Last::Offset, Linear::unsigned(0, 0, 1, 0), Words::with(0x8000, 0x0), from_080),
+    Recipe::new(plain(0xffe08000, 0x08400000, M::Ldxrb, &LDXRB_REG_MEM, 0), "ldxrb", &[Pick::new(Bank::W, 0), Pick::new(Bank::Base, 5)], Last::Offset, Linear::unsigned(0, 0, 1, 0), Words::with(0x8000, 0x0), from_084),
+    Recipe::new(plain(0xffe08000, 0x08808000, M::Stlrb, &STLRB_REG_MEM, 0), "stlrb", &[Pick::new(Bank::W, 0), Pick::new(Bank::Base, 5)], Last::Offset, Linear::unsigned(0, 0, 1, 0), Words::with(0x8000, 0x8000), search),
+    Recipe::new(plain(0xffe08000, 0x08c08000, M::Ldarb, &LDARB_REG_MEM, 0), "ldarb", &[Pick::new(Bank::W, 0), Pick::new(Bank::Base, 5)], Last::Offset, Linear::unsigned(0, 0, 1, 0), Words::with(0x8000, 0x8000), search),
+    Recipe::new(plain(0xffe0fc00, 0x0a000000, M::And, &AND_REG_REG_REG, 0), "and", &[Pick::new(Bank::W, 0), Pick::new(Bank::W, 5), Pick::new(Bank::W, 16)], Last::Picked, Linear::ZERO, Words::with(0xfc00, 0x0), from_0a0),
+    Recipe::new(plain(0xffe0fc00, 0x0a200000, M::Bic, &BIC_REG_REG_REG, 0), "bic", &[Pick::new(Bank::W, 0), Pick::new(Bank::W, 5), Pick::new(Bank::W, 16)], Last::Picked, Linear::ZERO, Words::with(0xfc00, 0x0), from_0a2),
+    Recipe::new(plain(0xffe0fc00, 0x0b000000, M::Add, &ADD_REG_REG_REG, 0), "add", &[Pick::new(Bank::W, 0), Pick::new(Bank::W, 5), Pick::new(Bank::W, 16)], Last::Picked, Linear::ZERO, Words::with(0xfc00, 0x0), from_0b0),
+    Recipe::new(plain(0x9f000000, 0x10000000, M::Adr, &ADR_REG_DESTINATION, 0), "adr", &[Pick::new(Bank::X, 0), Pick::NOTHING], Last::Destination, Linear::signed(5, 19, 4, 0), Words::with(0x0, 0x0), search),
+    Recipe::new(plain(0xff800000, 0x11000000, M::Add, &ADD_REG_REG_IMM, 0), "add", &[Pick::new(Bank::WOrSp, 0), Pick::new(Bank::WOrSp, 5), Pick::NOTHING], Last::Imm, Linear::unsigned(10, 12, 1, 0), Words::with(0x0, 0x0).except(0x1ffc00, 0x0), from_110),
+    Recipe::new(plain(0xff800000, 0x11000000, M::Add, &ADD_REG_REG_IMM, 0), "add", &[Pick::new(Bank::WOrSp, 0), Pick::new(Bank::WOrSp, 5), Pick::NOTHING], Last::Imm, Linear::unsigned(10, 12, 1, 0), Words::with(0x0, 0x0), from_110),
+    Recipe::new(plain(0xff800000, 0x11000000, M::Add, &ADD_REG_REG_IMM, 0), "add", &[Pick::new(Bank::WOrSp, 0), Pick::new(Bank::WOrSp, 5), Pick::NOTHING], Last::Imm, Linear::unsigned(10, 12, 1, 0), Words::with(0x0, 0x0), search),
+    Recipe::new(alias(0xffc00000, 0x12800000, M::Mov, &MOV_REG_IMM, 2), "mov", &[Pick::new(Bank::W, 0), Pick::NOTHING], Last::Imm, Linear::unsigned(5, 16, -1, -1), Words::with(0x0, 0x0).except(0x1fffe0, 0x1fffe0), from_128),
+    Recipe::new(plain(0xffe00000, 0x12800000, M::Movn, &MOVN_REG_IMM, 0), "movn", &[Pick::new(Bank::W, 0), Pick::NOTHING], Last::Imm, Linear::unsigned(5, 16, 1, 0), Words::with(0x0, 0x0), from_128),
+    Recipe::new(plain(0xfc000000, 0x14000000, M::B, &B_DESTINATION, 0), "b", &[Pick::NOTHING], Last::Destination, Linear::signed(0, 26, 4, 0), Words::with(0x0, 0x0), search),
+    Recipe::new(plain(0xff000000, 0x18000000, M::Ldr, &LDR_REG_DESTINATION, 0), "ldr", &[Pick::new(Bank::W, 0), Pick::NOTHING], Last::Destination, Linear::signed(5, 19, 4, 0), Words::with(0x0, 0x0), search),
+    Recipe::new(plain(0xffe0fc00, 0x1a000000, M::Adc, &ADC_REG_REG_REG, 0), "adc", &[Pick::new(Bank::W, 0), Pick::new(Bank::W, 5), Pick::new(Bank::W, 16)], Last::Picked, Linear::ZERO, Words::with(0xfc00, 0x0), search),
+    Recipe::new(plain(0xffe0fc00, 0x1ac00800, M::Udiv, &UDIV_REG_REG_REG, 0), "udiv", &[Pick::new(Bank::W, 0), Pick::new(Bank::W, 5), Pick::new(Bank::W, 16)], Last::Picked, Linear::ZERO, Words::with(0xfc00, 0x800), from_1ac),
+    Recipe::new(plain(0xff000000, 0x1c000000, M::Ldr, &LDR_FP_REG_DESTINATION, 0), "ldr", &[Pick::new(Bank::S, 0), Pick::NOTHING], Last::Destination, Linear::signed(5, 19, 4, 0), Words::with(0x0, 0x0), search),
+    Recipe::new(plain(0xffff8000, 0x1e188000, M::Fcvtzs, &FCVTZS_FIXED_REG_FP_REG_IMM, 0), "fcvtzs", &[Pick::new(Bank::W, 0), Pick::new(Bank::S, 5), Pick::NOTHING], Last::Imm, Linear::unsigned(10, 5, -1, 32), Words::with(0x1f8000, 0x188000), from_1e0),
+    Recipe::new(plain(0xffe0fc00, 0x1e200800, M::Fmul, &FMUL_FP_REG_FP_REG_FP_REG, 0), "fmul", &[Pick::new(Bank::S, 0), Pick::new(Bank::S, 5), Pick::new(Bank::S, 16)], Last::Picked, Linear::ZERO, Words::with(0xfc00, 0x800), from_1e2),
+    Recipe::new(plain(0xffff8000, 0x1e588000, M::Fcvtzs, &FCVTZS_FIXED_REG_FP_REG_IMM, 1), "fcvtzs", &[Pick::new(Bank::W, 0), Pick::new(Bank::D, 5), Pick::NOTHING], Last::Imm, Linear::unsigned(10, 5, -1, 32), Words::with(0x1f8000, 0x188000), from_1e4),
+    Recipe::new(plain(0xffe0fc00, 0x1e600800, M::Fmul, &FMUL_FP_REG_FP_REG_FP_REG, 1), "fmul", &[Pick::new(Bank::D, 0), Pick::new(Bank::D, 5), Pick::new(Bank::D, 16)], Last::Picked, Linear::ZERO, Words::with(0xfc00, 0x800), from_1e6),
+    Recipe::new(plain(0xffff8000, 0x1ed88000, M::Fcvtzs, &FCVTZS_FIXED_REG_FP_REG_IMM, 2), "fcvtzs", &[Pick::new(Bank::W, 0), Pick::new(Bank::H, 5), Pick::NOTHING], Last::Imm, Linear::unsigned(10, 5, -1, 32), Words::with(0x1f8000, 0x188000), from_1ec),
+    Recipe::new(plain(0xffe0fc00, 0x1ee00800, M::Fmul, &FMUL_FP_REG_FP_REG_FP_REG, 2), "fmul", &[Pick::new(Bank::H, 0), Pick::new(Bank::H, 5), Pick::new(Bank::H, 16)], Last::Picked, Linear::ZERO, Words::with(0xfc00, 0x800), from_1ee),
+    Recipe::new(plain(0xffc00000, 0x28000000, M::Stnp, &STNP_REG_REG_MEM, 0), "stnp", &[Pick::new(Bank::W, 0), Pick::new(Bank::W, 10), Pick::new(Bank::Base, 5)], Last::Offset, Linear::signed(15, 7, 4, 0), Words::with(0x0, 0x0), search),
+    Recipe::new(plain(0xffc00000, 0x28400000, M::Ldnp, &LDNP_REG_REG_MEM, 0), "ldnp", &[Pick::new(Bank::W, 0), Pick::new(Bank::W, 10), Pick::new(Bank::Base, 5)], Last::Offset, Linear::signed(15, 7, 4, 0), Words::with(0x0, 0x0), search),
+    Recipe::new(plain(0xffc00000, 0x28800000, M::Stp, &STP_REG_REG_MEM, 2), "stp", &[Pick::new(Bank::W, 0), Pick::new(Bank::W, 10), Pick::new(Bank::Base, 5)], Last::PostIndex, Linear::signed(15, 7, 4, 0), Words::with(0x0, 0x0), search),
+    Recipe::new(plain(0xffc00000, 0x28c00000, M::Ldp, &LDP_REG_REG_MEM, 2), "ldp", &[Pick::new(Bank::W, 0), Pick::new(Bank::W, 10), Pick::new(Bank::Base, 5)], Last::PostIndex, Linear::signed(15, 7, 4, 0), Words::with(0x0, 0x0), search),
+    Recipe::new(plain(0xffc00000, 0x29000000, M::Stp, &STP_REG_REG_MEM, 0), "stp", &[Pick::new(Bank::W, 0), Pick::new(Bank::W, 10), Pick::new(Bank::Base, 5)], Last::Offset, Linear::signed(15, 7, 4, 0), Words::with(0x0, 0x0), search),
+    Recipe::new(plain(0xffc00000, 0x29400000, M::Ldp, &LDP_REG_REG_MEM, 0), "ldp", &[Pick::new(Bank::W, 0), Pick::new(Bank::W, 10), Pick::new(Bank::Base, 5)], Last::Offset, Linear::signed(15, 7, 4, 0), Words::with(0x0, 0x0), search),
+    Recipe::new(plain(0xffc00000, 0x29800000, M::Stp, &STP_REG_REG_MEM, 4), "stp", &[Pick::new(Bank::W, 0), Pick::new(Bank::W, 10), Pick::new(Bank::Base, 5)], Last::PreIndex, Linear::signed(15, 7, 4, 0), Words::with(0x0, 0x0), search),
+    Recipe::new(plain(0xffc00000, 0x29c00000, M::Ldp, &LDP_REG_REG_MEM, 4), "ldp", &[Pick::new(Bank::W, 0), Pick::new(Bank::W, 10), Pick::new(Bank::Base, 5)], Last::PreIndex, Linear::signed(15, 7, 4, 0), Words::with(0x0, 0x0), search),
+    Recipe::new(alias(0xffe0ffe0, 0x2a0003e0, M::Mov, &MOV_REG_REG, 0), "mov", &[Pick::new(Bank::W, 0), Pick::new(Bank::W, 16)], Last::Picked, Linear::ZERO, Words::with(0xffe0, 0x3e0), from_2a0),
+    Recipe::new(plain(0xffe0fc00, 0x2a000000, M::Orr, &ORR_REG_REG_REG, 0), "orr", &[Pick::new(Bank::W, 0), Pick::new(Bank::W, 5), Pick::new(Bank::W, 16)], Last::Picked, Linear::ZERO, Words::with(0xfc00, 0x0), from_2a0),
+    Recipe::new(plain(0xffe0fc00, 0x2a200000, M::Orn, &ORN_REG_REG_REG, 0), "orn", &[Pick::new(Bank::W, 0), Pick::new(Bank::W, 5), Pick::new(Bank::W, 16)], Last::Picked, Linear::ZERO, Words::with(0xfc00, 0x0).except(0x3e0, 0x3e0), from_2a2),
+    Recipe::new(plain(0xffe0fc00, 0x2a200000, M::Orn, &ORN_REG_REG_REG, 0), "orn", &[Pick::new(Bank::W, 0), Pick::new(Bank::W, 5), Pick::new(Bank::W, 16)], Last::Picked, Linear::ZERO, Words::with(0xfc00, 0x0), from_2a2),
+    Recipe::new(alias(0xffe0fc1f, 0x2b00001f, M::Cmn, &CMN_REG_REG, 0), "cmn", &[Pick::new(Bank::W, 5), Pick::new(Bank::W, 16)], Last::Picked, Linear::ZERO, Words::with(0xfc1f, 0x1f), from_2b0),
+    Recipe::new(plain(0xffe0fc00, 0x2b000000, M::Adds, &ADDS_REG_REG_REG, 0), "adds", &[Pick::new(Bank::W, 0), Pick::new(Bank::W, 5), Pick::new(Bank::W, 16)], Last::Picked, Linear::ZERO, Words::with(0xfc00, 0x0), from_2b0),
+    Recipe::new(plain(0xffc00000, 0x2c000000, M::Stnp, &STNP_FP_REG_FP_REG_MEM, 0), "stnp", &[Pick::new(Bank::S, 0), Pick::new(Bank::S, 10), Pick::new(Bank::Base, 5)], Last::Offset, Linear::signed(15, 7, 4, 0), Words::with(0x0, 0x0), search),
+    Recipe::new(plain(0xffc00000, 0x2c400000, M::Ldnp, &LDNP_FP_REG_FP_REG_MEM, 0), "ldnp", &[Pick::new(Bank::S, 0), Pick::new(Bank::S, 10), Pick::new(Bank::Base, 5)], Last::Offset, Linear::signed(15, 7, 4, 0), Words::with(0x0, 0x0), search),
+    Recipe::new(plain(0xffc00000, 0x2c800000, M::Stp, &STP_FP_REG_FP_REG_MEM, 3), "stp", &[Pick::new(Bank::S, 0), Pick::new(Bank::S, 10), Pick::new(Bank::Base, 5)], Last::PostIndex, Linear::signed(15, 7, 4, 0), Words::with(0x0, 0x0), search),
+    Recipe::new(plain(0xffc00000, 0x2cc00000, M::Ldp, &LDP_FP_REG_FP_REG_MEM, 3), "ldp", &[Pick::new(Bank::S, 0), Pick::new(Bank::S, 10), Pick::new(Bank::Base, 5)], Last::PostIndex, Linear::signed(15, 7, 4, 0), Words::with(0x0, 0x0), search),
+    Recipe::new(plain(0xffc00000, 0x2d000000, M::Stp, &STP_FP_REG_FP_REG_MEM, 0), "stp", &[Pick::new(Bank::S, 0), Pick::new(Bank::S, 10), Pick::new(Bank::Base, 5)], Last::Offset, Linear::signed(15, 7, 4, 0), Words::with(0x0, 0x0), search),
+    Recipe::new(plain(0xffc00000, 0x2d400000, M::Ldp, &LDP_FP_REG_FP_REG_MEM, 0), "ldp", &[Pick::new(Bank::S, 0), Pick::new(Bank::S, 10), Pick::new(Bank::Base, 5)], Last::Offset, Linear::signed(15, 7, 4, 0), Words::with(0x0, 0x0), search),
+    Recipe::new(plain(0xffc00000, 0x2d800000, M::Stp, &STP_FP_REG_FP_REG_MEM, 6), "stp", &[Pick::new(Bank::S, 0), Pick::new(Bank::S, 10), Pick::new(Bank::Base, 5)], Last::PreIndex, Linear::signed(15, 7, 4, 0), Words::with(0x0, 0x0), search),
+    Recipe::new(plain(0xffc00000, 0x2dc00000, M::Ldp, &LDP_FP_REG_FP_REG_MEM, 6), "ldp", &[Pick::new(Bank::S, 0), Pick::new(Bank::S, 10), Pick::new(Bank::Base, 5)], Last::PreIndex, Linear::signed(15, 7, 4, 0), Words::with(0x0, 0x0), search),
+    Recipe::new(plain(0x9f000000, 0x10000000, M::Adr, &ADR_REG_DESTINATION, 0), "adr", &[Pick::new(Bank::X, 0), Pick::NOTHING], Last::Destination, Linear::signed(5, 19, 4, 1), Words::with(0x0, 0x0), search),
+    Recipe::new(alias(0xff80001f, 0x3100001f, M::Cmn, &CMN_REG_IMM, 0), "cmn", &[Pick::new(Bank::WOrSp, 5), Pick::NOTHING], Last::Imm, Linear::unsigned(10, 12, 1, 0), Words::with(0x1f, 0x1f), from_310),
+    Recipe::new(plain(0xff800000, 0x31000000, M::Adds, &ADDS_REG_REG_IMM, 0), "adds", &[Pick::new(Bank::W, 0), Pick::new(Bank::WOrSp, 5), Pick::NOTHING], Last::Imm, Linear::unsigned(10, 12, 1, 0), Words::with(0x0, 0x0), from_310),
+    Recipe::new(plain(0xff000000, 0x34000000, M::Cbz, &CBZ_REG_DESTINATION, 0), "cbz", &[Pick::new(Bank::W, 0), Pick::NOTHING], Last::Destination, Linear::signed(5, 19, 4, 0), Words::with(0x0, 0x0), search),
+    Recipe::new(plain(0xff000000, 0x35000000, M::Cbnz, &CBNZ_REG_DESTINATION, 0), "cbnz", &[Pick::new(Bank::W, 0), Pick::NOTHING], Last::Destination, Linear::signed(5, 19, 4, 0), Words::with(0x0, 0x0), search),
+    Recipe::new(plain(0xff000000, 0x36000000, M::Tbz, &TBZ_REG_IMM_DESTINATION, 0), "tbz", &[Pick::new(Bank::W, 0), Pick::new(Bank::Small, 19), Pick::NOTHING], Last::Destination, Linear::signed(5, 14, 4, 0), Words::with(0x0, 0x0), search),
+    Recipe::new(plain(0xff000000, 0x37000000, M::Tbnz, &TBNZ_REG_IMM_DESTINATION, 0), "tbnz", &[Pick::new(Bank::W, 0), Pick::new(Bank::Small, 19), Pick::NOTHING], Last::Destination, Linear::signed(5, 14, 4, 0), Words::with(0x0, 0x0), search),
+    Recipe::new(plain(0xffe00c00, 0x38000400, M::Strb, &STRB_REG_MEM, 3), "strb", &[Pick::new(Bank::W, 0), Pick::new(Bank::Base, 5)], Last::PostIndex, Linear::signed(12, 9, 1, 0), Words::with(0xc00, 0x400), from_380),
+    Recipe::new(plain(0xffe00c00, 0x38400400, M::Ldrb, &LDRB_REG_MEM, 3), "ldrb", &[Pick::new(Bank::W, 0), Pick::new(Bank::Base, 5)], Last::PostIndex, Linear::signed(12, 9, 1, 0), Words::with(0xc00, 0x400), from_384),
+    Recipe::new(plain(0xffe00c00, 0x38800400, M::Ldrsb, &LDRSB_REG_MEM, 7), "ldrsb", &[Pick::new(Bank::X, 0), Pick::new(Bank::Base, 5)], Last::PostIndex, Linear::signed(12, 9, 1, 0), Words::with(0xc00, 0x400), from_388),
+    Recipe::new(plain(0xffe00c00, 0x38c00400, M::Ldrsb, &LDRSB_REG_MEM, 6), "ldrsb", &[Pick::new(Bank::W, 0), Pick::new(Bank::Base, 5)], Last::PostIndex, Linear::signed(12, 9, 1, 0), Words::with(0xc00, 0x400), from_38c),
+    Recipe::new(plain(0xffc00000, 0x39000000, M::Strb, &STRB_REG_MEM, 0), "strb", &[Pick::new(Bank::W, 0), Pick::new(Bank::Base, 5)], Last::Offset, Linear::unsigned(10, 12, 1, 0), Words::with(0x0, 0x0), search),
+    Recipe::new(plain(0xffc00000, 0x39400000, M::Ldrb, &LDRB_REG_MEM, 0), "ldrb", &[Pick::new(Bank::W, 0), Pick::new(Bank::Base, 5)], Last::Offset, Linear::unsigned(10, 12, 1, 0), Words::with(0x0, 0x0), search),
+    Recipe::new(plain(0xffc00000, 0x39800000, M::Ldrsb, &LDRSB_REG_MEM, 1), "ldrsb", &[Pick::new(Bank::X, 0), Pick::new(Bank::Base, 5)], Last::Offset, Linear::unsigned(10, 12, 1, 0), Words::with(0x0, 0x0), search),
+    Recipe::new(plain(0xffc00000, 0x39c00000, M::Ldrsb, &LDRSB_REG_MEM, 0), "ldrsb", &[Pick::new(Bank::W, 0), Pick::new(Bank::Base, 5)], Last::Offset, Linear::unsigned(10, 12, 1, 0), Words::with(0x0, 0x0), search),
+    Recipe::new(plain(0xffe0fc00, 0x3a000000, M::Adcs, &ADCS_REG_REG_REG, 0), "adcs", &[Pick::new(Bank::W, 0), Pick::new(Bank::W, 5), Pick::new(Bank::W, 16)], Last::Picked, Linear::ZERO, Words::with(0xfc00, 0x0), search),
+    Recipe::new(plain(0xffe00c00, 0x3c000400, M::Str, &STR_FP_REG_MEM, 15), "str", &[Pick::new(Bank::B, 0), Pick::new(Bank::Base, 5)], Last::PostIndex, Linear::signed(12, 9, 1, 0), Words::with(0xc00, 0x400), from_3c0),
+    Recipe::new(plain(0xffe00c00, 0x3c400400, M::Ldr, &LDR_FP_REG_MEM, 15), "ldr", &[Pick::new(Bank::B, 0), Pick::new(Bank::Base, 5)], Last::PostIndex, Linear::signed(12, 9, 1, 0), Words::with(0xc00, 0x400), from_3c4),
+    Recipe::new(plain(0xffe00c00, 0x3c800400, M::Str, &STR_FP_REG_MEM, 19), "str", &[Pick::new(Bank::Q, 0), Pick::new(Bank::Base, 5)], Last::PostIndex, Linear::signed(12, 9, 1, 0), Words::with(0xc00, 0x400), from_3c8),
+    Recipe::new(plain(0xffe00c00, 0x3cc00400, M::Ldr, &LDR_FP_REG_MEM, 19), "ldr", &[Pick::new(Bank::Q, 0), Pick::new(Bank::Base, 5)], Last::PostIndex, Linear::signed(12, 9, 1, 0), Words::with(0xc00, 0x400), from_3cc),
+    Recipe::new(plain(0xffc00000, 0x3d000000, M::Str, &STR_FP_REG_MEM, 0), "str", &[Pick::new(Bank::B, 0), Pick::new(Bank::Base, 5)], Last::Offset, Linear::unsigned(10, 12, 1, 0), Words::with(0x0, 0x0), search),
+    Recipe::new(plain(0xffc00000, 0x3d400000, M::Ldr, &LDR_FP_REG_MEM, 0), "ldr", &[Pick::new(Bank::B, 0), Pick::new(Bank::Base, 5)], Last::Offset, Linear::unsigned(10, 12, 1, 0), Words::with(0x0, 0x0), search),
+    Recipe::new(plain(0xffc00000, 0x3d800000, M::Str, &STR_FP_REG_MEM, 4), "str", &[Pick::new(Bank::Q, 0), Pick::new(Bank::Base, 5)], Last::Offset, Linear::unsigned(10, 12, 16, 0), Words::with(0x0, 0x0), search),
+    Recipe::new(plain(0xffc00000, 0x3dc00000, M::Ldr, &LDR_FP_REG_MEM, 4), "ldr", &[Pick::new(Bank::Q, 0), Pick::new(Bank::Base, 5)], Last::Offset, Linear::unsigned(10, 12, 16, 0), Words::with(0x0, 0x0), search),
+    Recipe::new(plain(0xffe08000, 0x48000000, M::Stxrh, &STXRH_REG_REG_MEM, 0), "stxrh", &[Pick::new(Bank::W, 16), Pick::new(Bank::W, 0), Pick::new(Bank::Base, 5)], Last::Offset, Linear::unsigned(0, 0, 1, 0), Words::with(0x8000, 0x0), from_480),
+    Recipe::new(plain(0xffe08000, 0x48400000, M::Ldxrh, &LDXRH_REG_MEM, 0), "ldxrh", &[Pick::new(Bank::W, 0), Pick::new(Bank::Base, 5)], Last::Offset, Linear::unsigned(0, 0, 1, 0), Words::with(0x8000, 0x0), from_484),
+    Recipe::new(plain(0xffe08000, 0x48808000, M::Stlrh, &STLRH_REG_MEM, 0), "stlrh", &[Pick::new(Bank::W, 0), Pick::new(Bank::Base, 5)], Last::Offset, Linear::unsigned(0, 0, 1, 0), Words::with(0x8000, 0x8000), search),
+    Recipe::new(plain(0xffe08000, 0x48c08000, M::Ldarh, &LDARH_REG_MEM, 0), "ldarh", &[Pick::new(Bank::W, 0), Pick::new(Bank::Base, 5)], Last::Offset, Linear::unsigned(0, 0, 1, 0), Words::with(0x8000, 0x8000), search),
+    Recipe::new(plain(0xffe0fc00, 0x4a000000, M::Eor, &EOR_REG_REG_REG, 0), "eor", &[Pick::new(Bank::W, 0), Pick::new(Bank::W, 5), Pick::new(Bank::W, 16)], Last::Picked, Linear::ZERO, Words::with(0xfc00, 0x0), from_4a0),
+    Recipe::new(plain(0xffe0fc00, 0x4a200000, M::Eon, &EON_REG_REG_REG, 0), "eon", &[Pick::new(Bank::W, 0), Pick::new(Bank::W, 5), Pick::new(Bank::W, 16)], Last::Picked, Linear::ZERO, Words::with(0xfc00, 0x0), from_4a2),
+    Recipe::new(plain(0xffe0fc00, 0x4b000000, M::Sub, &SUB_REG_REG_REG, 0), "sub", &[Pick::new(Bank::W, 0), Pick::new(Bank::W, 5), Pick::new(Bank::W, 16)], Last::Picked, Linear::ZERO, Words::with(0xfc00, 0x0).except(0x3e0, 0x3e0), from_4b0),
+    Recipe::new(plain(0xffe0fc00, 0x4b000000, M::Sub, &SUB_REG_REG_REG, 0), "sub", &[Pick::new(Bank::W, 0), Pick::new(Bank::W, 5), Pick::new(Bank::W, 16)], Last::Picked, Linear::ZERO, Words::with(0xfc00, 0x0), from_4b0),
+    Recipe::new(plain(0x9f000000, 0x10000000, M::Adr, &ADR_REG_DESTINATION, 0), "adr", &[Pick::new(Bank::X, 0), Pick::NOTHING], Last::Destination, Linear::signed(5, 19, 4, 2), Words::with(0x0, 0x0), search),
+    Recipe::new(plain(0xff800000, 0x51000000, M::Sub, &SUB_REG_REG_IMM, 0), "sub", &[Pick::new(Bank::WOrSp, 0), Pick::new(Bank::WOrSp, 5), Pick::NOTHING], Last::Imm, Linear::unsigned(10, 12, 1, 0), Words::with(0x0, 0x0), search),
+    Recipe::new(alias(0xffc00000, 0x52800000, M::Mov, &MOV_REG_IMM, 0), "mov", &[Pick::new(Bank::W, 0), Pick::NOTHING], Last::Imm, Linear::unsigned(5, 16, 1, 0), Words::with(0x0, 0x0), search),
+    Recipe::new(plain(0xffe00000, 0x52800000, M::Movz, &MOVZ_REG_IMM, 0), "movz", &[Pick::new(Bank::W, 0), Pick::NOTHING], Last::Imm, Linear::unsigned(5, 16, 1, 0), Words::with(0x0, 0x0), search),
+    Recipe::new(plain(0xff000010, 0x54000000, M::BCond, &B_COND_COND_DESTINATION, 0), "b.", &[Pick::new(Bank::Cond, 0), Pick::NOTHING], Last::Destination, Linear::signed(5, 19, 4, 0), Words::with(0x10, 0x0), search),
+    Recipe::new(plain(0xff000000, 0x58000000, M::Ldr, &LDR_REG_DESTINATION, 1), "ldr", &[Pick::new(Bank::X, 0), Pick::NOTHING], Last::Destination, Linear::signed(5, 19, 4, 0), Words::with(0x0, 0x0), search),
+    Recipe::new(plain(0xffe0fc00, 0x5a000000, M::Sbc, &SBC_REG_REG_REG, 0), "sbc", &[Pick::new(Bank::W, 0), Pick::new(Bank::W, 5), Pick::new(Bank::W, 16)], Last::Picked, Linear::ZERO, Words::with(0xfc00, 0x0).except(0x3e0, 0x3e0), from_5a0),
+    Recipe::new(plain(0xffe0fc00, 0x5a000000, M::Sbc, &SBC_REG_REG_REG, 0), "sbc", &[Pick::new(Bank::W, 0), Pick::new(Bank::W, 5), Pick::new(Bank::W, 16)], Last::Picked, Linear::ZERO, Words::with(0xfc00, 0x0), from_5a0),
+    Recipe::new(plain(0xff000000, 0x5c000000, M::Ldr, &LDR_FP_REG_DESTINATION, 1), "ldr", &[Pick::new(Bank::D, 0), Pick::NOTHING], Last::Destination, Linear::signed(5, 19, 4, 0), Words::with(0x0, 0x0), search),
+    Recipe::new(plain(0xffc00000, 0x68c00000, M::Ldpsw, &LDPSW_REG_REG_MEM, 1), "ldpsw", &[Pick::new(Bank::X, 0), Pick::new(Bank::X, 10), Pick::new(Bank::Base, 5)], Last::PostIndex, Linear::signed(15, 7, 4, 0), Words::with(0x0, 0x0), search),
+    Recipe::new(plain(0xffc00000, 0x69400000, M::Ldpsw, &LDPSW_REG_REG_MEM, 0), "ldpsw", &[Pick::new(Bank::X, 0), Pick::new(Bank::X, 10), Pick::new(Bank::Base, 5)], Last::Offset, Linear::signed(15, 7, 4, 0), Words::with(0x0, 0x0), search),
+    Recipe::new(plain(0xffc00000, 0x69c00000, M::Ldpsw, &LDPSW_REG_REG_MEM, 2), "ldpsw", &[Pick::new(Bank::X, 0), Pick::new(Bank::X, 10), Pick::new(Bank::Base, 5)], Last::PreIndex, Linear::signed(15, 7, 4, 0), Words::with(0x0, 0x0), search),
+    Recipe::new(alias(0xffe0fc1f, 0x6a00001f, M::Tst, &TST_REG_REG, 0), "tst", &[Pick::new(Bank::W, 5), Pick::new(Bank::W, 16)], Last::Picked, Linear::ZERO, Words::with(0xfc1f, 0x1f), from_6a0),
+    Recipe::new(plain(0xffe0fc00, 0x6a000000, M::Ands, &ANDS_REG_REG_REG, 0), "ands", &[Pick::new(Bank::W, 0), Pick::new(Bank::W, 5), Pick::new(Bank::W, 16)], Last::Picked, Linear::ZERO, Words::with(0xfc00, 0x0), from_6a0),
+    Recipe::new(plain(0xffe0fc00, 0x6a200000, M::Bics, &BICS_REG_REG_REG, 0), "bics", &[Pick::new(Bank::W, 0), Pick::new(Bank::W, 5), Pick::new(Bank::W, 16)], Last::Picked, Linear::ZERO, Words::with(0xfc00, 0x0), from_6a2),
+    Recipe::new(alias(0xffe0fc1f, 0x6b00001f, M::Cmp, &CMP_REG_REG, 0), "cmp", &[Pick::new(Bank::W, 5), Pick::new(Bank::W, 16)], Last::Picked, Linear::ZERO, Words::with(0xfc1f, 0x1f), from_6b0),
+    Recipe::new(plain(0xffe0fc00, 0x6b000000, M::Subs, &SUBS_REG_REG_REG, 0), "subs", &[Pick::new(Bank::W, 0), Pick::new(Bank::W, 5), Pick::new(Bank::W, 16)], Last::Picked, Linear::ZERO, Words::with(0xfc00, 0x0), from_6b0),
+    Recipe::new(plain(0xffc00000, 0x6c000000, M::Stnp, &STNP_FP_REG_FP_REG_MEM, 1), "stnp", &[Pick::new(Bank::D, 0), Pick::new(Bank::D, 10), Pick::new(Bank::Base, 5)], Last::Offset, Linear::signed(15, 7, 8, 0), Words::with(0x0, 0x0), search),
+    Recipe::new(plain(0xffc00000, 0x6c400000, M::Ldnp, &LDNP_FP_REG_FP_REG_MEM, 1), "ldnp", &[Pick::new(Bank::D, 0), Pick::new(Bank::D, 10), Pick::new(Bank::Base, 5)], Last::Offset, Linear::signed(15, 7, 8, 0), Words::with(0x0, 0x0), search),
+    Recipe::new(plain(0xffc00000, 0x6c800000, M::Stp, &STP_FP_REG_FP_REG_MEM, 4), "stp", &[Pick::new(Bank::D, 0), Pick::new(Bank::D, 10), Pick::new(Bank::Base, 5)], Last::PostIndex, Linear::signed(15, 7, 8, 0), Words::with(0x0, 0x0), search),
+    Recipe::new(plain(0xffc00000, 0x6cc00000, M::Ldp, &LDP_FP_REG_FP_REG_MEM, 4), "ldp", &[Pick::new(Bank::D, 0), Pick::new(Bank::D, 10), Pick::new(Bank::Base, 5)], Last::PostIndex, Linear::signed(15, 7, 8, 0), Words::with(0x0, 0x0), search),
+    Recipe::new(plain(0xffc00000, 0x6d000000, M::Stp, &STP_FP_REG_FP_REG_MEM, 1), "stp", &[Pick::new(Bank::D, 0), Pick::new(Bank::D, 10), Pick::new(Bank::Base, 5)], Last::Offset, Linear::signed(15, 7, 8, 0), Words::with(0x0, 0x0), search),
+    Recipe::new(plain(0xffc00000, 0x6d400000, M::Ldp, &LDP_FP_REG_FP_REG_MEM, 1), "ldp", &[Pick::new(Bank::D, 0), Pick::new(Bank::D, 10), Pick::new(Bank::Base, 5)], Last::Offset, Linear::signed(15, 7, 8, 0), Words::with(0x0, 0x0), search),
+    Recipe::new(plain(0xffc00000, 0x6d800000, M::Stp, &STP_FP_REG_FP_REG_MEM, 7), "stp", &[Pick::new(Bank::D, 0), Pick::new(Bank::D, 10), Pick::new(Bank::Base, 5)], Last::PreIndex, Linear::signed(15, 7, 8, 0), Words::with(0x0, 0x0), search),
+    Recipe::new(plain(0xffc00000, 0x6dc00000, M::Ldp, &LDP_FP_REG_FP_REG_MEM, 7), "ldp", &[Pick::new(Bank::D, 0), Pick::new(Bank::D, 10), Pick::new(Bank::Base, 5)], Last::PreIndex, Linear::signed(15, 7, 8, 0), Words::with(0x0, 0x0), search),
+    Recipe::new(plain(0x9f000000, 0x10000000, M::Adr, &ADR_REG_DESTINATION, 0), "adr", &[Pick::new(Bank::X, 0), Pick::NOTHING], Last::Destination, Linear::signed(5, 19, 4, 3), Words::with(0x0, 0x0), search),
+    Recipe::new(alias(0xff80001f, 0x7100001f, M::Cmp, &CMP_REG_IMM, 0), "cmp", &[Pick::new(Bank::WOrSp, 5), Pick::NOTHING], Last::Imm, Linear::unsigned(10, 12, 1, 0), Words::with(0x1f, 0x1f), from_710),
+    Recipe::new(plain(0xff800000, 0x71000000, M::Subs, &SUBS_REG_REG_IMM, 0), "subs", &[Pick::new(Bank::W, 0), Pick::new(Bank::WOrSp, 5), Pick::NOTHING], Last::Imm, Linear::unsigned(10, 12, 1, 0), Words::with(0x0, 0x0), from_710),
+    Recipe::new(plain(0xffe00000, 0x72800000, M::Movk, &MOVK_REG_IMM, 0), "movk", &[Pick::new(Bank::W, 0), Pick::NOTHING], Last::Imm, Linear::unsigned(5, 16, 1, 0), Words::with(0x0, 0x0), search),
+    Recipe::new(plain(0xffe00c00, 0x78000400, M::Strh, &STRH_REG_MEM, 3), "strh", &[Pick::new(Bank::W, 0), Pick::new(Bank::Base, 5)], Last::PostIndex, Linear::signed(12, 9, 1, 0), Words::with(0xc00, 0x400), from_780),
+    Recipe::new(plain(0xffe00c00, 0x78400400, M::Ldrh, &LDRH_REG_MEM, 3), "ldrh", &[Pick::new(Bank::W, 0), Pick::new(Bank::Base, 5)], Last::PostIndex, Linear::signed(12, 9, 1, 0), Words::with(0xc00, 0x400), from_784),
+    Recipe::new(plain(0xffe00c00, 0x78800400, M::Ldrsh, &LDRSH_REG_MEM, 7), "ldrsh", &[Pick::new(Bank::X, 0), Pick::new(Bank::Base, 5)], Last::PostIndex, Linear::signed(12, 9, 1, 0), Words::with(0xc00, 0x400), from_788),
+    Recipe::new(plain(0xffe00c00, 0x78c00400, M::Ldrsh, &LDRSH_REG_MEM, 6), "ldrsh", &[Pick::new(Bank::W, 0), Pick::new(Bank::Base, 5)], Last::PostIndex, Linear::signed(12, 9, 1, 0), Words::with(0xc00, 0x400), from_78c),
+    Recipe::new(plain(0xffc00000, 0x79000000, M::Strh, &STRH_REG_MEM, 0), "strh", &[Pick::new(Bank::W, 0), Pick::new(Bank::Base, 5)], Last::Offset, Linear::unsigned(10, 12, 2, 0), Words::with(0x0, 0x0), search),
+    Recipe::new(plain(0xffc00000, 0x79400000, M::Ldrh, &LDRH_REG_MEM, 0), "ldrh", &[Pick::new(Bank::W, 0), Pick::new(Bank::Base, 5)], Last::Offset, Linear::unsigned(10, 12, 2, 0), Words::with(0x0, 0x0), search),
+    Recipe::new(plain(0xffc00000, 0x79800000, M::Ldrsh, &LDRSH_REG_MEM, 1), "ldrsh", &[Pick::new(Bank::X, 0), Pick::new(Bank::Base, 5)], Last::Offset, Linear::unsigned(10, 12, 2, 0), Words::with(0x0, 0x0), search),
+    Recipe::new(plain(0xffc00000, 0x79c00000, M::Ldrsh, &LDRSH_REG_MEM, 0), "ldrsh", &[Pick::new(Bank::W, 0), Pick::new(Bank::Base, 5)], Last::Offset, Linear::unsigned(10, 12, 2, 0), Words::with(0x0, 0x0), search),
+    Recipe::new(plain(0xffe0fc00, 0x7a000000, M::Sbcs, &SBCS_REG_REG_REG, 0), "sbcs", &[Pick::new(Bank::W, 0), Pick::new(Bank::W, 5), Pick::new(Bank::W, 16)], Last::Picked, Linear::ZERO, Words::with(0xfc00, 0x0).except(0x3e0, 0x3e0), from_7a0),
+    Recipe::new(plain(0xffe0fc00, 0x7a000000, M::Sbcs, &SBCS_REG_REG_REG, 0), "sbcs", &[Pick::new(Bank::W, 0), Pick::new(Bank::W, 5), Pick::new(Bank::W, 16)], Last::Picked, Linear::ZERO, Words::with(0xfc00, 0x0), from_7a0),
+    Recipe::new(plain(0xffe00c00, 0x7c000400, M::Str, &STR_FP_REG_MEM, 16), "str", &[Pick::new(Bank::H, 0), Pick::new(Bank::Base, 5)], Last::PostIndex, Linear::signed(12, 9, 1, 0), Words::with(0xc00, 0x400), from_7c0),
+    Recipe::new(plain(0xffe00c00, 0x7c400400, M::Ldr, &LDR_FP_REG_MEM, 16), "ldr", &[Pick::new(Bank::H, 0), Pick::new(Bank::Base, 5)], Last::PostIndex, Linear::signed(12, 9, 1, 0), Words::with(0xc00, 0x400), from_7c4),
+    Recipe::new(plain(0xffc00000, 0x7d000000, M::Str, &STR_FP_REG_MEM, 1), "str", &[Pick::new(Bank::H, 0), Pick::new(Bank::Base, 5)], Last::Offset, Linear::unsigned(10, 12, 2, 0), Words::with(0x0, 0x0), search),
+    Recipe::new(plain(0xffc00000, 0x7d400000, M::Ldr, &LDR_FP_REG_MEM, 1), "ldr", &[Pick::new(Bank::H, 0), Pick::new(Bank::Base, 5)], Last::Offset, Linear::unsigned(10, 12, 2, 0), Words::with(0x0, 0x0), search),
+    Recipe::new(plain(0xffe08000, 0x88000000, M::Stxr, &STXR_REG_REG_MEM, 0), "stxr", &[Pick::new(Bank::W, 16), Pick::new(Bank::W, 0), Pick::new(Bank::Base, 5)], Last::Offset, Linear::unsigned(0, 0, 1, 0), Words::with(0x8000, 0x0), from_880),
+    Recipe::new(plain(0xffe08000, 0x88400000, M::Ldxr, &LDXR_REG_MEM, 0), "ldxr", &[Pick::new(Bank::W, 0), Pick::new(Bank::Base, 5)], Last::Offset, Linear::unsigned(0, 0, 1, 0), Words::with(0x8000, 0x0), from_884),
+    Recipe::new(plain(0xffe08000, 0x88600000, M::Ldxp, &LDXP_REG_REG_MEM, 0), "ldxp", &[Pick::new(Bank::W, 0), Pick::new(Bank::W, 10), Pick::new(Bank::Base, 5)], Last::Offset, Linear::unsigned(0, 0, 1, 0), Words::with(0x8000, 0x0), from_886),
+    Recipe::new(plain(0xffe08000, 0x88808000, M::Stlr, &STLR_REG_MEM, 0), "stlr", &[Pick::new(Bank::W, 0), Pick::new(Bank::Base, 5)], Last::Offset, Linear::unsigned(0, 0, 1, 0), Words::with(0x8000, 0x8000), search),
+    Recipe::new(plain(0xffe08000, 0x88c08000, M::Ldar, &LDAR_REG_MEM, 0), "ldar", &[Pick::new(Bank::W, 0), Pick::new(Bank::Base, 5)], Last::Offset, Linear::unsigned(0, 0, 1, 0), Words::with(0x8000, 0x8000), search),
+    Recipe::new(plain(0xffe0fc00, 0x8a000000, M::And, &AND_REG_REG_REG, 1), "and", &[Pick::new(Bank::X, 0), Pick::new(Bank::X, 5), Pick::new(Bank::X, 16)], Last::Picked, Linear::ZERO, Words::with(0xfc00, 0x0), from_8a0),
+    Recipe::new(plain(0xffe0fc00, 0x8a200000, M::Bic, &BIC_REG_REG_REG, 1), "bic", &[Pick::new(Bank::X, 0), Pick::new(Bank::X, 5), Pick::new(Bank::X, 16)], Last::Picked, Linear::ZERO, Words::with(0xfc00, 0x0), from_8a2),
+    Recipe::new(plain(0xffe0fc00, 0x8b000000, M::Add, &ADD_REG_REG_REG, 1), "add", &[Pick::new(Bank::X, 0), Pick::new(Bank::X, 5), Pick::new(Bank::X, 16)], Last::Picked, Linear::ZERO, Words::with(0xfc00, 0x0), from_8b0),
+    Recipe::new(plain(0x9f000000, 0x90000000, M::Adrp, &ADRP_REG_DESTINATION, 0), "adrp", &[Pick::new(Bank::X, 0), Pick::NOTHING], Last::Destination, Linear::signed(5, 19, 16384, 0), Words::with(0x0, 0x0), search),
+    Recipe::new(plain(0xff800000, 0x91000000, M::Add, &ADD_REG_REG_IMM, 1), "add", &[Pick::new(Bank::XOrSp, 0), Pick::new(Bank::XOrSp, 5), Pick::NOTHING], Last::Imm, Linear::unsigned(10, 12, 1, 0), Words::with(0x0, 0x0).except(0x1ffc00, 0x0), from_910),
+    Recipe::new(plain(0xff800000, 0x91000000, M::Add, &ADD_REG_REG_IMM, 1), "add", &[Pick::new(Bank::XOrSp, 0), Pick::new(Bank::XOrSp, 5), Pick::NOTHING], Last::Imm, Linear::unsigned(10, 12, 1, 0), Words::with(0x0, 0x0), from_910),
+    Recipe::new(plain(0xff800000, 0x91000000, M::Add, &ADD_REG_REG_IMM, 1), "add", &[Pick::new(Bank::XOrSp, 0), Pick::new(Bank::XOrSp, 5), Pick::NOTHING], Last::Imm, Linear::unsigned(10, 12, 1, 0), Words::with(0x0, 0x0), search),
+    Recipe::new(alias(0xff800000, 0x92800000, M::Mov, &MOV_REG_IMM, 3), "mov", &[Pick::new(Bank::X, 0), Pick::NOTHING], Last::Imm, Linear::unsigned(5, 16, -1, -1), Words::with(0x0, 0x0), search),
+    Recipe::new(plain(0xffe00000, 0x92800000, M::Movn, &MOVN_REG_IMM, 1), "movn", &[Pick::new(Bank::X, 0), Pick::NOTHING], Last::Imm, Linear::unsigned(5, 16, 1, 0), Words::with(0x0, 0x0), search),
+    Recipe::new(plain(0xfc000000, 0x94000000, M::Bl, &BL_DESTINATION, 0), "bl", &[Pick::NOTHING], Last::Destination, Linear::signed(0, 26, 4, 0), Words::with(0x0, 0x0), search),
+    Recipe::new(plain(0xff000000, 0x98000000, M::Ldrsw, &LDRSW_REG_DESTINATION, 0), "ldrsw", &[Pick::new(Bank::X, 0), Pick::NOTHING], Last::Destination, Linear::signed(5, 19, 4, 0), Words::with(0x0, 0x0), search),
+    Recipe::new(plain(0xffe0fc00, 0x9a000000, M::Adc, &ADC_REG_REG_REG, 1), "adc", &[Pick::new(Bank::X, 0), Pick::new(Bank::X, 5), Pick::new(Bank::X, 16)], Last::Picked, Linear::ZERO, Words::with(0xfc00, 0x0), search),
+    Recipe::new(plain(0xffe0fc00, 0x9ac00800, M::Udiv, &UDIV_REG_REG_REG, 1), "udiv", &[Pick::new(Bank::X, 0), Pick::new(Bank::X, 5), Pick::new(Bank::X, 16)], Last::Picked, Linear::ZERO, Words::with(0xfc00, 0x800), from_9ac),
+    Recipe::new(plain(0xffe08000, 0x9b400000, M::Smulh, &SMULH_REG_REG_REG, 0), "smulh", &[Pick::new(Bank::X, 0), Pick::new(Bank::X, 5), Pick::new(Bank::X, 16)], Last::Picked, Linear::ZERO, Words::with(0x8000, 0x0), search),
+    Recipe::new(plain(0xffe08000, 0x9bc00000, M::Umulh, &UMULH_REG_REG_REG, 0), "umulh", &[Pick::new(Bank::X, 0), Pick::new(Bank::X, 5), Pick::new(Bank::X, 16)], Last::Picked, Linear::ZERO, Words::with(0x8000, 0x0), search),
+    Recipe::new(plain(0xff000000, 0x9c000000, M::Ldr, &LDR_FP_REG_DESTINATION, 2), "ldr", &[Pick::new(Bank::Q, 0), Pick::NOTHING], Last::Destination, Linear::signed(5, 19, 4, 0), Words::with(0x0, 0x0), search),
+    Recipe::new(plain(0xffff0000, 0x9e180000, M::Fcvtzs, &FCVTZS_FIXED_REG_FP_REG_IMM, 3), "fcvtzs", &[Pick::new(Bank::X, 0), Pick::new(Bank::S, 5), Pick::NOTHING], Last::Imm, Linear::unsigned(10, 6, -1, 64), Words::with(0x1f0000, 0x180000), from_9e0),
+    Recipe::new(plain(0xffff0000, 0x9e580000, M::Fcvtzs, &FCVTZS_FIXED_REG_FP_REG_IMM, 4), "fcvtzs", &[Pick::new(Bank::X, 0), Pick::new(Bank::D, 5), Pick::NOTHING], Last::Imm, Linear::unsigned(10, 6, -1, 64), Words::with(0x1f0000, 0x180000), from_9e4),
+    Recipe::new(plain(0xffff0000, 0x9ed80000, M::Fcvtzs, &FCVTZS_FIXED_REG_FP_REG_IMM, 5), "fcvtzs", &[Pick::new(Bank::X, 0), Pick::new(Bank::H, 5), Pick::NOTHING], Last::Imm, Linear::unsigned(10, 6, -1, 64), Words::with(0x1f0000, 0x180000), from_9ec),
+    Recipe::new(plain(0xffc00000, 0xa8000000, M::Stnp, &STNP_REG_REG_MEM, 1), "stnp", &[Pick::new(Bank::X, 0), Pick::new(Bank::X, 10), Pick::new(Bank::Base, 5)], Last::Offset, Linear::signed(15, 7, 8, 0), Words::with(0x0, 0x0), search),
+    Recipe::new(plain(0xffc00000, 0xa8400000, M::Ldnp, &LDNP_REG_REG_MEM, 1), "ldnp", &[Pick::new(Bank::X, 0), Pick::new(Bank::X, 10), Pick::new(Bank::Base, 5)], Last::Offset, Linear::signed(15, 7, 8, 0), Words::with(0x0, 0x0), search),
+    Recipe::new(plain(0xffc00000, 0xa8800000, M::Stp, &STP_REG_REG_MEM, 3), "stp", &[Pick::new(Bank::X, 0), Pick::new(Bank::X, 10), Pick::new(Bank::Base, 5)], Last::PostIndex, Linear::signed(15, 7, 8, 0), Words::with(0x0, 0x0), search),
+    Recipe::new(plain(0xffc00000, 0xa8c00000, M::Ldp, &LDP_REG_REG_MEM, 3), "ldp", &[Pick::new(Bank::X, 0), Pick::new(Bank::X, 10), Pick::new(Bank::Base, 5)], Last::PostIndex, Linear::signed(15, 7, 8, 0), Words::with(0x0, 0x0), search),
+    Recipe::new(plain(0xffc00000, 0xa9000000, M::Stp, &STP_REG_REG_MEM, 1), "stp", &[Pick::new(Bank::X, 0), Pick::new(Bank::X, 10), Pick::new(Bank::Base, 5)], Last::Offset, Linear::signed(15, 7, 8, 0), Words::with(0x0, 0x0), search),
+    Recipe::new(plain(0xffc00000, 0xa9400000, M::Ldp, &LDP_REG_REG_MEM, 1), "ldp", &[Pick::new(Bank::X, 0), Pick::new(Bank::X, 10), Pick::new(Bank::Base, 5)], Last::Offset, Linear::signed(15, 7, 8, 0), Words::with(0x0, 0x0), search),
+    Recipe::new(plain(0xffc00000, 0xa9800000, M::Stp, &STP_REG_REG_MEM, 5), "stp", &[Pick::new(Bank::X, 0), Pick::new(Bank::X, 10), Pick::new(Bank::Base, 5)], Last::PreIndex, Linear::signed(15, 7, 8, 0), Words::with(0x0, 0x0), search),
+    Recipe::new(plain(0xffc00000, 0xa9c00000, M::Ldp, &LDP_REG_REG_MEM, 5), "ldp", &[Pick::new(Bank::X, 0), Pick::new(Bank::X, 10), Pick::new(Bank::Base, 5)], Last::PreIndex, Linear::signed(15, 7, 8, 0), Words::with(0x0, 0x0), search),
+    Recipe::new(alias(0xffe0ffe0, 0xaa0003e0, M::Mov, &MOV_REG_REG, 1), "mov", &[Pick::new(Bank::X, 0), Pick::new(Bank::X, 16)], Last::Picked, Linear::ZERO, Words::with(0xffe0, 0x3e0), from_aa0),
+    Recipe::new(plain(0xffe0fc00, 0xaa000000, M::Orr, &ORR_REG_REG_REG, 1), "orr", &[Pick::new(Bank::X, 0), Pick::new(Bank::X, 5), Pick::new(Bank::X, 16)], Last::Picked, Linear::ZERO, Words::with(0xfc00, 0x0), from_aa0),
+    Recipe::new(plain(0xffe0fc00, 0xaa200000, M::Orn, &ORN_REG_REG_REG, 1), "orn", &[Pick::new(Bank::X, 0), Pick::new(Bank::X, 5), Pick::new(Bank::X, 16)], Last::Picked, Linear::ZERO, Words::with(0xfc00, 0x0).except(0x3e0, 0x3e0), from_aa2),
+    Recipe::new(plain(0xffe0fc00, 0xaa200000, M::Orn, &ORN_REG_REG_REG, 1), "orn", &[Pick::new(Bank::X, 0), Pick::new(Bank::X, 5), Pick::new(Bank::X, 16)], Last::Picked, Linear::ZERO, Words::with(0xfc00, 0x0), from_aa2),
+    Recipe::new(alias(0xffe0fc1f, 0xab00001f, M::Cmn, &CMN_REG_REG, 1), "cmn", &[Pick::new(Bank::X, 5), Pick::new(Bank::X, 16)], Last::Picked, Linear::ZERO, Words::with(0xfc1f, 0x1f), from_ab0),
+    Recipe::new(plain(0xffe0fc00, 0xab000000, M::Adds, &ADDS_REG_REG_REG, 1), "adds", &[Pick::new(Bank::X, 0), Pick::new(Bank::X, 5), Pick::new(Bank::X, 16)], Last::Picked, Linear::ZERO, Words::with(0xfc00, 0x0), from_ab0),
+    Recipe::new(plain(0xffc00000, 0xac000000, M::Stnp, &STNP_FP_REG_FP_REG_MEM, 2), "stnp", &[Pick::new(Bank::Q, 0), Pick::new(Bank::Q, 10), Pick::new(Bank::Base, 5)], Last::Offset, Linear::signed(15, 7, 16, 0), Words::with(0x0, 0x0), search),
+    Recipe::new(plain(0xffc00000, 0xac400000, M::Ldnp, &LDNP_FP_REG_FP_REG_MEM, 2), "ldnp", &[Pick::new(Bank::Q, 0), Pick::new(Bank::Q, 10), Pick::new(Bank::Base, 5)], Last::Offset, Linear::signed(15, 7, 16, 0), Words::with(0x0, 0x0), search),
+    Recipe::new(plain(0xffc00000, 0xac800000, M::Stp, &STP_FP_REG_FP_REG_MEM, 5), "stp", &[Pick::new(Bank::Q, 0), Pick::new(Bank::Q, 10), Pick::new(Bank::Base, 5)], Last::PostIndex, Linear::signed(15, 7, 16, 0), Words::with(0x0, 0x0), search),
+    Recipe::new(plain(0xffc00000, 0xacc00000, M::Ldp, &LDP_FP_REG_FP_REG_MEM, 5), "ldp", &[Pick::new(Bank::Q, 0), Pick::new(Bank::Q, 10), Pick::new(Bank::Base, 5)], Last::PostIndex, Linear::signed(15, 7, 16, 0), Words::with(0x0, 0x0), search),
+    Recipe::new(plain(0xffc00000, 0xad000000, M::Stp, &STP_FP_REG_FP_REG_MEM, 2), "stp", &[Pick::new(Bank::Q, 0), Pick::new(Bank::Q, 10), Pick::new(Bank::Base, 5)], Last::Offset, Linear::signed(15, 7, 16, 0), Words::with(0x0, 0x0), search),
+    Recipe::new(plain(0xffc00000, 0xad400000, M::Ldp, &LDP_FP_REG_FP_REG_MEM, 2), "ldp", &[Pick::new(Bank::Q, 0), Pick::new(Bank::Q, 10), Pick::new(Bank::Base, 5)], Last::Offset, Linear::signed(15, 7, 16, 0), Words::with(0x0, 0x0), search),
+    Recipe::new(plain(0xffc00000, 0xad800000, M::Stp, &STP_FP_REG_FP_REG_MEM, 8), "stp", &[Pick::new(Bank::Q, 0), Pick::new(Bank::Q, 10), Pick::new(Bank::Base, 5)], Last::PreIndex, Linear::signed(15, 7, 16, 0), Words::with(0x0, 0x0), search),
+    Recipe::new(plain(0xffc00000, 0xadc00000, M::Ldp, &LDP_FP_REG_FP_REG_MEM, 8), "ldp", &[Pick::new(Bank::Q, 0), Pick::new(Bank::Q, 10), Pick::new(Bank::Base, 5)], Last::PreIndex, Linear::signed(15, 7, 16, 0), Words::with(0x0, 0x0), search),
+    Recipe::new(plain(0x9f000000, 0x90000000, M::Adrp, &ADRP_REG_DESTINATION, 0), "adrp", &[Pick::new(Bank::X, 0), Pick::NOTHING], Last::Destination, Linear::signed(5, 19, 16384, 4096), Words::with(0x0, 0x0), search),
+    Recipe::new(alias(0xff80001f, 0xb100001f, M::Cmn, &CMN_REG_IMM, 1), "cmn", &[Pick::new(Bank::XOrSp, 5), Pick::NOTHING], Last::Imm, Linear::unsigned(10, 12, 1, 0), Words::with(0x1f, 0x1f), from_b10),
+    Recipe::new(plain(0xff800000, 0xb1000000, M::Adds, &ADDS_REG_REG_IMM, 1), "adds", &[Pick::new(Bank::X, 0), Pick::new(Bank::XOrSp, 5), Pick::NOTHING], Last::Imm, Linear::unsigned(10, 12, 1, 0), Words::with(0x0, 0x0), from_b10),
+    Recipe::new(plain(0xff000000, 0xb4000000, M::Cbz, &CBZ_REG_DESTINATION, 1), "cbz", &[Pick::new(Bank::X, 0), Pick::NOTHING], Last::Destination, Linear::signed(5, 19, 4, 0), Words::with(0x0, 0x0), search),
+    Recipe::new(plain(0xff000000, 0xb5000000, M::Cbnz, &CBNZ_REG_DESTINATION, 1), "cbnz", &[Pick::new(Bank::X, 0), Pick::NOTHING], Last::Destination, Linear::signed(5, 19, 4, 0), Words::with(0x0, 0x0), search),
+    Recipe::new(plain(0x7f000000, 0x36000000, M::Tbz, &TBZ_REG_IMM_DESTINATION, 1), "tbz", &[Pick::new(Bank::X, 0), Pick::new(Bank::Larger, 19), Pick::NOTHING], Last::Destination, Linear::signed(5, 14, 4, 0), Words::with(0x0, 0x0), search),
+    Recipe::new(plain(0x7f000000, 0x37000000, M::Tbnz, &TBNZ_REG_IMM_DESTINATION, 1), "tbnz", &[Pick::new(Bank::X, 0), Pick::new(Bank::Larger, 19), Pick::NOTHING], Last::Destination, Linear::signed(5, 14, 4, 0), Words::with(0x0, 0x0), search),
+    Recipe::new(plain(0xffe00c00, 0xb8000400, M::Str, &STR_REG_MEM, 6), "str", &[Pick::new(Bank::W, 0), Pick::new(Bank::Base, 5)], Last::PostIndex, Linear::signed(12, 9, 1, 0), Words::with(0xc00, 0x400), from_b80),
+    Recipe::new(plain(0xffe00c00, 0xb8400400, M::Ldr, &LDR_REG_MEM, 6), "ldr", &[Pick::new(Bank::W, 0), Pick::new(Bank::Base, 5)], Last::PostIndex, Linear::signed(12, 9, 1, 0), Words::with(0xc00, 0x400), from_b84),
+    Recipe::new(plain(0xffe00c00, 0xb8800400, M::Ldrsw, &LDRSW_REG_MEM, 3), "ldrsw", &[Pick::new(Bank::X, 0), Pick::new(Bank::Base, 5)], Last::PostIndex, Linear::signed(12, 9, 1, 0), Words::with(0xc00, 0x400), from_b88),
+    Recipe::new(plain(0xffc00000, 0xb9000000, M::Str, &STR_REG_MEM, 0), "str", &[Pick::new(Bank::W, 0), Pick::new(Bank::Base, 5)], Last::Offset, Linear::unsigned(10, 12, 4, 0), Words::with(0x0, 0x0), search),
+    Recipe::new(plain(0xffc00000, 0xb9400000, M::Ldr, &LDR_REG_MEM, 0), "ldr", &[Pick::new(Bank::W, 0), Pick::new(Bank::Base, 5)], Last::Offset, Linear::unsigned(10, 12, 4, 0), Words::with(0x0, 0x0), search),
+    Recipe::new(plain(0xffc00000, 0xb9800000, M::Ldrsw, &LDRSW_REG_MEM, 0), "ldrsw", &[Pick::new(Bank::X, 0), Pick::new(Bank::Base, 5)], Last::Offset, Linear::unsigned(10, 12, 4, 0), Words::with(0x0, 0x0), search),
+    Recipe::new(plain(0xffe0fc00, 0xba000000, M::Adcs, &ADCS_REG_REG_REG, 1), "adcs", &[Pick::new(Bank::X, 0), Pick::new(Bank::X, 5), Pick::new(Bank::X, 16)], Last::Picked, Linear::ZERO, Words::with(0xfc00, 0x0), search),
+    Recipe::new(plain(0xffe00c00, 0xbc000400, M::Str, &STR_FP_REG_MEM, 17), "str", &[Pick::new(Bank::S, 0), Pick::new(Bank::Base, 5)], Last::PostIndex, Linear::signed(12, 9, 1, 0), Words::with(0xc00, 0x400), from_bc0),
+    Recipe::new(plain(0xffe00c00, 0xbc400400, M::Ldr, &LDR_FP_REG_MEM, 17), "ldr", &[Pick::new(Bank::S, 0), Pick::new(Bank::Base, 5)], Last::PostIndex, Linear::signed(12, 9, 1, 0), Words::with(0xc00, 0x400), from_bc4),
+    Recipe::new(plain(0xffc00000, 0xbd000000, M::Str, &STR_FP_REG_MEM, 2), "str", &[Pick::new(Bank::S, 0), Pick::new(Bank::Base, 5)], Last::Offset, Linear::unsigned(10, 12, 4, 0), Words::with(0x0, 0x0), search),
+    Recipe::new(plain(0xffc00000, 0xbd400000, M::Ldr, &LDR_FP_REG_MEM, 2), "ldr", &[Pick::new(Bank::S, 0), Pick::new(Bank::Base, 5)], Last::Offset, Linear::unsigned(10, 12, 4, 0), Words::with(0x0, 0x0), search),
+    Recipe::new(plain(0xffe08000, 0xc8000000, M::Stxr, &STXR_REG_REG_MEM, 1), "stxr", &[Pick::new(Bank::W, 16), Pick::new(Bank::X, 0), Pick::new(Bank::Base, 5)], Last::Offset, Linear::unsigned(0, 0, 1, 0), Words::with(0x8000, 0x0), from_c80),
+    Recipe::new(plain(0xffe08000, 0xc8400000, M::Ldxr, &LDXR_REG_MEM, 1), "ldxr", &[Pick::new(Bank::X, 0), Pick::new(Bank::Base, 5)], Last::Offset, Linear::unsigned(0, 0, 1, 0), Words::with(0x8000, 0x0), from_c84),
+    Recipe::new(plain(0xffe08000, 0xc8600000, M::Ldxp, &LDXP_REG_REG_MEM, 1), "ldxp", &[Pick::new(Bank::X, 0), Pick::new(Bank::X, 10), Pick::new(Bank::Base, 5)], Last::Offset, Linear::unsigned(0, 0, 1, 0), Words::with(0x8000, 0x0), from_c86),
+    Recipe::new(plain(0xffe08000, 0xc8808000, M::Stlr, &STLR_REG_MEM, 1), "stlr", &[Pick::new(Bank::X, 0), Pick::new(Bank::Base, 5)], Last::Offset, Linear::unsigned(0, 0, 1, 0), Words::with(0x8000, 0x8000), search),
+    Recipe::new(plain(0xffe08000, 0xc8c08000, M::Ldar, &LDAR_REG_MEM, 1), "ldar", &[Pick::new(Bank::X, 0), Pick::new(Bank::Base, 5)], Last::Offset, Linear::unsigned(0, 0, 1, 0), Words::with(0x8000, 0x8000), search),
+    Recipe::new(plain(0xffe0fc00, 0xca000000, M::Eor, &EOR_REG_REG_REG, 1), "eor", &[Pick::new(Bank::X, 0), Pick::new(Bank::X, 5), Pick::new(Bank::X, 16)], Last::Picked, Linear::ZERO, Words::with(0xfc00, 0x0), from_ca0),
+    Recipe::new(plain(0xffe0fc00, 0xca200000, M::Eon, &EON_REG_REG_REG, 1), "eon", &[Pick::new(Bank::X, 0), Pick::new(Bank::X, 5), Pick::new(Bank::X, 16)], Last::Picked, Linear::ZERO, Words::with(0xfc00, 0x0), from_ca2),
+    Recipe::new(plain(0xffe0fc00, 0xcb000000, M::Sub, &SUB_REG_REG_REG, 1), "sub", &[Pick::new(Bank::X, 0), Pick::new(Bank::X, 5), Pick::new(Bank::X, 16)], Last::Picked, Linear::ZERO, Words::with(0xfc00, 0x0).except(0x3e0, 0x3e0), from_cb0),
+    Recipe::new(plain(0xffe0fc00, 0xcb000000, M::Sub, &SUB_REG_REG_REG, 1), "sub", &[Pick::new(Bank::X, 0), Pick::new(Bank::X, 5), Pick::new(Bank::X, 16)], Last::Picked, Linear::ZERO, Words::with(0xfc00, 0x0), from_cb0),
+    Recipe::new(plain(0x9f000000, 0x90000000, M::Adrp, &ADRP_REG_DESTINATION, 0), "adrp", &[Pick::new(Bank::X, 0), Pick::NOTHING], Last::Destination, Linear::signed(5, 19, 16384, 8192), Words::with(0x0, 0x0), search),
+    Recipe::new(plain(0xff800000, 0xd1000000, M::Sub, &SUB_REG_REG_IMM, 1), "sub", &[Pick::new(Bank::XOrSp, 0), Pick::new(Bank::XOrSp, 5), Pick::NOTHING], Last::Imm, Linear::unsigned(10, 12, 1, 0), Words::with(0x0, 0x0), search),
+    Recipe::new(alias(0xff800000, 0xd2800000, M::Mov, &MOV_REG_IMM, 1), "mov", &[Pick::new(Bank::X, 0), Pick::NOTHING], Last::Imm, Linear::unsigned(5, 16, 1, 0), Words::with(0x0, 0x0), search),
+    Recipe::new(plain(0xffe00000, 0xd2800000, M::Movz, &MOVZ_REG_IMM, 1), "movz", &[Pick::new(Bank::X, 0), Pick::NOTHING], Last::Imm, Linear::unsigned(5, 16, 1, 0), Words::with(0x0, 0x0), search),
+    Recipe::new(plain(0xffffffff, 0xd503201f, M::Nop, &NOP, 0), "nop", &[], Last::Picked, Linear::ZERO, Words::with(0x1fffff, 0x3201f), from_d50),
+    Recipe::new(alias(0xffffffff, 0xd65f03c0, M::Ret, &RET, 0), "ret", &[], Last::Picked, Linear::ZERO, Words::with(0x1fffff, 0x1f03c0), from_d64),
+    Recipe::new(plain(0xfffffc1f, 0xd65f0000, M::Ret, &RET_WITH_REG, 0), "ret", &[Pick::new(Bank::X, 5)], Last::Picked, Linear::ZERO, Words::with(0x1ffc1f, 0x1f0000), from_d64),
+    Recipe::new(plain(0xffe0fc00, 0xda000000, M::Sbc, &SBC_REG_REG_REG, 1), "sbc", &[Pick::new(Bank::X, 0), Pick::new(Bank::X, 5), Pick::new(Bank::X, 16)], Last::Picked, Linear::ZERO, Words::with(0xfc00, 0x0).except(0x3e0, 0x3e0), from_da0),
+    Recipe::new(plain(0xffe0fc00, 0xda000000, M::Sbc, &SBC_REG_REG_REG, 1), "sbc", &[Pick::new(Bank::X, 0), Pick::new(Bank::X, 5), Pick::new(Bank::X, 16)], Last::Picked, Linear::ZERO, Words::with(0xfc00, 0x0), from_da0),
+    Recipe::new(alias(0xffe0fc1f, 0xea00001f, M::Tst, &TST_REG_REG, 1), "tst", &[Pick::new(Bank::X, 5), Pick::new(Bank::X, 16)], Last::Picked, Linear::ZERO, Words::with(0xfc1f, 0x1f), from_ea0),
+    Recipe::new(plain(0xffe0fc00, 0xea000000, M::Ands, &ANDS_REG_REG_REG, 1), "ands", &[Pick::new(Bank::X, 0), Pick::new(Bank::X, 5), Pick::new(Bank::X, 16)], Last::Picked, Linear::ZERO, Words::with(0xfc00, 0x0), from_ea0),
+    Recipe::new(plain(0xffe0fc00, 0xea200000, M::Bics, &BICS_REG_REG_REG, 1), "bics", &[Pick::new(Bank::X, 0), Pick::new(Bank::X, 5), Pick::new(Bank::X, 16)], Last::Picked, Linear::ZERO, Words::with(0xfc00, 0x0), from_ea2),
+    Recipe::new(alias(0xffe0fc1f, 0xeb00001f, M::Cmp, &CMP_REG_REG, 1), "cmp", &[Pick::new(Bank::X, 5), Pick::new(Bank::X, 16)], Last::Picked, Linear::ZERO, Words::with(0xfc1f, 0x1f), from_eb0),
+    Recipe::new(plain(0xffe0fc00, 0xeb000000, M::Subs, &SUBS_REG_REG_REG, 1), "subs", &[Pick::new(Bank::X, 0), Pick::new(Bank::X, 5), Pick::new(Bank::X, 16)], Last::Picked, Linear::ZERO, Words::with(0xfc00, 0x0), from_eb0),
+    Recipe::new(plain(0x9f000000, 0x90000000, M::Adrp, &ADRP_REG_DESTINATION, 0), "adrp", &[Pick::new(Bank::X, 0), Pick::NOTHING], Last::Destination, Linear::signed(5, 19, 16384, 12288), Words::with(0x0, 0x0), search),
+    Recipe::new(alias(0xff80001f, 0xf100001f, M::Cmp, &CMP_REG_IMM, 1), "cmp", &[Pick::new(Bank::XOrSp, 5), Pick::NOTHING], Last::Imm, Linear::unsigned(10, 12, 1, 0), Words::with(0x1f, 0x1f), from_f10),
+    Recipe::new(plain(0xff800000, 0xf1000000, M::Subs, &SUBS_REG_REG_IMM, 1), "subs", &[Pick::new(Bank::X, 0), Pick::new(Bank::XOrSp, 5), Pick::NOTHING], Last::Imm, Linear::unsigned(10, 12, 1, 0), Words::with(0x0, 0x0), from_f10),
+    Recipe::new(plain(0xffe00000, 0xf2800000, M::Movk, &MOVK_REG_IMM, 1), "movk", &[Pick::new(Bank::X, 0), Pick::NOTHING], Last::Imm, Linear::unsigned(5, 16, 1, 0), Words::with(0x0, 0x0), search),
+    Recipe::new(plain(0xffe00c00, 0xf8000400, M::Str, &STR_REG_MEM, 7), "str", &[Pick::new(Bank::X, 0), Pick::new(Bank::Base, 5)], Last::PostIndex, Linear::signed(12, 9, 1, 0), Words::with(0xc00, 0x400), from_f80),
+    Recipe::new(plain(0xffe00c00, 0xf8400400, M::Ldr, &LDR_REG_MEM, 7), "ldr", &[Pick::new(Bank::X, 0), Pick::new(Bank::Base, 5)], Last::PostIndex, Linear::signed(12, 9, 1, 0), Words::with(0xc00, 0x400), from_f84),
+    Recipe::new(plain(0xffc00000, 0xf9000000, M::Str, &STR_REG_MEM, 1), "str", &[Pick::new(Bank::X, 0), Pick::new(Bank::Base, 5)], Last::Offset, Linear::unsigned(10, 12, 8, 0), Words::with(0x0, 0x0), search),
+    Recipe::new(plain(0xffc00000, 0xf9400000, M::Ldr, &LDR_REG_MEM, 1), "ldr", &[Pick::new(Bank::X, 0), Pick::new(Bank::Base, 5)], Last::Offset, Linear::unsigned(10, 12, 8, 0), Words::with(0x0, 0x0), search),
+    Recipe::new(plain(0xffe0fc00, 0xfa000000, M::Sbcs, &SBCS_REG_REG_REG, 1), "sbcs", &[Pick::new(Bank::X, 0), Pick::new(Bank::X, 5), Pick::new(Bank::X, 16)], Last::Picked, Linear::ZERO, Words::with(0xfc00, 0x0).except(0x3e0, 0x3e0), from_fa0),
+    Recipe::new(plain(0xffe0fc00, 0xfa000000, M::Sbcs, &SBCS_REG_REG_REG, 1), "sbcs", &[Pick::new(Bank::X, 0), Pick::new(Bank::X, 5), Pick::new(Bank::X, 16)], Last::Picked, Linear::ZERO, Words::with(0xfc00, 0x0), from_fa0),
+    Recipe::new(plain(0xffe00c00, 0xfc000400, M::Str, &STR_FP_REG_MEM, 18), "str", &[Pick::new(Bank::D, 0), Pick::new(Bank::Base, 5)], Last::PostIndex, Linear::signed(12, 9, 1, 0), Words::with(0xc00, 0x400), from_fc0),
+    Recipe::new(plain(0xffe00c00, 0xfc400400, M::Ldr, &LDR_FP_REG_MEM, 18), "ldr", &[Pick::new(Bank::D, 0), Pick::new(Bank::Base, 5)], Last::PostIndex, Linear::signed(12, 9, 1, 0), Words::with(0xc00, 0x400), from_fc4),
+    Recipe::new(plain(0xffc00000, 0xfd000000, M::Str, &STR_FP_REG_MEM, 3), "str", &[Pick::new(Bank::D, 0), Pick::new(Bank::Base, 5)], Last::Offset, Linear::unsigned(10, 12, 8, 0), Words::with(0x0, 0x0), search),
+    Recipe::new(plain(0xffc00000, 0xfd400000, M::Ldr, &LDR_FP_REG_MEM, 3), "ldr", &[Pick::new(Bank::D, 0), Pick::new(Bank::Base, 5)], Last::Offset, Linear::unsigned(10, 12, 8, 0), Words::with(0x0, 0x0), search),
+];
+
+fn from_080(word: u32, spelling: Spelling) -> Decoded {
+    if word & 0x8000 == 0x8000 { try_row!(ROW_STLXRB_REG_REG_MEM_0, word, a = CODEC1 OF_W, b = CODEC2 OF_W, c = CODEC3 UNSIZED); }
+    search(word, spelling)
+}
+
+fn from_084(word: u32, spelling: Spelling) -> Decoded {
+    if word & 0x8000 == 0x8000 { try_row!(ROW_LDAXRB_REG_MEM_0, word, a = CODEC2 OF_W, b = CODEC3 UNSIZED); }
+    search(word, spelling)
+}
+
+fn from_0a0(word: u32, spelling: Spelling) -> Decoded {
+    if word & 0x8000 == 0x0 { try_row!(ROW_AND_REG_REG_SHIFTED_0, word, a = CODEC2 OF_W, b = CODEC4 OF_W, c = CODEC5 OF_W); }
+    search(word, spelling)
+}
+
+fn from_0a2(word: u32, spelling: Spelling) -> Decoded {
+    if word & 0x8000 == 0x0 { try_row!(ROW_BIC_REG_REG_SHIFTED_0, word, a = CODEC2 OF_W, b = CODEC4 OF_W, c = CODEC5 OF_W); }
+    search(word, spelling)
+}
+
+fn from_0b0(word: u32, spelling: Spelling) -> Decoded {
+    if word & 0x8000 == 0x0 { try_row!(ROW_ADD_REG_REG_SHIFTED_0, word, a = CODEC2 OF_W, b = CODEC4 OF_W, c = CODEC6 OF_W); }
+    search(word, spelling)
+}
+
+fn from_0b2(word: u32, spelling: Spelling) -> Decoded {
+    if word & 0xfc1f == 0x401f { try_row!(ROW_ADD_REG_REG_REG_2, word, a = CODEC7 OF_W, b = CODEC8 OF_W, c = CODEC1 OF_W); }
+    if word & 0xffe0 == 0x43e0 { try_row!(ROW_ADD_REG_REG_REG_2, word, a = CODEC7 OF_W, b = CODEC8 OF_W, c = CODEC1 OF_W); }
+    if word & 0xe01f == 0x401f { try_row!(ROW_ADD_REG_REG_SHIFTED_2, word, a = CODEC7 OF_W, b = CODEC8 OF_W, c = CODEC9 OF_W); }
+    if word & 0xe3e0 == 0x43e0 { try_row!(ROW_ADD_REG_REG_SHIFTED_2, word, a = CODEC7 OF_W, b = CODEC8 OF_W, c = CODEC9 OF_W); }
+    try_row!(ROW_ADD_REG_REG_EXTENDED_0, word, a = CODEC7 OF_W, b = CODEC8 OF_W, c = CODEC10 UNSIZED);
+    search(word, spelling)
+}
+
+fn from_110(word: u32, spelling: Spelling) -> Decoded {
+    if word & 0x1ffc1f == 0x1f && matches!(spelling, Spelling::Preferred) { try_row!(ROW_MOV_REG_REG_2, word, a = CODEC7 OF_W, b = CODEC8 OF_W); }
+    if word & 0x1fffe0 == 0x3e0 && matches!(spelling, Spelling::Preferred) { try_row!(ROW_MOV_REG_REG_2, word, a = CODEC7 OF_W, b = CODEC8 OF_W); }
+    try_row!(ROW_ADD_REG_REG_IMM_0, word, a = CODEC7 OF_W, b = CODEC8 OF_W, c = CODEC11 UNSIZED);
+    try_row!(ROW_ADD_REG_REG_SHIFTED_IMM_0, word, a = CODEC7 OF_W, b = CODEC8 OF_W, c = CODEC12 UNSIZED);
+    search(word, spelling)
+}
+
+fn from_114(word: u32, spelling: Spelling) -> Decoded {
+    try_row!(ROW_ADD_REG_REG_IMM_0, word, a = CODEC7 OF_W, b = CODEC8 OF_W, c = CODEC11 UNSIZED);
+    try_row!(ROW_ADD_REG_REG_SHIFTED_IMM_0, word, a = CODEC7 OF_W, b = CODEC8 OF_W, c = CODEC12 UNSIZED);
+    search(word, spelling)
+}
+
+fn from_120(word: u32, spelling: Spelling) -> Decoded {
+    try_row!(ROW_AND_REG_REG_IMM_0, word, a = CODEC7 OF_W, b = CODEC4 OF_W, c = CODEC13 UNSIZED);
+    search(word, spelling)
+}
+
+fn from_128(word: u32, spelling: Spelling) -> Decoded {
+    if matches!(spelling, Spelling::Preferred) { try_row!(ROW_MOV_REG_IMM_2, word, a = CODEC2 OF_W, b = CODEC14 UNSIZED); }
+    try_row!(ROW_MOVN_REG_IMM_0, word, a = CODEC2 OF_W, b = CODEC15 UNSIZED);
+    try_row!(ROW_MOVN_REG_SHIFTED_IMM_0, word, a = CODEC2 OF_W, b = CODEC16 UNSIZED);
+    search(word, spelling)
+}
+
+fn from_12a(word: u32, spelling: Spelling) -> Decoded {
+    if matches!(spelling, Spelling::Preferred) { try_row!(ROW_MOV_REG_IMM_2, word, a = CODEC2 OF_W, b = CODEC14 UNSIZED); }
+    try_row!(ROW_MOVN_REG_SHIFTED_IMM_0, word, a = CODEC2 OF_W, b = CODEC16 UNSIZED);
+    search(word, spelling)
+}
+
+fn from_130(word: u32, spelling: Spelling) -> Decoded {
+    if word & 0x1ffc00 == 0x1c00 && matches!(spelling, Spelling::Preferred) { try_row!(ROW_SXTB_REG_REG_0, word, a = CODEC2 OF_W, b = CODEC4 OF_W); }
+    if word & 0x1ffc00 == 0x3c00 && matches!(spelling, Spelling::Preferred) { try_row!(ROW_SXTH_REG_REG_0, word, a = CODEC2 OF_W, b = CODEC4 OF_W); }
+    if word & 0xfc00 == 0x7c00 && matches!(spelling, Spelling::Preferred) { try_row!(ROW_ASR_REG_REG_IMM_0, word, a = CODEC2 OF_W, b = CODEC4 OF_W, c = CODEC17 UNSIZED); }
+    if word & 0x8000 == 0x0 && matches!(spelling, Spelling::Preferred) { try_row!(ROW_SBFIZ_REG_REG_IMM_IMM_0, word, a = CODEC2 OF_W, b = CODEC4 OF_W, c = CODEC18 UNSIZED, d = CODEC19 UNSIZED); }
+    if word & 0x8000 == 0x0 && matches!(spelling, Spelling::Preferred) { try_row!(ROW_SBFX_REG_REG_IMM_IMM_0, word, a = CODEC2 OF_W, b = CODEC4 OF_W, c = CODEC17 UNSIZED, d = CODEC20 UNSIZED); }
+    if word & 0x8000 == 0x0 { try_row!(ROW_SBFM_REG_REG_IMM_IMM_0, word, a = CODEC2 OF_W, b = CODEC4 OF_W, c = CODEC17 UNSIZED, d = CODEC21 UNSIZED); }
+    search(word, spelling)
+}
+
+fn from_138(word: u32, spelling: Spelling) -> Decoded {
+    if word & 0x8000 == 0x0 && matches!(spelling, Spelling::Preferred) && Rule::Copy(16, 5, 5).holds(word) { try_row!(ROW_ROR_REG_REG_IMM_0, word, a = CODEC2 OF_W, b = CODEC4 OF_W, c = CODEC21 UNSIZED); }
+    if word & 0x8000 == 0x0 { try_row!(ROW_EXTR_REG_REG_REG_IMM_0, word, a = CODEC2 OF_W, b = CODEC4 OF_W, c = CODEC1 OF_W, d = CODEC21 UNSIZED); }
+    search(word, spelling)
+}
+
+fn from_1a8(word: u32, spelling: Spelling) -> Decoded {
+    if word & 0x1f0fe0 == 0x1f07e0 && matches!(spelling, Spelling::Preferred) { try_row!(ROW_CSET_REG_COND_0, word, a = CODEC2 OF_W, b = CODEC22 UNSIZED); }
+    if word & 0xc00 == 0x400 && matches!(spelling, Spelling::Preferred) && Rule::Copy(16, 5, 5).holds(word) { try_row!(ROW_CINC_REG_REG_COND_0, word, a = CODEC2 OF_W, b = CODEC4 OF_W, c = CODEC22 UNSIZED); }
+    if word & 0xc00 == 0x0 { try_row!(ROW_CSEL_REG_REG_REG_COND_0, word, a = CODEC2 OF_W, b = CODEC4 OF_W, c = CODEC1 OF_W, d = CODEC23 UNSIZED); }
+    if word & 0xc00 == 0x400 { try_row!(ROW_CSINC_REG_REG_REG_COND_0, word, a = CODEC2 OF_W, b = CODEC4 OF_W, c = CODEC1 OF_W, d = CODEC23 UNSIZED); }
+    search(word, spelling)
+}
+
+fn from_1ac(word: u32, spelling: Spelling) -> Decoded {
+    if word & 0xfc00 == 0xc00 { try_row!(ROW_SDIV_REG_REG_REG_0, word, a = CODEC2 OF_W, b = CODEC4 OF_W, c = CODEC1 OF_W); }
+    if word & 0xfc00 == 0x2000 { try_row!(ROW_LSL_REG_REG_REG_0, word, a = CODEC2 OF_W, b = CODEC4 OF_W, c = CODEC1 OF_W); }
+    if word & 0xfc00 == 0x2400 { try_row!(ROW_LSR_REG_REG_REG_0, word, a = CODEC2 OF_W, b = CODEC4 OF_W, c = CODEC1 OF_W); }
+    if word & 0xfc00 == 0x2800 { try_row!(ROW_ASR_REG_REG_REG_0, word, a = CODEC2 OF_W, b = CODEC4 OF_W, c = CODEC1 OF_W); }
+    if word & 0xfc00 == 0x2c00 { try_row!(ROW_ROR_REG_REG_REG_0, word, a = CODEC2 OF_W, b = CODEC4 OF_W, c = CODEC1 OF_W); }
+    search(word, spelling)
+}
+
+fn from_1b0(word: u32, spelling: Spelling) -> Decoded {
+    if word & 0xfc00 == 0x7c00 && matches!(spelling, Spelling::Preferred) { try_row!(ROW_MUL_REG_REG_REG_0, word, a = CODEC2 OF_W, b = CODEC4 OF_W, c = CODEC1 OF_W); }
+    if word & 0xfc00 == 0xfc00 && matches!(spelling, Spelling::Preferred) { try_row!(ROW_MNEG_REG_REG_REG_0, word, a = CODEC2 OF_W, b = CODEC4 OF_W, c = CODEC1 OF_W); }
+    if word & 0x8000 == 0x0 { try_row!(ROW_MADD_REG_REG_REG_REG_0, word, a = CODEC2 OF_W, b = CODEC4 OF_W, c = CODEC1 OF_W, d = CODEC24 OF_W); }
+    if word & 0x8000 == 0x8000 { try_row!(ROW_MSUB_REG_REG_REG_REG_0, word, a = CODEC2 OF_W, b = CODEC4 OF_W, c = CODEC1 OF_W, d = CODEC24 OF_W); }
+    search(word, spelling)
+}
+
+fn from_1e0(word: u32, spelling: Spelling) -> Decoded {
+    if word & 0x1f8000 == 0x198000 { try_row!(ROW_FCVTZU_FIXED_REG_FP_REG_IMM_0, word, a = CODEC2 OF_W, b = CODEC25 OF_S, c = CODEC26 UNSIZED); }
+    if word & 0x1f8000 == 0x28000 { try_row!(ROW_SCVTF_FIXED_FP_REG_REG_IMM_0, word, a = CODEC27 OF_S, b = CODEC4 OF_W, c = CODEC26 UNSIZED); }
+    if word & 0x1f8000 == 0x38000 { try_row!(ROW_UCVTF_FIXED_FP_REG_REG_IMM_0, word, a = CODEC27 OF_S, b = CODEC4 OF_W, c = CODEC26 UNSIZED); }
+    search(word, spelling)
+}
+
+fn from_1e2(word: u32, spelling: Spelling) -> Decoded {
+    if word & 0x1ffc00 == 0x4000 { try_row!(ROW_FMOV_FP_REG_FP_REG_0, word, a = CODEC27 OF_S, b = CODEC25 OF_S); }
+    if word & 0x1fe0 == 0x1000 { try_row!(ROW_FMOV_FP_REG_F64_0, word, a = CODEC27 OF_S, b = CODEC28 UNSIZED); }
+    if word & 0x1ffc00 == 0x60000 { try_row!(ROW_FMOV_REG_FP_REG_0, word, a = CODEC2 OF_W, b = CODEC25 OF_S); }
+    if word & 0x1ffc00 == 0x70000 { try_row!(ROW_FMOV_FP_REG_REG_0, word, a = CODEC27 OF_S, b = CODEC4 OF_W); }
+    if word & 0x1ffc00 == 0xc000 { try_row!(ROW_FABS_FP_REG_FP_REG_0, word, a = CODEC27 OF_S, b = CODEC25 OF_S); }
+    if word & 0x1ffc00 == 0x14000 { try_row!(ROW_FNEG_FP_REG_FP_REG_0, word, a = CODEC27 OF_S, b = CODEC25 OF_S); }
+    if word & 0x1ffc00 == 0x1c000 { try_row!(ROW_FSQRT_FP_REG_FP_REG_0, word, a = CODEC27 OF_S, b = CODEC25 OF_S); }
+    if word & 0x1ffc00 == 0x44000 { try_row!(ROW_FRINTN_FP_REG_FP_REG_0, word, a = CODEC27 OF_S, b = CODEC25 OF_S); }
+    if word & 0x1ffc00 == 0x4c000 { try_row!(ROW_FRINTP_FP_REG_FP_REG_0, word, a = CODEC27 OF_S, b = CODEC25 OF_S); }
+    if word & 0x1ffc00 == 0x54000 { try_row!(ROW_FRINTM_FP_REG_FP_REG_0, word, a = CODEC27 OF_S, b = CODEC25 OF_S); }
+    if word & 0x1ffc00 == 0x5c000 { try_row!(ROW_FRINTZ_FP_REG_FP_REG_0, word, a = CODEC27 OF_S, b = CODEC25 OF_S); }
+    if word & 0x1ffc00 == 0x64000 { try_row!(ROW_FRINTA_FP_REG_FP_REG_0, word, a = CODEC27 OF_S, b = CODEC25 OF_S); }
+    if word & 0x1ffc00 == 0x74000 { try_row!(ROW_FRINTX_FP_REG_FP_REG_0, word, a = CODEC27 OF_S, b = CODEC25 OF_S); }
+    if word & 0x1ffc00 == 0x7c000 { try_row!(ROW_FRINTI_FP_REG_FP_REG_0, word, a = CODEC27 OF_S, b = CODEC25 OF_S); }
+    if word & 0xfc00 == 0x1800 { try_row!(ROW_FDIV_FP_REG_FP_REG_FP_REG_0, word, a = CODEC27 OF_S, b = CODEC25 OF_S, c = CODEC29 OF_S); }
+    if word & 0xfc00 == 0x2800 { try_row!(ROW_FADD_FP_REG_FP_REG_FP_REG_0, word, a = CODEC27 OF_S, b = CODEC25 OF_S, c = CODEC29 OF_S); }
+    if word & 0xfc00 == 0x3800 { try_row!(ROW_FSUB_FP_REG_FP_REG_FP_REG_0, word, a = CODEC27 OF_S, b = CODEC25 OF_S, c = CODEC29 OF_S); }
+    if word & 0xfc00 == 0x4800 { try_row!(ROW_FMAX_FP_REG_FP_REG_FP_REG_0, word, a = CODEC27 OF_S, b = CODEC25 OF_S, c = CODEC29 OF_S); }
+    if word & 0xfc00 == 0x5800 { try_row!(ROW_FMIN_FP_REG_FP_REG_FP_REG_0, word, a = CODEC27 OF_S, b = CODEC25 OF_S, c = CODEC29 OF_S); }
+    if word & 0xfc00 == 0x6800 { try_row!(ROW_FMAXNM_FP_REG_FP_REG_FP_REG_0, word, a = CODEC27 OF_S, b = CODEC25 OF_S, c = CODEC29 OF_S); }
+    if word & 0xfc00 == 0x7800 { try_row!(ROW_FMINNM_FP_REG_FP_REG_FP_REG_0, word, a = CODEC27 OF_S, b = CODEC25 OF_S, c = CODEC29 OF_S); }
+    if word & 0xfc00 == 0x8800 { try_row!(ROW_FNMUL_FP_REG_FP_REG_FP_REG_0, word, a = CODEC27 OF_S, b = CODEC25 OF_S, c = CODEC29 OF_S); }
+    if word & 0xfc1f == 0x2000 { try_row!(ROW_FCMP_FP_REG_FP_REG_0, word, a = CODEC25 OF_S, b = CODEC29 OF_S); }
+    if word & 0xfc1f == 0x2010 { try_row!(ROW_FCMPE_FP_REG_FP_REG_0, word, a = CODEC25 OF_S, b = CODEC29 OF_S); }
+    if word & 0xfc1f == 0x2008 { try_row!(ROW_FCMP_FP_REG_F64_0, word, a = CODEC25 OF_S, b = CODEC30 UNSIZED); }
+    if word & 0xfc1f == 0x2018 { try_row!(ROW_FCMPE_FP_REG_F64_0, word, a = CODEC25 OF_S, b = CODEC30 UNSIZED); }
+    if word & 0xc10 == 0x400 { try_row!(ROW_FCCMP_FP_REG_FP_REG_NZCV_COND_0, word, a = CODEC25 OF_S, b = CODEC29 OF_S, c = CODEC31 UNSIZED, d = CODEC23 UNSIZED); }
+    if word & 0xc10 == 0x410 { try_row!(ROW_FCCMPE_FP_REG_FP_REG_NZCV_COND_0, word, a = CODEC25 OF_S, b = CODEC29 OF_S, c = CODEC31 UNSIZED, d = CODEC23 UNSIZED); }
+    if word & 0xc00 == 0xc00 { try_row!(ROW_FCSEL_FP_REG_FP_REG_FP_REG_COND_0, word, a = CODEC27 OF_S, b = CODEC25 OF_S, c = CODEC29 OF_S, d = CODEC23 UNSIZED); }
+    if word & 0x1ffc00 == 0x2c000 { try_row!(ROW_FCVT_FP_REG_FP_REG_0, word, a = CODEC27 OF_D, b = CODEC25 OF_S); }
+    if word & 0x1ffc00 == 0x3c000 { try_row!(ROW_FCVT_FP_REG_FP_REG_1, word, a = CODEC27 OF_H, b = CODEC25 OF_S); }
+    if word & 0x1ffc00 == 0x0 { try_row!(ROW_FCVTNS_REG_FP_REG_0, word, a = CODEC2 OF_W, b = CODEC25 OF_S); }
+    if word & 0x1ffc00 == 0x10000 { try_row!(ROW_FCVTNU_REG_FP_REG_0, word, a = CODEC2 OF_W, b = CODEC25 OF_S); }
+    if word & 0x1ffc00 == 0x40000 { try_row!(ROW_FCVTAS_REG_FP_REG_0, word, a = CODEC2 OF_W, b = CODEC25 OF_S); }
+    if word & 0x1ffc00 == 0x50000 { try_row!(ROW_FCVTAU_REG_FP_REG_0, word, a = CODEC2 OF_W, b = CODEC25 OF_S); }
+    if word & 0x1ffc00 == 0x80000 { try_row!(ROW_FCVTPS_REG_FP_REG_0, word, a = CODEC2 OF_W, b = CODEC25 OF_S); }
+    if word & 0x1ffc00 == 0x90000 { try_row!(ROW_FCVTPU_REG_FP_REG_0, word, a = CODEC2 OF_W, b = CODEC25 OF_S); }
+    if word & 0x1ffc00 == 0x100000 { try_row!(ROW_FCVTMS_REG_FP_REG_0, word, a = CODEC2 OF_W, b = CODEC25 OF_S); }
+    if word & 0x1ffc00 == 0x110000 { try_row!(ROW_FCVTMU_REG_FP_REG_0, word, a = CODEC2 OF_W, b = CODEC25 OF_S); }
+    if word & 0x1ffc00 == 0x180000 { try_row!(ROW_FCVTZS_REG_FP_REG_0, word, a = CODEC2 OF_W, b = CODEC25 OF_S); }
+    if word & 0x1ffc00 == 0x190000 { try_row!(ROW_FCVTZU_REG_FP_REG_0, word, a = CODEC2 OF_W, b = CODEC25 OF_S); }
+    if word & 0x1ffc00 == 0x20000 { try_row!(ROW_SCVTF_FP_REG_REG_0, word, a = CODEC27 OF_S, b = CODEC4 OF_W); }
+    if word & 0x1ffc00 == 0x30000 { try_row!(ROW_UCVTF_FP_REG_REG_0, word, a = CODEC27 OF_S, b = CODEC4 OF_W); }
+    search(word, spelling)
+}
+
+fn from_1e4(word: u32, spelling: Spelling) -> Decoded {
+    if word & 0x1f8000 == 0x198000 { try_row!(ROW_FCVTZU_FIXED_REG_FP_REG_IMM_1, word, a = CODEC2 OF_W, b = CODEC25 OF_D, c = CODEC26 UNSIZED); }
+    if word & 0x1f8000 == 0x28000 { try_row!(ROW_SCVTF_FIXED_FP_REG_REG_IMM_2, word, a = CODEC27 OF_D, b = CODEC4 OF_W, c = CODEC26 UNSIZED); }
+    if word & 0x1f8000 == 0x38000 { try_row!(ROW_UCVTF_FIXED_FP_REG_REG_IMM_2, word, a = CODEC27 OF_D, b = CODEC4 OF_W, c = CODEC26 UNSIZED); }
+    search(word, spelling)
+}
+
+fn from_1e6(word: u32, spelling: Spelling) -> Decoded {
+    if word & 0x1ffc00 == 0x4000 { try_row!(ROW_FMOV_FP_REG_FP_REG_1, word, a = CODEC27 OF_D, b = CODEC25 OF_D); }
+    if word & 0x1fe0 == 0x1000 { try_row!(ROW_FMOV_FP_REG_F64_1, word, a = CODEC27 OF_D, b = CODEC28 UNSIZED); }
+    if word & 0x1ffc00 == 0xc000 { try_row!(ROW_FABS_FP_REG_FP_REG_1, word, a = CODEC27 OF_D, b = CODEC25 OF_D); }
+    if word & 0x1ffc00 == 0x14000 { try_row!(ROW_FNEG_FP_REG_FP_REG_1, word, a = CODEC27 OF_D, b = CODEC25 OF_D); }
+    if word & 0x1ffc00 == 0x1c000 { try_row!(ROW_FSQRT_FP_REG_FP_REG_1, word, a = CODEC27 OF_D, b = CODEC25 OF_D); }
+    if word & 0x1ffc00 == 0x44000 { try_row!(ROW_FRINTN_FP_REG_FP_REG_1, word, a = CODEC27 OF_D, b = CODEC25 OF_D); }
+    if word & 0x1ffc00 == 0x4c000 { try_row!(ROW_FRINTP_FP_REG_FP_REG_1, word, a = CODEC27 OF_D, b = CODEC25 OF_D); }
+    if word & 0x1ffc00 == 0x54000 { try_row!(ROW_FRINTM_FP_REG_FP_REG_1, word, a = CODEC27 OF_D, b = CODEC25 OF_D); }
+    if word & 0x1ffc00 == 0x5c000 { try_row!(ROW_FRINTZ_FP_REG_FP_REG_1, word, a = CODEC27 OF_D, b = CODEC25 OF_D); }
+    if word & 0x1ffc00 == 0x64000 { try_row!(ROW_FRINTA_FP_REG_FP_REG_1, word, a = CODEC27 OF_D, b = CODEC25 OF_D); }
+    if word & 0x1ffc00 == 0x74000 { try_row!(ROW_FRINTX_FP_REG_FP_REG_1, word, a = CODEC27 OF_D, b = CODEC25 OF_D); }
+    if word & 0x1ffc00 == 0x7c000 { try_row!(ROW_FRINTI_FP_REG_FP_REG_1, word, a = CODEC27 OF_D, b = CODEC25 OF_D); }
+    if word & 0xfc00 == 0x1800 { try_row!(ROW_FDIV_FP_REG_FP_REG_FP_REG_1, word, a = CODEC27 OF_D, b = CODEC25 OF_D, c = CODEC29 OF_D); }
+    if word & 0xfc00 == 0x2800 { try_row!(ROW_FADD_FP_REG_FP_REG_FP_REG_1, word, a = CODEC27 OF_D, b = CODEC25 OF_D, c = CODEC29 OF_D); }
+    if word & 0xfc00 == 0x3800 { try_row!(ROW_FSUB_FP_REG_FP_REG_FP_REG_1, word, a = CODEC27 OF_D, b = CODEC25 OF_D, c = CODEC29 OF_D); }
+    if word & 0xfc00 == 0x4800 { try_row!(ROW_FMAX_FP_REG_FP_REG_FP_REG_1, word, a = CODEC27 OF_D, b = CODEC25 OF_D, c = CODEC29 OF_D); }
+    if word & 0xfc00 == 0x5800 { try_row!(ROW_FMIN_FP_REG_FP_REG_FP_REG_1, word, a = CODEC27 OF_D, b = CODEC25 OF_D, c = CODEC29 OF_D); }
+    if word & 0xfc00 == 0x6800 { try_row!(ROW_FMAXNM_FP_REG_FP_REG_FP_REG_1, word, a = CODEC27 OF_D, b = CODEC25 OF_D, c = CODEC29 OF_D); }
+    if word & 0xfc00 == 0x7800 { try_row!(ROW_FMINNM_FP_REG_FP_REG_FP_REG_1, word, a = CODEC27 OF_D, b = CODEC25 OF_D, c = CODEC29 OF_D); }
+    if word & 0xfc00 == 0x8800 { try_row!(ROW_FNMUL_FP_REG_FP_REG_FP_REG_1, word, a = CODEC27 OF_D, b = CODEC25 OF_D, c = CODEC29 OF_D); }
+    if word & 0xfc1f == 0x2000 { try_row!(ROW_FCMP_FP_REG_FP_REG_1, word, a = CODEC25 OF_D, b = CODEC29 OF_D); }
+    if word & 0xfc1f == 0x2010 { try_row!(ROW_FCMPE_FP_REG_FP_REG_1, word, a = CODEC25 OF_D, b = CODEC29 OF_D); }
+    if word & 0xfc1f == 0x2008 { try_row!(ROW_FCMP_FP_REG_F64_1, word, a = CODEC25 OF_D, b = CODEC30 UNSIZED); }
+    if word & 0xfc1f == 0x2018 { try_row!(ROW_FCMPE_FP_REG_F64_1, word, a = CODEC25 OF_D, b = CODEC30 UNSIZED); }
+    if word & 0xc10 == 0x400 { try_row!(ROW_FCCMP_FP_REG_FP_REG_NZCV_COND_1, word, a = CODEC25 OF_D, b = CODEC29 OF_D, c = CODEC31 UNSIZED, d = CODEC23 UNSIZED); }
+    if word & 0xc10 == 0x410 { try_row!(ROW_FCCMPE_FP_REG_FP_REG_NZCV_COND_1, word, a = CODEC25 OF_D, b = CODEC29 OF_D, c = CODEC31 UNSIZED, d = CODEC23 UNSIZED); }
+    if word & 0xc00 == 0xc00 { try_row!(ROW_FCSEL_FP_REG_FP_REG_FP_REG_COND_1, word, a = CODEC27 OF_D, b = CODEC25 OF_D, c = CODEC29 OF_D, d = CODEC23 UNSIZED); }
+    if word & 0x1ffc00 == 0x24000 { try_row!(ROW_FCVT_FP_REG_FP_REG_2, word, a = CODEC27 OF_S, b = CODEC25 OF_D); }
+    if word & 0x1ffc00 == 0x3c000 { try_row!(ROW_FCVT_FP_REG_FP_REG_3, word, a = CODEC27 OF_H, b = CODEC25 OF_D); }
+    if word & 0x1ffc00 == 0x0 { try_row!(ROW_FCVTNS_REG_FP_REG_1, word, a = CODEC2 OF_W, b = CODEC25 OF_D); }
+    if word & 0x1ffc00 == 0x10000 { try_row!(ROW_FCVTNU_REG_FP_REG_1, word, a = CODEC2 OF_W, b = CODEC25 OF_D); }
+    if word & 0x1ffc00 == 0x40000 { try_row!(ROW_FCVTAS_REG_FP_REG_1, word, a = CODEC2 OF_W, b = CODEC25 OF_D); }
+    if word & 0x1ffc00 == 0x50000 { try_row!(ROW_FCVTAU_REG_FP_REG_1, word, a = CODEC2 OF_W, b = CODEC25 OF_D); }
+    if word & 0x1ffc00 == 0x80000 { try_row!(ROW_FCVTPS_REG_FP_REG_1, word, a = CODEC2 OF_W, b = CODEC25 OF_D); }
+    if word & 0x1ffc00 == 0x90000 { try_row!(ROW_FCVTPU_REG_FP_REG_1, word, a = CODEC2 OF_W, b = CODEC25 OF_D); }
+    if word & 0x1ffc00 == 0x100000 { try_row!(ROW_FCVTMS_REG_FP_REG_1, word, a = CODEC2 OF_W, b = CODEC25 OF_D); }
+    if word & 0x1ffc00 == 0x110000 { try_row!(ROW_FCVTMU_REG_FP_REG_1, word, a = CODEC2 OF_W, b = CODEC25 OF_D); }
+    if word & 0x1ffc00 == 0x180000 { try_row!(ROW_FCVTZS_REG_FP_REG_1, word, a = CODEC2 OF_W, b = CODEC25 OF_D); }
+    if word & 0x1ffc00 == 0x190000 { try_row!(ROW_FCVTZU_REG_FP_REG_1, word, a = CODEC2 OF_W, b = CODEC25 OF_D); }
+    if word & 0x1ffc00 == 0x20000 { try_row!(ROW_SCVTF_FP_REG_REG_2, word, a = CODEC27 OF_D, b = CODEC4 OF_W); }
+    if word & 0x1ffc00 == 0x30000 { try_row!(ROW_UCVTF_FP_REG_REG_2, word, a = CODEC27 OF_D, b = CODEC4 OF_W); }
+    search(word, spelling)
+}
+
+fn from_1ec(word: u32, spelling: Spelling) -> Decoded {
+    if word & 0x1f8000 == 0x198000 { try_row!(ROW_FCVTZU_FIXED_REG_FP_REG_IMM_2, word, a = CODEC2 OF_W, b = CODEC25 OF_H, c = CODEC26 UNSIZED); }
+    if word & 0x1f8000 == 0x28000 { try_row!(ROW_SCVTF_FIXED_FP_REG_REG_IMM_4, word, a = CODEC27 OF_H, b = CODEC4 OF_W, c = CODEC26 UNSIZED); }
+    if word & 0x1f8000 == 0x38000 { try_row!(ROW_UCVTF_FIXED_FP_REG_REG_IMM_4, word, a = CODEC27 OF_H, b = CODEC4 OF_W, c = CODEC26 UNSIZED); }
+    search(word, spelling)
+}
+
+fn from_1ee(word: u32, spelling: Spelling) -> Decoded {
+    if word & 0x1ffc00 == 0x4000 { try_row!(ROW_FMOV_FP_REG_FP_REG_2, word, a = CODEC27 OF_H, b = CODEC25 OF_H); }
+    if word & 0x1fe0 == 0x1000 { try_row!(ROW_FMOV_FP_REG_F64_2, word, a = CODEC27 OF_H, b = CODEC28 UNSIZED); }
+    if word & 0x1ffc00 == 0x60000 { try_row!(ROW_FMOV_REG_FP_REG_2, word, a = CODEC2 OF_W, b = CODEC25 OF_H); }
+    if word & 0x1ffc00 == 0x70000 { try_row!(ROW_FMOV_FP_REG_REG_2, word, a = CODEC27 OF_H, b = CODEC4 OF_W); }
+    if word & 0x1ffc00 == 0xc000 { try_row!(ROW_FABS_FP_REG_FP_REG_2, word, a = CODEC27 OF_H, b = CODEC25 OF_H); }
+    if word & 0x1ffc00 == 0x14000 { try_row!(ROW_FNEG_FP_REG_FP_REG_2, word, a = CODEC27 OF_H, b = CODEC25 OF_H); }
+    if word & 0x1ffc00 == 0x1c000 { try_row!(ROW_FSQRT_FP_REG_FP_REG_2, word, a = CODEC27 OF_H, b = CODEC25 OF_H); }
+    if word & 0x1ffc00 == 0x44000 { try_row!(ROW_FRINTN_FP_REG_FP_REG_2, word, a = CODEC27 OF_H, b = CODEC25 OF_H); }
+    if word & 0x1ffc00 == 0x4c000 { try_row!(ROW_FRINTP_FP_REG_FP_REG_2, word, a = CODEC27 OF_H, b = CODEC25 OF_H); }
+    if word & 0x1ffc00 == 0x54000 { try_row!(ROW_FRINTM_FP_REG_FP_REG_2, word, a = CODEC27 OF_H, b = CODEC25 OF_H); }
+    if word & 0x1ffc00 == 0x5c000 { try_row!(ROW_FRINTZ_FP_REG_FP_REG_2, word, a = CODEC27 OF_H, b = CODEC25 OF_H); }
+    if word & 0x1ffc00 == 0x64000 { try_row!(ROW_FRINTA_FP_REG_FP_REG_2, word, a = CODEC27 OF_H, b = CODEC25 OF_H); }
+    if word & 0x1ffc00 == 0x74000 { try_row!(ROW_FRINTX_FP_REG_FP_REG_2, word, a = CODEC27 OF_H, b = CODEC25 OF_H); }
+    if word & 0x1ffc00 == 0x7c000 { try_row!(ROW_FRINTI_FP_REG_FP_REG_2, word, a = CODEC27 OF_H, b = CODEC25 OF_H); }
+    if word & 0xfc00 == 0x1800 { try_row!(ROW_FDIV_FP_REG_FP_REG_FP_REG_2, word, a = CODEC27 OF_H, b = CODEC25 OF_H, c = CODEC29 OF_H); }
+    if word & 0xfc00 == 0x2800 { try_row!(ROW_FADD_FP_REG_FP_REG_FP_REG_2, word, a = CODEC27 OF_H, b = CODEC25 OF_H, c = CODEC29 OF_H); }
+    if word & 0xfc00 == 0x3800 { try_row!(ROW_FSUB_FP_REG_FP_REG_FP_REG_2, word, a = CODEC27 OF_H, b = CODEC25 OF_H, c = CODEC29 OF_H); }
+    if word & 0xfc00 == 0x4800 { try_row!(ROW_FMAX_FP_REG_FP_REG_FP_REG_2, word, a = CODEC27 OF_H, b = CODEC25 OF_H, c = CODEC29 OF_H); }
+    if word & 0xfc00 == 0x5800 { try_row!(ROW_FMIN_FP_REG_FP_REG_FP_REG_2, word, a = CODEC27 OF_H, b = CODEC25 OF_H, c = CODEC29 OF_H); }
+    if word & 0xfc00 == 0x6800 { try_row!(ROW_FMAXNM_FP_REG_FP_REG_FP_REG_2, word, a = CODEC27 OF_H, b = CODEC25 OF_H, c = CODEC29 OF_H); }
+    if word & 0xfc00 == 0x7800 { try_row!(ROW_FMINNM_FP_REG_FP_REG_FP_REG_2, word, a = CODEC27 OF_H, b = CODEC25 OF_H, c = CODEC29 OF_H); }
+    if word & 0xfc00 == 0x8800 { try_row!(ROW_FNMUL_FP_REG_FP_REG_FP_REG_2, word, a = CODEC27 OF_H, b = CODEC25 OF_H, c = CODEC29 OF_H); }
+    if word & 0xfc1f == 0x2000 { try_row!(ROW_FCMP_FP_REG_FP_REG_2, word, a = CODEC25 OF_H, b = CODEC29 OF_H); }
+    if word & 0xfc1f == 0x2010 { try_row!(ROW_FCMPE_FP_REG_FP_REG_2, word, a = CODEC25 OF_H, b = CODEC29 OF_H); }
+    if word & 0xfc1f == 0x2008 { try_row!(ROW_FCMP_FP_REG_F64_2, word, a = CODEC25 OF_H, b = CODEC30 UNSIZED); }
+    if word & 0xfc1f == 0x2018 { try_row!(ROW_FCMPE_FP_REG_F64_2, word, a = CODEC25 OF_H, b = CODEC30 UNSIZED); }
+    if word & 0xc10 == 0x400 { try_row!(ROW_FCCMP_FP_REG_FP_REG_NZCV_COND_2, word, a = CODEC25 OF_H, b = CODEC29 OF_H, c = CODEC31 UNSIZED, d = CODEC23 UNSIZED); }
+    if word & 0xc10 == 0x410 { try_row!(ROW_FCCMPE_FP_REG_FP_REG_NZCV_COND_2, word, a = CODEC25 OF_H, b = CODEC29 OF_H, c = CODEC31 UNSIZED, d = CODEC23 UNSIZED); }
+    if word & 0xc00 == 0xc00 { try_row!(ROW_FCSEL_FP_REG_FP_REG_FP_REG_COND_2, word, a = CODEC27 OF_H, b = CODEC25 OF_H, c = CODEC29 OF_H, d = CODEC23 UNSIZED); }
+    if word & 0x1ffc00 == 0x24000 { try_row!(ROW_FCVT_FP_REG_FP_REG_4, word, a = CODEC27 OF_S, b = CODEC25 OF_H); }
+    if word & 0x1ffc00 == 0x2c000 { try_row!(ROW_FCVT_FP_REG_FP_REG_5, word, a = CODEC27 OF_D, b = CODEC25 OF_H); }
+    if word & 0x1ffc00 == 0x0 { try_row!(ROW_FCVTNS_REG_FP_REG_2, word, a = CODEC2 OF_W, b = CODEC25 OF_H); }
+    if word & 0x1ffc00 == 0x10000 { try_row!(ROW_FCVTNU_REG_FP_REG_2, word, a = CODEC2 OF_W, b = CODEC25 OF_H); }
+    if word & 0x1ffc00 == 0x40000 { try_row!(ROW_FCVTAS_REG_FP_REG_2, word, a = CODEC2 OF_W, b = CODEC25 OF_H); }
+    if word & 0x1ffc00 == 0x50000 { try_row!(ROW_FCVTAU_REG_FP_REG_2, word, a = CODEC2 OF_W, b = CODEC25 OF_H); }
+    if word & 0x1ffc00 == 0x80000 { try_row!(ROW_FCVTPS_REG_FP_REG_2, word, a = CODEC2 OF_W, b = CODEC25 OF_H); }
+    if word & 0x1ffc00 == 0x90000 { try_row!(ROW_FCVTPU_REG_FP_REG_2, word, a = CODEC2 OF_W, b = CODEC25 OF_H); }
+    if word & 0x1ffc00 == 0x100000 { try_row!(ROW_FCVTMS_REG_FP_REG_2, word, a = CODEC2 OF_W, b = CODEC25 OF_H); }
+    if word & 0x1ffc00 == 0x110000 { try_row!(ROW_FCVTMU_REG_FP_REG_2, word, a = CODEC2 OF_W, b = CODEC25 OF_H); }
+    if word & 0x1ffc00 == 0x180000 { try_row!(ROW_FCVTZS_REG_FP_REG_2, word, a = CODEC2 OF_W, b = CODEC25 OF_H); }
+    if word & 0x1ffc00 == 0x190000 { try_row!(ROW_FCVTZU_REG_FP_REG_2, word, a = CODEC2 OF_W, b = CODEC25 OF_H); }
+    if word & 0x1ffc00 == 0x20000 { try_row!(ROW_SCVTF_FP_REG_REG_4, word, a = CODEC27 OF_H, b = CODEC4 OF_W); }
+    if word & 0x1ffc00 == 0x30000 { try_row!(ROW_UCVTF_FP_REG_REG_4, word, a = CODEC27 OF_H, b = CODEC4 OF_W); }
+    search(word, spelling)
+}
+
+fn from_1f0(word: u32, spelling: Spelling) -> Decoded {
+    if word & 0x8000 == 0x0 { try_row!(ROW_FMADD_FP_REG_FP_REG_FP_REG_FP_REG_0, word, a = CODEC27 OF_S, b = CODEC25 OF_S, c = CODEC29 OF_S, d = CODEC32 OF_S); }
+    if word & 0x8000 == 0x8000 { try_row!(ROW_FMSUB_FP_REG_FP_REG_FP_REG_FP_REG_0, word, a = CODEC27 OF_S, b = CODEC25 OF_S, c = CODEC29 OF_S, d = CODEC32 OF_S); }
+    search(word, spelling)
+}
+
+fn from_1f2(word: u32, spelling: Spelling) -> Decoded {
+    if word & 0x8000 == 0x0 { try_row!(ROW_FNMADD_FP_REG_FP_REG_FP_REG_FP_REG_0, word, a = CODEC27 OF_S, b = CODEC25 OF_S, c = CODEC29 OF_S, d = CODEC32 OF_S); }
+    if word & 0x8000 == 0x8000 { try_row!(ROW_FNMSUB_FP_REG_FP_REG_FP_REG_FP_REG_0, word, a = CODEC27 OF_S, b = CODEC25 OF_S, c = CODEC29 OF_S, d = CODEC32 OF_S); }
+    search(word, spelling)
+}
+
+fn from_1f4(word: u32, spelling: Spelling) -> Decoded {
+    if word & 0x8000 == 0x0 { try_row!(ROW_FMADD_FP_REG_FP_REG_FP_REG_FP_REG_1, word, a = CODEC27 OF_D, b = CODEC25 OF_D, c = CODEC29 OF_D, d = CODEC32 OF_D); }
+    if word & 0x8000 == 0x8000 { try_row!(ROW_FMSUB_FP_REG_FP_REG_FP_REG_FP_REG_1, word, a = CODEC27 OF_D, b = CODEC25 OF_D, c = CODEC29 OF_D, d = CODEC32 OF_D); }
+    search(word, spelling)
+}
+
+fn from_1f6(word: u32, spelling: Spelling) -> Decoded {
+    if word & 0x8000 == 0x0 { try_row!(ROW_FNMADD_FP_REG_FP_REG_FP_REG_FP_REG_1, word, a = CODEC27 OF_D, b = CODEC25 OF_D, c = CODEC29 OF_D, d = CODEC32 OF_D); }
+    if word & 0x8000 == 0x8000 { try_row!(ROW_FNMSUB_FP_REG_FP_REG_FP_REG_FP_REG_1, word, a = CODEC27 OF_D, b = CODEC25 OF_D, c = CODEC29 OF_D, d = CODEC32 OF_D); }
+    search(word, spelling)
+}
+
+fn from_1fc(word: u32, spelling: Spelling) -> Decoded {
+    if word & 0x8000 == 0x0 { try_row!(ROW_FMADD_FP_REG_FP_REG_FP_REG_FP_REG_2, word, a = CODEC27 OF_H, b = CODEC25 OF_H, c = CODEC29 OF_H, d = CODEC32 OF_H); }
+    if word & 0x8000 == 0x8000 { try_row!(ROW_FMSUB_FP_REG_FP_REG_FP_REG_FP_REG_2, word, a = CODEC27 OF_H, b = CODEC25 OF_H, c = CODEC29 OF_H, d = CODEC32 OF_H); }
+    search(word, spelling)
+}
+
+fn from_1fe(word: u32, spelling: Spelling) -> Decoded {
+    if word & 0x8000 == 0x0 { try_row!(ROW_FNMADD_FP_REG_FP_REG_FP_REG_FP_REG_2, word, a = CODEC27 OF_H, b = CODEC25 OF_H, c = CODEC29 OF_H, d = CODEC32 OF_H); }
+    if word & 0x8000 == 0x8000 { try_row!(ROW_FNMSUB_FP_REG_FP_REG_FP_REG_FP_REG_2, word, a = CODEC27 OF_H, b = CODEC25 OF_H, c = CODEC29 OF_H, d = CODEC32 OF_H); }
+    search(word, spelling)
+}
+
+fn from_2a0(word: u32, spelling: Spelling) -> Decoded {
+    if word & 0xfc00 == 0x0 { try_row!(ROW_ORR_REG_REG_REG_0, word, a = CODEC2 OF_W, b = CODEC4 OF_W, c = CODEC1 OF_W); }
+    if word & 0x8000 == 0x0 { try_row!(ROW_ORR_REG_REG_SHIFTED_0, word, a = CODEC2 OF_W, b = CODEC4 OF_W, c = CODEC5 OF_W); }
+    search(word, spelling)
+}
+
+fn from_2a2(word: u32, spelling: Spelling) -> Decoded {
+    if word & 0xffe0 == 0x3e0 && matches!(spelling, Spelling::Preferred) { try_row!(ROW_MVN_REG_REG_0, word, a = CODEC2 OF_W, b = CODEC1 OF_W); }
+    if word & 0x83e0 == 0x3e0 && matches!(spelling, Spelling::Preferred) { try_row!(ROW_MVN_REG_SHIFTED_0, word, a = CODEC2 OF_W, b = CODEC5 OF_W); }
+    if word & 0xfc00 == 0x0 { try_row!(ROW_ORN_REG_REG_REG_0, word, a = CODEC2 OF_W, b = CODEC4 OF_W, c = CODEC1 OF_W); }
+    if word & 0x8000 == 0x0 { try_row!(ROW_ORN_REG_REG_SHIFTED_0, word, a = CODEC2 OF_W, b = CODEC4 OF_W, c = CODEC5 OF_W); }
+    search(word, spelling)
+}
+
+fn from_2a4(word: u32, spelling: Spelling) -> Decoded {
+    if word & 0x8000 == 0x0 { try_row!(ROW_ORR_REG_REG_SHIFTED_0, word, a = CODEC2 OF_W, b = CODEC4 OF_W, c = CODEC5 OF_W); }
+    search(word, spelling)
+}
+
+fn from_2a6(word: u32, spelling: Spelling) -> Decoded {
+    if word & 0x83e0 == 0x3e0 && matches!(spelling, Spelling::Preferred) { try_row!(ROW_MVN_REG_SHIFTED_0, word, a = CODEC2 OF_W, b = CODEC5 OF_W); }
+    if word & 0x8000 == 0x0 { try_row!(ROW_ORN_REG_REG_SHIFTED_0, word, a = CODEC2 OF_W, b = CODEC4 OF_W, c = CODEC5 OF_W); }
+    search(word, spelling)
+}
+
+fn from_2b0(word: u32, spelling: Spelling) -> Decoded {
+    if word & 0x801f == 0x1f && matches!(spelling, Spelling::Preferred) { try_row!(ROW_CMN_REG_SHIFTED_0, word, a = CODEC4 OF_W, b = CODEC6 OF_W); }
+    if word & 0xfc00 == 0x0 { try_row!(ROW_ADDS_REG_REG_REG_0, word, a = CODEC2 OF_W, b = CODEC4 OF_W, c = CODEC1 OF_W); }
+    if word & 0x8000 == 0x0 { try_row!(ROW_ADDS_REG_REG_SHIFTED_0, word, a = CODEC2 OF_W, b = CODEC4 OF_W, c = CODEC6 OF_W); }
+    search(word, spelling)
+}
+
+fn from_2b2(word: u32, spelling: Spelling) -> Decoded {
+    if word & 0xffff == 0x43ff && matches!(spelling, Spelling::Preferred) { try_row!(ROW_CMN_REG_REG_2, word, a = CODEC8 OF_W, b = CODEC1 OF_W); }
+    if word & 0xe3ff == 0x43ff && matches!(spelling, Spelling::Preferred) { try_row!(ROW_CMN_REG_SHIFTED_2, word, a = CODEC8 OF_W, b = CODEC9 OF_W); }
+    if word & 0x1f == 0x1f && matches!(spelling, Spelling::Preferred) { try_row!(ROW_CMN_REG_EXTENDED_0, word, a = CODEC8 OF_W, b = CODEC10 UNSIZED); }
+    if word & 0xffe0 == 0x43e0 { try_row!(ROW_ADDS_REG_REG_REG_2, word, a = CODEC2 OF_W, b = CODEC8 OF_W, c = CODEC1 OF_W); }
+    if word & 0xe3e0 == 0x43e0 { try_row!(ROW_ADDS_REG_REG_SHIFTED_2, word, a = CODEC2 OF_W, b = CODEC8 OF_W, c = CODEC9 OF_W); }
+    try_row!(ROW_ADDS_REG_REG_EXTENDED_0, word, a = CODEC2 OF_W, b = CODEC8 OF_W, c = CODEC10 UNSIZED);
+    search(word, spelling)
+}
+
+fn from_2b4(word: u32, spelling: Spelling) -> Decoded {
+    if word & 0x801f == 0x1f && matches!(spelling, Spelling::Preferred) { try_row!(ROW_CMN_REG_SHIFTED_0, word, a = CODEC4 OF_W, b = CODEC6 OF_W); }
+    if word & 0x8000 == 0x0 { try_row!(ROW_ADDS_REG_REG_SHIFTED_0, word, a = CODEC2 OF_W, b = CODEC4 OF_W, c = CODEC6 OF_W); }
+    search(word, spelling)
+}
+
+fn from_2f0(word: u32, spelling: Spelling) -> Decoded {
+    if word & 0x18fc00 == 0xe400 { try_row!(ROW_MOVI_FP_REG_IMM_0, word, a = CODEC27 OF_D, b = CODEC33 UNSIZED); }
+    search(word, spelling)
+}
+
+fn from_310(word: u32, spelling: Spelling) -> Decoded {
+    try_row!(ROW_ADDS_REG_REG_IMM_0, word, a = CODEC2 OF_W, b = CODEC8 OF_W, c = CODEC11 UNSIZED);
+    try_row!(ROW_ADDS_REG_REG_SHIFTED_IMM_0, word, a = CODEC2 OF_W, b = CODEC8 OF_W, c = CODEC12 UNSIZED);
+    search(word, spelling)
+}
+
+fn from_314(word: u32, spelling: Spelling) -> Decoded {
+    if word & 0x1f == 0x1f && matches!(spelling, Spelling::Preferred) { try_row!(ROW_CMN_REG_IMM_0, word, a = CODEC8 OF_W, b = CODEC11 UNSIZED); }
+    if word & 0x1f == 0x1f && matches!(spelling, Spelling::Preferred) { try_row!(ROW_CMN_REG_SHIFTED_IMM_0, word, a = CODEC8 OF_W, b = CODEC12 UNSIZED); }
+    try_row!(ROW_ADDS_REG_REG_IMM_0, word, a = CODEC2 OF_W, b = CODEC8 OF_W, c = CODEC11 UNSIZED);
+    try_row!(ROW_ADDS_REG_REG_SHIFTED_IMM_0, word, a = CODEC2 OF_W, b = CODEC8 OF_W, c = CODEC12 UNSIZED);
+    search(word, spelling)
+}
+
+fn from_320(word: u32, spelling: Spelling) -> Decoded {
+    if word & 0x3e0 == 0x3e0 && matches!(spelling, Spelling::Preferred) { try_row!(ROW_MOV_REG_IMM_4, word, a = CODEC7 OF_W, b = CODEC34 UNSIZED); }
+    try_row!(ROW_ORR_REG_REG_IMM_0, word, a = CODEC7 OF_W, b = CODEC4 OF_W, c = CODEC13 UNSIZED);
+    search(word, spelling)
+}
+
+fn from_330(word: u32, spelling: Spelling) -> Decoded {
+    if word & 0x8000 == 0x0 && matches!(spelling, Spelling::Preferred) { try_row!(ROW_BFI_REG_REG_IMM_IMM_0, word, a = CODEC2 OF_W, b = CODEC4 OF_W, c = CODEC18 UNSIZED, d = CODEC19 UNSIZED); }
+    if word & 0x8000 == 0x0 && matches!(spelling, Spelling::Preferred) { try_row!(ROW_BFXIL_REG_REG_IMM_IMM_0, word, a = CODEC2 OF_W, b = CODEC4 OF_W, c = CODEC17 UNSIZED, d = CODEC20 UNSIZED); }
+    if word & 0x8000 == 0x0 { try_row!(ROW_BFM_REG_REG_IMM_IMM_0, word, a = CODEC2 OF_W, b = CODEC4 OF_W, c = CODEC17 UNSIZED, d = CODEC21 UNSIZED); }
+    search(word, spelling)
+}
+
+fn from_380(word: u32, spelling: Spelling) -> Decoded {
+    if word & 0xc00 == 0xc00 { try_row!(ROW_STRB_REG_MEM_4, word, a = CODEC2 OF_W, b = CODEC35 UNSIZED); }
+    if word & 0xc00 == 0x0 { try_row!(ROW_STURB_REG_MEM_0, word, a = CODEC2 OF_W, b = CODEC36 UNSIZED); }
+    if word & 0xc00 == 0x800 { try_row!(ROW_STTRB_REG_MEM_0, word, a = CODEC2 OF_W, b = CODEC36 UNSIZED); }
+    search(word, spelling)
+}
+
+fn from_382(word: u32, spelling: Spelling) -> Decoded {
+    if word & 0xc00 == 0x800 { try_row!(ROW_STRB_REG_MEM_2, word, a = CODEC2 OF_W, b = CODEC37 UNSIZED); }
+    search(word, spelling)
+}
+
+fn from_384(word: u32, spelling: Spelling) -> Decoded {
+    if word & 0xc00 == 0xc00 { try_row!(ROW_LDRB_REG_MEM_4, word, a = CODEC2 OF_W, b = CODEC35 UNSIZED); }
+    if word & 0xc00 == 0x0 { try_row!(ROW_LDURB_REG_MEM_0, word, a = CODEC2 OF_W, b = CODEC36 UNSIZED); }
+    if word & 0xc00 == 0x800 { try_row!(ROW_LDTRB_REG_MEM_0, word, a = CODEC2 OF_W, b = CODEC36 UNSIZED); }
+    search(word, spelling)
+}
+
+fn from_386(word: u32, spelling: Spelling) -> Decoded {
+    if word & 0xc00 == 0x800 { try_row!(ROW_LDRB_REG_MEM_2, word, a = CODEC2 OF_W, b = CODEC37 UNSIZED); }
+    search(word, spelling)
+}
+
+fn from_388(word: u32, spelling: Spelling) -> Decoded {
+    if word & 0xc00 == 0xc00 { try_row!(ROW_LDRSB_REG_MEM_9, word, a = CODEC2 OF_X, b = CODEC35 UNSIZED); }
+    if word & 0xc00 == 0x0 { try_row!(ROW_LDURSB_REG_MEM_1, word, a = CODEC2 OF_X, b = CODEC36 UNSIZED); }
+    if word & 0xc00 == 0x800 { try_row!(ROW_LDTRSB_REG_MEM_1, word, a = CODEC2 OF_X, b = CODEC36 UNSIZED); }
+    search(word, spelling)
+}
+
+fn from_38a(word: u32, spelling: Spelling) -> Decoded {
+    if word & 0xc00 == 0x800 { try_row!(ROW_LDRSB_REG_MEM_5, word, a = CODEC2 OF_X, b = CODEC37 UNSIZED); }
+    search(word, spelling)
+}
+
+fn from_38c(word: u32, spelling: Spelling) -> Decoded {
+    if word & 0xc00 == 0xc00 { try_row!(ROW_LDRSB_REG_MEM_8, word, a = CODEC2 OF_W, b = CODEC35 UNSIZED); }
+    if word & 0xc00 == 0x0 { try_row!(ROW_LDURSB_REG_MEM_0, word, a = CODEC2 OF_W, b = CODEC36 UNSIZED); }
+    if word & 0xc00 == 0x800 { try_row!(ROW_LDTRSB_REG_MEM_0, word, a = CODEC2 OF_W, b = CODEC36 UNSIZED); }
+    search(word, spelling)
+}
+
+fn from_38e(word: u32, spelling: Spelling) -> Decoded {
+    if word & 0xc00 == 0x800 { try_row!(ROW_LDRSB_REG_MEM_4, word, a = CODEC2 OF_W, b = CODEC37 UNSIZED); }
+    search(word, spelling)
+}
+
+fn from_3a4(word: u32, spelling: Spelling) -> Decoded {
+    if word & 0xc10 == 0x0 { try_row!(ROW_CCMN_REG_REG_NZCV_COND_0, word, a = CODEC4 OF_W, b = CODEC1 OF_W, c = CODEC31 UNSIZED, d = CODEC23 UNSIZED); }
+    if word & 0xc10 == 0x800 { try_row!(ROW_CCMN_REG_IMM_NZCV_COND_0, word, a = CODEC4 OF_W, b = CODEC17 UNSIZED, c = CODEC31 UNSIZED, d = CODEC23 UNSIZED); }
+    search(word, spelling)
+}
+
+fn from_3c0(word: u32, spelling: Spelling) -> Decoded {
+    if word & 0xc00 == 0xc00 { try_row!(ROW_STR_FP_REG_MEM_20, word, a = CODEC27 OF_B, b = CODEC35 UNSIZED); }
+    if word & 0xc00 == 0x0 { try_row!(ROW_STUR_FP_REG_MEM_0, word, a = CODEC27 OF_B, b = CODEC36 UNSIZED); }
+    search(word, spelling)
+}
+
+fn from_3c2(word: u32, spelling: Spelling) -> Decoded {
+    if word & 0xc00 == 0x800 { try_row!(ROW_STR_FP_REG_MEM_10, word, a = CODEC27 OF_B, b = CODEC37 UNSIZED); }
+    search(word, spelling)
+}
+
+fn from_3c4(word: u32, spelling: Spelling) -> Decoded {
+    if word & 0xc00 == 0xc00 { try_row!(ROW_LDR_FP_REG_MEM_20, word, a = CODEC27 OF_B, b = CODEC35 UNSIZED); }
+    if word & 0xc00 == 0x0 { try_row!(ROW_LDUR_FP_REG_MEM_0, word, a = CODEC27 OF_B, b = CODEC36 UNSIZED); }
+    search(word, spelling)
+}
+
+fn from_3c6(word: u32, spelling: Spelling) -> Decoded {
+    if word & 0xc00 == 0x800 { try_row!(ROW_LDR_FP_REG_MEM_10, word, a = CODEC27 OF_B, b = CODEC37 UNSIZED); }
+    search(word, spelling)
+}
+
+fn from_3c8(word: u32, spelling: Spelling) -> Decoded {
+    if word & 0xc00 == 0xc00 { try_row!(ROW_STR_FP_REG_MEM_24, word, a = CODEC27 OF_Q, b = CODEC35 UNSIZED); }
+    if word & 0xc00 == 0x0 { try_row!(ROW_STUR_FP_REG_MEM_4, word, a = CODEC27 OF_Q, b = CODEC36 UNSIZED); }
+    search(word, spelling)
+}
+
+fn from_3ca(word: u32, spelling: Spelling) -> Decoded {
+    if word & 0xc00 == 0x800 { try_row!(ROW_STR_FP_REG_MEM_14, word, a = CODEC27 OF_Q, b = CODEC38 UNSIZED); }
+    search(word, spelling)
+}
+
+fn from_3cc(word: u32, spelling: Spelling) -> Decoded {
+    if word & 0xc00 == 0xc00 { try_row!(ROW_LDR_FP_REG_MEM_24, word, a = CODEC27 OF_Q, b = CODEC35 UNSIZED); }
+    if word & 0xc00 == 0x0 { try_row!(ROW_LDUR_FP_REG_MEM_4, word, a = CODEC27 OF_Q, b = CODEC36 UNSIZED); }
+    search(word, spelling)
+}
+
+fn from_3ce(word: u32, spelling: Spelling) -> Decoded {
+    if word & 0xc00 == 0x800 { try_row!(ROW_LDR_FP_REG_MEM_14, word, a = CODEC27 OF_Q, b = CODEC38 UNSIZED); }
+    search(word, spelling)
+}
+
+fn from_480(word: u32, spelling: Spelling) -> Decoded {
+    if word & 0x8000 == 0x8000 { try_row!(ROW_STLXRH_REG_REG_MEM_0, word, a = CODEC1 OF_W, b = CODEC2 OF_W, c = CODEC3 UNSIZED); }
+    search(word, spelling)
+}
+
+fn from_484(word: u32, spelling: Spelling) -> Decoded {
+    if word & 0x8000 == 0x8000 { try_row!(ROW_LDAXRH_REG_MEM_0, word, a = CODEC2 OF_W, b = CODEC3 UNSIZED); }
+    search(word, spelling)
+}
+
+fn from_4a0(word: u32, spelling: Spelling) -> Decoded {
+    if word & 0x8000 == 0x0 { try_row!(ROW_EOR_REG_REG_SHIFTED_0, word, a = CODEC2 OF_W, b = CODEC4 OF_W, c = CODEC5 OF_W); }
+    search(word, spelling)
+}
+
+fn from_4a2(word: u32, spelling: Spelling) -> Decoded {
+    if word & 0x8000 == 0x0 { try_row!(ROW_EON_REG_REG_SHIFTED_0, word, a = CODEC2 OF_W, b = CODEC4 OF_W, c = CODEC5 OF_W); }
+    search(word, spelling)
+}
+
+fn from_4b0(word: u32, spelling: Spelling) -> Decoded {
+    if word & 0xffe0 == 0x3e0 && matches!(spelling, Spelling::Preferred) { try_row!(ROW_NEG_REG_REG_0, word, a = CODEC2 OF_W, b = CODEC1 OF_W); }
+    if word & 0x83e0 == 0x3e0 && matches!(spelling, Spelling::Preferred) { try_row!(ROW_NEG_REG_SHIFTED_0, word, a = CODEC2 OF_W, b = CODEC6 OF_W); }
+    if word & 0xfc00 == 0x0 { try_row!(ROW_SUB_REG_REG_REG_0, word, a = CODEC2 OF_W, b = CODEC4 OF_W, c = CODEC1 OF_W); }
+    if word & 0x8000 == 0x0 { try_row!(ROW_SUB_REG_REG_SHIFTED_0, word, a = CODEC2 OF_W, b = CODEC4 OF_W, c = CODEC6 OF_W); }
+    search(word, spelling)
+}
+
+fn from_4b2(word: u32, spelling: Spelling) -> Decoded {
+    if word & 0xfc1f == 0x401f { try_row!(ROW_SUB_REG_REG_REG_2, word, a = CODEC7 OF_W, b = CODEC8 OF_W, c = CODEC1 OF_W); }
+    if word & 0xffe0 == 0x43e0 { try_row!(ROW_SUB_REG_REG_REG_2, word, a = CODEC7 OF_W, b = CODEC8 OF_W, c = CODEC1 OF_W); }
+    if word & 0xe01f == 0x401f { try_row!(ROW_SUB_REG_REG_SHIFTED_2, word, a = CODEC7 OF_W, b = CODEC8 OF_W, c = CODEC9 OF_W); }
+    if word & 0xe3e0 == 0x43e0 { try_row!(ROW_SUB_REG_REG_SHIFTED_2, word, a = CODEC7 OF_W, b = CODEC8 OF_W, c = CODEC9 OF_W); }
+    try_row!(ROW_SUB_REG_REG_EXTENDED_0, word, a = CODEC7 OF_W, b = CODEC8 OF_W, c = CODEC10 UNSIZED);
+    search(word, spelling)
+}
+
+fn from_4b4(word: u32, spelling: Spelling) -> Decoded {
+    if word & 0x83e0 == 0x3e0 && matches!(spelling, Spelling::Preferred) { try_row!(ROW_NEG_REG_SHIFTED_0, word, a = CODEC2 OF_W, b = CODEC6 OF_W); }
+    if word & 0x8000 == 0x0 { try_row!(ROW_SUB_REG_REG_SHIFTED_0, word, a = CODEC2 OF_W, b = CODEC4 OF_W, c = CODEC6 OF_W); }
+    search(word, spelling)
+}
+
+fn from_514(word: u32, spelling: Spelling) -> Decoded {
+    try_row!(ROW_SUB_REG_REG_IMM_0, word, a = CODEC7 OF_W, b = CODEC8 OF_W, c = CODEC11 UNSIZED);
+    try_row!(ROW_SUB_REG_REG_SHIFTED_IMM_0, word, a = CODEC7 OF_W, b = CODEC8 OF_W, c = CODEC12 UNSIZED);
+    search(word, spelling)
+}
+
+fn from_520(word: u32, spelling: Spelling) -> Decoded {
+    try_row!(ROW_EOR_REG_REG_IMM_0, word, a = CODEC7 OF_W, b = CODEC4 OF_W, c = CODEC13 UNSIZED);
+    search(word, spelling)
+}
+
+fn from_52a(word: u32, spelling: Spelling) -> Decoded {
+    if matches!(spelling, Spelling::Preferred) { try_row!(ROW_MOV_REG_IMM_0, word, a = CODEC2 OF_W, b = CODEC39 UNSIZED); }
+    try_row!(ROW_MOVZ_REG_SHIFTED_IMM_0, word, a = CODEC2 OF_W, b = CODEC16 UNSIZED);
+    search(word, spelling)
+}
+
+fn from_530(word: u32, spelling: Spelling) -> Decoded {
+    if word & 0x1ffc00 == 0x1c00 && matches!(spelling, Spelling::Preferred) { try_row!(ROW_UXTB_REG_REG_0, word, a = CODEC2 OF_W, b = CODEC4 OF_W); }
+    if word & 0x1ffc00 == 0x3c00 && matches!(spelling, Spelling::Preferred) { try_row!(ROW_UXTH_REG_REG_0, word, a = CODEC2 OF_W, b = CODEC4 OF_W); }
+    if word & 0xfc00 == 0x7c00 && matches!(spelling, Spelling::Preferred) { try_row!(ROW_LSR_REG_REG_IMM_0, word, a = CODEC2 OF_W, b = CODEC4 OF_W, c = CODEC17 UNSIZED); }
+    if word & 0x8000 == 0x0 && matches!(spelling, Spelling::Preferred) { try_row!(ROW_LSL_REG_REG_IMM_0, word, a = CODEC2 OF_W, b = CODEC4 OF_W, c = CODEC40 UNSIZED); }
+    if word & 0x8000 == 0x0 && matches!(spelling, Spelling::Preferred) { try_row!(ROW_UBFIZ_REG_REG_IMM_IMM_0, word, a = CODEC2 OF_W, b = CODEC4 OF_W, c = CODEC18 UNSIZED, d = CODEC19 UNSIZED); }
+    if word & 0x8000 == 0x0 && matches!(spelling, Spelling::Preferred) { try_row!(ROW_UBFX_REG_REG_IMM_IMM_0, word, a = CODEC2 OF_W, b = CODEC4 OF_W, c = CODEC17 UNSIZED, d = CODEC20 UNSIZED); }
+    if word & 0x8000 == 0x0 { try_row!(ROW_UBFM_REG_REG_IMM_IMM_0, word, a = CODEC2 OF_W, b = CODEC4 OF_W, c = CODEC17 UNSIZED, d = CODEC21 UNSIZED); }
+    search(word, spelling)
+}
+
+fn from_5a0(word: u32, spelling: Spelling) -> Decoded {
+    if word & 0xffe0 == 0x3e0 && matches!(spelling, Spelling::Preferred) { try_row!(ROW_NGC_REG_REG_0, word, a = CODEC2 OF_W, b = CODEC1 OF_W); }
+    if word & 0xfc00 == 0x0 { try_row!(ROW_SBC_REG_REG_REG_0, word, a = CODEC2 OF_W, b = CODEC4 OF_W, c = CODEC1 OF_W); }
+    search(word, spelling)
+}
+
+fn from_5a8(word: u32, spelling: Spelling) -> Decoded {
+    if word & 0x1f0fe0 == 0x1f03e0 && matches!(spelling, Spelling::Preferred) { try_row!(ROW_CSETM_REG_COND_0, word, a = CODEC2 OF_W, b = CODEC22 UNSIZED); }
+    if word & 0xc00 == 0x0 && matches!(spelling, Spelling::Preferred) && Rule::Copy(16, 5, 5).holds(word) { try_row!(ROW_CINV_REG_REG_COND_0, word, a = CODEC2 OF_W, b = CODEC4 OF_W, c = CODEC22 UNSIZED); }
+    if word & 0xc00 == 0x400 && matches!(spelling, Spelling::Preferred) && Rule::Copy(16, 5, 5).holds(word) { try_row!(ROW_CNEG_REG_REG_COND_0, word, a = CODEC2 OF_W, b = CODEC4 OF_W, c = CODEC22 UNSIZED); }
+    if word & 0xc00 == 0x0 { try_row!(ROW_CSINV_REG_REG_REG_COND_0, word, a = CODEC2 OF_W, b = CODEC4 OF_W, c = CODEC1 OF_W, d = CODEC23 UNSIZED); }
+    if word & 0xc00 == 0x400 { try_row!(ROW_CSNEG_REG_REG_REG_COND_0, word, a = CODEC2 OF_W, b = CODEC4 OF_W, c = CODEC1 OF_W, d = CODEC23 UNSIZED); }
+    search(word, spelling)
+}
+
+fn from_5ac(word: u32, spelling: Spelling) -> Decoded {
+    if word & 0x1ffc00 == 0x0 { try_row!(ROW_RBIT_REG_REG_0, word, a = CODEC2 OF_W, b = CODEC4 OF_W); }
+    if word & 0x1ffc00 == 0x400 { try_row!(ROW_REV16_REG_REG_0, word, a = CODEC2 OF_W, b = CODEC4 OF_W); }
+    if word & 0x1ffc00 == 0x800 { try_row!(ROW_REV_REG_REG_0, word, a = CODEC2 OF_W, b = CODEC4 OF_W); }
+    if word & 0x1ffc00 == 0x1000 { try_row!(ROW_CLZ_REG_REG_0, word, a = CODEC2 OF_W, b = CODEC4 OF_W); }
+    if word & 0x1ffc00 == 0x1400 { try_row!(ROW_CLS_REG_REG_0, word, a = CODEC2 OF_W, b = CODEC4 OF_W); }
+    search(word, spelling)
+}
+
+fn from_6a0(word: u32, spelling: Spelling) -> Decoded {
+    if word & 0x801f == 0x1f && matches!(spelling, Spelling::Preferred) { try_row!(ROW_TST_REG_SHIFTED_0, word, a = CODEC4 OF_W, b = CODEC5 OF_W); }
+    if word & 0xfc00 == 0x0 { try_row!(ROW_ANDS_REG_REG_REG_0, word, a = CODEC2 OF_W, b = CODEC4 OF_W, c = CODEC1 OF_W); }
+    if word & 0x8000 == 0x0 { try_row!(ROW_ANDS_REG_REG_SHIFTED_0, word, a = CODEC2 OF_W, b = CODEC4 OF_W, c = CODEC5 OF_W); }
+    search(word, spelling)
+}
+
+fn from_6a2(word: u32, spelling: Spelling) -> Decoded {
+    if word & 0x8000 == 0x0 { try_row!(ROW_BICS_REG_REG_SHIFTED_0, word, a = CODEC2 OF_W, b = CODEC4 OF_W, c = CODEC5 OF_W); }
+    search(word, spelling)
+}
+
+fn from_6a4(word: u32, spelling: Spelling) -> Decoded {
+    if word & 0x801f == 0x1f && matches!(spelling, Spelling::Preferred) { try_row!(ROW_TST_REG_SHIFTED_0, word, a = CODEC4 OF_W, b = CODEC5 OF_W); }
+    if word & 0x8000 == 0x0 { try_row!(ROW_ANDS_REG_REG_SHIFTED_0, word, a = CODEC2 OF_W, b = CODEC4 OF_W, c = CODEC5 OF_W); }
+    search(word, spelling)
+}
+
+fn from_6b0(word: u32, spelling: Spelling) -> Decoded {
+    if word & 0x801f == 0x1f && matches!(spelling, Spelling::Preferred) { try_row!(ROW_CMP_REG_SHIFTED_0, word, a = CODEC4 OF_W, b = CODEC6 OF_W); }
+    if word & 0xffe0 == 0x3e0 && matches!(spelling, Spelling::Preferred) { try_row!(ROW_NEGS_REG_REG_0, word, a = CODEC2 OF_W, b = CODEC1 OF_W); }
+    if word & 0x83e0 == 0x3e0 && matches!(spelling, Spelling::Preferred) { try_row!(ROW_NEGS_REG_SHIFTED_0, word, a = CODEC2 OF_W, b = CODEC6 OF_W); }
+    if word & 0xfc00 == 0x0 { try_row!(ROW_SUBS_REG_REG_REG_0, word, a = CODEC2 OF_W, b = CODEC4 OF_W, c = CODEC1 OF_W); }
+    if word & 0x8000 == 0x0 { try_row!(ROW_SUBS_REG_REG_SHIFTED_0, word, a = CODEC2 OF_W, b = CODEC4 OF_W, c = CODEC6 OF_W); }
+    search(word, spelling)
+}
+
+fn from_6b2(word: u32, spelling: Spelling) -> Decoded {
+    if word & 0xffff == 0x43ff && matches!(spelling, Spelling::Preferred) { try_row!(ROW_CMP_REG_REG_2, word, a = CODEC8 OF_W, b = CODEC1 OF_W); }
+    if word & 0xe3ff == 0x43ff && matches!(spelling, Spelling::Preferred) { try_row!(ROW_CMP_REG_SHIFTED_2, word, a = CODEC8 OF_W, b = CODEC9 OF_W); }
+    if word & 0x1f == 0x1f && matches!(spelling, Spelling::Preferred) { try_row!(ROW_CMP_REG_EXTENDED_0, word, a = CODEC8 OF_W, b = CODEC10 UNSIZED); }
+    if word & 0xffe0 == 0x43e0 { try_row!(ROW_SUBS_REG_REG_REG_2, word, a = CODEC2 OF_W, b = CODEC8 OF_W, c = CODEC1 OF_W); }
+    if word & 0xe3e0 == 0x43e0 { try_row!(ROW_SUBS_REG_REG_SHIFTED_2, word, a = CODEC2 OF_W, b = CODEC8 OF_W, c = CODEC9 OF_W); }
+    try_row!(ROW_SUBS_REG_REG_EXTENDED_0, word, a = CODEC2 OF_W, b = CODEC8 OF_W, c = CODEC10 UNSIZED);
+    search(word, spelling)
+}
+
+fn from_6b4(word: u32, spelling: Spelling) -> Decoded {
+    if word & 0x801f == 0x1f && matches!(spelling, Spelling::Preferred) { try_row!(ROW_CMP_REG_SHIFTED_0, word, a = CODEC4 OF_W, b = CODEC6 OF_W); }
+    if word & 0x83e0 == 0x3e0 && matches!(spelling, Spelling::Preferred) { try_row!(ROW_NEGS_REG_SHIFTED_0, word, a = CODEC2 OF_W, b = CODEC6 OF_W); }
+    if word & 0x8000 == 0x0 { try_row!(ROW_SUBS_REG_REG_SHIFTED_0, word, a = CODEC2 OF_W, b = CODEC4 OF_W, c = CODEC6 OF_W); }
+    search(word, spelling)
+}
+
+fn from_710(word: u32, spelling: Spelling) -> Decoded {
+    try_row!(ROW_SUBS_REG_REG_IMM_0, word, a = CODEC2 OF_W, b = CODEC8 OF_W, c = CODEC11 UNSIZED);
+    try_row!(ROW_SUBS_REG_REG_SHIFTED_IMM_0, word, a = CODEC2 OF_W, b = CODEC8 OF_W, c = CODEC12 UNSIZED);
+    search(word, spelling)
+}
+
+fn from_714(word: u32, spelling: Spelling) -> Decoded {
+    if word & 0x1f == 0x1f && matches!(spelling, Spelling::Preferred) { try_row!(ROW_CMP_REG_IMM_0, word, a = CODEC8 OF_W, b = CODEC11 UNSIZED); }
+    if word & 0x1f == 0x1f && matches!(spelling, Spelling::Preferred) { try_row!(ROW_CMP_REG_SHIFTED_IMM_0, word, a = CODEC8 OF_W, b = CODEC12 UNSIZED); }
+    try_row!(ROW_SUBS_REG_REG_IMM_0, word, a = CODEC2 OF_W, b = CODEC8 OF_W, c = CODEC11 UNSIZED);
+    try_row!(ROW_SUBS_REG_REG_SHIFTED_IMM_0, word, a = CODEC2 OF_W, b = CODEC8 OF_W, c = CODEC12 UNSIZED);
+    search(word, spelling)
+}
+
+fn from_720(word: u32, spelling: Spelling) -> Decoded {
+    if word & 0x1f == 0x1f && matches!(spelling, Spelling::Preferred) { try_row!(ROW_TST_REG_IMM_0, word, a = CODEC4 OF_W, b = CODEC13 UNSIZED); }
+    try_row!(ROW_ANDS_REG_REG_IMM_0, word, a = CODEC2 OF_W, b = CODEC4 OF_W, c = CODEC13 UNSIZED);
+    search(word, spelling)
+}
+
+fn from_72a(word: u32, spelling: Spelling) -> Decoded {
+    try_row!(ROW_MOVK_REG_SHIFTED_IMM_0, word, a = CODEC2 OF_W, b = CODEC16 UNSIZED);
+    search(word, spelling)
+}
+
+fn from_780(word: u32, spelling: Spelling) -> Decoded {
+    if word & 0xc00 == 0xc00 { try_row!(ROW_STRH_REG_MEM_4, word, a = CODEC2 OF_W, b = CODEC35 UNSIZED); }
+    if word & 0xc00 == 0x0 { try_row!(ROW_STURH_REG_MEM_0, word, a = CODEC2 OF_W, b = CODEC36 UNSIZED); }
+    if word & 0xc00 == 0x800 { try_row!(ROW_STTRH_REG_MEM_0, word, a = CODEC2 OF_W, b = CODEC36 UNSIZED); }
+    search(word, spelling)
+}
+
+fn from_782(word: u32, spelling: Spelling) -> Decoded {
+    if word & 0xc00 == 0x800 { try_row!(ROW_STRH_REG_MEM_2, word, a = CODEC2 OF_W, b = CODEC41 UNSIZED); }
+    search(word, spelling)
+}
+
+fn from_784(word: u32, spelling: Spelling) -> Decoded {
+    if word & 0xc00 == 0xc00 { try_row!(ROW_LDRH_REG_MEM_4, word, a = CODEC2 OF_W, b = CODEC35 UNSIZED); }
+    if word & 0xc00 == 0x0 { try_row!(ROW_LDURH_REG_MEM_0, word, a = CODEC2 OF_W, b = CODEC36 UNSIZED); }
+    if word & 0xc00 == 0x800 { try_row!(ROW_LDTRH_REG_MEM_0, word, a = CODEC2 OF_W, b = CODEC36 UNSIZED); }
+    search(word, spelling)
+}
+
+fn from_786(word: u32, spelling: Spelling) -> Decoded {
+    if word & 0xc00 == 0x800 { try_row!(ROW_LDRH_REG_MEM_2, word, a = CODEC2 OF_W, b = CODEC41 UNSIZED); }
+    search(word, spelling)
+}
+
+fn from_788(word: u32, spelling: Spelling) -> Decoded {
+    if word & 0xc00 == 0xc00 { try_row!(ROW_LDRSH_REG_MEM_9, word, a = CODEC2 OF_X, b = CODEC35 UNSIZED); }
+    if word & 0xc00 == 0x0 { try_row!(ROW_LDURSH_REG_MEM_1, word, a = CODEC2 OF_X, b = CODEC36 UNSIZED); }
+    if word & 0xc00 == 0x800 { try_row!(ROW_LDTRSH_REG_MEM_1, word, a = CODEC2 OF_X, b = CODEC36 UNSIZED); }
+    search(word, spelling)
+}
+
+fn from_78a(word: u32, spelling: Spelling) -> Decoded {
+    if word & 0xc00 == 0x800 { try_row!(ROW_LDRSH_REG_MEM_5, word, a = CODEC2 OF_X, b = CODEC41 UNSIZED); }
+    search(word, spelling)
+}
+
+fn from_78c(word: u32, spelling: Spelling) -> Decoded {
+    if word & 0xc00 == 0xc00 { try_row!(ROW_LDRSH_REG_MEM_8, word, a = CODEC2 OF_W, b = CODEC35 UNSIZED); }
+    if word & 0xc00 == 0x0 { try_row!(ROW_LDURSH_REG_MEM_0, word, a = CODEC2 OF_W, b = CODEC36 UNSIZED); }
+    if word & 0xc00 == 0x800 { try_row!(ROW_LDTRSH_REG_MEM_0, word, a = CODEC2 OF_W, b = CODEC36 UNSIZED); }
+    search(word, spelling)
+}
+
+fn from_78e(word: u32, spelling: Spelling) -> Decoded {
+    if word & 0xc00 == 0x800 { try_row!(ROW_LDRSH_REG_MEM_4, word, a = CODEC2 OF_W, b = CODEC41 UNSIZED); }
+    search(word, spelling)
+}
+
+fn from_7a0(word: u32, spelling: Spelling) -> Decoded {
+    if word & 0xffe0 == 0x3e0 && matches!(spelling, Spelling::Preferred) { try_row!(ROW_NGCS_REG_REG_0, word, a = CODEC2 OF_W, b = CODEC1 OF_W); }
+    if word & 0xfc00 == 0x0 { try_row!(ROW_SBCS_REG_REG_REG_0, word, a = CODEC2 OF_W, b = CODEC4 OF_W, c = CODEC1 OF_W); }
+    search(word, spelling)
+}
+
+fn from_7a4(word: u32, spelling: Spelling) -> Decoded {
+    if word & 0xc10 == 0x0 { try_row!(ROW_CCMP_REG_REG_NZCV_COND_0, word, a = CODEC4 OF_W, b = CODEC1 OF_W, c = CODEC31 UNSIZED, d = CODEC23 UNSIZED); }
+    if word & 0xc10 == 0x800 { try_row!(ROW_CCMP_REG_IMM_NZCV_COND_0, word, a = CODEC4 OF_W, b = CODEC17 UNSIZED, c = CODEC31 UNSIZED, d = CODEC23 UNSIZED); }
+    search(word, spelling)
+}
+
+fn from_7c0(word: u32, spelling: Spelling) -> Decoded {
+    if word & 0xc00 == 0xc00 { try_row!(ROW_STR_FP_REG_MEM_21, word, a = CODEC27 OF_H, b = CODEC35 UNSIZED); }
+    if word & 0xc00 == 0x0 { try_row!(ROW_STUR_FP_REG_MEM_1, word, a = CODEC27 OF_H, b = CODEC36 UNSIZED); }
+    search(word, spelling)
+}
+
+fn from_7c2(word: u32, spelling: Spelling) -> Decoded {
+    if word & 0xc00 == 0x800 { try_row!(ROW_STR_FP_REG_MEM_11, word, a = CODEC27 OF_H, b = CODEC41 UNSIZED); }
+    search(word, spelling)
+}
+
+fn from_7c4(word: u32, spelling: Spelling) -> Decoded {
+    if word & 0xc00 == 0xc00 { try_row!(ROW_LDR_FP_REG_MEM_21, word, a = CODEC27 OF_H, b = CODEC35 UNSIZED); }
+    if word & 0xc00 == 0x0 { try_row!(ROW_LDUR_FP_REG_MEM_1, word, a = CODEC27 OF_H, b = CODEC36 UNSIZED); }
+    search(word, spelling)
+}
+
+fn from_7c6(word: u32, spelling: Spelling) -> Decoded {
+    if word & 0xc00 == 0x800 { try_row!(ROW_LDR_FP_REG_MEM_11, word, a = CODEC27 OF_H, b = CODEC41 UNSIZED); }
+    search(word, spelling)
+}
+
+fn from_880(word: u32, spelling: Spelling) -> Decoded {
+    if word & 0x8000 == 0x8000 { try_row!(ROW_STLXR_REG_REG_MEM_0, word, a = CODEC1 OF_W, b = CODEC2 OF_W, c = CODEC3 UNSIZED); }
+    search(word, spelling)
+}
+
+fn from_882(word: u32, spelling: Spelling) -> Decoded {
+    if word & 0x8000 == 0x0 { try_row!(ROW_STXP_REG_REG_REG_MEM_0, word, a = CODEC1 OF_W, b = CODEC2 OF_W, c = CODEC24 OF_W, d = CODEC3 UNSIZED); }
+    if word & 0x8000 == 0x8000 { try_row!(ROW_STLXP_REG_REG_REG_MEM_0, word, a = CODEC1 OF_W, b = CODEC2 OF_W, c = CODEC24 OF_W, d = CODEC3 UNSIZED); }
+    search(word, spelling)
+}
+
+fn from_884(word: u32, spelling: Spelling) -> Decoded {
+    if word & 0x8000 == 0x8000 { try_row!(ROW_LDAXR_REG_MEM_0, word, a = CODEC2 OF_W, b = CODEC3 UNSIZED); }
+    search(word, spelling)
+}
+
+fn from_886(word: u32, spelling: Spelling) -> Decoded {
+    if word & 0x8000 == 0x8000 { try_row!(ROW_LDAXP_REG_REG_MEM_0, word, a = CODEC2 OF_W, b = CODEC24 OF_W, c = CODEC3 UNSIZED); }
+    search(word, spelling)
+}
+
+fn from_8a0(word: u32, spelling: Spelling) -> Decoded {
+    try_row!(ROW_AND_REG_REG_SHIFTED_1, word, a = CODEC2 OF_X, b = CODEC4 OF_X, c = CODEC42 OF_X);
+    search(word, spelling)
+}
+
+fn from_8a2(word: u32, spelling: Spelling) -> Decoded {
+    try_row!(ROW_BIC_REG_REG_SHIFTED_1, word, a = CODEC2 OF_X, b = CODEC4 OF_X, c = CODEC42 OF_X);
+    search(word, spelling)
+}
+
+fn from_8b0(word: u32, spelling: Spelling) -> Decoded {
+    try_row!(ROW_ADD_REG_REG_SHIFTED_1, word, a = CODEC2 OF_X, b = CODEC4 OF_X, c = CODEC43 OF_X);
+    search(word, spelling)
+}
+
+fn from_8b2(word: u32, spelling: Spelling) -> Decoded {
+    if word & 0xfc1f == 0x601f { try_row!(ROW_ADD_REG_REG_REG_3, word, a = CODEC7 OF_X, b = CODEC8 OF_X, c = CODEC1 OF_X); }
+    if word & 0xffe0 == 0x63e0 { try_row!(ROW_ADD_REG_REG_REG_3, word, a = CODEC7 OF_X, b = CODEC8 OF_X, c = CODEC1 OF_X); }
+    if word & 0xe01f == 0x601f { try_row!(ROW_ADD_REG_REG_SHIFTED_3, word, a = CODEC7 OF_X, b = CODEC8 OF_X, c = CODEC9 OF_X); }
+    if word & 0xe3e0 == 0x63e0 { try_row!(ROW_ADD_REG_REG_SHIFTED_3, word, a = CODEC7 OF_X, b = CODEC8 OF_X, c = CODEC9 OF_X); }
+    try_row!(ROW_ADD_REG_REG_EXTENDED_1, word, a = CODEC7 OF_X, b = CODEC8 OF_X, c = CODEC44 UNSIZED);
+    search(word, spelling)
+}
+
+fn from_910(word: u32, spelling: Spelling) -> Decoded {
+    if word & 0x1ffc1f == 0x1f && matches!(spelling, Spelling::Preferred) { try_row!(ROW_MOV_REG_REG_3, word, a = CODEC7 OF_X, b = CODEC8 OF_X); }
+    if word & 0x1fffe0 == 0x3e0 && matches!(spelling, Spelling::Preferred) { try_row!(ROW_MOV_REG_REG_3, word, a = CODEC7 OF_X, b = CODEC8 OF_X); }
+    try_row!(ROW_ADD_REG_REG_IMM_1, word, a = CODEC7 OF_X, b = CODEC8 OF_X, c = CODEC11 UNSIZED);
+    try_row!(ROW_ADD_REG_REG_SHIFTED_IMM_1, word, a = CODEC7 OF_X, b = CODEC8 OF_X, c = CODEC12 UNSIZED);
+    search(word, spelling)
+}
+
+fn from_914(word: u32, spelling: Spelling) -> Decoded {
+    try_row!(ROW_ADD_REG_REG_IMM_1, word, a = CODEC7 OF_X, b = CODEC8 OF_X, c = CODEC11 UNSIZED);
+    try_row!(ROW_ADD_REG_REG_SHIFTED_IMM_1, word, a = CODEC7 OF_X, b = CODEC8 OF_X, c = CODEC12 UNSIZED);
+    search(word, spelling)
+}
+
+fn from_920(word: u32, spelling: Spelling) -> Decoded {
+    try_row!(ROW_AND_REG_REG_IMM_1, word, a = CODEC7 OF_X, b = CODEC4 OF_X, c = CODEC45 UNSIZED);
+    search(word, spelling)
+}
+
+fn from_92a(word: u32, spelling: Spelling) -> Decoded {
+    if matches!(spelling, Spelling::Preferred) { try_row!(ROW_MOV_REG_IMM_3, word, a = CODEC2 OF_X, b = CODEC46 UNSIZED); }
+    try_row!(ROW_MOVN_REG_SHIFTED_IMM_1, word, a = CODEC2 OF_X, b = CODEC47 UNSIZED);
+    search(word, spelling)
+}
+
+fn from_934(word: u32, spelling: Spelling) -> Decoded {
+    if word & 0x1ffc00 == 0x1c00 && matches!(spelling, Spelling::Preferred) { try_row!(ROW_SXTB_REG_REG_1, word, a = CODEC2 OF_X, b = CODEC4 OF_W); }
+    if word & 0x1ffc00 == 0x3c00 && matches!(spelling, Spelling::Preferred) { try_row!(ROW_SXTH_REG_REG_1, word, a = CODEC2 OF_X, b = CODEC4 OF_W); }
+    if word & 0x1ffc00 == 0x7c00 && matches!(spelling, Spelling::Preferred) { try_row!(ROW_SXTW_REG_REG_0, word, a = CODEC2 OF_X, b = CODEC4 OF_W); }
+    if word & 0xfc00 == 0xfc00 && matches!(spelling, Spelling::Preferred) { try_row!(ROW_ASR_REG_REG_IMM_1, word, a = CODEC2 OF_X, b = CODEC4 OF_X, c = CODEC48 UNSIZED); }
+    if matches!(spelling, Spelling::Preferred) { try_row!(ROW_SBFIZ_REG_REG_IMM_IMM_1, word, a = CODEC2 OF_X, b = CODEC4 OF_X, c = CODEC49 UNSIZED, d = CODEC50 UNSIZED); }
+    if matches!(spelling, Spelling::Preferred) { try_row!(ROW_SBFX_REG_REG_IMM_IMM_1, word, a = CODEC2 OF_X, b = CODEC4 OF_X, c = CODEC48 UNSIZED, d = CODEC51 UNSIZED); }
+    try_row!(ROW_SBFM_REG_REG_IMM_IMM_1, word, a = CODEC2 OF_X, b = CODEC4 OF_X, c = CODEC48 UNSIZED, d = CODEC52 UNSIZED);
+    search(word, spelling)
+}
+
+fn from_936(word: u32, spelling: Spelling) -> Decoded {
+    if word & 0xfc00 == 0xfc00 && matches!(spelling, Spelling::Preferred) { try_row!(ROW_ASR_REG_REG_IMM_1, word, a = CODEC2 OF_X, b = CODEC4 OF_X, c = CODEC48 UNSIZED); }
+    if matches!(spelling, Spelling::Preferred) { try_row!(ROW_SBFIZ_REG_REG_IMM_IMM_1, word, a = CODEC2 OF_X, b = CODEC4 OF_X, c = CODEC49 UNSIZED, d = CODEC50 UNSIZED); }
+    if matches!(spelling, Spelling::Preferred) { try_row!(ROW_SBFX_REG_REG_IMM_IMM_1, word, a = CODEC2 OF_X, b = CODEC4 OF_X, c = CODEC48 UNSIZED, d = CODEC51 UNSIZED); }
+    try_row!(ROW_SBFM_REG_REG_IMM_IMM_1, word, a = CODEC2 OF_X, b = CODEC4 OF_X, c = CODEC48 UNSIZED, d = CODEC52 UNSIZED);
+    search(word, spelling)
+}
+
+fn from_93c(word: u32, spelling: Spelling) -> Decoded {
+    if matches!(spelling, Spelling::Preferred) && Rule::Copy(16, 5, 5).holds(word) { try_row!(ROW_ROR_REG_REG_IMM_1, word, a = CODEC2 OF_X, b = CODEC4 OF_X, c = CODEC52 UNSIZED); }
+    try_row!(ROW_EXTR_REG_REG_REG_IMM_1, word, a = CODEC2 OF_X, b = CODEC4 OF_X, c = CODEC1 OF_X, d = CODEC52 UNSIZED);
+    search(word, spelling)
+}
+
+fn from_998(word: u32, spelling: Spelling) -> Decoded {
+    if word & 0x1ffc00 == 0x800 { try_row!(ROW_STLR_REG_MEM_2, word, a = CODEC2 OF_W, b = CODEC53 UNSIZED); }
+    search(word, spelling)
+}
+
+fn from_9a8(word: u32, spelling: Spelling) -> Decoded {
+    if word & 0x1f0fe0 == 0x1f07e0 && matches!(spelling, Spelling::Preferred) { try_row!(ROW_CSET_REG_COND_1, word, a = CODEC2 OF_X, b = CODEC22 UNSIZED); }
+    if word & 0xc00 == 0x400 && matches!(spelling, Spelling::Preferred) && Rule::Copy(16, 5, 5).holds(word) { try_row!(ROW_CINC_REG_REG_COND_1, word, a = CODEC2 OF_X, b = CODEC4 OF_X, c = CODEC22 UNSIZED); }
+    if word & 0xc00 == 0x0 { try_row!(ROW_CSEL_REG_REG_REG_COND_1, word, a = CODEC2 OF_X, b = CODEC4 OF_X, c = CODEC1 OF_X, d = CODEC23 UNSIZED); }
+    if word & 0xc00 == 0x400 { try_row!(ROW_CSINC_REG_REG_REG_COND_1, word, a = CODEC2 OF_X, b = CODEC4 OF_X, c = CODEC1 OF_X, d = CODEC23 UNSIZED); }
+    search(word, spelling)
+}
+
+fn from_9ac(word: u32, spelling: Spelling) -> Decoded {
+    if word & 0xfc00 == 0xc00 { try_row!(ROW_SDIV_REG_REG_REG_1, word, a = CODEC2 OF_X, b = CODEC4 OF_X, c = CODEC1 OF_X); }
+    if word & 0xfc00 == 0x2000 { try_row!(ROW_LSL_REG_REG_REG_1, word, a = CODEC2 OF_X, b = CODEC4 OF_X, c = CODEC1 OF_X); }
+    if word & 0xfc00 == 0x2400 { try_row!(ROW_LSR_REG_REG_REG_1, word, a = CODEC2 OF_X, b = CODEC4 OF_X, c = CODEC1 OF_X); }
+    if word & 0xfc00 == 0x2800 { try_row!(ROW_ASR_REG_REG_REG_1, word, a = CODEC2 OF_X, b = CODEC4 OF_X, c = CODEC1 OF_X); }
+    if word & 0xfc00 == 0x2c00 { try_row!(ROW_ROR_REG_REG_REG_1, word, a = CODEC2 OF_X, b = CODEC4 OF_X, c = CODEC1 OF_X); }
+    search(word, spelling)
+}
+
+fn from_9b0(word: u32, spelling: Spelling) -> Decoded {
+    if word & 0xfc00 == 0x7c00 && matches!(spelling, Spelling::Preferred) { try_row!(ROW_MUL_REG_REG_REG_1, word, a = CODEC2 OF_X, b = CODEC4 OF_X, c = CODEC1 OF_X); }
+    if word & 0xfc00 == 0xfc00 && matches!(spelling, Spelling::Preferred) { try_row!(ROW_MNEG_REG_REG_REG_1, word, a = CODEC2 OF_X, b = CODEC4 OF_X, c = CODEC1 OF_X); }
+    if word & 0x8000 == 0x0 { try_row!(ROW_MADD_REG_REG_REG_REG_1, word, a = CODEC2 OF_X, b = CODEC4 OF_X, c = CODEC1 OF_X, d = CODEC24 OF_X); }
+    if word & 0x8000 == 0x8000 { try_row!(ROW_MSUB_REG_REG_REG_REG_1, word, a = CODEC2 OF_X, b = CODEC4 OF_X, c = CODEC1 OF_X, d = CODEC24 OF_X); }
+    search(word, spelling)
+}
+
+fn from_9b2(word: u32, spelling: Spelling) -> Decoded {
+    if word & 0xfc00 == 0x7c00 && matches!(spelling, Spelling::Preferred) { try_row!(ROW_SMULL_REG_REG_REG_0, word, a = CODEC2 OF_X, b = CODEC4 OF_W, c = CODEC1 OF_W); }
+    if word & 0xfc00 == 0xfc00 && matches!(spelling, Spelling::Preferred) { try_row!(ROW_SMNEGL_REG_REG_REG_0, word, a = CODEC2 OF_X, b = CODEC4 OF_W, c = CODEC1 OF_W); }
+    if word & 0x8000 == 0x0 { try_row!(ROW_SMADDL_REG_REG_REG_REG_0, word, a = CODEC2 OF_X, b = CODEC4 OF_W, c = CODEC1 OF_W, d = CODEC24 OF_X); }
+    if word & 0x8000 == 0x8000 { try_row!(ROW_SMSUBL_REG_REG_REG_REG_0, word, a = CODEC2 OF_X, b = CODEC4 OF_W, c = CODEC1 OF_W, d = CODEC24 OF_X); }
+    search(word, spelling)
+}
+
+fn from_9ba(word: u32, spelling: Spelling) -> Decoded {
+    if word & 0xfc00 == 0x7c00 && matches!(spelling, Spelling::Preferred) { try_row!(ROW_UMULL_REG_REG_REG_0, word, a = CODEC2 OF_X, b = CODEC4 OF_W, c = CODEC1 OF_W); }
+    if word & 0xfc00 == 0xfc00 && matches!(spelling, Spelling::Preferred) { try_row!(ROW_UMNEGL_REG_REG_REG_0, word, a = CODEC2 OF_X, b = CODEC4 OF_W, c = CODEC1 OF_W); }
+    if word & 0x8000 == 0x0 { try_row!(ROW_UMADDL_REG_REG_REG_REG_0, word, a = CODEC2 OF_X, b = CODEC4 OF_W, c = CODEC1 OF_W, d = CODEC24 OF_X); }
+    if word & 0x8000 == 0x8000 { try_row!(ROW_UMSUBL_REG_REG_REG_REG_0, word, a = CODEC2 OF_X, b = CODEC4 OF_W, c = CODEC1 OF_W, d = CODEC24 OF_X); }
+    search(word, spelling)
+}
+
+fn from_9e0(word: u32, spelling: Spelling) -> Decoded {
+    if word & 0x1f0000 == 0x190000 { try_row!(ROW_FCVTZU_FIXED_REG_FP_REG_IMM_3, word, a = CODEC2 OF_X, b = CODEC25 OF_S, c = CODEC54 UNSIZED); }
+    if word & 0x1f0000 == 0x20000 { try_row!(ROW_SCVTF_FIXED_FP_REG_REG_IMM_1, word, a = CODEC27 OF_S, b = CODEC4 OF_X, c = CODEC54 UNSIZED); }
+    if word & 0x1f0000 == 0x30000 { try_row!(ROW_UCVTF_FIXED_FP_REG_REG_IMM_1, word, a = CODEC27 OF_S, b = CODEC4 OF_X, c = CODEC54 UNSIZED); }
+    search(word, spelling)
+}
+
+fn from_9e2(word: u32, spelling: Spelling) -> Decoded {
+    if word & 0x1ffc00 == 0x0 { try_row!(ROW_FCVTNS_REG_FP_REG_3, word, a = CODEC2 OF_X, b = CODEC25 OF_S); }
+    if word & 0x1ffc00 == 0x10000 { try_row!(ROW_FCVTNU_REG_FP_REG_3, word, a = CODEC2 OF_X, b = CODEC25 OF_S); }
+    if word & 0x1ffc00 == 0x40000 { try_row!(ROW_FCVTAS_REG_FP_REG_3, word, a = CODEC2 OF_X, b = CODEC25 OF_S); }
+    if word & 0x1ffc00 == 0x50000 { try_row!(ROW_FCVTAU_REG_FP_REG_3, word, a = CODEC2 OF_X, b = CODEC25 OF_S); }
+    if word & 0x1ffc00 == 0x80000 { try_row!(ROW_FCVTPS_REG_FP_REG_3, word, a = CODEC2 OF_X, b = CODEC25 OF_S); }
+    if word & 0x1ffc00 == 0x90000 { try_row!(ROW_FCVTPU_REG_FP_REG_3, word, a = CODEC2 OF_X, b = CODEC25 OF_S); }
+    if word & 0x1ffc00 == 0x100000 { try_row!(ROW_FCVTMS_REG_FP_REG_3, word, a = CODEC2 OF_X, b = CODEC25 OF_S); }
+    if word & 0x1ffc00 == 0x110000 { try_row!(ROW_FCVTMU_REG_FP_REG_3, word, a = CODEC2 OF_X, b = CODEC25 OF_S); }
+    if word & 0x1ffc00 == 0x180000 { try_row!(ROW_FCVTZS_REG_FP_REG_3, word, a = CODEC2 OF_X, b = CODEC25 OF_S); }
+    if word & 0x1ffc00 == 0x190000 { try_row!(ROW_FCVTZU_REG_FP_REG_3, word, a = CODEC2 OF_X, b = CODEC25 OF_S); }
+    if word & 0x1ffc00 == 0x20000 { try_row!(ROW_SCVTF_FP_REG_REG_1, word, a = CODEC27 OF_S, b = CODEC4 OF_X); }
+    if word & 0x1ffc00 == 0x30000 { try_row!(ROW_UCVTF_FP_REG_REG_1, word, a = CODEC27 OF_S, b = CODEC4 OF_X); }
+    search(word, spelling)
+}
+
+fn from_9e4(word: u32, spelling: Spelling) -> Decoded {
+    if word & 0x1f0000 == 0x190000 { try_row!(ROW_FCVTZU_FIXED_REG_FP_REG_IMM_4, word, a = CODEC2 OF_X, b = CODEC25 OF_D, c = CODEC54 UNSIZED); }
+    if word & 0x1f0000 == 0x20000 { try_row!(ROW_SCVTF_FIXED_FP_REG_REG_IMM_3, word, a = CODEC27 OF_D, b = CODEC4 OF_X, c = CODEC54 UNSIZED); }
+    if word & 0x1f0000 == 0x30000 { try_row!(ROW_UCVTF_FIXED_FP_REG_REG_IMM_3, word, a = CODEC27 OF_D, b = CODEC4 OF_X, c = CODEC54 UNSIZED); }
+    search(word, spelling)
+}
+
+fn from_9e6(word: u32, spelling: Spelling) -> Decoded {
+    if word & 0x1ffc00 == 0x60000 { try_row!(ROW_FMOV_REG_FP_REG_1, word, a = CODEC2 OF_X, b = CODEC25 OF_D); }
+    if word & 0x1ffc00 == 0x70000 { try_row!(ROW_FMOV_FP_REG_REG_1, word, a = CODEC27 OF_D, b = CODEC4 OF_X); }
+    if word & 0x1ffc00 == 0x0 { try_row!(ROW_FCVTNS_REG_FP_REG_4, word, a = CODEC2 OF_X, b = CODEC25 OF_D); }
+    if word & 0x1ffc00 == 0x10000 { try_row!(ROW_FCVTNU_REG_FP_REG_4, word, a = CODEC2 OF_X, b = CODEC25 OF_D); }
+    if word & 0x1ffc00 == 0x40000 { try_row!(ROW_FCVTAS_REG_FP_REG_4, word, a = CODEC2 OF_X, b = CODEC25 OF_D); }
+    if word & 0x1ffc00 == 0x50000 { try_row!(ROW_FCVTAU_REG_FP_REG_4, word, a = CODEC2 OF_X, b = CODEC25 OF_D); }
+    if word & 0x1ffc00 == 0x80000 { try_row!(ROW_FCVTPS_REG_FP_REG_4, word, a = CODEC2 OF_X, b = CODEC25 OF_D); }
+    if word & 0x1ffc00 == 0x90000 { try_row!(ROW_FCVTPU_REG_FP_REG_4, word, a = CODEC2 OF_X, b = CODEC25 OF_D); }
+    if word & 0x1ffc00 == 0x100000 { try_row!(ROW_FCVTMS_REG_FP_REG_4, word, a = CODEC2 OF_X, b = CODEC25 OF_D); }
+    if word & 0x1ffc00 == 0x110000 { try_row!(ROW_FCVTMU_REG_FP_REG_4, word, a = CODEC2 OF_X, b = CODEC25 OF_D); }
+    if word & 0x1ffc00 == 0x180000 { try_row!(ROW_FCVTZS_REG_FP_REG_4, word, a = CODEC2 OF_X, b = CODEC25 OF_D); }
+    if word & 0x1ffc00 == 0x190000 { try_row!(ROW_FCVTZU_REG_FP_REG_4, word, a = CODEC2 OF_X, b = CODEC25 OF_D); }
+    if word & 0x1ffc00 == 0x20000 { try_row!(ROW_SCVTF_FP_REG_REG_3, word, a = CODEC27 OF_D, b = CODEC4 OF_X); }
+    if word & 0x1ffc00 == 0x30000 { try_row!(ROW_UCVTF_FP_REG_REG_3, word, a = CODEC27 OF_D, b = CODEC4 OF_X); }
+    search(word, spelling)
+}
+
+fn from_9ea(word: u32, spelling: Spelling) -> Decoded {
+    if word & 0x1ffc00 == 0xe0000 { try_row!(ROW_FMOV_REG_LANE_0, word, a = CODEC2 OF_X, b = CODEC55 OF_D); }
+    if word & 0x1ffc00 == 0xf0000 { try_row!(ROW_FMOV_LANE_REG_0, word, a = CODEC56 OF_D, b = CODEC4 OF_X); }
+    search(word, spelling)
+}
+
+fn from_9ec(word: u32, spelling: Spelling) -> Decoded {
+    if word & 0x1f0000 == 0x190000 { try_row!(ROW_FCVTZU_FIXED_REG_FP_REG_IMM_5, word, a = CODEC2 OF_X, b = CODEC25 OF_H, c = CODEC54 UNSIZED); }
+    if word & 0x1f0000 == 0x20000 { try_row!(ROW_SCVTF_FIXED_FP_REG_REG_IMM_5, word, a = CODEC27 OF_H, b = CODEC4 OF_X, c = CODEC54 UNSIZED); }
+    if word & 0x1f0000 == 0x30000 { try_row!(ROW_UCVTF_FIXED_FP_REG_REG_IMM_5, word, a = CODEC27 OF_H, b = CODEC4 OF_X, c = CODEC54 UNSIZED); }
+    search(word, spelling)
+}
+
+fn from_9ee(word: u32, spelling: Spelling) -> Decoded {
+    if word & 0x1ffc00 == 0x60000 { try_row!(ROW_FMOV_REG_FP_REG_3, word, a = CODEC2 OF_X, b = CODEC25 OF_H); }
+    if word & 0x1ffc00 == 0x70000 { try_row!(ROW_FMOV_FP_REG_REG_3, word, a = CODEC27 OF_H, b = CODEC4 OF_X); }
+    if word & 0x1ffc00 == 0x0 { try_row!(ROW_FCVTNS_REG_FP_REG_5, word, a = CODEC2 OF_X, b = CODEC25 OF_H); }
+    if word & 0x1ffc00 == 0x10000 { try_row!(ROW_FCVTNU_REG_FP_REG_5, word, a = CODEC2 OF_X, b = CODEC25 OF_H); }
+    if word & 0x1ffc00 == 0x40000 { try_row!(ROW_FCVTAS_REG_FP_REG_5, word, a = CODEC2 OF_X, b = CODEC25 OF_H); }
+    if word & 0x1ffc00 == 0x50000 { try_row!(ROW_FCVTAU_REG_FP_REG_5, word, a = CODEC2 OF_X, b = CODEC25 OF_H); }
+    if word & 0x1ffc00 == 0x80000 { try_row!(ROW_FCVTPS_REG_FP_REG_5, word, a = CODEC2 OF_X, b = CODEC25 OF_H); }
+    if word & 0x1ffc00 == 0x90000 { try_row!(ROW_FCVTPU_REG_FP_REG_5, word, a = CODEC2 OF_X, b = CODEC25 OF_H); }
+    if word & 0x1ffc00 == 0x100000 { try_row!(ROW_FCVTMS_REG_FP_REG_5, word, a = CODEC2 OF_X, b = CODEC25 OF_H); }
+    if word & 0x1ffc00 == 0x110000 { try_row!(ROW_FCVTMU_REG_FP_REG_5, word, a = CODEC2 OF_X, b = CODEC25 OF_H); }
+    if word & 0x1ffc00 == 0x180000 { try_row!(ROW_FCVTZS_REG_FP_REG_5, word, a = CODEC2 OF_X, b = CODEC25 OF_H); }
+    if word & 0x1ffc00 == 0x190000 { try_row!(ROW_FCVTZU_REG_FP_REG_5, word, a = CODEC2 OF_X, b = CODEC25 OF_H); }
+    if word & 0x1ffc00 == 0x20000 { try_row!(ROW_SCVTF_FP_REG_REG_5, word, a = CODEC27 OF_H, b = CODEC4 OF_X); }
+    if word & 0x1ffc00 == 0x30000 { try_row!(ROW_UCVTF_FP_REG_REG_5, word, a = CODEC27 OF_H, b = CODEC4 OF_X); }
+    search(word, spelling)
+}
+
+fn from_aa0(word: u32, spelling: Spelling) -> Decoded {
+    if word & 0xfc00 == 0x0 { try_row!(ROW_ORR_REG_REG_REG_1, word, a = CODEC2 OF_X, b = CODEC4 OF_X, c = CODEC1 OF_X); }
+    try_row!(ROW_ORR_REG_REG_SHIFTED_1, word, a = CODEC2 OF_X, b = CODEC4 OF_X, c = CODEC42 OF_X);
+    search(word, spelling)
+}
+
+fn from_aa2(word: u32, spelling: Spelling) -> Decoded {
+    if word & 0xffe0 == 0x3e0 && matches!(spelling, Spelling::Preferred) { try_row!(ROW_MVN_REG_REG_1, word, a = CODEC2 OF_X, b = CODEC1 OF_X); }
+    if word & 0x3e0 == 0x3e0 && matches!(spelling, Spelling::Preferred) { try_row!(ROW_MVN_REG_SHIFTED_1, word, a = CODEC2 OF_X, b = CODEC42 OF_X); }
+    if word & 0xfc00 == 0x0 { try_row!(ROW_ORN_REG_REG_REG_1, word, a = CODEC2 OF_X, b = CODEC4 OF_X, c = CODEC1 OF_X); }
+    try_row!(ROW_ORN_REG_REG_SHIFTED_1, word, a = CODEC2 OF_X, b = CODEC4 OF_X, c = CODEC42 OF_X);
+    search(word, spelling)
+}
+
+fn from_aa4(word: u32, spelling: Spelling) -> Decoded {
+    try_row!(ROW_ORR_REG_REG_SHIFTED_1, word, a = CODEC2 OF_X, b = CODEC4 OF_X, c = CODEC42 OF_X);
+    search(word, spelling)
+}
+
+fn from_aa6(word: u32, spelling: Spelling) -> Decoded {
+    if word & 0x3e0 == 0x3e0 && matches!(spelling, Spelling::Preferred) { try_row!(ROW_MVN_REG_SHIFTED_1, word, a = CODEC2 OF_X, b = CODEC42 OF_X); }
+    try_row!(ROW_ORN_REG_REG_SHIFTED_1, word, a = CODEC2 OF_X, b = CODEC4 OF_X, c = CODEC42 OF_X);
+    search(word, spelling)
+}
+
+fn from_ab0(word: u32, spelling: Spelling) -> Decoded {
+    if word & 0x1f == 0x1f && matches!(spelling, Spelling::Preferred) { try_row!(ROW_CMN_REG_SHIFTED_1, word, a = CODEC4 OF_X, b = CODEC43 OF_X); }
+    if word & 0xfc00 == 0x0 { try_row!(ROW_ADDS_REG_REG_REG_1, word, a = CODEC2 OF_X, b = CODEC4 OF_X, c = CODEC1 OF_X); }
+    try_row!(ROW_ADDS_REG_REG_SHIFTED_1, word, a = CODEC2 OF_X, b = CODEC4 OF_X, c = CODEC43 OF_X);
+    search(word, spelling)
+}
+
+fn from_ab2(word: u32, spelling: Spelling) -> Decoded {
+    if word & 0xffff == 0x63ff && matches!(spelling, Spelling::Preferred) { try_row!(ROW_CMN_REG_REG_3, word, a = CODEC8 OF_X, b = CODEC1 OF_X); }
+    if word & 0xe3ff == 0x63ff && matches!(spelling, Spelling::Preferred) { try_row!(ROW_CMN_REG_SHIFTED_3, word, a = CODEC8 OF_X, b = CODEC9 OF_X); }
+    if word & 0x1f == 0x1f && matches!(spelling, Spelling::Preferred) { try_row!(ROW_CMN_REG_EXTENDED_1, word, a = CODEC8 OF_X, b = CODEC44 UNSIZED); }
+    if word & 0xffe0 == 0x63e0 { try_row!(ROW_ADDS_REG_REG_REG_3, word, a = CODEC2 OF_X, b = CODEC8 OF_X, c = CODEC1 OF_X); }
+    if word & 0xe3e0 == 0x63e0 { try_row!(ROW_ADDS_REG_REG_SHIFTED_3, word, a = CODEC2 OF_X, b = CODEC8 OF_X, c = CODEC9 OF_X); }
+    try_row!(ROW_ADDS_REG_REG_EXTENDED_1, word, a = CODEC2 OF_X, b = CODEC8 OF_X, c = CODEC44 UNSIZED);
+    search(word, spelling)
+}
+
+fn from_ab4(word: u32, spelling: Spelling) -> Decoded {
+    if word & 0x1f == 0x1f && matches!(spelling, Spelling::Preferred) { try_row!(ROW_CMN_REG_SHIFTED_1, word, a = CODEC4 OF_X, b = CODEC43 OF_X); }
+    try_row!(ROW_ADDS_REG_REG_SHIFTED_1, word, a = CODEC2 OF_X, b = CODEC4 OF_X, c = CODEC43 OF_X);
+    search(word, spelling)
+}
+
+fn from_b10(word: u32, spelling: Spelling) -> Decoded {
+    try_row!(ROW_ADDS_REG_REG_IMM_1, word, a = CODEC2 OF_X, b = CODEC8 OF_X, c = CODEC11 UNSIZED);
+    try_row!(ROW_ADDS_REG_REG_SHIFTED_IMM_1, word, a = CODEC2 OF_X, b = CODEC8 OF_X, c = CODEC12 UNSIZED);
+    search(word, spelling)
+}
+
+fn from_b14(word: u32, spelling: Spelling) -> Decoded {
+    if word & 0x1f == 0x1f && matches!(spelling, Spelling::Preferred) { try_row!(ROW_CMN_REG_IMM_1, word, a = CODEC8 OF_X, b = CODEC11 UNSIZED); }
+    if word & 0x1f == 0x1f && matches!(spelling, Spelling::Preferred) { try_row!(ROW_CMN_REG_SHIFTED_IMM_1, word, a = CODEC8 OF_X, b = CODEC12 UNSIZED); }
+    try_row!(ROW_ADDS_REG_REG_IMM_1, word, a = CODEC2 OF_X, b = CODEC8 OF_X, c = CODEC11 UNSIZED);
+    try_row!(ROW_ADDS_REG_REG_SHIFTED_IMM_1, word, a = CODEC2 OF_X, b = CODEC8 OF_X, c = CODEC12 UNSIZED);
+    search(word, spelling)
+}
+
+fn from_b20(word: u32, spelling: Spelling) -> Decoded {
+    if word & 0x3e0 == 0x3e0 && matches!(spelling, Spelling::Preferred) { try_row!(ROW_MOV_REG_IMM_5, word, a = CODEC7 OF_X, b = CODEC57 UNSIZED); }
+    try_row!(ROW_ORR_REG_REG_IMM_1, word, a = CODEC7 OF_X, b = CODEC4 OF_X, c = CODEC45 UNSIZED);
+    search(word, spelling)
+}
+
+fn from_b34(word: u32, spelling: Spelling) -> Decoded {
+    if matches!(spelling, Spelling::Preferred) { try_row!(ROW_BFI_REG_REG_IMM_IMM_1, word, a = CODEC2 OF_X, b = CODEC4 OF_X, c = CODEC49 UNSIZED, d = CODEC50 UNSIZED); }
+    if matches!(spelling, Spelling::Preferred) { try_row!(ROW_BFXIL_REG_REG_IMM_IMM_1, word, a = CODEC2 OF_X, b = CODEC4 OF_X, c = CODEC48 UNSIZED, d = CODEC51 UNSIZED); }
+    try_row!(ROW_BFM_REG_REG_IMM_IMM_1, word, a = CODEC2 OF_X, b = CODEC4 OF_X, c = CODEC48 UNSIZED, d = CODEC52 UNSIZED);
+    search(word, spelling)
+}
+
+fn from_b80(word: u32, spelling: Spelling) -> Decoded {
+    if word & 0xc00 == 0xc00 { try_row!(ROW_STR_REG_MEM_8, word, a = CODEC2 OF_W, b = CODEC35 UNSIZED); }
+    if word & 0xc00 == 0x0 { try_row!(ROW_STUR_REG_MEM_0, word, a = CODEC2 OF_W, b = CODEC36 UNSIZED); }
+    if word & 0xc00 == 0x800 { try_row!(ROW_STTR_REG_MEM_0, word, a = CODEC2 OF_W, b = CODEC36 UNSIZED); }
+    search(word, spelling)
+}
+
+fn from_b82(word: u32, spelling: Spelling) -> Decoded {
+    if word & 0xc00 == 0x800 { try_row!(ROW_STR_REG_MEM_4, word, a = CODEC2 OF_W, b = CODEC58 UNSIZED); }
+    search(word, spelling)
+}
+
+fn from_b84(word: u32, spelling: Spelling) -> Decoded {
+    if word & 0xc00 == 0xc00 { try_row!(ROW_LDR_REG_MEM_8, word, a = CODEC2 OF_W, b = CODEC35 UNSIZED); }
+    if word & 0xc00 == 0x0 { try_row!(ROW_LDUR_REG_MEM_0, word, a = CODEC2 OF_W, b = CODEC36 UNSIZED); }
+    if word & 0xc00 == 0x800 { try_row!(ROW_LDTR_REG_MEM_0, word, a = CODEC2 OF_W, b = CODEC36 UNSIZED); }
+    search(word, spelling)
+}
+
+fn from_b86(word: u32, spelling: Spelling) -> Decoded {
+    if word & 0xc00 == 0x800 { try_row!(ROW_LDR_REG_MEM_4, word, a = CODEC2 OF_W, b = CODEC58 UNSIZED); }
+    search(word, spelling)
+}
+
+fn from_b88(word: u32, spelling: Spelling) -> Decoded {
+    if word & 0xc00 == 0xc00 { try_row!(ROW_LDRSW_REG_MEM_4, word, a = CODEC2 OF_X, b = CODEC35 UNSIZED); }
+    if word & 0xc00 == 0x0 { try_row!(ROW_LDURSW_REG_MEM_0, word, a = CODEC2 OF_X, b = CODEC36 UNSIZED); }
+    if word & 0xc00 == 0x800 { try_row!(ROW_LDTRSW_REG_MEM_0, word, a = CODEC2 OF_X, b = CODEC36 UNSIZED); }
+    search(word, spelling)
+}
+
+fn from_b8a(word: u32, spelling: Spelling) -> Decoded {
+    if word & 0xc00 == 0x800 { try_row!(ROW_LDRSW_REG_MEM_2, word, a = CODEC2 OF_X, b = CODEC58 UNSIZED); }
+    search(word, spelling)
+}
+
+fn from_ba4(word: u32, spelling: Spelling) -> Decoded {
+    if word & 0xc10 == 0x0 { try_row!(ROW_CCMN_REG_REG_NZCV_COND_1, word, a = CODEC4 OF_X, b = CODEC1 OF_X, c = CODEC31 UNSIZED, d = CODEC23 UNSIZED); }
+    if word & 0xc10 == 0x800 { try_row!(ROW_CCMN_REG_IMM_NZCV_COND_1, word, a = CODEC4 OF_X, b = CODEC17 UNSIZED, c = CODEC31 UNSIZED, d = CODEC23 UNSIZED); }
+    search(word, spelling)
+}
+
+fn from_bc0(word: u32, spelling: Spelling) -> Decoded {
+    if word & 0xc00 == 0xc00 { try_row!(ROW_STR_FP_REG_MEM_22, word, a = CODEC27 OF_S, b = CODEC35 UNSIZED); }
+    if word & 0xc00 == 0x0 { try_row!(ROW_STUR_FP_REG_MEM_2, word, a = CODEC27 OF_S, b = CODEC36 UNSIZED); }
+    search(word, spelling)
+}
+
+fn from_bc2(word: u32, spelling: Spelling) -> Decoded {
+    if word & 0xc00 == 0x800 { try_row!(ROW_STR_FP_REG_MEM_12, word, a = CODEC27 OF_S, b = CODEC58 UNSIZED); }
+    search(word, spelling)
+}
+
+fn from_bc4(word: u32, spelling: Spelling) -> Decoded {
+    if word & 0xc00 == 0xc00 { try_row!(ROW_LDR_FP_REG_MEM_22, word, a = CODEC27 OF_S, b = CODEC35 UNSIZED); }
+    if word & 0xc00 == 0x0 { try_row!(ROW_LDUR_FP_REG_MEM_2, word, a = CODEC27 OF_S, b = CODEC36 UNSIZED); }
+    search(word, spelling)
+}
+
+fn from_bc6(word: u32, spelling: Spelling) -> Decoded {
+    if word & 0xc00 == 0x800 { try_row!(ROW_LDR_FP_REG_MEM_12, word, a = CODEC27 OF_S, b = CODEC58 UNSIZED); }
+    search(word, spelling)
+}
+
+fn from_c80(word: u32, spelling: Spelling) -> Decoded {
+    if word & 0x8000 == 0x8000 { try_row!(ROW_STLXR_REG_REG_MEM_1, word, a = CODEC1 OF_W, b = CODEC2 OF_X, c = CODEC3 UNSIZED); }
+    search(word, spelling)
+}
+
+fn from_c82(word: u32, spelling: Spelling) -> Decoded {
+    if word & 0x8000 == 0x0 { try_row!(ROW_STXP_REG_REG_REG_MEM_1, word, a = CODEC1 OF_W, b = CODEC2 OF_X, c = CODEC24 OF_X, d = CODEC3 UNSIZED); }
+    if word & 0x8000 == 0x8000 { try_row!(ROW_STLXP_REG_REG_REG_MEM_1, word, a = CODEC1 OF_W, b = CODEC2 OF_X, c = CODEC24 OF_X, d = CODEC3 UNSIZED); }
+    search(word, spelling)
+}
+
+fn from_c84(word: u32, spelling: Spelling) -> Decoded {
+    if word & 0x8000 == 0x8000 { try_row!(ROW_LDAXR_REG_MEM_1, word, a = CODEC2 OF_X, b = CODEC3 UNSIZED); }
+    search(word, spelling)
+}
+
+fn from_c86(word: u32, spelling: Spelling) -> Decoded {
+    if word & 0x8000 == 0x8000 { try_row!(ROW_LDAXP_REG_REG_MEM_1, word, a = CODEC2 OF_X, b = CODEC24 OF_X, c = CODEC3 UNSIZED); }
+    search(word, spelling)
+}
+
+fn from_ca0(word: u32, spelling: Spelling) -> Decoded {
+    try_row!(ROW_EOR_REG_REG_SHIFTED_1, word, a = CODEC2 OF_X, b = CODEC4 OF_X, c = CODEC42 OF_X);
+    search(word, spelling)
+}
+
+fn from_ca2(word: u32, spelling: Spelling) -> Decoded {
+    try_row!(ROW_EON_REG_REG_SHIFTED_1, word, a = CODEC2 OF_X, b = CODEC4 OF_X, c = CODEC42 OF_X);
+    search(word, spelling)
+}
+
+fn from_cb0(word: u32, spelling: Spelling) -> Decoded {
+    if word & 0xffe0 == 0x3e0 && matches!(spelling, Spelling::Preferred) { try_row!(ROW_NEG_REG_REG_1, word, a = CODEC2 OF_X, b = CODEC1 OF_X); }
+    if word & 0x3e0 == 0x3e0 && matches!(spelling, Spelling::Preferred) { try_row!(ROW_NEG_REG_SHIFTED_1, word, a = CODEC2 OF_X, b = CODEC43 OF_X); }
+    if word & 0xfc00 == 0x0 { try_row!(ROW_SUB_REG_REG_REG_1, word, a = CODEC2 OF_X, b = CODEC4 OF_X, c = CODEC1 OF_X); }
+    try_row!(ROW_SUB_REG_REG_SHIFTED_1, word, a = CODEC2 OF_X, b = CODEC4 OF_X, c = CODEC43 OF_X);
+    search(word, spelling)
+}
+
+fn from_cb2(word: u32, spelling: Spelling) -> Decoded {
+    if word & 0xfc1f == 0x601f { try_row!(ROW_SUB_REG_REG_REG_3, word, a = CODEC7 OF_X, b = CODEC8 OF_X, c = CODEC1 OF_X); }
+    if word & 0xffe0 == 0x63e0 { try_row!(ROW_SUB_REG_REG_REG_3, word, a = CODEC7 OF_X, b = CODEC8 OF_X, c = CODEC1 OF_X); }
+    if word & 0xe01f == 0x601f { try_row!(ROW_SUB_REG_REG_SHIFTED_3, word, a = CODEC7 OF_X, b = CODEC8 OF_X, c = CODEC9 OF_X); }
+    if word & 0xe3e0 == 0x63e0 { try_row!(ROW_SUB_REG_REG_SHIFTED_3, word, a = CODEC7 OF_X, b = CODEC8 OF_X, c = CODEC9 OF_X); }
+    try_row!(ROW_SUB_REG_REG_EXTENDED_1, word, a = CODEC7 OF_X, b = CODEC8 OF_X, c = CODEC44 UNSIZED);
+    search(word, spelling)
+}
+
+fn from_cb4(word: u32, spelling: Spelling) -> Decoded {
+    if word & 0x3e0 == 0x3e0 && matches!(spelling, Spelling::Preferred) { try_row!(ROW_NEG_REG_SHIFTED_1, word, a = CODEC2 OF_X, b = CODEC43 OF_X); }
+    try_row!(ROW_SUB_REG_REG_SHIFTED_1, word, a = CODEC2 OF_X, b = CODEC4 OF_X, c = CODEC43 OF_X);
+    search(word, spelling)
+}
+
+fn from_d14(word: u32, spelling: Spelling) -> Decoded {
+    try_row!(ROW_SUB_REG_REG_IMM_1, word, a = CODEC7 OF_X, b = CODEC8 OF_X, c = CODEC11 UNSIZED);
+    try_row!(ROW_SUB_REG_REG_SHIFTED_IMM_1, word, a = CODEC7 OF_X, b = CODEC8 OF_X, c = CODEC12 UNSIZED);
+    search(word, spelling)
+}
+
+fn from_d20(word: u32, spelling: Spelling) -> Decoded {
+    try_row!(ROW_EOR_REG_REG_IMM_1, word, a = CODEC7 OF_X, b = CODEC4 OF_X, c = CODEC45 UNSIZED);
+    search(word, spelling)
+}
+
+fn from_d2a(word: u32, spelling: Spelling) -> Decoded {
+    if matches!(spelling, Spelling::Preferred) { try_row!(ROW_MOV_REG_IMM_1, word, a = CODEC2 OF_X, b = CODEC59 UNSIZED); }
+    try_row!(ROW_MOVZ_REG_SHIFTED_IMM_1, word, a = CODEC2 OF_X, b = CODEC47 UNSIZED);
+    search(word, spelling)
+}
+
+fn from_d34(word: u32, spelling: Spelling) -> Decoded {
+    if word & 0xfc00 == 0xfc00 && matches!(spelling, Spelling::Preferred) { try_row!(ROW_LSR_REG_REG_IMM_1, word, a = CODEC2 OF_X, b = CODEC4 OF_X, c = CODEC48 UNSIZED); }
+    if matches!(spelling, Spelling::Preferred) { try_row!(ROW_LSL_REG_REG_IMM_1, word, a = CODEC2 OF_X, b = CODEC4 OF_X, c = CODEC60 UNSIZED); }
+    if matches!(spelling, Spelling::Preferred) { try_row!(ROW_UBFIZ_REG_REG_IMM_IMM_1, word, a = CODEC2 OF_X, b = CODEC4 OF_X, c = CODEC49 UNSIZED, d = CODEC50 UNSIZED); }
+    if matches!(spelling, Spelling::Preferred) { try_row!(ROW_UBFX_REG_REG_IMM_IMM_1, word, a = CODEC2 OF_X, b = CODEC4 OF_X, c = CODEC48 UNSIZED, d = CODEC51 UNSIZED); }
+    try_row!(ROW_UBFM_REG_REG_IMM_IMM_1, word, a = CODEC2 OF_X, b = CODEC4 OF_X, c = CODEC48 UNSIZED, d = CODEC52 UNSIZED);
+    search(word, spelling)
+}
+
+fn from_d40(word: u32, spelling: Spelling) -> Decoded {
+    if word & 0x1f == 0x1 { try_row!(ROW_SVC_IMM_0, word, a = CODEC61 UNSIZED); }
+    if word & 0x1f == 0x2 { try_row!(ROW_HVC_IMM_0, word, a = CODEC61 UNSIZED); }
+    if word & 0x1f == 0x3 { try_row!(ROW_SMC_IMM_0, word, a = CODEC61 UNSIZED); }
+    search(word, spelling)
+}
+
+fn from_d42(word: u32, spelling: Spelling) -> Decoded {
+    if word & 0x1f == 0x0 { try_row!(ROW_BRK_IMM_0, word, a = CODEC61 UNSIZED); }
+    search(word, spelling)
+}
+
+fn from_d44(word: u32, spelling: Spelling) -> Decoded {
+    if word & 0x1f == 0x0 { try_row!(ROW_HLT_IMM_0, word, a = CODEC61 UNSIZED); }
+    search(word, spelling)
+}
+
+fn from_d4a(word: u32, spelling: Spelling) -> Decoded {
     if word & 0x1fffff == 0x1 { try_row!(ROW_DCPS1_0, word); }
     if word & 0x1fffff == 0x2 { try_row!(ROW_DCPS2_0, word); }
     if word & 0x1fffff == 0x3 { try_row!(ROW_DCPS3_0, word); }
-    if word & 0x1f == 0x1 { try_row!(ROW_DCPS1_WITH_IMM_0, word, a = CODEC85 UNSIZED); }
-    if word & 0x1f == 0x2 { try_row!(ROW_DCPS2_WITH_IMM_0, word, a = CODEC85 UNSIZED); }
-    if word & 0x1f == 0x3 { try_row!(ROW_DCPS3_WITH_IMM_0, word, a = CODEC85 UNSIZED); }
-    search(word)
+    if word & 0x1f == 0x1 { try_row!(ROW_DCPS1_WITH_IMM_0, word, a = CODEC61 UNSIZED); }
+    if word & 0x1f == 0x2 { try_row!(ROW_DCPS2_WITH_IMM_0, word, a = CODEC61 UNSIZED); }
+    if word & 0x1f == 0x3 { try_row!(ROW_DCPS3_WITH_IMM_0, word, a = CODEC61 UNSIZED); }
+    search(word, spelling)
 }
 
-fn from_d50(word: u32) -> Decoded {
-    if word & 0x1fffff == 0x3309f { try_row!(ROW_SSBB_0, word); }
-    if word & 0x1fffff == 0x3349f { try_row!(ROW_PSSBB_0, word); }
-    if word & 0x1fffff == 0x33c9f { try_row!(ROW_DFB_0, word); }
-    if word & 0x180000 == 0x80000 { try_row!(ROW_DC_DC_REG_0, word, a = CODEC86 UNSIZED, b = CODEC3 OF_X); }
-    if word & 0x18001f == 0x8001f { try_row!(ROW_IC_IC_0, word, a = CODEC87 UNSIZED); }
-    if word & 0x180000 == 0x80000 { try_row!(ROW_IC_WITH_IC_REG_0, word, a = CODEC88 UNSIZED, b = CODEC3 OF_X); }
-    if word & 0x180000 == 0x80000 { try_row!(ROW_AT_AT_REG_0, word, a = CODEC89 UNSIZED, b = CODEC3 OF_X); }
-    if word & 0x18001f == 0x8001f { try_row!(ROW_TLBI_TLBI_0, word, a = CODEC90 UNSIZED); }
-    if word & 0x180000 == 0x80000 { try_row!(ROW_TLBI_WITH_TLBI_REG_0, word, a = CODEC91 UNSIZED, b = CODEC3 OF_X); }
-    if word & 0x1fffe0 == 0xe7000 { try_row!(ROW_APAS_REG_0, word, a = CODEC3 OF_X); }
-    if word & 0x180000 == 0x80000 { try_row!(ROW_DC_DC_REG_1, word, a = CODEC92 UNSIZED, b = CODEC3 OF_X); }
-    if word & 0x180000 == 0x80000 { try_row!(ROW_DC_DC_REG_2, word, a = CODEC93 UNSIZED, b = CODEC3 OF_X); }
-    if word & 0x180000 == 0x80000 { try_row!(ROW_DC_DC_REG_3, word, a = CODEC94 UNSIZED, b = CODEC3 OF_X); }
-    if word & 0x180000 == 0x80000 { try_row!(ROW_DC_DC_REG_4, word, a = CODEC95 UNSIZED, b = CODEC3 OF_X); }
-    if word & 0x180000 == 0x80000 { try_row!(ROW_DC_DC_REG_5, word, a = CODEC96 UNSIZED, b = CODEC3 OF_X); }
-    if word & 0x180000 == 0x80000 { try_row!(ROW_DC_DC_REG_6, word, a = CODEC97 UNSIZED, b = CODEC3 OF_X); }
-    if word & 0x180000 == 0x80000 { try_row!(ROW_DC_DC_REG_7, word, a = CODEC98 UNSIZED, b = CODEC3 OF_X); }
-    if word & 0x180000 == 0x80000 { try_row!(ROW_DC_DC_REG_8, word, a = CODEC99 UNSIZED, b = CODEC3 OF_X); }
-    if word & 0x180000 == 0x80000 { try_row!(ROW_DC_DC_REG_9, word, a = CODEC100 UNSIZED, b = CODEC3 OF_X); }
-    if word & 0x180000 == 0x80000 { try_row!(ROW_DC_DC_REG_10, word, a = CODEC101 UNSIZED, b = CODEC3 OF_X); }
-    if word & 0x180000 == 0x80000 { try_row!(ROW_AT_AT_REG_1, word, a = CODEC102 UNSIZED, b = CODEC3 OF_X); }
-    if word & 0x1fff60 == 0xb7300 { return search(word); }
-    if word & 0x1fff60 == 0xb7320 { return search(word); }
-    if word & 0x1fff60 == 0xb7340 { return search(word); }
-    if word & 0x1fff60 == 0xb7360 { return search(word); }
-    if word & 0x1fff1f == 0xc701f { return search(word); }
-    if word & 0x1fff00 == 0xc7000 { return search(word); }
-    if word & 0x1fffe0 == 0xb7700 { return search(word); }
-    if word & 0x1fffe0 == 0xb7740 { return search(word); }
-    if word & 0x1fffff == 0x8779f { return search(word); }
-    if word & 0x1fffff == 0x877bf { return search(word); }
-    if word & 0x1fffff == 0x877df { return search(word); }
-    if word & 0x1ff0ff == 0x401f { return search(word); }
-    if word & 0x1ff0ff == 0x403f { return search(word); }
-    if word & 0x1ff0ff == 0x405f { return search(word); }
-    if word & 0x18001f == 0x8001f { return search(word); }
-    if word & 0x180000 == 0x80000 { return search(word); }
-    if word & 0x1fffdf == 0x8c01f { return search(word); }
-    if word & 0x18001f == 0x8001f { return search(word); }
-    if word & 0x18001f == 0x8001f { return search(word); }
-    if word & 0x180000 == 0x80000 { return search(word); }
-    if word & 0x180000 == 0x80000 { return search(word); }
-    if word & 0x1ff0ff == 0x330ff { return search(word); }
-    if word & 0x1ff3ff == 0x3323f { try_row!(ROW_DSB_BARRIER_1, word, a = CODEC103 UNSIZED); }
-    if word & 0x1fffe0 == 0x31000 { return search(word); }
-    if word & 0x1fffe0 == 0x31020 { return search(word); }
-    if word & 0x18f01f == 0x401f { try_row!(ROW_MSR_P_STATE_IMM_1, word, a = CODEC104 UNSIZED, b = CODEC105 UNSIZED); }
-    if word & 0x18f01f == 0x401f { try_row!(ROW_MSR_P_STATE_IMM_2, word, a = CODEC106 UNSIZED, b = CODEC105 UNSIZED); }
-    if word & 0x18f01f == 0x401f { try_row!(ROW_MSR_P_STATE_IMM_3, word, a = CODEC107 UNSIZED, b = CODEC105 UNSIZED); }
-    if word & 0x18f01f == 0x401f { try_row!(ROW_MSR_P_STATE_IMM_4, word, a = CODEC108 UNSIZED, b = CODEC105 UNSIZED); }
-    if word & 0x18f01f == 0x401f { try_row!(ROW_MSR_P_STATE_IMM_5, word, a = CODEC109 UNSIZED, b = CODEC105 UNSIZED); }
-    if word & 0x1ff0ff == 0x1401f { try_row!(ROW_MSR_P_STATE_IMM_6, word, a = CODEC110 UNSIZED, b = CODEC111 UNSIZED); }
-    if word & 0x1ff0ff == 0x1401f { try_row!(ROW_MSR_P_STATE_IMM_7, word, a = CODEC112 UNSIZED, b = CODEC111 UNSIZED); }
-    if word & 0x1fff1f == 0x9721f { return search(word); }
-    if word & 0x1fffe0 == 0xb72e0 { return search(word); }
-    if word & 0x180000 == 0x80000 { try_row!(ROW_TLBI_WITH_TLBI_REG_1, word, a = CODEC113 UNSIZED, b = CODEC3 OF_X); }
-    if word & 0x18001f == 0x8001f { try_row!(ROW_TLBI_TLBI_1, word, a = CODEC114 UNSIZED); }
-    if word & 0x180000 == 0x80000 { try_row!(ROW_TLBI_WITH_TLBI_REG_2, word, a = CODEC115 UNSIZED, b = CODEC3 OF_X); }
-    if word & 0x180000 == 0x80000 { try_row!(ROW_TLBI_WITH_TLBI_REG_3, word, a = CODEC116 UNSIZED, b = CODEC3 OF_X); }
-    if word & 0x18001f == 0x8001f { try_row!(ROW_TLBI_TLBI_2, word, a = CODEC117 UNSIZED); }
-    if word & 0x180000 == 0x80000 { try_row!(ROW_TLBI_WITH_TLBI_REG_4, word, a = CODEC117 UNSIZED, b = CODEC3 OF_X); }
-    if word & 0x180000 == 0x80000 { try_row!(ROW_TLBI_WITH_TLBI_REG_5, word, a = CODEC118 UNSIZED, b = CODEC3 OF_X); }
-    if word & 0x180000 == 0x80000 { try_row!(ROW_TLBI_WITH_TLBI_REG_6, word, a = CODEC119 UNSIZED, b = CODEC3 OF_X); }
-    if word & 0x18001f == 0x8001f { try_row!(ROW_TLBI_TLBI_3, word, a = CODEC120 UNSIZED); }
-    if word & 0x18001f == 0x8001f { try_row!(ROW_TLBI_TLBI_4, word, a = CODEC121 UNSIZED); }
-    if word & 0x180000 == 0x80000 { try_row!(ROW_TLBI_WITH_TLBI_REG_7, word, a = CODEC121 UNSIZED, b = CODEC3 OF_X); }
-    if word & 0x180000 == 0x80000 { try_row!(ROW_TLBI_WITH_TLBI_REG_8, word, a = CODEC122 UNSIZED, b = CODEC3 OF_X); }
-    if word & 0x18001f == 0x8001f { try_row!(ROW_TLBI_TLBI_5, word, a = CODEC123 UNSIZED); }
-    if word & 0x18001f == 0x8001f { try_row!(ROW_TLBI_TLBI_6, word, a = CODEC124 UNSIZED); }
-    if word & 0x180000 == 0x80000 { try_row!(ROW_TLBI_WITH_TLBI_REG_9, word, a = CODEC124 UNSIZED, b = CODEC3 OF_X); }
-    if word & 0x180000 == 0x80000 { try_row!(ROW_TLBI_WITH_TLBI_REG_10, word, a = CODEC125 UNSIZED, b = CODEC3 OF_X); }
-    if word & 0x18001f == 0x8001f { try_row!(ROW_TLBI_TLBI_7, word, a = CODEC126 UNSIZED); }
-    if word & 0x180000 == 0x80000 { try_row!(ROW_TLBI_WITH_TLBI_REG_11, word, a = CODEC127 UNSIZED, b = CODEC3 OF_X); }
-    if word & 0x180000 == 0x80000 { try_row!(ROW_TLBI_WITH_TLBI_REG_12, word, a = CODEC128 UNSIZED, b = CODEC3 OF_X); }
-    if word & 0x18001f == 0x8001f { try_row!(ROW_TLBI_TLBI_8, word, a = CODEC129 UNSIZED); }
-    if word & 0x180000 == 0x80000 { try_row!(ROW_TLBI_WITH_TLBI_REG_13, word, a = CODEC129 UNSIZED, b = CODEC3 OF_X); }
-    if word & 0x180000 == 0x80000 { try_row!(ROW_TLBI_WITH_TLBI_REG_14, word, a = CODEC130 UNSIZED, b = CODEC3 OF_X); }
-    if word & 0x180000 == 0x80000 { try_row!(ROW_TLBI_WITH_TLBI_REG_15, word, a = CODEC131 UNSIZED, b = CODEC3 OF_X); }
-    if word & 0x18001f == 0x8001f { try_row!(ROW_TLBI_TLBI_9, word, a = CODEC132 UNSIZED); }
-    if word & 0x18001f == 0x8001f { try_row!(ROW_TLBI_TLBI_10, word, a = CODEC133 UNSIZED); }
-    if word & 0x180000 == 0x80000 { try_row!(ROW_TLBI_WITH_TLBI_REG_16, word, a = CODEC133 UNSIZED, b = CODEC3 OF_X); }
-    if word & 0x1fffff == 0x3467f { return search(word); }
-    if word & 0x1fffff == 0x3477f { return search(word); }
-    if word & 0x1ff9ff == 0x3407f { return search(word); }
-    if word & 0x1ff9ff == 0x3417f { return search(word); }
-    if word & 0x1fffff == 0x3201f { try_row!(ROW_NOP_0, word); }
+fn from_d50(word: u32, spelling: Spelling) -> Decoded {
+    if word & 0x1fffff == 0x3309f && matches!(spelling, Spelling::Preferred) { try_row!(ROW_SSBB_0, word); }
+    if word & 0x1fffff == 0x3349f && matches!(spelling, Spelling::Preferred) { try_row!(ROW_PSSBB_0, word); }
+    if word & 0x1fffff == 0x33c9f && matches!(spelling, Spelling::Preferred) { try_row!(ROW_DFB_0, word); }
+    if word & 0x180000 == 0x80000 && matches!(spelling, Spelling::Preferred) { try_row!(ROW_DC_DC_REG_0, word, a = CODEC62 UNSIZED, b = CODEC2 OF_X); }
+    if word & 0x18001f == 0x8001f && matches!(spelling, Spelling::Preferred) { try_row!(ROW_IC_IC_0, word, a = CODEC63 UNSIZED); }
+    if word & 0x180000 == 0x80000 && matches!(spelling, Spelling::Preferred) { try_row!(ROW_IC_WITH_IC_REG_0, word, a = CODEC64 UNSIZED, b = CODEC2 OF_X); }
+    if word & 0x180000 == 0x80000 && matches!(spelling, Spelling::Preferred) { try_row!(ROW_AT_AT_REG_0, word, a = CODEC65 UNSIZED, b = CODEC2 OF_X); }
+    if word & 0x18001f == 0x8001f && matches!(spelling, Spelling::Preferred) { try_row!(ROW_TLBI_TLBI_0, word, a = CODEC66 UNSIZED); }
+    if word & 0x180000 == 0x80000 && matches!(spelling, Spelling::Preferred) { try_row!(ROW_TLBI_WITH_TLBI_REG_0, word, a = CODEC67 UNSIZED, b = CODEC2 OF_X); }
+    if word & 0x1fffe0 == 0xe7000 && matches!(spelling, Spelling::Preferred) { try_row!(ROW_APAS_REG_0, word, a = CODEC2 OF_X); }
+    if word & 0x180000 == 0x80000 && matches!(spelling, Spelling::Preferred) { try_row!(ROW_DC_DC_REG_1, word, a = CODEC68 UNSIZED, b = CODEC2 OF_X); }
+    if word & 0x180000 == 0x80000 && matches!(spelling, Spelling::Preferred) { try_row!(ROW_DC_DC_REG_2, word, a = CODEC69 UNSIZED, b = CODEC2 OF_X); }
+    if word & 0x180000 == 0x80000 && matches!(spelling, Spelling::Preferred) { try_row!(ROW_DC_DC_REG_3, word, a = CODEC70 UNSIZED, b = CODEC2 OF_X); }
+    if word & 0x180000 == 0x80000 && matches!(spelling, Spelling::Preferred) { try_row!(ROW_DC_DC_REG_4, word, a = CODEC71 UNSIZED, b = CODEC2 OF_X); }
+    if word & 0x180000 == 0x80000 && matches!(spelling, Spelling::Preferred) { try_row!(ROW_DC_DC_REG_5, word, a = CODEC72 UNSIZED, b = CODEC2 OF_X); }
+    if word & 0x180000 == 0x80000 && matches!(spelling, Spelling::Preferred) { try_row!(ROW_DC_DC_REG_6, word, a = CODEC73 UNSIZED, b = CODEC2 OF_X); }
+    if word & 0x180000 == 0x80000 && matches!(spelling, Spelling::Preferred) { try_row!(ROW_DC_DC_REG_7, word, a = CODEC74 UNSIZED, b = CODEC2 OF_X); }
+    if word & 0x180000 == 0x80000 && matches!(spelling, Spelling::Preferred) { try_row!(ROW_DC_DC_REG_8, word, a = CODEC75 UNSIZED, b = CODEC2 OF_X); }
+    if word & 0x180000 == 0x80000 && matches!(spelling, Spelling::Preferred) { try_row!(ROW_DC_DC_REG_9, word, a = CODEC76 UNSIZED, b = CODEC2 OF_X); }
+    if word & 0x180000 == 0x80000 && matches!(spelling, Spelling::Preferred) { try_row!(ROW_DC_DC_REG_10, word, a = CODEC77 UNSIZED, b = CODEC2 OF_X); }
+    if word & 0x180000 == 0x80000 && matches!(spelling, Spelling::Preferred) { try_row!(ROW_AT_AT_REG_1, word, a = CODEC78 UNSIZED, b = CODEC2 OF_X); }
+    if word & 0x1fff60 == 0xb7300 && matches!(spelling, Spelling::Preferred) { return search(word, spelling); }
+    if word & 0x1fff60 == 0xb7320 && matches!(spelling, Spelling::Preferred) { return search(word, spelling); }
+    if word & 0x1fff60 == 0xb7340 && matches!(spelling, Spelling::Preferred) { return search(word, spelling); }
+    if word & 0x1fff60 == 0xb7360 && matches!(spelling, Spelling::Preferred) { return search(word, spelling); }
+    if word & 0x1fff1f == 0xc701f && matches!(spelling, Spelling::Preferred) { return search(word, spelling); }
+    if word & 0x1fff00 == 0xc7000 && matches!(spelling, Spelling::Preferred) { return search(word, spelling); }
+    if word & 0x1fffe0 == 0xb7700 && matches!(spelling, Spelling::Preferred) { return search(word, spelling); }
+    if word & 0x1fffe0 == 0xb7740 && matches!(spelling, Spelling::Preferred) { return search(word, spelling); }
+    if word & 0x1fffff == 0x8779f && matches!(spelling, Spelling::Preferred) { return search(word, spelling); }
+    if word & 0x1fffff == 0x877bf && matches!(spelling, Spelling::Preferred) { return search(word, spelling); }
+    if word & 0x1fffff == 0x877df && matches!(spelling, Spelling::Preferred) { return search(word, spelling); }
+    if word & 0x1ff0ff == 0x401f && matches!(spelling, Spelling::Preferred) { return search(word, spelling); }
+    if word & 0x1ff0ff == 0x403f && matches!(spelling, Spelling::Preferred) { return search(word, spelling); }
+    if word & 0x1ff0ff == 0x405f && matches!(spelling, Spelling::Preferred) { return search(word, spelling); }
+    if word & 0x18001f == 0x8001f && matches!(spelling, Spelling::Preferred) { return search(word, spelling); }
+    if word & 0x180000 == 0x80000 && matches!(spelling, Spelling::Preferred) { return search(word, spelling); }
+    if word & 0x1fffdf == 0x8c01f && matches!(spelling, Spelling::Preferred) { return search(word, spelling); }
+    if word & 0x18001f == 0x8001f && matches!(spelling, Spelling::Preferred) { return search(word, spelling); }
+    if word & 0x18001f == 0x8001f && matches!(spelling, Spelling::Preferred) { return search(word, spelling); }
+    if word & 0x180000 == 0x80000 && matches!(spelling, Spelling::Preferred) { return search(word, spelling); }
+    if word & 0x180000 == 0x80000 && matches!(spelling, Spelling::Preferred) { return search(word, spelling); }
+    if word & 0x1ff0ff == 0x330ff && matches!(spelling, Spelling::Preferred) { return search(word, spelling); }
+    if word & 0x1ff3ff == 0x3323f && matches!(spelling, Spelling::Preferred) { try_row!(ROW_DSB_BARRIER_1, word, a = CODEC79 UNSIZED); }
+    if word & 0x1fffe0 == 0x31000 && matches!(spelling, Spelling::Preferred) { return search(word, spelling); }
+    if word & 0x1fffe0 == 0x31020 && matches!(spelling, Spelling::Preferred) { return search(word, spelling); }
+    if word & 0x18f01f == 0x401f && matches!(spelling, Spelling::Preferred) { try_row!(ROW_MSR_P_STATE_IMM_1, word, a = CODEC80 UNSIZED, b = CODEC81 UNSIZED); }
+    if word & 0x18f01f == 0x401f && matches!(spelling, Spelling::Preferred) { try_row!(ROW_MSR_P_STATE_IMM_2, word, a = CODEC82 UNSIZED, b = CODEC81 UNSIZED); }
+    if word & 0x18f01f == 0x401f && matches!(spelling, Spelling::Preferred) { try_row!(ROW_MSR_P_STATE_IMM_3, word, a = CODEC83 UNSIZED, b = CODEC81 UNSIZED); }
+    if word & 0x18f01f == 0x401f && matches!(spelling, Spelling::Preferred) { try_row!(ROW_MSR_P_STATE_IMM_4, word, a = CODEC84 UNSIZED, b = CODEC81 UNSIZED); }
+    if word & 0x18f01f == 0x401f && matches!(spelling, Spelling::Preferred) { try_row!(ROW_MSR_P_STATE_IMM_5, word, a = CODEC85 UNSIZED, b = CODEC81 UNSIZED); }
+    if word & 0x1ff0ff == 0x1401f && matches!(spelling, Spelling::Preferred) { try_row!(ROW_MSR_P_STATE_IMM_6, word, a = CODEC86 UNSIZED, b = CODEC87 UNSIZED); }
+    if word & 0x1ff0ff == 0x1401f && matches!(spelling, Spelling::Preferred) { try_row!(ROW_MSR_P_STATE_IMM_7, word, a = CODEC88 UNSIZED, b = CODEC87 UNSIZED); }
+    if word & 0x1fff1f == 0x9721f && matches!(spelling, Spelling::Preferred) { return search(word, spelling); }
+    if word & 0x1fffe0 == 0xb72e0 && matches!(spelling, Spelling::Preferred) { return search(word, spelling); }
+    if word & 0x180000 == 0x80000 && matches!(spelling, Spelling::Preferred) { try_row!(ROW_TLBI_WITH_TLBI_REG_1, word, a = CODEC89 UNSIZED, b = CODEC2 OF_X); }
+    if word & 0x18001f == 0x8001f && matches!(spelling, Spelling::Preferred) { try_row!(ROW_TLBI_TLBI_1, word, a = CODEC90 UNSIZED); }
+    if word & 0x180000 == 0x80000 && matches!(spelling, Spelling::Preferred) { try_row!(ROW_TLBI_WITH_TLBI_REG_2, word, a = CODEC91 UNSIZED, b = CODEC2 OF_X); }
+    if word & 0x180000 == 0x80000 && matches!(spelling, Spelling::Preferred) { try_row!(ROW_TLBI_WITH_TLBI_REG_3, word, a = CODEC92 UNSIZED, b = CODEC2 OF_X); }
+    if word & 0x18001f == 0x8001f && matches!(spelling, Spelling::Preferred) { try_row!(ROW_TLBI_TLBI_2, word, a = CODEC93 UNSIZED); }
+    if word & 0x180000 == 0x80000 && matches!(spelling, Spelling::Preferred) { try_row!(ROW_TLBI_WITH_TLBI_REG_4, word, a = CODEC93 UNSIZED, b = CODEC2 OF_X); }
+    if word & 0x180000 == 0x80000 && matches!(spelling, Spelling::Preferred) { try_row!(ROW_TLBI_WITH_TLBI_REG_5, word, a = CODEC94 UNSIZED, b = CODEC2 OF_X); }
+    if word & 0x180000 == 0x80000 && matches!(spelling, Spelling::Preferred) { try_row!(ROW_TLBI_WITH_TLBI_REG_6, word, a = CODEC95 UNSIZED, b = CODEC2 OF_X); }
+    if word & 0x18001f == 0x8001f && matches!(spelling, Spelling::Preferred) { try_row!(ROW_TLBI_TLBI_3, word, a = CODEC96 UNSIZED); }
+    if word & 0x18001f == 0x8001f && matches!(spelling, Spelling::Preferred) { try_row!(ROW_TLBI_TLBI_4, word, a = CODEC97 UNSIZED); }
+    if word & 0x180000 == 0x80000 && matches!(spelling, Spelling::Preferred) { try_row!(ROW_TLBI_WITH_TLBI_REG_7, word, a = CODEC97 UNSIZED, b = CODEC2 OF_X); }
+    if word & 0x180000 == 0x80000 && matches!(spelling, Spelling::Preferred) { try_row!(ROW_TLBI_WITH_TLBI_REG_8, word, a = CODEC98 UNSIZED, b = CODEC2 OF_X); }
+    if word & 0x18001f == 0x8001f && matches!(spelling, Spelling::Preferred) { try_row!(ROW_TLBI_TLBI_5, word, a = CODEC99 UNSIZED); }
+    if word & 0x18001f == 0x8001f && matches!(spelling, Spelling::Preferred) { try_row!(ROW_TLBI_TLBI_6, word, a = CODEC100 UNSIZED); }
+    if word & 0x180000 == 0x80000 && matches!(spelling, Spelling::Preferred) { try_row!(ROW_TLBI_WITH_TLBI_REG_9, word, a = CODEC100 UNSIZED, b = CODEC2 OF_X); }
+    if word & 0x180000 == 0x80000 && matches!(spelling, Spelling::Preferred) { try_row!(ROW_TLBI_WITH_TLBI_REG_10, word, a = CODEC101 UNSIZED, b = CODEC2 OF_X); }
+    if word & 0x18001f == 0x8001f && matches!(spelling, Spelling::Preferred) { try_row!(ROW_TLBI_TLBI_7, word, a = CODEC102 UNSIZED); }
+    if word & 0x180000 == 0x80000 && matches!(spelling, Spelling::Preferred) { try_row!(ROW_TLBI_WITH_TLBI_REG_11, word, a = CODEC103 UNSIZED, b = CODEC2 OF_X); }
+    if word & 0x180000 == 0x80000 && matches!(spelling, Spelling::Preferred) { try_row!(ROW_TLBI_WITH_TLBI_REG_12, word, a = CODEC104 UNSIZED, b = CODEC2 OF_X); }
+    if word & 0x18001f == 0x8001f && matches!(spelling, Spelling::Preferred) { try_row!(ROW_TLBI_TLBI_8, word, a = CODEC105 UNSIZED); }
+    if word & 0x180000 == 0x80000 && matches!(spelling, Spelling::Preferred) { try_row!(ROW_TLBI_WITH_TLBI_REG_13, word, a = CODEC105 UNSIZED, b = CODEC2 OF_X); }
+    if word & 0x180000 == 0x80000 && matches!(spelling, Spelling::Preferred) { try_row!(ROW_TLBI_WITH_TLBI_REG_14, word, a = CODEC106 UNSIZED, b = CODEC2 OF_X); }
+    if word & 0x180000 == 0x80000 && matches!(spelling, Spelling::Preferred) { try_row!(ROW_TLBI_WITH_TLBI_REG_15, word, a = CODEC107 UNSIZED, b = CODEC2 OF_X); }
+    if word & 0x18001f == 0x8001f && matches!(spelling, Spelling::Preferred) { try_row!(ROW_TLBI_TLBI_9, word, a = CODEC108 UNSIZED); }
+    if word & 0x18001f == 0x8001f && matches!(spelling, Spelling::Preferred) { try_row!(ROW_TLBI_TLBI_10, word, a = CODEC109 UNSIZED); }
+    if word & 0x180000 == 0x80000 && matches!(spelling, Spelling::Preferred) { try_row!(ROW_TLBI_WITH_TLBI_REG_16, word, a = CODEC109 UNSIZED, b = CODEC2 OF_X); }
+    if word & 0x1fffff == 0x3467f && matches!(spelling, Spelling::Preferred) { return search(word, spelling); }
+    if word & 0x1fffff == 0x3477f && matches!(spelling, Spelling::Preferred) { return search(word, spelling); }
+    if word & 0x1ff9ff == 0x3407f && matches!(spelling, Spelling::Preferred) { return search(word, spelling); }
+    if word & 0x1ff9ff == 0x3417f && matches!(spelling, Spelling::Preferred) { return search(word, spelling); }
     if word & 0x1fffff == 0x3203f { try_row!(ROW_YIELD__0, word); }
     if word & 0x1fffff == 0x3205f { try_row!(ROW_WFE_0, word); }
     if word & 0x1fffff == 0x3207f { try_row!(ROW_WFI_0, word); }
@@ -2046,356 +1674,319 @@ fn from_d50(word: u32) -> Decoded {
     if word & 0x1fffff == 0x321df { try_row!(ROW_AUTIB1716_0, word); }
     if word & 0x1fffff == 0x320ff { try_row!(ROW_XPACLRI_0, word); }
     if word & 0x1fffff == 0x324ff { try_row!(ROW_PACM_0, word); }
-    if word & 0x1fff3f == 0x3241f { try_row!(ROW_BTI_BTI_0, word, a = CODEC134 UNSIZED); }
-    if word & 0x1fffff == 0x3251f { try_row!(ROW_CHKFEAT_REG_0, word, a = CODEC135 OF_X); }
-    if word & 0x1fffff == 0x3223f { try_row!(ROW_PSB_SYNC_KIND_0, word, a = CODEC136 UNSIZED); }
-    if word & 0x1fffff == 0x3225f { try_row!(ROW_TSB_SYNC_KIND_0, word, a = CODEC136 UNSIZED); }
-    if word & 0x1fffff == 0x3227f { try_row!(ROW_GCSB_SYNC_KIND_0, word, a = CODEC137 UNSIZED); }
-    if word & 0x1fff1f == 0x3261f { try_row!(ROW_STSHH_RETENTION_0, word, a = CODEC138 UNSIZED); }
-    if word & 0x1fff1f == 0x3261f { try_row!(ROW_STSHH_IMM_0, word, a = CODEC139 UNSIZED); }
+    if word & 0x1fff3f == 0x3241f { try_row!(ROW_BTI_BTI_0, word, a = CODEC110 UNSIZED); }
+    if word & 0x1fffff == 0x3251f { try_row!(ROW_CHKFEAT_REG_0, word, a = CODEC111 OF_X); }
+    if word & 0x1fffff == 0x3223f { try_row!(ROW_PSB_SYNC_KIND_0, word, a = CODEC112 UNSIZED); }
+    if word & 0x1fffff == 0x3225f { try_row!(ROW_TSB_SYNC_KIND_0, word, a = CODEC112 UNSIZED); }
+    if word & 0x1fffff == 0x3227f { try_row!(ROW_GCSB_SYNC_KIND_0, word, a = CODEC113 UNSIZED); }
+    if word & 0x1fff1f == 0x3261f { try_row!(ROW_STSHH_RETENTION_0, word, a = CODEC114 UNSIZED); }
+    if word & 0x1fff1f == 0x3261f { try_row!(ROW_STSHH_IMM_0, word, a = CODEC115 UNSIZED); }
     if word & 0x1fffff == 0x3265f { try_row!(ROW_SHUH_0, word); }
-    if word & 0x1fffdf == 0x3265f { try_row!(ROW_SHUH_WITH_UPDATE_PRIORITY_0, word, a = CODEC140 UNSIZED); }
+    if word & 0x1fffdf == 0x3265f { try_row!(ROW_SHUH_WITH_UPDATE_PRIORITY_0, word, a = CODEC116 UNSIZED); }
     if word & 0x1fffff == 0x3269f { try_row!(ROW_STCPH_0, word); }
-    if word & 0x1ff01f == 0x3201f { try_row!(ROW_HINT_IMM_0, word, a = CODEC141 UNSIZED); }
-    if word & 0x1ff0ff == 0x330bf { try_row!(ROW_DMB_BARRIER_0, word, a = CODEC142 UNSIZED); }
-    if word & 0x1ff0ff == 0x330bf { try_row!(ROW_DMB_IMM_0, word, a = CODEC105 UNSIZED); }
-    if word & 0x1ff0ff == 0x3309f { try_row!(ROW_DSB_BARRIER_0, word, a = CODEC142 UNSIZED); }
-    if word & 0x1ff0ff == 0x3309f { try_row!(ROW_DSB_IMM_0, word, a = CODEC105 UNSIZED); }
+    if word & 0x1ff01f == 0x3201f { try_row!(ROW_HINT_IMM_0, word, a = CODEC117 UNSIZED); }
+    if word & 0x1ff0ff == 0x330bf { try_row!(ROW_DMB_BARRIER_0, word, a = CODEC118 UNSIZED); }
+    if word & 0x1ff0ff == 0x330bf { try_row!(ROW_DMB_IMM_0, word, a = CODEC81 UNSIZED); }
+    if word & 0x1ff0ff == 0x3309f { try_row!(ROW_DSB_BARRIER_0, word, a = CODEC118 UNSIZED); }
+    if word & 0x1ff0ff == 0x3309f { try_row!(ROW_DSB_IMM_0, word, a = CODEC81 UNSIZED); }
     if word & 0x1fffff == 0x33fdf { try_row!(ROW_ISB_0, word); }
-    if word & 0x1ff0ff == 0x330df { try_row!(ROW_ISB_WITH_IMM_0, word, a = CODEC105 UNSIZED); }
+    if word & 0x1ff0ff == 0x330df { try_row!(ROW_ISB_WITH_IMM_0, word, a = CODEC81 UNSIZED); }
     if word & 0x1fffff == 0x33f5f { try_row!(ROW_CLREX_0, word); }
-    if word & 0x1ff0ff == 0x3305f { try_row!(ROW_CLREX_WITH_IMM_0, word, a = CODEC105 UNSIZED); }
-    if word & 0x18001f == 0x8001f { try_row!(ROW_SYS_IMM_CR_CR_IMM_0, word, a = CODEC143 UNSIZED, b = CODEC144 UNSIZED, c = CODEC145 UNSIZED, d = CODEC146 UNSIZED); }
-    if word & 0x180000 == 0x80000 { try_row!(ROW_SYS_WITH_IMM_CR_CR_IMM_REG_0, word, a = CODEC143 UNSIZED, b = CODEC144 UNSIZED, c = CODEC145 UNSIZED, d = CODEC146 UNSIZED, e = CODEC3 OF_X); }
-    if word & 0x18f01f == 0x401f { try_row!(ROW_MSR_P_STATE_IMM_0, word, a = CODEC147 UNSIZED, b = CODEC105 UNSIZED); }
-    try_row!(ROW_MSR_SYS_REG_REG_0, word, a = CODEC148 UNSIZED, b = CODEC3 OF_X);
-    if word & 0x1ff000 == 0x1bd000 { try_row!(ROW_MSR_SYS_REG_REG_1, word, a = CODEC149 UNSIZED, b = CODEC3 OF_X); }
-    if word & 0x1ffc00 == 0x1cd800 { try_row!(ROW_MSR_SYS_REG_REG_2, word, a = CODEC150 UNSIZED, b = CODEC3 OF_X); }
-    if word & 0x1afe80 == 0x109000 { try_row!(ROW_MSR_SYS_REG_REG_3, word, a = CODEC151 UNSIZED, b = CODEC3 OF_X); }
-    if word & 0x18ffe0 == 0x18d0e0 { try_row!(ROW_MSR_SYS_REG_REG_4, word, a = CODEC152 UNSIZED, b = CODEC3 OF_X); }
-    if word & 0x1fffe0 == 0x1b42a0 { try_row!(ROW_MSR_SYS_REG_REG_5, word, a = CODEC153 UNSIZED, b = CODEC3 OF_X); }
-    if word & 0x1fff80 == 0x1ce080 { try_row!(ROW_MSR_SYS_REG_REG_6, word, a = CODEC154 UNSIZED, b = CODEC3 OF_X); }
-    if word & 0x1ffc60 == 0x110800 { try_row!(ROW_MSR_SYS_REG_REG_7, word, a = CODEC155 UNSIZED, b = CODEC3 OF_X); }
-    if word & 0x1fdf00 == 0x1c1100 { try_row!(ROW_MSR_SYS_REG_REG_8, word, a = CODEC156 UNSIZED, b = CODEC3 OF_X); }
-    if word & 0x1fffc0 == 0x1b4400 { try_row!(ROW_MSR_SYS_REG_REG_9, word, a = CODEC157 UNSIZED, b = CODEC3 OF_X); }
-    if word & 0x1fffe0 == 0x1c1240 { try_row!(ROW_MSR_SYS_REG_REG_10, word, a = CODEC158 UNSIZED, b = CODEC3 OF_X); }
-    if word & 0x12efa0 == 0x100220 { try_row!(ROW_MSR_SYS_REG_REG_11, word, a = CODEC159 UNSIZED, b = CODEC3 OF_X); }
-    if word & 0x1fff80 == 0x18a400 { try_row!(ROW_MSR_SYS_REG_REG_12, word, a = CODEC160 UNSIZED, b = CODEC3 OF_X); }
-    if word & 0x1fffe0 == 0x18d0a0 { try_row!(ROW_MSR_SYS_REG_REG_13, word, a = CODEC161 UNSIZED, b = CODEC3 OF_X); }
-    if word & 0x1dfc80 == 0x1ca800 { try_row!(ROW_MSR_SYS_REG_REG_14, word, a = CODEC162 UNSIZED, b = CODEC3 OF_X); }
-    if word & 0x1fffe0 == 0x18a560 { try_row!(ROW_MSR_SYS_REG_REG_15, word, a = CODEC163 UNSIZED, b = CODEC3 OF_X); }
-    if word & 0x18a900 == 0x180000 { try_row!(ROW_MSR_SYS_REG_REG_16, word, a = CODEC164 UNSIZED, b = CODEC3 OF_X); }
-    if word & 0x1fffe0 == 0x184300 { try_row!(ROW_MSR_SYS_REG_REG_17, word, a = CODEC165 UNSIZED, b = CODEC3 OF_X); }
-    if word & 0x1fffe0 == 0x1c2200 { try_row!(ROW_MSR_SYS_REG_REG_18, word, a = CODEC166 UNSIZED, b = CODEC3 OF_X); }
-    if word & 0x1ffc80 == 0x182000 { try_row!(ROW_MSR_SYS_REG_REG_19, word, a = CODEC167 UNSIZED, b = CODEC3 OF_X); }
-    if word & 0x1fffe0 == 0x184260 { try_row!(ROW_MSR_SYS_REG_REG_20, word, a = CODEC168 UNSIZED, b = CODEC3 OF_X); }
-    if word & 0x1b6880 == 0x184000 { try_row!(ROW_MSR_SYS_REG_REG_21, word, a = CODEC169 UNSIZED, b = CODEC3 OF_X); }
-    if word & 0x1fffa0 == 0x1e2180 { try_row!(ROW_MSR_SYS_REG_REG_22, word, a = CODEC170 UNSIZED, b = CODEC3 OF_X); }
-    if word & 0x1f0880 == 0x1c0000 { try_row!(ROW_MSR_SYS_REG_REG_23, word, a = CODEC171 UNSIZED, b = CODEC3 OF_X); }
-    if word & 0x182d00 == 0x180000 { try_row!(ROW_MSR_SYS_REG_REG_24, word, a = CODEC172 UNSIZED, b = CODEC3 OF_X); }
-    if word & 0x1afc00 == 0x189800 { try_row!(ROW_MSR_SYS_REG_REG_25, word, a = CODEC173 UNSIZED, b = CODEC3 OF_X); }
-    if word & 0x1fffe0 == 0x189920 { try_row!(ROW_MSR_SYS_REG_REG_26, word, a = CODEC174 UNSIZED, b = CODEC3 OF_X); }
-    if word & 0x1fffe0 == 0x1b42c0 { try_row!(ROW_MSR_SYS_REG_REG_27, word, a = CODEC175 UNSIZED, b = CODEC3 OF_X); }
-    if word & 0x18ffe0 == 0x181200 { try_row!(ROW_MSR_SYS_REG_REG_28, word, a = CODEC176 UNSIZED, b = CODEC3 OF_X); }
-    if word & 0x1fff40 == 0x18d040 { try_row!(ROW_MSR_SYS_REG_REG_29, word, a = CODEC177 UNSIZED, b = CODEC3 OF_X); }
-    if word & 0x1fff00 == 0x189b00 { try_row!(ROW_MSR_SYS_REG_REG_30, word, a = CODEC178 UNSIZED, b = CODEC3 OF_X); }
-    if word & 0x1affe0 == 0x181220 { try_row!(ROW_MSR_SYS_REG_REG_31, word, a = CODEC179 UNSIZED, b = CODEC3 OF_X); }
-    if word & 0x1fffe0 == 0x184280 { try_row!(ROW_MSR_SYS_REG_REG_32, word, a = CODEC180 UNSIZED, b = CODEC3 OF_X); }
-    if word & 0x1e0c80 == 0x1c0000 { try_row!(ROW_MSR_SYS_REG_REG_33, word, a = CODEC181 UNSIZED, b = CODEC3 OF_X); }
-    search(word)
+    if word & 0x1ff0ff == 0x3305f { try_row!(ROW_CLREX_WITH_IMM_0, word, a = CODEC81 UNSIZED); }
+    if word & 0x18001f == 0x8001f { try_row!(ROW_SYS_IMM_CR_CR_IMM_0, word, a = CODEC119 UNSIZED, b = CODEC120 UNSIZED, c = CODEC121 UNSIZED, d = CODEC122 UNSIZED); }
+    if word & 0x180000 == 0x80000 { try_row!(ROW_SYS_WITH_IMM_CR_CR_IMM_REG_0, word, a = CODEC119 UNSIZED, b = CODEC120 UNSIZED, c = CODEC121 UNSIZED, d = CODEC122 UNSIZED, e = CODEC2 OF_X); }
+    if word & 0x18f01f == 0x401f { try_row!(ROW_MSR_P_STATE_IMM_0, word, a = CODEC123 UNSIZED, b = CODEC81 UNSIZED); }
+    try_row!(ROW_MSR_SYS_REG_REG_0, word, a = CODEC124 UNSIZED, b = CODEC2 OF_X);
+    if word & 0x1ff000 == 0x1bd000 { try_row!(ROW_MSR_SYS_REG_REG_1, word, a = CODEC125 UNSIZED, b = CODEC2 OF_X); }
+    if word & 0x1ffc00 == 0x1cd800 { try_row!(ROW_MSR_SYS_REG_REG_2, word, a = CODEC126 UNSIZED, b = CODEC2 OF_X); }
+    if word & 0x1afe80 == 0x109000 { try_row!(ROW_MSR_SYS_REG_REG_3, word, a = CODEC127 UNSIZED, b = CODEC2 OF_X); }
+    if word & 0x18ffe0 == 0x18d0e0 { try_row!(ROW_MSR_SYS_REG_REG_4, word, a = CODEC128 UNSIZED, b = CODEC2 OF_X); }
+    if word & 0x1fffe0 == 0x1b42a0 { try_row!(ROW_MSR_SYS_REG_REG_5, word, a = CODEC129 UNSIZED, b = CODEC2 OF_X); }
+    if word & 0x1fff80 == 0x1ce080 { try_row!(ROW_MSR_SYS_REG_REG_6, word, a = CODEC130 UNSIZED, b = CODEC2 OF_X); }
+    if word & 0x1ffc60 == 0x110800 { try_row!(ROW_MSR_SYS_REG_REG_7, word, a = CODEC131 UNSIZED, b = CODEC2 OF_X); }
+    if word & 0x1fdf00 == 0x1c1100 { try_row!(ROW_MSR_SYS_REG_REG_8, word, a = CODEC132 UNSIZED, b = CODEC2 OF_X); }
+    if word & 0x1fffc0 == 0x1b4400 { try_row!(ROW_MSR_SYS_REG_REG_9, word, a = CODEC133 UNSIZED, b = CODEC2 OF_X); }
+    if word & 0x1fffe0 == 0x1c1240 { try_row!(ROW_MSR_SYS_REG_REG_10, word, a = CODEC134 UNSIZED, b = CODEC2 OF_X); }
+    if word & 0x12efa0 == 0x100220 { try_row!(ROW_MSR_SYS_REG_REG_11, word, a = CODEC135 UNSIZED, b = CODEC2 OF_X); }
+    if word & 0x1fff80 == 0x18a400 { try_row!(ROW_MSR_SYS_REG_REG_12, word, a = CODEC136 UNSIZED, b = CODEC2 OF_X); }
+    if word & 0x1fffe0 == 0x18d0a0 { try_row!(ROW_MSR_SYS_REG_REG_13, word, a = CODEC137 UNSIZED, b = CODEC2 OF_X); }
+    if word & 0x1dfc80 == 0x1ca800 { try_row!(ROW_MSR_SYS_REG_REG_14, word, a = CODEC138 UNSIZED, b = CODEC2 OF_X); }
+    if word & 0x1fffe0 == 0x18a560 { try_row!(ROW_MSR_SYS_REG_REG_15, word, a = CODEC139 UNSIZED, b = CODEC2 OF_X); }
+    if word & 0x18a900 == 0x180000 { try_row!(ROW_MSR_SYS_REG_REG_16, word, a = CODEC140 UNSIZED, b = CODEC2 OF_X); }
+    if word & 0x1fffe0 == 0x184300 { try_row!(ROW_MSR_SYS_REG_REG_17, word, a = CODEC141 UNSIZED, b = CODEC2 OF_X); }
+    if word & 0x1fffe0 == 0x1c2200 { try_row!(ROW_MSR_SYS_REG_REG_18, word, a = CODEC142 UNSIZED, b = CODEC2 OF_X); }
+    if word & 0x1ffc80 == 0x182000 { try_row!(ROW_MSR_SYS_REG_REG_19, word, a = CODEC143 UNSIZED, b = CODEC2 OF_X); }
+    if word & 0x1fffe0 == 0x184260 { try_row!(ROW_MSR_SYS_REG_REG_20, word, a = CODEC144 UNSIZED, b = CODEC2 OF_X); }
+    if word & 0x1b6880 == 0x184000 { try_row!(ROW_MSR_SYS_REG_REG_21, word, a = CODEC145 UNSIZED, b = CODEC2 OF_X); }
+    if word & 0x1fffa0 == 0x1e2180 { try_row!(ROW_MSR_SYS_REG_REG_22, word, a = CODEC146 UNSIZED, b = CODEC2 OF_X); }
+    if word & 0x1f0880 == 0x1c0000 { try_row!(ROW_MSR_SYS_REG_REG_23, word, a = CODEC147 UNSIZED, b = CODEC2 OF_X); }
+    if word & 0x182d00 == 0x180000 { try_row!(ROW_MSR_SYS_REG_REG_24, word, a = CODEC148 UNSIZED, b = CODEC2 OF_X); }
+    if word & 0x1afc00 == 0x189800 { try_row!(ROW_MSR_SYS_REG_REG_25, word, a = CODEC149 UNSIZED, b = CODEC2 OF_X); }
+    if word & 0x1fffe0 == 0x189920 { try_row!(ROW_MSR_SYS_REG_REG_26, word, a = CODEC150 UNSIZED, b = CODEC2 OF_X); }
+    if word & 0x1fffe0 == 0x1b42c0 { try_row!(ROW_MSR_SYS_REG_REG_27, word, a = CODEC151 UNSIZED, b = CODEC2 OF_X); }
+    if word & 0x18ffe0 == 0x181200 { try_row!(ROW_MSR_SYS_REG_REG_28, word, a = CODEC152 UNSIZED, b = CODEC2 OF_X); }
+    if word & 0x1fff40 == 0x18d040 { try_row!(ROW_MSR_SYS_REG_REG_29, word, a = CODEC153 UNSIZED, b = CODEC2 OF_X); }
+    if word & 0x1fff00 == 0x189b00 { try_row!(ROW_MSR_SYS_REG_REG_30, word, a = CODEC154 UNSIZED, b = CODEC2 OF_X); }
+    if word & 0x1affe0 == 0x181220 { try_row!(ROW_MSR_SYS_REG_REG_31, word, a = CODEC155 UNSIZED, b = CODEC2 OF_X); }
+    if word & 0x1fffe0 == 0x184280 { try_row!(ROW_MSR_SYS_REG_REG_32, word, a = CODEC156 UNSIZED, b = CODEC2 OF_X); }
+    if word & 0x1e0c80 == 0x1c0000 { try_row!(ROW_MSR_SYS_REG_REG_33, word, a = CODEC157 UNSIZED, b = CODEC2 OF_X); }
+    search(word, spelling)
 }
 
-fn from_d52(word: u32) -> Decoded {
-    if word & 0x1fffff == 0xb773f { return search(word); }
-    if word & 0x1fffe0 == 0xb7720 { return search(word); }
-    if word & 0x1fffe0 == 0xb7760 { return search(word); }
-    if word & 0x1fffc0 == 0x8c300 { return search(word); }
-    if word & 0x180000 == 0x80000 { try_row!(ROW_SYSL_REG_IMM_CR_CR_IMM_0, word, a = CODEC3 OF_X, b = CODEC143 UNSIZED, c = CODEC144 UNSIZED, d = CODEC145 UNSIZED, e = CODEC146 UNSIZED); }
-    try_row!(ROW_MRS_REG_SYS_REG_0, word, a = CODEC3 OF_X, b = CODEC182 UNSIZED);
-    if word & 0x1ff000 == 0x1bd000 { try_row!(ROW_MRS_REG_SYS_REG_1, word, a = CODEC3 OF_X, b = CODEC183 UNSIZED); }
-    if word & 0x18f400 == 0x18d000 { try_row!(ROW_MRS_REG_SYS_REG_2, word, a = CODEC3 OF_X, b = CODEC184 UNSIZED); }
-    if word & 0x1ae000 == 0x108000 { try_row!(ROW_MRS_REG_SYS_REG_3, word, a = CODEC3 OF_X, b = CODEC185 UNSIZED); }
-    if word & 0x1fffe0 == 0x190040 { try_row!(ROW_MRS_REG_SYS_REG_4, word, a = CODEC3 OF_X, b = CODEC186 UNSIZED); }
-    if word & 0x182c80 == 0x180080 { try_row!(ROW_MRS_REG_SYS_REG_5, word, a = CODEC3 OF_X, b = CODEC187 UNSIZED); }
-    if word & 0x1fffe0 == 0x1b42a0 { try_row!(ROW_MRS_REG_SYS_REG_6, word, a = CODEC3 OF_X, b = CODEC188 UNSIZED); }
-    if word & 0x18ff80 == 0x18e080 { try_row!(ROW_MRS_REG_SYS_REG_7, word, a = CODEC3 OF_X, b = CODEC189 UNSIZED); }
-    if word & 0x1ffc60 == 0x110800 { try_row!(ROW_MRS_REG_SYS_REG_8, word, a = CODEC3 OF_X, b = CODEC190 UNSIZED); }
-    if word & 0x1fdf00 == 0x1c1100 { try_row!(ROW_MRS_REG_SYS_REG_9, word, a = CODEC3 OF_X, b = CODEC191 UNSIZED); }
-    if word & 0x1fffc0 == 0x1b4400 { try_row!(ROW_MRS_REG_SYS_REG_10, word, a = CODEC3 OF_X, b = CODEC192 UNSIZED); }
-    if word & 0x1fffe0 == 0x1c1240 { try_row!(ROW_MRS_REG_SYS_REG_11, word, a = CODEC3 OF_X, b = CODEC193 UNSIZED); }
-    if word & 0x12efa0 == 0x100220 { try_row!(ROW_MRS_REG_SYS_REG_12, word, a = CODEC3 OF_X, b = CODEC194 UNSIZED); }
-    if word & 0x1fff00 == 0x18a400 { try_row!(ROW_MRS_REG_SYS_REG_13, word, a = CODEC3 OF_X, b = CODEC195 UNSIZED); }
-    if word & 0x1fffe0 == 0x18d0a0 { try_row!(ROW_MRS_REG_SYS_REG_14, word, a = CODEC3 OF_X, b = CODEC196 UNSIZED); }
-    if word & 0x1dfc00 == 0x1ca800 { try_row!(ROW_MRS_REG_SYS_REG_15, word, a = CODEC3 OF_X, b = CODEC197 UNSIZED); }
-    if word & 0x1fffe0 == 0x18a560 { try_row!(ROW_MRS_REG_SYS_REG_16, word, a = CODEC3 OF_X, b = CODEC198 UNSIZED); }
-    if word & 0x18a900 == 0x180000 { try_row!(ROW_MRS_REG_SYS_REG_17, word, a = CODEC3 OF_X, b = CODEC199 UNSIZED); }
-    if word & 0x1f7540 == 0x184100 { try_row!(ROW_MRS_REG_SYS_REG_18, word, a = CODEC3 OF_X, b = CODEC200 UNSIZED); }
-    if word & 0x1fffe0 == 0x1c2200 { try_row!(ROW_MRS_REG_SYS_REG_19, word, a = CODEC3 OF_X, b = CODEC201 UNSIZED); }
-    if word & 0x1ffc80 == 0x182000 { try_row!(ROW_MRS_REG_SYS_REG_20, word, a = CODEC3 OF_X, b = CODEC202 UNSIZED); }
-    if word & 0x1fffe0 == 0x184260 { try_row!(ROW_MRS_REG_SYS_REG_21, word, a = CODEC3 OF_X, b = CODEC203 UNSIZED); }
-    if word & 0x1b6880 == 0x184000 { try_row!(ROW_MRS_REG_SYS_REG_22, word, a = CODEC3 OF_X, b = CODEC204 UNSIZED); }
-    if word & 0x1fffe0 == 0x185340 { try_row!(ROW_MRS_REG_SYS_REG_23, word, a = CODEC3 OF_X, b = CODEC205 UNSIZED); }
-    if word & 0x1fffa0 == 0x1e2180 { try_row!(ROW_MRS_REG_SYS_REG_24, word, a = CODEC3 OF_X, b = CODEC206 UNSIZED); }
-    if word & 0x1fffc0 == 0x1b2400 { try_row!(ROW_MRS_REG_SYS_REG_25, word, a = CODEC3 OF_X, b = CODEC207 UNSIZED); }
-    if word & 0x1f0880 == 0x1c0000 { try_row!(ROW_MRS_REG_SYS_REG_26, word, a = CODEC3 OF_X, b = CODEC208 UNSIZED); }
-    if word & 0x182900 == 0x180000 { try_row!(ROW_MRS_REG_SYS_REG_27, word, a = CODEC3 OF_X, b = CODEC209 UNSIZED); }
-    if word & 0x1afc00 == 0x189800 { try_row!(ROW_MRS_REG_SYS_REG_28, word, a = CODEC3 OF_X, b = CODEC210 UNSIZED); }
-    if word & 0x1fffe0 == 0x189920 { try_row!(ROW_MRS_REG_SYS_REG_29, word, a = CODEC3 OF_X, b = CODEC211 UNSIZED); }
-    if word & 0x1fffe0 == 0x1b42c0 { try_row!(ROW_MRS_REG_SYS_REG_30, word, a = CODEC3 OF_X, b = CODEC212 UNSIZED); }
-    if word & 0x18e960 == 0x180000 { try_row!(ROW_MRS_REG_SYS_REG_31, word, a = CODEC3 OF_X, b = CODEC213 UNSIZED); }
-    if word & 0x1fff40 == 0x18d040 { try_row!(ROW_MRS_REG_SYS_REG_32, word, a = CODEC3 OF_X, b = CODEC214 UNSIZED); }
-    if word & 0x1fff00 == 0x189b00 { try_row!(ROW_MRS_REG_SYS_REG_33, word, a = CODEC3 OF_X, b = CODEC215 UNSIZED); }
-    if word & 0x1affe0 == 0x181220 { try_row!(ROW_MRS_REG_SYS_REG_34, word, a = CODEC3 OF_X, b = CODEC216 UNSIZED); }
-    if word & 0x1fffe0 == 0x184280 { try_row!(ROW_MRS_REG_SYS_REG_35, word, a = CODEC3 OF_X, b = CODEC217 UNSIZED); }
-    if word & 0x1e0c80 == 0x1c0000 { try_row!(ROW_MRS_REG_SYS_REG_36, word, a = CODEC3 OF_X, b = CODEC218 UNSIZED); }
-    search(word)
+fn from_d52(word: u32, spelling: Spelling) -> Decoded {
+    if word & 0x1fffff == 0xb773f && matches!(spelling, Spelling::Preferred) { return search(word, spelling); }
+    if word & 0x1fffe0 == 0xb7720 && matches!(spelling, Spelling::Preferred) { return search(word, spelling); }
+    if word & 0x1fffe0 == 0xb7760 && matches!(spelling, Spelling::Preferred) { return search(word, spelling); }
+    if word & 0x1fffc0 == 0x8c300 && matches!(spelling, Spelling::Preferred) { return search(word, spelling); }
+    if word & 0x180000 == 0x80000 { try_row!(ROW_SYSL_REG_IMM_CR_CR_IMM_0, word, a = CODEC2 OF_X, b = CODEC119 UNSIZED, c = CODEC120 UNSIZED, d = CODEC121 UNSIZED, e = CODEC122 UNSIZED); }
+    try_row!(ROW_MRS_REG_SYS_REG_0, word, a = CODEC2 OF_X, b = CODEC158 UNSIZED);
+    if word & 0x1ff000 == 0x1bd000 { try_row!(ROW_MRS_REG_SYS_REG_1, word, a = CODEC2 OF_X, b = CODEC159 UNSIZED); }
+    if word & 0x18f400 == 0x18d000 { try_row!(ROW_MRS_REG_SYS_REG_2, word, a = CODEC2 OF_X, b = CODEC160 UNSIZED); }
+    if word & 0x1ae000 == 0x108000 { try_row!(ROW_MRS_REG_SYS_REG_3, word, a = CODEC2 OF_X, b = CODEC161 UNSIZED); }
+    if word & 0x1fffe0 == 0x190040 { try_row!(ROW_MRS_REG_SYS_REG_4, word, a = CODEC2 OF_X, b = CODEC162 UNSIZED); }
+    if word & 0x182c80 == 0x180080 { try_row!(ROW_MRS_REG_SYS_REG_5, word, a = CODEC2 OF_X, b = CODEC163 UNSIZED); }
+    if word & 0x1fffe0 == 0x1b42a0 { try_row!(ROW_MRS_REG_SYS_REG_6, word, a = CODEC2 OF_X, b = CODEC164 UNSIZED); }
+    if word & 0x18ff80 == 0x18e080 { try_row!(ROW_MRS_REG_SYS_REG_7, word, a = CODEC2 OF_X, b = CODEC165 UNSIZED); }
+    if word & 0x1ffc60 == 0x110800 { try_row!(ROW_MRS_REG_SYS_REG_8, word, a = CODEC2 OF_X, b = CODEC166 UNSIZED); }
+    if word & 0x1fdf00 == 0x1c1100 { try_row!(ROW_MRS_REG_SYS_REG_9, word, a = CODEC2 OF_X, b = CODEC167 UNSIZED); }
+    if word & 0x1fffc0 == 0x1b4400 { try_row!(ROW_MRS_REG_SYS_REG_10, word, a = CODEC2 OF_X, b = CODEC168 UNSIZED); }
+    if word & 0x1fffe0 == 0x1c1240 { try_row!(ROW_MRS_REG_SYS_REG_11, word, a = CODEC2 OF_X, b = CODEC169 UNSIZED); }
+    if word & 0x12efa0 == 0x100220 { try_row!(ROW_MRS_REG_SYS_REG_12, word, a = CODEC2 OF_X, b = CODEC170 UNSIZED); }
+    if word & 0x1fff00 == 0x18a400 { try_row!(ROW_MRS_REG_SYS_REG_13, word, a = CODEC2 OF_X, b = CODEC171 UNSIZED); }
+    if word & 0x1fffe0 == 0x18d0a0 { try_row!(ROW_MRS_REG_SYS_REG_14, word, a = CODEC2 OF_X, b = CODEC172 UNSIZED); }
+    if word & 0x1dfc00 == 0x1ca800 { try_row!(ROW_MRS_REG_SYS_REG_15, word, a = CODEC2 OF_X, b = CODEC173 UNSIZED); }
+    if word & 0x1fffe0 == 0x18a560 { try_row!(ROW_MRS_REG_SYS_REG_16, word, a = CODEC2 OF_X, b = CODEC174 UNSIZED); }
+    if word & 0x18a900 == 0x180000 { try_row!(ROW_MRS_REG_SYS_REG_17, word, a = CODEC2 OF_X, b = CODEC175 UNSIZED); }
+    if word & 0x1f7540 == 0x184100 { try_row!(ROW_MRS_REG_SYS_REG_18, word, a = CODEC2 OF_X, b = CODEC176 UNSIZED); }
+    if word & 0x1fffe0 == 0x1c2200 { try_row!(ROW_MRS_REG_SYS_REG_19, word, a = CODEC2 OF_X, b = CODEC177 UNSIZED); }
+    if word & 0x1ffc80 == 0x182000 { try_row!(ROW_MRS_REG_SYS_REG_20, word, a = CODEC2 OF_X, b = CODEC178 UNSIZED); }
+    if word & 0x1fffe0 == 0x184260 { try_row!(ROW_MRS_REG_SYS_REG_21, word, a = CODEC2 OF_X, b = CODEC179 UNSIZED); }
+    if word & 0x1b6880 == 0x184000 { try_row!(ROW_MRS_REG_SYS_REG_22, word, a = CODEC2 OF_X, b = CODEC180 UNSIZED); }
+    if word & 0x1fffe0 == 0x185340 { try_row!(ROW_MRS_REG_SYS_REG_23, word, a = CODEC2 OF_X, b = CODEC181 UNSIZED); }
+    if word & 0x1fffa0 == 0x1e2180 { try_row!(ROW_MRS_REG_SYS_REG_24, word, a = CODEC2 OF_X, b = CODEC182 UNSIZED); }
+    if word & 0x1fffc0 == 0x1b2400 { try_row!(ROW_MRS_REG_SYS_REG_25, word, a = CODEC2 OF_X, b = CODEC183 UNSIZED); }
+    if word & 0x1f0880 == 0x1c0000 { try_row!(ROW_MRS_REG_SYS_REG_26, word, a = CODEC2 OF_X, b = CODEC184 UNSIZED); }
+    if word & 0x182900 == 0x180000 { try_row!(ROW_MRS_REG_SYS_REG_27, word, a = CODEC2 OF_X, b = CODEC185 UNSIZED); }
+    if word & 0x1afc00 == 0x189800 { try_row!(ROW_MRS_REG_SYS_REG_28, word, a = CODEC2 OF_X, b = CODEC186 UNSIZED); }
+    if word & 0x1fffe0 == 0x189920 { try_row!(ROW_MRS_REG_SYS_REG_29, word, a = CODEC2 OF_X, b = CODEC187 UNSIZED); }
+    if word & 0x1fffe0 == 0x1b42c0 { try_row!(ROW_MRS_REG_SYS_REG_30, word, a = CODEC2 OF_X, b = CODEC188 UNSIZED); }
+    if word & 0x18e960 == 0x180000 { try_row!(ROW_MRS_REG_SYS_REG_31, word, a = CODEC2 OF_X, b = CODEC189 UNSIZED); }
+    if word & 0x1fff40 == 0x18d040 { try_row!(ROW_MRS_REG_SYS_REG_32, word, a = CODEC2 OF_X, b = CODEC190 UNSIZED); }
+    if word & 0x1fff00 == 0x189b00 { try_row!(ROW_MRS_REG_SYS_REG_33, word, a = CODEC2 OF_X, b = CODEC191 UNSIZED); }
+    if word & 0x1affe0 == 0x181220 { try_row!(ROW_MRS_REG_SYS_REG_34, word, a = CODEC2 OF_X, b = CODEC192 UNSIZED); }
+    if word & 0x1fffe0 == 0x184280 { try_row!(ROW_MRS_REG_SYS_REG_35, word, a = CODEC2 OF_X, b = CODEC193 UNSIZED); }
+    if word & 0x1e0c80 == 0x1c0000 { try_row!(ROW_MRS_REG_SYS_REG_36, word, a = CODEC2 OF_X, b = CODEC194 UNSIZED); }
+    search(word, spelling)
 }
 
-fn from_d60(word: u32) -> Decoded {
-    if word & 0x1ffc1f == 0x1f0000 { try_row!(ROW_BR_REG_0, word, a = CODEC5 OF_X); }
-    search(word)
+fn from_d60(word: u32, spelling: Spelling) -> Decoded {
+    if word & 0x1ffc1f == 0x1f0000 { try_row!(ROW_BR_REG_0, word, a = CODEC4 OF_X); }
+    search(word, spelling)
 }
 
-fn from_d62(word: u32) -> Decoded {
-    if word & 0x1ffc1f == 0x1f0000 { try_row!(ROW_BLR_REG_0, word, a = CODEC5 OF_X); }
-    search(word)
+fn from_d62(word: u32, spelling: Spelling) -> Decoded {
+    if word & 0x1ffc1f == 0x1f0000 { try_row!(ROW_BLR_REG_0, word, a = CODEC4 OF_X); }
+    search(word, spelling)
 }
 
-fn from_d64(word: u32) -> Decoded {
-    if word & 0x1fffff == 0x1f03c0 { try_row!(ROW_RET_0, word); }
-    if word & 0x1ffc1f == 0x1f0000 { try_row!(ROW_RET_WITH_REG_0, word, a = CODEC5 OF_X); }
-    search(word)
+fn from_d64(word: u32, spelling: Spelling) -> Decoded {
+    if word & 0x1ffc1f == 0x1f0000 { try_row!(ROW_RET_WITH_REG_0, word, a = CODEC4 OF_X); }
+    search(word, spelling)
 }
 
-fn from_d68(word: u32) -> Decoded {
+fn from_d68(word: u32, spelling: Spelling) -> Decoded {
     if word & 0x1fffff == 0x1f03e0 { try_row!(ROW_ERET_0, word); }
-    search(word)
+    search(word, spelling)
 }
 
-fn from_d6a(word: u32) -> Decoded {
+fn from_d6a(word: u32, spelling: Spelling) -> Decoded {
     if word & 0x1fffff == 0x1f03e0 { try_row!(ROW_DRPS_0, word); }
-    search(word)
+    search(word, spelling)
 }
 
-fn from_d80(word: u32) -> Decoded {
-    try_row!(ROW_PRFM_PREFETCH_DESTINATION_0, word, a = CODEC219 UNSIZED, b = CODEC25 UNSIZED);
-    try_row!(ROW_PRFM_IMM_DESTINATION_0, word, a = CODEC220 UNSIZED, b = CODEC25 UNSIZED);
-    search(word)
+fn from_d80(word: u32, spelling: Spelling) -> Decoded {
+    try_row!(ROW_PRFM_PREFETCH_DESTINATION_0, word, a = CODEC195 UNSIZED, b = CODEC196 UNSIZED);
+    try_row!(ROW_PRFM_IMM_DESTINATION_0, word, a = CODEC197 UNSIZED, b = CODEC196 UNSIZED);
+    search(word, spelling)
 }
 
-fn from_d98(word: u32) -> Decoded {
-    if word & 0x1ffc00 == 0x800 { try_row!(ROW_STLR_REG_MEM_3, word, a = CODEC3 OF_X, b = CODEC221 UNSIZED); }
-    search(word)
+fn from_d98(word: u32, spelling: Spelling) -> Decoded {
+    if word & 0x1ffc00 == 0x800 { try_row!(ROW_STLR_REG_MEM_3, word, a = CODEC2 OF_X, b = CODEC198 UNSIZED); }
+    search(word, spelling)
 }
 
-fn from_da0(word: u32) -> Decoded {
-    if word & 0xffe0 == 0x3e0 { try_row!(ROW_NGC_REG_REG_1, word, a = CODEC3 OF_X, b = CODEC2 OF_X); }
-    if word & 0xfc00 == 0x0 { try_row!(ROW_SBC_REG_REG_REG_1, word, a = CODEC3 OF_X, b = CODEC5 OF_X, c = CODEC2 OF_X); }
-    search(word)
+fn from_da0(word: u32, spelling: Spelling) -> Decoded {
+    if word & 0xffe0 == 0x3e0 && matches!(spelling, Spelling::Preferred) { try_row!(ROW_NGC_REG_REG_1, word, a = CODEC2 OF_X, b = CODEC1 OF_X); }
+    if word & 0xfc00 == 0x0 { try_row!(ROW_SBC_REG_REG_REG_1, word, a = CODEC2 OF_X, b = CODEC4 OF_X, c = CODEC1 OF_X); }
+    search(word, spelling)
 }
 
-fn from_da8(word: u32) -> Decoded {
-    if word & 0x1f0fe0 == 0x1f03e0 { try_row!(ROW_CSETM_REG_COND_1, word, a = CODEC3 OF_X, b = CODEC26 UNSIZED); }
-    if word & 0xc00 == 0x0 && Rule::Copy(16, 5, 5).holds(word) { try_row!(ROW_CINV_REG_REG_COND_1, word, a = CODEC3 OF_X, b = CODEC5 OF_X, c = CODEC26 UNSIZED); }
-    if word & 0xc00 == 0x400 && Rule::Copy(16, 5, 5).holds(word) { try_row!(ROW_CNEG_REG_REG_COND_1, word, a = CODEC3 OF_X, b = CODEC5 OF_X, c = CODEC26 UNSIZED); }
-    if word & 0xc00 == 0x0 { try_row!(ROW_CSINV_REG_REG_REG_COND_1, word, a = CODEC3 OF_X, b = CODEC5 OF_X, c = CODEC2 OF_X, d = CODEC27 UNSIZED); }
-    if word & 0xc00 == 0x400 { try_row!(ROW_CSNEG_REG_REG_REG_COND_1, word, a = CODEC3 OF_X, b = CODEC5 OF_X, c = CODEC2 OF_X, d = CODEC27 UNSIZED); }
-    search(word)
+fn from_da8(word: u32, spelling: Spelling) -> Decoded {
+    if word & 0x1f0fe0 == 0x1f03e0 && matches!(spelling, Spelling::Preferred) { try_row!(ROW_CSETM_REG_COND_1, word, a = CODEC2 OF_X, b = CODEC22 UNSIZED); }
+    if word & 0xc00 == 0x0 && matches!(spelling, Spelling::Preferred) && Rule::Copy(16, 5, 5).holds(word) { try_row!(ROW_CINV_REG_REG_COND_1, word, a = CODEC2 OF_X, b = CODEC4 OF_X, c = CODEC22 UNSIZED); }
+    if word & 0xc00 == 0x400 && matches!(spelling, Spelling::Preferred) && Rule::Copy(16, 5, 5).holds(word) { try_row!(ROW_CNEG_REG_REG_COND_1, word, a = CODEC2 OF_X, b = CODEC4 OF_X, c = CODEC22 UNSIZED); }
+    if word & 0xc00 == 0x0 { try_row!(ROW_CSINV_REG_REG_REG_COND_1, word, a = CODEC2 OF_X, b = CODEC4 OF_X, c = CODEC1 OF_X, d = CODEC23 UNSIZED); }
+    if word & 0xc00 == 0x400 { try_row!(ROW_CSNEG_REG_REG_REG_COND_1, word, a = CODEC2 OF_X, b = CODEC4 OF_X, c = CODEC1 OF_X, d = CODEC23 UNSIZED); }
+    search(word, spelling)
 }
 
-fn from_dac(word: u32) -> Decoded {
-    if word & 0x1ffc00 == 0x0 { try_row!(ROW_RBIT_REG_REG_1, word, a = CODEC3 OF_X, b = CODEC5 OF_X); }
-    if word & 0x1ffc00 == 0x400 { try_row!(ROW_REV16_REG_REG_1, word, a = CODEC3 OF_X, b = CODEC5 OF_X); }
-    if word & 0x1ffc00 == 0x800 { try_row!(ROW_REV32_REG_REG_0, word, a = CODEC3 OF_X, b = CODEC5 OF_X); }
-    if word & 0x1ffc00 == 0xc00 { try_row!(ROW_REV_REG_REG_1, word, a = CODEC3 OF_X, b = CODEC5 OF_X); }
-    if word & 0x1ffc00 == 0x1000 { try_row!(ROW_CLZ_REG_REG_1, word, a = CODEC3 OF_X, b = CODEC5 OF_X); }
-    if word & 0x1ffc00 == 0x1400 { try_row!(ROW_CLS_REG_REG_1, word, a = CODEC3 OF_X, b = CODEC5 OF_X); }
-    search(word)
+fn from_dac(word: u32, spelling: Spelling) -> Decoded {
+    if word & 0x1ffc00 == 0x0 { try_row!(ROW_RBIT_REG_REG_1, word, a = CODEC2 OF_X, b = CODEC4 OF_X); }
+    if word & 0x1ffc00 == 0x400 { try_row!(ROW_REV16_REG_REG_1, word, a = CODEC2 OF_X, b = CODEC4 OF_X); }
+    if word & 0x1ffc00 == 0x800 { try_row!(ROW_REV32_REG_REG_0, word, a = CODEC2 OF_X, b = CODEC4 OF_X); }
+    if word & 0x1ffc00 == 0xc00 { try_row!(ROW_REV_REG_REG_1, word, a = CODEC2 OF_X, b = CODEC4 OF_X); }
+    if word & 0x1ffc00 == 0x1000 { try_row!(ROW_CLZ_REG_REG_1, word, a = CODEC2 OF_X, b = CODEC4 OF_X); }
+    if word & 0x1ffc00 == 0x1400 { try_row!(ROW_CLS_REG_REG_1, word, a = CODEC2 OF_X, b = CODEC4 OF_X); }
+    search(word, spelling)
 }
 
-fn from_ea0(word: u32) -> Decoded {
-    if word & 0xfc1f == 0x1f { try_row!(ROW_TST_REG_REG_1, word, a = CODEC5 OF_X, b = CODEC2 OF_X); }
-    if word & 0x1f == 0x1f { try_row!(ROW_TST_REG_SHIFTED_1, word, a = CODEC5 OF_X, b = CODEC61 OF_X); }
-    if word & 0xfc00 == 0x0 { try_row!(ROW_ANDS_REG_REG_REG_1, word, a = CODEC3 OF_X, b = CODEC5 OF_X, c = CODEC2 OF_X); }
-    try_row!(ROW_ANDS_REG_REG_SHIFTED_1, word, a = CODEC3 OF_X, b = CODEC5 OF_X, c = CODEC61 OF_X);
-    search(word)
+fn from_ea0(word: u32, spelling: Spelling) -> Decoded {
+    if word & 0x1f == 0x1f && matches!(spelling, Spelling::Preferred) { try_row!(ROW_TST_REG_SHIFTED_1, word, a = CODEC4 OF_X, b = CODEC42 OF_X); }
+    if word & 0xfc00 == 0x0 { try_row!(ROW_ANDS_REG_REG_REG_1, word, a = CODEC2 OF_X, b = CODEC4 OF_X, c = CODEC1 OF_X); }
+    try_row!(ROW_ANDS_REG_REG_SHIFTED_1, word, a = CODEC2 OF_X, b = CODEC4 OF_X, c = CODEC42 OF_X);
+    search(word, spelling)
 }
 
-fn from_ea2(word: u32) -> Decoded {
-    if word & 0xfc00 == 0x0 { try_row!(ROW_BICS_REG_REG_REG_1, word, a = CODEC3 OF_X, b = CODEC5 OF_X, c = CODEC2 OF_X); }
-    try_row!(ROW_BICS_REG_REG_SHIFTED_1, word, a = CODEC3 OF_X, b = CODEC5 OF_X, c = CODEC61 OF_X);
-    search(word)
+fn from_ea2(word: u32, spelling: Spelling) -> Decoded {
+    try_row!(ROW_BICS_REG_REG_SHIFTED_1, word, a = CODEC2 OF_X, b = CODEC4 OF_X, c = CODEC42 OF_X);
+    search(word, spelling)
 }
 
-fn from_ea4(word: u32) -> Decoded {
-    if word & 0x1f == 0x1f { try_row!(ROW_TST_REG_SHIFTED_1, word, a = CODEC5 OF_X, b = CODEC61 OF_X); }
-    try_row!(ROW_ANDS_REG_REG_SHIFTED_1, word, a = CODEC3 OF_X, b = CODEC5 OF_X, c = CODEC61 OF_X);
-    search(word)
+fn from_ea4(word: u32, spelling: Spelling) -> Decoded {
+    if word & 0x1f == 0x1f && matches!(spelling, Spelling::Preferred) { try_row!(ROW_TST_REG_SHIFTED_1, word, a = CODEC4 OF_X, b = CODEC42 OF_X); }
+    try_row!(ROW_ANDS_REG_REG_SHIFTED_1, word, a = CODEC2 OF_X, b = CODEC4 OF_X, c = CODEC42 OF_X);
+    search(word, spelling)
 }
 
-fn from_ea6(word: u32) -> Decoded {
-    try_row!(ROW_BICS_REG_REG_SHIFTED_1, word, a = CODEC3 OF_X, b = CODEC5 OF_X, c = CODEC61 OF_X);
-    search(word)
+fn from_eb0(word: u32, spelling: Spelling) -> Decoded {
+    if word & 0x1f == 0x1f && matches!(spelling, Spelling::Preferred) { try_row!(ROW_CMP_REG_SHIFTED_1, word, a = CODEC4 OF_X, b = CODEC43 OF_X); }
+    if word & 0xffe0 == 0x3e0 && matches!(spelling, Spelling::Preferred) { try_row!(ROW_NEGS_REG_REG_1, word, a = CODEC2 OF_X, b = CODEC1 OF_X); }
+    if word & 0x3e0 == 0x3e0 && matches!(spelling, Spelling::Preferred) { try_row!(ROW_NEGS_REG_SHIFTED_1, word, a = CODEC2 OF_X, b = CODEC43 OF_X); }
+    if word & 0xfc00 == 0x0 { try_row!(ROW_SUBS_REG_REG_REG_1, word, a = CODEC2 OF_X, b = CODEC4 OF_X, c = CODEC1 OF_X); }
+    try_row!(ROW_SUBS_REG_REG_SHIFTED_1, word, a = CODEC2 OF_X, b = CODEC4 OF_X, c = CODEC43 OF_X);
+    search(word, spelling)
 }
 
-fn from_eb0(word: u32) -> Decoded {
-    if word & 0xfc1f == 0x1f { try_row!(ROW_CMP_REG_REG_1, word, a = CODEC5 OF_X, b = CODEC2 OF_X); }
-    if word & 0x1f == 0x1f { try_row!(ROW_CMP_REG_SHIFTED_1, word, a = CODEC5 OF_X, b = CODEC62 OF_X); }
-    if word & 0xffe0 == 0x3e0 { try_row!(ROW_NEGS_REG_REG_1, word, a = CODEC3 OF_X, b = CODEC2 OF_X); }
-    if word & 0x3e0 == 0x3e0 { try_row!(ROW_NEGS_REG_SHIFTED_1, word, a = CODEC3 OF_X, b = CODEC62 OF_X); }
-    if word & 0xfc00 == 0x0 { try_row!(ROW_SUBS_REG_REG_REG_1, word, a = CODEC3 OF_X, b = CODEC5 OF_X, c = CODEC2 OF_X); }
-    try_row!(ROW_SUBS_REG_REG_SHIFTED_1, word, a = CODEC3 OF_X, b = CODEC5 OF_X, c = CODEC62 OF_X);
-    search(word)
+fn from_eb2(word: u32, spelling: Spelling) -> Decoded {
+    if word & 0xffff == 0x63ff && matches!(spelling, Spelling::Preferred) { try_row!(ROW_CMP_REG_REG_3, word, a = CODEC8 OF_X, b = CODEC1 OF_X); }
+    if word & 0xe3ff == 0x63ff && matches!(spelling, Spelling::Preferred) { try_row!(ROW_CMP_REG_SHIFTED_3, word, a = CODEC8 OF_X, b = CODEC9 OF_X); }
+    if word & 0x1f == 0x1f && matches!(spelling, Spelling::Preferred) { try_row!(ROW_CMP_REG_EXTENDED_1, word, a = CODEC8 OF_X, b = CODEC44 UNSIZED); }
+    if word & 0xffe0 == 0x63e0 { try_row!(ROW_SUBS_REG_REG_REG_3, word, a = CODEC2 OF_X, b = CODEC8 OF_X, c = CODEC1 OF_X); }
+    if word & 0xe3e0 == 0x63e0 { try_row!(ROW_SUBS_REG_REG_SHIFTED_3, word, a = CODEC2 OF_X, b = CODEC8 OF_X, c = CODEC9 OF_X); }
+    try_row!(ROW_SUBS_REG_REG_EXTENDED_1, word, a = CODEC2 OF_X, b = CODEC8 OF_X, c = CODEC44 UNSIZED);
+    search(word, spelling)
 }
 
-fn from_eb2(word: u32) -> Decoded {
-    if word & 0xffff == 0x63ff { try_row!(ROW_CMP_REG_REG_3, word, a = CODEC9 OF_X, b = CODEC2 OF_X); }
-    if word & 0xe3ff == 0x63ff { try_row!(ROW_CMP_REG_SHIFTED_3, word, a = CODEC9 OF_X, b = CODEC10 OF_X); }
-    if word & 0x1f == 0x1f { try_row!(ROW_CMP_REG_EXTENDED_1, word, a = CODEC9 OF_X, b = CODEC63 UNSIZED); }
-    if word & 0xffe0 == 0x63e0 { try_row!(ROW_SUBS_REG_REG_REG_3, word, a = CODEC3 OF_X, b = CODEC9 OF_X, c = CODEC2 OF_X); }
-    if word & 0xe3e0 == 0x63e0 { try_row!(ROW_SUBS_REG_REG_SHIFTED_3, word, a = CODEC3 OF_X, b = CODEC9 OF_X, c = CODEC10 OF_X); }
-    try_row!(ROW_SUBS_REG_REG_EXTENDED_1, word, a = CODEC3 OF_X, b = CODEC9 OF_X, c = CODEC63 UNSIZED);
-    search(word)
+fn from_eb4(word: u32, spelling: Spelling) -> Decoded {
+    if word & 0x1f == 0x1f && matches!(spelling, Spelling::Preferred) { try_row!(ROW_CMP_REG_SHIFTED_1, word, a = CODEC4 OF_X, b = CODEC43 OF_X); }
+    if word & 0x3e0 == 0x3e0 && matches!(spelling, Spelling::Preferred) { try_row!(ROW_NEGS_REG_SHIFTED_1, word, a = CODEC2 OF_X, b = CODEC43 OF_X); }
+    try_row!(ROW_SUBS_REG_REG_SHIFTED_1, word, a = CODEC2 OF_X, b = CODEC4 OF_X, c = CODEC43 OF_X);
+    search(word, spelling)
 }
 
-fn from_eb4(word: u32) -> Decoded {
-    if word & 0x1f == 0x1f { try_row!(ROW_CMP_REG_SHIFTED_1, word, a = CODEC5 OF_X, b = CODEC62 OF_X); }
-    if word & 0x3e0 == 0x3e0 { try_row!(ROW_NEGS_REG_SHIFTED_1, word, a = CODEC3 OF_X, b = CODEC62 OF_X); }
-    try_row!(ROW_SUBS_REG_REG_SHIFTED_1, word, a = CODEC3 OF_X, b = CODEC5 OF_X, c = CODEC62 OF_X);
-    search(word)
+fn from_f10(word: u32, spelling: Spelling) -> Decoded {
+    try_row!(ROW_SUBS_REG_REG_IMM_1, word, a = CODEC2 OF_X, b = CODEC8 OF_X, c = CODEC11 UNSIZED);
+    try_row!(ROW_SUBS_REG_REG_SHIFTED_IMM_1, word, a = CODEC2 OF_X, b = CODEC8 OF_X, c = CODEC12 UNSIZED);
+    search(word, spelling)
 }
 
-fn from_f10(word: u32) -> Decoded {
-    if word & 0x1f == 0x1f { try_row!(ROW_CMP_REG_IMM_1, word, a = CODEC9 OF_X, b = CODEC13 UNSIZED); }
-    if word & 0x1f == 0x1f { try_row!(ROW_CMP_REG_SHIFTED_IMM_1, word, a = CODEC9 OF_X, b = CODEC14 UNSIZED); }
-    try_row!(ROW_SUBS_REG_REG_IMM_1, word, a = CODEC3 OF_X, b = CODEC9 OF_X, c = CODEC13 UNSIZED);
-    try_row!(ROW_SUBS_REG_REG_SHIFTED_IMM_1, word, a = CODEC3 OF_X, b = CODEC9 OF_X, c = CODEC14 UNSIZED);
-    search(word)
+fn from_f14(word: u32, spelling: Spelling) -> Decoded {
+    if word & 0x1f == 0x1f && matches!(spelling, Spelling::Preferred) { try_row!(ROW_CMP_REG_IMM_1, word, a = CODEC8 OF_X, b = CODEC11 UNSIZED); }
+    if word & 0x1f == 0x1f && matches!(spelling, Spelling::Preferred) { try_row!(ROW_CMP_REG_SHIFTED_IMM_1, word, a = CODEC8 OF_X, b = CODEC12 UNSIZED); }
+    try_row!(ROW_SUBS_REG_REG_IMM_1, word, a = CODEC2 OF_X, b = CODEC8 OF_X, c = CODEC11 UNSIZED);
+    try_row!(ROW_SUBS_REG_REG_SHIFTED_IMM_1, word, a = CODEC2 OF_X, b = CODEC8 OF_X, c = CODEC12 UNSIZED);
+    search(word, spelling)
 }
 
-fn from_f20(word: u32) -> Decoded {
-    if word & 0x1f == 0x1f { try_row!(ROW_TST_REG_IMM_1, word, a = CODEC5 OF_X, b = CODEC65 UNSIZED); }
-    try_row!(ROW_ANDS_REG_REG_IMM_1, word, a = CODEC3 OF_X, b = CODEC5 OF_X, c = CODEC65 UNSIZED);
-    search(word)
+fn from_f20(word: u32, spelling: Spelling) -> Decoded {
+    if word & 0x1f == 0x1f && matches!(spelling, Spelling::Preferred) { try_row!(ROW_TST_REG_IMM_1, word, a = CODEC4 OF_X, b = CODEC45 UNSIZED); }
+    try_row!(ROW_ANDS_REG_REG_IMM_1, word, a = CODEC2 OF_X, b = CODEC4 OF_X, c = CODEC45 UNSIZED);
+    search(word, spelling)
 }
 
-fn from_f28(word: u32) -> Decoded {
-    try_row!(ROW_MOVK_REG_IMM_1, word, a = CODEC3 OF_X, b = CODEC17 UNSIZED);
-    try_row!(ROW_MOVK_REG_SHIFTED_IMM_1, word, a = CODEC3 OF_X, b = CODEC67 UNSIZED);
-    search(word)
+fn from_f2a(word: u32, spelling: Spelling) -> Decoded {
+    try_row!(ROW_MOVK_REG_SHIFTED_IMM_1, word, a = CODEC2 OF_X, b = CODEC47 UNSIZED);
+    search(word, spelling)
 }
 
-fn from_f2a(word: u32) -> Decoded {
-    try_row!(ROW_MOVK_REG_SHIFTED_IMM_1, word, a = CODEC3 OF_X, b = CODEC67 UNSIZED);
-    search(word)
+fn from_f80(word: u32, spelling: Spelling) -> Decoded {
+    if word & 0xc00 == 0xc00 { try_row!(ROW_STR_REG_MEM_9, word, a = CODEC2 OF_X, b = CODEC35 UNSIZED); }
+    if word & 0xc00 == 0x0 { try_row!(ROW_STUR_REG_MEM_1, word, a = CODEC2 OF_X, b = CODEC36 UNSIZED); }
+    if word & 0xc00 == 0x800 { try_row!(ROW_STTR_REG_MEM_1, word, a = CODEC2 OF_X, b = CODEC36 UNSIZED); }
+    search(word, spelling)
 }
 
-fn from_f80(word: u32) -> Decoded {
-    if word & 0xc00 == 0x400 { try_row!(ROW_STR_REG_MEM_7, word, a = CODEC3 OF_X, b = CODEC46 UNSIZED); }
-    if word & 0xc00 == 0xc00 { try_row!(ROW_STR_REG_MEM_9, word, a = CODEC3 OF_X, b = CODEC47 UNSIZED); }
-    if word & 0xc00 == 0x0 { try_row!(ROW_STUR_REG_MEM_1, word, a = CODEC3 OF_X, b = CODEC48 UNSIZED); }
-    if word & 0xc00 == 0x800 { try_row!(ROW_STTR_REG_MEM_1, word, a = CODEC3 OF_X, b = CODEC48 UNSIZED); }
-    search(word)
+fn from_f82(word: u32, spelling: Spelling) -> Decoded {
+    if word & 0xc00 == 0x800 { try_row!(ROW_STR_REG_MEM_5, word, a = CODEC2 OF_X, b = CODEC199 UNSIZED); }
+    search(word, spelling)
 }
 
-fn from_f82(word: u32) -> Decoded {
-    if word & 0xc00 == 0x800 { try_row!(ROW_STR_REG_MEM_5, word, a = CODEC3 OF_X, b = CODEC222 UNSIZED); }
-    search(word)
+fn from_f84(word: u32, spelling: Spelling) -> Decoded {
+    if word & 0xc00 == 0xc00 { try_row!(ROW_LDR_REG_MEM_9, word, a = CODEC2 OF_X, b = CODEC35 UNSIZED); }
+    if word & 0xc00 == 0x0 { try_row!(ROW_LDUR_REG_MEM_1, word, a = CODEC2 OF_X, b = CODEC36 UNSIZED); }
+    if word & 0xc00 == 0x800 { try_row!(ROW_LDTR_REG_MEM_1, word, a = CODEC2 OF_X, b = CODEC36 UNSIZED); }
+    search(word, spelling)
 }
 
-fn from_f84(word: u32) -> Decoded {
-    if word & 0xc00 == 0x400 { try_row!(ROW_LDR_REG_MEM_7, word, a = CODEC3 OF_X, b = CODEC46 UNSIZED); }
-    if word & 0xc00 == 0xc00 { try_row!(ROW_LDR_REG_MEM_9, word, a = CODEC3 OF_X, b = CODEC47 UNSIZED); }
-    if word & 0xc00 == 0x0 { try_row!(ROW_LDUR_REG_MEM_1, word, a = CODEC3 OF_X, b = CODEC48 UNSIZED); }
-    if word & 0xc00 == 0x800 { try_row!(ROW_LDTR_REG_MEM_1, word, a = CODEC3 OF_X, b = CODEC48 UNSIZED); }
-    search(word)
+fn from_f86(word: u32, spelling: Spelling) -> Decoded {
+    if word & 0xc00 == 0x800 { try_row!(ROW_LDR_REG_MEM_5, word, a = CODEC2 OF_X, b = CODEC199 UNSIZED); }
+    search(word, spelling)
 }
 
-fn from_f86(word: u32) -> Decoded {
-    if word & 0xc00 == 0x800 { try_row!(ROW_LDR_REG_MEM_5, word, a = CODEC3 OF_X, b = CODEC222 UNSIZED); }
-    search(word)
+fn from_f88(word: u32, spelling: Spelling) -> Decoded {
+    if word & 0xc00 == 0x0 { try_row!(ROW_PRFUM_PREFETCH_MEM_0, word, a = CODEC195 UNSIZED, b = CODEC36 UNSIZED); }
+    if word & 0xc00 == 0x0 { try_row!(ROW_PRFUM_IMM_MEM_0, word, a = CODEC197 UNSIZED, b = CODEC36 UNSIZED); }
+    search(word, spelling)
 }
 
-fn from_f88(word: u32) -> Decoded {
-    if word & 0xc00 == 0x0 { try_row!(ROW_PRFUM_PREFETCH_MEM_0, word, a = CODEC219 UNSIZED, b = CODEC48 UNSIZED); }
-    if word & 0xc00 == 0x0 { try_row!(ROW_PRFUM_IMM_MEM_0, word, a = CODEC220 UNSIZED, b = CODEC48 UNSIZED); }
-    search(word)
+fn from_f8a(word: u32, spelling: Spelling) -> Decoded {
+    if word & 0x4c18 == 0x4818 && matches!(spelling, Spelling::Preferred) { try_row!(ROW_RPRFM_RANGE_PREFETCH_REG_MEM_0, word, a = CODEC200 UNSIZED, b = CODEC1 OF_X, c = CODEC3 UNSIZED); }
+    if word & 0x4c18 == 0x4818 && matches!(spelling, Spelling::Preferred) { try_row!(ROW_RPRFM_IMM_REG_MEM_0, word, a = CODEC201 UNSIZED, b = CODEC1 OF_X, c = CODEC3 UNSIZED); }
+    if word & 0xc00 == 0x800 { try_row!(ROW_PRFM_PREFETCH_MEM_2, word, a = CODEC195 UNSIZED, b = CODEC199 UNSIZED); }
+    if word & 0xc00 == 0x800 { try_row!(ROW_PRFM_IMM_MEM_2, word, a = CODEC197 UNSIZED, b = CODEC199 UNSIZED); }
+    search(word, spelling)
 }
 
-fn from_f8a(word: u32) -> Decoded {
-    if word & 0x4c18 == 0x4818 { try_row!(ROW_RPRFM_RANGE_PREFETCH_REG_MEM_0, word, a = CODEC223 UNSIZED, b = CODEC2 OF_X, c = CODEC4 UNSIZED); }
-    if word & 0x4c18 == 0x4818 { try_row!(ROW_RPRFM_IMM_REG_MEM_0, word, a = CODEC224 UNSIZED, b = CODEC2 OF_X, c = CODEC4 UNSIZED); }
-    if word & 0xc00 == 0x800 { try_row!(ROW_PRFM_PREFETCH_MEM_2, word, a = CODEC219 UNSIZED, b = CODEC222 UNSIZED); }
-    if word & 0xc00 == 0x800 { try_row!(ROW_PRFM_IMM_MEM_2, word, a = CODEC220 UNSIZED, b = CODEC222 UNSIZED); }
-    search(word)
+fn from_f98(word: u32, spelling: Spelling) -> Decoded {
+    try_row!(ROW_PRFM_PREFETCH_MEM_0, word, a = CODEC195 UNSIZED, b = CODEC202 UNSIZED);
+    try_row!(ROW_PRFM_IMM_MEM_0, word, a = CODEC197 UNSIZED, b = CODEC202 UNSIZED);
+    search(word, spelling)
 }
 
-fn from_f90(word: u32) -> Decoded {
-    try_row!(ROW_STR_REG_MEM_1, word, a = CODEC3 OF_X, b = CODEC225 UNSIZED);
-    search(word)
+fn from_fa0(word: u32, spelling: Spelling) -> Decoded {
+    if word & 0xffe0 == 0x3e0 && matches!(spelling, Spelling::Preferred) { try_row!(ROW_NGCS_REG_REG_1, word, a = CODEC2 OF_X, b = CODEC1 OF_X); }
+    if word & 0xfc00 == 0x0 { try_row!(ROW_SBCS_REG_REG_REG_1, word, a = CODEC2 OF_X, b = CODEC4 OF_X, c = CODEC1 OF_X); }
+    search(word, spelling)
 }
 
-fn from_f94(word: u32) -> Decoded {
-    try_row!(ROW_LDR_REG_MEM_1, word, a = CODEC3 OF_X, b = CODEC225 UNSIZED);
-    search(word)
+fn from_fa4(word: u32, spelling: Spelling) -> Decoded {
+    if word & 0xc10 == 0x0 { try_row!(ROW_CCMP_REG_REG_NZCV_COND_1, word, a = CODEC4 OF_X, b = CODEC1 OF_X, c = CODEC31 UNSIZED, d = CODEC23 UNSIZED); }
+    if word & 0xc10 == 0x800 { try_row!(ROW_CCMP_REG_IMM_NZCV_COND_1, word, a = CODEC4 OF_X, b = CODEC17 UNSIZED, c = CODEC31 UNSIZED, d = CODEC23 UNSIZED); }
+    search(word, spelling)
 }
 
-fn from_f98(word: u32) -> Decoded {
-    try_row!(ROW_PRFM_PREFETCH_MEM_0, word, a = CODEC219 UNSIZED, b = CODEC225 UNSIZED);
-    try_row!(ROW_PRFM_IMM_MEM_0, word, a = CODEC220 UNSIZED, b = CODEC225 UNSIZED);
-    search(word)
+fn from_fc0(word: u32, spelling: Spelling) -> Decoded {
+    if word & 0xc00 == 0xc00 { try_row!(ROW_STR_FP_REG_MEM_23, word, a = CODEC27 OF_D, b = CODEC35 UNSIZED); }
+    if word & 0xc00 == 0x0 { try_row!(ROW_STUR_FP_REG_MEM_3, word, a = CODEC27 OF_D, b = CODEC36 UNSIZED); }
+    search(word, spelling)
 }
 
-fn from_fa0(word: u32) -> Decoded {
-    if word & 0xffe0 == 0x3e0 { try_row!(ROW_NGCS_REG_REG_1, word, a = CODEC3 OF_X, b = CODEC2 OF_X); }
-    if word & 0xfc00 == 0x0 { try_row!(ROW_SBCS_REG_REG_REG_1, word, a = CODEC3 OF_X, b = CODEC5 OF_X, c = CODEC2 OF_X); }
-    search(word)
+fn from_fc2(word: u32, spelling: Spelling) -> Decoded {
+    if word & 0xc00 == 0x800 { try_row!(ROW_STR_FP_REG_MEM_13, word, a = CODEC27 OF_D, b = CODEC199 UNSIZED); }
+    search(word, spelling)
 }
 
-fn from_fa4(word: u32) -> Decoded {
-    if word & 0xc10 == 0x0 { try_row!(ROW_CCMP_REG_REG_NZCV_COND_1, word, a = CODEC5 OF_X, b = CODEC2 OF_X, c = CODEC35 UNSIZED, d = CODEC27 UNSIZED); }
-    if word & 0xc10 == 0x800 { try_row!(ROW_CCMP_REG_IMM_NZCV_COND_1, word, a = CODEC5 OF_X, b = CODEC19 UNSIZED, c = CODEC35 UNSIZED, d = CODEC27 UNSIZED); }
-    search(word)
+fn from_fc4(word: u32, spelling: Spelling) -> Decoded {
+    if word & 0xc00 == 0xc00 { try_row!(ROW_LDR_FP_REG_MEM_23, word, a = CODEC27 OF_D, b = CODEC35 UNSIZED); }
+    if word & 0xc00 == 0x0 { try_row!(ROW_LDUR_FP_REG_MEM_3, word, a = CODEC27 OF_D, b = CODEC36 UNSIZED); }
+    search(word, spelling)
 }
 
-fn from_fc0(word: u32) -> Decoded {
-    if word & 0xc00 == 0x400 { try_row!(ROW_STR_FP_REG_MEM_18, word, a = CODEC29 OF_D, b = CODEC46 UNSIZED); }
-    if word & 0xc00 == 0xc00 { try_row!(ROW_STR_FP_REG_MEM_23, word, a = CODEC29 OF_D, b = CODEC47 UNSIZED); }
-    if word & 0xc00 == 0x0 { try_row!(ROW_STUR_FP_REG_MEM_3, word, a = CODEC29 OF_D, b = CODEC48 UNSIZED); }
-    search(word)
+fn from_fc6(word: u32, spelling: Spelling) -> Decoded {
+    if word & 0xc00 == 0x800 { try_row!(ROW_LDR_FP_REG_MEM_13, word, a = CODEC27 OF_D, b = CODEC199 UNSIZED); }
+    search(word, spelling)
 }
 
-fn from_fc2(word: u32) -> Decoded {
-    if word & 0xc00 == 0x800 { try_row!(ROW_STR_FP_REG_MEM_13, word, a = CODEC29 OF_D, b = CODEC222 UNSIZED); }
-    search(word)
-}
-
-fn from_fc4(word: u32) -> Decoded {
-    if word & 0xc00 == 0x400 { try_row!(ROW_LDR_FP_REG_MEM_18, word, a = CODEC29 OF_D, b = CODEC46 UNSIZED); }
-    if word & 0xc00 == 0xc00 { try_row!(ROW_LDR_FP_REG_MEM_23, word, a = CODEC29 OF_D, b = CODEC47 UNSIZED); }
-    if word & 0xc00 == 0x0 { try_row!(ROW_LDUR_FP_REG_MEM_3, word, a = CODEC29 OF_D, b = CODEC48 UNSIZED); }
-    search(word)
-}
-
-fn from_fc6(word: u32) -> Decoded {
-    if word & 0xc00 == 0x800 { try_row!(ROW_LDR_FP_REG_MEM_13, word, a = CODEC29 OF_D, b = CODEC222 UNSIZED); }
-    search(word)
-}
-
-fn from_fd0(word: u32) -> Decoded {
-    try_row!(ROW_STR_FP_REG_MEM_3, word, a = CODEC29 OF_D, b = CODEC225 UNSIZED);
-    search(word)
-}
-
-fn from_fd4(word: u32) -> Decoded {
-    try_row!(ROW_LDR_FP_REG_MEM_3, word, a = CODEC29 OF_D, b = CODEC225 UNSIZED);
-    search(word)
-}
-
-static ROW_ADCS_REG_REG_REG_0: Row = plain(0xffe0fc00, 0x3a000000, M::Adcs, &ADCS_REG_REG_REG, 0);
-static ROW_ADCS_REG_REG_REG_1: Row = plain(0xffe0fc00, 0xba000000, M::Adcs, &ADCS_REG_REG_REG, 1);
-static ROW_ADC_REG_REG_REG_0: Row = plain(0xffe0fc00, 0x1a000000, M::Adc, &ADC_REG_REG_REG, 0);
-static ROW_ADC_REG_REG_REG_1: Row = plain(0xffe0fc00, 0x9a000000, M::Adc, &ADC_REG_REG_REG, 1);
 static ROW_ADDS_REG_REG_EXTENDED_0: Row = plain(0xffe00000, 0x2b200000, M::Adds, &ADDS_REG_REG_EXTENDED, 0);
 static ROW_ADDS_REG_REG_EXTENDED_1: Row = plain(0xffe00000, 0xab200000, M::Adds, &ADDS_REG_REG_EXTENDED, 1);
 static ROW_ADDS_REG_REG_IMM_0: Row = plain(0xff800000, 0x31000000, M::Adds, &ADDS_REG_REG_IMM, 0);
@@ -2414,8 +2005,6 @@ static ROW_ADD_REG_REG_EXTENDED_0: Row = plain(0xffe00000, 0x0b200000, M::Add, &
 static ROW_ADD_REG_REG_EXTENDED_1: Row = plain(0xffe00000, 0x8b200000, M::Add, &ADD_REG_REG_EXTENDED, 1);
 static ROW_ADD_REG_REG_IMM_0: Row = plain(0xff800000, 0x11000000, M::Add, &ADD_REG_REG_IMM, 0);
 static ROW_ADD_REG_REG_IMM_1: Row = plain(0xff800000, 0x91000000, M::Add, &ADD_REG_REG_IMM, 1);
-static ROW_ADD_REG_REG_REG_0: Row = plain(0xffe0fc00, 0x0b000000, M::Add, &ADD_REG_REG_REG, 0);
-static ROW_ADD_REG_REG_REG_1: Row = plain(0xffe0fc00, 0x8b000000, M::Add, &ADD_REG_REG_REG, 1);
 static ROW_ADD_REG_REG_REG_2: Row = plain(0xffe0fc1f, 0x0b20401f, M::Add, &ADD_REG_REG_REG, 2);
 static ROW_ADD_REG_REG_REG_3: Row = plain(0xffe0fc1f, 0x8b20601f, M::Add, &ADD_REG_REG_REG, 3);
 static ROW_ADD_REG_REG_SHIFTED_0: Row = plain(0xff208000, 0x0b000000, M::Add, &ADD_REG_REG_SHIFTED, 0);
@@ -2424,8 +2013,6 @@ static ROW_ADD_REG_REG_SHIFTED_2: Row = plain(0xffe0e01f, 0x0b20401f, M::Add, &A
 static ROW_ADD_REG_REG_SHIFTED_3: Row = plain(0xffe0e01f, 0x8b20601f, M::Add, &ADD_REG_REG_SHIFTED, 3);
 static ROW_ADD_REG_REG_SHIFTED_IMM_0: Row = plain(0xff800000, 0x11000000, M::Add, &ADD_REG_REG_SHIFTED_IMM, 0);
 static ROW_ADD_REG_REG_SHIFTED_IMM_1: Row = plain(0xff800000, 0x91000000, M::Add, &ADD_REG_REG_SHIFTED_IMM, 1);
-static ROW_ADRP_REG_DESTINATION_0: Row = plain(0x9f000000, 0x90000000, M::Adrp, &ADRP_REG_DESTINATION, 0);
-static ROW_ADR_REG_DESTINATION_0: Row = plain(0x9f000000, 0x10000000, M::Adr, &ADR_REG_DESTINATION, 0);
 static ROW_ANDS_REG_REG_IMM_0: Row = plain(0xffc00000, 0x72000000, M::Ands, &ANDS_REG_REG_IMM, 0);
 static ROW_ANDS_REG_REG_IMM_1: Row = plain(0xff800000, 0xf2000000, M::Ands, &ANDS_REG_REG_IMM, 1);
 static ROW_ANDS_REG_REG_REG_0: Row = plain(0xffe0fc00, 0x6a000000, M::Ands, &ANDS_REG_REG_REG, 0);
@@ -2434,8 +2021,6 @@ static ROW_ANDS_REG_REG_SHIFTED_0: Row = plain(0xff208000, 0x6a000000, M::Ands, 
 static ROW_ANDS_REG_REG_SHIFTED_1: Row = plain(0xff200000, 0xea000000, M::Ands, &ANDS_REG_REG_SHIFTED, 1);
 static ROW_AND_REG_REG_IMM_0: Row = plain(0xffc00000, 0x12000000, M::And, &AND_REG_REG_IMM, 0);
 static ROW_AND_REG_REG_IMM_1: Row = plain(0xff800000, 0x92000000, M::And, &AND_REG_REG_IMM, 1);
-static ROW_AND_REG_REG_REG_0: Row = plain(0xffe0fc00, 0x0a000000, M::And, &AND_REG_REG_REG, 0);
-static ROW_AND_REG_REG_REG_1: Row = plain(0xffe0fc00, 0x8a000000, M::And, &AND_REG_REG_REG, 1);
 static ROW_AND_REG_REG_SHIFTED_0: Row = plain(0xff208000, 0x0a000000, M::And, &AND_REG_REG_SHIFTED, 0);
 static ROW_AND_REG_REG_SHIFTED_1: Row = plain(0xff200000, 0x8a000000, M::And, &AND_REG_REG_SHIFTED, 1);
 static ROW_APAS_REG_0: Row = alias(0xffffffe0, 0xd50e7000, M::Apas, &APAS_REG, 0);
@@ -2457,25 +2042,14 @@ static ROW_BFM_REG_REG_IMM_IMM_0: Row = plain(0xffe08000, 0x33000000, M::Bfm, &B
 static ROW_BFM_REG_REG_IMM_IMM_1: Row = plain(0xffc00000, 0xb3400000, M::Bfm, &BFM_REG_REG_IMM_IMM, 1);
 static ROW_BFXIL_REG_REG_IMM_IMM_0: Row = alias(0xffe08000, 0x33000000, M::Bfxil, &BFXIL_REG_REG_IMM_IMM, 0);
 static ROW_BFXIL_REG_REG_IMM_IMM_1: Row = alias(0xffc00000, 0xb3400000, M::Bfxil, &BFXIL_REG_REG_IMM_IMM, 1);
-static ROW_BICS_REG_REG_REG_0: Row = plain(0xffe0fc00, 0x6a200000, M::Bics, &BICS_REG_REG_REG, 0);
-static ROW_BICS_REG_REG_REG_1: Row = plain(0xffe0fc00, 0xea200000, M::Bics, &BICS_REG_REG_REG, 1);
 static ROW_BICS_REG_REG_SHIFTED_0: Row = plain(0xff208000, 0x6a200000, M::Bics, &BICS_REG_REG_SHIFTED, 0);
 static ROW_BICS_REG_REG_SHIFTED_1: Row = plain(0xff200000, 0xea200000, M::Bics, &BICS_REG_REG_SHIFTED, 1);
-static ROW_BIC_REG_REG_REG_0: Row = plain(0xffe0fc00, 0x0a200000, M::Bic, &BIC_REG_REG_REG, 0);
-static ROW_BIC_REG_REG_REG_1: Row = plain(0xffe0fc00, 0x8a200000, M::Bic, &BIC_REG_REG_REG, 1);
 static ROW_BIC_REG_REG_SHIFTED_0: Row = plain(0xff208000, 0x0a200000, M::Bic, &BIC_REG_REG_SHIFTED, 0);
 static ROW_BIC_REG_REG_SHIFTED_1: Row = plain(0xff200000, 0x8a200000, M::Bic, &BIC_REG_REG_SHIFTED, 1);
 static ROW_BLR_REG_0: Row = plain(0xfffffc1f, 0xd63f0000, M::Blr, &BLR_REG, 0);
-static ROW_BL_DESTINATION_0: Row = plain(0xfc000000, 0x94000000, M::Bl, &BL_DESTINATION, 0);
 static ROW_BRK_IMM_0: Row = plain(0xffe0001f, 0xd4200000, M::Brk, &BRK_IMM, 0);
 static ROW_BR_REG_0: Row = plain(0xfffffc1f, 0xd61f0000, M::Br, &BR_REG, 0);
 static ROW_BTI_BTI_0: Row = plain(0xffffff3f, 0xd503241f, M::Bti, &BTI_BTI, 0);
-static ROW_B_COND_COND_DESTINATION_0: Row = plain(0xff000010, 0x54000000, M::BCond, &B_COND_COND_DESTINATION, 0);
-static ROW_B_DESTINATION_0: Row = plain(0xfc000000, 0x14000000, M::B, &B_DESTINATION, 0);
-static ROW_CBNZ_REG_DESTINATION_0: Row = plain(0xff000000, 0x35000000, M::Cbnz, &CBNZ_REG_DESTINATION, 0);
-static ROW_CBNZ_REG_DESTINATION_1: Row = plain(0xff000000, 0xb5000000, M::Cbnz, &CBNZ_REG_DESTINATION, 1);
-static ROW_CBZ_REG_DESTINATION_0: Row = plain(0xff000000, 0x34000000, M::Cbz, &CBZ_REG_DESTINATION, 0);
-static ROW_CBZ_REG_DESTINATION_1: Row = plain(0xff000000, 0xb4000000, M::Cbz, &CBZ_REG_DESTINATION, 1);
 static ROW_CCMN_REG_IMM_NZCV_COND_0: Row = plain(0xffe00c10, 0x3a400800, M::Ccmn, &CCMN_REG_IMM_NZCV_COND, 0);
 static ROW_CCMN_REG_IMM_NZCV_COND_1: Row = plain(0xffe00c10, 0xba400800, M::Ccmn, &CCMN_REG_IMM_NZCV_COND, 1);
 static ROW_CCMN_REG_REG_NZCV_COND_0: Row = plain(0xffe00c10, 0x3a400000, M::Ccmn, &CCMN_REG_REG_NZCV_COND, 0);
@@ -2500,8 +2074,6 @@ static ROW_CMN_REG_EXTENDED_0: Row = alias(0xffe0001f, 0x2b20001f, M::Cmn, &CMN_
 static ROW_CMN_REG_EXTENDED_1: Row = alias(0xffe0001f, 0xab20001f, M::Cmn, &CMN_REG_EXTENDED, 1);
 static ROW_CMN_REG_IMM_0: Row = alias(0xff80001f, 0x3100001f, M::Cmn, &CMN_REG_IMM, 0);
 static ROW_CMN_REG_IMM_1: Row = alias(0xff80001f, 0xb100001f, M::Cmn, &CMN_REG_IMM, 1);
-static ROW_CMN_REG_REG_0: Row = alias(0xffe0fc1f, 0x2b00001f, M::Cmn, &CMN_REG_REG, 0);
-static ROW_CMN_REG_REG_1: Row = alias(0xffe0fc1f, 0xab00001f, M::Cmn, &CMN_REG_REG, 1);
 static ROW_CMN_REG_REG_2: Row = alias(0xffe0ffff, 0x2b2043ff, M::Cmn, &CMN_REG_REG, 2);
 static ROW_CMN_REG_REG_3: Row = alias(0xffe0ffff, 0xab2063ff, M::Cmn, &CMN_REG_REG, 3);
 static ROW_CMN_REG_SHIFTED_0: Row = alias(0xff20801f, 0x2b00001f, M::Cmn, &CMN_REG_SHIFTED, 0);
@@ -2514,8 +2086,6 @@ static ROW_CMP_REG_EXTENDED_0: Row = alias(0xffe0001f, 0x6b20001f, M::Cmp, &CMP_
 static ROW_CMP_REG_EXTENDED_1: Row = alias(0xffe0001f, 0xeb20001f, M::Cmp, &CMP_REG_EXTENDED, 1);
 static ROW_CMP_REG_IMM_0: Row = alias(0xff80001f, 0x7100001f, M::Cmp, &CMP_REG_IMM, 0);
 static ROW_CMP_REG_IMM_1: Row = alias(0xff80001f, 0xf100001f, M::Cmp, &CMP_REG_IMM, 1);
-static ROW_CMP_REG_REG_0: Row = alias(0xffe0fc1f, 0x6b00001f, M::Cmp, &CMP_REG_REG, 0);
-static ROW_CMP_REG_REG_1: Row = alias(0xffe0fc1f, 0xeb00001f, M::Cmp, &CMP_REG_REG, 1);
 static ROW_CMP_REG_REG_2: Row = alias(0xffe0ffff, 0x6b2043ff, M::Cmp, &CMP_REG_REG, 2);
 static ROW_CMP_REG_REG_3: Row = alias(0xffe0ffff, 0xeb2063ff, M::Cmp, &CMP_REG_REG, 3);
 static ROW_CMP_REG_SHIFTED_0: Row = alias(0xff20801f, 0x6b00001f, M::Cmp, &CMP_REG_SHIFTED, 0);
@@ -2564,14 +2134,10 @@ static ROW_DRPS_0: Row = plain(0xffffffff, 0xd6bf03e0, M::Drps, &DRPS, 0);
 static ROW_DSB_BARRIER_0: Row = plain(0xfffff0ff, 0xd503309f, M::Dsb, &DSB_BARRIER, 0);
 static ROW_DSB_BARRIER_1: Row = alias(0xfffff3ff, 0xd503323f, M::Dsb, &DSB_BARRIER, 1);
 static ROW_DSB_IMM_0: Row = plain(0xfffff0ff, 0xd503309f, M::Dsb, &DSB_IMM, 0);
-static ROW_EON_REG_REG_REG_0: Row = plain(0xffe0fc00, 0x4a200000, M::Eon, &EON_REG_REG_REG, 0);
-static ROW_EON_REG_REG_REG_1: Row = plain(0xffe0fc00, 0xca200000, M::Eon, &EON_REG_REG_REG, 1);
 static ROW_EON_REG_REG_SHIFTED_0: Row = plain(0xff208000, 0x4a200000, M::Eon, &EON_REG_REG_SHIFTED, 0);
 static ROW_EON_REG_REG_SHIFTED_1: Row = plain(0xff200000, 0xca200000, M::Eon, &EON_REG_REG_SHIFTED, 1);
 static ROW_EOR_REG_REG_IMM_0: Row = plain(0xffc00000, 0x52000000, M::Eor, &EOR_REG_REG_IMM, 0);
 static ROW_EOR_REG_REG_IMM_1: Row = plain(0xff800000, 0xd2000000, M::Eor, &EOR_REG_REG_IMM, 1);
-static ROW_EOR_REG_REG_REG_0: Row = plain(0xffe0fc00, 0x4a000000, M::Eor, &EOR_REG_REG_REG, 0);
-static ROW_EOR_REG_REG_REG_1: Row = plain(0xffe0fc00, 0xca000000, M::Eor, &EOR_REG_REG_REG, 1);
 static ROW_EOR_REG_REG_SHIFTED_0: Row = plain(0xff208000, 0x4a000000, M::Eor, &EOR_REG_REG_SHIFTED, 0);
 static ROW_EOR_REG_REG_SHIFTED_1: Row = plain(0xff200000, 0xca000000, M::Eor, &EOR_REG_REG_SHIFTED, 1);
 static ROW_ERET_0: Row = plain(0xffffffff, 0xd69f03e0, M::Eret, &ERET, 0);
@@ -2653,12 +2219,6 @@ static ROW_FCVTPU_REG_FP_REG_2: Row = plain(0xfffffc00, 0x1ee90000, M::Fcvtpu, &
 static ROW_FCVTPU_REG_FP_REG_3: Row = plain(0xfffffc00, 0x9e290000, M::Fcvtpu, &FCVTPU_REG_FP_REG, 3);
 static ROW_FCVTPU_REG_FP_REG_4: Row = plain(0xfffffc00, 0x9e690000, M::Fcvtpu, &FCVTPU_REG_FP_REG, 4);
 static ROW_FCVTPU_REG_FP_REG_5: Row = plain(0xfffffc00, 0x9ee90000, M::Fcvtpu, &FCVTPU_REG_FP_REG, 5);
-static ROW_FCVTZS_FIXED_REG_FP_REG_IMM_0: Row = plain(0xffff8000, 0x1e188000, M::Fcvtzs, &FCVTZS_FIXED_REG_FP_REG_IMM, 0);
-static ROW_FCVTZS_FIXED_REG_FP_REG_IMM_1: Row = plain(0xffff8000, 0x1e588000, M::Fcvtzs, &FCVTZS_FIXED_REG_FP_REG_IMM, 1);
-static ROW_FCVTZS_FIXED_REG_FP_REG_IMM_2: Row = plain(0xffff8000, 0x1ed88000, M::Fcvtzs, &FCVTZS_FIXED_REG_FP_REG_IMM, 2);
-static ROW_FCVTZS_FIXED_REG_FP_REG_IMM_3: Row = plain(0xffff0000, 0x9e180000, M::Fcvtzs, &FCVTZS_FIXED_REG_FP_REG_IMM, 3);
-static ROW_FCVTZS_FIXED_REG_FP_REG_IMM_4: Row = plain(0xffff0000, 0x9e580000, M::Fcvtzs, &FCVTZS_FIXED_REG_FP_REG_IMM, 4);
-static ROW_FCVTZS_FIXED_REG_FP_REG_IMM_5: Row = plain(0xffff0000, 0x9ed80000, M::Fcvtzs, &FCVTZS_FIXED_REG_FP_REG_IMM, 5);
 static ROW_FCVTZS_REG_FP_REG_0: Row = plain(0xfffffc00, 0x1e380000, M::Fcvtzs, &FCVTZS_REG_FP_REG, 0);
 static ROW_FCVTZS_REG_FP_REG_1: Row = plain(0xfffffc00, 0x1e780000, M::Fcvtzs, &FCVTZS_REG_FP_REG, 1);
 static ROW_FCVTZS_REG_FP_REG_2: Row = plain(0xfffffc00, 0x1ef80000, M::Fcvtzs, &FCVTZS_REG_FP_REG, 2);
@@ -2720,9 +2280,6 @@ static ROW_FMOV_REG_LANE_0: Row = plain(0xfffffc00, 0x9eae0000, M::Fmov, &FMOV_R
 static ROW_FMSUB_FP_REG_FP_REG_FP_REG_FP_REG_0: Row = plain(0xffe08000, 0x1f008000, M::Fmsub, &FMSUB_FP_REG_FP_REG_FP_REG_FP_REG, 0);
 static ROW_FMSUB_FP_REG_FP_REG_FP_REG_FP_REG_1: Row = plain(0xffe08000, 0x1f408000, M::Fmsub, &FMSUB_FP_REG_FP_REG_FP_REG_FP_REG, 1);
 static ROW_FMSUB_FP_REG_FP_REG_FP_REG_FP_REG_2: Row = plain(0xffe08000, 0x1fc08000, M::Fmsub, &FMSUB_FP_REG_FP_REG_FP_REG_FP_REG, 2);
-static ROW_FMUL_FP_REG_FP_REG_FP_REG_0: Row = plain(0xffe0fc00, 0x1e200800, M::Fmul, &FMUL_FP_REG_FP_REG_FP_REG, 0);
-static ROW_FMUL_FP_REG_FP_REG_FP_REG_1: Row = plain(0xffe0fc00, 0x1e600800, M::Fmul, &FMUL_FP_REG_FP_REG_FP_REG, 1);
-static ROW_FMUL_FP_REG_FP_REG_FP_REG_2: Row = plain(0xffe0fc00, 0x1ee00800, M::Fmul, &FMUL_FP_REG_FP_REG_FP_REG, 2);
 static ROW_FNEG_FP_REG_FP_REG_0: Row = plain(0xfffffc00, 0x1e214000, M::Fneg, &FNEG_FP_REG_FP_REG, 0);
 static ROW_FNEG_FP_REG_FP_REG_1: Row = plain(0xfffffc00, 0x1e614000, M::Fneg, &FNEG_FP_REG_FP_REG, 1);
 static ROW_FNEG_FP_REG_FP_REG_2: Row = plain(0xfffffc00, 0x1ee14000, M::Fneg, &FNEG_FP_REG_FP_REG, 2);
@@ -2770,99 +2327,38 @@ static ROW_IC_IC_0: Row = alias(0xfff8001f, 0xd508001f, M::Ic, &IC_IC, 0);
 static ROW_IC_WITH_IC_REG_0: Row = alias(0xfff80000, 0xd5080000, M::Ic, &IC_WITH_IC_REG, 0);
 static ROW_ISB_0: Row = plain(0xffffffff, 0xd5033fdf, M::Isb, &ISB, 0);
 static ROW_ISB_WITH_IMM_0: Row = plain(0xfffff0ff, 0xd50330df, M::Isb, &ISB_WITH_IMM, 0);
-static ROW_LDARB_REG_MEM_0: Row = plain(0xffe08000, 0x08c08000, M::Ldarb, &LDARB_REG_MEM, 0);
-static ROW_LDARH_REG_MEM_0: Row = plain(0xffe08000, 0x48c08000, M::Ldarh, &LDARH_REG_MEM, 0);
-static ROW_LDAR_REG_MEM_0: Row = plain(0xffe08000, 0x88c08000, M::Ldar, &LDAR_REG_MEM, 0);
-static ROW_LDAR_REG_MEM_1: Row = plain(0xffe08000, 0xc8c08000, M::Ldar, &LDAR_REG_MEM, 1);
 static ROW_LDAXP_REG_REG_MEM_0: Row = plain(0xffe08000, 0x88608000, M::Ldaxp, &LDAXP_REG_REG_MEM, 0);
 static ROW_LDAXP_REG_REG_MEM_1: Row = plain(0xffe08000, 0xc8608000, M::Ldaxp, &LDAXP_REG_REG_MEM, 1);
 static ROW_LDAXRB_REG_MEM_0: Row = plain(0xffe08000, 0x08408000, M::Ldaxrb, &LDAXRB_REG_MEM, 0);
 static ROW_LDAXRH_REG_MEM_0: Row = plain(0xffe08000, 0x48408000, M::Ldaxrh, &LDAXRH_REG_MEM, 0);
 static ROW_LDAXR_REG_MEM_0: Row = plain(0xffe08000, 0x88408000, M::Ldaxr, &LDAXR_REG_MEM, 0);
 static ROW_LDAXR_REG_MEM_1: Row = plain(0xffe08000, 0xc8408000, M::Ldaxr, &LDAXR_REG_MEM, 1);
-static ROW_LDNP_FP_REG_FP_REG_MEM_0: Row = plain(0xffc00000, 0x2c400000, M::Ldnp, &LDNP_FP_REG_FP_REG_MEM, 0);
-static ROW_LDNP_FP_REG_FP_REG_MEM_1: Row = plain(0xffc00000, 0x6c400000, M::Ldnp, &LDNP_FP_REG_FP_REG_MEM, 1);
-static ROW_LDNP_FP_REG_FP_REG_MEM_2: Row = plain(0xffc00000, 0xac400000, M::Ldnp, &LDNP_FP_REG_FP_REG_MEM, 2);
-static ROW_LDNP_REG_REG_MEM_0: Row = plain(0xffc00000, 0x28400000, M::Ldnp, &LDNP_REG_REG_MEM, 0);
-static ROW_LDNP_REG_REG_MEM_1: Row = plain(0xffc00000, 0xa8400000, M::Ldnp, &LDNP_REG_REG_MEM, 1);
-static ROW_LDPSW_REG_REG_MEM_0: Row = plain(0xffc00000, 0x69400000, M::Ldpsw, &LDPSW_REG_REG_MEM, 0);
-static ROW_LDPSW_REG_REG_MEM_1: Row = plain(0xffc00000, 0x68c00000, M::Ldpsw, &LDPSW_REG_REG_MEM, 1);
-static ROW_LDPSW_REG_REG_MEM_2: Row = plain(0xffc00000, 0x69c00000, M::Ldpsw, &LDPSW_REG_REG_MEM, 2);
-static ROW_LDP_FP_REG_FP_REG_MEM_0: Row = plain(0xffc00000, 0x2d400000, M::Ldp, &LDP_FP_REG_FP_REG_MEM, 0);
-static ROW_LDP_FP_REG_FP_REG_MEM_1: Row = plain(0xffc00000, 0x6d400000, M::Ldp, &LDP_FP_REG_FP_REG_MEM, 1);
-static ROW_LDP_FP_REG_FP_REG_MEM_2: Row = plain(0xffc00000, 0xad400000, M::Ldp, &LDP_FP_REG_FP_REG_MEM, 2);
-static ROW_LDP_FP_REG_FP_REG_MEM_3: Row = plain(0xffc00000, 0x2cc00000, M::Ldp, &LDP_FP_REG_FP_REG_MEM, 3);
-static ROW_LDP_FP_REG_FP_REG_MEM_4: Row = plain(0xffc00000, 0x6cc00000, M::Ldp, &LDP_FP_REG_FP_REG_MEM, 4);
-static ROW_LDP_FP_REG_FP_REG_MEM_5: Row = plain(0xffc00000, 0xacc00000, M::Ldp, &LDP_FP_REG_FP_REG_MEM, 5);
-static ROW_LDP_FP_REG_FP_REG_MEM_6: Row = plain(0xffc00000, 0x2dc00000, M::Ldp, &LDP_FP_REG_FP_REG_MEM, 6);
-static ROW_LDP_FP_REG_FP_REG_MEM_7: Row = plain(0xffc00000, 0x6dc00000, M::Ldp, &LDP_FP_REG_FP_REG_MEM, 7);
-static ROW_LDP_FP_REG_FP_REG_MEM_8: Row = plain(0xffc00000, 0xadc00000, M::Ldp, &LDP_FP_REG_FP_REG_MEM, 8);
-static ROW_LDP_REG_REG_MEM_0: Row = plain(0xffc00000, 0x29400000, M::Ldp, &LDP_REG_REG_MEM, 0);
-static ROW_LDP_REG_REG_MEM_1: Row = plain(0xffc00000, 0xa9400000, M::Ldp, &LDP_REG_REG_MEM, 1);
-static ROW_LDP_REG_REG_MEM_2: Row = plain(0xffc00000, 0x28c00000, M::Ldp, &LDP_REG_REG_MEM, 2);
-static ROW_LDP_REG_REG_MEM_3: Row = plain(0xffc00000, 0xa8c00000, M::Ldp, &LDP_REG_REG_MEM, 3);
-static ROW_LDP_REG_REG_MEM_4: Row = plain(0xffc00000, 0x29c00000, M::Ldp, &LDP_REG_REG_MEM, 4);
-static ROW_LDP_REG_REG_MEM_5: Row = plain(0xffc00000, 0xa9c00000, M::Ldp, &LDP_REG_REG_MEM, 5);
-static ROW_LDRB_REG_MEM_0: Row = plain(0xffc00000, 0x39400000, M::Ldrb, &LDRB_REG_MEM, 0);
 static ROW_LDRB_REG_MEM_2: Row = plain(0xffe00c00, 0x38600800, M::Ldrb, &LDRB_REG_MEM, 2);
-static ROW_LDRB_REG_MEM_3: Row = plain(0xffe00c00, 0x38400400, M::Ldrb, &LDRB_REG_MEM, 3);
 static ROW_LDRB_REG_MEM_4: Row = plain(0xffe00c00, 0x38400c00, M::Ldrb, &LDRB_REG_MEM, 4);
-static ROW_LDRH_REG_MEM_0: Row = plain(0xffc00000, 0x79400000, M::Ldrh, &LDRH_REG_MEM, 0);
 static ROW_LDRH_REG_MEM_2: Row = plain(0xffe00c00, 0x78600800, M::Ldrh, &LDRH_REG_MEM, 2);
-static ROW_LDRH_REG_MEM_3: Row = plain(0xffe00c00, 0x78400400, M::Ldrh, &LDRH_REG_MEM, 3);
 static ROW_LDRH_REG_MEM_4: Row = plain(0xffe00c00, 0x78400c00, M::Ldrh, &LDRH_REG_MEM, 4);
-static ROW_LDRSB_REG_MEM_0: Row = plain(0xffc00000, 0x39c00000, M::Ldrsb, &LDRSB_REG_MEM, 0);
-static ROW_LDRSB_REG_MEM_1: Row = plain(0xffc00000, 0x39800000, M::Ldrsb, &LDRSB_REG_MEM, 1);
 static ROW_LDRSB_REG_MEM_4: Row = plain(0xffe00c00, 0x38e00800, M::Ldrsb, &LDRSB_REG_MEM, 4);
 static ROW_LDRSB_REG_MEM_5: Row = plain(0xffe00c00, 0x38a00800, M::Ldrsb, &LDRSB_REG_MEM, 5);
-static ROW_LDRSB_REG_MEM_6: Row = plain(0xffe00c00, 0x38c00400, M::Ldrsb, &LDRSB_REG_MEM, 6);
-static ROW_LDRSB_REG_MEM_7: Row = plain(0xffe00c00, 0x38800400, M::Ldrsb, &LDRSB_REG_MEM, 7);
 static ROW_LDRSB_REG_MEM_8: Row = plain(0xffe00c00, 0x38c00c00, M::Ldrsb, &LDRSB_REG_MEM, 8);
 static ROW_LDRSB_REG_MEM_9: Row = plain(0xffe00c00, 0x38800c00, M::Ldrsb, &LDRSB_REG_MEM, 9);
-static ROW_LDRSH_REG_MEM_0: Row = plain(0xffc00000, 0x79c00000, M::Ldrsh, &LDRSH_REG_MEM, 0);
-static ROW_LDRSH_REG_MEM_1: Row = plain(0xffc00000, 0x79800000, M::Ldrsh, &LDRSH_REG_MEM, 1);
 static ROW_LDRSH_REG_MEM_4: Row = plain(0xffe00c00, 0x78e00800, M::Ldrsh, &LDRSH_REG_MEM, 4);
 static ROW_LDRSH_REG_MEM_5: Row = plain(0xffe00c00, 0x78a00800, M::Ldrsh, &LDRSH_REG_MEM, 5);
-static ROW_LDRSH_REG_MEM_6: Row = plain(0xffe00c00, 0x78c00400, M::Ldrsh, &LDRSH_REG_MEM, 6);
-static ROW_LDRSH_REG_MEM_7: Row = plain(0xffe00c00, 0x78800400, M::Ldrsh, &LDRSH_REG_MEM, 7);
 static ROW_LDRSH_REG_MEM_8: Row = plain(0xffe00c00, 0x78c00c00, M::Ldrsh, &LDRSH_REG_MEM, 8);
 static ROW_LDRSH_REG_MEM_9: Row = plain(0xffe00c00, 0x78800c00, M::Ldrsh, &LDRSH_REG_MEM, 9);
-static ROW_LDRSW_REG_DESTINATION_0: Row = plain(0xff000000, 0x98000000, M::Ldrsw, &LDRSW_REG_DESTINATION, 0);
-static ROW_LDRSW_REG_MEM_0: Row = plain(0xffc00000, 0xb9800000, M::Ldrsw, &LDRSW_REG_MEM, 0);
 static ROW_LDRSW_REG_MEM_2: Row = plain(0xffe00c00, 0xb8a00800, M::Ldrsw, &LDRSW_REG_MEM, 2);
-static ROW_LDRSW_REG_MEM_3: Row = plain(0xffe00c00, 0xb8800400, M::Ldrsw, &LDRSW_REG_MEM, 3);
 static ROW_LDRSW_REG_MEM_4: Row = plain(0xffe00c00, 0xb8800c00, M::Ldrsw, &LDRSW_REG_MEM, 4);
-static ROW_LDR_FP_REG_DESTINATION_0: Row = plain(0xff000000, 0x1c000000, M::Ldr, &LDR_FP_REG_DESTINATION, 0);
-static ROW_LDR_FP_REG_DESTINATION_1: Row = plain(0xff000000, 0x5c000000, M::Ldr, &LDR_FP_REG_DESTINATION, 1);
-static ROW_LDR_FP_REG_DESTINATION_2: Row = plain(0xff000000, 0x9c000000, M::Ldr, &LDR_FP_REG_DESTINATION, 2);
-static ROW_LDR_FP_REG_MEM_0: Row = plain(0xffc00000, 0x3d400000, M::Ldr, &LDR_FP_REG_MEM, 0);
-static ROW_LDR_FP_REG_MEM_1: Row = plain(0xffc00000, 0x7d400000, M::Ldr, &LDR_FP_REG_MEM, 1);
 static ROW_LDR_FP_REG_MEM_10: Row = plain(0xffe00c00, 0x3c600800, M::Ldr, &LDR_FP_REG_MEM, 10);
 static ROW_LDR_FP_REG_MEM_11: Row = plain(0xffe00c00, 0x7c600800, M::Ldr, &LDR_FP_REG_MEM, 11);
 static ROW_LDR_FP_REG_MEM_12: Row = plain(0xffe00c00, 0xbc600800, M::Ldr, &LDR_FP_REG_MEM, 12);
 static ROW_LDR_FP_REG_MEM_13: Row = plain(0xffe00c00, 0xfc600800, M::Ldr, &LDR_FP_REG_MEM, 13);
 static ROW_LDR_FP_REG_MEM_14: Row = plain(0xffe00c00, 0x3ce00800, M::Ldr, &LDR_FP_REG_MEM, 14);
-static ROW_LDR_FP_REG_MEM_15: Row = plain(0xffe00c00, 0x3c400400, M::Ldr, &LDR_FP_REG_MEM, 15);
-static ROW_LDR_FP_REG_MEM_16: Row = plain(0xffe00c00, 0x7c400400, M::Ldr, &LDR_FP_REG_MEM, 16);
-static ROW_LDR_FP_REG_MEM_17: Row = plain(0xffe00c00, 0xbc400400, M::Ldr, &LDR_FP_REG_MEM, 17);
-static ROW_LDR_FP_REG_MEM_18: Row = plain(0xffe00c00, 0xfc400400, M::Ldr, &LDR_FP_REG_MEM, 18);
-static ROW_LDR_FP_REG_MEM_19: Row = plain(0xffe00c00, 0x3cc00400, M::Ldr, &LDR_FP_REG_MEM, 19);
-static ROW_LDR_FP_REG_MEM_2: Row = plain(0xffc00000, 0xbd400000, M::Ldr, &LDR_FP_REG_MEM, 2);
 static ROW_LDR_FP_REG_MEM_20: Row = plain(0xffe00c00, 0x3c400c00, M::Ldr, &LDR_FP_REG_MEM, 20);
 static ROW_LDR_FP_REG_MEM_21: Row = plain(0xffe00c00, 0x7c400c00, M::Ldr, &LDR_FP_REG_MEM, 21);
 static ROW_LDR_FP_REG_MEM_22: Row = plain(0xffe00c00, 0xbc400c00, M::Ldr, &LDR_FP_REG_MEM, 22);
 static ROW_LDR_FP_REG_MEM_23: Row = plain(0xffe00c00, 0xfc400c00, M::Ldr, &LDR_FP_REG_MEM, 23);
 static ROW_LDR_FP_REG_MEM_24: Row = plain(0xffe00c00, 0x3cc00c00, M::Ldr, &LDR_FP_REG_MEM, 24);
-static ROW_LDR_FP_REG_MEM_3: Row = plain(0xffc00000, 0xfd400000, M::Ldr, &LDR_FP_REG_MEM, 3);
-static ROW_LDR_FP_REG_MEM_4: Row = plain(0xffc00000, 0x3dc00000, M::Ldr, &LDR_FP_REG_MEM, 4);
-static ROW_LDR_REG_DESTINATION_0: Row = plain(0xff000000, 0x18000000, M::Ldr, &LDR_REG_DESTINATION, 0);
-static ROW_LDR_REG_DESTINATION_1: Row = plain(0xff000000, 0x58000000, M::Ldr, &LDR_REG_DESTINATION, 1);
-static ROW_LDR_REG_MEM_0: Row = plain(0xffc00000, 0xb9400000, M::Ldr, &LDR_REG_MEM, 0);
-static ROW_LDR_REG_MEM_1: Row = plain(0xffc00000, 0xf9400000, M::Ldr, &LDR_REG_MEM, 1);
 static ROW_LDR_REG_MEM_4: Row = plain(0xffe00c00, 0xb8600800, M::Ldr, &LDR_REG_MEM, 4);
 static ROW_LDR_REG_MEM_5: Row = plain(0xffe00c00, 0xf8600800, M::Ldr, &LDR_REG_MEM, 5);
-static ROW_LDR_REG_MEM_6: Row = plain(0xffe00c00, 0xb8400400, M::Ldr, &LDR_REG_MEM, 6);
-static ROW_LDR_REG_MEM_7: Row = plain(0xffe00c00, 0xf8400400, M::Ldr, &LDR_REG_MEM, 7);
 static ROW_LDR_REG_MEM_8: Row = plain(0xffe00c00, 0xb8400c00, M::Ldr, &LDR_REG_MEM, 8);
 static ROW_LDR_REG_MEM_9: Row = plain(0xffe00c00, 0xf8400c00, M::Ldr, &LDR_REG_MEM, 9);
 static ROW_LDTRB_REG_MEM_0: Row = plain(0xffe00c00, 0x38400800, M::Ldtrb, &LDTRB_REG_MEM, 0);
@@ -2888,12 +2384,6 @@ static ROW_LDUR_FP_REG_MEM_3: Row = plain(0xffe00c00, 0xfc400000, M::Ldur, &LDUR
 static ROW_LDUR_FP_REG_MEM_4: Row = plain(0xffe00c00, 0x3cc00000, M::Ldur, &LDUR_FP_REG_MEM, 4);
 static ROW_LDUR_REG_MEM_0: Row = plain(0xffe00c00, 0xb8400000, M::Ldur, &LDUR_REG_MEM, 0);
 static ROW_LDUR_REG_MEM_1: Row = plain(0xffe00c00, 0xf8400000, M::Ldur, &LDUR_REG_MEM, 1);
-static ROW_LDXP_REG_REG_MEM_0: Row = plain(0xffe08000, 0x88600000, M::Ldxp, &LDXP_REG_REG_MEM, 0);
-static ROW_LDXP_REG_REG_MEM_1: Row = plain(0xffe08000, 0xc8600000, M::Ldxp, &LDXP_REG_REG_MEM, 1);
-static ROW_LDXRB_REG_MEM_0: Row = plain(0xffe08000, 0x08400000, M::Ldxrb, &LDXRB_REG_MEM, 0);
-static ROW_LDXRH_REG_MEM_0: Row = plain(0xffe08000, 0x48400000, M::Ldxrh, &LDXRH_REG_MEM, 0);
-static ROW_LDXR_REG_MEM_0: Row = plain(0xffe08000, 0x88400000, M::Ldxr, &LDXR_REG_MEM, 0);
-static ROW_LDXR_REG_MEM_1: Row = plain(0xffe08000, 0xc8400000, M::Ldxr, &LDXR_REG_MEM, 1);
 static ROW_LSL_REG_REG_IMM_0: Row = alias(0xffe08000, 0x53000000, M::Lsl, &LSL_REG_REG_IMM, 0);
 static ROW_LSL_REG_REG_IMM_1: Row = alias(0xffc00000, 0xd3400000, M::Lsl, &LSL_REG_REG_IMM, 1);
 static ROW_LSL_REG_REG_REG_0: Row = plain(0xffe0fc00, 0x1ac02000, M::Lsl, &LSL_REG_REG_REG, 0);
@@ -2907,16 +2397,11 @@ static ROW_MADD_REG_REG_REG_REG_1: Row = plain(0xffe08000, 0x9b000000, M::Madd, 
 static ROW_MNEG_REG_REG_REG_0: Row = alias(0xffe0fc00, 0x1b00fc00, M::Mneg, &MNEG_REG_REG_REG, 0);
 static ROW_MNEG_REG_REG_REG_1: Row = alias(0xffe0fc00, 0x9b00fc00, M::Mneg, &MNEG_REG_REG_REG, 1);
 static ROW_MOVI_FP_REG_IMM_0: Row = plain(0xfff8fc00, 0x2f00e400, M::Movi, &MOVI_FP_REG_IMM, 0);
-static ROW_MOVK_REG_IMM_0: Row = plain(0xffe00000, 0x72800000, M::Movk, &MOVK_REG_IMM, 0);
-static ROW_MOVK_REG_IMM_1: Row = plain(0xffe00000, 0xf2800000, M::Movk, &MOVK_REG_IMM, 1);
 static ROW_MOVK_REG_SHIFTED_IMM_0: Row = plain(0xffc00000, 0x72800000, M::Movk, &MOVK_REG_SHIFTED_IMM, 0);
 static ROW_MOVK_REG_SHIFTED_IMM_1: Row = plain(0xff800000, 0xf2800000, M::Movk, &MOVK_REG_SHIFTED_IMM, 1);
 static ROW_MOVN_REG_IMM_0: Row = plain(0xffe00000, 0x12800000, M::Movn, &MOVN_REG_IMM, 0);
-static ROW_MOVN_REG_IMM_1: Row = plain(0xffe00000, 0x92800000, M::Movn, &MOVN_REG_IMM, 1);
 static ROW_MOVN_REG_SHIFTED_IMM_0: Row = plain(0xffc00000, 0x12800000, M::Movn, &MOVN_REG_SHIFTED_IMM, 0);
 static ROW_MOVN_REG_SHIFTED_IMM_1: Row = plain(0xff800000, 0x92800000, M::Movn, &MOVN_REG_SHIFTED_IMM, 1);
-static ROW_MOVZ_REG_IMM_0: Row = plain(0xffe00000, 0x52800000, M::Movz, &MOVZ_REG_IMM, 0);
-static ROW_MOVZ_REG_IMM_1: Row = plain(0xffe00000, 0xd2800000, M::Movz, &MOVZ_REG_IMM, 1);
 static ROW_MOVZ_REG_SHIFTED_IMM_0: Row = plain(0xffc00000, 0x52800000, M::Movz, &MOVZ_REG_SHIFTED_IMM, 0);
 static ROW_MOVZ_REG_SHIFTED_IMM_1: Row = plain(0xff800000, 0xd2800000, M::Movz, &MOVZ_REG_SHIFTED_IMM, 1);
 static ROW_MOV_REG_IMM_0: Row = alias(0xffc00000, 0x52800000, M::Mov, &MOV_REG_IMM, 0);
@@ -2925,8 +2410,6 @@ static ROW_MOV_REG_IMM_2: Row = alias(0xffc00000, 0x12800000, M::Mov, &MOV_REG_I
 static ROW_MOV_REG_IMM_3: Row = alias(0xff800000, 0x92800000, M::Mov, &MOV_REG_IMM, 3);
 static ROW_MOV_REG_IMM_4: Row = alias(0xffc003e0, 0x320003e0, M::Mov, &MOV_REG_IMM, 4);
 static ROW_MOV_REG_IMM_5: Row = alias(0xff8003e0, 0xb20003e0, M::Mov, &MOV_REG_IMM, 5);
-static ROW_MOV_REG_REG_0: Row = alias(0xffe0ffe0, 0x2a0003e0, M::Mov, &MOV_REG_REG, 0);
-static ROW_MOV_REG_REG_1: Row = alias(0xffe0ffe0, 0xaa0003e0, M::Mov, &MOV_REG_REG, 1);
 static ROW_MOV_REG_REG_2: Row = alias(0xfffffc1f, 0x1100001f, M::Mov, &MOV_REG_REG, 2);
 static ROW_MOV_REG_REG_3: Row = alias(0xfffffc1f, 0x9100001f, M::Mov, &MOV_REG_REG, 3);
 static ROW_MRS_REG_SYS_REG_0: Row = plain(0xffe00000, 0xd5200000, M::Mrs, &MRS_REG_SYS_REG, 0);
@@ -3028,7 +2511,6 @@ static ROW_NGCS_REG_REG_0: Row = alias(0xffe0ffe0, 0x7a0003e0, M::Ngcs, &NGCS_RE
 static ROW_NGCS_REG_REG_1: Row = alias(0xffe0ffe0, 0xfa0003e0, M::Ngcs, &NGCS_REG_REG, 1);
 static ROW_NGC_REG_REG_0: Row = alias(0xffe0ffe0, 0x5a0003e0, M::Ngc, &NGC_REG_REG, 0);
 static ROW_NGC_REG_REG_1: Row = alias(0xffe0ffe0, 0xda0003e0, M::Ngc, &NGC_REG_REG, 1);
-static ROW_NOP_0: Row = plain(0xffffffff, 0xd503201f, M::Nop, &NOP, 0);
 static ROW_ORN_REG_REG_REG_0: Row = plain(0xffe0fc00, 0x2a200000, M::Orn, &ORN_REG_REG_REG, 0);
 static ROW_ORN_REG_REG_REG_1: Row = plain(0xffe0fc00, 0xaa200000, M::Orn, &ORN_REG_REG_REG, 1);
 static ROW_ORN_REG_REG_SHIFTED_0: Row = plain(0xff208000, 0x2a200000, M::Orn, &ORN_REG_REG_SHIFTED, 0);
@@ -3058,7 +2540,6 @@ static ROW_PSB_SYNC_KIND_0: Row = plain(0xffffffff, 0xd503223f, M::Psb, &PSB_SYN
 static ROW_PSSBB_0: Row = alias(0xffffffff, 0xd503349f, M::Pssbb, &PSSBB, 0);
 static ROW_RBIT_REG_REG_0: Row = plain(0xfffffc00, 0x5ac00000, M::Rbit, &RBIT_REG_REG, 0);
 static ROW_RBIT_REG_REG_1: Row = plain(0xfffffc00, 0xdac00000, M::Rbit, &RBIT_REG_REG, 1);
-static ROW_RET_0: Row = alias(0xffffffff, 0xd65f03c0, M::Ret, &RET, 0);
 static ROW_RET_WITH_REG_0: Row = plain(0xfffffc1f, 0xd65f0000, M::Ret, &RET_WITH_REG, 0);
 static ROW_REV16_REG_REG_0: Row = plain(0xfffffc00, 0x5ac00400, M::Rev16, &REV16_REG_REG, 0);
 static ROW_REV16_REG_REG_1: Row = plain(0xfffffc00, 0xdac00400, M::Rev16, &REV16_REG_REG, 1);
@@ -3103,14 +2584,9 @@ static ROW_SMADDL_REG_REG_REG_REG_0: Row = plain(0xffe08000, 0x9b200000, M::Smad
 static ROW_SMC_IMM_0: Row = plain(0xffe0001f, 0xd4000003, M::Smc, &SMC_IMM, 0);
 static ROW_SMNEGL_REG_REG_REG_0: Row = alias(0xffe0fc00, 0x9b20fc00, M::Smnegl, &SMNEGL_REG_REG_REG, 0);
 static ROW_SMSUBL_REG_REG_REG_REG_0: Row = plain(0xffe08000, 0x9b208000, M::Smsubl, &SMSUBL_REG_REG_REG_REG, 0);
-static ROW_SMULH_REG_REG_REG_0: Row = plain(0xffe08000, 0x9b400000, M::Smulh, &SMULH_REG_REG_REG, 0);
 static ROW_SMULL_REG_REG_REG_0: Row = alias(0xffe0fc00, 0x9b207c00, M::Smull, &SMULL_REG_REG_REG, 0);
 static ROW_SSBB_0: Row = alias(0xffffffff, 0xd503309f, M::Ssbb, &SSBB, 0);
 static ROW_STCPH_0: Row = plain(0xffffffff, 0xd503269f, M::Stcph, &STCPH, 0);
-static ROW_STLRB_REG_MEM_0: Row = plain(0xffe08000, 0x08808000, M::Stlrb, &STLRB_REG_MEM, 0);
-static ROW_STLRH_REG_MEM_0: Row = plain(0xffe08000, 0x48808000, M::Stlrh, &STLRH_REG_MEM, 0);
-static ROW_STLR_REG_MEM_0: Row = plain(0xffe08000, 0x88808000, M::Stlr, &STLR_REG_MEM, 0);
-static ROW_STLR_REG_MEM_1: Row = plain(0xffe08000, 0xc8808000, M::Stlr, &STLR_REG_MEM, 1);
 static ROW_STLR_REG_MEM_2: Row = plain(0xfffffc00, 0x99800800, M::Stlr, &STLR_REG_MEM, 2);
 static ROW_STLR_REG_MEM_3: Row = plain(0xfffffc00, 0xd9800800, M::Stlr, &STLR_REG_MEM, 3);
 static ROW_STLXP_REG_REG_REG_MEM_0: Row = plain(0xffe08000, 0x88208000, M::Stlxp, &STLXP_REG_REG_REG_MEM, 0);
@@ -3119,60 +2595,22 @@ static ROW_STLXRB_REG_REG_MEM_0: Row = plain(0xffe08000, 0x08008000, M::Stlxrb, 
 static ROW_STLXRH_REG_REG_MEM_0: Row = plain(0xffe08000, 0x48008000, M::Stlxrh, &STLXRH_REG_REG_MEM, 0);
 static ROW_STLXR_REG_REG_MEM_0: Row = plain(0xffe08000, 0x88008000, M::Stlxr, &STLXR_REG_REG_MEM, 0);
 static ROW_STLXR_REG_REG_MEM_1: Row = plain(0xffe08000, 0xc8008000, M::Stlxr, &STLXR_REG_REG_MEM, 1);
-static ROW_STNP_FP_REG_FP_REG_MEM_0: Row = plain(0xffc00000, 0x2c000000, M::Stnp, &STNP_FP_REG_FP_REG_MEM, 0);
-static ROW_STNP_FP_REG_FP_REG_MEM_1: Row = plain(0xffc00000, 0x6c000000, M::Stnp, &STNP_FP_REG_FP_REG_MEM, 1);
-static ROW_STNP_FP_REG_FP_REG_MEM_2: Row = plain(0xffc00000, 0xac000000, M::Stnp, &STNP_FP_REG_FP_REG_MEM, 2);
-static ROW_STNP_REG_REG_MEM_0: Row = plain(0xffc00000, 0x28000000, M::Stnp, &STNP_REG_REG_MEM, 0);
-static ROW_STNP_REG_REG_MEM_1: Row = plain(0xffc00000, 0xa8000000, M::Stnp, &STNP_REG_REG_MEM, 1);
-static ROW_STP_FP_REG_FP_REG_MEM_0: Row = plain(0xffc00000, 0x2d000000, M::Stp, &STP_FP_REG_FP_REG_MEM, 0);
-static ROW_STP_FP_REG_FP_REG_MEM_1: Row = plain(0xffc00000, 0x6d000000, M::Stp, &STP_FP_REG_FP_REG_MEM, 1);
-static ROW_STP_FP_REG_FP_REG_MEM_2: Row = plain(0xffc00000, 0xad000000, M::Stp, &STP_FP_REG_FP_REG_MEM, 2);
-static ROW_STP_FP_REG_FP_REG_MEM_3: Row = plain(0xffc00000, 0x2c800000, M::Stp, &STP_FP_REG_FP_REG_MEM, 3);
-static ROW_STP_FP_REG_FP_REG_MEM_4: Row = plain(0xffc00000, 0x6c800000, M::Stp, &STP_FP_REG_FP_REG_MEM, 4);
-static ROW_STP_FP_REG_FP_REG_MEM_5: Row = plain(0xffc00000, 0xac800000, M::Stp, &STP_FP_REG_FP_REG_MEM, 5);
-static ROW_STP_FP_REG_FP_REG_MEM_6: Row = plain(0xffc00000, 0x2d800000, M::Stp, &STP_FP_REG_FP_REG_MEM, 6);
-static ROW_STP_FP_REG_FP_REG_MEM_7: Row = plain(0xffc00000, 0x6d800000, M::Stp, &STP_FP_REG_FP_REG_MEM, 7);
-static ROW_STP_FP_REG_FP_REG_MEM_8: Row = plain(0xffc00000, 0xad800000, M::Stp, &STP_FP_REG_FP_REG_MEM, 8);
-static ROW_STP_REG_REG_MEM_0: Row = plain(0xffc00000, 0x29000000, M::Stp, &STP_REG_REG_MEM, 0);
-static ROW_STP_REG_REG_MEM_1: Row = plain(0xffc00000, 0xa9000000, M::Stp, &STP_REG_REG_MEM, 1);
-static ROW_STP_REG_REG_MEM_2: Row = plain(0xffc00000, 0x28800000, M::Stp, &STP_REG_REG_MEM, 2);
-static ROW_STP_REG_REG_MEM_3: Row = plain(0xffc00000, 0xa8800000, M::Stp, &STP_REG_REG_MEM, 3);
-static ROW_STP_REG_REG_MEM_4: Row = plain(0xffc00000, 0x29800000, M::Stp, &STP_REG_REG_MEM, 4);
-static ROW_STP_REG_REG_MEM_5: Row = plain(0xffc00000, 0xa9800000, M::Stp, &STP_REG_REG_MEM, 5);
-static ROW_STRB_REG_MEM_0: Row = plain(0xffc00000, 0x39000000, M::Strb, &STRB_REG_MEM, 0);
 static ROW_STRB_REG_MEM_2: Row = plain(0xffe00c00, 0x38200800, M::Strb, &STRB_REG_MEM, 2);
-static ROW_STRB_REG_MEM_3: Row = plain(0xffe00c00, 0x38000400, M::Strb, &STRB_REG_MEM, 3);
 static ROW_STRB_REG_MEM_4: Row = plain(0xffe00c00, 0x38000c00, M::Strb, &STRB_REG_MEM, 4);
-static ROW_STRH_REG_MEM_0: Row = plain(0xffc00000, 0x79000000, M::Strh, &STRH_REG_MEM, 0);
 static ROW_STRH_REG_MEM_2: Row = plain(0xffe00c00, 0x78200800, M::Strh, &STRH_REG_MEM, 2);
-static ROW_STRH_REG_MEM_3: Row = plain(0xffe00c00, 0x78000400, M::Strh, &STRH_REG_MEM, 3);
 static ROW_STRH_REG_MEM_4: Row = plain(0xffe00c00, 0x78000c00, M::Strh, &STRH_REG_MEM, 4);
-static ROW_STR_FP_REG_MEM_0: Row = plain(0xffc00000, 0x3d000000, M::Str, &STR_FP_REG_MEM, 0);
-static ROW_STR_FP_REG_MEM_1: Row = plain(0xffc00000, 0x7d000000, M::Str, &STR_FP_REG_MEM, 1);
 static ROW_STR_FP_REG_MEM_10: Row = plain(0xffe00c00, 0x3c200800, M::Str, &STR_FP_REG_MEM, 10);
 static ROW_STR_FP_REG_MEM_11: Row = plain(0xffe00c00, 0x7c200800, M::Str, &STR_FP_REG_MEM, 11);
 static ROW_STR_FP_REG_MEM_12: Row = plain(0xffe00c00, 0xbc200800, M::Str, &STR_FP_REG_MEM, 12);
 static ROW_STR_FP_REG_MEM_13: Row = plain(0xffe00c00, 0xfc200800, M::Str, &STR_FP_REG_MEM, 13);
 static ROW_STR_FP_REG_MEM_14: Row = plain(0xffe00c00, 0x3ca00800, M::Str, &STR_FP_REG_MEM, 14);
-static ROW_STR_FP_REG_MEM_15: Row = plain(0xffe00c00, 0x3c000400, M::Str, &STR_FP_REG_MEM, 15);
-static ROW_STR_FP_REG_MEM_16: Row = plain(0xffe00c00, 0x7c000400, M::Str, &STR_FP_REG_MEM, 16);
-static ROW_STR_FP_REG_MEM_17: Row = plain(0xffe00c00, 0xbc000400, M::Str, &STR_FP_REG_MEM, 17);
-static ROW_STR_FP_REG_MEM_18: Row = plain(0xffe00c00, 0xfc000400, M::Str, &STR_FP_REG_MEM, 18);
-static ROW_STR_FP_REG_MEM_19: Row = plain(0xffe00c00, 0x3c800400, M::Str, &STR_FP_REG_MEM, 19);
-static ROW_STR_FP_REG_MEM_2: Row = plain(0xffc00000, 0xbd000000, M::Str, &STR_FP_REG_MEM, 2);
 static ROW_STR_FP_REG_MEM_20: Row = plain(0xffe00c00, 0x3c000c00, M::Str, &STR_FP_REG_MEM, 20);
 static ROW_STR_FP_REG_MEM_21: Row = plain(0xffe00c00, 0x7c000c00, M::Str, &STR_FP_REG_MEM, 21);
 static ROW_STR_FP_REG_MEM_22: Row = plain(0xffe00c00, 0xbc000c00, M::Str, &STR_FP_REG_MEM, 22);
 static ROW_STR_FP_REG_MEM_23: Row = plain(0xffe00c00, 0xfc000c00, M::Str, &STR_FP_REG_MEM, 23);
 static ROW_STR_FP_REG_MEM_24: Row = plain(0xffe00c00, 0x3c800c00, M::Str, &STR_FP_REG_MEM, 24);
-static ROW_STR_FP_REG_MEM_3: Row = plain(0xffc00000, 0xfd000000, M::Str, &STR_FP_REG_MEM, 3);
-static ROW_STR_FP_REG_MEM_4: Row = plain(0xffc00000, 0x3d800000, M::Str, &STR_FP_REG_MEM, 4);
-static ROW_STR_REG_MEM_0: Row = plain(0xffc00000, 0xb9000000, M::Str, &STR_REG_MEM, 0);
-static ROW_STR_REG_MEM_1: Row = plain(0xffc00000, 0xf9000000, M::Str, &STR_REG_MEM, 1);
 static ROW_STR_REG_MEM_4: Row = plain(0xffe00c00, 0xb8200800, M::Str, &STR_REG_MEM, 4);
 static ROW_STR_REG_MEM_5: Row = plain(0xffe00c00, 0xf8200800, M::Str, &STR_REG_MEM, 5);
-static ROW_STR_REG_MEM_6: Row = plain(0xffe00c00, 0xb8000400, M::Str, &STR_REG_MEM, 6);
-static ROW_STR_REG_MEM_7: Row = plain(0xffe00c00, 0xf8000400, M::Str, &STR_REG_MEM, 7);
 static ROW_STR_REG_MEM_8: Row = plain(0xffe00c00, 0xb8000c00, M::Str, &STR_REG_MEM, 8);
 static ROW_STR_REG_MEM_9: Row = plain(0xffe00c00, 0xf8000c00, M::Str, &STR_REG_MEM, 9);
 static ROW_STSHH_IMM_0: Row = plain(0xffffff1f, 0xd503261f, M::Stshh, &STSHH_IMM, 0);
@@ -3192,10 +2630,6 @@ static ROW_STUR_REG_MEM_0: Row = plain(0xffe00c00, 0xb8000000, M::Stur, &STUR_RE
 static ROW_STUR_REG_MEM_1: Row = plain(0xffe00c00, 0xf8000000, M::Stur, &STUR_REG_MEM, 1);
 static ROW_STXP_REG_REG_REG_MEM_0: Row = plain(0xffe08000, 0x88200000, M::Stxp, &STXP_REG_REG_REG_MEM, 0);
 static ROW_STXP_REG_REG_REG_MEM_1: Row = plain(0xffe08000, 0xc8200000, M::Stxp, &STXP_REG_REG_REG_MEM, 1);
-static ROW_STXRB_REG_REG_MEM_0: Row = plain(0xffe08000, 0x08000000, M::Stxrb, &STXRB_REG_REG_MEM, 0);
-static ROW_STXRH_REG_REG_MEM_0: Row = plain(0xffe08000, 0x48000000, M::Stxrh, &STXRH_REG_REG_MEM, 0);
-static ROW_STXR_REG_REG_MEM_0: Row = plain(0xffe08000, 0x88000000, M::Stxr, &STXR_REG_REG_MEM, 0);
-static ROW_STXR_REG_REG_MEM_1: Row = plain(0xffe08000, 0xc8000000, M::Stxr, &STXR_REG_REG_MEM, 1);
 static ROW_SUBS_REG_REG_EXTENDED_0: Row = plain(0xffe00000, 0x6b200000, M::Subs, &SUBS_REG_REG_EXTENDED, 0);
 static ROW_SUBS_REG_REG_EXTENDED_1: Row = plain(0xffe00000, 0xeb200000, M::Subs, &SUBS_REG_REG_EXTENDED, 1);
 static ROW_SUBS_REG_REG_IMM_0: Row = plain(0xff800000, 0x71000000, M::Subs, &SUBS_REG_REG_IMM, 0);
@@ -3233,10 +2667,6 @@ static ROW_SXTW_REG_REG_0: Row = alias(0xfffffc00, 0x93407c00, M::Sxtw, &SXTW_RE
 static ROW_SYSL_REG_IMM_CR_CR_IMM_0: Row = plain(0xfff80000, 0xd5280000, M::Sysl, &SYSL_REG_IMM_CR_CR_IMM, 0);
 static ROW_SYS_IMM_CR_CR_IMM_0: Row = plain(0xfff8001f, 0xd508001f, M::Sys, &SYS_IMM_CR_CR_IMM, 0);
 static ROW_SYS_WITH_IMM_CR_CR_IMM_REG_0: Row = plain(0xfff80000, 0xd5080000, M::Sys, &SYS_WITH_IMM_CR_CR_IMM_REG, 0);
-static ROW_TBNZ_REG_IMM_DESTINATION_0: Row = plain(0xff000000, 0x37000000, M::Tbnz, &TBNZ_REG_IMM_DESTINATION, 0);
-static ROW_TBNZ_REG_IMM_DESTINATION_1: Row = plain(0x7f000000, 0x37000000, M::Tbnz, &TBNZ_REG_IMM_DESTINATION, 1);
-static ROW_TBZ_REG_IMM_DESTINATION_0: Row = plain(0xff000000, 0x36000000, M::Tbz, &TBZ_REG_IMM_DESTINATION, 0);
-static ROW_TBZ_REG_IMM_DESTINATION_1: Row = plain(0x7f000000, 0x36000000, M::Tbz, &TBZ_REG_IMM_DESTINATION, 1);
 static ROW_TLBI_TLBI_0: Row = alias(0xfff8001f, 0xd508001f, M::Tlbi, &TLBI_TLBI, 0);
 static ROW_TLBI_TLBI_1: Row = alias(0xfff8001f, 0xd508001f, M::Tlbi, &TLBI_TLBI, 1);
 static ROW_TLBI_TLBI_10: Row = alias(0xfff8001f, 0xd508001f, M::Tlbi, &TLBI_TLBI, 10);
@@ -3268,8 +2698,6 @@ static ROW_TLBI_WITH_TLBI_REG_9: Row = alias(0xfff80000, 0xd5080000, M::Tlbi, &T
 static ROW_TSB_SYNC_KIND_0: Row = plain(0xffffffff, 0xd503225f, M::Tsb, &TSB_SYNC_KIND, 0);
 static ROW_TST_REG_IMM_0: Row = alias(0xffc0001f, 0x7200001f, M::Tst, &TST_REG_IMM, 0);
 static ROW_TST_REG_IMM_1: Row = alias(0xff80001f, 0xf200001f, M::Tst, &TST_REG_IMM, 1);
-static ROW_TST_REG_REG_0: Row = alias(0xffe0fc1f, 0x6a00001f, M::Tst, &TST_REG_REG, 0);
-static ROW_TST_REG_REG_1: Row = alias(0xffe0fc1f, 0xea00001f, M::Tst, &TST_REG_REG, 1);
 static ROW_TST_REG_SHIFTED_0: Row = alias(0xff20801f, 0x6a00001f, M::Tst, &TST_REG_SHIFTED, 0);
 static ROW_TST_REG_SHIFTED_1: Row = alias(0xff20001f, 0xea00001f, M::Tst, &TST_REG_SHIFTED, 1);
 static ROW_UBFIZ_REG_REG_IMM_IMM_0: Row = alias(0xffe08000, 0x53000000, M::Ubfiz, &UBFIZ_REG_REG_IMM_IMM, 0);
@@ -3290,13 +2718,9 @@ static ROW_UCVTF_FP_REG_REG_2: Row = plain(0xfffffc00, 0x1e630000, M::Ucvtf, &UC
 static ROW_UCVTF_FP_REG_REG_3: Row = plain(0xfffffc00, 0x9e630000, M::Ucvtf, &UCVTF_FP_REG_REG, 3);
 static ROW_UCVTF_FP_REG_REG_4: Row = plain(0xfffffc00, 0x1ee30000, M::Ucvtf, &UCVTF_FP_REG_REG, 4);
 static ROW_UCVTF_FP_REG_REG_5: Row = plain(0xfffffc00, 0x9ee30000, M::Ucvtf, &UCVTF_FP_REG_REG, 5);
-static ROW_UDF_IMM_0: Row = plain(0xffff0000, 0x00000000, M::Udf, &UDF_IMM, 0);
-static ROW_UDIV_REG_REG_REG_0: Row = plain(0xffe0fc00, 0x1ac00800, M::Udiv, &UDIV_REG_REG_REG, 0);
-static ROW_UDIV_REG_REG_REG_1: Row = plain(0xffe0fc00, 0x9ac00800, M::Udiv, &UDIV_REG_REG_REG, 1);
 static ROW_UMADDL_REG_REG_REG_REG_0: Row = plain(0xffe08000, 0x9ba00000, M::Umaddl, &UMADDL_REG_REG_REG_REG, 0);
 static ROW_UMNEGL_REG_REG_REG_0: Row = alias(0xffe0fc00, 0x9ba0fc00, M::Umnegl, &UMNEGL_REG_REG_REG, 0);
 static ROW_UMSUBL_REG_REG_REG_REG_0: Row = plain(0xffe08000, 0x9ba08000, M::Umsubl, &UMSUBL_REG_REG_REG_REG, 0);
-static ROW_UMULH_REG_REG_REG_0: Row = plain(0xffe08000, 0x9bc00000, M::Umulh, &UMULH_REG_REG_REG, 0);
 static ROW_UMULL_REG_REG_REG_0: Row = alias(0xffe0fc00, 0x9ba07c00, M::Umull, &UMULL_REG_REG_REG, 0);
 static ROW_UXTB_REG_REG_0: Row = alias(0xfffffc00, 0x53001c00, M::Uxtb, &UXTB_REG_REG, 0);
 static ROW_UXTH_REG_REG_0: Row = alias(0xfffffc00, 0x53003c00, M::Uxth, &UXTH_REG_REG, 0);
@@ -3305,285 +2729,253 @@ static ROW_WFI_0: Row = plain(0xffffffff, 0xd503207f, M::Wfi, &WFI, 0);
 static ROW_XPACLRI_0: Row = plain(0xffffffff, 0xd50320ff, M::Xpaclri, &XPACLRI, 0);
 static ROW_YIELD__0: Row = plain(0xffffffff, 0xd503203f, M::Yield, &YIELD_, 0);
 
-const NUMBER1: Number = Number { bits: [Bits(0, 16, 0), Bits::NONE, Bits::NONE, Bits::NONE], max: 65535, ..Number::ZERO };
-const CODEC1: ConstantCodec = ConstantCodec(NUMBER1);
-const NUMBER2: Number = Number { bits: [Bits(16, 5, 0), Bits::NONE, Bits::NONE, Bits::NONE], max: 31, ..Number::ZERO };
+const NUMBER1: Number = Number { bits: [Bits(16, 5, 0), Bits::NONE, Bits::NONE, Bits::NONE], max: 31, ..Number::ZERO };
+const CODEC1: GeneralCodec = GeneralCodec(NUMBER1, R31::Zero);
+const NUMBER2: Number = Number { bits: [Bits(0, 5, 0), Bits::NONE, Bits::NONE, Bits::NONE], max: 31, ..Number::ZERO };
 const CODEC2: GeneralCodec = GeneralCodec(NUMBER2, R31::Zero);
-const NUMBER3: Number = Number { bits: [Bits(0, 5, 0), Bits::NONE, Bits::NONE, Bits::NONE], max: 31, ..Number::ZERO };
-const CODEC3: GeneralCodec = GeneralCodec(NUMBER3, R31::Zero);
-const NUMBER4: Number = Number { bits: [Bits(5, 5, 0), Bits::NONE, Bits::NONE, Bits::NONE], max: 31, ..Number::ZERO };
-const NUMBER5: Number = Number { bits: [Bits::NONE, Bits::NONE, Bits::NONE, Bits::NONE], ..Number::ZERO };
-const CODEC4: OffsetCodec = OffsetCodec(GeneralCodec(NUMBER4, R31::Sp), NUMBER5);
-const CODEC5: GeneralCodec = GeneralCodec(NUMBER4, R31::Zero);
-const NUMBER6: Number = Number { bits: [Bits(22, 2, 0), Bits::NONE, Bits::NONE, Bits::NONE], max: 3, ..Number::ZERO };
-const NUMBER7: Number = Number { bits: [Bits(10, 5, 0), Bits::NONE, Bits::NONE, Bits::NONE], max: 31, ..Number::ZERO };
-const CODEC6: ShiftedCodec = ShiftedCodec(NUMBER2, NUMBER6, NUMBER7);
-const NUMBER8: Number = Number { bits: [Bits(22, 2, 0), Bits::NONE, Bits::NONE, Bits::NONE], max: 2, ..Number::ZERO };
-const CODEC7: ShiftedCodec = ShiftedCodec(NUMBER2, NUMBER8, NUMBER7);
+const NUMBER3: Number = Number { bits: [Bits(5, 5, 0), Bits::NONE, Bits::NONE, Bits::NONE], max: 31, ..Number::ZERO };
+const NUMBER4: Number = Number { bits: [Bits::NONE, Bits::NONE, Bits::NONE, Bits::NONE], ..Number::ZERO };
+const CODEC3: OffsetCodec = OffsetCodec(GeneralCodec(NUMBER3, R31::Sp), NUMBER4);
+const CODEC4: GeneralCodec = GeneralCodec(NUMBER3, R31::Zero);
+const NUMBER5: Number = Number { bits: [Bits(22, 2, 0), Bits::NONE, Bits::NONE, Bits::NONE], max: 3, ..Number::ZERO };
+const NUMBER6: Number = Number { bits: [Bits(10, 5, 0), Bits::NONE, Bits::NONE, Bits::NONE], max: 31, ..Number::ZERO };
+const CODEC5: ShiftedCodec = ShiftedCodec(NUMBER1, NUMBER5, NUMBER6);
+const NUMBER7: Number = Number { bits: [Bits(22, 2, 0), Bits::NONE, Bits::NONE, Bits::NONE], max: 2, ..Number::ZERO };
+const CODEC6: ShiftedCodec = ShiftedCodec(NUMBER1, NUMBER7, NUMBER6);
+const CODEC7: GeneralCodec = GeneralCodec(NUMBER2, R31::Sp);
 const CODEC8: GeneralCodec = GeneralCodec(NUMBER3, R31::Sp);
-const CODEC9: GeneralCodec = GeneralCodec(NUMBER4, R31::Sp);
-const NUMBER9: Number = Number { bits: [Bits(10, 3, 0), Bits::NONE, Bits::NONE, Bits::NONE], max: 4, ..Number::ZERO };
-const CODEC10: ShiftedCodec = ShiftedCodec(NUMBER2, NUMBER5, NUMBER9);
-const NUMBER10: Number = Number { bits: [Bits(13, 3, 0), Bits::NONE, Bits::NONE, Bits::NONE], max: 7, ..Number::ZERO };
-const CODEC11: ExtendedCodec = ExtendedCodec(32, NUMBER2, NUMBER10, NUMBER9);
-const CODEC12: LabelCodec = LabelCodec(Reference::Address21);
-const NUMBER11: Number = Number { bits: [Bits(10, 12, 0), Bits::NONE, Bits::NONE, Bits::NONE], max: 4095, ..Number::ZERO };
-const NUMBER12: Number = Number { bits: [Bits(22, 1, 0), Bits::NONE, Bits::NONE, Bits::NONE], max: 1, ..Number::ZERO };
-const CODEC13: MaybeShiftedCodec = MaybeShiftedCodec(NUMBER11, NUMBER12, 12);
-const NUMBER13: Number = Number { bits: [Bits(22, 1, 2), Bits::NONE, Bits::NONE, Bits::NONE], zeros: 3, step: 3, max: 12, ..Number::ZERO };
-const CODEC14: ShiftedImmCodec = ShiftedImmCodec(NUMBER11, NUMBER13);
-const CODEC15: BitmaskCodec = BitmaskCodec(32, NUMBER11);
-const NUMBER14: Number = Number { bits: [Bits(21, 1, 0), Bits::NONE, Bits::NONE, Bits::NONE], max: 1, ..Number::ZERO };
-const NUMBER15: Number = Number { bits: [Bits(5, 16, 0), Bits::NONE, Bits::NONE, Bits::NONE], max: 65535, ..Number::ZERO };
-const CODEC16: InvertedWideCodec = InvertedWideCodec(32, NUMBER14, NUMBER15);
-const CODEC17: ConstantCodec = ConstantCodec(NUMBER15);
-const NUMBER16: Number = Number { bits: [Bits(21, 1, 4), Bits::NONE, Bits::NONE, Bits::NONE], zeros: 15, max: 16, ..Number::ZERO };
-const CODEC18: ShiftedImmCodec = ShiftedImmCodec(NUMBER15, NUMBER16);
-const CODEC19: ConstantCodec = ConstantCodec(NUMBER2);
-const CODEC20: InsertLsbCodec = InsertLsbCodec(32, NUMBER2);
-const NUMBER17: Number = Number { bits: [Bits(16, 5, 0), Bits::NONE, Bits::NONE, Bits::NONE], max: 31, tied: true, ..Number::ZERO };
-const CODEC21: InsertWidthCodec = InsertWidthCodec(32, NUMBER17, NUMBER7);
-const CODEC22: ExtractWidthCodec = ExtractWidthCodec(NUMBER17, NUMBER7);
-const CODEC23: ConstantCodec = ConstantCodec(NUMBER7);
-const CODEC24: LabelCodec = LabelCodec(Reference::Branch26);
-const CODEC25: LabelCodec = LabelCodec(Reference::Literal19);
-const NUMBER18: Number = Number { bits: [Bits(12, 4, 0), Bits::NONE, Bits::NONE, Bits::NONE], max: 15, ..Number::ZERO };
-const CODEC26: InvertedCondCodec = InvertedCondCodec(NUMBER18);
-const CODEC27: CondCodec = CondCodec(NUMBER18);
-const CODEC28: GeneralCodec = GeneralCodec(NUMBER7, R31::Zero);
-const CODEC29: ScalarCodec = ScalarCodec(NUMBER3);
-const CODEC30: ScalarCodec = ScalarCodec(NUMBER4);
-const NUMBER19: Number = Number { bits: [Bits(10, 5, 0), Bits::NONE, Bits::NONE, Bits::NONE], step: -1, offset: 32, min: 1, max: 32, ..Number::ZERO };
-const CODEC31: ConstantCodec = ConstantCodec(NUMBER19);
-const NUMBER20: Number = Number { bits: [Bits(13, 8, 0), Bits::NONE, Bits::NONE, Bits::NONE], max: 255, ..Number::ZERO };
-const CODEC32: Float8Codec = Float8Codec(NUMBER20);
-const CODEC33: ScalarCodec = ScalarCodec(NUMBER2);
-const CODEC34: FloatZeroCodec = FloatZeroCodec();
-const NUMBER21: Number = Number { bits: [Bits(0, 4, 0), Bits::NONE, Bits::NONE, Bits::NONE], max: 15, ..Number::ZERO };
-const CODEC35: NzcvCodec = NzcvCodec(NUMBER21);
-const CODEC36: ScalarCodec = ScalarCodec(NUMBER7);
-const NUMBER22: Number = Number { bits: [Bits(15, 7, 2), Bits::NONE, Bits::NONE, Bits::NONE], zeros: 3, sign: 256, min: -256, max: 252, ..Number::ZERO };
-const CODEC37: OffsetCodec = OffsetCodec(GeneralCodec(NUMBER4, R31::Sp), NUMBER22);
-const CODEC38: PostIndexCodec = PostIndexCodec(GeneralCodec(NUMBER4, R31::Sp), NUMBER22);
-const CODEC39: PreIndexCodec = PreIndexCodec(GeneralCodec(NUMBER4, R31::Sp), NUMBER22);
-const NUMBER23: Number = Number { bits: [Bits(5, 5, 0), Bits(16, 3, 5), Bits::NONE, Bits::NONE], max: 255, ..Number::ZERO };
-const CODEC40: ByteMaskCodec = ByteMaskCodec(NUMBER23);
-const CODEC41: MovedBitmaskCodec = MovedBitmaskCodec(32, NUMBER11);
-const CODEC42: LabelCodec = LabelCodec(Reference::Branch19);
-const NUMBER24: Number = Number { bits: [Bits(19, 5, 0), Bits::NONE, Bits::NONE, Bits::NONE], max: 31, ..Number::ZERO };
-const CODEC43: ConstantCodec = ConstantCodec(NUMBER24);
-const CODEC44: LabelCodec = LabelCodec(Reference::Branch14);
-const NUMBER25: Number = Number { bits: [Bits(19, 5, 0), Bits(31, 1, 5), Bits::NONE, Bits::NONE], max: 63, ..Number::ZERO };
-const CODEC45: ConstantCodec = ConstantCodec(NUMBER25);
-const NUMBER26: Number = Number { bits: [Bits(12, 9, 0), Bits::NONE, Bits::NONE, Bits::NONE], sign: 256, min: -256, max: 255, ..Number::ZERO };
-const CODEC46: PostIndexCodec = PostIndexCodec(GeneralCodec(NUMBER4, R31::Sp), NUMBER26);
-const CODEC47: PreIndexCodec = PreIndexCodec(GeneralCodec(NUMBER4, R31::Sp), NUMBER26);
-const CODEC48: OffsetCodec = OffsetCodec(GeneralCodec(NUMBER4, R31::Sp), NUMBER26);
-const NUMBER27: Number = Number { bits: [Bits(12, 1, 0), Bits::NONE, Bits::NONE, Bits::NONE], max: 1, ..Number::ZERO };
-const CODEC49: IndexedCodec = IndexedCodec(1, NUMBER4, NUMBER2, NUMBER10, NUMBER27);
-const CODEC50: OffsetCodec = OffsetCodec(GeneralCodec(NUMBER4, R31::Sp), NUMBER11);
-const CODEC51: IndexedCodec = IndexedCodec(16, NUMBER4, NUMBER2, NUMBER10, NUMBER27);
-const NUMBER28: Number = Number { bits: [Bits(10, 12, 4), Bits::NONE, Bits::NONE, Bits::NONE], zeros: 15, max: 65520, ..Number::ZERO };
-const CODEC52: OffsetCodec = OffsetCodec(GeneralCodec(NUMBER4, R31::Sp), NUMBER28);
-const CODEC53: WideCodec = WideCodec(32, NUMBER14, NUMBER15);
-const CODEC54: LeftShiftCodec = LeftShiftCodec(32, NUMBER2, NUMBER7);
-const CODEC55: CondCodec = CondCodec(NUMBER21);
-const NUMBER29: Number = Number { bits: [Bits(15, 7, 3), Bits::NONE, Bits::NONE, Bits::NONE], zeros: 7, sign: 512, min: -512, max: 504, ..Number::ZERO };
-const CODEC56: OffsetCodec = OffsetCodec(GeneralCodec(NUMBER4, R31::Sp), NUMBER29);
-const CODEC57: PostIndexCodec = PostIndexCodec(GeneralCodec(NUMBER4, R31::Sp), NUMBER29);
-const CODEC58: PreIndexCodec = PreIndexCodec(GeneralCodec(NUMBER4, R31::Sp), NUMBER29);
-const CODEC59: IndexedCodec = IndexedCodec(2, NUMBER4, NUMBER2, NUMBER10, NUMBER27);
-const NUMBER30: Number = Number { bits: [Bits(10, 12, 1), Bits::NONE, Bits::NONE, Bits::NONE], zeros: 1, max: 8190, ..Number::ZERO };
-const CODEC60: OffsetCodec = OffsetCodec(GeneralCodec(NUMBER4, R31::Sp), NUMBER30);
-const NUMBER31: Number = Number { bits: [Bits(10, 6, 0), Bits::NONE, Bits::NONE, Bits::NONE], max: 63, ..Number::ZERO };
-const CODEC61: ShiftedCodec = ShiftedCodec(NUMBER2, NUMBER6, NUMBER31);
-const CODEC62: ShiftedCodec = ShiftedCodec(NUMBER2, NUMBER8, NUMBER31);
-const CODEC63: ExtendedCodec = ExtendedCodec(64, NUMBER2, NUMBER10, NUMBER9);
-const CODEC64: LabelCodec = LabelCodec(Reference::Page21);
-const NUMBER32: Number = Number { bits: [Bits(10, 13, 0), Bits::NONE, Bits::NONE, Bits::NONE], max: 8191, ..Number::ZERO };
-const CODEC65: BitmaskCodec = BitmaskCodec(64, NUMBER32);
-const NUMBER33: Number = Number { bits: [Bits(21, 2, 0), Bits::NONE, Bits::NONE, Bits::NONE], max: 3, ..Number::ZERO };
-const CODEC66: InvertedWideCodec = InvertedWideCodec(64, NUMBER33, NUMBER15);
-const NUMBER34: Number = Number { bits: [Bits(21, 2, 4), Bits::NONE, Bits::NONE, Bits::NONE], zeros: 15, max: 48, ..Number::ZERO };
-const CODEC67: ShiftedImmCodec = ShiftedImmCodec(NUMBER15, NUMBER34);
-const NUMBER35: Number = Number { bits: [Bits(16, 6, 0), Bits::NONE, Bits::NONE, Bits::NONE], max: 63, ..Number::ZERO };
-const CODEC68: ConstantCodec = ConstantCodec(NUMBER35);
-const CODEC69: InsertLsbCodec = InsertLsbCodec(64, NUMBER35);
-const NUMBER36: Number = Number { bits: [Bits(16, 6, 0), Bits::NONE, Bits::NONE, Bits::NONE], max: 63, tied: true, ..Number::ZERO };
-const CODEC70: InsertWidthCodec = InsertWidthCodec(64, NUMBER36, NUMBER31);
-const CODEC71: ExtractWidthCodec = ExtractWidthCodec(NUMBER36, NUMBER31);
-const CODEC72: ConstantCodec = ConstantCodec(NUMBER31);
-const NUMBER37: Number = Number { bits: [Bits::NONE, Bits::NONE, Bits::NONE, Bits::NONE], offset: -4, min: -4, max: -4, ..Number::ZERO };
-const CODEC73: PreIndexCodec = PreIndexCodec(GeneralCodec(NUMBER4, R31::Sp), NUMBER37);
-const NUMBER38: Number = Number { bits: [Bits(10, 6, 0), Bits::NONE, Bits::NONE, Bits::NONE], step: -1, offset: 64, min: 1, max: 64, ..Number::ZERO };
-const CODEC74: ConstantCodec = ConstantCodec(NUMBER38);
-const NUMBER39: Number = Number { bits: [Bits::NONE, Bits::NONE, Bits::NONE, Bits::NONE], offset: 1, min: 1, max: 1, ..Number::ZERO };
-const CODEC75: LaneCodec = LaneCodec(NUMBER4, NUMBER39);
-const CODEC76: LaneCodec = LaneCodec(NUMBER3, NUMBER39);
-const NUMBER40: Number = Number { bits: [Bits(15, 7, 4), Bits::NONE, Bits::NONE, Bits::NONE], zeros: 15, sign: 1024, min: -1024, max: 1008, ..Number::ZERO };
-const CODEC77: OffsetCodec = OffsetCodec(GeneralCodec(NUMBER4, R31::Sp), NUMBER40);
-const CODEC78: PostIndexCodec = PostIndexCodec(GeneralCodec(NUMBER4, R31::Sp), NUMBER40);
-const CODEC79: PreIndexCodec = PreIndexCodec(GeneralCodec(NUMBER4, R31::Sp), NUMBER40);
-const CODEC80: MovedBitmaskCodec = MovedBitmaskCodec(64, NUMBER32);
-const CODEC81: IndexedCodec = IndexedCodec(4, NUMBER4, NUMBER2, NUMBER10, NUMBER27);
-const NUMBER41: Number = Number { bits: [Bits(10, 12, 2), Bits::NONE, Bits::NONE, Bits::NONE], zeros: 3, max: 16380, ..Number::ZERO };
-const CODEC82: OffsetCodec = OffsetCodec(GeneralCodec(NUMBER4, R31::Sp), NUMBER41);
-const CODEC83: WideCodec = WideCodec(64, NUMBER33, NUMBER15);
-const CODEC84: LeftShiftCodec = LeftShiftCodec(64, NUMBER35, NUMBER31);
-const CODEC85: HexCodec = HexCodec(NUMBER15);
-const NUMBER42: Number = Number { bits: [Bits(5, 14, 0), Bits::NONE, Bits::NONE, Bits::NONE], max: 16383, ..Number::ZERO };
-const CODEC86: NamedCodec = NamedCodec(&[("ivac", 945), ("isw", 946), ("csw", 978), ("cisw", 1010), ("zva", 7073), ("cvac", 7121), ("cvau", 7129), ("civac", 7153)], NUMBER42);
-const CODEC87: NamedCodec = NamedCodec(&[("ialluis", 904), ("iallu", 936)], NUMBER42);
-const CODEC88: NamedCodec = NamedCodec(&[("ivau", 7081)], NUMBER42);
-const CODEC89: NamedCodec = NamedCodec(&[("s1e1r", 960), ("s1e1w", 961), ("s1e0r", 962), ("s1e0w", 963), ("s1e1a", 970), ("s1e2r", 9152), ("s1e2w", 9153), ("s12e1r", 9156), ("s12e1w", 9157), ("s12e0r", 9158), ("s12e0w", 9159), ("s1e2a", 9162), ("s1e3r", 13248), ("s1e3w", 13249), ("s1e3a", 13258)], NUMBER42);
-const CODEC90: NamedCodec = NamedCodec(&[("vmalle1is", 1048), ("vmalle1", 1080), ("alle2is", 9240), ("alle1is", 9244), ("vmalls12e1is", 9246), ("alle2", 9272), ("alle1", 9276), ("vmalls12e1", 9278), ("alle3is", 13336), ("alle3", 13368)], NUMBER42);
-const CODEC91: NamedCodec = NamedCodec(&[("vae1is", 1049), ("aside1is", 1050), ("vaae1is", 1051), ("vale1is", 1053), ("vaale1is", 1055), ("vae1", 1081), ("aside1", 1082), ("vaae1", 1083), ("vale1", 1085), ("vaale1", 1087), ("ipas2e1is", 9217), ("ipas2le1is", 9221), ("vae2is", 9241), ("vale2is", 9245), ("ipas2e1", 9249), ("ipas2le1", 9253), ("vae2", 9273), ("vale2", 9277), ("vae3is", 13337), ("vale3is", 13341), ("vae3", 13369), ("vale3", 13373)], NUMBER42);
-const CODEC92: NamedCodec = NamedCodec(&[("cvap", 7137)], NUMBER42);
-const CODEC93: NamedCodec = NamedCodec(&[("cvadp", 7145)], NUMBER42);
-const CODEC94: NamedCodec = NamedCodec(&[("cipae", 9200), ("cigdpae", 9207)], NUMBER42);
-const CODEC95: NamedCodec = NamedCodec(&[("igvac", 947), ("igsw", 948), ("igdvac", 949), ("igdsw", 950), ("cgsw", 980), ("cgdsw", 982), ("cigsw", 1012), ("cigdsw", 1014), ("gva", 7075), ("gzva", 7076), ("cgvac", 7123), ("cgdvac", 7125), ("cgvap", 7139), ("cgdvap", 7141), ("cgvadp", 7147), ("cgdvadp", 7149), ("cigvac", 7155), ("cigdvac", 7157)], NUMBER42);
-const CODEC96: NamedCodec = NamedCodec(&[("cgdvaoc", 7135), ("cigdvaoc", 7167)], NUMBER42);
-const CODEC97: NamedCodec = NamedCodec(&[("cigdvaps", 1021)], NUMBER42);
-const CODEC98: NamedCodec = NamedCodec(&[("zgbva", 7077), ("gbva", 7079)], NUMBER42);
-const CODEC99: NamedCodec = NamedCodec(&[("cvaoc", 7128), ("civaoc", 7160)], NUMBER42);
-const CODEC100: NamedCodec = NamedCodec(&[("civaps", 1017)], NUMBER42);
-const CODEC101: NamedCodec = NamedCodec(&[("cipapa", 13297), ("cigdpapa", 13301)], NUMBER42);
-const CODEC102: NamedCodec = NamedCodec(&[("s1e1rp", 968), ("s1e1wp", 969)], NUMBER42);
-const NUMBER43: Number = Number { bits: [Bits(10, 2, 0), Bits::NONE, Bits::NONE, Bits::NONE], max: 3, ..Number::ZERO };
-const CODEC103: NamedCodec = NamedCodec(&[("oshnxs", 0), ("nshnxs", 1), ("ishnxs", 2), ("synxs", 3)], NUMBER43);
-const NUMBER44: Number = Number { bits: [Bits(5, 3, 0), Bits(16, 3, 3), Bits::NONE, Bits::NONE], max: 63, ..Number::ZERO };
-const CODEC104: NamedCodec = NamedCodec(&[("UAO", 3)], NUMBER44);
-const NUMBER45: Number = Number { bits: [Bits(8, 4, 0), Bits::NONE, Bits::NONE, Bits::NONE], max: 15, ..Number::ZERO };
-const CODEC105: ConstantCodec = ConstantCodec(NUMBER45);
-const CODEC106: NamedCodec = NamedCodec(&[("PAN", 4)], NUMBER44);
-const CODEC107: NamedCodec = NamedCodec(&[("SSBS", 25)], NUMBER44);
-const CODEC108: NamedCodec = NamedCodec(&[("DIT", 26)], NUMBER44);
-const CODEC109: NamedCodec = NamedCodec(&[("TCO", 28)], NUMBER44);
-const NUMBER46: Number = Number { bits: [Bits(9, 3, 0), Bits::NONE, Bits::NONE, Bits::NONE], max: 7, ..Number::ZERO };
-const CODEC110: NamedCodec = NamedCodec(&[("ALLINT", 0)], NUMBER46);
-const NUMBER47: Number = Number { bits: [Bits(8, 1, 0), Bits::NONE, Bits::NONE, Bits::NONE], max: 1, ..Number::ZERO };
-const CODEC111: ConstantCodec = ConstantCodec(NUMBER47);
-const CODEC112: NamedCodec = NamedCodec(&[("PM", 1)], NUMBER46);
-const CODEC113: NamedCodec = NamedCodec(&[("vmalle1is", 1048), ("alle2is", 9240), ("alle1is", 9244), ("vmalls12e1is", 9246), ("alle3is", 13336)], NUMBER42);
-const CODEC114: NamedCodec = NamedCodec(&[("paallos", 13324), ("paall", 13372)], NUMBER42);
-const CODEC115: NamedCodec = NamedCodec(&[("rpaos", 13347), ("rpalos", 13351)], NUMBER42);
-const CODEC116: NamedCodec = NamedCodec(&[("vae1os", 1033), ("vaae1os", 1035), ("vale1os", 1037), ("vaale1os", 1039), ("vae2os", 9225), ("vale2os", 9229), ("ipas2e1os", 9248), ("ipas2le1os", 9252), ("vae3os", 13321), ("vale3os", 13325)], NUMBER42);
-const CODEC117: NamedCodec = NamedCodec(&[("vmalle1os", 1032), ("alle2os", 9224), ("alle1os", 9228), ("vmalls12e1os", 9230), ("alle3os", 13320)], NUMBER42);
-const CODEC118: NamedCodec = NamedCodec(&[("aside1os", 1034)], NUMBER42);
-const CODEC119: NamedCodec = NamedCodec(&[("rvae1is", 1041), ("rvaae1is", 1043), ("rvale1is", 1045), ("rvaale1is", 1047), ("rvae1os", 1065), ("rvaae1os", 1067), ("rvale1os", 1069), ("rvaale1os", 1071), ("rvae1", 1073), ("rvaae1", 1075), ("rvale1", 1077), ("rvaale1", 1079), ("ripas2e1is", 9218), ("ripas2le1is", 9222), ("rvae2is", 9233), ("rvale2is", 9237), ("ripas2e1", 9250), ("ripas2e1os", 9251), ("ripas2le1", 9254), ("ripas2le1os", 9255), ("rvae2os", 9257), ("rvale2os", 9261), ("rvae2", 9265), ("rvale2", 9269), ("rvae3is", 13329), ("rvale3is", 13333), ("rvae3os", 13353), ("rvale3os", 13357), ("rvae3", 13361), ("rvale3", 13365)], NUMBER42);
-const CODEC120: NamedCodec = NamedCodec(&[("vmallws2e1", 9266)], NUMBER42);
-const CODEC121: NamedCodec = NamedCodec(&[("vmallws2e1is", 9234), ("vmallws2e1os", 9258)], NUMBER42);
-const CODEC122: NamedCodec = NamedCodec(&[("vae1isnxs", 1177), ("vaae1isnxs", 1179), ("vale1isnxs", 1181), ("vaale1isnxs", 1183), ("vae1nxs", 1209), ("vaae1nxs", 1211), ("vale1nxs", 1213), ("vaale1nxs", 1215), ("ipas2e1isnxs", 9345), ("ipas2le1isnxs", 9349), ("vae2isnxs", 9369), ("vale2isnxs", 9373), ("ipas2e1nxs", 9377), ("ipas2le1nxs", 9381), ("vae2nxs", 9401), ("vale2nxs", 9405), ("vae3isnxs", 13465), ("vale3isnxs", 13469), ("vae3nxs", 13497), ("vale3nxs", 13501)], NUMBER42);
-const CODEC123: NamedCodec = NamedCodec(&[("vmalle1nxs", 1208), ("alle2nxs", 9400), ("alle1nxs", 9404), ("vmalls12e1nxs", 9406), ("alle3nxs", 13496)], NUMBER42);
-const CODEC124: NamedCodec = NamedCodec(&[("vmalle1isnxs", 1176), ("alle2isnxs", 9368), ("alle1isnxs", 9372), ("vmalls12e1isnxs", 9374), ("alle3isnxs", 13464)], NUMBER42);
-const CODEC125: NamedCodec = NamedCodec(&[("aside1isnxs", 1178), ("aside1nxs", 1210)], NUMBER42);
-const CODEC126: NamedCodec = NamedCodec(&[("paallosnxs", 13452), ("paallnxs", 13500)], NUMBER42);
-const CODEC127: NamedCodec = NamedCodec(&[("rpaosnxs", 13475), ("rpalosnxs", 13479)], NUMBER42);
-const CODEC128: NamedCodec = NamedCodec(&[("vae1osnxs", 1161), ("vaae1osnxs", 1163), ("vale1osnxs", 1165), ("vaale1osnxs", 1167), ("vae2osnxs", 9353), ("vale2osnxs", 9357), ("ipas2e1osnxs", 9376), ("ipas2le1osnxs", 9380), ("vae3osnxs", 13449), ("vale3osnxs", 13453)], NUMBER42);
-const CODEC129: NamedCodec = NamedCodec(&[("vmalle1osnxs", 1160), ("alle2osnxs", 9352), ("alle1osnxs", 9356), ("vmalls12e1osnxs", 9358), ("alle3osnxs", 13448)], NUMBER42);
-const CODEC130: NamedCodec = NamedCodec(&[("aside1osnxs", 1162)], NUMBER42);
-const CODEC131: NamedCodec = NamedCodec(&[("rvae1isnxs", 1169), ("rvaae1isnxs", 1171), ("rvale1isnxs", 1173), ("rvaale1isnxs", 1175), ("rvae1osnxs", 1193), ("rvaae1osnxs", 1195), ("rvale1osnxs", 1197), ("rvaale1osnxs", 1199), ("rvae1nxs", 1201), ("rvaae1nxs", 1203), ("rvale1nxs", 1205), ("rvaale1nxs", 1207), ("ripas2e1isnxs", 9346), ("ripas2le1isnxs", 9350), ("rvae2isnxs", 9361), ("rvale2isnxs", 9365), ("ripas2e1nxs", 9378), ("ripas2e1osnxs", 9379), ("ripas2le1nxs", 9382), ("ripas2le1osnxs", 9383), ("rvae2osnxs", 9385), ("rvale2osnxs", 9389), ("rvae2nxs", 9393), ("rvale2nxs", 9397), ("rvae3isnxs", 13457), ("rvale3isnxs", 13461), ("rvae3osnxs", 13481), ("rvale3osnxs", 13485), ("rvae3nxs", 13489), ("rvale3nxs", 13493)], NUMBER42);
-const CODEC132: NamedCodec = NamedCodec(&[("vmallws2e1nxs", 9394)], NUMBER42);
-const CODEC133: NamedCodec = NamedCodec(&[("vmallws2e1isnxs", 9362), ("vmallws2e1osnxs", 9386)], NUMBER42);
-const NUMBER48: Number = Number { bits: [Bits(6, 2, 0), Bits::NONE, Bits::NONE, Bits::NONE], max: 3, ..Number::ZERO };
-const CODEC134: NamedCodec = NamedCodec(&[("r", 0), ("c", 1), ("j", 2), ("jc", 3)], NUMBER48);
-const NUMBER49: Number = Number { bits: [Bits::NONE, Bits::NONE, Bits::NONE, Bits::NONE], offset: 16, min: 16, max: 16, ..Number::ZERO };
-const CODEC135: GeneralCodec = GeneralCodec(NUMBER49, R31::Zero);
-const CODEC136: NamedCodec = NamedCodec(&[("csync", 0)], NUMBER5);
-const CODEC137: NamedCodec = NamedCodec(&[("dsync", 0)], NUMBER5);
-const NUMBER50: Number = Number { bits: [Bits(5, 3, 0), Bits::NONE, Bits::NONE, Bits::NONE], max: 7, ..Number::ZERO };
-const CODEC138: NamedCodec = NamedCodec(&[("keep", 0), ("strm", 1)], NUMBER50);
-const NUMBER51: Number = Number { bits: [Bits(5, 3, 0), Bits::NONE, Bits::NONE, Bits::NONE], min: 5, max: 7, ..Number::ZERO };
-const CODEC139: ConstantCodec = ConstantCodec(NUMBER51);
-const NUMBER52: Number = Number { bits: [Bits(5, 1, 0), Bits::NONE, Bits::NONE, Bits::NONE], max: 1, ..Number::ZERO };
-const CODEC140: NamedCodec = NamedCodec(&[("ph", 1)], NUMBER52);
-const NUMBER53: Number = Number { bits: [Bits(5, 7, 0), Bits::NONE, Bits::NONE, Bits::NONE], max: 127, ..Number::ZERO };
-const CODEC141: ConstantCodec = ConstantCodec(NUMBER53);
-const CODEC142: NamedCodec = NamedCodec(&[("oshld", 1), ("oshst", 2), ("osh", 3), ("nshld", 5), ("nshst", 6), ("nsh", 7), ("ishld", 9), ("ishst", 10), ("ish", 11), ("ld", 13), ("st", 14), ("sy", 15)], NUMBER45);
-const NUMBER54: Number = Number { bits: [Bits(16, 3, 0), Bits::NONE, Bits::NONE, Bits::NONE], max: 7, ..Number::ZERO };
-const CODEC143: ConstantCodec = ConstantCodec(NUMBER54);
-const CODEC144: ControlCodec = ControlCodec(NUMBER18);
-const CODEC145: ControlCodec = ControlCodec(NUMBER45);
-const CODEC146: ConstantCodec = ConstantCodec(NUMBER50);
-const CODEC147: NamedCodec = NamedCodec(&[("SPSel", 5), ("DAIFSet", 30), ("DAIFClr", 31)], NUMBER44);
-const CODEC148: WritableCodec = WritableCodec(NUMBER15, 0);
-const CODEC149: WritableCodec = WritableCodec(NUMBER15, 1);
-const CODEC150: WritableCodec = WritableCodec(NUMBER15, 2);
-const CODEC151: WritableCodec = WritableCodec(NUMBER15, 3);
-const CODEC152: WritableCodec = WritableCodec(NUMBER15, 5);
-const CODEC153: WritableCodec = WritableCodec(NUMBER15, 6);
-const CODEC154: WritableCodec = WritableCodec(NUMBER15, 7);
-const CODEC155: WritableCodec = WritableCodec(NUMBER15, 8);
-const CODEC156: WritableCodec = WritableCodec(NUMBER15, 9);
-const CODEC157: WritableCodec = WritableCodec(NUMBER15, 10);
-const CODEC158: WritableCodec = WritableCodec(NUMBER15, 11);
-const CODEC159: WritableCodec = WritableCodec(NUMBER15, 12);
-const CODEC160: WritableCodec = WritableCodec(NUMBER15, 13);
-const CODEC161: WritableCodec = WritableCodec(NUMBER15, 14);
-const CODEC162: WritableCodec = WritableCodec(NUMBER15, 15);
-const CODEC163: WritableCodec = WritableCodec(NUMBER15, 16);
-const CODEC164: WritableCodec = WritableCodec(NUMBER15, 17);
-const CODEC165: WritableCodec = WritableCodec(NUMBER15, 18);
-const CODEC166: WritableCodec = WritableCodec(NUMBER15, 19);
-const CODEC167: WritableCodec = WritableCodec(NUMBER15, 20);
-const CODEC168: WritableCodec = WritableCodec(NUMBER15, 21);
-const CODEC169: WritableCodec = WritableCodec(NUMBER15, 22);
-const CODEC170: WritableCodec = WritableCodec(NUMBER15, 24);
-const CODEC171: WritableCodec = WritableCodec(NUMBER15, 26);
-const CODEC172: WritableCodec = WritableCodec(NUMBER15, 27);
-const CODEC173: WritableCodec = WritableCodec(NUMBER15, 28);
-const CODEC174: WritableCodec = WritableCodec(NUMBER15, 29);
-const CODEC175: WritableCodec = WritableCodec(NUMBER15, 30);
-const CODEC176: WritableCodec = WritableCodec(NUMBER15, 31);
-const CODEC177: WritableCodec = WritableCodec(NUMBER15, 32);
-const CODEC178: WritableCodec = WritableCodec(NUMBER15, 33);
-const CODEC179: WritableCodec = WritableCodec(NUMBER15, 34);
-const CODEC180: WritableCodec = WritableCodec(NUMBER15, 35);
-const CODEC181: WritableCodec = WritableCodec(NUMBER15, 36);
-const CODEC182: ReadableCodec = ReadableCodec(NUMBER15, 0);
-const CODEC183: ReadableCodec = ReadableCodec(NUMBER15, 1);
-const CODEC184: ReadableCodec = ReadableCodec(NUMBER15, 2);
-const CODEC185: ReadableCodec = ReadableCodec(NUMBER15, 3);
-const CODEC186: ReadableCodec = ReadableCodec(NUMBER15, 4);
-const CODEC187: ReadableCodec = ReadableCodec(NUMBER15, 5);
-const CODEC188: ReadableCodec = ReadableCodec(NUMBER15, 6);
-const CODEC189: ReadableCodec = ReadableCodec(NUMBER15, 7);
-const CODEC190: ReadableCodec = ReadableCodec(NUMBER15, 8);
-const CODEC191: ReadableCodec = ReadableCodec(NUMBER15, 9);
-const CODEC192: ReadableCodec = ReadableCodec(NUMBER15, 10);
-const CODEC193: ReadableCodec = ReadableCodec(NUMBER15, 11);
-const CODEC194: ReadableCodec = ReadableCodec(NUMBER15, 12);
-const CODEC195: ReadableCodec = ReadableCodec(NUMBER15, 13);
-const CODEC196: ReadableCodec = ReadableCodec(NUMBER15, 14);
-const CODEC197: ReadableCodec = ReadableCodec(NUMBER15, 15);
-const CODEC198: ReadableCodec = ReadableCodec(NUMBER15, 16);
-const CODEC199: ReadableCodec = ReadableCodec(NUMBER15, 17);
-const CODEC200: ReadableCodec = ReadableCodec(NUMBER15, 18);
-const CODEC201: ReadableCodec = ReadableCodec(NUMBER15, 19);
-const CODEC202: ReadableCodec = ReadableCodec(NUMBER15, 20);
-const CODEC203: ReadableCodec = ReadableCodec(NUMBER15, 21);
-const CODEC204: ReadableCodec = ReadableCodec(NUMBER15, 22);
-const CODEC205: ReadableCodec = ReadableCodec(NUMBER15, 23);
-const CODEC206: ReadableCodec = ReadableCodec(NUMBER15, 24);
-const CODEC207: ReadableCodec = ReadableCodec(NUMBER15, 25);
-const CODEC208: ReadableCodec = ReadableCodec(NUMBER15, 26);
-const CODEC209: ReadableCodec = ReadableCodec(NUMBER15, 27);
-const CODEC210: ReadableCodec = ReadableCodec(NUMBER15, 28);
-const CODEC211: ReadableCodec = ReadableCodec(NUMBER15, 29);
-const CODEC212: ReadableCodec = ReadableCodec(NUMBER15, 30);
-const CODEC213: ReadableCodec = ReadableCodec(NUMBER15, 31);
-const CODEC214: ReadableCodec = ReadableCodec(NUMBER15, 32);
-const CODEC215: ReadableCodec = ReadableCodec(NUMBER15, 33);
-const CODEC216: ReadableCodec = ReadableCodec(NUMBER15, 34);
-const CODEC217: ReadableCodec = ReadableCodec(NUMBER15, 35);
-const CODEC218: ReadableCodec = ReadableCodec(NUMBER15, 36);
-const CODEC219: NamedCodec = NamedCodec(&[("pldl1keep", 0), ("pldl1strm", 1), ("pldl2keep", 2), ("pldl2strm", 3), ("pldl3keep", 4), ("pldl3strm", 5), ("plil1keep", 8), ("plil1strm", 9), ("plil2keep", 10), ("plil2strm", 11), ("plil3keep", 12), ("plil3strm", 13), ("pstl1keep", 16), ("pstl1strm", 17), ("pstl2keep", 18), ("pstl2strm", 19), ("pstl3keep", 20), ("pstl3strm", 21), ("pldslckeep", 6), ("pldslcstrm", 7), ("plislckeep", 14), ("plislcstrm", 15), ("pstslckeep", 22), ("pstslcstrm", 23)], NUMBER3);
-const CODEC220: ConstantCodec = ConstantCodec(NUMBER3);
-const NUMBER55: Number = Number { bits: [Bits::NONE, Bits::NONE, Bits::NONE, Bits::NONE], offset: -8, min: -8, max: -8, ..Number::ZERO };
-const CODEC221: PreIndexCodec = PreIndexCodec(GeneralCodec(NUMBER4, R31::Sp), NUMBER55);
-const CODEC222: IndexedCodec = IndexedCodec(8, NUMBER4, NUMBER2, NUMBER10, NUMBER27);
-const NUMBER56: Number = Number { bits: [Bits(0, 3, 0), Bits(12, 2, 3), Bits(15, 1, 5), Bits::NONE], max: 63, ..Number::ZERO };
-const CODEC223: NamedCodec = NamedCodec(&[("pldkeep", 0), ("pstkeep", 1), ("pldstrm", 4), ("pststrm", 5)], NUMBER56);
-const CODEC224: ConstantCodec = ConstantCodec(NUMBER56);
-const NUMBER57: Number = Number { bits: [Bits(10, 12, 3), Bits::NONE, Bits::NONE, Bits::NONE], zeros: 7, max: 32760, ..Number::ZERO };
-const CODEC225: OffsetCodec = OffsetCodec(GeneralCodec(NUMBER4, R31::Sp), NUMBER57);
+const NUMBER8: Number = Number { bits: [Bits(10, 3, 0), Bits::NONE, Bits::NONE, Bits::NONE], max: 4, ..Number::ZERO };
+const CODEC9: ShiftedCodec = ShiftedCodec(NUMBER1, NUMBER4, NUMBER8);
+const NUMBER9: Number = Number { bits: [Bits(13, 3, 0), Bits::NONE, Bits::NONE, Bits::NONE], max: 7, ..Number::ZERO };
+const CODEC10: ExtendedCodec = ExtendedCodec(32, NUMBER1, NUMBER9, NUMBER8);
+const NUMBER10: Number = Number { bits: [Bits(10, 12, 0), Bits::NONE, Bits::NONE, Bits::NONE], max: 4095, ..Number::ZERO };
+const NUMBER11: Number = Number { bits: [Bits(22, 1, 0), Bits::NONE, Bits::NONE, Bits::NONE], max: 1, ..Number::ZERO };
+const CODEC11: MaybeShiftedCodec = MaybeShiftedCodec(NUMBER10, NUMBER11, 12);
+const NUMBER12: Number = Number { bits: [Bits(22, 1, 2), Bits::NONE, Bits::NONE, Bits::NONE], zeros: 3, step: 3, max: 12, ..Number::ZERO };
+const CODEC12: ShiftedImmCodec = ShiftedImmCodec(NUMBER10, NUMBER12);
+const CODEC13: BitmaskCodec = BitmaskCodec(32, NUMBER10);
+const NUMBER13: Number = Number { bits: [Bits(21, 1, 0), Bits::NONE, Bits::NONE, Bits::NONE], max: 1, ..Number::ZERO };
+const NUMBER14: Number = Number { bits: [Bits(5, 16, 0), Bits::NONE, Bits::NONE, Bits::NONE], max: 65535, ..Number::ZERO };
+const CODEC14: InvertedWideCodec = InvertedWideCodec(32, NUMBER13, NUMBER14);
+const CODEC15: ConstantCodec = ConstantCodec(NUMBER14);
+const NUMBER15: Number = Number { bits: [Bits(21, 1, 4), Bits::NONE, Bits::NONE, Bits::NONE], zeros: 15, max: 16, ..Number::ZERO };
+const CODEC16: ShiftedImmCodec = ShiftedImmCodec(NUMBER14, NUMBER15);
+const CODEC17: ConstantCodec = ConstantCodec(NUMBER1);
+const CODEC18: InsertLsbCodec = InsertLsbCodec(32, NUMBER1);
+const NUMBER16: Number = Number { bits: [Bits(16, 5, 0), Bits::NONE, Bits::NONE, Bits::NONE], max: 31, tied: true, ..Number::ZERO };
+const CODEC19: InsertWidthCodec = InsertWidthCodec(32, NUMBER16, NUMBER6);
+const CODEC20: ExtractWidthCodec = ExtractWidthCodec(NUMBER16, NUMBER6);
+const CODEC21: ConstantCodec = ConstantCodec(NUMBER6);
+const NUMBER17: Number = Number { bits: [Bits(12, 4, 0), Bits::NONE, Bits::NONE, Bits::NONE], max: 15, ..Number::ZERO };
+const CODEC22: InvertedCondCodec = InvertedCondCodec(NUMBER17);
+const CODEC23: CondCodec = CondCodec(NUMBER17);
+const CODEC24: GeneralCodec = GeneralCodec(NUMBER6, R31::Zero);
+const CODEC25: ScalarCodec = ScalarCodec(NUMBER3);
+const NUMBER18: Number = Number { bits: [Bits(10, 5, 0), Bits::NONE, Bits::NONE, Bits::NONE], step: -1, offset: 32, min: 1, max: 32, ..Number::ZERO };
+const CODEC26: ConstantCodec = ConstantCodec(NUMBER18);
+const CODEC27: ScalarCodec = ScalarCodec(NUMBER2);
+const NUMBER19: Number = Number { bits: [Bits(13, 8, 0), Bits::NONE, Bits::NONE, Bits::NONE], max: 255, ..Number::ZERO };
+const CODEC28: Float8Codec = Float8Codec(NUMBER19);
+const CODEC29: ScalarCodec = ScalarCodec(NUMBER1);
+const CODEC30: FloatZeroCodec = FloatZeroCodec();
+const NUMBER20: Number = Number { bits: [Bits(0, 4, 0), Bits::NONE, Bits::NONE, Bits::NONE], max: 15, ..Number::ZERO };
+const CODEC31: NzcvCodec = NzcvCodec(NUMBER20);
+const CODEC32: ScalarCodec = ScalarCodec(NUMBER6);
+const NUMBER21: Number = Number { bits: [Bits(5, 5, 0), Bits(16, 3, 5), Bits::NONE, Bits::NONE], max: 255, ..Number::ZERO };
+const CODEC33: ByteMaskCodec = ByteMaskCodec(NUMBER21);
+const CODEC34: MovedBitmaskCodec = MovedBitmaskCodec(32, NUMBER10);
+const NUMBER22: Number = Number { bits: [Bits(12, 9, 0), Bits::NONE, Bits::NONE, Bits::NONE], sign: 256, min: -256, max: 255, ..Number::ZERO };
+const CODEC35: PreIndexCodec = PreIndexCodec(GeneralCodec(NUMBER3, R31::Sp), NUMBER22);
+const CODEC36: OffsetCodec = OffsetCodec(GeneralCodec(NUMBER3, R31::Sp), NUMBER22);
+const NUMBER23: Number = Number { bits: [Bits(12, 1, 0), Bits::NONE, Bits::NONE, Bits::NONE], max: 1, ..Number::ZERO };
+const CODEC37: IndexedCodec = IndexedCodec(1, NUMBER3, NUMBER1, NUMBER9, NUMBER23);
+const CODEC38: IndexedCodec = IndexedCodec(16, NUMBER3, NUMBER1, NUMBER9, NUMBER23);
+const CODEC39: WideCodec = WideCodec(32, NUMBER13, NUMBER14);
+const CODEC40: LeftShiftCodec = LeftShiftCodec(32, NUMBER1, NUMBER6);
+const CODEC41: IndexedCodec = IndexedCodec(2, NUMBER3, NUMBER1, NUMBER9, NUMBER23);
+const NUMBER24: Number = Number { bits: [Bits(10, 6, 0), Bits::NONE, Bits::NONE, Bits::NONE], max: 63, ..Number::ZERO };
+const CODEC42: ShiftedCodec = ShiftedCodec(NUMBER1, NUMBER5, NUMBER24);
+const CODEC43: ShiftedCodec = ShiftedCodec(NUMBER1, NUMBER7, NUMBER24);
+const CODEC44: ExtendedCodec = ExtendedCodec(64, NUMBER1, NUMBER9, NUMBER8);
+const NUMBER25: Number = Number { bits: [Bits(10, 13, 0), Bits::NONE, Bits::NONE, Bits::NONE], max: 8191, ..Number::ZERO };
+const CODEC45: BitmaskCodec = BitmaskCodec(64, NUMBER25);
+const NUMBER26: Number = Number { bits: [Bits(21, 2, 0), Bits::NONE, Bits::NONE, Bits::NONE], max: 3, ..Number::ZERO };
+const CODEC46: InvertedWideCodec = InvertedWideCodec(64, NUMBER26, NUMBER14);
+const NUMBER27: Number = Number { bits: [Bits(21, 2, 4), Bits::NONE, Bits::NONE, Bits::NONE], zeros: 15, max: 48, ..Number::ZERO };
+const CODEC47: ShiftedImmCodec = ShiftedImmCodec(NUMBER14, NUMBER27);
+const NUMBER28: Number = Number { bits: [Bits(16, 6, 0), Bits::NONE, Bits::NONE, Bits::NONE], max: 63, ..Number::ZERO };
+const CODEC48: ConstantCodec = ConstantCodec(NUMBER28);
+const CODEC49: InsertLsbCodec = InsertLsbCodec(64, NUMBER28);
+const NUMBER29: Number = Number { bits: [Bits(16, 6, 0), Bits::NONE, Bits::NONE, Bits::NONE], max: 63, tied: true, ..Number::ZERO };
+const CODEC50: InsertWidthCodec = InsertWidthCodec(64, NUMBER29, NUMBER24);
+const CODEC51: ExtractWidthCodec = ExtractWidthCodec(NUMBER29, NUMBER24);
+const CODEC52: ConstantCodec = ConstantCodec(NUMBER24);
+const NUMBER30: Number = Number { bits: [Bits::NONE, Bits::NONE, Bits::NONE, Bits::NONE], offset: -4, min: -4, max: -4, ..Number::ZERO };
+const CODEC53: PreIndexCodec = PreIndexCodec(GeneralCodec(NUMBER3, R31::Sp), NUMBER30);
+const NUMBER31: Number = Number { bits: [Bits(10, 6, 0), Bits::NONE, Bits::NONE, Bits::NONE], step: -1, offset: 64, min: 1, max: 64, ..Number::ZERO };
+const CODEC54: ConstantCodec = ConstantCodec(NUMBER31);
+const NUMBER32: Number = Number { bits: [Bits::NONE, Bits::NONE, Bits::NONE, Bits::NONE], offset: 1, min: 1, max: 1, ..Number::ZERO };
+const CODEC55: LaneCodec = LaneCodec(NUMBER3, NUMBER32);
+const CODEC56: LaneCodec = LaneCodec(NUMBER2, NUMBER32);
+const CODEC57: MovedBitmaskCodec = MovedBitmaskCodec(64, NUMBER25);
+const CODEC58: IndexedCodec = IndexedCodec(4, NUMBER3, NUMBER1, NUMBER9, NUMBER23);
+const CODEC59: WideCodec = WideCodec(64, NUMBER26, NUMBER14);
+const CODEC60: LeftShiftCodec = LeftShiftCodec(64, NUMBER28, NUMBER24);
+const CODEC61: HexCodec = HexCodec(NUMBER14);
+const NUMBER33: Number = Number { bits: [Bits(5, 14, 0), Bits::NONE, Bits::NONE, Bits::NONE], max: 16383, ..Number::ZERO };
+const CODEC62: NamedCodec = NamedCodec(&[("ivac", 945), ("isw", 946), ("csw", 978), ("cisw", 1010), ("zva", 7073), ("cvac", 7121), ("cvau", 7129), ("civac", 7153)], NUMBER33);
+const CODEC63: NamedCodec = NamedCodec(&[("ialluis", 904), ("iallu", 936)], NUMBER33);
+const CODEC64: NamedCodec = NamedCodec(&[("ivau", 7081)], NUMBER33);
+const CODEC65: NamedCodec = NamedCodec(&[("s1e1r", 960), ("s1e1w", 961), ("s1e0r", 962), ("s1e0w", 963), ("s1e1a", 970), ("s1e2r", 9152), ("s1e2w", 9153), ("s12e1r", 9156), ("s12e1w", 9157), ("s12e0r", 9158), ("s12e0w", 9159), ("s1e2a", 9162), ("s1e3r", 13248), ("s1e3w", 13249), ("s1e3a", 13258)], NUMBER33);
+const CODEC66: NamedCodec = NamedCodec(&[("vmalle1is", 1048), ("vmalle1", 1080), ("alle2is", 9240), ("alle1is", 9244), ("vmalls12e1is", 9246), ("alle2", 9272), ("alle1", 9276), ("vmalls12e1", 9278), ("alle3is", 13336), ("alle3", 13368)], NUMBER33);
+const CODEC67: NamedCodec = NamedCodec(&[("vae1is", 1049), ("aside1is", 1050), ("vaae1is", 1051), ("vale1is", 1053), ("vaale1is", 1055), ("vae1", 1081), ("aside1", 1082), ("vaae1", 1083), ("vale1", 1085), ("vaale1", 1087), ("ipas2e1is", 9217), ("ipas2le1is", 9221), ("vae2is", 9241), ("vale2is", 9245), ("ipas2e1", 9249), ("ipas2le1", 9253), ("vae2", 9273), ("vale2", 9277), ("vae3is", 13337), ("vale3is", 13341), ("vae3", 13369), ("vale3", 13373)], NUMBER33);
+const CODEC68: NamedCodec = NamedCodec(&[("cvap", 7137)], NUMBER33);
+const CODEC69: NamedCodec = NamedCodec(&[("cvadp", 7145)], NUMBER33);
+const CODEC70: NamedCodec = NamedCodec(&[("cipae", 9200), ("cigdpae", 9207)], NUMBER33);
+const CODEC71: NamedCodec = NamedCodec(&[("igvac", 947), ("igsw", 948), ("igdvac", 949), ("igdsw", 950), ("cgsw", 980), ("cgdsw", 982), ("cigsw", 1012), ("cigdsw", 1014), ("gva", 7075), ("gzva", 7076), ("cgvac", 7123), ("cgdvac", 7125), ("cgvap", 7139), ("cgdvap", 7141), ("cgvadp", 7147), ("cgdvadp", 7149), ("cigvac", 7155), ("cigdvac", 7157)], NUMBER33);
+const CODEC72: NamedCodec = NamedCodec(&[("cgdvaoc", 7135), ("cigdvaoc", 7167)], NUMBER33);
+const CODEC73: NamedCodec = NamedCodec(&[("cigdvaps", 1021)], NUMBER33);
+const CODEC74: NamedCodec = NamedCodec(&[("zgbva", 7077), ("gbva", 7079)], NUMBER33);
+const CODEC75: NamedCodec = NamedCodec(&[("cvaoc", 7128), ("civaoc", 7160)], NUMBER33);
+const CODEC76: NamedCodec = NamedCodec(&[("civaps", 1017)], NUMBER33);
+const CODEC77: NamedCodec = NamedCodec(&[("cipapa", 13297), ("cigdpapa", 13301)], NUMBER33);
+const CODEC78: NamedCodec = NamedCodec(&[("s1e1rp", 968), ("s1e1wp", 969)], NUMBER33);
+const NUMBER34: Number = Number { bits: [Bits(10, 2, 0), Bits::NONE, Bits::NONE, Bits::NONE], max: 3, ..Number::ZERO };
+const CODEC79: NamedCodec = NamedCodec(&[("oshnxs", 0), ("nshnxs", 1), ("ishnxs", 2), ("synxs", 3)], NUMBER34);
+const NUMBER35: Number = Number { bits: [Bits(5, 3, 0), Bits(16, 3, 3), Bits::NONE, Bits::NONE], max: 63, ..Number::ZERO };
+const CODEC80: NamedCodec = NamedCodec(&[("UAO", 3)], NUMBER35);
+const NUMBER36: Number = Number { bits: [Bits(8, 4, 0), Bits::NONE, Bits::NONE, Bits::NONE], max: 15, ..Number::ZERO };
+const CODEC81: ConstantCodec = ConstantCodec(NUMBER36);
+const CODEC82: NamedCodec = NamedCodec(&[("PAN", 4)], NUMBER35);
+const CODEC83: NamedCodec = NamedCodec(&[("SSBS", 25)], NUMBER35);
+const CODEC84: NamedCodec = NamedCodec(&[("DIT", 26)], NUMBER35);
+const CODEC85: NamedCodec = NamedCodec(&[("TCO", 28)], NUMBER35);
+const NUMBER37: Number = Number { bits: [Bits(9, 3, 0), Bits::NONE, Bits::NONE, Bits::NONE], max: 7, ..Number::ZERO };
+const CODEC86: NamedCodec = NamedCodec(&[("ALLINT", 0)], NUMBER37);
+const NUMBER38: Number = Number { bits: [Bits(8, 1, 0), Bits::NONE, Bits::NONE, Bits::NONE], max: 1, ..Number::ZERO };
+const CODEC87: ConstantCodec = ConstantCodec(NUMBER38);
+const CODEC88: NamedCodec = NamedCodec(&[("PM", 1)], NUMBER37);
+const CODEC89: NamedCodec = NamedCodec(&[("vmalle1is", 1048), ("alle2is", 9240), ("alle1is", 9244), ("vmalls12e1is", 9246), ("alle3is", 13336)], NUMBER33);
+const CODEC90: NamedCodec = NamedCodec(&[("paallos", 13324), ("paall", 13372)], NUMBER33);
+const CODEC91: NamedCodec = NamedCodec(&[("rpaos", 13347), ("rpalos", 13351)], NUMBER33);
+const CODEC92: NamedCodec = NamedCodec(&[("vae1os", 1033), ("vaae1os", 1035), ("vale1os", 1037), ("vaale1os", 1039), ("vae2os", 9225), ("vale2os", 9229), ("ipas2e1os", 9248), ("ipas2le1os", 9252), ("vae3os", 13321), ("vale3os", 13325)], NUMBER33);
+const CODEC93: NamedCodec = NamedCodec(&[("vmalle1os", 1032), ("alle2os", 9224), ("alle1os", 9228), ("vmalls12e1os", 9230), ("alle3os", 13320)], NUMBER33);
+const CODEC94: NamedCodec = NamedCodec(&[("aside1os", 1034)], NUMBER33);
+const CODEC95: NamedCodec = NamedCodec(&[("rvae1is", 1041), ("rvaae1is", 1043), ("rvale1is", 1045), ("rvaale1is", 1047), ("rvae1os", 1065), ("rvaae1os", 1067), ("rvale1os", 1069), ("rvaale1os", 1071), ("rvae1", 1073), ("rvaae1", 1075), ("rvale1", 1077), ("rvaale1", 1079), ("ripas2e1is", 9218), ("ripas2le1is", 9222), ("rvae2is", 9233), ("rvale2is", 9237), ("ripas2e1", 9250), ("ripas2e1os", 9251), ("ripas2le1", 9254), ("ripas2le1os", 9255), ("rvae2os", 9257), ("rvale2os", 9261), ("rvae2", 9265), ("rvale2", 9269), ("rvae3is", 13329), ("rvale3is", 13333), ("rvae3os", 13353), ("rvale3os", 13357), ("rvae3", 13361), ("rvale3", 13365)], NUMBER33);
+const CODEC96: NamedCodec = NamedCodec(&[("vmallws2e1", 9266)], NUMBER33);
+const CODEC97: NamedCodec = NamedCodec(&[("vmallws2e1is", 9234), ("vmallws2e1os", 9258)], NUMBER33);
+const CODEC98: NamedCodec = NamedCodec(&[("vae1isnxs", 1177), ("vaae1isnxs", 1179), ("vale1isnxs", 1181), ("vaale1isnxs", 1183), ("vae1nxs", 1209), ("vaae1nxs", 1211), ("vale1nxs", 1213), ("vaale1nxs", 1215), ("ipas2e1isnxs", 9345), ("ipas2le1isnxs", 9349), ("vae2isnxs", 9369), ("vale2isnxs", 9373), ("ipas2e1nxs", 9377), ("ipas2le1nxs", 9381), ("vae2nxs", 9401), ("vale2nxs", 9405), ("vae3isnxs", 13465), ("vale3isnxs", 13469), ("vae3nxs", 13497), ("vale3nxs", 13501)], NUMBER33);
+const CODEC99: NamedCodec = NamedCodec(&[("vmalle1nxs", 1208), ("alle2nxs", 9400), ("alle1nxs", 9404), ("vmalls12e1nxs", 9406), ("alle3nxs", 13496)], NUMBER33);
+const CODEC100: NamedCodec = NamedCodec(&[("vmalle1isnxs", 1176), ("alle2isnxs", 9368), ("alle1isnxs", 9372), ("vmalls12e1isnxs", 9374), ("alle3isnxs", 13464)], NUMBER33);
+const CODEC101: NamedCodec = NamedCodec(&[("aside1isnxs", 1178), ("aside1nxs", 1210)], NUMBER33);
+const CODEC102: NamedCodec = NamedCodec(&[("paallosnxs", 13452), ("paallnxs", 13500)], NUMBER33);
+const CODEC103: NamedCodec = NamedCodec(&[("rpaosnxs", 13475), ("rpalosnxs", 13479)], NUMBER33);
+const CODEC104: NamedCodec = NamedCodec(&[("vae1osnxs", 1161), ("vaae1osnxs", 1163), ("vale1osnxs", 1165), ("vaale1osnxs", 1167), ("vae2osnxs", 9353), ("vale2osnxs", 9357), ("ipas2e1osnxs", 9376), ("ipas2le1osnxs", 9380), ("vae3osnxs", 13449), ("vale3osnxs", 13453)], NUMBER33);
+const CODEC105: NamedCodec = NamedCodec(&[("vmalle1osnxs", 1160), ("alle2osnxs", 9352), ("alle1osnxs", 9356), ("vmalls12e1osnxs", 9358), ("alle3osnxs", 13448)], NUMBER33);
+const CODEC106: NamedCodec = NamedCodec(&[("aside1osnxs", 1162)], NUMBER33);
+const CODEC107: NamedCodec = NamedCodec(&[("rvae1isnxs", 1169), ("rvaae1isnxs", 1171), ("rvale1isnxs", 1173), ("rvaale1isnxs", 1175), ("rvae1osnxs", 1193), ("rvaae1osnxs", 1195), ("rvale1osnxs", 1197), ("rvaale1osnxs", 1199), ("rvae1nxs", 1201), ("rvaae1nxs", 1203), ("rvale1nxs", 1205), ("rvaale1nxs", 1207), ("ripas2e1isnxs", 9346), ("ripas2le1isnxs", 9350), ("rvae2isnxs", 9361), ("rvale2isnxs", 9365), ("ripas2e1nxs", 9378), ("ripas2e1osnxs", 9379), ("ripas2le1nxs", 9382), ("ripas2le1osnxs", 9383), ("rvae2osnxs", 9385), ("rvale2osnxs", 9389), ("rvae2nxs", 9393), ("rvale2nxs", 9397), ("rvae3isnxs", 13457), ("rvale3isnxs", 13461), ("rvae3osnxs", 13481), ("rvale3osnxs", 13485), ("rvae3nxs", 13489), ("rvale3nxs", 13493)], NUMBER33);
+const CODEC108: NamedCodec = NamedCodec(&[("vmallws2e1nxs", 9394)], NUMBER33);
+const CODEC109: NamedCodec = NamedCodec(&[("vmallws2e1isnxs", 9362), ("vmallws2e1osnxs", 9386)], NUMBER33);
+const NUMBER39: Number = Number { bits: [Bits(6, 2, 0), Bits::NONE, Bits::NONE, Bits::NONE], max: 3, ..Number::ZERO };
+const CODEC110: NamedCodec = NamedCodec(&[("r", 0), ("c", 1), ("j", 2), ("jc", 3)], NUMBER39);
+const NUMBER40: Number = Number { bits: [Bits::NONE, Bits::NONE, Bits::NONE, Bits::NONE], offset: 16, min: 16, max: 16, ..Number::ZERO };
+const CODEC111: GeneralCodec = GeneralCodec(NUMBER40, R31::Zero);
+const CODEC112: NamedCodec = NamedCodec(&[("csync", 0)], NUMBER4);
+const CODEC113: NamedCodec = NamedCodec(&[("dsync", 0)], NUMBER4);
+const NUMBER41: Number = Number { bits: [Bits(5, 3, 0), Bits::NONE, Bits::NONE, Bits::NONE], max: 7, ..Number::ZERO };
+const CODEC114: NamedCodec = NamedCodec(&[("keep", 0), ("strm", 1)], NUMBER41);
+const NUMBER42: Number = Number { bits: [Bits(5, 3, 0), Bits::NONE, Bits::NONE, Bits::NONE], min: 5, max: 7, ..Number::ZERO };
+const CODEC115: ConstantCodec = ConstantCodec(NUMBER42);
+const NUMBER43: Number = Number { bits: [Bits(5, 1, 0), Bits::NONE, Bits::NONE, Bits::NONE], max: 1, ..Number::ZERO };
+const CODEC116: NamedCodec = NamedCodec(&[("ph", 1)], NUMBER43);
+const NUMBER44: Number = Number { bits: [Bits(5, 7, 0), Bits::NONE, Bits::NONE, Bits::NONE], max: 127, ..Number::ZERO };
+const CODEC117: ConstantCodec = ConstantCodec(NUMBER44);
+const CODEC118: NamedCodec = NamedCodec(&[("oshld", 1), ("oshst", 2), ("osh", 3), ("nshld", 5), ("nshst", 6), ("nsh", 7), ("ishld", 9), ("ishst", 10), ("ish", 11), ("ld", 13), ("st", 14), ("sy", 15)], NUMBER36);
+const NUMBER45: Number = Number { bits: [Bits(16, 3, 0), Bits::NONE, Bits::NONE, Bits::NONE], max: 7, ..Number::ZERO };
+const CODEC119: ConstantCodec = ConstantCodec(NUMBER45);
+const CODEC120: ControlCodec = ControlCodec(NUMBER17);
+const CODEC121: ControlCodec = ControlCodec(NUMBER36);
+const CODEC122: ConstantCodec = ConstantCodec(NUMBER41);
+const CODEC123: NamedCodec = NamedCodec(&[("SPSel", 5), ("DAIFSet", 30), ("DAIFClr", 31)], NUMBER35);
+const CODEC124: WritableCodec = WritableCodec(NUMBER14, 0);
+const CODEC125: WritableCodec = WritableCodec(NUMBER14, 1);
+const CODEC126: WritableCodec = WritableCodec(NUMBER14, 2);
+const CODEC127: WritableCodec = WritableCodec(NUMBER14, 3);
+const CODEC128: WritableCodec = WritableCodec(NUMBER14, 5);
+const CODEC129: WritableCodec = WritableCodec(NUMBER14, 6);
+const CODEC130: WritableCodec = WritableCodec(NUMBER14, 7);
+const CODEC131: WritableCodec = WritableCodec(NUMBER14, 8);
+const CODEC132: WritableCodec = WritableCodec(NUMBER14, 9);
+const CODEC133: WritableCodec = WritableCodec(NUMBER14, 10);
+const CODEC134: WritableCodec = WritableCodec(NUMBER14, 11);
+const CODEC135: WritableCodec = WritableCodec(NUMBER14, 12);
+const CODEC136: WritableCodec = WritableCodec(NUMBER14, 13);
+const CODEC137: WritableCodec = WritableCodec(NUMBER14, 14);
+const CODEC138: WritableCodec = WritableCodec(NUMBER14, 15);
+const CODEC139: WritableCodec = WritableCodec(NUMBER14, 16);
+const CODEC140: WritableCodec = WritableCodec(NUMBER14, 17);
+const CODEC141: WritableCodec = WritableCodec(NUMBER14, 18);
+const CODEC142: WritableCodec = WritableCodec(NUMBER14, 19);
+const CODEC143: WritableCodec = WritableCodec(NUMBER14, 20);
+const CODEC144: WritableCodec = WritableCodec(NUMBER14, 21);
+const CODEC145: WritableCodec = WritableCodec(NUMBER14, 22);
+const CODEC146: WritableCodec = WritableCodec(NUMBER14, 24);
+const CODEC147: WritableCodec = WritableCodec(NUMBER14, 26);
+const CODEC148: WritableCodec = WritableCodec(NUMBER14, 27);
+const CODEC149: WritableCodec = WritableCodec(NUMBER14, 28);
+const CODEC150: WritableCodec = WritableCodec(NUMBER14, 29);
+const CODEC151: WritableCodec = WritableCodec(NUMBER14, 30);
+const CODEC152: WritableCodec = WritableCodec(NUMBER14, 31);
+const CODEC153: WritableCodec = WritableCodec(NUMBER14, 32);
+const CODEC154: WritableCodec = WritableCodec(NUMBER14, 33);
+const CODEC155: WritableCodec = WritableCodec(NUMBER14, 34);
+const CODEC156: WritableCodec = WritableCodec(NUMBER14, 35);
+const CODEC157: WritableCodec = WritableCodec(NUMBER14, 36);
+const CODEC158: ReadableCodec = ReadableCodec(NUMBER14, 0);
+const CODEC159: ReadableCodec = ReadableCodec(NUMBER14, 1);
+const CODEC160: ReadableCodec = ReadableCodec(NUMBER14, 2);
+const CODEC161: ReadableCodec = ReadableCodec(NUMBER14, 3);
+const CODEC162: ReadableCodec = ReadableCodec(NUMBER14, 4);
+const CODEC163: ReadableCodec = ReadableCodec(NUMBER14, 5);
+const CODEC164: ReadableCodec = ReadableCodec(NUMBER14, 6);
+const CODEC165: ReadableCodec = ReadableCodec(NUMBER14, 7);
+const CODEC166: ReadableCodec = ReadableCodec(NUMBER14, 8);
+const CODEC167: ReadableCodec = ReadableCodec(NUMBER14, 9);
+const CODEC168: ReadableCodec = ReadableCodec(NUMBER14, 10);
+const CODEC169: ReadableCodec = ReadableCodec(NUMBER14, 11);
+const CODEC170: ReadableCodec = ReadableCodec(NUMBER14, 12);
+const CODEC171: ReadableCodec = ReadableCodec(NUMBER14, 13);
+const CODEC172: ReadableCodec = ReadableCodec(NUMBER14, 14);
+const CODEC173: ReadableCodec = ReadableCodec(NUMBER14, 15);
+const CODEC174: ReadableCodec = ReadableCodec(NUMBER14, 16);
+const CODEC175: ReadableCodec = ReadableCodec(NUMBER14, 17);
+const CODEC176: ReadableCodec = ReadableCodec(NUMBER14, 18);
+const CODEC177: ReadableCodec = ReadableCodec(NUMBER14, 19);
+const CODEC178: ReadableCodec = ReadableCodec(NUMBER14, 20);
+const CODEC179: ReadableCodec = ReadableCodec(NUMBER14, 21);
+const CODEC180: ReadableCodec = ReadableCodec(NUMBER14, 22);
+const CODEC181: ReadableCodec = ReadableCodec(NUMBER14, 23);
+const CODEC182: ReadableCodec = ReadableCodec(NUMBER14, 24);
+const CODEC183: ReadableCodec = ReadableCodec(NUMBER14, 25);
+const CODEC184: ReadableCodec = ReadableCodec(NUMBER14, 26);
+const CODEC185: ReadableCodec = ReadableCodec(NUMBER14, 27);
+const CODEC186: ReadableCodec = ReadableCodec(NUMBER14, 28);
+const CODEC187: ReadableCodec = ReadableCodec(NUMBER14, 29);
+const CODEC188: ReadableCodec = ReadableCodec(NUMBER14, 30);
+const CODEC189: ReadableCodec = ReadableCodec(NUMBER14, 31);
+const CODEC190: ReadableCodec = ReadableCodec(NUMBER14, 32);
+const CODEC191: ReadableCodec = ReadableCodec(NUMBER14, 33);
+const CODEC192: ReadableCodec = ReadableCodec(NUMBER14, 34);
+const CODEC193: ReadableCodec = ReadableCodec(NUMBER14, 35);
+const CODEC194: ReadableCodec = ReadableCodec(NUMBER14, 36);
+const CODEC195: NamedCodec = NamedCodec(&[("pldl1keep", 0), ("pldl1strm", 1), ("pldl2keep", 2), ("pldl2strm", 3), ("pldl3keep", 4), ("pldl3strm", 5), ("plil1keep", 8), ("plil1strm", 9), ("plil2keep", 10), ("plil2strm", 11), ("plil3keep", 12), ("plil3strm", 13), ("pstl1keep", 16), ("pstl1strm", 17), ("pstl2keep", 18), ("pstl2strm", 19), ("pstl3keep", 20), ("pstl3strm", 21), ("pldslckeep", 6), ("pldslcstrm", 7), ("plislckeep", 14), ("plislcstrm", 15), ("pstslckeep", 22), ("pstslcstrm", 23)], NUMBER2);
+const CODEC196: LabelCodec = LabelCodec(Reference::Literal19);
+const CODEC197: ConstantCodec = ConstantCodec(NUMBER2);
+const NUMBER46: Number = Number { bits: [Bits::NONE, Bits::NONE, Bits::NONE, Bits::NONE], offset: -8, min: -8, max: -8, ..Number::ZERO };
+const CODEC198: PreIndexCodec = PreIndexCodec(GeneralCodec(NUMBER3, R31::Sp), NUMBER46);
+const CODEC199: IndexedCodec = IndexedCodec(8, NUMBER3, NUMBER1, NUMBER9, NUMBER23);
+const NUMBER47: Number = Number { bits: [Bits(0, 3, 0), Bits(12, 2, 3), Bits(15, 1, 5), Bits::NONE], max: 63, ..Number::ZERO };
+const CODEC200: NamedCodec = NamedCodec(&[("pldkeep", 0), ("pstkeep", 1), ("pldstrm", 4), ("pststrm", 5)], NUMBER47);
+const CODEC201: ConstantCodec = ConstantCodec(NUMBER47);
+const NUMBER48: Number = Number { bits: [Bits(10, 12, 3), Bits::NONE, Bits::NONE, Bits::NONE], zeros: 7, max: 32760, ..Number::ZERO };
+const CODEC202: OffsetCodec = OffsetCodec(GeneralCodec(NUMBER3, R31::Sp), NUMBER48);

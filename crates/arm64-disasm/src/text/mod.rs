@@ -1,12 +1,15 @@
 //! An instruction as text.
 
 mod line;
+mod names;
 mod operands;
+mod recipe;
 
 use core::fmt::{self, Display};
 
 use arm64_asm::operand::Operand;
-use line::Line;
+use line::{Buffer, CAPACITY, Line, is_short};
+pub use recipe::Template;
 
 use crate::Instruction;
 
@@ -14,9 +17,8 @@ impl Instruction {
     /// Writes the mnemonic and the first `count` operands. The condition of `b.cond` is its first
     /// operand, but is written as part of the mnemonic.
     #[inline(always)]
-    fn write(&self, count: usize, line: &mut Line) -> fmt::Result {
-        let (name, len) = self.mnemonic().padded_stem();
-        line.padded(name, len);
+    fn write(&self, count: usize, line: &mut Line<'_>) -> fmt::Result {
+        line.stem(self.mnemonic());
         let mut operands = self.operands()[..count].iter().enumerate();
         if let Some(Operand::Cond(cond)) = self.operands().first() {
             line.cond(*cond);
@@ -46,7 +48,24 @@ impl Instruction {
 
 impl Display for Instruction {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        let mut line = Line::new();
+        if let Some(recipe) = self.recipe {
+            let number = recipe.number.value(self.word);
+            if is_short(number) && f.width().is_none() && f.precision().is_none() {
+                let mut buffer = Buffer::<64>::EMPTY;
+                let mut line = Line::new(&mut buffer);
+                line.by_recipe(recipe, self.word, number);
+                return f.write_str(line.as_str()?);
+            }
+        }
+        self.fmt_by_operands(f)
+    }
+}
+
+impl Instruction {
+    #[inline(never)]
+    fn fmt_by_operands(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let mut buffer = Buffer::<CAPACITY>::EMPTY;
+        let mut line = Line::new(&mut buffer);
         self.write(self.operands().len(), &mut line)?;
         f.pad(line.as_str()?)
     }
@@ -60,7 +79,8 @@ impl<D: Display> Display for WithDestination<'_, D> {
         let [before @ .., Operand::Destination(_)] = instruction.operands() else {
             return write!(f, "{instruction}");
         };
-        let mut line = Line::new();
+        let mut buffer = Buffer::<CAPACITY>::EMPTY;
+        let mut line = Line::new(&mut buffer);
         instruction.write(before.len(), &mut line)?;
         let separator = match before {
             [] | [Operand::Cond(_)] => " ",

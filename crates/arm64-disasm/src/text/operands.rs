@@ -5,36 +5,16 @@ use core::fmt;
 
 use arm64_asm::Width;
 use arm64_asm::internal::codec::Notation;
-use arm64_asm::operand::{Cond, Destination, Index, Mem, MemMode, Operand, Reg, Shifted};
+use arm64_asm::internal::plain_offset;
+use arm64_asm::operand::{
+    Cond, Destination, Extended, ImmShift, Index, Mem, MemMode, Operand, Reg, Shifted,
+};
 
-use super::line::{Line, Piece};
+use super::line::Line;
+use super::names::NAMES;
+use crate::recipe::Bank;
 
-/// The 32 names of registers with this letter.
-const fn bank(letter: &str) -> [Piece; 32] {
-    let mut names = [Piece::new(letter); 32];
-    let mut number = 0;
-    while number < 32 {
-        names[number] = names[number].numbered(number as u8);
-        number += 1;
-    }
-    names
-}
-
-const fn general_bank(letter: &str, zero: &str, sp: &str) -> [[Piece; 32]; 2] {
-    let mut names = bank(letter);
-    names[31] = Piece::new(zero);
-    [names, [Piece::new(sp); 32]]
-}
-
-/// The general registers' names, indexed by width, then by whether it is sp, then by number.
-static GENERAL: [[[Piece; 32]; 2]; 2] = [
-    general_bank("w", "wzr", "wsp"),
-    general_bank("x", "xzr", "sp"),
-];
-/// The scalar registers' names, indexed by element and then by number.
-static SCALAR: [[Piece; 32]; 5] = [bank("b"), bank("h"), bank("s"), bank("d"), bank("q")];
-
-impl Line {
+impl Line<'_> {
     /// `notation` is a closure because finding it takes several loads, and most operands need none.
     #[inline(always)]
     pub fn operand(&mut self, operand: &Operand, notation: impl Fn() -> Notation) -> fmt::Result {
@@ -52,10 +32,17 @@ impl Line {
         match operand {
             Operand::Cond(cond) => self.cond(*cond),
             Operand::FpReg(register) => {
-                self.piece(SCALAR[register.element() as usize][usize::from(register.number())]);
+                let bank = Bank::B as usize + 32 * register.element() as usize;
+                self.piece(NAMES[bank + usize::from(register.number())]);
             }
             Operand::Shifted(shifted) if *shifted != shifted.register().into() => {
                 self.shifted(*shifted)?
+            }
+            Operand::Extended(extended) => self.extended(*extended)?,
+            Operand::ShiftedImm(imm) if imm.shift() == ImmShift::Lsl => {
+                self.decimal(imm.value())?;
+                self.push(b", lsl ");
+                self.decimal(imm.amount().into())?;
             }
             _ => match (operand, notation) {
                 (Operand::Float(value), Notation::EightDecimals) => {
@@ -70,14 +57,14 @@ impl Line {
 
     #[inline(always)]
     fn register(&mut self, register: Reg) {
-        let bank = &GENERAL[usize::from(register.width() == Width::W64)];
-        self.piece(bank[usize::from(register.is_sp())][usize::from(register.number())]);
+        // The first four banks are W and X, each with the zero register and then with sp.
+        let bank = 2 * usize::from(register.width() == Width::W64) + usize::from(register.is_sp());
+        self.piece(NAMES[bank * 32 + usize::from(register.number())]);
     }
 
     #[inline(always)]
     pub fn cond(&mut self, cond: Cond) {
-        let names = b"eqnehslomiplvsvchilsgeltgtlealnv";
-        self.push(&[names[cond as usize * 2], names[cond as usize * 2 + 1]]);
+        self.piece(NAMES[Bank::Cond as usize + cond as usize]);
     }
 
     #[inline(always)]
@@ -97,9 +84,22 @@ impl Line {
         self.decimal(shifted.amount().into())
     }
 
+    fn extended(&mut self, extended: Extended) -> fmt::Result {
+        let (register, extend) = (extended.register(), extended.extend());
+        self.register(register);
+        self.push([b", uxt", b", sxt"][usize::from(extend.is_signed())]);
+        self.push(&[b"bhwx"[extend as usize % 4]]);
+        // A shift by 0 is written if it was given.
+        if extended != register.extended(extend) {
+            self.push(b" ");
+            self.decimal(extended.amount().into())?;
+        }
+        Ok(())
+    }
+
     #[inline(always)]
     fn address(&mut self, address: &Mem) -> fmt::Result {
-        let MemMode::Offset(offset) = address.mode() else {
+        let Some(offset) = plain_offset(*address) else {
             return self.rarer_address(address);
         };
         self.base(address);
@@ -130,7 +130,7 @@ impl Line {
                 match index {
                     Index::Plain(register) => self.register(register),
                     Index::Shifted(shifted) => self.shifted(shifted)?,
-                    Index::Extended(extended) => self.format(format_args!("{extended}"))?,
+                    Index::Extended(extended) => self.extended(extended)?,
                 }
                 self.push(b"]");
             }

@@ -1,7 +1,7 @@
 //! What holds for every word, and for any bytes in a listing.
 
 use arm64_asm::prelude::*;
-use arm64_disasm::internal::{candidates, decode_by_trees};
+use arm64_disasm::internal::{candidates, decode_by_trees, decode_without_aliases_by_trees};
 use arm64_disasm::{Listing, decode, decode_without_aliases, scan};
 use proptest::collection::vec;
 use proptest::prelude::*;
@@ -27,13 +27,44 @@ fn words() -> impl Strategy<Value = u32> {
     ]
 }
 
+/// The trees know no recipes, so their operands, text and effects come from the codecs and the table.
+#[track_caller]
+fn assert_as_by_trees(word: u32) {
+    for (direct, by_trees) in [
+        (decode(word), decode_by_trees(word)),
+        (
+            decode_without_aliases(word),
+            decode_without_aliases_by_trees(word),
+        ),
+    ] {
+        assert_eq!(direct, by_trees);
+        if let (Ok(direct), Ok(by_trees)) = (direct, by_trees) {
+            assert_eq!(direct.operands(), by_trees.operands(), "{word:#x}");
+            assert_eq!(direct.to_string(), by_trees.to_string(), "{word:#x}");
+            assert_eq!(direct.effects(), by_trees.effects(), "{word:#x}");
+        }
+    }
+}
+
+/// Aliases and the limits of numbers lie where whole fields are zeros or ones.
+#[test]
+fn the_edges_of_every_decoder_are_as_by_the_trees() {
+    const FIELDS: [u32; 4] = [0x1f, 0x3e0, 0xfc00, 0x1f_0000];
+    for top in 0..1 << 11 {
+        for ones in 0..1 << FIELDS.len() {
+            let fields = (0..FIELDS.len()).filter(|index| ones >> index & 1 == 1);
+            assert_as_by_trees(fields.fold(top << 21, |word, index| word | FIELDS[index]));
+        }
+    }
+}
+
 proptest! {
     #![proptest_config(seeded(30_000))]
 
     #[test]
     fn any_word_decodes_alike_in_every_way(word in words(), address: u64) {
         let (preferred, plain) = (decode(word), decode_without_aliases(word));
-        prop_assert_eq!(preferred, decode_by_trees(word));
+        assert_as_by_trees(word);
         prop_assert_eq!(preferred.err(), plain.err());
         for instruction in [preferred, plain].into_iter().flatten() {
             prop_assert_eq!(instruction.word(), word);

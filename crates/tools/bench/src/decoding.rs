@@ -59,11 +59,20 @@ fn scan<C: Consumer>(words: &[u32]) {
     }
 }
 
-fn word_by_word<C: Consumer>(words: &[u32]) {
+fn word_by_word<C: Consumer, I: Display, E>(words: &[u32], decode: impl Fn(u32) -> Result<I, E>) {
     let mut consumer = C::default();
     for &word in words {
-        if let Ok(instruction) = &arm64_disasm::decode(word) {
+        if let Ok(instruction) = &decode(word) {
             consumer.consume(instruction);
+        }
+    }
+}
+
+fn disarm64<C: Consumer>(words: &[u32]) {
+    let mut consumer = C::default();
+    for &word in words {
+        if let Some(opcode) = &disarm64::decoder::decode(word) {
+            consumer.consume(opcode);
         }
     }
 }
@@ -84,14 +93,7 @@ fn compare<C: Consumer>(ours: impl Fn(&[u32])) -> Result<Vec<Measurement>> {
             }
         }
     };
-    let mut disarm64 = || {
-        let mut consumer = C::default();
-        for &word in words {
-            if let Some(opcode) = &disarm64::decoder::decode(word) {
-                consumer.consume(opcode);
-            }
-        }
-    };
+    let mut disarm64 = || disarm64::<C>(words);
     let [ours, yaxpeax, disarm64] = race(words.len(), [&mut ours, &mut yaxpeax, &mut disarm64]);
     Ok(vec![
         Measurement::new("yaxpeax", yaxpeax, ours),
@@ -106,7 +108,7 @@ pub(crate) fn decode() -> Result<Vec<Measurement>> {
 
 /// The same, for a caller that does not know its next word.
 pub(crate) fn decode_single() -> Result<Vec<Measurement>> {
-    compare::<Discard>(word_by_word::<Discard>)
+    compare::<Discard>(|words| word_by_word::<Discard, _, _>(words, arm64_disasm::decode))
 }
 
 /// Decoding with effects, beside our own decoding alone.
@@ -124,6 +126,22 @@ pub(crate) fn effects() -> Result<Vec<Measurement>> {
     Ok(vec![Measurement::new("decode", alone, ours)])
 }
 
+fn print(words: &[u32]) {
+    word_by_word::<Print, _, _>(words, arm64_disasm::decode);
+}
+
 pub(crate) fn text() -> Result<Vec<Measurement>> {
-    compare::<Print>(scan::<Print>)
+    compare::<Print>(print)
+}
+
+/// Beside disarm64, and beside our own text with aliases.
+pub(crate) fn text_without_aliases() -> Result<Vec<Measurement>> {
+    let words = &*libc_words()?;
+    let mut ours = || word_by_word::<Print, _, _>(words, arm64_disasm::decode_without_aliases);
+    let (mut peer, mut with_aliases) = (|| disarm64::<Print>(words), || print(words));
+    let [ours, peer, with_aliases] = race(words.len(), [&mut ours, &mut peer, &mut with_aliases]);
+    Ok(vec![
+        Measurement::new("disarm64", peer, ours),
+        Measurement::new("text", with_aliases, ours),
+    ])
 }

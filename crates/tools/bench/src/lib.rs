@@ -35,6 +35,7 @@ pub const WORKLOADS: &[(&str, Workload)] = &[
     ("decode-single", decoding::decode_single),
     ("effects", decoding::effects),
     ("text", decoding::text),
+    ("text-no-aliases", decoding::text_without_aliases),
     ("assemble", assembling::files::assemble),
     ("install", installing::install),
     ("link", installing::link),

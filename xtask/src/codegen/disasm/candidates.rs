@@ -17,6 +17,16 @@ impl<'a> Candidate<'a> {
         &self.form.encodings[self.index]
     }
 
+    pub fn is_alias(&self) -> bool {
+        self.encoding().role == Role::Alias
+    }
+
+    /// The rules that a word must keep to be decoded as it. Breaking another makes it unpredictable.
+    pub fn vital_rules(&self) -> impl Iterator<Item = &'a String> {
+        let rules = self.encoding().rules.iter();
+        rules.filter(|rule| !rule.starts_with("Rule::Distinct"))
+    }
+
     /// Whether it takes any word that has `bits` under `mask`.
     pub fn overlaps(&self, mask: u32, bits: u32) -> bool {
         (self.bits ^ bits) & self.mask & mask == 0

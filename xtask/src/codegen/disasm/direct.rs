@@ -1,11 +1,15 @@
-//! Functions that decode the commonest instructions with their codecs inlined.
+//! The decoder for each value of a word's top bits: a recipe for its commonest row, and a function
+//! with the codecs of the other common rows inlined.
 //!
-//! There is one for each value of a word's top bits. It tries the same rows in the same order as
-//! the trees do, and leaves the word to them as soon as a row of another group may take it.
+//! A function tries the same rows in the same order as the trees do, and leaves the word to them as
+//! soon as a row of another group may take it.
 
 use std::collections::{BTreeMap, HashMap};
 
+use anyhow::{Result, ensure};
+
 use super::candidates::{self, Candidate};
+use super::choice::Choice;
 use crate::codegen::asm::{Constants, OPERANDS};
 use crate::isa::Table;
 
@@ -29,14 +33,16 @@ const GROUPS: [&str; 13] = [
 /// The lowest of the bits that choose the function.
 const SHIFT: u32 = 21;
 
-pub fn generate(table: &Table, candidates: &[Candidate<'_>]) -> String {
+pub fn generate(table: &Table, candidates: &[Candidate<'_>]) -> Result<String> {
     let mut writer = Writer {
         table,
         constants: Constants::default(),
         rows: BTreeMap::new(),
+        functions: String::new(),
+        names: HashMap::from([(String::new(), "search".to_owned())]),
+        recipes: Vec::new(),
+        recipe_of: Default::default(),
     };
-    let mut functions = String::new();
-    let mut names = HashMap::from([(String::new(), "search".to_owned())]);
     let mut index = String::new();
     for page in 0..1 << (32 - super::PAGE_SHIFT) {
         let page = page << super::PAGE_SHIFT;
@@ -46,34 +52,40 @@ pub fn generate(table: &Table, candidates: &[Candidate<'_>]) -> String {
             .step_by(1 << SHIFT)
             .take(1 << (super::PAGE_SHIFT - SHIFT))
         {
-            let body = writer.body(&candidates::within(&rows, !0 << SHIFT, bits));
-            let name = names.entry(body).or_insert_with_key(|body| {
-                let name = format!("from_{:03x}", bits >> 20);
-                functions +=
-                    &format!("\nfn {name}(word: u32) -> Decoded {{\n{body}    search(word)\n}}\n");
-                name
-            });
-            index += &format!(" {name},");
+            let rows = candidates::within(&rows, !0 << SHIFT, bits);
+            index += &format!(" {},", writer.decoder(rows, bits));
         }
         index += "\n";
     }
     let rows: String = (writer.rows.iter())
         .map(|(name, row)| format!("static {name}: Row = {row};\n"))
         .collect();
-    format!(
+    ensure!(writer.recipes.len() <= 256, "a recipe's index is a byte");
+    // The compiler reads a byte string far sooner than an array.
+    let [preferred, plain] = (writer.recipe_of)
+        .map(|all| String::from_iter(all.iter().map(|index| format!("\\x{index:02x}"))));
+    Ok(format!(
         "use arm64_asm::Reference;
 use arm64_asm::internal::Rule;
 use arm64_asm::internal::codec::*;
 use arm64_asm::internal::sizes::*;
 
 use super::*;
-use crate::decode::{{Decoded, search, try_row}};
+use crate::decode::{{Decoded, Decoder, Spelling, search, try_row}};
+use crate::recipe::{{Bank, Last, Linear, Pick, Recipe, Words, follow}};
 use crate::table::Row;
 
-pub static DECODERS: [fn(u32) -> Decoded; {}] = [\n{index}];\n{functions}\n{rows}\n{}",
-        1 << (32 - SHIFT),
-        writer.constants.to_rust()
-    )
+pub static DECODERS: [Decoder; {tops}] = [\n{index}];
+
+pub static RECIPE_OF: [[u8; {tops}]; 2] = [\n    *b\"{preferred}\",\n    *b\"{plain}\",\n];
+
+pub static RECIPES: [Recipe; {}] = [\n    {},\n];\n{}\n{rows}\n{}",
+        writer.recipes.len(),
+        writer.recipes.join(",\n    "),
+        writer.functions,
+        writer.constants.to_rust(),
+        tops = 1 << (32 - SHIFT),
+    ))
 }
 
 struct Writer<'a> {
@@ -81,11 +93,53 @@ struct Writer<'a> {
     constants: Constants,
     /// The value of each row's static, by its name.
     rows: BTreeMap<String, String>,
+    functions: String,
+    /// Each function's name, by its body.
+    names: HashMap<String, String>,
+    recipes: Vec<String>,
+    /// The recipe for each value of the top bits that has one, with aliases and without.
+    recipe_of: [Vec<usize>; 2],
 }
 
 impl Writer<'_> {
     fn is_direct(&self, candidate: &Candidate<'_>) -> bool {
         GROUPS.contains(&self.table.groups[candidate.form.group].module.as_str())
+    }
+
+    /// The name of the decoder for the next value of the top bits.
+    fn decoder(&mut self, mut rows: Vec<Candidate<'_>>, bits: u32) -> String {
+        let top = (!0 << SHIFT, bits);
+        let choose = |has_aliases: bool| {
+            let rows = rows.iter().filter(|row| has_aliases || !row.is_alias());
+            Choice::among(&Vec::from_iter(rows), top, |row| self.is_direct(row))
+        };
+        let (Some(preferred), Some(plain)) = (choose(true), choose(false)) else {
+            self.recipe_of.iter_mut().for_each(|all| all.push(0));
+            return self.function(&rows, bits);
+        };
+        rows.retain(|row| {
+            !(preferred.covers(row, top) && (row.is_alias() || plain.covers(row, top)))
+        });
+        let otherwise = self.function(&rows, bits);
+        for (all, choice) in self.recipe_of.iter_mut().zip([preferred, plain]) {
+            let recipe = choice.to_rust(top, &otherwise);
+            let known = self.recipes.iter().position(|one| *one == recipe);
+            all.push(known.unwrap_or(self.recipes.len()));
+            self.recipes.extend(known.is_none().then_some(recipe));
+        }
+        "follow".to_owned()
+    }
+
+    fn function(&mut self, rows: &[Candidate<'_>], bits: u32) -> String {
+        let body = self.body(rows);
+        let name = self.names.entry(body).or_insert_with_key(|body| {
+            let name = format!("from_{:03x}", bits >> 20);
+            self.functions += &format!(
+                "\nfn {name}(word: u32, spelling: Spelling) -> Decoded {{\n{body}    search(word, spelling)\n}}\n"
+            );
+            name
+        });
+        name.clone()
     }
 
     fn body(&mut self, candidates: &[Candidate<'_>]) -> String {
@@ -98,14 +152,16 @@ impl Writer<'_> {
             let action = if self.is_direct(candidate) {
                 self.attempt(candidate)
             } else if candidates[index..].iter().any(is_shadowed) {
-                "return search(word);".to_owned()
+                "return search(word, spelling);".to_owned()
             } else {
                 continue;
             };
             let mut tests =
                 Vec::from_iter((mask != 0).then(|| format!("word & {mask:#x} == {bits:#x}")));
-            let rules = candidate.encoding().rules.iter();
-            let vital = rules.filter(|rule| !rule.starts_with("Rule::Distinct"));
+            if candidate.is_alias() {
+                tests.push("matches!(spelling, Spelling::Preferred)".to_owned());
+            }
+            let vital = candidate.vital_rules();
             tests.extend(vital.map(|rule| format!("{rule}.holds(word)")));
             body += &match tests.is_empty() {
                 true => format!("    {action}\n"),

@@ -4,7 +4,9 @@
 //! a new row changes few files.
 
 mod candidates;
+mod choice;
 mod direct;
+mod recipe;
 mod tree;
 
 use std::collections::{BTreeMap, BTreeSet};
@@ -74,7 +76,7 @@ pub static PAGES: [&Page; 128] = [\n{pages}];\n"
     output.add(&format!("{FOLDER}/mod.rs"), &index);
     output.add(
         &format!("{FOLDER}/direct.rs"),
-        &direct::generate(table, &candidates),
+        &direct::generate(table, &candidates)?,
     );
     let printed = printed_mnemonics(table);
     output.add(&format!("{FOLDER}/mnemonic.rs"), &mnemonics(&printed));
@@ -106,9 +108,9 @@ fn row(candidate: &Candidate<'_>) -> String {
         mask,
         bits,
     } = candidate;
-    let role = match candidate.encoding().role {
-        Role::Alias => "alias",
-        _ => "plain",
+    let role = match candidate.is_alias() {
+        true => "alias",
+        false => "plain",
     };
     let spacing = match candidate.encoding().is_spaced {
         true => ".spaced()",
