@@ -1,6 +1,5 @@
 //! Emitting a mnemonic with operands that are known only at run time.
 
-use alloc::collections::BTreeSet;
 use alloc::string::ToString;
 use alloc::vec::Vec;
 
@@ -10,6 +9,7 @@ use arm64_asm::{Emitter, ErrorKind};
 
 use crate::Mnemonic;
 use crate::generated::forms::FORMS;
+use crate::operands::MAX_OPERANDS;
 
 /// Gives every assembler the method [`emit`](Self::emit), which takes an instruction in the shape
 /// that [`decode`](crate::decode) gives.
@@ -53,8 +53,8 @@ fn choose_form(
     if let Some(form) = Form::choose(forms, operands) {
         return Some(form);
     }
-    let counts = BTreeSet::from_iter(forms.iter().map(|form| form.arity()));
-    let counts = Vec::from_iter(counts.iter().map(ToString::to_string)).join(" or ");
+    let counts = (0..=MAX_OPERANDS).filter(|&count| forms.iter().any(|form| form.arity() == count));
+    let counts = Vec::from_iter(counts.map(|count| count.to_string())).join(" or ");
     sink.buffer_mut().fail(
         ErrorKind::InvalidOperand,
         format_args!(

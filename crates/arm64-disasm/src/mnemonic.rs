@@ -1,12 +1,16 @@
 //! The macro that declares `Mnemonic`, which generated code calls with the list of names.
 
+use core::fmt::{self, Write};
+
+use crate::Mnemonic;
+
 macro_rules! mnemonics {
     ($($variant:ident $text:literal)*) => {
         /// The name of an instruction.
         ///
         /// A condition is an operand, so `b.eq` is [`BCond`](Self::BCond). The values' numbers may
         /// change with any release.
-        #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+        #[derive(Clone, Copy, PartialEq, Eq, Hash)]
         #[non_exhaustive]
         pub enum Mnemonic {
             $(#[doc = concat!("`", $text, "`")] $variant,)*
@@ -39,14 +43,32 @@ macro_rules! mnemonics {
 
 pub(crate) use mnemonics;
 
+// As `derive` would, whose `match` on every variant is slow to compile.
+impl fmt::Debug for Mnemonic {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let mut previous = '.';
+        for letter in self.as_str().chars() {
+            match (previous, letter) {
+                (_, '.') => {}
+                ('.', _) => f.write_char(letter.to_ascii_uppercase())?,
+                _ => f.write_char(letter)?,
+            }
+            previous = letter;
+        }
+        Ok(())
+    }
+}
+
 /// Packs `name`, cut off after any dot, into an integer that has the length in its highest byte.
 pub const fn padded_stem(name: &str) -> u128 {
-    assert!(name.len() < 16);
-    let (mut stem, mut len) = ([0; 16], 0);
-    while len < name.len() && (len == 0 || stem[len - 1] != b'.') {
-        stem[len] = name.as_bytes()[len];
+    // The compiler runs this for every mnemonic, and a call in the loop would be most of its time.
+    let (mut stem, mut len, mut rest) = ([0; 16], 0, name.as_bytes());
+    while let [letter, after @ ..] = rest {
+        stem[len] = *letter;
         len += 1;
+        rest = if *letter == b'.' { &[] } else { after };
     }
+    assert!(len < 16);
     stem[15] = len as u8;
     u128::from_le_bytes(stem)
 }

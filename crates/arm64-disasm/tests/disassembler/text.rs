@@ -94,3 +94,9 @@ fn a_system_register_is_named_only_where_the_access_is_allowed() {
 fn a_width_pads_the_whole_instruction() {
     assert_eq!(format!("{:8}|", decode(0xd65f_03c0).unwrap()), "ret     |");
 }
+
+#[test]
+fn a_mnemonic_debugs_as_its_variant() {
+    use arm64_disasm::Mnemonic::{Add, BCond, Ld1r};
+    assert_eq!(format!("{:?}", [Add, BCond, Ld1r]), "[Add, BCond, Ld1r]");
+}
