@@ -224,7 +224,8 @@ impl MacroAssembler {
     /// A macro that needs one when none is free uses its own destination if it can, and is an error
     /// if not. It is also an error to choose x29, the stack pointer or a reserved x18; and inside a
     /// [`Frame`](crate::Frame), a callee-saved register that the frame does not
-    /// [save](crate::FrameLayout::uses). A register that is acquired stays so.
+    /// [save](crate::FrameLayout::uses). A register that is acquired stays so. Choose x30 only while
+    /// the return address is saved.
     #[doc(alias = "SetScratchRegisters", alias = "SetFPScratchRegister")]
     #[track_caller]
     pub fn set_scratch_registers(&mut self, registers: impl Into<RegList>) -> RegList {
@@ -266,9 +267,16 @@ impl MacroAssembler {
     #[inline]
     #[track_caller]
     pub(crate) fn admit_physical(&mut self, user: &str, registers: RegList) -> bool {
+        self.admit_physical_in(&format_args!("`{user}`"), registers)
+    }
+
+    /// The same for a call that is quoted with its operands.
+    #[inline]
+    #[track_caller]
+    pub(crate) fn admit_physical_in(&mut self, call: &dyn Display, registers: RegList) -> bool {
         if registers.has_virtual() {
             self.refuse(format_args!(
-                "`{user}`: only the `FunctionBuilder` that made a virtual register takes it"
+                "{call}: only the `FunctionBuilder` that made a virtual register takes it"
             ));
         }
         !registers.has_virtual()
@@ -312,9 +320,14 @@ impl MacroAssembler {
     #[track_caller]
     fn lack_scratch(&mut self, kind: &str, user: &dyn Display) {
         let all = self.scratch.all;
+        let cause = match all.is_empty() {
+            true => "`set_scratch_registers` has left none; sp and the zero register do not count"
+                .into(),
+            false => alloc::format!("of {all:?} each is acquired or an operand"),
+        };
         self.raw.buffer.fail(
             ErrorKind::NoScratchRegister,
-            format_args!("{user} needs a {kind} scratch register, but of {all:?} each is acquired or an operand"),
+            format_args!("{user} needs a {kind} scratch register, but {cause}"),
         );
     }
 

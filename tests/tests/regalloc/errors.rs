@@ -333,3 +333,34 @@ fn a_builder_is_as_new_after_an_error_and_a_reset() {
         assert_eq!(finish(&mut f).bytes(), fresh.bytes());
     }
 }
+
+#[test]
+fn the_macro_assembler_refuses_a_virtual_register_and_quotes_the_call() {
+    let v = builder(1).argument(0);
+    type Call = fn(&mut MacroAssembler, XReg);
+    let calls: [(&str, Call); 12] = [
+        ("#77`", |masm, v| masm.add(X0, v, 77)),
+        ("#77`", |masm, v| masm.sub(W0, v.w(), 77)),
+        ("#77`", |masm, v| masm.cmp(v, 77)),
+        ("#1234567`", |masm, v| masm.and(v, X0, 1_234_567)),
+        ("#1234567`", |masm, v| masm.mov(v, 1_234_567)),
+        ("#1234567]`", |masm, v| masm.ldr(X0, v.at(1_234_567))),
+        ("#1234567]`", |masm, v| masm.str(v, X0.at(1_234_567))),
+        // With physical registers, these would not read `v`.
+        ("`mul`", |masm, v| masm.mul(X0, v, 0)),
+        ("`urem_by`", |masm, v| masm.urem_by(X0, v, 1)),
+        ("`mov %", |masm, v| masm.mov(v, v)),
+        ("`mov xzr", |masm, v| masm.mov(XZR, v)),
+        ("`add xzr", |masm, v| masm.add(XZR, v, 0)),
+    ];
+    for (quoted, call) in calls {
+        let mut masm = MacroAssembler::new(Target::linux());
+        call(&mut masm, v);
+        let error = masm.finish().expect_err(quoted);
+        let message = error.message();
+        assert!(
+            message.contains(quoted) && message.contains("virtual register"),
+            "{message}"
+        );
+    }
+}

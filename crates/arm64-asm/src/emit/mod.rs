@@ -73,10 +73,9 @@ pub fn put_form(sink: &mut dyn Sink, form: &Form, operands: &[Operand]) {
     };
     if !buffer.require(encoding.needs) {
         if !sink.expand(form, operands) {
-            sink.buffer_mut().fail(
-                ErrorKind::MissingFeature,
-                format_args!("`{text}` needs {}, which the target lacks", encoding.needs),
-            );
+            let lack = encoding.needs.lacking_in(sink.buffer().target().features());
+            sink.buffer_mut()
+                .fail(ErrorKind::MissingFeature, format_args!("`{text}` {lack}"));
         }
         return;
     }

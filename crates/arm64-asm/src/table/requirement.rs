@@ -1,5 +1,7 @@
 //! The features that an encoding needs.
 
+use alloc::format;
+use alloc::string::String;
 use core::fmt::{self, Display};
 
 use arm64_cpu::{Feature, FeatureSet};
@@ -18,6 +20,18 @@ impl Requirement {
             .iter()
             .copied()
             .find(|all| all.iter().all(|&feature| features.contains(feature)))
+    }
+
+    /// Says what a target with `features` lacks, to follow an instruction's text.
+    pub fn lacking_in(self, features: FeatureSet) -> String {
+        let all = self.0.first().copied().unwrap_or_default();
+        let mut missing = all.iter().filter(|&&feature| !features.contains(feature));
+        match (self.0.len(), missing.next(), missing.next()) {
+            (1, Some(one), None) if all.len() > 1 => {
+                format!("needs {self}, and the target lacks {one}")
+            }
+            _ => format!("needs {self}, which the target lacks"),
+        }
     }
 }
 

@@ -68,10 +68,10 @@ impl MacroAssembler {
         let data = call.data_registers();
         let updates_data = update != Update::Never && data.contains(base);
         if !self.raw.buffer.require(encoding.needs) {
-            self.raw.buffer.fail(
-                ErrorKind::MissingFeature,
-                format_args!("{call} needs {}, which the target lacks", encoding.needs),
-            );
+            let lack = encoding.needs.lacking_in(self.target().features());
+            self.raw
+                .buffer
+                .fail(ErrorKind::MissingFeature, format_args!("{call} {lack}"));
         } else if updates_data && !call.with_last(base.post_index(0)).is_encodable() {
             // Only `stg` and its kin define this.
             self.raw.buffer.fail(

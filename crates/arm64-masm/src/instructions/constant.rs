@@ -113,7 +113,9 @@ impl MacroAssembler {
     #[track_caller]
     fn move_slow_path(&mut self, rd: Reg, source: Source) {
         match source {
-            Source::Constant(value) if rd.width() == Width::W64 && !rd.is_sp() => {
+            Source::Constant(value)
+                if rd.width() == Width::W64 && !rd.is_sp() && !rd.is_virtual() =>
+            {
                 self.raw.load_constant(rd, value as u64);
             }
             _ => self.expand_move(rd, source),
@@ -124,6 +126,9 @@ impl MacroAssembler {
     pub(super) fn expand_move(&mut self, rd: Reg, source: Source) {
         let operands: [&dyn Display; 2] = [&rd, &source];
         let text = Text("mov", &operands);
+        if !self.admit_physical_in(&text, source.reads().with(rd)) {
+            return;
+        }
         match source.checked(rd.width()) {
             Err(cause) => self.refuse(format_args!("{text}: {cause}")),
             Ok(_) if rd.is_zero() => {}

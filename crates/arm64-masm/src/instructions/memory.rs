@@ -176,8 +176,8 @@ impl MacroAssembler {
             };
             let [rt, _] = request.general();
             // The commonest case needs none of the general one's checks.
-            if !request.is_pair() && !rt.is_sp() && !base.is_zero() && !request.fits(offset, false)
-            {
+            let is_plain = !rt.is_sp() && !rt.is_virtual() && !base.is_zero() && !base.is_virtual();
+            if is_plain && !request.is_pair() && !request.fits(offset, false) {
                 let marks = self.raw.buffer.waiting_marks();
                 let target = self.far_offset(&request, offset);
                 self.raw.buffer.move_marks(marks);
@@ -204,10 +204,20 @@ impl MacroAssembler {
         let has_sp = rt.is_sp() || rt2.is_sp();
         let overlaps_base =
             updates_base && [rt, rt2].contains(&base) && (request.is_load() || !base.is_sp());
+        let used = RegList::from([rt, rt2]) | request.address_registers();
+        let is_written_twice = request.is_load()
+            && match transfer {
+                Transfer::GeneralPair(rt, rt2) => rt.aliases(rt2),
+                Transfer::FloatPair(rt, rt2) => rt.v() == rt2.v(),
+                _ => false,
+            };
+        if !self.admit_physical_in(&request, used) {
+            return;
+        }
         if base.is_zero() {
             return self.refuse(format_args!("{request}: the base must be sp or x0 to x30"));
         }
-        if overlaps_base || (request.is_load() && rt.is_sp() && rt2.is_sp()) {
+        if overlaps_base || is_written_twice {
             let cause = "the result is unpredictable where a register is written twice, or is both stored and updated";
             return self
                 .raw
@@ -216,7 +226,7 @@ impl MacroAssembler {
         }
 
         let marks = self.raw.buffer.waiting_marks();
-        let held = self.hold(RegList::from([rt, rt2]) | request.address_registers());
+        let held = self.hold(used);
         if has_sp {
             self.transfer_sp(request, marks);
         } else {

@@ -19,7 +19,7 @@ pub use integer::{IntType, Signedness};
 use crate::MacroAssembler;
 
 impl MacroAssembler {
-    /// Whether `registers` have one width and none is sp. It is an error of `user` if not.
+    /// Whether `registers` have one width, and none is sp or virtual. It is an error of `user` if not.
     #[track_caller]
     pub(crate) fn admit_operands(&mut self, user: &str, registers: &[Reg]) -> bool {
         let is_valid = |r: &Reg| !r.is_sp() && r.width() == registers[0].width();
@@ -29,7 +29,7 @@ impl MacroAssembler {
                 "`{user}` of {registers:?}: the registers must have the same width, and none may be sp"
             ));
         }
-        are_valid
+        are_valid && self.admit_physical(user, registers.iter().copied().collect())
     }
 
     /// Whether `constant` keeps its value as a number of `sign` beside `register`. It is an error

@@ -97,3 +97,16 @@ fn an_error_inside_a_macro_names_the_caller_and_what_it_wrote() {
     assert!(error.message().starts_with("`cmp w3, "), "{error}");
     assert_eq!(masm.finish().unwrap_err(), error);
 }
+
+#[test]
+fn an_error_quotes_the_call_and_not_its_expansion() {
+    crate::assert_refused("[x1, #80000]`", |masm| masm.ldp(X0, X0, X1.at(80_000)));
+    crate::assert_refused("[x1, #80000]`", |masm| masm.ldp(D0, D0, X1.at(80_000)));
+}
+
+#[test]
+fn only_the_missing_feature_is_called_missing() {
+    crate::assert_refused("and the target lacks FEAT_FP16", |masm| {
+        masm.fadd(H0, H0, H1)
+    });
+}

@@ -81,3 +81,11 @@ fn an_acquired_register_outlasts_a_change_of_the_scratch_registers() {
     ];
     assert_eq!(emitted, expected);
 }
+
+#[test]
+fn having_chosen_none_is_named_as_the_cause() {
+    crate::assert_refused("has left none", |masm| {
+        masm.set_scratch_registers([SP]);
+        masm.cmp(X0, 0x1234_5678);
+    });
+}

@@ -155,6 +155,9 @@ impl MacroAssembler {
             Ok(source) => source,
             Err(cause) => return self.refuse(format_args!("{request}: {cause}")),
         };
+        if !self.admit_physical_in(&request, source.reads().with(rd).with(rn)) {
+            return;
+        }
         // The request as it was made comes first, so that the word does not depend on whether the
         // fast path had room.
         if self.try_binary(operation, rd, rn, request.source) {
@@ -167,21 +170,6 @@ impl MacroAssembler {
             _ if rd.is_zero() && !operation.sets_flags() => {}
             Source::Constant(value) => self.binary_with_constant(request, value),
             _ => self.binary_in_registers(&request, operation, source),
-        }
-    }
-
-    /// Emits an operation that an expansion has made one word.
-    #[inline]
-    #[track_caller]
-    fn put_binary(&mut self, operation: Operation, rd: Reg, rn: Reg, source: Source) {
-        if !self.try_binary(operation, rd, rn, source) {
-            let cause = match rd.is_virtual() || rn.is_virtual() || source.operand().has_virtual() {
-                true => ": only the `FunctionBuilder` that made a virtual register takes it",
-                false => "",
-            };
-            self.refuse(format_args!(
-                "{operation:?} has no encoding for {rd}, {rn}, {source}{cause}"
-            ));
         }
     }
 
@@ -238,6 +226,9 @@ impl MacroAssembler {
         let (operation, rd, rn) = (request.spelling.operation, request.rd, request.rn);
         let (width, zero) = (rd.width(), Source::Register(XZR.with_width(rd.width())));
         let sets_sp = rd.is_sp() && !rn.is_sp();
+        if !self.admit_physical_in(request, RegList::from([rd, rn])) {
+            return true;
+        }
         if let Some(result) = operation.on_zero(value).filter(|_| rn.is_zero()) {
             self.expand_move(rd, Source::Constant((result as u64 & width.mask()) as i64));
         } else if value == 0 {
@@ -246,7 +237,7 @@ impl MacroAssembler {
             self.binary_in_registers(request, complementary, zero);
         } else if let Some(steps) = in_two_steps(operation, value, sets_sp) {
             self.put_two_steps(operation, rd, rn, steps);
-        } else if [rd, rn].iter().any(|it| it.is_sp() || it.is_virtual()) {
+        } else if rd.is_sp() || rn.is_sp() {
             self.binary_in_registers(request, operation, Source::Constant(value));
         } else {
             return false;
@@ -299,7 +290,9 @@ impl MacroAssembler {
                 Some(temporary) => temporary,
                 None => self.temporary(live, None, request).with_width(width),
             };
-            self.put_binary(operation, result, rn, rm.into());
+            if !self.try_binary(operation, result, rn, rm.into()) {
+                self.refuse(format_args!("{request} has no encoding"));
+            }
             self.raw.mov(rd, result);
         }
     }
