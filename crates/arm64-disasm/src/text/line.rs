@@ -224,8 +224,12 @@ mod tests {
     #[test]
     fn numbers_are_written_as_the_standard_library_writes_them() {
         let every_group = (0..10_000).flat_map(|group| [group, -group, group * 10_001]);
-        let limits = [99_999_999, 100_000_000, -100_000_000, i64::MIN, i64::MAX];
-        for value in every_group.chain(limits) {
+        // The count of digits comes from the count of bits and one comparison.
+        let powers = (0..63)
+            .map(|log| 1 << log)
+            .chain((0..19).map(|log| 10_i64.pow(log)));
+        let edges = powers.flat_map(|power| [power - 1, power, -power]);
+        for value in every_group.chain(edges).chain([i64::MIN, i64::MAX]) {
             let mut buffer = Buffer::<CAPACITY>::EMPTY;
             let mut line = Line::new(&mut buffer);
             line.decimal(value).unwrap();
