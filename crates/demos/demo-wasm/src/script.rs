@@ -1,6 +1,7 @@
 //! Running scripts in the format of the specification's tests.
 
 use std::collections::HashMap;
+use std::iter::{repeat, zip};
 
 use anyhow::{Context, Result, bail, ensure};
 use arm64_regalloc::prelude::Target;
@@ -26,6 +27,8 @@ const SPECTEST: &str = r#"
     (global (export "global_f64") f64 (f64.const 666.6))
     (table (export "table") 10 20 funcref)
     (memory (export "memory") 1 2)"#;
+
+const NO_VALUE: &str = "WebAssembly 2.0 has no such value";
 
 /// How a script has fared.
 #[derive(Debug, Default)]
@@ -96,10 +99,15 @@ impl<'a> Runner<'a> {
             WastDirective::Invoke(call) => drop(self.execute(WastExecute::Invoke(call))?),
             WastDirective::AssertReturn { exec, results, .. } => {
                 let values = self.execute(exec)?;
-                let holds = values.len() == results.len()
-                    && (values.iter().zip(&results)).all(|(value, it)| is_match(*value, it));
-                let shown = || Vec::from_iter(values.iter().map(|it| format!("{} {it}", it.ty)));
-                ensure!(holds, "expected {results:?}, got [{}]", shown().join(", "));
+                let types = values
+                    .iter()
+                    .map(|it| it.ty)
+                    .chain(repeat(ValType::FUNCREF));
+                let expected = results.iter().zip(types).map(pattern);
+                let expected = expected.collect::<Option<Vec<_>>>().context(NO_VALUE)?;
+                let holds = values.len() == results.len() && zip(&values, &expected).all(is_match);
+                let expected = expected.into_iter().map(|(value, _)| value);
+                ensure!(holds, "expected {}, got {}", shown(expected), shown(values));
             }
             WastDirective::AssertTrap { exec, message, .. } => {
                 expect_trap(self.execute(exec), message)?;
@@ -198,44 +206,64 @@ fn argument(argument: &WastArg<'_>) -> Result<Value> {
         WastArg::Core(WastArgCore::RefExtern(number)) => Some(external(*number)),
         _ => None,
     };
-    value.with_context(|| format!("{argument:?} is no value of WebAssembly 2.0"))
+    value.context(NO_VALUE)
 }
 
 /// The bits that a lane must have, and which of its bits matter.
 type Pattern = (u128, u128);
 
-fn is_match(Value { ty, bits }: Value, expected: &WastRet<'_>) -> bool {
+/// An expected value, and which of its bits matter. For any reference but null, none does. A null
+/// of no type takes that of the `actual` result.
+fn pattern((expected, actual): (&WastRet<'_>, ValType)) -> Option<(Value, u128)> {
     let WastRet::Core(expected) = expected else {
-        return false;
+        return None;
     };
     let exactly = |bits: i64| (bits as u128, u128::MAX);
     let single = |it: &NanPattern<F32>| float_pattern(it, |it| it.bits.into(), 0x7fc0_0000);
     let double = |it: &NanPattern<F64>| float_pattern(it, |it| it.bits.into(), 0x7ff8 << 48);
-    let are_lanes = |its_type, width: usize, lanes: &[Pattern]| {
-        let differs = |(lane, &(value, mask)): (usize, &Pattern)| {
-            (((bits >> (lane * width)) ^ value) & mask) << (128 - width) != 0
-        };
-        ty == its_type && !lanes.iter().enumerate().any(differs)
+    let scalar = |ty, (bits, mask): Pattern| (Value::new(ty, bits), mask);
+    let vector = |lanes: &[Pattern]| {
+        let width = 128 / lanes.len();
+        let join = |all: u128, lane: u128| all >> width | lane << (128 - width);
+        let join = |all: Pattern, lane: &Pattern| (join(all.0, lane.0), join(all.1, lane.1));
+        scalar(ValType::V128, lanes.iter().fold((0, 0), join))
     };
-    let is_vector = |lanes: &[Pattern]| are_lanes(ValType::V128, 128 / lanes.len(), lanes);
-    match expected {
-        WastRetCore::I32(it) => are_lanes(ValType::I32, 32, &[exactly((*it).into())]),
-        WastRetCore::I64(it) => are_lanes(ValType::I64, 64, &[exactly(*it)]),
-        WastRetCore::F32(it) => are_lanes(ValType::F32, 32, &[single(it)]),
-        WastRetCore::F64(it) => are_lanes(ValType::F64, 64, &[double(it)]),
-        WastRetCore::V128(V128Pattern::I8x16(it)) => is_vector(&it.map(i64::from).map(exactly)),
-        WastRetCore::V128(V128Pattern::I16x8(it)) => is_vector(&it.map(i64::from).map(exactly)),
-        WastRetCore::V128(V128Pattern::I32x4(it)) => is_vector(&it.map(i64::from).map(exactly)),
-        WastRetCore::V128(V128Pattern::I64x2(it)) => is_vector(&it.map(exactly)),
-        WastRetCore::V128(V128Pattern::F32x4(it)) => is_vector(&it.each_ref().map(single)),
-        WastRetCore::V128(V128Pattern::F64x2(it)) => is_vector(&it.each_ref().map(double)),
-        WastRetCore::RefNull(Some(it)) => Some(Value { ty, bits }) == null(it),
-        WastRetCore::RefNull(None) => ty.is_reference_type() && bits == 0,
-        WastRetCore::RefExtern(Some(number)) => Value { ty, bits } == external(*number),
-        WastRetCore::RefExtern(None) => ty == ValType::EXTERNREF && bits != 0,
-        WastRetCore::RefFunc(None) => ty == ValType::FUNCREF && bits != 0,
-        _ => false,
-    }
+    Some(match expected {
+        WastRetCore::I32(it) => scalar(ValType::I32, exactly((*it).into())),
+        WastRetCore::I64(it) => scalar(ValType::I64, exactly(*it)),
+        WastRetCore::F32(it) => scalar(ValType::F32, single(it)),
+        WastRetCore::F64(it) => scalar(ValType::F64, double(it)),
+        WastRetCore::V128(V128Pattern::I8x16(it)) => vector(&it.map(i64::from).map(exactly)),
+        WastRetCore::V128(V128Pattern::I16x8(it)) => vector(&it.map(i64::from).map(exactly)),
+        WastRetCore::V128(V128Pattern::I32x4(it)) => vector(&it.map(i64::from).map(exactly)),
+        WastRetCore::V128(V128Pattern::I64x2(it)) => vector(&it.map(exactly)),
+        WastRetCore::V128(V128Pattern::F32x4(it)) => vector(&it.each_ref().map(single)),
+        WastRetCore::V128(V128Pattern::F64x2(it)) => vector(&it.each_ref().map(double)),
+        WastRetCore::RefNull(Some(it)) => (null(it)?, u128::MAX),
+        WastRetCore::RefNull(None) if actual.is_reference_type() => scalar(actual, exactly(0)),
+        WastRetCore::RefExtern(Some(number)) => (external(*number), u128::MAX),
+        WastRetCore::RefExtern(None) => scalar(ValType::EXTERNREF, (1, 0)),
+        WastRetCore::RefFunc(None) => scalar(ValType::FUNCREF, (1, 0)),
+        _ => return None,
+    })
+}
+
+fn is_match((value, &(expected, mask)): (&Value, &(Value, u128))) -> bool {
+    let differences = (value.bits ^ expected.bits) & mask;
+    value.ty == expected.ty && differences == 0 && (mask != 0 || value.bits != 0)
+}
+
+/// Values as `[i32 2, f32 0.5]`. A NaN and a vector show their bits.
+fn shown(values: impl IntoIterator<Item = Value>) -> String {
+    let one = |it: Value| match it.to_string() {
+        text if text == "NaN" || it.ty == ValType::V128 => format!("{} {:#x}", it.ty, it.bits),
+        _ if it.ty == ValType::EXTERNREF && it.bits != 0 => format!("externref {}", it.bits - 1),
+        text => format!("{} {text}", it.ty),
+    };
+    format!(
+        "[{}]",
+        Vec::from_iter(values.into_iter().map(one)).join(", ")
+    )
 }
 
 fn float_pattern<T>(expected: &NanPattern<T>, bits: fn(&T) -> u128, quiet_nan: u128) -> Pattern {

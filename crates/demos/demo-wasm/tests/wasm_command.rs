@@ -157,6 +157,12 @@ fn every_kind_of_assertion_can_fail() {
             "{output}"
         );
     }
+    for message in [
+        "line 5: expected [i32 0], got [f32 0]",
+        "line 8: expected [f32 0x7fc00000], got [f32 0x7fc00001]",
+    ] {
+        assert!(output.contains(message), "{output}");
+    }
     assert!(output.ends_with("\n1 passed, 15 failed\n"), "{output}");
 }
 

@@ -44,11 +44,6 @@ impl<'a> Compiler<'a> {
         match *operator {
             Operator::Nop => {}
             Operator::Drop => _ = self.pop(),
-            Operator::LocalSet { local_index } => self.set_local(local_index),
-            Operator::LocalTee { local_index } => {
-                self.set_local(local_index);
-                self.get_local(local_index);
-            }
             Operator::Block { blockty } => self.begin_block(Kind::Block, blockty),
             Operator::Loop { blockty } => self.begin_loop(blockty),
             Operator::If { blockty } => self.begin_if(blockty),

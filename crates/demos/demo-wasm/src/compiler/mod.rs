@@ -22,6 +22,8 @@ use crate::{Module, Trap};
 type F = FunctionBuilder;
 
 const LOCAL_GET: u8 = 0x20;
+const LOCAL_SET: u8 = 0x21;
+const LOCAL_TEE: u8 = 0x22;
 const I32_CONST: u8 = 0x41;
 
 /// The most that the linker takes as one set.
@@ -119,12 +121,21 @@ impl<'a> Compiler<'a> {
         self.begin_function(validator);
         while !reader.eof() {
             let offset = reader.original_position();
-            // Half of all operators are these two, so it pays to make no `Operator` of them.
+            // Over half of all operators are these, so it pays to make no `Operator` of them.
             match body[body.len() - reader.bytes_remaining()] {
                 LOCAL_GET if self.dead == 0 => {
                     let (_, index) = (reader.read_u8()?, reader.read_var_u32()?);
                     validator.visitor(offset).visit_local_get(index)?;
                     self.get_local(index);
+                }
+                opcode @ (LOCAL_SET | LOCAL_TEE) if self.dead == 0 => {
+                    let (_, index) = (reader.read_u8()?, reader.read_var_u32()?);
+                    validator.visitor(offset).visit_local_set(index)?;
+                    self.set_local(index);
+                    if opcode == LOCAL_TEE {
+                        validator.visitor(offset).visit_local_get(index)?;
+                        self.get_local(index);
+                    }
                 }
                 I32_CONST if self.dead == 0 => {
                     let (_, value) = (reader.read_u8()?, reader.read_var_i32()?);

@@ -8,8 +8,8 @@ use arm64_regalloc::masm::{self, AnyReg};
 use arm64_regalloc::prelude::*;
 use wasmparser::{BinaryReader, ValType};
 
-use super::Compiler;
 use super::state::KnownIndex;
+use super::{Compiler, LOCAL_SET, LOCAL_TEE};
 use crate::abi;
 
 /// So many operands may refer to locals. It bounds the search when a local is set.
@@ -82,7 +82,7 @@ pub fn float(register: AnyReg) -> FpReg {
 impl Compiler<'_> {
     /// The local that the next operator sets, if it is `local.set` or `local.tee`.
     fn next_sets(&self) -> Option<u32> {
-        let [0x21 | 0x22, index @ ..] = self.ahead else {
+        let [LOCAL_SET | LOCAL_TEE, index @ ..] = self.ahead else {
             return None;
         };
         BinaryReader::new(index, 0).read_var_u32().ok()
@@ -153,6 +153,7 @@ impl Compiler<'_> {
         }))
     }
 
+    #[inline]
     pub fn get_local(&mut self, index: u32) {
         if self.stack.len() - self.settled > MOST_UNSETTLED {
             self.settle();
@@ -206,16 +207,19 @@ impl Compiler<'_> {
         }
     }
 
+    #[inline(always)]
     pub fn register(&mut self, operand: Operand) -> AnyReg {
         match operand {
             Operand::Temporary(register) | Operand::Local(_, register) => register,
-            Operand::Constant(width, value) => {
-                let register = self.f.new_general(width);
-                self.f.mov(register, value);
-                register.into()
-            }
+            Operand::Constant(width, value) => self.constant(width, value),
             _ => unreachable!("only the operator that it was left for takes this operand"),
         }
+    }
+
+    fn constant(&mut self, width: Width, value: i64) -> AnyReg {
+        let register = self.f.new_general(width);
+        self.f.mov(register, value);
+        register.into()
     }
 
     pub fn source(&mut self, operand: Operand) -> Source {
