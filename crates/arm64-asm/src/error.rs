@@ -8,14 +8,29 @@ use core::panic::Location;
 /// The first error that an assembler met.
 ///
 /// It prints as `src/compile.rs:80:14: at offset 0x24: ...`, with what was asked for and what
-/// would be valid.
+/// would be valid. One of a `FunctionBuilder` has no offset.
 #[derive(Clone, PartialEq, Eq, thiserror::Error)]
-#[error("{location}: at offset {offset:#x}: {message}")]
+#[error("{location}: {offset}{message}")]
 pub struct Error {
     kind: ErrorKind,
     message: Box<str>,
-    offset: u32,
-    location: &'static Location<'static>,
+    offset: Offset,
+    pub(crate) location: &'static Location<'static>,
+}
+
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(crate) struct Offset {
+    pub bytes: u32,
+    pub is_shown: bool,
+}
+
+impl fmt::Display for Offset {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match self.is_shown {
+            true => write!(f, "at offset {:#x}: ", self.bytes),
+            false => Ok(()),
+        }
+    }
 }
 
 /// As `Display`, so that `unwrap`, and `?` in `main` or a test, show the message and a location
@@ -70,7 +85,7 @@ impl Error {
     pub(crate) fn new(
         kind: ErrorKind,
         message: String,
-        offset: u32,
+        offset: Offset,
         location: &'static Location<'static>,
     ) -> Self {
         let message = message.into_boxed_str();
@@ -94,7 +109,7 @@ impl Error {
 
     /// Where in the code the error is, in bytes.
     pub fn offset(&self) -> usize {
-        self.offset as usize
+        self.offset.bytes as usize
     }
 
     /// The call that caused it.

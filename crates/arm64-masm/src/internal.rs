@@ -2,8 +2,10 @@
 //! Any release may change it, so that crate pins its dependency to an exact version.
 
 use arm64_asm::Emitter;
+use arm64_asm::operand::Label;
 
 use crate::MacroAssembler;
+pub use crate::frame::flow::steady::{begin_body, bind_in_body};
 pub use crate::instructions::overloads::Operands;
 pub use crate::moves::parts_of_move;
 
@@ -24,8 +26,36 @@ pub fn c_calls(masm: &MacroAssembler) -> u32 {
 
 /// Appends instructions that go on to the next, need no feature, and leave sp, x29 and the frame's
 /// own slots as they are. So the frame state need not read them back.
+///
+/// `sites` has the index of each load or store that is a trap site, in order, and its label. No path
+/// may lead on from that.
+#[inline]
 #[track_caller]
-pub fn put_plain_words(masm: &mut MacroAssembler, mut words: &[u32]) {
+pub fn put_plain_words(
+    masm: &mut MacroAssembler,
+    words: &[u32],
+    sites: impl Iterator<Item = (usize, Label)>,
+) {
+    if !masm.raw.is_following() && masm.raw.buffer.extend_window(4 * words.len() as u32) {
+        let buffer = &mut masm.raw.buffer;
+        for (index, resume) in sites {
+            buffer.add_known_trap_site(buffer.cursor() + 4 * index as u32, resume);
+        }
+        buffer.put_what_fits(words);
+        return;
+    }
+    let mut done = 0;
+    for (index, resume) in sites {
+        put_followed_words(masm, &words[done..index]);
+        masm.trap_site(resume);
+        done = index;
+    }
+    put_followed_words(masm, &words[done..]);
+}
+
+#[inline(never)]
+#[track_caller]
+fn put_followed_words(masm: &mut MacroAssembler, mut words: &[u32]) {
     masm.raw.catch_up();
     loop {
         words = masm.raw.buffer.put_what_fits(words);

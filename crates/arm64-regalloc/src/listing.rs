@@ -187,7 +187,7 @@ impl Display for FunctionBuilder {
                     (_, Some(text)) => writeln!(f, "    {text}")?,
                     (Op::Bind(label), _) => writeln!(f, "{}:", LabelText(buffer, label))?,
                     (Op::Mark(tag), _) => writeln!(f, "    mark {tag}")?,
-                    (Op::TrapSite(to), _) => {
+                    (Op::TrapSite(to) | Op::Guard(to), _) => {
                         writeln!(f, "    trap_site {}", LabelText(buffer, to))?
                     }
                     (Op::Comment(index), _) => {

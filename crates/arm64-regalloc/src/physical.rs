@@ -30,6 +30,18 @@ impl Physical {
         Self((bank as u8) << 5 | number as u8 & 31)
     }
 
+    /// The register of the highest bit of a mask like [`Set::low`].
+    #[inline(always)]
+    pub fn highest(mask: u64) -> Option<Self> {
+        mask.checked_ilog2().map(|index| Self(index as u8))
+    }
+
+    /// Its bit in such a mask, or 0 if it has none.
+    #[inline(always)]
+    pub const fn low_bit(self) -> u64 {
+        ((self.0 < 64) as u64) << (self.0 % 64)
+    }
+
     #[inline(always)]
     pub const fn index(self) -> usize {
         self.0 as usize % Self::COUNT
@@ -152,15 +164,19 @@ impl Set {
 
     #[inline(always)]
     pub fn iter(self) -> impl Iterator<Item = Physical> {
-        let (mut rest, mut predicates, mut first) = (self.0[0], self.mask(Bank::Predicate), 0);
-        core::iter::from_fn(move || {
-            if rest == 0 {
-                (rest, first) = (core::mem::take(&mut predicates).into(), 64);
-            }
-            let index = (rest != 0).then(|| rest.trailing_zeros())?;
-            rest &= rest - 1;
-            Some(Physical(first + index as u8))
-        })
+        let general_and_vector = set_bits(self.0[0]).map(|index| Physical(index as u8));
+        general_and_vector.chain(members(Bank::Predicate, self.mask(Bank::Predicate)))
+    }
+
+    /// A bit for the index of each of its general and vector registers.
+    #[inline(always)]
+    pub fn low(&self) -> u64 {
+        self.0[0]
+    }
+
+    #[inline(always)]
+    pub fn low_mut(&mut self) -> &mut u64 {
+        &mut self.0[0]
     }
 
     /// Its general and vector registers.

@@ -53,6 +53,12 @@ impl Word {
     /// The most words and notes in a run.
     pub const MOST_ITEMS: usize = 64;
 
+    /// Whether `bits` are in the architecture's group of loads and stores.
+    #[inline(always)]
+    pub const fn is_access(bits: u32) -> bool {
+        bits & 0x0a00_0000 == 0x0800_0000
+    }
+
     /// A bit for each of its mentions.
     #[inline(always)]
     pub fn mask(&self) -> u64 {
@@ -317,6 +323,8 @@ pub(crate) enum Op {
     Bind(Label),
     Mark(u64),
     TrapSite(Label),
+    /// A trap site that leads to a dead end, and is the only note of a word that loads or stores.
+    Guard(Label),
     Source(SourceLine),
     /// An index into the program's `comments`.
     Comment(u32),
@@ -400,6 +408,9 @@ pub(crate) struct Program {
     pub needs_frame: bool,
     pub has_references: bool,
     pub has_exclusive: bool,
+    /// Whether it has code that the macro assembler must follow: pinned code, a word given to
+    /// `inst`, or a change of the streaming mode.
+    pub needs_following: bool,
 }
 
 impl Program {
@@ -421,6 +432,7 @@ impl Program {
         (self.named, self.written) = (Set::EMPTY, Set::EMPTY);
         (self.slot_bytes, self.outgoing_bytes) = (0, 0);
         (self.needs_frame, self.has_references, self.has_exclusive) = (false, false, false);
+        self.needs_following = false;
     }
 
     pub fn label_mut(&mut self, index: u32) -> &mut LabelUse {

@@ -30,6 +30,7 @@ fn expect(f: &mut FunctionBuilder, kind: ErrorKind, words: &str, mistake: &str) 
         error.kind()
     );
     let at = error.location();
+    assert_eq!(error.to_string(), format!("{at}: {}", error.message()));
     assert_eq!(at.file(), file!(), "{error}");
     let line = include_str!("errors.rs")
         .lines()
@@ -110,6 +111,68 @@ fn stack_slots_and_lists_are_used_as_such() {
     refused!(InvalidOperand "twice", |f, x| { let v = f.new_v(); let v = f.list([v, v]) } => f.ld2(v.s4().list(2), x.at(0)));
     refused!(InvalidOperand "virtual", |f, x| => f.list([V0, V1]));
     refused!(InvalidOperand "list", |f, x| => f.list(Vec::<VReg>::new()));
+}
+
+#[test]
+fn nothing_overwrites_the_frame_or_outlives_it() {
+    refused!(InvalidOperand "overwrite the frame", |f, x| => f.str(x, SP.at(0)));
+    refused!(InvalidOperand "overwrite the frame", |f, x| => f.stp(x, x, SP.at(-8)));
+    refused!(InvalidOperand "overwrite the frame", |f, x| => f.stlr(x, SP.at(0)));
+    refused!(InvalidOperand "overwrite the frame", |f, x| => f.str(x, FP.at(8)));
+    refused!(InvalidOperand "overwrite the frame", |f, x| => f.strb(x.w(), FP.at(-1)));
+    refused!(InvalidOperand "overwrite the frame", |f, x| => f.fill_fixed(SP.at(16), 0, 32));
+    refused!(InvalidOperand "overwrite the frame", |f, x| => f.copy_fixed(SP.at(0), x.at(0), 8));
+    refused!(InvalidOperand "overwrite the frame", |f, x| => f.call(CALLEE, unary(), x, SP.at(0)));
+    refused!(InvalidOperand "overwrite the frame", |f, x| => f.pinned(reads(x), |masm, x| masm.str(x, SP.at(8))));
+    refused!(InvalidOperand "x29", |f, x| => f.pinned(reads(x), |masm, x| masm.mov(FP, x)));
+    refused!(InvalidOperand "x29", |f, x| => f.pinned_call(reads(x), |masm, x| masm.ldr(FP, x.at(0))));
+    refused!(InvalidOperand "gone", |f, x| { let slot = f.stack_slot(8) } => f.return_value(slot));
+
+    let mut f = builder(1);
+    let x = f.argument(0);
+    f.ldr(x, FP.at(8));
+    f.ldr(x, SP.at(0));
+    f.pinned(reads(x), |masm, x| {
+        masm.stp(FP, LR, SP.pre_index(-32));
+        masm.str(x, SP.at(16));
+        masm.ldp(FP, LR, SP.post_index(32));
+    });
+    f.return_value(x);
+    finish(&mut f);
+}
+
+#[test]
+fn a_scalable_access_fits_its_stack_slot_with_the_shortest_vectors() {
+    type Access = fn(&mut FunctionBuilder, ZReg, PReg, XReg);
+    let accesses: [(usize, Access); 5] = [
+        (16, |f, z, _, slot| f.str(z, slot.at(0))),
+        (48, |f, z, _, slot| f.ldr(z, slot.at(mul_vl(2)))),
+        (8, |f, _, p, slot| f.str(p, slot.at(mul_vl(3)))),
+        // A predicate may leave out all but the first element.
+        (17, |f, z, p, slot| {
+            f.st1b(z.b().list(1), p, slot.at(mul_vl(1)))
+        }),
+        (9, |f, z, p, slot| {
+            f.st1b(z.s().list(1), p, slot.at(mul_vl(2)))
+        }),
+    ];
+    for (index, (bytes, access)) in accesses.into_iter().enumerate() {
+        for is_short in [false, true] {
+            let mut f = FunctionBuilder::new(Target::linux().with(Feature::Sve), unary());
+            let (z, p, slot) = (
+                f.new_z(),
+                f.new_p(),
+                f.stack_slot(bytes - usize::from(is_short)),
+            );
+            f.undefined(z);
+            f.undefined(p);
+            access(&mut f, z, p, slot);
+            f.return_value(0);
+            let error = f.finish().err();
+            assert_eq!(error.is_some(), is_short, "access {index}: {error:?}");
+            assert!(error.is_none_or(|it| it.message().contains("outside the stack slot")));
+        }
+    }
 }
 
 #[test]

@@ -105,18 +105,26 @@ fn marks_stay_in_order_where_a_copy_or_a_jump_needs_no_code() {
 
 #[test]
 fn annotations_change_no_instruction() {
+    // Half of the spill slots are beyond the 32 KiB that one instruction reaches.
+    const VALUES: i64 = 8200;
     let [plain, annotated] = [false, true].map(|is_on| {
         let mut f = builder(1);
         f.set_annotations(is_on);
         let x = f.argument(0);
-        let values = multiples(&mut f, x, 40);
+        let values = multiples(&mut f, x, VALUES);
+        let trap = f.trap_stub(TrapStub::exit(X0, 1, SymbolRef::new("trap")));
+        for &value in &values[..40] {
+            f.trap_site(trap);
+            f.ldr(value, value.at(0));
+        }
         add_all(&mut f, x, &values);
         f.return_value(x);
         finish(&mut f)
     });
-    assert_eq!(plain.bytes(), annotated.bytes());
-    let listing = Listing::new(&annotated).to_string();
-    assert!(listing.contains("add %x0, %x0, %x40"), "{listing}");
+    assert!(plain.bytes() == annotated.bytes());
+    assert_eq!(plain.trap_sites().len(), 40);
+    assert_eq!(plain.trap_sites(), annotated.trap_sites());
+    assert!((annotated.comments().iter()).any(|it| it.text() == "add %x0, %x0, %x40"));
 }
 
 /// Returns early, from cold code, by a tail call or at its end, as its argument says.

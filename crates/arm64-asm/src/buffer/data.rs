@@ -60,6 +60,18 @@ impl Buffer {
         Some(&mut self.words.as_flattened_mut()[start as usize..end as usize])
     }
 
+    /// Appends two instructions and then `literal` as data, whatever the window.
+    #[track_caller]
+    pub fn put_with_literal(&mut self, words: [u32; 2], literal: u64) {
+        let start = self.cursor() + 8;
+        if let Some(place) = self.append(16) {
+            place[..8].copy_from_slice(words.map(u32::to_le_bytes).as_flattened());
+            place[8..].copy_from_slice(&literal.to_le_bytes());
+            self.notes.data.push(start..start + 8);
+            self.notes.adjacency.extend_data(start..start + 8);
+        }
+    }
+
     /// Appends `bytes` as data.
     #[track_caller]
     pub fn put_data(&mut self, bytes: &[u8]) {

@@ -5,6 +5,7 @@ use core::fmt;
 use core::panic::Location;
 
 use super::Buffer;
+use crate::error::Offset;
 use crate::{Error, ErrorKind};
 
 /// Proof that a scope of one piece of code is open.
@@ -46,7 +47,11 @@ impl Buffer {
         message: fmt::Arguments<'_>,
     ) {
         if self.error.is_none() {
-            self.error = Some(Error::new(kind, message.to_string(), at, location));
+            let offset = Offset {
+                bytes: at,
+                is_shown: !self.hides_offsets,
+            };
+            self.error = Some(Error::new(kind, message.to_string(), offset, location));
         }
         self.close_window();
     }
@@ -54,9 +59,13 @@ impl Buffer {
     /// Gives the error, if there is one, to the call at `location`.
     pub fn blame(&mut self, location: &'static Location<'static>) {
         if let Some(error) = &mut self.error {
-            let (message, at) = (error.message().to_string(), error.offset() as u32);
-            *error = Error::new(error.kind(), message, at, location);
+            error.location = location;
         }
+    }
+
+    /// Leaves the offset out of every error's text, for a sink whose user never sees offsets.
+    pub fn hide_offsets(&mut self) {
+        self.hides_offsets = true;
     }
 
     /// Notes that the caller has begun `what`, which must end before the code does.

@@ -49,7 +49,7 @@ impl Buffer {
         if self.notes.symbols.has_exports() {
             self.check_exports();
         }
-        if !self.notes.trap_requests.is_empty() {
+        if self.has_unresolved_trap_sites() {
             self.resolve_trap_sites();
         }
         if !self.notes.map_requests.is_empty() {

@@ -64,6 +64,7 @@ pub struct Buffer {
     aligned: (u32, u32),
     open_scopes: Vec<errors::OpenScope>,
     error: Option<Error>,
+    hides_offsets: bool,
     target: Target,
 }
 
@@ -87,6 +88,7 @@ impl Buffer {
             aligned: (0, 4),
             open_scopes: Vec::new(),
             error: None,
+            hides_offsets: false,
             target,
         }
     }

@@ -94,6 +94,8 @@ pub(crate) struct NoteLists {
     pub trap_requests: Vec<TrapRequest>,
     /// Offsets with the indices of their requests. Empty in finished code.
     pub trap_candidates: Vec<(u32, usize)>,
+    /// The sites that need no request, each with its label. Empty in finished code.
+    pub known_traps: Vec<(u32, Label)>,
     pub stack_maps: StackMaps,
     /// Empty in finished code.
     pub map_requests: Vec<MapRequest>,
@@ -131,6 +133,7 @@ impl NoteLists {
             trap_sites: Vec::new(),
             trap_requests: Vec::new(),
             trap_candidates: Vec::new(),
+            known_traps: Vec::new(),
             stack_maps: StackMaps::new(),
             map_requests: Vec::new(),
             lazy_exits: Vec::new(),
@@ -158,6 +161,7 @@ impl NoteLists {
         self.trap_sites.clear();
         self.trap_requests.clear();
         self.trap_candidates.clear();
+        self.known_traps.clear();
         self.stack_maps.clear();
         self.map_requests.clear();
         self.lazy_exits.clear();

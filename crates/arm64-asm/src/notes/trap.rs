@@ -78,6 +78,17 @@ impl Buffer {
         });
     }
 
+    /// Makes the load or store at `offset` a trap site. It must be no other, and have its final place.
+    #[inline]
+    pub fn add_known_trap_site(&mut self, offset: u32, resume: Label) {
+        self.notes.known_traps.push((offset, resume));
+    }
+
+    #[inline]
+    pub(crate) fn has_unresolved_trap_sites(&self) -> bool {
+        !self.notes.trap_requests.is_empty() || !self.notes.known_traps.is_empty()
+    }
+
     /// The indices of the requests that wait for the next instruction.
     #[inline]
     pub fn waiting_trap_sites(&self) -> Range<usize> {
@@ -105,7 +116,7 @@ impl Buffer {
     /// Turns the requests into sites, once everything has its final offset.
     #[inline(never)]
     pub fn resolve_trap_sites(&mut self) {
-        if self.notes.trap_requests.is_empty() || self.error().is_some() {
+        if !self.has_unresolved_trap_sites() || self.error().is_some() {
             return;
         }
         // A label in padding turns that into instructions.
@@ -137,6 +148,23 @@ impl Buffer {
             .marks
             .retain(|mark| mark.kind != MarkKind::TrapSite);
         self.notes.trap_requests.clear();
+        self.resolve_known_trap_sites();
+    }
+
+    fn resolve_known_trap_sites(&mut self) {
+        let mut known = core::mem::take(&mut self.notes.known_traps);
+        for alike in known.chunk_by(|a, b| a.1 == b.1) {
+            let resume = self.offset_of(alike[0].1);
+            let Some(resume) = resume.filter(|&at| self.instruction_at(at).is_some()) else {
+                let cause = "`trap_site`: its label must be at an instruction";
+                return self.fail(ErrorKind::InvalidOperand, format_args!("{cause}"));
+            };
+            let sites = alike.iter().map(|&(offset, _)| TrapSite { offset, resume });
+            self.notes.trap_sites.extend(sites);
+        }
+        known.clear();
+        self.notes.known_traps = known;
+        (self.notes.trap_sites).sort_unstable_by_key(|site| site.offset);
     }
 
     /// Where execution goes on after a fault at the offset `at`, once the sites are resolved.

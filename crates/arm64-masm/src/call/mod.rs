@@ -10,6 +10,7 @@ mod registers;
 use core::fmt::{self, Display};
 
 pub(crate) use argument::{after_lowering, depth_below_sp, is_integer, memory_of};
+use arm64_asm::internal::{B, BL, Sink};
 use arm64_asm::prelude::*;
 pub use c_call::CCall;
 pub use c_function::ArgumentLayout;
@@ -98,6 +99,7 @@ impl MacroAssembler {
             Callee::Label(label) => self.bl(label),
             Callee::Register(register) => self.blr(register),
             Callee::Absolute(address) => self.bl(Absolute(address)),
+            Callee::Symbol(symbol) if self.try_jump_to_symbol(BL, symbol) => {}
             Callee::Symbol(symbol) => self.bl(symbol),
         }
     }
@@ -112,6 +114,7 @@ impl MacroAssembler {
             Callee::Label(label) => self.b(label),
             Callee::Register(register) => self.br(register),
             Callee::Absolute(address) => self.b(Absolute(address)),
+            Callee::Symbol(symbol) if self.try_jump_to_symbol(B, symbol) => self.after_jump(),
             Callee::Symbol(symbol) => self.b(symbol),
         }
     }

@@ -10,7 +10,7 @@ use core::panic::Location;
 use arm64_asm::effects::Register;
 use arm64_asm::instructions::Logic;
 use arm64_asm::internal::{Buffer, Fixup, PAGE, Sink, effects_of_word, forms, register_or_zero};
-use arm64_asm::operand::{Cond, RegList, XReg};
+use arm64_asm::operand::{Cond, RegList, SymbolRef, XReg};
 use arm64_asm::registers::{IP0, IP1};
 use arm64_asm::{
     Emitter, ErrorKind, PatchKind, Reference, RelocationKind, RelocationTarget, Width,
@@ -152,6 +152,18 @@ impl MacroAssembler {
         }
     }
 
+    /// Appends the `b` or `bl` of `word` without a search of the table, if the window has room.
+    #[track_caller]
+    pub(crate) fn try_jump_to_symbol(&mut self, word: u32, symbol: SymbolRef) -> bool {
+        let has_room = self.raw.buffer.extend_window(4);
+        if has_room {
+            if let Some(target) = self.raw.buffer.import(symbol, Reference::Branch26.unit()) {
+                self.jump_through_trampoline(word, target);
+            }
+        }
+        has_room
+    }
+
     /// Appends the `b` or `bl` of `word`. It goes straight to `target` if that turns out to be in
     /// reach, and otherwise through a trampoline at the end of the code.
     #[track_caller]
@@ -197,6 +209,19 @@ struct Jump {
     at: u32,
 }
 
+impl Jump {
+    /// More than a piece of code has instructions.
+    const INDICES: u128 = 1 << 31;
+
+    /// A number that sorts by target and register, and has the jump's index in its lowest bits.
+    fn key((jump, index): (&Self, u32)) -> u128 {
+        let (import, value) = split_target(jump.target);
+        let import = import.map_or(0, |import| u128::from(import) + 1);
+        let trampoline = import << 65 | u128::from(value) << 1 | u128::from(jump.through == IP1);
+        trampoline * Self::INDICES + u128::from(index)
+    }
+}
+
 /// A patchable call or jump, which has a trampoline to itself.
 #[derive(Clone, Copy, Debug)]
 pub(crate) struct Patchable {
@@ -213,6 +238,8 @@ pub(crate) struct Patchable {
 #[derive(Debug, Default)]
 pub(crate) struct Trampolines {
     shared: Vec<Jump>,
+    /// Their keys, while they are placed.
+    order: Vec<u128>,
     pub patchable: Vec<Patchable>,
     pub loads: PendingLoads,
 }
@@ -221,6 +248,7 @@ impl Trampolines {
     #[inline]
     pub fn clear(&mut self) {
         self.shared.clear();
+        self.order.clear();
         self.patchable.clear();
         self.loads.clear();
     }
@@ -234,16 +262,24 @@ impl Trampolines {
     #[track_caller]
     pub fn place(&mut self, buffer: &mut Buffer) {
         self.loads.place_veneers(buffer);
-        let key = |jump: &Jump| (split_target(jump.target), jump.through.number());
-        self.shared.sort_unstable_by_key(key);
-        for jumps in self.shared.chunk_by(|a, b| key(a) == key(b)) {
-            let users = jumps.iter().map(|jump| jump.at);
-            put_trampoline(buffer, jumps[0].target, jumps[0].through, users);
+        // In this order the relocations mostly need no sorting.
+        for jump in &self.shared {
+            buffer.add_relocation(jump.at, RelocationKind::Shortcut26, jump.target);
+        }
+        (self.order).extend(self.shared.iter().zip(0..).map(Jump::key));
+        self.order.sort_unstable();
+        let jump = |key: &u128| &self.shared[(key % Jump::INDICES) as usize];
+        for keys in (self.order).chunk_by(|a, b| a / Jump::INDICES == b / Jump::INDICES) {
+            let (first, users) = (jump(&keys[0]), keys.iter().map(|key| jump(key).at));
+            put_trampoline(buffer, first.target, first.through, users);
         }
         for point in &self.patchable {
             let user = point.target.map(|_| point.at);
             let target = point.target.unwrap_or(RelocationTarget::Absolute(0));
             put_trampoline(buffer, target, point.through, user);
+            if let Some(at) = user {
+                buffer.add_relocation(at, RelocationKind::Shortcut26, target);
+            }
             let literal = buffer.cursor().saturating_sub(8);
             buffer.add_patch_point(point.tag, point.kind, point.at, literal);
         }
@@ -268,21 +304,22 @@ fn put_trampoline(
     through: XReg,
     users: impl IntoIterator<Item = u32>,
 ) {
-    buffer.pad_data(8);
+    buffer.require_alignment(8);
+    if buffer.padding(8) != 0 {
+        buffer.pad_data(8);
+    }
     let (start, register) = (buffer.cursor(), u32::from(through.number()));
-    buffer.force_put(LDR_X_LITERAL | 2 << 5 | register);
-    buffer.force_put(BR | register << 5);
+    let words = [LDR_X_LITERAL | 2 << 5 | register, BR | register << 5];
     if let RelocationTarget::Absolute(address) = target {
-        buffer.put_data(&address.to_le_bytes());
+        buffer.put_with_literal(words, address);
     } else {
-        buffer.add_relocation(buffer.cursor(), RelocationKind::Address64, target);
-        buffer.put_zeros(8);
+        buffer.add_relocation(start + 8, RelocationKind::Address64, target);
+        buffer.put_with_literal(words, 0);
     }
     if buffer.error().is_some() {
         return;
     }
     for at in users {
         buffer.rewrite(at, buffer.word_at(at) | jump_by(start - at));
-        buffer.add_relocation(at, RelocationKind::Shortcut26, target);
     }
 }

@@ -31,9 +31,11 @@ impl<'a> Pass<'a> {
     /// Forgets the last block's registers, and takes the entries of this one.
     pub(super) fn enter_block(&mut self) {
         let lives = &mut *self.lives;
-        for register in (self.pool.allocatable - self.free).iter() {
-            lives[self.owners[register.index()] as usize].register = Physical::NONE;
-        }
+        (self.pool.allocatable - self.free)
+            .iter()
+            .for_each(|register| {
+                lives[self.owners[register.index()] as usize].register = Physical::NONE;
+            });
         let entries = &self.entries[self.block.entries.range()];
         for entry in entries {
             lives[entry.variable as usize].register = entry.register;

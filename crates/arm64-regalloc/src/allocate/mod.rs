@@ -23,6 +23,7 @@ use arm64_asm::internal::{RegisterBank as Bank, Sink, encode};
 use arm64_asm::operand::Label;
 use arm64_asm::{Emitter, ErrorKind, Width};
 use arm64_masm::MacroAssembler;
+use output::SlotWords;
 pub(crate) use output::{Allocation, SlotSize, Step, Stored, Transfer};
 
 use crate::analysis::{Analysis, Block, Class, Entry, Life, Pool, too_few_registers};
@@ -63,8 +64,7 @@ struct Pass<'a> {
     pool: Pool,
     annotates: bool,
     has_references: bool,
-    /// The offset of the first spill slot from sp, if spills, reloads and moves may become words.
-    first_slot: Option<u32>,
+    slot_words: SlotWords,
     block: &'a Block,
     is_entry_block: bool,
     /// The index of the unit, and the position of the instruction.
@@ -97,7 +97,10 @@ impl Allocator {
         // Scalable slots lie below the others, and their number is not known yet. In an exclusive
         // loop, steps show what must be refused.
         let needs_steps = annotates || program.has_exclusive || analysis.has_scalables;
+        let slot_words = SlotWords::new(masm.buffer().features(), program.outgoing_bytes);
+        let slot_words = slot_words.filter(|_| !needs_steps);
         output.words.clear();
+        output.guards.clear();
         output.steps.clear();
         output.stubs.clear();
         output.references.clear();
@@ -118,7 +121,7 @@ impl Allocator {
             pool: *pool,
             annotates,
             has_references: program.has_references,
-            first_slot: (!needs_steps).then_some(program.outgoing_bytes),
+            slot_words: slot_words.unwrap_or(SlotWords::NONE),
             block: &analysis.blocks[0],
             is_entry_block: true,
             unit: 0,
@@ -169,7 +172,9 @@ impl Pass<'_> {
                 UnitKind::Bind(_) | UnitKind::Note | UnitKind::Split | UnitKind::Barrier => {
                     match items[unit.items.start as usize].op {
                         _ if unit.items.range().len() > 1 => self.add_unit_step(),
-                        Op::Bind(label) => self.add_step(Step::Bind(label)),
+                        Op::Bind(label) if self.block.is_reachable => {
+                            self.add_step(Step::Bind(label));
+                        }
                         Op::Nothing(_) => {}
                         _ => self.add_unit_step(),
                     }
@@ -203,6 +208,9 @@ impl Pass<'_> {
                 self.go_to(target);
                 if target as usize == block + 1 && unit.items.range().len() == 1 {
                     unit.flags |= Unit::ELIDED;
+                } else if unit.items.range().len() == 1 && !self.annotates {
+                    self.add_step(Step::Jump(self.edges[unit.edges.start as usize].label));
+                    return Ok(());
                 }
                 self.add_step_unless_empty(unit);
                 return Ok(());

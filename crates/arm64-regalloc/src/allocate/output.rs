@@ -21,6 +21,7 @@ pub(crate) enum Step {
     Reload(Physical, Stored),
     /// Clears the upper half of a general register.
     ZeroExtend(Physical),
+    /// A label at which some path arrives.
     Bind(Label),
     Jump(Label),
     /// `bti j`
@@ -65,6 +66,8 @@ pub(crate) struct Allocation {
     pub words: Vec<u32>,
     /// Each with the number of words before it.
     pub steps: Vec<(u32, Step)>,
+    /// The words that are trap sites, each by its index and with its label.
+    pub guards: Vec<(u32, Label)>,
     /// The moves of edges, which follow the function.
     pub stubs: Vec<Step>,
     /// The stack maps of all calls.
@@ -81,62 +84,66 @@ impl Allocation {
     }
 }
 
+/// What makes words of the spills, reloads and moves of general registers.
+#[derive(Clone, Copy, Debug)]
+pub(super) struct SlotWords {
+    /// The store and the load of x0 in the first slot.
+    store: u32,
+    load: u32,
+    /// How many slots one instruction reaches. The macro assembler expands an access to any other.
+    count: u32,
+}
+
+impl SlotWords {
+    /// The lowest bit of the offset, which counts slots, and how many values it has.
+    const OFFSET_SHIFT: u32 = 10;
+    const OFFSETS: u32 = 4096;
+
+    /// Everything stays a step.
+    pub const NONE: Self = Self {
+        store: 0,
+        load: 0,
+        count: 0,
+    };
+
+    /// The first slot is at `offset` from sp.
+    pub fn new(features: &Features, offset: u32) -> Option<Self> {
+        let (register, address) = (X0.untyped(), SP.at(offset));
+        Some(Self {
+            store: encode::str_reg_mem(features, register, address)?,
+            load: encode::ldr_reg_mem(features, register, address)?,
+            count: Self::OFFSETS - offset / 8,
+        })
+    }
+
+    /// The address of a stack slot has no slot of its own, and `NONE` is out of reach.
+    #[inline(always)]
+    fn access(&self, first: u32, register: Physical, Stored { slot, .. }: Stored) -> Option<u32> {
+        (register.is_general() && slot < self.count)
+            .then(|| first + (slot << Self::OFFSET_SHIFT) + register.number())
+    }
+}
+
 impl Pass<'_> {
     /// Adds `step`, as a word if it is one that is known already.
     #[inline(always)]
     pub(super) fn add_step(&mut self, step: Step) {
         match self.word_of(step) {
             Some(word) => self.output.words.push(word),
-            None if matches!(step, Step::Spill(..) | Step::Reload(..)) => self.add_access(step),
-            None => self.add_as_step(step),
+            None => (self.output.steps).push((self.output.words.len() as u32, step)),
         }
-    }
-
-    #[inline(always)]
-    fn add_as_step(&mut self, step: Step) {
-        (self.output.steps).push((self.output.words.len() as u32, step));
-    }
-
-    /// Adds a spill or a reload that is not one word.
-    #[inline(never)]
-    fn add_access(&mut self, step: Step) {
-        match self.words_of_far_access(step) {
-            Some(words) => self.output.words.extend(words),
-            None => self.add_as_step(step),
-        }
-    }
-
-    /// Beyond 32 KiB, a general register's slot takes a sum first.
-    fn words_of_far_access(&self, step: Step) -> Option<[u32; 2]> {
-        type Access = fn(&Features, Reg, Mem) -> Option<u32>;
-        // x16 holds a value only between the moves of a cycle, where nothing is spilled.
-        let (access, register, base, stored): (Access, _, _, _) = match step {
-            Step::Spill(from, to) => (encode::str_reg_mem, from, Physical::X16, to),
-            Step::Reload(to, from) => (encode::ldr_reg_mem, to, to, from),
-            _ => return None,
-        };
-        let first_slot = self.first_slot.filter(|_| register.is_general())?;
-        let offset = i64::from(first_slot) + 8 * i64::from(stored.slot);
-        let (features, base) = (self.masm.buffer().features(), base.x());
-        let pages = imm(offset & !0xfff);
-        Some([
-            encode::add_reg_reg_imm(features, base.untyped(), SP.untyped(), pages)?,
-            access(features, register.x().untyped(), base.at(offset & 0xfff))?,
-        ])
     }
 
     #[inline(always)]
     fn word_of(&self, step: Step) -> Option<u32> {
-        let (features, first_slot) = (self.masm.buffer().features(), self.first_slot?);
+        let slots = &self.slot_words;
         let general = |register: Physical| register.is_general().then(|| register.x().untyped());
-        // The address of a stack slot has no slot of its own, and `NONE` is out of reach.
-        let address = |stored: Stored| SP.at(i64::from(first_slot) + 8 * i64::from(stored.slot));
         match step {
-            Step::Move(Transfer { to, from, .. }) => {
-                encode::mov_reg_reg(features, general(to)?, general(from)?)
+            Step::Move(Transfer { to, from, .. }) if slots.count != 0 => {
+                encode::mov_reg_reg(self.masm.buffer().features(), general(to)?, general(from)?)
             }
-            Step::Spill(from, to) => encode::str_reg_mem(features, general(from)?, address(to)),
-            Step::Reload(to, from) => encode::ldr_reg_mem(features, general(to)?, address(from)),
+            Step::Spill(from, to) => slots.access(slots.store, from, to),
+            Step::Reload(to, from) => slots.access(slots.load, to, from),
             _ => None,
         }
     }

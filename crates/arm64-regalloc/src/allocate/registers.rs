@@ -53,21 +53,6 @@ impl Pass<'_> {
         Some(Physical::new(bank, choice.trailing_zeros()))
     }
 
-    /// A register that could be no better if more were free.
-    #[inline(always)]
-    pub(super) fn best_register(&self, bank: Bank, hint: Physical) -> Option<Physical> {
-        if hint.exists() {
-            return self.free.contains(hint).then_some(hint);
-        }
-        let spare = self.free.mask(bank) & !self.block.homes_out.mask(bank);
-        let safe = self.pool.safe.mask(bank);
-        if (hint == Physical::PRESERVED) & (spare & safe != 0) {
-            return self.free_register(bank, hint, 0);
-        }
-        let cheap = spare & !safe & !self.pool.costly.mask(bank);
-        Some(Physical::new(bank, cheap.checked_ilog2()?))
-    }
-
     /// Frees the register whose value is needed last, for what its eviction costs.
     #[inline(never)]
     pub(super) fn evict_one(&mut self, bank: Bank, taken: u32) -> Physical {
@@ -145,15 +130,24 @@ impl Pass<'_> {
     /// Frees the register of a value that has died, and its slot if it is local.
     #[inline(always)]
     pub(super) fn release(&mut self, variable: u32) {
+        let register = self.forget(variable);
+        if register.exists() {
+            self.free.insert(register);
+            self.dirty.remove(register);
+            self.unstored.remove(register);
+        }
+    }
+
+    /// As [`release`](Self::release), but gives the register for the caller to free.
+    #[inline(always)]
+    pub(super) fn forget(&mut self, variable: u32) -> Physical {
         let life = &mut self.lives[variable as usize];
-        let register = life.register;
-        if life.slot != NONE && !life.is_global {
+        // Whether it is global is hard to predict, and a local seldom has a slot.
+        if life.slot | 0_u32.wrapping_sub(life.is_global.into()) != NONE {
             let slot = core::mem::replace(&mut life.slot, NONE);
             self.lists.free_slots[SlotSize::of(life.class) as usize].push(slot);
         }
-        if register.exists() {
-            self.disown(register);
-        }
+        core::mem::replace(&mut life.register, Physical::NONE)
     }
 
     /// Makes sure that the slot of the owner of `register` has its value.

@@ -4,10 +4,8 @@
 //! the variables get registers ahead of their words, for as long as that costs nothing, and keep them
 //! until the run ends or the registers are needed. Most words then only look theirs up.
 
-use arm64_asm::internal::RegisterBank as Bank;
-
 use super::{Pass, Step};
-use crate::physical::{Physical, Set, set_bits};
+use crate::physical::{Physical, set_bits};
 use crate::program::{Item, Mention, Op, STRIDE, Unit, Word};
 
 /// In the table of a run's register numbers: the variable has none.
@@ -76,7 +74,9 @@ impl Pass<'_> {
         let mut run = self.begin_run(&items[unit.items.range()], mentions);
         let mut done = 0;
         while done < run.items.len() {
-            self.assign_ahead(&mut run);
+            if run.waiting != 0 {
+                self.assign_ahead(&mut run);
+            }
             if !self.annotates {
                 done += self.add_ready_words(&run.items[done..]);
             }
@@ -105,7 +105,7 @@ impl Pass<'_> {
             // A word has only general and vector registers.
             written |= u64::from(is_written) << (life.register.index() % 64);
         }
-        self.dirty |= Set::new(written as u32, (written >> 32) as u32, 0);
+        *self.dirty.low_mut() |= written;
         if self.has_references {
             (mentions.iter()).for_each(|mention| self.note_if_reference(mention.variable));
         }
@@ -119,21 +119,22 @@ impl Pass<'_> {
         }
     }
 
-    /// Adds words until one lacks a register or has a note, and gives their number.
+    /// Adds items until a word lacks a register or has a note other than a guard, and gives their
+    /// number.
     #[inline(always)]
     fn add_ready_words(&mut self, items: &[Item]) -> usize {
-        let (tables, words) = (&*self.tables, &mut self.output.words);
-        let (before, mut count) = (words.len(), 0);
-        words.resize(before + items.len(), 0);
-        for (item, place) in items.iter().zip(&mut words[before..]) {
-            let Op::Word(word) = &item.op else { break };
-            let Some(bits) = tables.complete(word) else {
-                break;
-            };
-            (*place, count) = (bits, count + 1);
-        }
-        words.truncate(before + count);
-        count
+        let (tables, output) = (&*self.tables, &mut *self.output);
+        let mut words = core::mem::take(&mut output.words);
+        let count = items.iter().position(|item| match item.op {
+            Op::Word(ref word) => tables.complete(word).map(|it| words.push(it)).is_none(),
+            Op::Guard(resume) => {
+                output.guards.push((words.len() as u32, resume));
+                false
+            }
+            _ => true,
+        });
+        output.words = words;
+        count.unwrap_or(items.len())
     }
 
     /// Adds the first word from the item `first` on, with its notes. Gives the item after it.
@@ -147,6 +148,12 @@ impl Pass<'_> {
                 for note in first..index + usize::from(self.annotates) {
                     self.add_step(Step::Item(run_start + note as u32));
                 }
+                let is_guarded = index > 0 && matches!(run.items[index - 1].op, Op::Guard(_));
+                if let (true, Some(guard)) =
+                    (is_guarded && index == first, self.output.guards.last_mut())
+                {
+                    guard.0 = self.output.words.len() as u32;
+                }
                 self.output.words.push(bits);
                 return index + 1;
             }
@@ -158,24 +165,41 @@ impl Pass<'_> {
     /// what suits it best.
     #[inline(always)]
     fn assign_ahead(&mut self, run: &mut Run<'_>) {
-        let mut read = 0;
-        for index in set_bits(run.waiting) {
-            let mention = &run.mentions[index];
-            let (bank, hint) = self.wish_of(mention);
-            let Some(register) = self.best_register(bank, hint) else {
+        let (safe, costly) = (self.pool.safe.low(), self.pool.costly.low());
+        let (spare, paid) = (
+            !self.block.homes_out.low(),
+            self.output.used.low() | !costly,
+        );
+        let (cheap, preserved) = (spare & !safe & !costly, spare & safe);
+        let (mut free, mut written, mut read) = (self.free.low(), 0, 0);
+        let (lives, mut waiting) = (&mut *self.lives, run.waiting);
+        while let Some(mention) = run.mentions.get(waiting.trailing_zeros() as usize) {
+            let life = &mut lives[mention.variable as usize];
+            let in_bank = free & u64::from(u32::MAX) << (life.bank as u32 % 2 * 32);
+            // Whether there is a hint is hard to predict, so masks choose.
+            let unhinted = 0_u64.wrapping_sub((!mention.hint.exists()).into());
+            let mut choice = in_bank & (mention.hint.low_bit() | cheap & unhinted);
+            if (mention.hint == Physical::PRESERVED) & (in_bank & preserved != 0) {
+                let all = in_bank & preserved;
+                let best = if all & paid != 0 { all & paid } else { all };
+                choice = best & best.wrapping_neg();
+            }
+            let Some(register) = Physical::highest(choice) else {
                 break;
             };
-            self.give(run, index, register);
+            let (index, bit) = (waiting.trailing_zeros(), 1 << register.index());
+            (life.register, self.owners[register.index()]) = (register, mention.variable);
+            self.tables.numbers[index as usize] = register.number().into();
+            written |= u64::from(mention.has(Mention::WRITE)) << register.index();
             read |= u64::from(mention.has(Mention::READ)) << index;
+            (free, waiting) = (free ^ bit, waiting & (waiting - 1));
         }
+        *self.output.used.low_mut() |= self.free.low() ^ free;
+        *self.dirty.low_mut() |= written;
+        (*self.free.low_mut(), run.waiting) = (free, waiting);
         for variable in set_bits(read).map(|index| run.mentions[index].variable) {
             self.reload(variable, self.lives[variable as usize].register);
         }
-    }
-
-    #[inline(always)]
-    fn wish_of(&self, mention: &Mention) -> (Bank, Physical) {
-        (self.lives[mention.variable as usize].bank, mention.hint)
     }
 
     #[inline(always)]
@@ -193,9 +217,13 @@ impl Pass<'_> {
         for index in set_bits(run.unstored & !needed) {
             self.spill(self.lives[run.mentions[index].variable as usize].register);
         }
+        let mut freed = 0;
         for index in set_bits(run.dying & !needed) {
-            self.release(run.mentions[index].variable);
+            freed |= self.forget(run.mentions[index].variable).low_bit();
         }
+        *self.free.low_mut() |= freed;
+        *self.dirty.low_mut() &= !freed;
+        *self.unstored.low_mut() &= !freed;
         (run.unstored, run.dying) = (run.unstored & needed, run.dying & needed);
     }
 
@@ -235,7 +263,8 @@ impl Pass<'_> {
     /// A free register for a mention. If there is none, this evicts what is needed last from the
     /// item `next` on, but none of the mentions of `kept`.
     fn free_one(&mut self, run: &Run<'_>, next: usize, mention: u8, kept: u64) -> Physical {
-        let (bank, hint) = self.wish_of(&run.mentions[usize::from(mention)]);
+        let Mention { variable, hint, .. } = run.mentions[usize::from(mention)];
+        let bank = self.lives[variable as usize].bank;
         if let Some(register) = self.free_register(bank, hint, 0) {
             return register;
         }

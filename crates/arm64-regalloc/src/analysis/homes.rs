@@ -47,6 +47,11 @@ impl Analysis {
         for index in order.iter().map(|key| (key & 0xff_ffff) as usize) {
             let variable = self.globals[index].variable;
             let spare = spares[self.lives[variable as usize].bank as usize];
+            if self.is_crowded_out(&self.globals[index], pool, spare) {
+                let life = &mut self.lives[variable as usize];
+                (life.is_global, life.lives_in_slot) = (true, true);
+                continue;
+            }
             let walk = self.walk(index, pool, spare, budget.max(SHORT_WALK));
             let home = match walk.is_complete && walk.free.count_ones() > spare {
                 true => self.choose_home(&self.globals[index], &walk, pool),
@@ -68,6 +73,18 @@ impl Analysis {
         }
         self.order = order;
         self.sort_entries();
+    }
+
+    /// Whether the last block that uses a global has no home to spare for it, so that a walk would
+    /// end at once.
+    #[inline(always)]
+    fn is_crowded_out(&self, global: &Global, pool: &Pool, spare: u32) -> bool {
+        let (life, last) = (
+            &self.lives[global.variable as usize],
+            &self.uses[global.last_use as usize],
+        );
+        let free = pool.allocatable - self.blocks[last.block as usize].homes_in;
+        last.is_exposed && !life.is_reference && free.mask(life.bank).count_ones() <= spare
     }
 
     /// The walk of a reference is always complete, since stack maps need it.

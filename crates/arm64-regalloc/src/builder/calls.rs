@@ -1,4 +1,4 @@
-//! The function's entry, its returns, and its calls.
+//! The function's calls and its returns.
 //!
 //! Each is one unit whose variables are in fixed registers. What travels on the stack, or needs a
 //! conversion, is recorded around it as ordinary instructions; see [`passing`](super::passing).
@@ -6,91 +6,21 @@
 use alloc::vec::Vec;
 use core::panic::Location;
 
-use arm64_asm::abi::{CALLEE_SAVED, Storage};
+use arm64_asm::abi::{CALLEE_SAVED, CType, Storage};
 use arm64_asm::internal::{Form, RegisterBank as Bank};
 use arm64_asm::operand::{Destination, Operand};
 use arm64_asm::prelude::*;
 use arm64_masm::{AnyReg, Callee, Place, Value};
 
 use super::FunctionBuilder;
-use super::passing::{Area, is_overaligned};
+use super::passing::{Area, is_value_of};
 use super::registers::first_named;
-use crate::analysis::Pool;
-use crate::convention::{Layout, Passing, is_in_memory};
+use crate::convention::{Layout, Passing, Scalar};
 use crate::physical::{Physical, Set};
 use crate::program::{Constraints, Mention, Op, Unit, UnitKind};
 use crate::{Prototype, Values};
 
-/// What the builder knows of the function's own convention.
-#[derive(Debug, Default)]
-pub(super) struct Own {
-    pub layout: Layout,
-    arguments: Vec<AnyReg>,
-    /// What arrived in x8, if the result goes to memory.
-    result_address: Option<XReg>,
-    /// The values of the registers that the convention preserves, and that no frame saves.
-    kept: Vec<(AnyReg, Physical)>,
-    /// Those that a return or a tail call has restored so far.
-    pub restored: Set,
-    /// The first macro that saves only general and vector registers around a call.
-    pub first_saving_code: Option<&'static Location<'static>>,
-    /// How many units the entry takes.
-    pub entry_units: usize,
-    /// What the callees overwrite.
-    lost: Set,
-    /// Every register that has an argument or a result, and the first call that used any.
-    fixed: Vec<(Set, &'static Location<'static>)>,
-    /// A mistake that a method which takes `&self` has found.
-    stray: core::cell::Cell<Option<(usize, &'static Location<'static>)>>,
-}
-
-impl Own {
-    pub fn pool(&self, allocatable: Set) -> Pool {
-        let has_calls = !self.lost.is_empty();
-        Pool {
-            allocatable,
-            safe: if has_calls {
-                allocatable - self.lost
-            } else {
-                Set::EMPTY
-            },
-            // What a callee overwrites is saved anyway.
-            costly: Set::from(self.layout.preserved & CALLEE_SAVED) - self.lost,
-        }
-    }
-}
-
 impl FunctionBuilder {
-    /// The register that has the integer or pointer argument of this index, counting all arguments.
-    /// For a structure it has the address of the function's own copy.
-    ///
-    /// It is an ordinary virtual register, and may be written. An integer of 8 or 16 bits is extended
-    /// to 32, and the upper half of one of up to 32 bits is zero.
-    #[track_caller]
-    pub fn argument(&self, index: usize) -> XReg {
-        match self.own.arguments.get(index) {
-            Some(AnyReg::General(register)) => register.x(),
-            _ => self.stray_argument(index, XZR),
-        }
-    }
-
-    /// The register that has the float or vector argument of this index, counting all arguments.
-    #[track_caller]
-    pub fn vector_argument(&self, index: usize) -> VReg {
-        match self.own.arguments.get(index) {
-            Some(AnyReg::Float(register)) => register.v(),
-            _ => self.stray_argument(index, V0),
-        }
-    }
-
-    #[cold]
-    #[track_caller]
-    fn stray_argument<R>(&self, index: usize, instead: R) -> R {
-        let stray = &self.own.stray;
-        stray.set(stray.get().or(Some((index, Location::caller()))));
-        instead
-    }
-
     /// Calls `callee`, a function of type `prototype`, and keeps all that is live.
     ///
     /// An argument is a register, a constant, a symbol or memory; a structure is its memory. A result
@@ -153,57 +83,12 @@ impl FunctionBuilder {
         self.record_return();
     }
 
-    /// Records the arrival of the arguments.
-    #[track_caller]
-    pub(super) fn enter(&mut self) {
-        self.open.location = Location::caller();
-        let layout = core::mem::take(&mut self.own.layout);
-        self.own.arguments.clear();
-        self.own.kept.clear();
-        (self.own.restored, self.own.first_saving_code) = (Set::EMPTY, None);
-        self.own.fixed.clear();
-        (self.own.lost, self.own.result_address) = (Set::EMPTY, None);
-        self.own.stray.set(None);
-        self.admit(&layout);
-        self.aside(|f| {
-            let parameters = &layout.parameters;
-            for passing in parameters {
-                let argument = f.register_for(passing);
-                f.own.arguments.push(argument);
-                f.expect(passing, argument.into());
-            }
-            if let Some(register) = layout.results.first().and_then(address_of) {
-                let address = f.new_x();
-                f.own.result_address = Some(address);
-                f.fix(address.into(), register, Mention::WRITE);
-            }
-            for register in Set::from(layout.preserved - CALLEE_SAVED).iter() {
-                let value: AnyReg = match register.bank() {
-                    Bank::General => f.new_x().into(),
-                    _ => f.new_d().into(),
-                };
-                f.own.kept.push((value, register));
-                f.fixed.push((value, register, Mention::WRITE));
-            }
-            f.add_fixed(Op::Nothing("enter"), None, Set::EMPTY);
-            let mut arrived = 0;
-            for (index, passing) in parameters.iter().enumerate() {
-                f.receive(
-                    passing,
-                    f.own.arguments[index].into(),
-                    Area::Incoming,
-                    &mut arrived,
-                );
-            }
-        });
-        self.fixed.clear();
-        self.own.layout = layout;
-        self.own.entry_units = self.program.units.len();
-    }
-
     #[track_caller]
     fn record_call(&mut self, mut callee: Callee, arguments: usize) {
         self.open.location = Location::caller();
+        if self.is_simple_call(callee, arguments) {
+            return self.record_simple_call(callee, arguments);
+        }
         let layout = core::mem::take(&mut self.layout);
         let values = core::mem::take(&mut self.values);
         let (arguments, results) = values.split_at(arguments);
@@ -223,17 +108,76 @@ impl FunctionBuilder {
                 f.expect_results(&layout.results, results, &mut targets);
                 callee = f.out_of_the_way(callee);
             });
-            let lost = Set::ALL - layout.preserved.into() - self.system_registers();
-            self.own.lost |= lost;
-            (self.open.flags, self.program.needs_frame) = (self.open.flags | Unit::CALL, true);
             let first_result = self
                 .fixed
                 .partition_point(|fixed| fixed.2 & Mention::READ != 0);
-            self.add_fixed(Op::Call, Some(callee), lost);
+            self.add_call(callee, layout.preserved);
             self.aside(|f| f.receive_results(&layout.results, results, &targets, first_result));
         }
         self.fixed.clear();
         (self.layout, self.values) = (layout, values);
+    }
+
+    /// Whether the call needs no conversion, no memory and no care for marks. Most are such.
+    fn is_simple_call(&self, callee: Callee, arguments: usize) -> bool {
+        let (layout, (arguments, results)) = (&self.layout, self.values.split_at(arguments));
+        let is_direct = |(passing, value): (&Passing, &Value), may_be_constant: bool| match (
+            plain_integer(passing),
+            *value,
+        ) {
+            (Some((ty, _)), Value::Place(Place::Register(AnyReg::General(register)))) => {
+                register.is_virtual() && (ty == CType::I32 || register.width() == Width::W64)
+            }
+            (Some((ty, _)), Value::Integer(value)) => may_be_constant && is_value_of(ty, value),
+            _ => false,
+        };
+        let is_plain_callee = match callee {
+            Callee::Register(register) => register.is_virtual(),
+            callee => !matches!(callee, Callee::Label(_)),
+        };
+        is_plain_callee
+            && !self.open.is_unusual
+            && (layout.flaw.is_none() && layout.stack_bytes == 0 && results.len() <= 1)
+            && (arguments.len(), results.len()) == (layout.parameters.len(), layout.results.len())
+            && (layout.parameters.iter().zip(arguments)).all(|it| is_direct(it, true))
+            && (layout.results.iter().zip(results)).all(|it| is_direct(it, false))
+    }
+
+    fn record_simple_call(&mut self, callee: Callee, arguments: usize) {
+        for index in 0..self.values.len() {
+            let (passing, flags) = match self.layout.parameters.get(index) {
+                Some(passing) => (passing, Mention::READ),
+                None => (&self.layout.results[index - arguments], Mention::WRITE),
+            };
+            let (ty, storage) = plain_integer(passing).expect("the call is simple");
+            let is_narrow = ty == CType::I32;
+            let width = if is_narrow { Width::W32 } else { Width::W64 };
+            let (register, narrow) = match self.values[index] {
+                Value::Integer(value) => {
+                    let register = self.new_general(width);
+                    self.record_constant(register.into(), imm(value));
+                    (register, 0)
+                }
+                Value::Place(Place::Register(AnyReg::General(it))) if flags == Mention::READ => {
+                    (it.with_width(width), 0)
+                }
+                Value::Place(Place::Register(AnyReg::General(it))) => {
+                    (it, Mention::NARROW * u8::from(is_narrow))
+                }
+                _ => unreachable!("the call is simple"),
+            };
+            self.fix(register.into(), storage, flags | narrow);
+        }
+        self.add_call(callee, self.layout.preserved);
+        self.fixed.clear();
+    }
+
+    fn add_call(&mut self, callee: Callee, preserved: RegList) {
+        let lost = Set::ALL - preserved.into() - self.system_registers();
+        self.end_run();
+        self.own.lost |= lost;
+        (self.open.flags, self.program.needs_frame) = (self.open.flags | Unit::CALL, true);
+        self.add_fixed(Op::Call, Some(callee), lost);
     }
 
     #[track_caller]
@@ -342,7 +286,11 @@ impl FunctionBuilder {
     fn record_return(&mut self) {
         let layout = core::mem::take(&mut self.own.layout);
         let values = core::mem::take(&mut self.values);
-        if self.admit_count("results", &values, &layout.results) {
+        if values.iter().any(|&value| self.is_slot_address(value)) {
+            self.reject(format_args!(
+                "a result is the address of a stack slot, which is gone after the return"
+            ));
+        } else if self.admit_count("results", &values, &layout.results) {
             self.aside(|f| match (f.own.result_address, &layout.results[..]) {
                 (Some(address), [Passing::Pieces(result)]) => {
                     if let Some(from) = f.memory_of(values[0], result.ty()) {
@@ -383,6 +331,7 @@ impl FunctionBuilder {
     }
 
     /// Has the next fixed unit read or write `variable` in the register `storage`.
+    #[inline]
     pub(super) fn fix(&mut self, variable: AnyReg, storage: Storage, flags: u8) {
         let register = match storage {
             Storage::General(register) => Physical::new(Bank::General, register.number().into()),
@@ -393,7 +342,8 @@ impl FunctionBuilder {
     }
 
     /// Adds the unit that has the variables of `fixed`.
-    fn add_fixed(&mut self, op: Op, callee: Option<Callee>, lost: Set) {
+    pub(super) fn add_fixed(&mut self, op: Op, callee: Option<Callee>, lost: Set) {
+        self.end_run();
         let (start, mut registers) = (self.program.operands.len(), Set::EMPTY);
         for index in 0..self.fixed.len() {
             let (variable, register, flags) = self.fixed[index];
@@ -432,10 +382,14 @@ impl FunctionBuilder {
         self.add_instruction(op, start, UnitKind::Fixed(constraints));
     }
 
+    #[inline(always)]
     fn mention_fixed(&mut self, variable: AnyReg, register: Physical, flags: u8) {
-        self.end_run();
         let count = self.program.mentions.len();
-        if let Some(named) = first_named(variable.operand()) {
+        let named = match variable {
+            AnyReg::General(general) => first_named(general.into()),
+            other => first_named(other.operand()),
+        };
+        if let Some(named) = named {
             self.mention(named, flags);
         }
         if let Some(mention) = self.program.mentions.get_mut(count) {
@@ -493,7 +447,7 @@ impl FunctionBuilder {
         self.end_run();
     }
 
-    fn admit(&mut self, layout: &Layout) -> bool {
+    pub(super) fn admit(&mut self, layout: &Layout) -> bool {
         let is_large = layout.stack_bytes > 1 << 28;
         let flaw = (layout.flaw).or(is_large.then_some("the arguments take more than 256 MiB"));
         if let Some(flaw) = flaw {
@@ -510,45 +464,6 @@ impl FunctionBuilder {
             ));
         }
         given == needed
-    }
-
-    /// Reports an argument that does not exist. It comes before what followed from it.
-    pub(super) fn check_arguments(&mut self) {
-        let Some((index, location)) = self.own.stray.take() else {
-            return;
-        };
-        let cause = match self.own.arguments.get(index) {
-            Some(AnyReg::General(_)) => "it is no float or vector, so use `argument`",
-            Some(_) => "it is a float or a vector, so use `vector_argument`",
-            None => "the function has fewer, and they count from 0",
-        };
-        self.open.location = location;
-        self.reject(format_args!("argument {index}: {cause}"));
-    }
-
-    /// No value may travel in a register that is reserved, or the system's.
-    pub(super) fn check_convention_against(&mut self, reserved: Set) {
-        let reserved = reserved | self.system_registers();
-        let mut uses = self.own.fixed.iter();
-        if let Some(&(used, location)) = uses.find(|one| !(one.0 & reserved).is_empty()) {
-            self.open.location = location;
-            let registers = (used & reserved).list();
-            self.reject(format_args!(
-                "the convention uses {registers:?}, which are reserved"
-            ));
-        }
-    }
-
-    /// A new register for the argument that arrives so.
-    fn register_for(&mut self, passing: &Passing) -> AnyReg {
-        match *passing {
-            Passing::Pieces(location) if is_in_memory(location.ty()) => match location.address() {
-                None if !is_overaligned(location.ty()) => self.slot_for(location.ty()).into(),
-                _ => self.new_x().into(),
-            },
-            Passing::Pieces(location) => self.temporary(location.ty()),
-            Passing::Scalar(scalar) => self.temporary(scalar.ty),
-        }
     }
 
     fn give_all(&mut self, passings: &[Passing], values: &[Value], area: Area) {
@@ -610,9 +525,23 @@ impl FunctionBuilder {
 }
 
 /// Where the address of a value that is passed by its address is.
-fn address_of(passing: &Passing) -> Option<Storage> {
+pub(super) fn address_of(passing: &Passing) -> Option<Storage> {
     match passing {
         Passing::Pieces(location) => location.address(),
         Passing::Scalar(_) => None,
+    }
+}
+
+/// The type and the register of an integer of 32 or 64 bits that travels in one as it is.
+#[inline(always)]
+fn plain_integer(passing: &Passing) -> Option<(CType, Storage)> {
+    match *passing {
+        Passing::Scalar(Scalar {
+            ty: ty @ (CType::I32 | CType::I64),
+            storage: storage @ Storage::General(_),
+            extension: None,
+            ..
+        }) => Some((ty, storage)),
+        _ => None,
     }
 }

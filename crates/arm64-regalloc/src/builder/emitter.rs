@@ -115,6 +115,7 @@ impl Emitter for FunctionBuilder {
         }
         self.name_physical(effects.reads().into(), false);
         self.name_physical(effects.writes().into(), true);
+        self.program.needs_following = true;
         self.sequence("inst", (), move |masm, ()| masm.inst(word));
     }
 

@@ -49,8 +49,8 @@ impl FunctionBuilder {
         if let Some(method) = form.reference.and_then(|_| common_branch(form, operands)) {
             return self.record_common_branch(method, operands);
         }
-        if self.program.slot_bytes != 0 {
-            self.check_access(form, operands);
+        if let [others @ .., Operand::Mem(address)] = operands {
+            self.check_access(form, others, *address);
         }
         let demands = form.demands(operands);
         if demands.flow() == Flow::Return {
@@ -161,6 +161,7 @@ impl FunctionBuilder {
         let zeroed = writes & (Set::VECTORS | Set::PREDICATES);
         if !zeroed.is_empty() {
             self.lose(zeroed);
+            self.program.needs_following = true;
         }
         self.name_physical(reads - zeroed, false);
         self.name_physical(writes - zeroed, true);

@@ -382,7 +382,7 @@ impl FunctionBuilder {
     #[track_caller]
     pub fn copy_fixed(&mut self, to: Mem, from: Mem, bytes: usize) {
         self.open.location = Location::caller();
-        self.check_extent(to, bytes);
+        self.check_store(to, bytes);
         self.check_extent(from, bytes);
         let pins = [to, from].map(reads);
         self.sequence("copy_fixed", pins, move |masm, [to, from]| {
@@ -394,7 +394,7 @@ impl FunctionBuilder {
     #[track_caller]
     pub fn fill_fixed(&mut self, to: Mem, value: u8, bytes: usize) {
         self.open.location = Location::caller();
-        self.check_extent(to, bytes);
+        self.check_store(to, bytes);
         self.sequence("fill_fixed", reads(to), move |masm, to| {
             masm.fill_fixed(to, value, bytes)
         });

@@ -4,6 +4,7 @@ mod calls;
 mod cold;
 mod composite;
 mod emitter;
+mod entry;
 mod forms;
 mod macros;
 mod moves;
@@ -60,7 +61,7 @@ pub struct FunctionBuilder {
     settings: Settings,
     open: Open,
     run: OpenRun,
-    own: calls::Own,
+    own: entry::Own,
     /// The callee's, during a call.
     layout: Layout,
     values: Vec<Value>,
@@ -98,6 +99,7 @@ impl FunctionBuilder {
     #[track_caller]
     pub fn new(target: Target, prototype: impl Prototype) -> Self {
         let mut masm = MacroAssembler::new(target);
+        masm.buffer_mut().hide_offsets();
         let mut builder = Self {
             program: Program::default(),
             settings: Settings {
@@ -112,7 +114,7 @@ impl FunctionBuilder {
             },
             open: Open::new(target),
             run: OpenRun::NONE,
-            own: calls::Own::default(),
+            own: entry::Own::default(),
             layout: Layout::default(),
             values: Vec::new(),
             declared: Vec::new(),
@@ -144,7 +146,6 @@ impl FunctionBuilder {
     #[track_caller]
     fn begin_function(&mut self) {
         self.masm.reset();
-        self.masm.buffer_mut().close_window();
         self.program.clear();
         self.program.first_code = registers::fresh_codes();
         self.open.clear();
@@ -342,7 +343,6 @@ impl FunctionBuilder {
     pub fn configure<T>(&mut self, configure: impl FnOnce(&mut MacroAssembler) -> T) -> T {
         let registers = self.masm.allocatable_registers();
         let result = configure(&mut self.masm);
-        self.masm.buffer_mut().close_window();
         let scratch = self.masm.free_scratch();
         let is_unchanged = self.masm.allocatable_registers() == registers
             && Set::from(scratch) == Set::SCRATCH

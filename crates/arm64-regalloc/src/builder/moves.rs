@@ -82,10 +82,11 @@ impl FunctionBuilder {
         let emit = move |masm: &mut arm64_masm::MacroAssembler, to: Place, from: Value| {
             masm.parallel_move([Move::new(to, from).sized(size)]);
         };
-        for side in [Value::Place(to), from] {
-            if let Value::Place(Place::Memory(address)) = side {
-                self.check_extent(address, size.bytes() as usize);
-            }
+        if let Place::Memory(address) = to {
+            self.check_store(address, size.bytes() as usize);
+        }
+        if let Value::Place(Place::Memory(address)) = from {
+            self.check_extent(address, size.bytes() as usize);
         }
         match (to, from) {
             (Place::Register(to), Value::Place(Place::Register(from)))

@@ -9,9 +9,8 @@ use arm64_asm::prelude::*;
 use arm64_masm::{AnyReg, IntType, Place, STACK_ALIGNMENT, Source, Value};
 
 use super::FunctionBuilder;
-use super::registers::first_named;
 use crate::convention::{Passing, Scalar, is_in_memory};
-use crate::program::{Mention, Op, VariableKind};
+use crate::program::{Mention, Op};
 
 /// The part of the stack that has arguments and results.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -113,6 +112,7 @@ impl Scalar {
 
 impl FunctionBuilder {
     /// A new register for a value of type `ty`.
+    #[inline]
     pub(super) fn temporary(&mut self, ty: CType) -> AnyReg {
         match ty.vector_element() {
             Some(element) => self.new_v().scalar(element).into(),
@@ -132,17 +132,6 @@ impl FunctionBuilder {
         self.add(address, slot, alignment as i64);
         self.and(address, address, -(alignment as i64));
         address
-    }
-
-    pub(super) fn is_slot_address(&self, value: Value) -> bool {
-        let base = match value {
-            Value::Place(Place::Register(register)) => register.operand(),
-            Value::Address(address) => address.base().into(),
-            _ => return false,
-        };
-        let index = first_named(base).map(|named| named.code.wrapping_sub(self.program.first_code));
-        let variable = index.and_then(|index| self.program.variables.get(index as usize));
-        variable.is_some_and(|variable| matches!(variable.kind, VariableKind::Slot { .. }))
     }
 
     /// Brings `value` to where `passing` has it.
@@ -188,7 +177,9 @@ impl FunctionBuilder {
     fn put(&mut self, register: AnyReg, ty: CType, storage: Storage, area: Area) {
         match storage {
             Storage::Stack(offset) => {
+                self.own.is_passing = true;
                 self.store(register, ty, SP.at(offset));
+                self.own.is_passing = false;
                 self.place_last_access(area);
             }
             _ => self.fix(register, storage, Mention::READ),
@@ -433,7 +424,7 @@ impl FunctionBuilder {
 }
 
 /// Whether an integer constant is a value of `ty`. One of 32 bits may have either sign.
-fn is_value_of(ty: CType, value: i64) -> bool {
+pub(super) fn is_value_of(ty: CType, value: i64) -> bool {
     match ty {
         CType::I8 => i8::try_from(value).is_ok(),
         CType::U8 => u8::try_from(value).is_ok(),

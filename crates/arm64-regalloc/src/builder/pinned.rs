@@ -164,7 +164,7 @@ impl FunctionBuilder {
             self.note_saving_code();
         }
         // The code may call a stub that keeps every register but x30.
-        self.program.needs_frame = true;
+        (self.program.needs_frame, self.program.needs_following) = (true, true);
         let constraints = self.add_constraints(Constraints {
             clobbered,
             ..Constraints::default()

@@ -3,7 +3,7 @@
 //! Whether a register is new to the run is a guess that a processor often gets wrong. So each use only
 //! finds its place in a table, without a branch, and the mentions are made when the run ends.
 
-use arm64_asm::internal::{Mention as Named, RegisterBank as Bank, Sink, is_virtual};
+use arm64_asm::internal::Sink;
 use arm64_asm::prelude::*;
 
 use super::FunctionBuilder;
@@ -20,6 +20,22 @@ pub(super) struct OpenRun {
     variables: [u32; 256],
     /// The flags of their mentions.
     accesses: [u8; 256],
+}
+
+/// The variables of a word that is being recorded.
+#[derive(Clone, Copy)]
+pub(super) struct Fields {
+    /// For each field, its variable if it has one.
+    pub variables: [u32; 4],
+    /// How many bytes of the first it writes, if it has a result.
+    pub written: u16,
+}
+
+impl Fields {
+    pub const NONE: Self = Self {
+        variables: [NONE; 4],
+        written: 0,
+    };
 }
 
 impl OpenRun {
@@ -40,11 +56,11 @@ impl OpenRun {
 }
 
 impl FunctionBuilder {
-    /// Has the last unit be a run with room for a word. Returns false if the instruction needs a unit
-    /// of its own.
+    /// Has the last unit be a run with room for the word of `bits`. Returns false if the instruction
+    /// needs a unit of its own.
     #[inline(always)]
-    pub(super) fn prepare_run(&mut self) -> bool {
-        (self.has_room_in_run(1) && !self.open.is_unusual) || self.begin_run_or_add_notes()
+    pub(super) fn prepare_run(&mut self, bits: u32) -> bool {
+        (self.has_room_in_run(1) && !self.open.is_unusual) || self.begin_run_or_add_notes(bits)
     }
 
     /// Whether so many items are sure to fit, of which one is a word.
@@ -55,7 +71,7 @@ impl FunctionBuilder {
     }
 
     #[inline(never)]
-    fn begin_run_or_add_notes(&mut self) -> bool {
+    fn begin_run_or_add_notes(&mut self, bits: u32) -> bool {
         let notes = self.open.waiting.len();
         if self.open.is_unusual {
             // A run has no edges, and the way to a dead end needs none.
@@ -79,8 +95,18 @@ impl FunctionBuilder {
                 };
         }
         if self.open.is_unusual {
-            // There is mostly one, which is less work to push than to copy.
-            (self.open.waiting.iter()).for_each(|&note| self.program.items.push(note));
+            match self.open.waiting[..] {
+                [
+                    note @ Item {
+                        op: Op::TrapSite(resume),
+                        ..
+                    },
+                ] if Word::is_access(bits) => {
+                    let op = Op::Guard(resume);
+                    self.program.items.push(Item { op, ..note });
+                }
+                ref notes => self.program.items.extend_from_slice(notes),
+            }
             self.open.waiting.clear();
             self.open.is_unusual = false;
         }
@@ -95,96 +121,37 @@ impl FunctionBuilder {
 
     /// The indices that the mentions of a word's registers will have in the run.
     #[inline(always)]
-    pub(super) fn mention_in_run(
-        &mut self,
-        registers: [Option<Named>; 4],
-        has_result: bool,
-    ) -> [u8; 4] {
-        // The sources come first, since a word reads before it writes.
-        let [rd, rn, rm, ra] = registers;
-        let mut count = self.run.count;
-        let rn = self.place_in_run(rn, false, &mut count);
-        let rm = self.place_in_run(rm, false, &mut count);
-        let ra = self.place_in_run(ra, false, &mut count);
-        let rd = self.place_in_run(rd, has_result, &mut count);
-        self.run.count = count;
-        [rd, rn, rm, ra]
-    }
-
-    #[inline(always)]
-    fn place_in_run(&mut self, register: Option<Named>, is_written: bool, count: &mut u32) -> u8 {
-        let Some(named) = register else {
-            return Word::UNUSED;
-        };
-        let (mut index, bytes) = (
-            named.code.wrapping_sub(self.program.first_code),
-            named.bytes as u16,
-        );
-        // A source has mostly been written at its size.
-        let is_ordinary = |it: &&mut Variable| {
-            it.value_bank == Some(named.bank) && (is_written || it.bytes >= bytes)
-        };
-        let variable = match self
-            .program
-            .variables
-            .get_mut(index as usize)
-            .filter(is_ordinary)
-        {
-            Some(variable) => variable,
-            None if !is_virtual(named.code) => return Word::UNUSED,
-            None => {
-                index = self.rarer_variable(named.code, named.bank, bytes, is_written);
-                match self.program.variables.get_mut(index as usize) {
-                    Some(variable) => variable,
-                    None => return Word::UNUSED,
+    pub(super) fn mention_in_run(&mut self, fields: Fields, has_result: bool) -> [u8; 4] {
+        let (variables, run) = (&mut self.program.variables[..], &mut self.run);
+        let (start, mut count) = (run.start, run.count);
+        let mut place = core::convert::identity(
+            #[inline(always)]
+            |index: u32, is_written: bool| {
+                let variable = variables.get_mut(index as usize).filter(|_| index != NONE);
+                let Some(variable) = variable else {
+                    return Word::UNUSED;
+                };
+                let place = variable.mention.wrapping_sub(start).min(count);
+                let is_new = place == count;
+                variable.mention = start + place;
+                run.variables[usize::from(place as u8)] = index;
+                count += u32::from(is_new);
+                if is_written {
+                    variable.bytes = variable.bytes.max(fields.written);
                 }
-            }
-        };
-        let run = &mut self.run;
-        let place = variable.mention.wrapping_sub(run.start).min(*count);
-        let is_new = place == *count;
-        variable.mention = run.start + place;
-        run.variables[usize::from(place as u8)] = index;
-        *count += u32::from(is_new);
-        if is_written {
-            variable.bytes = variable.bytes.max(bytes);
-        }
-        run.accesses[usize::from(place as u8)] |= match is_written {
-            true => Mention::WRITE,
-            false => Mention::READ * u8::from(is_new),
-        };
-        place as u8
-    }
-
-    /// The variable of a wider use, a stack slot or a list of one, or else an error and `NONE`.
-    #[cold]
-    fn rarer_variable(&mut self, code: u32, bank: Bank, bytes: u16, is_written: bool) -> u32 {
-        let named = Named {
-            bank,
-            code,
-            bytes: bytes.into(),
-            count: 1,
-            stride: 1,
-        };
-        let access = if is_written {
-            Mention::WRITE
-        } else {
-            Mention::READ
-        };
-        // The general path tells them apart, and must not end the run.
-        let (before, limit) = (
-            self.program.mentions.len(),
-            core::mem::take(&mut self.run.limit),
+                run.accesses[usize::from(place as u8)] |= match is_written {
+                    true => Mention::WRITE,
+                    false => Mention::READ * u8::from(is_new),
+                };
+                place as u8
+            },
         );
-        self.mention(named, access);
-        self.run.limit = limit;
-        let mention = self.program.mentions.drain(before..).next();
-        let Some(Mention { variable, .. }) = mention else {
-            return NONE;
-        };
-        // The run may have read it before this write, which now seems the earlier.
-        self.program.variables[variable as usize].may_be_global |= is_written;
-        variable
+        // The sources come first, since a word reads before it writes.
+        let [rd, rn, rm, ra] = fields.variables;
+        let (rn, rm, ra) = (place(rn, false), place(rm, false), place(ra, false));
+        let rd = place(rd, has_result);
+        run.count = count;
+        [rd, rn, rm, ra]
     }
 
     /// Adds a word, whose operands are those from `start` on.

@@ -1,4 +1,4 @@
-//! Addresses in stack slots, and keeping accesses inside them.
+//! Addresses in stack slots, and keeping accesses inside them and stores out of the rest of the frame.
 
 use alloc::vec::Vec;
 
@@ -6,13 +6,18 @@ use arm64_asm::effects::AccessSize;
 use arm64_asm::internal::{Form, effects_of_word};
 use arm64_asm::operand::{MemMode, Operand};
 use arm64_asm::prelude::*;
+use arm64_masm::{AnyReg, Place, Value};
 
 use super::FunctionBuilder;
 use super::registers::first_named;
-use crate::program::VariableKind;
+use crate::program::{VariableKind, Widened};
+
+/// The bytes of the saved x29 and x30, to which x29 points.
+const FRAME_RECORD: i64 = 16;
 
 impl FunctionBuilder {
     /// How far below x29 a stack slot begins, and its size, if `base` is its address.
+    #[inline]
     fn slot_at(&self, base: XReg) -> Option<(u32, u32)> {
         let code = first_named(base.into())?.code;
         let index = code.wrapping_sub(self.program.first_code);
@@ -20,6 +25,21 @@ impl FunctionBuilder {
             VariableKind::Slot { depth, bytes } => Some((depth, bytes)),
             _ => None,
         }
+    }
+
+    pub(super) fn is_slot_address(&self, value: Value) -> bool {
+        let base = match value {
+            Value::Place(Place::Register(AnyReg::General(register))) => register.x(),
+            Value::Address(address) => address.base(),
+            _ => return false,
+        };
+        self.slot_at(base).is_some()
+    }
+
+    /// Whether an access from `base` is known to be on the stack.
+    #[inline]
+    fn is_on_stack(&self, base: XReg) -> bool {
+        base == SP || base == FP || self.slot_at(base).is_some()
     }
 
     /// The address `offset` bytes into a stack slot, if `base` is that of one.
@@ -52,39 +72,82 @@ impl FunctionBuilder {
         }
     }
 
-    /// The same for any instruction, whose size is that of its word on some physical registers.
-    #[inline(never)]
-    pub(super) fn check_access(&mut self, form: &Form, operands: &[Operand]) {
-        let [others @ .., Operand::Mem(address)] = operands else {
+    /// The same for a store, which must not reach the frame through sp or x29 either.
+    pub(super) fn check_store(&mut self, address: Mem, length: usize) {
+        self.check_extent(address, length);
+        let (base, MemMode::Offset(offset)) = (address.base(), address.mode()) else {
             return;
         };
-        if self.slot_at(address.base()).is_none() {
+        let is_in_frame = match base {
+            SP => offset.saturating_add_unsigned(length as u64) > 0 && !self.own.is_passing,
+            _ => base == FP && offset < FRAME_RECORD,
+        };
+        if is_in_frame && length > 0 {
+            self.reject(format_args!(
+                "this store through {base} would overwrite the frame; use `stack_slot`, or give \
+                 the value to `call` or `return_value`"
+            ));
+        }
+    }
+
+    /// The same for any instruction, whose size is that of its word on some physical registers.
+    #[inline(never)]
+    pub(super) fn check_access(&mut self, form: &Form, others: &[Operand], address: Mem) {
+        if !self.is_on_stack(address.base()) {
             return;
         }
-        let physical = (others.iter().zip(0..))
-            .map(|(&operand, number)| operand.rename(|_| Some(number)).unwrap_or(operand));
-        let physical = Vec::from_iter(physical.chain([X9.at(0).into()]));
-        let memory = (form.encode(&physical)).and_then(|(_, word)| effects_of_word(word).memory());
-        if let Some(AccessSize::Fixed(bytes)) = memory.map(|memory| memory.size()) {
-            self.check_extent(*address, bytes as usize);
+        // Some predicates must be below p8, and others may not be.
+        let word = [0, 8].into_iter().find_map(|first| {
+            let physical = (others.iter().zip(first..))
+                .map(|(&operand, number)| operand.rename(|_| Some(number)).unwrap_or(operand));
+            form.encode(&Vec::from_iter(physical.chain([X9.at(0).into()])))
+        });
+        let Some(memory) = word.and_then(|(_, word)| effects_of_word(word).memory()) else {
+            return;
+        };
+        let (address, length) = match memory.size() {
+            AccessSize::Fixed(bytes) => (address, bytes),
+            AccessSize::Scalable(bytes) => self.least_extent(others, address, bytes),
+            _ => return,
+        };
+        match memory.stores() {
+            true => self.check_store(address, length as usize),
+            false => self.check_extent(address, length as usize),
         }
+    }
+
+    /// Where a scalable access is with the shortest vectors, when it has `bytes`, and how many of
+    /// those it is sure to need. If that is wrong, it is wrong with longer ones too.
+    fn least_extent(&mut self, others: &[Operand], address: Mem, bytes: u32) -> (Mem, u32) {
+        // A predicate may leave out all but one element.
+        let length = if others.len() > 1 { 1 } else { bytes };
+        let MemMode::VectorLengths(count) = address.mode() else {
+            return (address, length);
+        };
+        let registers = others.first().and_then(|&it| first_named(it));
+        let each = i64::from(bytes) / registers.map_or(1, |it| it.count.max(1).into());
+        let (base, offset) = (address.base(), count.saturating_mul(each));
+        self.in_slot(base, offset);
+        (base.at(offset), length)
     }
 
     /// The same for a load or a store that the macro assembler widens.
     #[inline(never)]
-    pub(super) fn check_transfer(&mut self, name: &str, operands: &[Operand]) {
-        let [registers @ .., Operand::Mem(address)] = operands else {
+    pub(super) fn check_transfer(&mut self, method: &Widened, registers: &[Operand], address: Mem) {
+        if !self.is_on_stack(address.base()) {
             return;
-        };
-        let each = match (name, registers) {
+        }
+        let each = match (method.name, registers) {
             ("ldrb" | "ldrsb" | "strb", _) => 1,
             ("ldrh" | "ldrsh" | "strh", _) => 2,
             ("ldrsw" | "ldpsw", _) => 4,
             (_, [Operand::Reg(register), ..]) => register.width().bits() as usize / 8,
             (_, [Operand::FpReg(register), ..]) => register.element().bytes() as usize,
-            // Only the processor knows the length of a scalable register.
             _ => return,
         };
-        self.check_extent(*address, each * registers.len());
+        match method.results {
+            0 => self.check_store(address, each * registers.len()),
+            _ => self.check_extent(address, each * registers.len()),
+        }
     }
 }

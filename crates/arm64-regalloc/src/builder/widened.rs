@@ -6,7 +6,7 @@ use core::panic::Location;
 use arm64_asm::internal::sizes::{IsDestination, SameSize};
 use arm64_asm::internal::{Form, encode, forms};
 use arm64_asm::operand::size::GeneralSize;
-use arm64_asm::operand::{Destination, Gpr, Operand};
+use arm64_asm::operand::{Destination, Gpr, Imm, Operand};
 use arm64_asm::prelude::*;
 use arm64_masm::internal::{Operands, mnemonics, operations};
 use arm64_masm::{AnyReg, IntoSource, MacroAssembler, Source};
@@ -48,8 +48,8 @@ impl FunctionBuilder {
     }
 
     fn record_widened(&mut self, method: &'static Widened, operands: &[Operand]) {
-        if self.program.slot_bytes != 0 {
-            self.check_transfer(method.name, operands);
+        if let [registers @ .., Operand::Mem(address)] = operands {
+            self.check_transfer(method, registers, *address);
         }
         let start = self.add_operands(method.results, operands);
         self.add_instruction(Op::Widened(method), start, UnitKind::Plain);
@@ -66,7 +66,20 @@ impl FunctionBuilder {
         if let [Operand::Destination(_)] = operands {
             self.open.flags |= Unit::ENDS | Unit::JUMP;
         }
-        let start = self.add_operands(0, operands);
+        let start = self.program.operands.len();
+        // Only the first two operands of a branch may have registers.
+        for &operand in operands.iter().take(2) {
+            if !matches!(
+                operand,
+                Operand::Imm(_) | Operand::Cond(_) | Operand::Destination(_)
+            ) {
+                operand.rename(
+                    #[inline(always)]
+                    |named| self.mention(named, Mention::READ),
+                );
+            }
+        }
+        self.program.operands.extend_from_slice(operands);
         if let Some(&Operand::Destination(destination)) = operands.last() {
             self.add_edge(destination, Timing::AfterWrites);
         }
@@ -76,6 +89,12 @@ impl FunctionBuilder {
     pub(super) fn record_move(&mut self, operands: &[Operand]) {
         let start = self.add_operands(1, operands);
         self.add_instruction(Op::Widened(&MOV), start, copy_of(operands));
+    }
+
+    #[inline(always)]
+    pub(super) fn record_constant(&mut self, rd: Operand, value: Imm) {
+        let encode = |it: &mut Template<'_>| it.constant(rd, value);
+        self.record_word_or::<1>(&MOV, &[rd, value.into()], encode, Self::record_widened);
     }
 
     /// As [`MacroAssembler::mov`]. A copy between virtual registers often costs nothing.
@@ -92,8 +111,7 @@ impl FunctionBuilder {
                 let Operand::Imm(value) = at[1] else {
                     return f.record_move(at);
                 };
-                let encode = |it: &mut Template<'_>| it.constant(at[0], value);
-                f.record_word_or::<1>(&MOV, at, encode, Self::record_widened);
+                f.record_constant(at[0], value);
             },
         );
     }

@@ -13,7 +13,7 @@ use arm64_asm::prelude::*;
 use arm64_masm::Source;
 
 use super::FunctionBuilder;
-use super::registers::first_named;
+use super::run::Fields;
 use crate::physical::{Physical, Set};
 use crate::program::*;
 
@@ -28,8 +28,7 @@ pub(super) struct Template<'a> {
     program: &'a Program,
     features: &'a Features,
     results: usize,
-    /// The register of each field that has one.
-    registers: [Option<Named>; 4],
+    fields: Fields,
 }
 
 type ThreeOperands = fn(&Features, Reg, Reg, Source) -> Option<u32>;
@@ -42,11 +41,18 @@ impl Template<'_> {
     /// The code to encode for a register in `field`.
     #[inline(always)]
     fn fill(&mut self, field: usize, named: Named) -> Option<u32> {
-        self.registers[field] = Some(named);
-        match is_virtual(named.code) {
-            true => Some(0),
-            false => self.is_harmless(named, field).then_some(named.code),
+        let index = named.code.wrapping_sub(self.program.first_code);
+        let Some(variable) = self.program.variables.get(index as usize) else {
+            return self.is_harmless(named, field).then_some(named.code);
+        };
+        self.fields.variables[field] = index;
+        let (is_written, bytes) = (field < self.results, named.bytes as u16);
+        if is_written {
+            self.fields.written = bytes;
         }
+        // Stack slots, lists, and a read of more than any use before it, take the general path.
+        let is_ordinary = variable.value_bank == Some(named.bank);
+        (is_ordinary && (is_written || variable.bytes >= bytes)).then_some(0)
     }
 
     /// Whether a physical register needs no record: the zero register, or a source that the function
@@ -93,10 +99,6 @@ impl Template<'_> {
         let Operand::Mem(address) = operand else {
             return None;
         };
-        // The general path turns an offset into a stack slot into one from x29.
-        if self.program.slot_bytes != 0 && is_slot(self.program, address.base()) {
-            return None;
-        }
         let base = self.register(RN, address.base().into())?.x();
         match address.mode() {
             MemMode::Offset(offset) => Some(base.at(offset)),
@@ -164,7 +166,8 @@ impl Template<'_> {
     pub fn constant(&mut self, rd: Operand, value: Imm) -> Option<u32> {
         // The macro assembler emits nothing for the zero register.
         let rd = self.register(RD, rd).filter(|rd| !rd.is_zero())?;
-        encode::movz_reg_imm(self.features, rd, value)
+        (encode::movz_reg_imm(self.features, rd, value))
+            .or_else(|| negative_constant(self.features, rd, value))
     }
 
     #[inline(always)]
@@ -193,12 +196,11 @@ fn stand_in(code: u32) -> u32 {
     if is_virtual(code) { 0 } else { code }
 }
 
+/// The macro assembler loads a small negative constant by `movn`.
 #[inline(never)]
-fn is_slot(program: &Program, register: XReg) -> bool {
-    let named = first_named(register.into());
-    let index = named.map(|named| named.code.wrapping_sub(program.first_code));
-    let variable = index.and_then(|index| program.variables.get(index as usize));
-    variable.is_some_and(|variable| matches!(variable.kind, VariableKind::Slot { .. }))
+fn negative_constant(features: &Features, rd: Reg, value: Imm) -> Option<u32> {
+    let is_small = (-0x1_0000..0).contains(&value.value());
+    encode::movn_reg_imm(features, rd, imm(!value.value())).filter(|_| is_small)
 }
 
 impl FunctionBuilder {
@@ -216,15 +218,15 @@ impl FunctionBuilder {
             program: &self.program,
             features: self.masm.buffer().features(),
             results: RESULTS,
-            registers: [None; 4],
+            fields: Fields::NONE,
         };
-        let (bits, registers) = (encode(&mut template), template.registers);
+        let (bits, fields) = (encode(&mut template), template.fields);
         let start = self.program.operands.len();
         self.program.operands.extend_from_slice(operands);
-        let Some(bits) = bits.filter(|_| self.prepare_run()) else {
+        let Some(bits) = bits.filter(|&bits| self.prepare_run(bits)) else {
             return self.record_again(method, start, general);
         };
-        let mentions = self.mention_in_run(registers, RESULTS == 1);
+        let mentions = self.mention_in_run(fields, RESULTS == 1);
         let word = Word {
             name: &method.name,
             results: RESULTS as u8,
@@ -253,11 +255,11 @@ impl FunctionBuilder {
         if !is_plain {
             return false;
         }
-        let Some((encoding, bits, registers)) = self.encode_form(form, demands, operands, results)
+        let Some((encoding, bits, fields)) = self.encode_form(form, demands, operands, results)
         else {
             return false;
         };
-        if !self.masm.buffer_mut().require(encoding.needs) || !self.prepare_run() {
+        if !self.masm.buffer_mut().require(encoding.needs) || !self.prepare_run(bits) {
             return false;
         }
         let start = self.program.operands.len();
@@ -266,20 +268,20 @@ impl FunctionBuilder {
             name: &form.mnemonic,
             results: results as u8,
             bits,
-            mentions: self.mention_in_run(registers, results == 1),
+            mentions: self.mention_in_run(fields, results == 1),
         };
         self.add_to_run(word, start);
         true
     }
 
-    /// The encoding, its word with zeros for the virtual registers, and the register of each field.
+    /// The encoding, its word with zeros for the virtual registers, and their variables.
     fn encode_form(
         &self,
         form: &Form,
         demands: &Demands,
         operands: &[Operand],
         results: usize,
-    ) -> Option<(&'static Encoding, u32, [Option<Named>; 4])> {
+    ) -> Option<(&'static Encoding, u32, Fields)> {
         let (mut copy, mut named) = ([Cond::Al.into(); 4], [None; 4]);
         let copy = copy.get_mut(..operands.len())?;
         for ((copy, named), operand) in copy.iter_mut().zip(&mut named).zip(operands) {
@@ -293,7 +295,7 @@ impl FunctionBuilder {
             program: &self.program,
             features: self.masm.buffer().features(),
             results,
-            registers: [None; 4],
+            fields: Fields::NONE,
         };
         for (index, Slot(_, codec)) in encoding.slots.iter().enumerate() {
             let Some(named) = named[index] else { continue };
@@ -311,7 +313,7 @@ impl FunctionBuilder {
             }
             template.fill(field, named)?;
         }
-        Some((encoding, bits, template.registers))
+        Some((encoding, bits, template.fields))
     }
 
     /// Takes the operands from `start` on back, for `general`. Giving it the caller's would make

@@ -12,7 +12,7 @@ use arm64_asm::abi::CALLEE_SAVED;
 use arm64_asm::internal::{Mention as Named, Sink, SourceLine, is_virtual, put_form};
 use arm64_asm::operand::{Destination, MemMode, Operand};
 use arm64_asm::prelude::*;
-use arm64_masm::internal::{expect_words, put_plain_words};
+use arm64_masm::internal::{begin_body, bind_in_body, expect_words, put_plain_words};
 use arm64_masm::{Callee, Frame, FrameLayout, LiveRef, MacroAssembler};
 use frame::Slots;
 
@@ -152,20 +152,36 @@ impl Emission<'_> {
         }
         self.frame = Some(self.masm.enter_frame(layout));
         self.shares_epilogue = saved.len() >= WORTH_SHARING;
+        if !program.needs_following && !uses_record && !program.named.contains(Physical::SP) {
+            begin_body(self.masm);
+        }
     }
 
     fn body(&mut self, allocation: &Allocation) {
-        let mut done = 0;
-        for &(words, step) in &allocation.steps {
-            if words != done {
-                put_plain_words(self.masm, &allocation.words[done as usize..words as usize]);
-                done = words;
+        let (mut done, mut guards) = (0, &allocation.guards[..]);
+        let mut put_up_to = |masm: &mut MacroAssembler, end: u32| {
+            let start = core::mem::replace(&mut done, end);
+            if start != end {
+                let count = guards.iter().take_while(|guard| guard.0 < end).count();
+                let (own, later) = guards.split_at(count);
+                let sites = own.iter().map(|&(at, to)| ((at - start) as usize, to));
+                put_plain_words(masm, &allocation.words[start as usize..end as usize], sites);
+                guards = later;
             }
-            self.step(step);
+        };
+        for index in 0..=allocation.steps.len() {
+            let step = allocation.steps.get(index);
+            put_up_to(
+                self.masm,
+                step.map_or(allocation.words.len() as u32, |it| it.0),
+            );
+            if let Some(&(_, step)) = step {
+                self.step(step);
+            }
         }
-        put_plain_words(self.masm, &allocation.words[done as usize..]);
     }
 
+    #[inline(always)]
     fn step(&mut self, step: Step) {
         if self.masm.error().is_some() {
             return;
@@ -175,12 +191,20 @@ impl Emission<'_> {
         }
         match step {
             Step::Unit(index) => self.unit(index as usize),
+            Step::Bind(label) => bind_in_body(self.masm, label),
+            _ => self.rarer_step(step),
+        }
+    }
+
+    #[inline(never)]
+    fn rarer_step(&mut self, step: Step) {
+        match step {
+            Step::Unit(_) | Step::Bind(_) => {}
             Step::Item(index) => self.note(index as usize),
             Step::Move(transfer) => self.copy(transfer),
             Step::Spill(register, stored) => self.spill(register, stored),
             Step::Reload(register, stored) => self.reload(register, stored),
             Step::ZeroExtend(register) => self.masm.mov(register.x().w(), register.x().w()),
-            Step::Bind(label) => self.masm.bind(label),
             Step::Jump(label) => self.masm.b(label),
             Step::LandingPad => self.masm.bti(Bti::J),
         }
@@ -208,12 +232,17 @@ impl Emission<'_> {
         ));
     }
 
-    #[inline(always)]
+    #[inline(never)]
     fn unit(&mut self, index: usize) {
         let program = &*self.function.program;
         let unit = program.units[index];
         (self.lists.offsets).push((self.masm.buffer().cursor(), unit.position));
-        for mention in &program.mentions[unit.mentions.range()] {
+        let mut mentions = unit.mentions.range();
+        if let UnitKind::Fixed(_) = unit.kind {
+            // Only the callee is an operand.
+            mentions.start = mentions.start.max(mentions.end.saturating_sub(1));
+        }
+        for mention in &program.mentions[mentions] {
             self.lists.numbers[mention.variable as usize] = mention.register.number() as u8;
         }
         let end = unit.items.end - u32::from(unit.has(Unit::ELIDED));
@@ -238,7 +267,7 @@ impl Emission<'_> {
     fn note(&mut self, index: usize) {
         match self.function.program.items[index].op {
             Op::Mark(tag) => self.masm.mark(tag),
-            Op::TrapSite(resume) => self.masm.trap_site(resume),
+            Op::TrapSite(resume) | Op::Guard(resume) => self.masm.trap_site(resume),
             _ => {}
         }
     }
@@ -283,7 +312,7 @@ impl Emission<'_> {
                 Operand::Destination(Destination::Label(label)) => {
                     *label = emitted(&program.edges[unit.edges.range()], *label, false);
                 }
-                Operand::Imm(_) => {}
+                Operand::Imm(_) | Operand::Cond(_) | Operand::Destination(_) => {}
                 _ => *operand = operand.rename(physical).unwrap_or(*operand),
             }
         }
@@ -324,7 +353,12 @@ impl Emission<'_> {
             Op::Features(features) => {
                 (self.masm.buffer_mut()).set_scoped_features(&program.features[features.range()]);
             }
-            Op::Nothing(_) | Op::Word(_) | Op::Widened(_) | Op::Form(_) | Op::Bind(_) => {}
+            Op::Nothing(_)
+            | Op::Word(_)
+            | Op::Guard(_)
+            | Op::Widened(_)
+            | Op::Form(_)
+            | Op::Bind(_) => {}
         }
     }
 

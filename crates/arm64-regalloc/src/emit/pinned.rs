@@ -3,8 +3,8 @@
 use alloc::vec::Vec;
 
 use arm64_asm::abi::CALLEE_SAVED;
-use arm64_asm::effects::{Flow, Register};
-use arm64_asm::internal::{Sink, effects_of_word, reference_of_word};
+use arm64_asm::effects::{Effects, Flow, Register};
+use arm64_asm::internal::{BasedAccess, Sink, based_access, effects_of_word, reference_of_word};
 use arm64_asm::prelude::*;
 use arm64_masm::internal::{c_calls, stack_depth};
 
@@ -50,6 +50,7 @@ impl Emission<'_> {
                 constraints.clobbered |= Set::from(caller_saved) - live;
             }
             self.check_jumps(unit, start);
+            self.check_stores(start);
             let calls_c = c_calls(self.masm) != earlier_calls;
             self.check_writes(unit, &constraints, start, calls_c);
             let depths = depth.zip(stack_depth(self.masm));
@@ -99,6 +100,22 @@ impl Emission<'_> {
         }
     }
 
+    /// Refuses a store at sp or above it, before the code has moved sp.
+    fn check_stores(&mut self, start: u32) {
+        let words = self.masm.buffer().instructions_from(start);
+        let overwrites = (words.map(|(_, word)| (word, effects_of_word(word))))
+            .take_while(|(_, effects)| !Set::from(effects.writes()).contains(Physical::SP))
+            .any(|(word, effects)| {
+                stack_store(word, &effects).is_some_and(|it| it.offset >= Some(0))
+            });
+        if overwrites {
+            self.masm.refuse(
+                "pinned code stores through sp, which would overwrite the frame; `push` or `claim` \
+                 first, or pin a `stack_slot`",
+            );
+        }
+    }
+
     /// Refuses a write of a register that is not the code's to write. One that it has stored counts
     /// as saved, and a path that ends in a trap may do anything. If the code `calls_c`, its calls
     /// write all that a C function may.
@@ -108,18 +125,19 @@ impl Emission<'_> {
         let results = results
             .filter(|it| it.has(Mention::WRITE))
             .map(|it| it.register);
-        let mut allowed = Set::from_iter(results.chain([Physical::FP, Physical::LR, Physical::SP]))
+        let mut allowed = Set::from_iter(results.chain([Physical::LR, Physical::SP]))
             | constraints.clobbered
             | constraints.lost
             | (program.written & program.named)
             | self.function.settings.reserved
             | Set::SCRATCH;
+        allowed.remove(Physical::FP);
         let (mut strays, mut in_run) = (Set::EMPTY, Set::EMPTY);
         let exposed = constraints.live - CALLEE_SAVED.into();
         let (mut loses, mut loses_in_run) = (false, false);
         for (_, word) in self.masm.buffer().instructions_from(start) {
             let effects = effects_of_word(word);
-            if effects.memory().is_some_and(|memory| memory.stores()) && saves(word, &effects) {
+            if stack_store(word, &effects).is_some() {
                 allowed |= effects.reads().into();
             }
             in_run |= Set::from(effects.writes()) - allowed;
@@ -132,8 +150,14 @@ impl Emission<'_> {
                 Flow::Call | Flow::IndirectCall if calls_c => {
                     loses_in_run |= !(exposed - allowed).is_empty();
                 }
+                // Code that leaves the function, as by an exception, may go to another frame.
+                Flow::IndirectJump | Flow::Return => in_run.remove(Physical::FP),
                 _ => {}
             }
+        }
+        if (strays | in_run).contains(Physical::FP) {
+            (self.masm)
+                .refuse("pinned code writes x29, which belongs to the frame, and has not saved it");
         }
         if loses || loses_in_run {
             self.masm.refuse(
@@ -150,8 +174,8 @@ impl Emission<'_> {
     }
 }
 
-/// Whether a store is to the stack.
-fn saves(word: u32, effects: &arm64_asm::effects::Effects) -> bool {
-    let access = arm64_asm::internal::based_access(effects, word);
-    access.is_some_and(|access| access.base == SP.number())
+/// The access of `word`, if it is a store through sp.
+fn stack_store(word: u32, effects: &Effects) -> Option<BasedAccess> {
+    let stores = effects.memory().is_some_and(|memory| memory.stores());
+    based_access(effects, word).filter(|access| stores && access.base == SP.number())
 }

@@ -21,6 +21,7 @@ mod queries;
 mod slot_checks;
 mod stack;
 mod state;
+pub(crate) mod steady;
 #[cfg(test)]
 mod tests;
 mod trap_sites;
@@ -87,6 +88,10 @@ pub(crate) struct Flow {
     position: u32,
     /// Where `state` is among the remembered ones, unless it may have changed since.
     state_index: Option<u32>,
+    /// The state at every label of a function's body, if that has been promised.
+    body: Option<State>,
+    /// Whether the code since `position` is known to leave `state` as it is.
+    is_steady: bool,
     declared: Declared,
     untouched: Untouched,
     /// A register that the last instruction set to x29 plus so much.
@@ -153,6 +158,8 @@ impl Flow {
             state: State::at_entry(SP),
             position: 0,
             state_index: None,
+            body: None,
+            is_steady: false,
             declared: Declared {
                 pointer: SP,
                 has_frame: false,
@@ -205,6 +212,7 @@ impl Flow {
         (self.derived, self.last_label, self.overrun) = (None, None, None);
         (self.state_index, self.last_moving_loop) = (None, 0);
         (self.function_label, self.state_stands_at) = (None, 0);
+        (self.body, self.is_steady) = (None, false);
         self.frames.clear();
         self.items.clear();
         self.states.clear();
@@ -274,6 +282,9 @@ impl RawAssembler {
     #[inline]
     fn idle_flow(&mut self) -> (&mut Flow, &mut Buffer) {
         let flow = self.flow.get_or_insert_with(Flow::boxed);
+        if flow.is_steady {
+            flow.end_steady(&mut self.buffer);
+        }
         flow.state_index = None;
         (flow, &mut self.buffer)
     }
@@ -297,7 +308,7 @@ impl RawAssembler {
     #[inline]
     pub(crate) fn catch_up(&mut self) {
         if let (Some(flow), true) = (&mut self.flow, self.buffer.is_followed()) {
-            if flow.position < self.buffer.cursor() {
+            if flow.position < self.buffer.cursor() && !flow.is_steady {
                 flow.catch_up(&mut self.buffer);
             }
         }
@@ -329,7 +340,9 @@ impl RawAssembler {
     fn follow_label(&mut self, label: Label) {
         let (index, buffer) = (self.buffer.index_of(label), &mut self.buffer);
         if let (Some(flow), Some(index), None) = (&mut self.flow, index, buffer.error()) {
-            flow.bind(buffer, label, index);
+            if !flow.is_steady {
+                flow.bind(buffer, label, index);
+            }
         }
     }
 

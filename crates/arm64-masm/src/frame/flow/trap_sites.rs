@@ -73,6 +73,9 @@ impl RawAssembler {
     pub(crate) fn follow_trap_site(&mut self, resume: Label) {
         self.marks_made = self.marks_made.wrapping_add(1);
         self.buffer.trap_site(resume);
+        if self.is_steady() {
+            return;
+        }
         let (Some(label), None) = (self.buffer.index_of(resume), self.error()) else {
             return;
         };
