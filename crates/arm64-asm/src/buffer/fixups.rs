@@ -43,7 +43,7 @@ pub(super) enum LateKind {
 impl Buffer {
     /// Appends an instruction that refers to `label`, unless the slow path must decide.
     /// `has_deadline` says that the sink must see it in time, if the label is unbound.
-    #[inline(always)]
+    #[cfg_attr(not(debug_assertions), inline(always))]
     #[track_caller]
     #[must_use]
     pub fn try_put_reference(

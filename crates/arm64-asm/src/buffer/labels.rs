@@ -110,7 +110,7 @@ impl Labels {
 
 impl Buffer {
     /// A new, unbound label.
-    #[inline(always)]
+    #[cfg_attr(not(debug_assertions), inline(always))]
     pub fn label(&mut self) -> Label {
         let index = self.labels.bindings.len();
         self.labels.bindings.push(Binding {
@@ -121,7 +121,7 @@ impl Buffer {
     }
 
     /// Binds `label` to the cursor.
-    #[inline(always)]
+    #[cfg_attr(not(debug_assertions), inline(always))]
     #[track_caller]
     pub fn bind(&mut self, label: Label) {
         match self.find(label) {

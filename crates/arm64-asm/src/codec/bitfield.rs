@@ -13,7 +13,7 @@ pub struct LeftShiftCodec(pub i64, pub Number, pub Number);
 impl Codec for LeftShiftCodec {
     type Operand = Imm;
 
-    #[inline(always)]
+    #[cfg_attr(not(debug_assertions), inline(always))]
     fn encode(&self, Imm(amount): Imm, word: u32) -> Option<u32> {
         if amount as u64 >= self.0 as u64 {
             return no_fit();
@@ -27,7 +27,7 @@ impl Codec for LeftShiftCodec {
     }
 
     /// A shift by 0 is the word of `lsr`, and prints as that.
-    #[inline(always)]
+    #[cfg_attr(not(debug_assertions), inline(always))]
     fn decode(&self, word: u32, _: Size) -> Option<Imm> {
         let (immr, imms) = (self.1.decode(word)?, self.2.decode(word)?);
         (immr == imms + 1 && immr < self.0).then_some(Imm(self.0 - immr))
@@ -45,7 +45,7 @@ pub struct InsertLsbCodec(pub i64, pub Number);
 impl Codec for InsertLsbCodec {
     type Operand = Imm;
 
-    #[inline(always)]
+    #[cfg_attr(not(debug_assertions), inline(always))]
     fn encode(&self, Imm(lsb): Imm, word: u32) -> Option<u32> {
         if lsb as u64 >= self.0 as u64 {
             return no_fit();
@@ -53,7 +53,7 @@ impl Codec for InsertLsbCodec {
         self.1.encode(-lsb & (self.0 - 1), word)
     }
 
-    #[inline(always)]
+    #[cfg_attr(not(debug_assertions), inline(always))]
     fn decode(&self, word: u32, _: Size) -> Option<Imm> {
         let immr = self.1.decode(word)?;
         (immr < self.0).then_some(Imm(-immr & (self.0 - 1)))
@@ -73,7 +73,7 @@ pub struct InsertWidthCodec(pub i64, pub Number, pub Number);
 impl Codec for InsertWidthCodec {
     type Operand = Imm;
 
-    #[inline(always)]
+    #[cfg_attr(not(debug_assertions), inline(always))]
     fn encode(&self, Imm(width): Imm, word: u32) -> Option<u32> {
         let Imm(lsb) = InsertLsbCodec(self.0, self.1).decode(word, Size::None)?;
         if width < 1 || width > self.0 - lsb {
@@ -83,7 +83,7 @@ impl Codec for InsertWidthCodec {
     }
 
     /// An insertion at bit 0 is the word of an extraction, and prints as that.
-    #[inline(always)]
+    #[cfg_attr(not(debug_assertions), inline(always))]
     fn decode(&self, word: u32, _: Size) -> Option<Imm> {
         let (immr, imms) = (self.1.decode(word)?, self.2.decode(word)?);
         (imms < immr).then_some(Imm(imms + 1))
@@ -101,7 +101,7 @@ pub struct ExtractWidthCodec(pub Number, pub Number);
 impl Codec for ExtractWidthCodec {
     type Operand = Imm;
 
-    #[inline(always)]
+    #[cfg_attr(not(debug_assertions), inline(always))]
     fn encode(&self, Imm(width): Imm, word: u32) -> Option<u32> {
         if !(1..=64).contains(&width) {
             return no_fit();
@@ -109,7 +109,7 @@ impl Codec for ExtractWidthCodec {
         self.1.encode(self.0.decode(word)? + width - 1, word)
     }
 
-    #[inline(always)]
+    #[cfg_attr(not(debug_assertions), inline(always))]
     fn decode(&self, word: u32, _: Size) -> Option<Imm> {
         let (immr, imms) = (self.0.decode(word)?, self.1.decode(word)?);
         (imms >= immr).then_some(Imm(imms - immr + 1))

@@ -27,13 +27,13 @@ impl ElementCodec {
 impl Codec for ElementCodec {
     type Operand = Imm;
 
-    #[inline(always)]
+    #[cfg_attr(not(debug_assertions), inline(always))]
     fn encode(&self, Imm(value): Imm, word: u32) -> Option<u32> {
         MaybeShiftedCodec(self.1, self.2, 8).encode(Imm(self.normalize(value)?), word)
     }
 
     /// `None` for a zero that is shifted, which a plain `#0` would not assemble to.
-    #[inline(always)]
+    #[cfg_attr(not(debug_assertions), inline(always))]
     fn decode(&self, word: u32, _: Size) -> Option<Imm> {
         let (byte, shift) = (self.1.decode(word)?, self.2.decode(word)? * 8);
         (byte != 0 || shift == 0).then_some(Imm(byte << shift))
@@ -58,7 +58,7 @@ pub struct ShiftedElementCodec(pub u32, pub Number, pub Number);
 impl Codec for ShiftedElementCodec {
     type Operand = ShiftedImm;
 
-    #[inline(always)]
+    #[cfg_attr(not(debug_assertions), inline(always))]
     fn encode(&self, operand: ShiftedImm, word: u32) -> Option<u32> {
         let plain = ElementCodec(self.0, self.1, self.2);
         match (operand.shift(), operand.amount()) {
@@ -71,7 +71,7 @@ impl Codec for ShiftedElementCodec {
         }
     }
 
-    #[inline(always)]
+    #[cfg_attr(not(debug_assertions), inline(always))]
     fn decode(&self, word: u32, _: Size) -> Option<ShiftedImm> {
         Some(ShiftedImm::new(
             self.1.decode(word)?,
@@ -110,7 +110,7 @@ impl Codec for ElementMaskCodec {
     type Operand = Imm;
     const NOTATION: Notation = Notation::Hex;
 
-    #[inline(always)]
+    #[cfg_attr(not(debug_assertions), inline(always))]
     fn encode(&self, value: Imm, word: u32) -> Option<u32> {
         BitmaskCodec(self.0, self.1).encode(value, word)
     }
@@ -141,7 +141,7 @@ impl ShortElementMaskCodec {
 impl Codec for ShortElementMaskCodec {
     type Operand = Imm;
 
-    #[inline(always)]
+    #[cfg_attr(not(debug_assertions), inline(always))]
     fn encode(&self, value: Imm, word: u32) -> Option<u32> {
         ElementMaskCodec(self.0, self.1).encode(self.short(value)?, word)
     }
@@ -162,7 +162,7 @@ pub struct HalvesCodec(pub Number);
 impl Codec for HalvesCodec {
     type Operand = f64;
 
-    #[inline(always)]
+    #[cfg_attr(not(debug_assertions), inline(always))]
     fn encode(&self, value: f64, word: u32) -> Option<u32> {
         let halves = (value * 2.0) as i64;
         // Comparing bits tells -0.0 from 0.0.
@@ -174,7 +174,7 @@ impl Codec for HalvesCodec {
         }
     }
 
-    #[inline(always)]
+    #[cfg_attr(not(debug_assertions), inline(always))]
     fn decode(&self, word: u32, _: Size) -> Option<f64> {
         Some(self.0.decode(word)? as f64 / 2.0)
     }
@@ -196,7 +196,7 @@ pub struct PatternCodec(pub Number, pub Number);
 impl Codec for PatternCodec {
     type Operand = Pattern;
 
-    #[inline(always)]
+    #[cfg_attr(not(debug_assertions), inline(always))]
     fn encode(&self, pattern: Pattern, word: u32) -> Option<u32> {
         self.1.encode(
             pattern.multiplier().into(),
@@ -204,7 +204,7 @@ impl Codec for PatternCodec {
         )
     }
 
-    #[inline(always)]
+    #[cfg_attr(not(debug_assertions), inline(always))]
     fn decode(&self, word: u32, _: Size) -> Option<Pattern> {
         Some(Pattern::new(self.0.decode(word)?, self.1.decode(word)?))
     }

@@ -15,7 +15,7 @@ impl Codec for Float8Codec {
     type Operand = f64;
     const NOTATION: Notation = Notation::EightDecimals;
 
-    #[inline(always)]
+    #[cfg_attr(not(debug_assertions), inline(always))]
     fn encode(&self, value: f64, word: u32) -> Option<u32> {
         self.0
             .encode(FloatImmediate::from_f64(value)?.bits().into(), word)
@@ -38,12 +38,12 @@ pub struct FloatZeroCodec();
 impl Codec for FloatZeroCodec {
     type Operand = f64;
 
-    #[inline(always)]
+    #[cfg_attr(not(debug_assertions), inline(always))]
     fn encode(&self, value: f64, word: u32) -> Option<u32> {
         (value.to_bits() == 0).then_some(word)
     }
 
-    #[inline(always)]
+    #[cfg_attr(not(debug_assertions), inline(always))]
     fn decode(&self, _: u32, _: Size) -> Option<f64> {
         Some(0.0)
     }

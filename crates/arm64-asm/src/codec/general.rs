@@ -25,7 +25,7 @@ pub struct GeneralCodec(pub Number, pub R31);
 impl Codec for GeneralCodec {
     type Operand = Reg;
 
-    #[inline(always)]
+    #[cfg_attr(not(debug_assertions), inline(always))]
     fn encode(&self, register: Reg, word: u32) -> Option<u32> {
         match self.1 {
             // The codes of the stack pointer and of virtual registers are above 31.
@@ -38,7 +38,7 @@ impl Codec for GeneralCodec {
         }
     }
 
-    #[inline(always)]
+    #[cfg_attr(not(debug_assertions), inline(always))]
     fn decode(&self, word: u32, size: Size) -> Option<Reg> {
         Some(match (self.0.register(word)?, self.1) {
             (31, R31::Sp) => SP.with_width(size.width()),
@@ -82,12 +82,12 @@ pub struct UpdatedCodec(pub GeneralCodec);
 impl Codec for UpdatedCodec {
     type Operand = Updated;
 
-    #[inline(always)]
+    #[cfg_attr(not(debug_assertions), inline(always))]
     fn encode(&self, operand: Updated, word: u32) -> Option<u32> {
         self.0.encode(operand.register().untyped(), word)
     }
 
-    #[inline(always)]
+    #[cfg_attr(not(debug_assertions), inline(always))]
     fn decode(&self, word: u32, size: Size) -> Option<Updated> {
         Some(self.0.decode(word, size)?.x().updated())
     }
@@ -105,14 +105,14 @@ pub struct ShiftedCodec(pub Number, pub Number, pub Number);
 impl Codec for ShiftedCodec {
     type Operand = Shifted;
 
-    #[inline(always)]
+    #[cfg_attr(not(debug_assertions), inline(always))]
     fn encode(&self, operand: Shifted, word: u32) -> Option<u32> {
         let word = GeneralCodec(self.0, R31::Zero).encode(operand.register(), word)?;
         let word = self.1.encode(operand.shift() as i64, word)?;
         self.2.encode(operand.amount().into(), word)
     }
 
-    #[inline(always)]
+    #[cfg_attr(not(debug_assertions), inline(always))]
     fn decode(&self, word: u32, size: Size) -> Option<Shifted> {
         let shift = Shift::ALL[self.1.decode(word)? as usize & 3];
         let register = register_or_zero(self.0.register(word)?, size.width());
@@ -154,7 +154,7 @@ impl ExtendedCodec {
 impl Codec for ExtendedCodec {
     type Operand = Extended;
 
-    #[inline(always)]
+    #[cfg_attr(not(debug_assertions), inline(always))]
     fn encode(&self, operand: Extended, word: u32) -> Option<u32> {
         if operand.register().width() != self.source_width(operand.extend()) {
             return no_fit();
@@ -164,7 +164,7 @@ impl Codec for ExtendedCodec {
         self.3.encode(operand.amount().into(), word)
     }
 
-    #[inline(always)]
+    #[cfg_attr(not(debug_assertions), inline(always))]
     fn decode(&self, word: u32, _: Size) -> Option<Extended> {
         let extend = Extend::ALL[self.2.decode(word)? as usize & 7];
         let register = register_or_zero(self.1.register(word)?, self.source_width(extend));

@@ -35,12 +35,12 @@ macro_rules! numbers {
             type Operand = Imm;
             const NOTATION: Notation = Notation::$notation;
 
-            #[inline(always)]
+            #[cfg_attr(not(debug_assertions), inline(always))]
             fn encode(&self, Imm(value): Imm, word: u32) -> Option<u32> {
                 self.0.encode(value, word)
             }
 
-            #[inline(always)]
+            #[cfg_attr(not(debug_assertions), inline(always))]
             fn decode(&self, word: u32, _: Size) -> Option<Imm> {
                 Some(Imm(self.0.decode(word)?))
             }
@@ -66,7 +66,7 @@ pub struct MaybeShiftedCodec(pub Number, pub Number, pub u32);
 impl Codec for MaybeShiftedCodec {
     type Operand = Imm;
 
-    #[inline(always)]
+    #[cfg_attr(not(debug_assertions), inline(always))]
     fn encode(&self, Imm(value): Imm, word: u32) -> Option<u32> {
         if let Some(word) = self.0.encode(value, word) {
             return Some(word);
@@ -77,7 +77,7 @@ impl Codec for MaybeShiftedCodec {
         self.1.encode(1, self.0.encode(value >> self.2, word)?)
     }
 
-    #[inline(always)]
+    #[cfg_attr(not(debug_assertions), inline(always))]
     fn decode(&self, word: u32, _: Size) -> Option<Imm> {
         if self.1.decode(word)? == 0 {
             Some(Imm(self.0.decode(word)?))
@@ -100,7 +100,7 @@ macro_rules! shifted {
         impl Codec for $codec {
             type Operand = ShiftedImm;
 
-            #[inline(always)]
+            #[cfg_attr(not(debug_assertions), inline(always))]
             fn encode(&self, operand: ShiftedImm, word: u32) -> Option<u32> {
                 if !self.resembles(operand) {
                     return None;
@@ -108,7 +108,7 @@ macro_rules! shifted {
                 self.1.encode(operand.amount().into(), self.0.encode(operand.value(), word)?)
             }
 
-            #[inline(always)]
+            #[cfg_attr(not(debug_assertions), inline(always))]
             fn decode(&self, word: u32, _: Size) -> Option<ShiftedImm> {
                 Some(ShiftedImm::new(self.0.decode(word)?, ImmShift::$shift, self.1.decode(word)?))
             }
@@ -156,7 +156,7 @@ impl Codec for BitmaskCodec {
     type Operand = Imm;
     const NOTATION: Notation = Notation::Hex;
 
-    #[inline(always)]
+    #[cfg_attr(not(debug_assertions), inline(always))]
     fn encode(&self, Imm(value): Imm, word: u32) -> Option<u32> {
         self.encode_bits(truncate(value, self.0)?, word)
     }
@@ -185,7 +185,7 @@ impl Codec for InvertedBitmaskCodec {
     type Operand = Imm;
     const NOTATION: Notation = Notation::Hex;
 
-    #[inline(always)]
+    #[cfg_attr(not(debug_assertions), inline(always))]
     fn encode(&self, Imm(value): Imm, word: u32) -> Option<u32> {
         BitmaskCodec(self.0, self.1).encode_bits(!truncate(value, self.0)?, word)
     }
@@ -207,7 +207,7 @@ pub struct MovedBitmaskCodec(pub u32, pub Number);
 impl Codec for MovedBitmaskCodec {
     type Operand = Imm;
 
-    #[inline(always)]
+    #[cfg_attr(not(debug_assertions), inline(always))]
     fn encode(&self, value: Imm, word: u32) -> Option<u32> {
         BitmaskCodec(self.0, self.1).encode(value, word)
     }
@@ -259,12 +259,12 @@ impl WideCodec {
 impl Codec for WideCodec {
     type Operand = Imm;
 
-    #[inline(always)]
+    #[cfg_attr(not(debug_assertions), inline(always))]
     fn encode(&self, Imm(value): Imm, word: u32) -> Option<u32> {
         self.encode_bits(truncate(value, self.0)?, word)
     }
 
-    #[inline(always)]
+    #[cfg_attr(not(debug_assertions), inline(always))]
     fn decode(&self, word: u32, _: Size) -> Option<Imm> {
         Some(Imm(sign_extend(self.decode_bits(word)?, self.0)))
     }
@@ -285,13 +285,13 @@ pub struct InvertedWideCodec(pub u32, pub Number, pub Number);
 impl Codec for InvertedWideCodec {
     type Operand = Imm;
 
-    #[inline(always)]
+    #[cfg_attr(not(debug_assertions), inline(always))]
     fn encode(&self, Imm(value): Imm, word: u32) -> Option<u32> {
         let inverted = !truncate(value, self.0)? & ones(self.0);
         WideCodec(self.0, self.1, self.2).encode_bits(inverted, word)
     }
 
-    #[inline(always)]
+    #[cfg_attr(not(debug_assertions), inline(always))]
     fn decode(&self, word: u32, _: Size) -> Option<Imm> {
         let value = !WideCodec(self.0, self.1, self.2).decode_bits(word)? & ones(self.0);
         only_halfword(value)
@@ -316,7 +316,7 @@ impl Codec for ByteMaskCodec {
     type Operand = Imm;
     const NOTATION: Notation = Notation::PaddedHex;
 
-    #[inline(always)]
+    #[cfg_attr(not(debug_assertions), inline(always))]
     fn encode(&self, Imm(value): Imm, word: u32) -> Option<u32> {
         self.0.encode(encode_byte_mask(value as u64)?.into(), word)
     }

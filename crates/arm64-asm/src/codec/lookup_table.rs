@@ -17,12 +17,12 @@ macro_rules! whole {
 
             const NOTATION: Notation = Notation::$notation;
 
-            #[inline(always)]
+            #[cfg_attr(not(debug_assertions), inline(always))]
             fn encode(&self, _: LookupTable, word: u32) -> Option<u32> {
                 Some(word)
             }
 
-            #[inline(always)]
+            #[cfg_attr(not(debug_assertions), inline(always))]
             fn decode(&self, _: u32, _: Size) -> Option<LookupTable> {
                 Some(LookupTable)
             }
@@ -48,13 +48,13 @@ macro_rules! part {
         impl Codec for $codec {
             type Operand = TablePart;
 
-            #[inline(always)]
+            #[cfg_attr(not(debug_assertions), inline(always))]
             fn encode(&self, part: TablePart, word: u32) -> Option<u32> {
                 let TablePart::$part(offset) = part else { return None };
                 self.0.encode(offset.into(), word)
             }
 
-            #[inline(always)]
+            #[cfg_attr(not(debug_assertions), inline(always))]
             fn decode(&self, word: u32, _: Size) -> Option<TablePart> {
                 Some(TablePart::$part(self.0.decode(word)? as i32))
             }

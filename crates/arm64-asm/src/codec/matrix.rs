@@ -49,12 +49,12 @@ pub struct TileCodec(pub Number);
 impl Codec for TileCodec {
     type Operand = Tile;
 
-    #[inline(always)]
+    #[cfg_attr(not(debug_assertions), inline(always))]
     fn encode(&self, tile: Tile, word: u32) -> Option<u32> {
         self.0.encode(tile.number().into(), word)
     }
 
-    #[inline(always)]
+    #[cfg_attr(not(debug_assertions), inline(always))]
     fn decode(&self, word: u32, size: Size) -> Option<Tile> {
         Some(Tile::known(self.0.register(word)?).with_element(size.element()?))
     }
@@ -71,12 +71,12 @@ pub struct TilesCodec(pub Number);
 impl Codec for TilesCodec {
     type Operand = TileList;
 
-    #[inline(always)]
+    #[cfg_attr(not(debug_assertions), inline(always))]
     fn encode(&self, tiles: TileList, word: u32) -> Option<u32> {
         self.0.encode(tiles.mask()?.into(), word)
     }
 
-    #[inline(always)]
+    #[cfg_attr(not(debug_assertions), inline(always))]
     fn decode(&self, word: u32, _: Size) -> Option<TileList> {
         Some(TileList::from_mask(self.0.register(word)?))
     }
@@ -178,7 +178,7 @@ impl Vectors {
 impl Codec for Vectors {
     type Operand = ZaVectors;
 
-    #[inline(always)]
+    #[cfg_attr(not(debug_assertions), inline(always))]
     fn encode(&self, vectors: ZaVectors, word: u32) -> Option<u32> {
         let (offset, word) = put_selector(&self.0, self.2, vectors.selector(), word)?;
         if self.takes(vectors.groups()) {
@@ -222,7 +222,7 @@ pub struct SelectedCodec(pub Number, pub Number, pub Number);
 impl Codec for SelectedCodec {
     type Operand = PredicateElement;
 
-    #[inline(always)]
+    #[cfg_attr(not(debug_assertions), inline(always))]
     fn encode(&self, element: PredicateElement, word: u32) -> Option<u32> {
         let (offset, word) = put_selector(&self.1, 1, element.selector(), word)?;
         self.0.encode(
@@ -270,12 +270,12 @@ macro_rules! like {
 
             const NOTATION: Notation = Notation::$notation;
 
-            #[inline(always)]
+            #[cfg_attr(not(debug_assertions), inline(always))]
             fn encode(&self, operand: $operand, word: u32) -> Option<u32> {
                 self.inner().encode(operand, word)
             }
 
-            #[inline(always)]
+            #[cfg_attr(not(debug_assertions), inline(always))]
             fn decode(&self, word: u32, size: Size) -> Option<$operand> {
                 self.inner().decode(word, size)
             }

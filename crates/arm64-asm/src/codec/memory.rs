@@ -36,7 +36,7 @@ macro_rules! with_immediate {
         impl Codec for $codec {
             type Operand = Mem;
 
-            #[inline(always)]
+            #[cfg_attr(not(debug_assertions), inline(always))]
             fn encode(&self, operand: Mem, word: u32) -> Option<u32> {
                 let value = match (operand.kind(), operand.number()) {
                     (kind::$kind, value) => value,
@@ -46,7 +46,7 @@ macro_rules! with_immediate {
                 self.1.encode(value, self.0.encode_base(operand, word)?)
             }
 
-            #[inline(always)]
+            #[cfg_attr(not(debug_assertions), inline(always))]
             fn decode(&self, word: u32, _: Size) -> Option<Mem> {
                 Some(Mem::of_kind(self.0.decode(word, X)?.x(), kind::$kind, self.1.decode(word)?))
             }
@@ -76,7 +76,7 @@ pub struct PostIndexRegisterCodec(pub GeneralCodec, pub GeneralCodec);
 impl Codec for PostIndexRegisterCodec {
     type Operand = Mem;
 
-    #[inline(always)]
+    #[cfg_attr(not(debug_assertions), inline(always))]
     fn encode(&self, operand: Mem, word: u32) -> Option<u32> {
         let MemMode::PostIndexRegister(step) = operand.mode() else {
             return None;
@@ -85,7 +85,7 @@ impl Codec for PostIndexRegisterCodec {
             .encode(step.untyped(), self.0.encode_base(operand, word)?)
     }
 
-    #[inline(always)]
+    #[cfg_attr(not(debug_assertions), inline(always))]
     fn decode(&self, word: u32, _: Size) -> Option<Mem> {
         self.0.decode_base(
             word,
@@ -110,7 +110,7 @@ pub struct AdvancingCodec(pub GeneralCodec);
 impl Codec for AdvancingCodec {
     type Operand = Mem;
 
-    #[inline(always)]
+    #[cfg_attr(not(debug_assertions), inline(always))]
     fn encode(&self, operand: Mem, word: u32) -> Option<u32> {
         if self.resembles(operand) {
             self.0.encode_base(operand, word)
@@ -119,7 +119,7 @@ impl Codec for AdvancingCodec {
         }
     }
 
-    #[inline(always)]
+    #[cfg_attr(not(debug_assertions), inline(always))]
     fn decode(&self, word: u32, _: Size) -> Option<Mem> {
         self.0.decode_base(word, MemMode::Advancing)
     }
@@ -142,7 +142,7 @@ pub struct ScaledIndexCodec(pub GeneralCodec, pub GeneralCodec, pub i32);
 impl Codec for ScaledIndexCodec {
     type Operand = Mem;
 
-    #[inline(always)]
+    #[cfg_attr(not(debug_assertions), inline(always))]
     fn encode(&self, operand: Mem, word: u32) -> Option<u32> {
         let MemMode::Indexed(index) = operand.mode() else {
             return None;
@@ -155,7 +155,7 @@ impl Codec for ScaledIndexCodec {
             .encode(index.register(), self.0.encode_base(operand, word)?)
     }
 
-    #[inline(always)]
+    #[cfg_attr(not(debug_assertions), inline(always))]
     fn decode(&self, word: u32, _: Size) -> Option<Mem> {
         let register = self.1.decode(word, X)?;
         let index = match self.2 {

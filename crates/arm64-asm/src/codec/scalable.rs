@@ -38,12 +38,12 @@ where
 {
     type Operand = Scalable<B>;
 
-    #[inline(always)]
+    #[cfg_attr(not(debug_assertions), inline(always))]
     fn encode(&self, register: Scalable<B>, word: u32) -> Option<u32> {
         self.put(register, word)
     }
 
-    #[inline(always)]
+    #[cfg_attr(not(debug_assertions), inline(always))]
     fn decode(&self, word: u32, size: Size) -> Option<Scalable<B>> {
         self.get(word, size)
     }
@@ -67,7 +67,7 @@ where
 {
     type Operand = Governing<B>;
 
-    #[inline(always)]
+    #[cfg_attr(not(debug_assertions), inline(always))]
     fn encode(&self, predicate: Governing<B>, word: u32) -> Option<u32> {
         if self.resembles(predicate) {
             self.0.put(predicate.register(), word)
@@ -76,7 +76,7 @@ where
         }
     }
 
-    #[inline(always)]
+    #[cfg_attr(not(debug_assertions), inline(always))]
     fn decode(&self, word: u32, size: Size) -> Option<Governing<B>> {
         Some(self.0.get(word, size)?.governing(self.1))
     }
@@ -105,13 +105,13 @@ where
 {
     type Operand = ScalableLane<B>;
 
-    #[inline(always)]
+    #[cfg_attr(not(debug_assertions), inline(always))]
     fn encode(&self, lane: ScalableLane<B>, word: u32) -> Option<u32> {
         self.1
             .encode(lane.index().into(), self.0.put(lane.register(), word)?)
     }
 
-    #[inline(always)]
+    #[cfg_attr(not(debug_assertions), inline(always))]
     fn decode(&self, word: u32, size: Size) -> Option<ScalableLane<B>> {
         Some(self.0.get(word, size)?.lane(self.1.decode(word)?))
     }
@@ -135,7 +135,7 @@ where
 {
     type Operand = ScalableList<B>;
 
-    #[inline(always)]
+    #[cfg_attr(not(debug_assertions), inline(always))]
     fn encode(&self, list: ScalableList<B>, word: u32) -> Option<u32> {
         if self.resembles(list) {
             self.0.put(list.first(), word)
@@ -144,7 +144,7 @@ where
         }
     }
 
-    #[inline(always)]
+    #[cfg_attr(not(debug_assertions), inline(always))]
     fn decode(&self, word: u32, size: Size) -> Option<ScalableList<B>> {
         Some(self.0.get(word, size)?.list(self.1).strided(self.2))
     }
@@ -174,13 +174,13 @@ pub struct ZLaneListCodec(pub ScalableListCodec<Z>, pub Number);
 impl Codec for ZLaneListCodec {
     type Operand = ZLaneList;
 
-    #[inline(always)]
+    #[cfg_attr(not(debug_assertions), inline(always))]
     fn encode(&self, lanes: ZLaneList, word: u32) -> Option<u32> {
         let word = self.0.encode(lanes.list(), word)?;
         self.1.encode(lanes.index().into(), word)
     }
 
-    #[inline(always)]
+    #[cfg_attr(not(debug_assertions), inline(always))]
     fn decode(&self, word: u32, size: Size) -> Option<ZLaneList> {
         Some(self.0.decode(word, size)?.lane(self.1.decode(word)?))
     }
@@ -204,7 +204,7 @@ impl Codec for ZLaneListCodec {
 pub struct VectorIndexCodec(pub Number, pub Option<Extend>, pub Number);
 
 impl VectorIndexCodec {
-    #[inline(always)]
+    #[cfg_attr(not(debug_assertions), inline(always))]
     fn encode(&self, index: VectorIndex, word: u32) -> Option<u32> {
         if index.extend() != self.1 {
             return None;
@@ -213,7 +213,7 @@ impl VectorIndexCodec {
         self.2.encode(index.amount().into(), word)
     }
 
-    #[inline(always)]
+    #[cfg_attr(not(debug_assertions), inline(always))]
     fn decode(&self, word: u32, size: Size) -> Option<VectorIndex> {
         let register = ZReg::sized(self.0.register(word)?, size);
         Some(VectorIndex::new(register, self.1, self.2.decode(word)?))

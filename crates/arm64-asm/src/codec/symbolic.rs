@@ -20,13 +20,13 @@ macro_rules! numbered {
         impl Codec for $codec {
             type Operand = $operand;
 
-            #[inline(always)]
+            #[cfg_attr(not(debug_assertions), inline(always))]
             fn encode(&self, operand: $operand, word: u32) -> Option<u32> {
                 let to_number: fn($operand) -> Option<i64> = $to_number;
                 self.0.encode(to_number(operand)?, word)
             }
 
-            #[inline(always)]
+            #[cfg_attr(not(debug_assertions), inline(always))]
             fn decode(&self, word: u32, _: Size) -> Option<$operand> {
                 let from_number: fn(usize) -> Option<$operand> = $from_number;
                 from_number(self.0.decode(word)? as usize)
@@ -95,7 +95,7 @@ pub struct LabelCodec(pub Reference);
 impl Codec for LabelCodec {
     type Operand = Destination;
 
-    #[inline(always)]
+    #[cfg_attr(not(debug_assertions), inline(always))]
     fn encode(&self, destination: Destination, word: u32) -> Option<u32> {
         match destination {
             Destination::Relative(distance) => Some(word | self.0.encode(distance)?),
@@ -103,7 +103,7 @@ impl Codec for LabelCodec {
         }
     }
 
-    #[inline(always)]
+    #[cfg_attr(not(debug_assertions), inline(always))]
     fn decode(&self, word: u32, _: Size) -> Option<Destination> {
         Some(Destination::Relative(self.0.decode(word)))
     }

@@ -16,7 +16,7 @@ macro_rules! system_register_codecs {
         impl Codec for $codec {
             type Operand = SysReg;
 
-            #[inline(always)]
+            #[cfg_attr(not(debug_assertions), inline(always))]
             fn encode(&self, register: SysReg, word: u32) -> Option<u32> {
                 if register.group() != self.1 || !register.allows($access) {
                     return None;

@@ -13,12 +13,12 @@ pub struct ScalarCodec(pub Number);
 impl Codec for ScalarCodec {
     type Operand = FpReg;
 
-    #[inline(always)]
+    #[cfg_attr(not(debug_assertions), inline(always))]
     fn encode(&self, register: FpReg, word: u32) -> Option<u32> {
         self.0.encode(register.v().code().into(), word)
     }
 
-    #[inline(always)]
+    #[cfg_attr(not(debug_assertions), inline(always))]
     fn decode(&self, word: u32, size: Size) -> Option<FpReg> {
         Some(VReg::known(self.0.register(word)?).scalar(size.element()?))
     }
@@ -39,12 +39,12 @@ pub struct VectorCodec(pub Number);
 impl Codec for VectorCodec {
     type Operand = Vector;
 
-    #[inline(always)]
+    #[cfg_attr(not(debug_assertions), inline(always))]
     fn encode(&self, vector: Vector, word: u32) -> Option<u32> {
         self.0.encode(vector.register().code().into(), word)
     }
 
-    #[inline(always)]
+    #[cfg_attr(not(debug_assertions), inline(always))]
     fn decode(&self, word: u32, size: Size) -> Option<Vector> {
         let Size::Vector(arrangement) = size else {
             return None;
@@ -64,13 +64,13 @@ pub struct LaneCodec(pub Number, pub Number);
 impl Codec for LaneCodec {
     type Operand = Lane;
 
-    #[inline(always)]
+    #[cfg_attr(not(debug_assertions), inline(always))]
     fn encode(&self, lane: Lane, word: u32) -> Option<u32> {
         let word = self.0.encode(lane.register().code().into(), word)?;
         self.1.encode(lane.index().into(), word)
     }
 
-    #[inline(always)]
+    #[cfg_attr(not(debug_assertions), inline(always))]
     fn decode(&self, word: u32, size: Size) -> Option<Lane> {
         Some(Lane::new(
             VReg::known(self.0.register(word)?),
@@ -97,12 +97,12 @@ macro_rules! lists {
         impl Codec for $codec {
             type Operand = $list;
 
-            #[inline(always)]
+            #[cfg_attr(not(debug_assertions), inline(always))]
             fn encode(&self, list: $list, word: u32) -> Option<u32> {
                 if self.resembles(list) { self.0.encode(list.first(), word) } else { None }
             }
 
-            #[inline(always)]
+            #[cfg_attr(not(debug_assertions), inline(always))]
             fn decode(&self, word: u32, size: Size) -> Option<$list> {
                 Some(self.0.decode(word, size)?.list(self.1))
             }

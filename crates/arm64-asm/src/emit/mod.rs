@@ -27,7 +27,7 @@ pub fn put(sink: &mut impl Sink, word: Option<u32>) -> bool {
 }
 
 /// The fast path of an instruction with a destination.
-#[inline(always)]
+#[cfg_attr(not(debug_assertions), inline(always))]
 #[track_caller]
 #[must_use]
 pub fn put_reference(
