@@ -19,6 +19,7 @@ const REPEATED: &str = "an earlier one has the same name";
 /// Nothing, or what is wrong.
 type Verdict = Result<(), &'static str>;
 
+#[inline] // As `Code::from_parts` is.
 pub(super) fn all(parts: &CodeParts) -> Result<(), PartsError> {
     let size = parts.bytes.len();
     if size > Code::MAX_SIZE {

@@ -125,6 +125,7 @@ pub(crate) fn narrow(offset: usize) -> u32 {
 
 impl Code {
     /// Takes the code apart.
+    #[inline] // As `from_parts` is.
     pub fn into_parts(mut self) -> CodeParts {
         let owned = |symbol: Symbol<'_>| (symbol.name().into(), symbol.offset());
         CodeParts {
@@ -160,6 +161,7 @@ impl Code {
     ///
     /// [`PartsError`] if the parts do not fit together. That is no defence against forged parts:
     /// the bytes may be any instructions at all.
+    #[inline] // It is large, and so only the few programs that call it compile it.
     pub fn from_parts(parts: CodeParts) -> Result<Self, PartsError> {
         check::all(&parts)?;
 

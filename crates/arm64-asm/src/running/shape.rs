@@ -72,6 +72,7 @@ pub(super) struct Shapes {
 }
 
 impl Shapes {
+    #[inline] // As `CodeMap::of` is.
     pub fn of(code: &Code) -> Self {
         use UnwindStep::*;
 

@@ -130,7 +130,11 @@ impl MacroAssembler {
         let held = self.hold(registers_of(location).with(from.base()));
         let mut pieces = Vec::from_iter(location.pieces());
         // The piece that replaces the base goes last.
-        pieces.sort_by_key(|piece| piece.storage == Storage::General(from.base()));
+        let base = Storage::General(from.base());
+        if let Some(index) = pieces.iter().position(|piece| piece.storage == base) {
+            let last = pieces.remove(index);
+            pieces.push(last);
+        }
         for piece in pieces {
             let from = advanced(from, piece.offset);
             match piece.storage {

@@ -12,12 +12,14 @@ use crate::isa::{Addressing, Size, Table};
 
 const FILE: &str = "crates/arm64-asm/src/generated/effects.rs";
 
-const IMPORTS: &str = "\
+const PREAMBLE: &str = "\
 use crate::Reference::*;
 use crate::codec::{Bits, Number};
 use crate::effects::usage::{Access, Addressing, Bank, Field, Prefix, Usage, Writeback};
 use crate::effects::{AccessSize::*, Flow::*, MemoryAccess, Role, Role::*};
 use crate::operand::Element;
+
+const USUAL: Usage = Usage { fields: &[], reads: [0; 4], writes: [0; 4], addressing: None, memory: None, flow: Next, reference: None, merges: false, prefix: Prefix::No, roles: None };
 ";
 
 pub fn generate(table: &Table, output: &mut Output) -> Result<()> {
@@ -32,7 +34,7 @@ pub fn generate(table: &Table, output: &mut Output) -> Result<()> {
     let outlines = outlines::build(&words, &table.effects.usages.values)?;
     let outlines = outlines.iter().map(u8::to_string).collect();
     let text = [
-        IMPORTS.to_owned(),
+        PREAMBLE.to_owned(),
         declarations("F", "Field", &constants.fields),
         declarations("A", "Option<&Addressing>", &constants.addressings),
         declarations("S", "[u32; 4]", &constants.sets),
@@ -77,8 +79,19 @@ impl Constants {
         let (flow, reference) = (usage.flow, option(usage.reference.clone()));
         let (merges, prefix) = (usage.merges, prefix(usage.prefix));
         let roles = option(usage.roles.as_ref().map(|roles| format!("&{roles:?}")));
+        let others = [
+            ("memory", memory, "None"),
+            ("flow", flow.to_owned(), "Next"),
+            ("reference", reference, "None"),
+            ("merges", merges.to_string(), "false"),
+            ("prefix", prefix, "Prefix::No"),
+            ("roles", roles, "None"),
+        ];
+        // Users compile each field that is written out.
+        let others = others.iter().filter(|(_, value, usual)| value != usual);
+        let others = String::from_iter(others.map(|(name, value, _)| format!("{name}: {value}, ")));
         Ok(format!(
-            "Usage {{ fields: &[{fields}], reads: {reads}, writes: {writes}, memory: {memory}, addressing: A{addressing}, flow: {flow}, reference: {reference}, merges: {merges}, prefix: {prefix}, roles: {roles} }}"
+            "Usage {{ fields: &[{fields}], reads: {reads}, writes: {writes}, addressing: A{addressing}, {others}..USUAL }}"
         ))
     }
 
