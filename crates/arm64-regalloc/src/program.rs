@@ -464,6 +464,19 @@ impl Program {
         position + STRIDE * item.unwrap_or(0) as u32
     }
 
+    /// The source position that is in force at `position`.
+    pub fn source_at(&self, position: u32) -> SourceLine {
+        let units = &self.units[..self.units.partition_point(|it| it.position <= position)];
+        let items = units
+            .iter()
+            .flat_map(|unit| &self.items[unit.items.range()]);
+        let source = items.rev().find_map(|item| match item.op {
+            Op::Source(source) => Some(source),
+            _ => None,
+        });
+        source.unwrap_or(SourceLine::NONE)
+    }
+
     /// The line that asked for the instruction at `position`.
     pub fn location(&self, position: u32) -> &'static Location<'static> {
         let unit = self.unit_at(position);

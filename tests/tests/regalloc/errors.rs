@@ -80,6 +80,8 @@ fn a_register_that_may_be_unset_is_an_error() {
     refused!(UnsetRegister "set", |f, x| { let y = f.new_x() } => f.pinned(changes(y), |_, _| {}));
     refused!(UnsetRegister "set", |f, x| { let (y, l) = (f.new_x(), f.label());
         f.checked_div(Signedness::Signed, y, x, x, l); f.bind(l) } => f.mov(x, y));
+    refused!(UnsetRegister "(compiling a.c:7)", |f, x| { let y = f.new_x(); f.source_position("a.c", 7);
+        let _ = f.cold(|f| { f.source_position("b.c", 9); f.return_value(x) }) } => f.add(x, x, y));
     refused!(InvalidOperand "reference", |f, x| { let y = f.new_reference() } => f.undefined(y));
 }
 

@@ -90,6 +90,12 @@ impl Buffer {
         })
     }
 
+    /// The file and the line of `source`, unless it is none.
+    pub fn source_text(&self, source: SourceLine) -> Option<(&str, u32)> {
+        let file = self.notes.files.get(source.file as usize)?;
+        (source != SourceLine::NONE).then_some((file, source.line))
+    }
+
     /// Attributes what comes next to what [`source_line`](Self::source_line) has given.
     pub fn set_source_line(&mut self, source: SourceLine) {
         if source != self.source_line() {

@@ -119,6 +119,20 @@ impl Mention {
     }
 }
 
+impl Extended {
+    /// The same extension and shift of another register.
+    #[doc(hidden)]
+    #[inline(always)]
+    #[must_use]
+    pub fn with_register(self, register: super::Reg) -> Self {
+        let new = register.extended(self.extend());
+        match self.is_shifted {
+            true => new.lsl(self.amount()),
+            false => new,
+        }
+    }
+}
+
 struct Renaming<F>(F);
 
 impl<F: FnMut(Mention) -> Option<u32>> Renaming<F> {
@@ -221,11 +235,7 @@ impl<F: FnMut(Mention) -> Option<u32>> Renaming<F> {
 
     #[inline]
     fn extended(&mut self, old: Extended) -> Option<Extended> {
-        let new = self.general(old.register())?.extended(old.extend());
-        Some(match old.is_shifted {
-            true => new.lsl(old.amount()),
-            false => new,
-        })
+        Some(old.with_register(self.general(old.register())?))
     }
 
     fn vectors(&mut self, first: VReg, bytes: u32, count: i32) -> Option<VReg> {

@@ -71,6 +71,17 @@ pub struct Mention {
     pub stride: i32,
 }
 
+impl From<super::FpReg> for Mention {
+    #[inline(always)]
+    fn from(register: super::FpReg) -> Self {
+        Self::one(
+            RegisterBank::Vector,
+            register.v().code(),
+            register.element().bytes(),
+        )
+    }
+}
+
 impl Mention {
     /// The bytes of a Z or P register: as many as the longest vector has.
     pub const SCALABLE: u32 = 256;

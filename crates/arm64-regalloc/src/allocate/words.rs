@@ -56,10 +56,10 @@ impl Tables {
         Some(word.bits | fields.ok()?)
     }
 
-    fn find_needed(&mut self, items: &[Item]) {
+    fn find_needed(&mut self, items: &[Item], first: usize) {
         let mut mask = 0;
         self.needed[items.len()] = 0;
-        for (item, needed) in items.iter().zip(&mut self.needed).rev() {
+        for (item, needed) in items[first..].iter().zip(&mut self.needed[first..]).rev() {
             if let Op::Word(word) = &item.op {
                 mask |= word.mask();
             }
@@ -231,7 +231,7 @@ impl Pass<'_> {
     #[inline(never)]
     fn assign_word(&mut self, run: &mut Run<'_>, item: usize, word: &Word) -> u32 {
         if !core::mem::replace(&mut run.has_needed, true) {
-            self.tables.find_needed(run.items);
+            self.tables.find_needed(run.items, item);
         }
         let (mut bits, had_shortage) = (word.bits, self.shortage.is_some());
         self.finish_unless(run, self.tables.needed[item]);

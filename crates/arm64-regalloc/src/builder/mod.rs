@@ -194,7 +194,13 @@ impl FunctionBuilder {
         if self.error().is_none() {
             if let Err(refusal) = self.allocate() {
                 self.open.location = self.program.location(refusal.position);
-                self.fail(refusal.kind, format_args!("{}", refusal.message));
+                let source = self
+                    .buffer()
+                    .source_text(self.program.source_at(refusal.position));
+                let source =
+                    source.map(|(file, line)| alloc::format!(" (compiling {file}:{line})"));
+                let (message, source) = (refusal.message, source.unwrap_or_default());
+                self.fail(refusal.kind, format_args!("{message}{source}"));
             }
         }
         if let Some(error) = self.error() {

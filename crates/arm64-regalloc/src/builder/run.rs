@@ -3,7 +3,7 @@
 //! Whether a register is new to the run is a guess that a processor often gets wrong. So each use only
 //! finds its place in a table, without a branch, and the mentions are made when the run ends.
 
-use arm64_asm::internal::Sink;
+use arm64_asm::internal::{Mention as Named, Sink, is_virtual};
 use arm64_asm::prelude::*;
 
 use super::FunctionBuilder;
@@ -22,21 +22,8 @@ pub(super) struct OpenRun {
     accesses: [u8; 256],
 }
 
-/// The variables of a word that is being recorded.
-#[derive(Clone, Copy)]
-pub(super) struct Fields {
-    /// For each field, its variable if it has one.
-    pub variables: [u32; 4],
-    /// How many bytes of the first it writes, if it has a result.
-    pub written: u16,
-}
-
-impl Fields {
-    pub const NONE: Self = Self {
-        variables: [NONE; 4],
-        written: 0,
-    };
-}
+/// For each field of a word, its register if it has one.
+pub(super) type Fields = [Option<Named>; 4];
 
 impl OpenRun {
     pub const NONE: Self = Self {
@@ -55,12 +42,53 @@ impl OpenRun {
     }
 }
 
+/// What the registers of one word need. The copies stay in the host's registers.
+struct Placing<'a> {
+    variables: &'a mut [Variable],
+    run: &'a mut OpenRun,
+    first_code: u32,
+    start: u32,
+    count: u32,
+}
+
+impl Placing<'_> {
+    #[inline(always)]
+    fn place(&mut self, register: Option<Named>, is_written: bool) -> u8 {
+        let Some(named) = register else {
+            return Word::UNUSED;
+        };
+        let index = named.code.wrapping_sub(self.first_code);
+        let Some(variable) = self.variables.get_mut(index as usize) else {
+            return Word::UNUSED;
+        };
+        let place = variable.mention.wrapping_sub(self.start).min(self.count);
+        let is_new = place == self.count;
+        variable.mention = self.start + place;
+        self.run.variables[usize::from(place as u8)] = index;
+        self.count += u32::from(is_new);
+        if is_written {
+            variable.bytes = variable.bytes.max(named.bytes as u16);
+        }
+        self.run.accesses[usize::from(place as u8)] |= match is_written {
+            true => Mention::WRITE,
+            false => Mention::READ * u8::from(is_new),
+        };
+        place as u8
+    }
+}
+
 impl FunctionBuilder {
     /// Has the last unit be a run with room for the word of `bits`. Returns false if the instruction
     /// needs a unit of its own.
     #[inline(always)]
     pub(super) fn prepare_run(&mut self, bits: u32) -> bool {
-        (self.has_room_in_run(1) && !self.open.is_unusual) || self.begin_run_or_add_notes(bits)
+        self.is_run_ready() || self.begin_run_or_add_notes(bits)
+    }
+
+    /// Whether the next word needs no preparation.
+    #[inline(always)]
+    pub(super) fn is_run_ready(&self) -> bool {
+        self.has_room_in_run(1) && !self.open.is_unusual
     }
 
     /// Whether so many items are sure to fit, of which one is a word.
@@ -119,38 +147,45 @@ impl FunctionBuilder {
         known.is_some_and(|known| known.is_dead_end)
     }
 
-    /// The indices that the mentions of a word's registers will have in the run.
+    /// Whether a run can have these registers. Stack slots, lists, foreign registers, and a read of
+    /// more than any use before it, take the general path.
     #[inline(always)]
-    pub(super) fn mention_in_run(&mut self, fields: Fields, has_result: bool) -> [u8; 4] {
-        let (variables, run) = (&mut self.program.variables[..], &mut self.run);
-        let (start, mut count) = (run.start, run.count);
-        let mut place = core::convert::identity(
-            #[inline(always)]
-            |index: u32, is_written: bool| {
-                let variable = variables.get_mut(index as usize).filter(|_| index != NONE);
-                let Some(variable) = variable else {
-                    return Word::UNUSED;
-                };
-                let place = variable.mention.wrapping_sub(start).min(count);
-                let is_new = place == count;
-                variable.mention = start + place;
-                run.variables[usize::from(place as u8)] = index;
-                count += u32::from(is_new);
-                if is_written {
-                    variable.bytes = variable.bytes.max(fields.written);
-                }
-                run.accesses[usize::from(place as u8)] |= match is_written {
-                    true => Mention::WRITE,
-                    false => Mention::READ * u8::from(is_new),
-                };
-                place as u8
-            },
-        );
+    pub(super) fn are_ordinary(&self, [rd, rn, rm, ra]: Fields, has_result: bool) -> bool {
+        self.is_ordinary(rn, false)
+            && self.is_ordinary(rm, false)
+            && self.is_ordinary(ra, false)
+            && self.is_ordinary(rd, has_result)
+    }
+
+    #[inline(always)]
+    fn is_ordinary(&self, register: Option<Named>, is_written: bool) -> bool {
+        let Some(named) = register else { return true };
+        let index = named.code.wrapping_sub(self.program.first_code);
+        match self.program.variables.get(index as usize) {
+            Some(variable) => {
+                variable.value_bank == Some(named.bank)
+                    && (is_written || variable.bytes >= named.bytes as u16)
+            }
+            None => !is_virtual(named.code),
+        }
+    }
+
+    /// The indices that the mentions of a word's registers, which are ordinary, will have in the run.
+    #[inline(always)]
+    pub(super) fn mention_in_run(&mut self, [rd, rn, rm, ra]: Fields, has_result: bool) -> [u8; 4] {
+        let mut placing = Placing {
+            first_code: self.program.first_code,
+            start: self.run.start,
+            count: self.run.count,
+            variables: &mut self.program.variables,
+            run: &mut self.run,
+        };
         // The sources come first, since a word reads before it writes.
-        let [rd, rn, rm, ra] = fields.variables;
-        let (rn, rm, ra) = (place(rn, false), place(rm, false), place(ra, false));
-        let rd = place(rd, has_result);
-        run.count = count;
+        let rn = placing.place(rn, false);
+        let rm = placing.place(rm, false);
+        let ra = placing.place(ra, false);
+        let rd = placing.place(rd, has_result);
+        self.run.count = placing.count;
         [rd, rn, rm, ra]
     }
 

@@ -6,7 +6,7 @@
 use arm64_asm::effects::{Flow, Role};
 use arm64_asm::internal::{
     Demands, Encoding, Features, Form, Mention as Named, RegisterBank as Bank, Sequel, Sink, Slot,
-    encode, is_virtual,
+    encode, is_virtual, vector_of,
 };
 use arm64_asm::operand::{Imm, Index, MemMode, Operand};
 use arm64_asm::prelude::*;
@@ -41,18 +41,11 @@ impl Template<'_> {
     /// The code to encode for a register in `field`.
     #[inline(always)]
     fn fill(&mut self, field: usize, named: Named) -> Option<u32> {
-        let index = named.code.wrapping_sub(self.program.first_code);
-        let Some(variable) = self.program.variables.get(index as usize) else {
-            return self.is_harmless(named, field).then_some(named.code);
-        };
-        self.fields.variables[field] = index;
-        let (is_written, bytes) = (field < self.results, named.bytes as u16);
-        if is_written {
-            self.fields.written = bytes;
+        self.fields[field] = Some(named);
+        match is_virtual(named.code) {
+            true => Some(0),
+            false => self.is_harmless(named, field).then_some(named.code),
         }
-        // Stack slots, lists, and a read of more than any use before it, take the general path.
-        let is_ordinary = variable.value_bank == Some(named.bank);
-        (is_ordinary && (is_written || variable.bytes >= bytes)).then_some(0)
     }
 
     /// Whether a physical register needs no record: the zero register, or a source that the function
@@ -68,16 +61,15 @@ impl Template<'_> {
     }
 
     #[inline(always)]
-    fn operand(&mut self, field: usize, operand: Operand) -> Option<Operand> {
-        operand.rename(
+    fn register(&mut self, field: usize, operand: Operand) -> Option<Reg> {
+        let Operand::Reg(register) = operand else {
+            return None;
+        };
+        let renamed = Operand::Reg(register).rename(
             #[inline(always)]
             |named| self.fill(field, named),
-        )
-    }
-
-    #[inline(always)]
-    fn register(&mut self, field: usize, operand: Operand) -> Option<Reg> {
-        match self.operand(field, operand)? {
+        );
+        match renamed? {
             Operand::Reg(register) => Some(register),
             _ => None,
         }
@@ -85,11 +77,16 @@ impl Template<'_> {
 
     #[inline(always)]
     fn source(&mut self, operand: Operand) -> Option<Source> {
-        Some(match self.operand(RM, operand)? {
-            Operand::Reg(register) => register.into(),
+        Some(match operand {
+            Operand::Reg(_) => self.register(RM, operand)?.into(),
             Operand::Imm(constant) => constant.into(),
-            Operand::Shifted(shifted) => shifted.into(),
-            Operand::Extended(extended) => extended.into(),
+            Operand::Shifted(it) => {
+                let register = self.register(RM, it.register().into())?;
+                register.shifted(it.shift(), it.amount()).into()
+            }
+            Operand::Extended(it) => {
+                (it.with_register(self.register(RM, it.register().into())?)).into()
+            }
             _ => return None,
         })
     }
@@ -183,10 +180,13 @@ impl Template<'_> {
         general: Access<Reg>,
         float: Access<FpReg>,
     ) -> Option<u32> {
-        match (self.operand(RD, at[0])?, self.address(at[1])?) {
-            (Operand::Reg(rt), address) => general(self.features, rt, address),
-            (Operand::FpReg(rt), address) => float(self.features, rt, address),
-            _ => None,
+        let address = self.address(at[1])?;
+        match at[0] {
+            Operand::FpReg(rt) => {
+                let rt = vector_of(self.fill(RD, rt.into())?).scalar(rt.element());
+                float(self.features, rt, address)
+            }
+            rt => general(self.features, self.register(RD, rt)?, address),
         }
     }
 }
@@ -218,15 +218,24 @@ impl FunctionBuilder {
             program: &self.program,
             features: self.masm.buffer().features(),
             results: RESULTS,
-            fields: Fields::NONE,
+            fields: [None; 4],
         };
         let (bits, fields) = (encode(&mut template), template.fields);
         let start = self.program.operands.len();
         self.program.operands.extend_from_slice(operands);
-        let Some(bits) = bits.filter(|&bits| self.prepare_run(bits)) else {
+        let has_result = RESULTS == 1;
+        let Some(bits) = bits else {
             return self.record_again(method, start, general);
         };
-        let mentions = self.mention_in_run(fields, RESULTS == 1);
+        // With no call between the check and the mentions, each variable is looked up only once.
+        #[allow(clippy::if_same_then_else)]
+        let mentions = if self.is_run_ready() && self.are_ordinary(fields, has_result) {
+            self.mention_in_run(fields, has_result)
+        } else if self.are_ordinary(fields, has_result) && self.prepare_run(bits) {
+            self.mention_in_run(fields, has_result)
+        } else {
+            return self.record_again(method, start, general);
+        };
         let word = Word {
             name: &method.name,
             results: RESULTS as u8,
@@ -259,7 +268,10 @@ impl FunctionBuilder {
         else {
             return false;
         };
-        if !self.masm.buffer_mut().require(encoding.needs) || !self.prepare_run(bits) {
+        if !self.are_ordinary(fields, results == 1)
+            || !self.masm.buffer_mut().require(encoding.needs)
+            || !self.prepare_run(bits)
+        {
             return false;
         }
         let start = self.program.operands.len();
@@ -295,7 +307,7 @@ impl FunctionBuilder {
             program: &self.program,
             features: self.masm.buffer().features(),
             results,
-            fields: Fields::NONE,
+            fields: [None; 4],
         };
         for (index, Slot(_, codec)) in encoding.slots.iter().enumerate() {
             let Some(named) = named[index] else { continue };
