@@ -214,6 +214,9 @@ impl FunctionBuilder {
         encode: impl FnOnce(&mut Template<'_>) -> Option<u32>,
         general: fn(&mut Self, &'static Widened, &[Operand]),
     ) {
+        // This may call, so it comes first: the compiler then sees that a word has all its fields.
+        let start = self.program.operands.len();
+        self.program.operands.extend_from_slice(operands);
         let mut template = Template {
             program: &self.program,
             features: self.masm.buffer().features(),
@@ -221,8 +224,6 @@ impl FunctionBuilder {
             fields: [None; 4],
         };
         let (bits, fields) = (encode(&mut template), template.fields);
-        let start = self.program.operands.len();
-        self.program.operands.extend_from_slice(operands);
         let has_result = RESULTS == 1;
         let Some(bits) = bits else {
             return self.record_again(method, start, general);
