@@ -70,6 +70,11 @@ impl<'a> Pass<'a> {
         if !self.needs_values(target) {
             return;
         }
+        let is_home =
+            |entry: &Entry| self.lives[entry.variable as usize].register == entry.register;
+        if self.unstored.is_empty() && self.entries_of(target).iter().all(is_home) {
+            return;
+        }
         self.add_steps(|pass, steps| pass.add_link_steps(target, Set::EMPTY, pass.unstored, steps));
     }
 

@@ -35,7 +35,9 @@ impl Pass<'_> {
         if unit.has(Unit::CALL) {
             let lost = self.constraints[constraints as usize].lost;
             self.keep_across(lost, Set::EMPTY, true);
-            self.list_references(constraints, Set::EMPTY);
+            if self.has_references {
+                self.list_references(constraints, Set::EMPTY);
+            }
         }
         self.add_listed_transfers();
         self.add_unit_step();
@@ -152,9 +154,19 @@ impl Pass<'_> {
         self.add_listed_transfers();
     }
 
+    #[inline]
     fn add_listed_transfers(&mut self) {
-        if !self.lists.transfers.is_empty() {
-            self.add_steps(Self::add_transfers);
+        match self.lists.transfers[..] {
+            [] => {}
+            // One alone needs no order.
+            [transfer] => {
+                self.lists.transfers.clear();
+                match transfer.from.exists() {
+                    true => self.add_step(Step::Move(transfer)),
+                    false => self.reload(transfer.variable, transfer.to),
+                }
+            }
+            _ => self.add_steps(Self::add_transfers),
         }
     }
 

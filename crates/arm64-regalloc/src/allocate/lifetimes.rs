@@ -70,6 +70,9 @@ impl Pass<'_> {
             ahead.edge = end;
         }
         for unit in units[self.block.units.range()].iter().rev() {
+            if unit.mentions.is_empty() && unit.edges.is_empty() && !unit.has(Unit::CALL) {
+                continue;
+            }
             let (now, mentions) = (unit.position, &mut mentions[unit.mentions.range()]);
             if unit.kind == UnitKind::Run {
                 ahead.note_run(self.lives, mentions, now);

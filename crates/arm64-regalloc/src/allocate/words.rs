@@ -31,6 +31,8 @@ pub(super) struct Tables {
     numbers: [u64; 256],
     /// The mentions that each item, or a later one, uses.
     needed: [u64; Word::MOST_ITEMS + 1],
+    /// Finished words, which are less work to gather here than to push one by one.
+    ready: [u32; Word::MOST_ITEMS],
 }
 
 impl Default for Tables {
@@ -38,6 +40,7 @@ impl Default for Tables {
         Self {
             numbers: [0; 256],
             needed: [0; Word::MOST_ITEMS + 1],
+            ready: [0; Word::MOST_ITEMS],
         }
     }
 }
@@ -96,14 +99,16 @@ impl Pass<'_> {
         for (mention, number) in mentions.iter().zip(&mut self.tables.numbers).rev() {
             let life = &mut lives[mention.variable as usize];
             (life.next, life.until) = (mention.next, mention.until);
-            let is_missing = life.register == Physical::NONE;
-            let is_written = mention.has(Mention::WRITE) & !is_missing;
-            *number = u64::from(life.register.number()) | (MISSING * u64::from(is_missing));
-            waiting = 2 * waiting + u64::from(is_missing);
+            // A word has only general and vector registers, so only `NONE` has an index above 63.
+            let (index, missing) = (
+                life.register.index() % 64,
+                life.register.index() as u64 / 64,
+            );
+            *number = u64::from(life.register.number()) | (MISSING * missing);
+            waiting = 2 * waiting + missing;
             unstored = 2 * unstored + u64::from(mention.has(Mention::STORE));
             dying = 2 * dying + u64::from(mention.until <= now);
-            // A word has only general and vector registers.
-            written |= u64::from(is_written) << (life.register.index() % 64);
+            written |= (u64::from(mention.has(Mention::WRITE)) & !missing) << index;
         }
         *self.dirty.low_mut() |= written;
         if self.has_references {
@@ -123,18 +128,24 @@ impl Pass<'_> {
     /// number.
     #[inline(always)]
     fn add_ready_words(&mut self, items: &[Item]) -> usize {
-        let (tables, output) = (&*self.tables, &mut *self.output);
-        let mut words = core::mem::take(&mut output.words);
-        let count = items.iter().position(|item| match item.op {
-            Op::Word(ref word) => tables.complete(word).map(|it| words.push(it)).is_none(),
-            Op::Guard(resume) => {
-                output.guards.push((words.len() as u32, resume));
-                false
+        let (tables, output) = (&mut *self.tables, &mut *self.output);
+        let (mut rest, mut count) = (items, 0);
+        while let [item, later @ ..] = rest {
+            if let Op::Word(word) = &item.op {
+                let Some(bits) = tables.complete(word) else {
+                    break;
+                };
+                tables.ready[count % Word::MOST_ITEMS] = bits;
+                count += 1;
+            } else if let Op::Guard(resume) = item.op {
+                (output.guards).push(((output.words.len() + count) as u32, resume));
+            } else {
+                break;
             }
-            _ => true,
-        });
-        output.words = words;
-        count.unwrap_or(items.len())
+            rest = later;
+        }
+        output.words.extend_from_slice(&tables.ready[..count]);
+        items.len() - rest.len()
     }
 
     /// Adds the first word from the item `first` on, with its notes. Gives the item after it.
@@ -173,7 +184,9 @@ impl Pass<'_> {
         let (cheap, preserved) = (spare & !safe & !costly, spare & safe);
         let (mut free, mut written, mut read) = (self.free.low(), 0, 0);
         let (lives, mut waiting) = (&mut *self.lives, run.waiting);
-        while let Some(mention) = run.mentions.get(waiting.trailing_zeros() as usize) {
+        while waiting != 0 {
+            let index = waiting.trailing_zeros();
+            let mention = &run.mentions[index as usize];
             let life = &mut lives[mention.variable as usize];
             let in_bank = free & u64::from(u32::MAX) << (life.bank as u32 % 2 * 32);
             // Whether there is a hint is hard to predict, so masks choose.
@@ -187,7 +200,7 @@ impl Pass<'_> {
             let Some(register) = Physical::highest(choice) else {
                 break;
             };
-            let (index, bit) = (waiting.trailing_zeros(), 1 << register.index());
+            let bit = 1 << register.index();
             (life.register, self.owners[register.index()]) = (register, mention.variable);
             self.tables.numbers[index as usize] = register.number().into();
             written |= u64::from(mention.has(Mention::WRITE)) << register.index();

@@ -178,6 +178,10 @@ impl Analysis {
         };
         let (indices, globals) = (&self.global_indices[..], &mut self.globals[..]);
         for unit in &program.units[block.units.range()] {
+            if unit.mentions.is_empty() {
+                place.calls += u32::from(unit.has(Unit::CALL));
+                continue;
+            }
             let mentions = &mut program.mentions[unit.mentions.range()];
             place.position = unit.position;
             if unit.kind == UnitKind::Run {

@@ -237,6 +237,22 @@ impl Emission<'_> {
         let program = &*self.function.program;
         let unit = program.units[index];
         (self.lists.offsets).push((self.masm.buffer().cursor(), unit.position));
+        if let [
+            Item {
+                op: Op::Call,
+                operands,
+                ..
+            },
+        ] = program.items[unit.items.range()]
+        {
+            // The commonest call has no mark, and nothing to rename.
+            if let [Operand::Destination(Destination::Symbol(callee))] =
+                program.operands[operands.range()]
+            {
+                self.stack_map(&unit);
+                return self.masm.call(callee);
+            }
+        }
         let mut mentions = unit.mentions.range();
         if let UnitKind::Fixed(_) = unit.kind {
             // Only the callee is an operand.
