@@ -58,6 +58,7 @@ impl Clone for Code {
 }
 
 impl fmt::Debug for Code {
+    #[inline]
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         f.debug_struct("Code")
             .field("bytes", &format_args!("{:02x?}", self.bytes()))

@@ -21,6 +21,7 @@ pub struct Demands {
 }
 
 impl core::fmt::Debug for Demands {
+    #[inline]
     fn fmt(&self, f: &mut core::fmt::Formatter<'_>) -> core::fmt::Result {
         f.debug_tuple("Demands").field(&self.roles).finish()
     }
@@ -92,6 +93,8 @@ impl Form {
         }
     }
 
+    // This and the next two are `inline` so that only arm64-regalloc compiles them.
+    #[inline]
     fn demands_by_encoding(&self, operands: &[Operand], has_distinct: bool) -> Demands {
         let mut encoding = self.nearest_encoding(operands);
         let mut usage = USAGES.get(usize::from(encoding.usage));
@@ -114,6 +117,7 @@ impl Form {
     }
 
     /// The first encoding for the operands' types and sizes, whatever their values.
+    #[inline]
     fn nearest_encoding(&self, operands: &[Operand]) -> &'static Encoding {
         let misfit = |encoding: &&Encoding| {
             let slots = encoding.slots.iter().zip(operands);
@@ -130,6 +134,7 @@ impl Form {
         (self.encodings.iter().min_by_key(misfit)).unwrap_or(&self.encodings[0])
     }
 
+    #[inline]
     fn encode_with_any_registers(&self, operands: &[Operand]) -> Option<(&'static Encoding, u32)> {
         let mut physical = [*operands.first()?; 6];
         for (new, old) in physical.iter_mut().zip(operands) {

@@ -88,6 +88,7 @@ impl PartialEq for Effects {
 impl Eq for Effects {}
 
 impl Debug for Effects {
+    #[inline]
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         f.debug_struct("Effects")
             .field("reads", &self.reads)

@@ -237,6 +237,7 @@ impl core::hash::Hash for RegisterSet {
 
 /// Prints as `{x0, nzcv}`.
 impl Debug for RegisterSet {
+    #[inline]
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         let mut set = f.debug_set();
         for register in *self {

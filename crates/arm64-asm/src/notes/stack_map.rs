@@ -212,6 +212,7 @@ impl PartialEq for StackMaps {
 impl Eq for StackMaps {}
 
 impl fmt::Debug for StackMaps {
+    #[inline]
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         f.debug_list().entries(self.iter()).finish()
     }

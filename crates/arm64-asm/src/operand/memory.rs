@@ -123,7 +123,7 @@ impl Mem {
     }
 
     /// What is added to the base.
-    #[inline(always)]
+    #[cfg_attr(not(debug_assertions), inline(always))]
     pub const fn mode(self) -> MemMode {
         let (number, (code, amount)) = (self.added as i64, split(self.added));
         let (kind, about_index) = (self.kind() & 0xff, self.kind() >> 8);
@@ -147,7 +147,7 @@ impl Mem {
         }
     }
 
-    #[inline(always)]
+    #[cfg_attr(not(debug_assertions), inline(always))]
     pub(super) const fn new(base: XReg, mode: MemMode) -> Self {
         let (kind, added) = match mode {
             MemMode::Offset(bytes) => (kind::OFFSET, bytes as u64),
@@ -199,6 +199,7 @@ impl Mem {
 }
 
 impl fmt::Debug for Mem {
+    #[inline]
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         (f.debug_struct("Mem").field("base", &self.base()))
             .field("mode", &self.mode())

@@ -176,6 +176,7 @@ impl Location {
 }
 
 impl fmt::Display for Location {
+    #[inline]
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         write!(f, "{:#x}", self.pc)?;
         if let Some((name, distance)) = self.symbol() {
@@ -189,6 +190,7 @@ impl fmt::Display for Location {
 }
 
 impl fmt::Debug for Location {
+    #[inline]
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         write!(f, "Location({self})")
     }

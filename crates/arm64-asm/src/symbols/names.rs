@@ -83,6 +83,7 @@ impl Names {
 }
 
 impl fmt::Debug for Names {
+    #[inline]
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         let names = (0..self.ends.len() as u32).map(|index| self.get(index));
         f.debug_list().entries(names).finish()

@@ -49,7 +49,7 @@ impl Display for Request {
         write!(
             f,
             "`{} ",
-            alloc::format!("{:?}", self.access).to_lowercase()
+            alloc::format!("{:?}", self.access).to_ascii_lowercase()
         )?;
         match self.transfer {
             Transfer::General(rt) => write!(f, "{rt}"),

@@ -144,8 +144,8 @@ impl Flow {
             state.stack.doubt();
         }
         while let Reach::Presumed(origin) = state.reach {
-            match self.confirmed.get(&origin) {
-                Some(&reach) => state.reach = reach,
+            match self.presumptions.get(&origin).and_then(|it| it.confirmed) {
+                Some(reach) => state.reach = reach,
                 None => break,
             }
         }
@@ -239,7 +239,8 @@ impl Flow {
             _ if self.state == state => {}
             // What a mistake did to the state must not hide the branch that proves it.
             Reach::Presumed(origin)
-                if state.reach != self.state.reach && self.doubts.contains_key(&origin) =>
+                if state.reach != self.state.reach
+                    && (self.presumptions.get(&origin)).is_some_and(|it| it.doubt.is_some()) =>
             {
                 self.state = state;
             }

@@ -84,7 +84,7 @@ impl Flow {
             && self.declared.pointer_at < Some(self.path_end)
             && (self.state.pointer, self.state.frames) == (guess.pointer, guess.head.frames);
         if is_guessed && self.state.stack.has_moved_from(guess.head.stack) {
-            self.moved_guesses.insert(guess.at, guess);
+            self.presumptions.entry(guess.at).or_default().moved_guess = Some(guess);
         }
     }
 
@@ -118,7 +118,7 @@ impl Flow {
                 buffer.rewrite(at, NOP);
             }
         }
-        if let Some(guess) = self.moved_guesses.get(&target) {
+        if let Some(guess) = self.presumptions.get(&target).and_then(|it| it.moved_guess) {
             let (guessed, selected) = (guess.pointer, self.state.pointer);
             if guessed != selected && self.state.reach == Reach::Proven {
                 buffer.fail_at(
@@ -142,15 +142,22 @@ impl Flow {
         let is_sounder = !matches!(self.state.reach, Reach::Presumed(origin) if origin >= target);
         let confirms = |head: Head| !head.is_proven && are_alike(head.frames, frames, &self.frames);
         if is_sounder && head.is_some_and(confirms) {
-            self.confirmed.insert(target, self.state.reach);
+            self.presumptions.entry(target).or_default().confirmed = Some(self.state.reach);
         }
 
-        let Some(doubt) = self.doubts.remove(&target) else {
+        let presumption = self.presumptions.get_mut(&target);
+        let Some(doubt) = presumption.and_then(|it| it.doubt.take()) else {
             return;
         };
         match self.state.reach {
             _ if !are_alike(doubt.frames, self.state.frames, &self.frames) => {}
-            Reach::Presumed(origin) => _ = self.doubts.entry(origin).or_insert(doubt),
+            Reach::Presumed(origin) => {
+                self.presumptions
+                    .entry(origin)
+                    .or_default()
+                    .doubt
+                    .get_or_insert(doubt);
+            }
             _ => doubt.report(buffer),
         }
     }

@@ -60,6 +60,17 @@ pub(crate) struct Declared {
     has_frame_at: Option<u32>,
 }
 
+/// What has come of presuming a state at a label that no branch had led to.
+#[derive(Debug, Default)]
+struct Presumption {
+    /// The guess at the stack pointer, if the code has moved the one that was guessed.
+    moved_guess: Option<loops::Guess>,
+    /// The first that rests on it.
+    doubt: Option<Doubt>,
+    /// How the label is reached, once a backward branch has confirmed its frame.
+    confirmed: Option<Reach>,
+}
+
 /// An error that counts only if the code turns out to run in the frame that was presumed.
 #[derive(Debug)]
 struct Doubt {
@@ -127,8 +138,6 @@ pub(crate) struct Flow {
     label_heads: Vec<(u32, loops::Head)>,
     /// The last label that follows a jump and has had no branch.
     guess: Option<loops::Guess>,
-    /// By their offsets, such labels whose code has moved the stack pointer that was guessed.
-    moved_guesses: BTreeMap<u32, loops::Guess>,
     /// The stores that zero the padding of an ordinary frame.
     padding_stores: Vec<u32>,
     /// The stack maps that rely on the stack pointer's distance from x29, in order.
@@ -139,10 +148,8 @@ pub(crate) struct Flow {
     call_end: Option<u32>,
     /// The last label whose state is presumed only because it follows a call.
     after_call: Option<u32>,
-    /// The first for each offset at which a state was presumed.
-    doubts: BTreeMap<u32, Doubt>,
-    /// The offsets whose presumed frame a backward branch has confirmed, and how that is reached.
-    confirmed: BTreeMap<u32, Reach>,
+    /// By the offsets at which a state was presumed.
+    presumptions: BTreeMap<u32, Presumption>,
 
     description: unwinding::Description,
     trap_sites: trap_sites::TrapSites,
@@ -183,14 +190,12 @@ impl Flow {
             counted_branches: BinaryHeap::new(),
             label_heads: Vec::new(),
             guess: None,
-            moved_guesses: BTreeMap::new(),
             padding_stores: Vec::new(),
             depth_uses: Vec::new(),
             unlinked_frame: None,
             call_end: None,
             after_call: None,
-            doubts: BTreeMap::new(),
-            confirmed: BTreeMap::new(),
+            presumptions: BTreeMap::new(),
             description: unwinding::Description::default(),
             trap_sites: trap_sites::TrapSites::default(),
             questions: paths::Questions::default(),
@@ -220,12 +225,10 @@ impl Flow {
         self.counted_branches.clear();
         self.label_heads.clear();
         (self.guess, self.call_end, self.after_call) = (None, None, None);
-        self.moved_guesses.clear();
         self.padding_stores.clear();
         self.depth_uses.clear();
         self.unlinked_frame = None;
-        self.doubts.clear();
-        self.confirmed.clear();
+        self.presumptions.clear();
         self.description = unwinding::Description::default();
         self.trap_sites.clear();
         self.questions.clear();

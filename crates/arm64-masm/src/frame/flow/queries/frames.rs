@@ -100,7 +100,8 @@ impl MacroAssembler {
             return buffer.fail(ErrorKind::UnbalancedScope, message);
         };
         let location = Location::caller();
-        flow.doubts.entry(origin).or_insert_with(|| Doubt {
+        let presumption = flow.presumptions.entry(origin).or_default();
+        presumption.doubt.get_or_insert_with(|| Doubt {
             frames: state.frames,
             at: buffer.cursor(),
             location,
