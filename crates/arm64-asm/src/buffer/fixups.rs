@@ -217,10 +217,9 @@ impl Buffer {
     /// Fills in everything. A label that is still unbound is an error.
     #[inline(always)]
     pub(super) fn resolve_all(&mut self) {
-        let (words, bindings) = (&mut self.words, &self.labels.bindings);
-        if !self.deferred.is_empty()
-            || resolve_usual(UNBOUND, &self.recent, words, bindings) < self.recent.len()
-        {
+        let (words, bindings) = (&mut self.words[..], &self.labels.bindings[..]);
+        let resolve = |fixup| resolve_if_usual(UNBOUND, fixup, words, bindings);
+        if !self.deferred.is_empty() || !self.recent.iter().all(resolve) {
             self.resolve_any();
         }
         if !self.late.is_empty() {
@@ -328,21 +327,30 @@ const AHEAD: [(u32, u32); 8] = {
     table
 };
 
-/// Fills in `fixups` as long as they are of the usual sort, and counts those: the label is ahead, in
-/// reach and below `end`. It takes no branch on the kind of field, which real code makes unpredictable.
+/// Fills in `fixup` if it is of the usual sort, and says if it was: the label is ahead, in reach and
+/// below `end`. It takes no branch on the kind of field, which real code makes unpredictable.
 #[inline(always)]
-fn resolve_usual(end: u32, fixups: &[Fixup], words: &mut [Word], bindings: &[Binding]) -> usize {
-    for (index, fixup) in fixups.iter().enumerate() {
-        let offset = bindings[fixup.label as usize].offset;
-        let (distance, (bits, lowest_bit)) = (
-            offset.wrapping_sub(fixup.at),
-            AHEAD[fixup.reference as usize],
-        );
-        if offset >= end || distance & !bits != 0 {
-            return index;
-        }
-        let word = &mut words[fixup.at as usize / 4];
+fn resolve_if_usual(end: u32, fixup: &Fixup, words: &mut [Word], bindings: &[Binding]) -> bool {
+    let binding = bindings.get(fixup.label as usize);
+    let (Some(&Binding { offset, .. }), Some(word)) =
+        (binding, words.get_mut(fixup.at as usize / 4))
+    else {
+        return false;
+    };
+    let (distance, (bits, lowest_bit)) = (
+        offset.wrapping_sub(fixup.at),
+        AHEAD[fixup.reference as usize],
+    );
+    let is_usual = offset < end && distance & !bits == 0;
+    if is_usual {
         *word = (u32::from_le_bytes(*word) | (distance / 4 * lowest_bit)).to_le_bytes();
     }
-    fixups.len()
+    is_usual
+}
+
+/// Fills in `fixups` as long as they are of the usual sort, and counts those.
+#[inline(always)]
+fn resolve_usual(end: u32, fixups: &[Fixup], words: &mut [Word], bindings: &[Binding]) -> usize {
+    let is_unusual = |fixup| !resolve_if_usual(end, fixup, words, bindings);
+    fixups.iter().position(is_unusual).unwrap_or(fixups.len())
 }

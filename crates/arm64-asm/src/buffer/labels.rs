@@ -80,9 +80,9 @@ impl Labels {
     #[inline]
     fn skip(&mut self, count: usize) {
         // One more, so that `first` also tells apart pieces of code that have no labels.
-        let next = (self.first & 0xffff_ffff) + count as u64 + 1;
-        self.first = match next < Self::MAX as u64 {
-            true => self.first & !0xffff_ffff | next,
+        let step = count as u64 + 1;
+        self.first = match (self.first & 0xffff_ffff) + step < Self::MAX as u64 {
+            true => self.first + step,
             false => fresh_serials(),
         };
         self.last_bound = NO_LABEL;

@@ -32,7 +32,9 @@ impl Trail {
 
     #[inline]
     pub fn clear(&mut self) {
-        self.settled.clear();
+        if !self.settled.is_empty() {
+            self.settled.clear();
+        }
         (self.is_followed, self.taken) = (false, 0);
     }
 

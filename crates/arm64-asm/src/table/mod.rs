@@ -99,8 +99,9 @@ impl Rule {
         match self {
             Self::Copy(to, from, count) => (word >> to ^ word >> from) & ((1 << count) - 1) == 0,
             Self::Distinct(a, b) | Self::Apart(a, b) => (word >> a ^ word >> b) & 31 != 0,
+            // Not by a call of this function, which could then fail to be inlined.
             Self::DistinctFromBase(a, base) => {
-                Self::Distinct(a, base).holds(word) || word >> base & 31 == 31
+                (word >> a ^ word >> base) & 31 != 0 || word >> base & 31 == 31
             }
         }
     }

@@ -23,6 +23,7 @@ pub const WORKLOADS: &[(&str, Workload)] = &[
     ("straight-masm", assembling::straight_masm),
     ("branchy", assembling::branchy),
     ("branchy-masm", assembling::branchy_masm),
+    ("framed-masm", assembling::framed_masm),
     ("macro", assembling::macros),
     ("tiny-reset", assembling::tiny_reset),
     ("tiny-new", assembling::tiny_new),

@@ -9,7 +9,10 @@ const TITLE: &str = "The peer's time over ours: right of 1× we are faster";
 
 /// Each heading, and the families of workloads under it.
 const GROUPS: [(&str, &[&str]); 4] = [
-    ("Assembling", &["straight", "branchy", "macro", "tiny"]),
+    (
+        "Assembling",
+        &["straight", "branchy", "framed", "macro", "tiny"],
+    ),
     ("Allocating registers", &["allocate", "wasm"]),
     ("Decoding", &["decode", "text"]),
     ("Simulating", &["simulate"]),

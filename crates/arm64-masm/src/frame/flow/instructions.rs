@@ -143,7 +143,7 @@ impl Flow {
 
     /// Whether `word` is an access of a slot that is sure to be right. These are the commonest
     /// words that name x29.
-    #[inline(never)]
+    #[inline]
     fn is_plain_slot_use(&self, word: u32) -> bool {
         let is_inner = |id| self.frame(id).inside.is_some();
         word::is_aligned_frame_access(word, self.state.pointer.number())

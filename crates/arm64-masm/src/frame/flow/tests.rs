@@ -154,3 +154,24 @@ proptest! {
         prop_assert!(!matters || may_matter(word, pointer), "{word:#010x}");
     }
 }
+
+#[test]
+fn the_quick_test_of_a_local_agrees_with_the_table() {
+    let mut passed = 0;
+    // Every value of the bits that say what the instruction is, with the lowest four of the offset.
+    for kind in 0..1_u32 << 17 {
+        let word = kind >> 6 << 21 | (kind & 63) << 10 | u32::from(word::FP) << 5;
+        for (rt, pointer) in [(0, 31), (28, 28), (28, 31), (29, 31), (30, 31), (31, 28)] {
+            if word::is_usual_local_access(word | rt, pointer) {
+                assert!(
+                    word::is_aligned_access(word | rt, pointer),
+                    "{:#x}",
+                    word | rt
+                );
+                passed += 1;
+            }
+        }
+    }
+    // Three of the registers, in loads and stores of both banks, at 16, 8, 4 and 2 offsets.
+    assert_eq!(passed, 3 * 4 * 30);
+}

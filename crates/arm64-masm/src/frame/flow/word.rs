@@ -90,9 +90,26 @@ pub(super) fn may_matter(word: u32, pointer: Number) -> bool {
 /// none of x29, x30 and `pointer`.
 #[inline(always)]
 pub(super) fn is_aligned_frame_access(word: u32, pointer: Number) -> bool {
-    if word >> 5 & 31 != FP.into() {
-        return false;
-    }
+    word >> 5 & 31 == FP.into()
+        && (is_usual_local_access(word, pointer) || is_aligned_access(word, pointer))
+}
+
+/// A quick test that most accesses of a local pass: an aligned `ldur` or `stur` of up to eight bytes,
+/// whose register's number is not that of a pointer. The table's effects say the same of each.
+#[inline(always)]
+pub(super) fn is_usual_local_access(word: u32, pointer: Number) -> bool {
+    const MASK: u32 = 0x3ba0_0c00;
+    const BITS: u32 = 0x3800_0000;
+    let (bytes, offset, pointers) = (
+        1 << (word >> 30),
+        word >> 12,
+        1 << FP | 1 << LR | 1 << pointer,
+    );
+    word & MASK == BITS && offset & (bytes - 1) == 0 && pointers & 1_u32 << (word & 31) == 0
+}
+
+#[inline(never)]
+pub(super) fn is_aligned_access(word: u32, pointer: Number) -> bool {
     let effects = effects_of_word(word);
     let keeps_pointers = effects.writes().general_mask() & (1 << FP | 1 << LR | 1 << pointer) == 0;
     let extent = access(&effects, word).and_then(|access| access.extent);

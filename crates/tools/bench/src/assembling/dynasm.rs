@@ -8,7 +8,9 @@ use std::hint::black_box;
 use dynasmrt::aarch64::Aarch64Relocation;
 use dynasmrt::{DynamicLabel, DynasmApi, DynasmLabelApi, SimpleAssembler, VecAssembler, dynasm};
 
-use super::tables::{self, BRANCHY_BLOCKS, STRAIGHT_BLOCKS, TINY_FUNCTIONS};
+use super::tables::{
+    self, BRANCHY_BLOCKS, FRAMED_BLOCKS, FRAMED_FUNCTIONS, STRAIGHT_BLOCKS, TINY_FUNCTIONS,
+};
 
 type Row = tables::Row<u8, u8>;
 type Assembler = VecAssembler<Aarch64Relocation>;
@@ -52,6 +54,7 @@ fn tiny(ops: &mut Assembler, r: &[Row; 16]) {
 
 pub(super) struct Dynasm {
     blocks: tables::Blocks<u8, u8>,
+    body_blocks: tables::Blocks<u8, u8>,
     ops: Assembler,
     labels: Vec<DynamicLabel>,
     bytes: Vec<u8>,
@@ -63,6 +66,7 @@ impl Dynasm {
     pub fn new() -> Self {
         Self {
             blocks: tables::blocks(|n| n, |n| n),
+            body_blocks: tables::blocks(|n| n % 16, |n| n),
             ops: Assembler::new(0),
             labels: Vec::new(),
             bytes: Vec::new(),
@@ -120,6 +124,27 @@ impl Dynasm {
         black_box(&bytes);
         if self.keeps_copy {
             self.bytes = bytes.collect();
+        }
+    }
+
+    pub fn framed(&mut self) {
+        for function in 0..FRAMED_FUNCTIONS {
+            let ops = &mut self.ops;
+            dynasm!(ops; .arch aarch64; stp x29, x30, [sp, -16]!; mov x29, sp; sub sp, sp, 128);
+            for block in 0..FRAMED_BLOCKS {
+                let (r, next) = (
+                    &self.body_blocks[(function + block) % 256],
+                    ops.new_dynamic_label(),
+                );
+                six(ops, r);
+                dynasm!(ops; .arch aarch64
+                    ; stur X(r[6].d), [x29, i32::from(r[6].hops) * 8 - 128]
+                    ; cbz X(r[7].d), =>next
+                    ; =>next
+                );
+            }
+            dynasm!(ops; .arch aarch64; mov sp, x29; ldp x29, x30, [sp], 16; ret);
+            self.finish();
         }
     }
 

@@ -9,7 +9,9 @@ mod tables;
 use anyhow::{Result, ensure};
 use dynasm::Dynasm;
 pub use ours::Ours;
-use tables::{BRANCHY_BLOCKS, MACRO_GROUPS, STRAIGHT_BLOCKS, TINY_FUNCTIONS};
+use tables::{
+    BRANCHY_BLOCKS, FRAMED_BLOCKS, FRAMED_FUNCTIONS, MACRO_GROUPS, STRAIGHT_BLOCKS, TINY_FUNCTIONS,
+};
 
 use crate::Measurement;
 use crate::cpp::Library;
@@ -117,6 +119,17 @@ pub(crate) fn branchy() -> Result<Vec<Measurement>> {
         Ours::branchy,
         Dynasm::branchy,
         BOTH,
+    )
+}
+
+pub(crate) fn framed_masm() -> Result<Vec<Measurement>> {
+    let instructions = FRAMED_FUNCTIONS * FRAMED_BLOCKS * 8;
+    compare(
+        "framed-masm",
+        instructions,
+        Ours::framed_masm,
+        Dynasm::framed,
+        &[],
     )
 }
 

@@ -4,7 +4,10 @@ use std::hint::black_box;
 
 use arm64_masm::prelude::*;
 
-use super::tables::{self, BRANCHY_BLOCKS, FAR_GROUPS, STRAIGHT_BLOCKS, TINY_FUNCTIONS};
+use super::tables::{
+    self, BRANCHY_BLOCKS, FAR_GROUPS, FRAMED_BLOCKS, FRAMED_FUNCTIONS, STRAIGHT_BLOCKS,
+    TINY_FUNCTIONS,
+};
 
 type Row = tables::Row<XReg, DReg>;
 
@@ -68,6 +71,8 @@ macro_rules! branchy {
 #[derive(Debug)]
 pub struct Ours {
     blocks: tables::Blocks<XReg, DReg>,
+    /// The same with x0 to x15 only, which a function need not save.
+    body_blocks: tables::Blocks<XReg, DReg>,
     groups: Vec<tables::Group<XReg, DReg>>,
     asm: Assembler,
     masm: MacroAssembler,
@@ -81,6 +86,7 @@ impl Default for Ours {
         let (general, float) = (|n| XReg::new(n).unwrap(), |n| DReg::new(n).unwrap());
         Self {
             blocks: tables::blocks(general, float),
+            body_blocks: tables::blocks(|n| general(n % 16), float),
             groups: tables::groups(general, float),
             asm: Assembler::new(Target::linux()),
             masm: MacroAssembler::new(Target::linux()),
@@ -116,6 +122,24 @@ impl Ours {
 
     pub fn branchy_masm(&mut self) {
         branchy!(self, masm);
+    }
+
+    pub fn framed_masm(&mut self) {
+        let masm = &mut self.masm;
+        for function in 0..FRAMED_FUNCTIONS {
+            let frame = masm.enter_frame(FrameLayout::new().locals(128));
+            for block in 0..FRAMED_BLOCKS {
+                let (r, next) = (&self.body_blocks[(function + block) % 256], masm.label());
+                six!(masm, r);
+                masm.str(r[6].d, frame.local(r[6].hops * 8));
+                masm.cbz(r[7].d, next);
+                masm.bind(next);
+            }
+            masm.leave_frame(frame);
+            masm.ret();
+            masm.finish_into(&mut self.code).unwrap();
+            black_box(self.code.bytes());
+        }
     }
 
     pub fn macros(&mut self) {

@@ -11,6 +11,9 @@ pub const STRAIGHT_BLOCKS: usize = 62_500;
 pub const BRANCHY_BLOCKS: usize = 125_000;
 /// The functions of 20 instructions in `tiny`.
 pub const TINY_FUNCTIONS: usize = 100_000;
+/// The functions in `framed-masm`, and the blocks of 8 instructions in each.
+pub const FRAMED_FUNCTIONS: usize = 2000;
+pub const FRAMED_BLOCKS: usize = 64;
 /// The groups of 8 operations in `macro`.
 pub const MACRO_GROUPS: usize = 31_250;
 /// How many groups on every 16th `tbz` of `macro` goes.
