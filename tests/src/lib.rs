@@ -4,6 +4,7 @@
 //! arm64-masm` also runs `masm` and `masm_*`. Tests execute generated code through [`machine`]:
 //! natively on AArch64, and elsewhere on the simulator.
 
+pub mod low_memory;
 pub mod machine;
 pub mod process;
 pub mod property;

@@ -169,6 +169,12 @@ fn an_indexed_handler_is_found_through_its_code_object() {
                 masm.bind(direct);
                 masm.leave_vm_frame(vm.stack);
             });
+            // The code object is in the code, which Linux may map beyond the reach of a NaN box.
+            if table == boxed && program.address() >> 47 != 0 {
+                let address = program.address();
+                assert!(std::panic::catch_unwind(|| table.tagging.encode_object(address)).is_err());
+                continue;
+            }
             for index in 0..3 {
                 let offset = address_of(&program, labels[index]) - address_of(&program, labels[3]);
                 let smi = table.tagging.smi.encode(offset as i64).unwrap();

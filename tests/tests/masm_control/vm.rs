@@ -1,11 +1,12 @@
 //! The VMs that the tests run under, and ways to see what their code did.
 
-use std::cell::{Cell, RefCell};
+use std::cell::RefCell;
 
 use arm64_masm::Coverage;
 use arm64_masm::asm::Location;
 use arm64_masm::prelude::*;
 use arm64_masm::runtime::*;
+use arm64_tests::low_memory::LowMemory;
 use arm64_tests::machine::{Program, State, host_function, install, machine, target};
 
 pub const SCRATCH: RegList = RegList::from_masks(0b11 << 16, 0);
@@ -19,11 +20,11 @@ pub const TERMINATION: u64 = 0x7e53_0001;
 const COUNTERS: usize = 4096;
 
 /// Words that generated code reads and writes.
-pub struct Memory(Box<[Cell<u64>]>);
+pub struct Memory(LowMemory);
 
 impl Memory {
     pub fn new(words: usize) -> Self {
-        Self(vec![Cell::new(0); words].into())
+        Self(LowMemory::new(8 * words))
     }
 
     pub fn address(&self, index: usize) -> u64 {
@@ -31,19 +32,17 @@ impl Memory {
     }
 
     pub fn get(&self, index: usize) -> u64 {
-        self.0[index].get()
+        u64::from_le_bytes(std::array::from_fn(|byte| self.0[8 * index + byte].get()))
     }
 
     pub fn set(&self, index: usize, value: u64) {
-        self.0[index].set(value);
+        self.set_bytes(8 * index as u32, &value.to_le_bytes());
     }
 
     /// Writes `value` at a byte offset that need not be aligned.
     pub fn set_bytes(&self, offset: u32, value: &[u8]) {
         for (at, &byte) in (offset as usize..).zip(value) {
-            let mut word = self.get(at / 8).to_le_bytes();
-            word[at % 8] = byte;
-            self.set(at / 8, u64::from_le_bytes(word));
+            self.0[at].set(byte);
         }
     }
 }

@@ -2,10 +2,10 @@
 
 use std::cell::Cell;
 use std::fmt::Debug;
-use std::ops::Deref;
 
 use arm64_masm::prelude::*;
 use arm64_masm::runtime::*;
+use arm64_tests::low_memory::LowMemory;
 use arm64_tests::machine::State;
 use arm64_tests::property::{check, constant};
 use proptest::collection::vec;
@@ -59,7 +59,7 @@ pub enum Flavor {
 
 pub struct Vm {
     pub flavor: Flavor,
-    memory: Box<dyn Deref<Target = [Cell<u8>]>>,
+    memory: LowMemory,
     variables: Cell<u64>,
     used: Cell<u64>,
     noise: Noise,
@@ -77,57 +77,14 @@ pub fn each_vm(test: impl Fn(Vm)) {
 
 #[track_caller]
 pub fn with_vm(flavor: Flavor, test: impl Fn(Vm)) {
-    check(1, Noise::any(), |noise| {
-        test(Vm::new(flavor, noise, zeroed()))
-    });
+    check(1, Noise::any(), |noise| test(Vm::new(flavor, noise)));
 }
-
-/// Runs `test` on a VM of V8's flavour, whose addresses have the 47 bits that a NaN box holds.
-#[track_caller]
-pub fn with_low_vm(test: impl Fn(Vm)) {
-    check(1, Noise::any(), |noise| {
-        let vm = Vm::new(Flavor::V8, noise, low_memory());
-        assert!(vm.start() < 1 << 47);
-        test(vm);
-    });
-}
-
-fn zeroed() -> Vec<Cell<u8>> {
-    let bytes = vec![0_u8; HEAP_BYTES].into_boxed_slice();
-    // SAFETY: a `Cell<u8>` is laid out as a `u8`. This way, the pages stay untouched.
-    unsafe { Box::from_raw(Box::into_raw(bytes) as *mut [Cell<u8>]) }.into_vec()
-}
-
-/// Linux on AArch64 gives addresses of 48 bits, unless it has a hint. The mapping is never freed.
-#[cfg(target_os = "linux")]
-fn low_memory() -> &'static [Cell<u8>] {
-    use std::sync::atomic::{AtomicUsize, Ordering};
-    static NEXT: AtomicUsize = AtomicUsize::new(0x23_9000_0000);
-    let hint = std::ptr::without_provenance_mut(NEXT.fetch_add(HEAP_BYTES, Ordering::Relaxed));
-    let (access, kind) = (
-        libc::PROT_READ | libc::PROT_WRITE,
-        libc::MAP_PRIVATE | libc::MAP_ANON,
-    );
-    // SAFETY: this makes a new mapping of zeros, which nothing else uses.
-    unsafe {
-        let mapping = libc::mmap(hint, HEAP_BYTES, access, kind, -1, 0);
-        assert_ne!(mapping, libc::MAP_FAILED);
-        std::slice::from_raw_parts(mapping.cast(), HEAP_BYTES)
-    }
-}
-
-#[cfg(not(target_os = "linux"))]
-use zeroed as low_memory;
 
 impl Vm {
-    fn new(
-        flavor: Flavor,
-        noise: Noise,
-        memory: impl Deref<Target = [Cell<u8>]> + 'static,
-    ) -> Self {
+    fn new(flavor: Flavor, noise: Noise) -> Self {
         let vm = Self {
             flavor,
-            memory: Box::new(memory),
+            memory: LowMemory::new(HEAP_BYTES),
             variables: Cell::new(0),
             used: Cell::new(0),
             noise,

@@ -20,9 +20,25 @@ impl Tagging {
     }
 
     /// The value for the object at `address`.
+    ///
+    /// # Panics
+    ///
+    /// Under [`NanTags`], if the address has more than 47 bits, as Linux's may on AArch64.
+    ///
+    /// ```should_panic
+    /// # use arm64_masm::runtime::*;
+    /// Tagging::new(ValueFormat::LUAJIT).encode_object(0xffff_9910_0400);
+    /// ```
+    #[track_caller]
     pub const fn encode_object(self, address: u64) -> u64 {
         match self.values() {
-            ValueFormat::NanTags(tags) => address | NanTags::shifted(tags.pointer),
+            ValueFormat::NanTags(tags) => {
+                assert!(
+                    address <= NanTags::PAYLOAD,
+                    "a NaN box holds 47 bits of an address: map the heap with a lower one as a hint"
+                );
+                address | NanTags::shifted(tags.pointer)
+            }
             _ => address.wrapping_add(self.heap_tag as u64),
         }
     }

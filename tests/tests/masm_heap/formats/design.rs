@@ -6,7 +6,7 @@ use arm64_masm::prelude::*;
 use arm64_masm::runtime::*;
 
 use crate::probe::{Probe, Run};
-use crate::vm::{Vm, with_low_vm};
+use crate::vm::{Flavor, Vm, with_vm};
 
 /// The base of references, or the tag of numbers.
 const FIRST: XReg = X27;
@@ -268,7 +268,7 @@ pub struct Design<'a> {
 /// Runs `test` on a fresh heap of each design.
 #[track_caller]
 pub fn each_design(test: impl Fn(&Design)) {
-    with_low_vm(|vm| {
+    with_vm(Flavor::V8, |vm| {
         for (name, values, fields, maps, alignment, has_own_types) in DESIGNS {
             // A failing test shows it.
             println!("{name}");

@@ -6,7 +6,7 @@ use arm64_tests::property::check;
 use proptest::prelude::*;
 
 use super::design::{Fields, each_design};
-use crate::vm::{STATE, each_vm, with_low_vm};
+use crate::vm::{Flavor, STATE, each_vm, with_vm};
 
 #[test]
 fn any_value_is_stored_and_loaded() {
@@ -81,7 +81,7 @@ fn registers_are_compressed_and_decompressed() {
 
 #[test]
 fn scaled_references_reach_all_of_their_range_from_any_base() {
-    with_low_vm(|vm| {
+    with_vm(Flavor::V8, |vm| {
         let slot = vm.reserve(8, 8);
         let bits = prop_oneof![Just(0), Just(1), Just(u32::MAX), any::<u32>()];
         let bases = proptest::option::of(1..1_u64 << 42);

@@ -353,7 +353,7 @@ fn a_reference_is_boxed_and_unboxed() {
 #[test]
 fn the_tag_registers_are_initialized() {
     use arm64_masm::runtime::{Tagging, ValueFormat};
-    crate::vm::with_low_vm(|vm| {
+    crate::vm::with_vm(crate::vm::Flavor::V8, |vm| {
         for (number_tag, not_cell_mask) in
             [(Some(X27), Some(X28)), (None, Some(X28)), (Some(X27), None)]
         {

@@ -9,7 +9,7 @@ use arm64_tests::machine::host_function;
 use arm64_tests::property::check;
 
 use super::*;
-use crate::vm::with_low_vm;
+use crate::vm::{Flavor, with_vm};
 
 const TAGGING: Tagging = Tagging::V8_COMPRESSED;
 const OBJECTS: ObjectLayout = ObjectLayout {
@@ -203,7 +203,7 @@ impl Heap for Generations {
 
 #[test]
 fn compressed_keeps_every_number_through_a_collection_at_every_allocation() {
-    with_low_vm(|vm| {
+    with_vm(Flavor::V8, |vm| {
         check(16, doubles(vm.start()), |doubles| {
             let outcome = run::<Generations>(&vm, &doubles, true).unwrap();
             assert_eq!(outcome.doubles, doubles);
@@ -225,5 +225,7 @@ fn compressed_keeps_every_number_through_a_collection_at_every_allocation() {
 
 #[test]
 fn compressed_loses_a_young_object_without_the_barrier() {
-    with_low_vm(|vm| assert_eq!(run::<Generations>(&vm, &[0], false).err(), Some(Dangling)));
+    with_vm(Flavor::V8, |vm| {
+        assert_eq!(run::<Generations>(&vm, &[0], false).err(), Some(Dangling))
+    });
 }

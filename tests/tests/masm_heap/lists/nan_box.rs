@@ -9,7 +9,7 @@ use arm64_tests::machine::host_function;
 use arm64_tests::property::check;
 
 use super::*;
-use crate::vm::with_low_vm;
+use crate::vm::{Flavor, with_vm};
 
 const STRUCTURES: u16 = OWN;
 const TAGGING: Tagging = Tagging::new(ValueFormat::JAVASCRIPT_CORE)
@@ -146,7 +146,7 @@ impl Heap for Cells {
 
 #[test]
 fn nan_box_keeps_every_number_through_a_collection_at_every_allocation() {
-    with_low_vm(|vm| {
+    with_vm(Flavor::V8, |vm| {
         check(16, doubles(vm.start()), |doubles| {
             let outcome = run::<Cells>(&vm, &doubles, true).unwrap();
             let purify = |&bits: &u64| {
@@ -170,5 +170,7 @@ fn nan_box_keeps_every_number_through_a_collection_at_every_allocation() {
 
 #[test]
 fn nan_box_loses_a_new_cell_without_the_barrier() {
-    with_low_vm(|vm| assert_eq!(run::<Cells>(&vm, &[0], false).err(), Some(Dangling)));
+    with_vm(Flavor::V8, |vm| {
+        assert_eq!(run::<Cells>(&vm, &[0], false).err(), Some(Dangling))
+    });
 }

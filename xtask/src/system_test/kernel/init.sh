@@ -6,6 +6,8 @@
 export PATH=/usr/bin:/busybox HOME=/root
 # The tests that link objects use the guest's own compiler.
 export CARGO_TARGET_AARCH64_UNKNOWN_LINUX_GNU_LINKER=gcc
+# The simulator's tests leave out the cases that this emulator is known to get wrong.
+export ARM64_TEST_QEMU=10.0
 mount -t proc proc /proc
 mount -t sysfs sysfs /sys
 mount -t devtmpfs devtmpfs /dev

@@ -11,7 +11,12 @@ use arm64_disasm::{Instruction, Mnemonic::*};
 
 use super::context::Context;
 
-static IS_QEMU: LazyLock<bool> = LazyLock::new(|| std::env::var("ARM64_TEST_CPU").is_ok());
+static IS_QEMU: LazyLock<bool> =
+    LazyLock::new(|| *IS_QEMU_10_0 || std::env::var("ARM64_TEST_CPU").is_ok());
+
+/// The emulator of `cargo xtask system-test`, which has two more faults that 10.2 has mended.
+static IS_QEMU_10_0: LazyLock<bool> =
+    LazyLock::new(|| std::env::var("ARM64_TEST_QEMU").is_ok_and(|version| version == "10.0"));
 
 /// Whether it wrongly runs outside streaming mode.
 pub fn runs_in_any_mode(instruction: &Instruction) -> bool {
@@ -58,6 +63,8 @@ pub fn is_listed(instruction: &Instruction, before: &Context) -> bool {
             before.register(register).chunks(4).any(is_infinite)
         }),
         (Fmmla, &[Z(d), ..]) => size(d.element()) == 8 && bytes % 32 != 0,
+        (Fmaxnmv | Fminnmv, _) => *IS_QEMU_10_0 && is_alternate,
+        (Uqxtnb | Uqxtnt, &[_, Z(n)]) => *IS_QEMU_10_0 && size(n.element()) == 8 && bytes > 128,
         _ => false,
     };
     is_listed && *IS_QEMU
