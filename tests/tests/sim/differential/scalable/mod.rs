@@ -14,6 +14,7 @@ use std::collections::{BTreeMap, BTreeSet};
 use arm64_disasm::Instruction;
 use arm64_disasm::effects::Register;
 use arm64_disasm::internal::Candidate;
+use arm64_disasm::operand::{MemMode, Operand};
 use arm64_masm::asm::FeatureSet;
 use arm64_masm::prelude::*;
 use arm64_sim::{FaultKind, Simulator, VectorLength};
@@ -69,7 +70,8 @@ fn compare_rows(rows: &[Candidate], feature: Feature, svcr: u64) {
     for rows in rows.chunks(ROWS_AT_ONCE) {
         let mut stubs = Vec::new();
         for (row_index, &row) in rows.iter().enumerate() {
-            let comparable = instructions(row).filter(|it| !uses_reserved_register(it));
+            let comparable =
+                instructions(row).filter(|it| !uses_reserved_register(it) && !indexes_by_base(it));
             let chosen = comparable.take(WORDS_OF_A_ROW + effort.min(8) - 1);
             stubs.extend(chosen.map(|instruction| (row_index, instruction)));
         }
@@ -126,6 +128,14 @@ fn compare_rows(rows: &[Candidate], feature: Feature, svcr: u64) {
 fn uses_reserved_register(instruction: &Instruction) -> bool {
     let effects = instruction.effects();
     (effects.reads() | effects.writes()).contains(Register::X(30))
+}
+
+/// No value of the one register may then give an address in the test's memory.
+fn indexes_by_base(instruction: &Instruction) -> bool {
+    let Some(Operand::Mem(address)) = instruction.operands().last() else {
+        return false;
+    };
+    matches!(address.mode(), MemMode::Indexed(index) if index.register().aliases(address.base()))
 }
 
 /// Whether the stub with this index could be run both ways. The error says what differs.
