@@ -43,6 +43,12 @@ impl Literal {
         Some(RelocationTarget::Symbol { import, addend })
     }
 
+    /// 0, 1 or 2, for 4, 8 or 16 bytes.
+    #[inline]
+    fn size_index(self) -> usize {
+        self.bytes as usize / 8
+    }
+
     #[inline]
     fn hash(self) -> usize {
         const GOLDEN: u64 = 0x9e37_79b9_7f4a_7c15;
@@ -73,7 +79,8 @@ pub(crate) struct Pool {
     patchable: Vec<(usize, u64)>,
     /// A hash table of indices in `entries`, plus one; at most half full.
     table: Vec<u32>,
-    bytes: u32,
+    /// The bytes of the literals of 4, 8 and 16 bytes.
+    bytes_by_size: [u32; 3],
 }
 
 impl Pool {
@@ -87,7 +94,7 @@ impl Pool {
             self.entries.clear();
             self.loads.clear();
             self.patchable.clear();
-            self.bytes = 0;
+            self.bytes_by_size = [0; 3];
         }
     }
 
@@ -100,7 +107,11 @@ impl Pool {
     /// The most bytes that placing it takes, with padding. An empty pool counts its padding too,
     /// so that the first literal adds no more than any other.
     pub fn size(&self) -> i64 {
-        i64::from(self.bytes) + 12
+        i64::from(self.bytes()) + 12
+    }
+
+    fn bytes(&self) -> u32 {
+        self.bytes_by_size.iter().sum()
     }
 
     /// Notes that the instruction at `at` loads `literal`.
@@ -112,7 +123,7 @@ impl Pool {
         let entry = self.find_or_enter(literal, self.entries.len() as u32);
         if entry as usize == self.entries.len() {
             self.entries.push((literal, 0));
-            self.bytes += literal.bytes;
+            self.bytes_by_size[literal.size_index()] += literal.bytes;
         }
         self.loads.push(Load {
             at,
@@ -161,14 +172,7 @@ impl Pool {
     /// Writes the literals, the largest first so that each is aligned, and fills in their loads.
     #[track_caller]
     pub fn place(&mut self, buffer: &mut Buffer) {
-        let bytes_of = |size| {
-            self.entries
-                .iter()
-                .filter(|(literal, _)| literal.bytes == size)
-                .count() as u32
-                * size
-        };
-        let (of_16, of_8) = (bytes_of(16), bytes_of(8));
+        let [_, of_8, of_16] = self.bytes_by_size;
         buffer.pad_data(if of_16 > 0 {
             16
         } else if of_8 > 0 {
@@ -177,15 +181,14 @@ impl Pool {
             4
         });
         let start = buffer.cursor();
-        let Some(memory) = buffer.put_zeros(self.bytes as usize) else {
+        let Some(memory) = buffer.put_zeros(self.bytes() as usize) else {
             return;
         };
 
-        // By the size's binary logarithm, less 2.
         let mut next = [of_16 + of_8, of_16, 0];
         let mut has_symbols = false;
         for (literal, offset) in &mut self.entries {
-            let next = &mut next[literal.bytes.ilog2() as usize - 2];
+            let next = &mut next[literal.size_index()];
             let bytes = &mut memory[*next as usize..];
             match literal.bytes {
                 _ if literal.symbol != 0 => has_symbols = true,

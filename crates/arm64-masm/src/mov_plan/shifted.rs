@@ -85,8 +85,26 @@ fn may_have_long_shift(value: u64) -> bool {
 fn may_have_short_shift(value: u64) -> bool {
     // Such a shift leaves the top bit clear.
     let result = complement_if_set(value, 63);
-    let (low, high) = (result as u32, !(result >> 32) as u32);
-    (1..16).any(|excess| (high >> excess ^ low << excess) as u16 == (low >> 16) as u16)
+    halves_agree(result as u32, !(result >> 32) as u32)
+}
+
+/// Whether some `excess` from 1 to 15 makes the low halfword of `high >> excess ^ low << excess` the
+/// upper halfword of `low`.
+///
+/// Three are tried at once, in lanes of 21 bits that start five shifts apart.
+#[inline]
+pub(super) fn halves_agree(low: u32, high: u32) -> bool {
+    const EACH: u64 = 1 | 1 << 21 | 1 << 42;
+    const HALFWORDS: u64 = 0xffff * EACH;
+    let (low, wanted, high) = (u64::from(low), u64::from(low >> 16) * EACH, u64::from(high));
+    let lows = low & 0xffff | (low & 0x7ff) << (21 + 5) | (low & 0x3f) << (42 + 10);
+    let highs = high & 0x1f_ffff | (high >> 5 & 0x1f_ffff) << 21 | high >> 10 << 42;
+    let mut carries = EACH << 16;
+    for shift in 1..6 {
+        // A lane carries into its bit 16 unless it is zero.
+        carries &= ((highs >> shift ^ lows << shift ^ wanted) & HALFWORDS) + HALFWORDS;
+    }
+    carries != EACH << 16
 }
 
 /// `value` or its complement, whichever has `bit` clear.

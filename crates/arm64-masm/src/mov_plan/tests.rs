@@ -219,3 +219,22 @@ proptest! {
         }
     }
 }
+
+#[test]
+fn halves_agree_as_they_would_one_shift_at_a_time() {
+    let mixed = |index: u64| (index.wrapping_mul(0x9e37_79b9_7f4a_7c15) >> 29) as u32;
+    for index in 0..100_000 {
+        let (mut low, high) = (mixed(index), mixed(index + 100_000));
+        let at = |low: u32, excess: u64| (high >> excess ^ low << excess) & 0xffff;
+        // Some agree at each shift, also at those just outside the range.
+        if index % 32 <= 16 {
+            low = low & 0xffff | at(low, index % 32) << 16;
+        }
+        let expected = (1..16).any(|excess| at(low, excess) == low >> 16);
+        assert_eq!(
+            super::shifted::halves_agree(low, high),
+            expected,
+            "{low:#x} {high:#x}"
+        );
+    }
+}
