@@ -7,16 +7,19 @@ use arm64_sim::{Function, Machine, Mnemonic, Patch, Simulator};
 
 use crate::{address_of_triple, calling, function, machines, returning, run};
 
-/// Where each `bl` in `function` goes.
+/// Where each `bl` in `function` goes. After its `ret` come addresses, which may look like one.
 fn calls(function: &Function) -> Vec<u64> {
-    let target = |offset: usize| {
+    let decoded = (0..function.size()).step_by(4).map(|offset| {
         let entry = function.at_offset(offset).unwrap();
         // SAFETY: installed code is readable.
         let word = unsafe { entry.as_ptr().cast::<u32>().read() };
-        let call = arm64_disasm::decode(word).ok()?;
-        (call.mnemonic() == Mnemonic::Bl).then(|| call.branch_target(entry.address()))?
-    };
-    (0..function.size()).step_by(4).filter_map(target).collect()
+        (arm64_disasm::decode(word).unwrap(), entry.address())
+    });
+    decoded
+        .take_while(|(instruction, _)| instruction.mnemonic() != Mnemonic::Ret)
+        .filter(|(instruction, _)| instruction.mnemonic() == Mnemonic::Bl)
+        .map(|(call, address)| call.branch_target(address).unwrap())
+        .collect()
 }
 
 #[test]

@@ -151,6 +151,11 @@ fn an_indexed_handler_is_found_in_a_table_of_small_integers() {
             }
             m.leave_vm_frame(STACK);
         });
+        // The code object is in the code, which Linux may map beyond the reach of a NaN box.
+        let (tagging, address) = (d.tagging, program.address());
+        if d.boxed(0) != 0 && address >> 47 != 0 {
+            return assert!(std::panic::catch_unwind(|| tagging.encode_object(address)).is_err());
+        }
         assert_eq!(run(d, &program, 0).get(X0), 7 + 2);
     });
 }
