@@ -7,7 +7,7 @@ use arm64_sim::{Function, Machine, Mnemonic, Patch, Simulator};
 
 use crate::{address_of_triple, calling, function, machines, returning, run};
 
-/// Where each `bl` in `function` goes. After its `ret` come addresses, which may look like one.
+/// Where each `bl` in `function` goes. After its `ret` or `b` come addresses, which may look like one.
 fn calls(function: &Function) -> Vec<u64> {
     let decoded = (0..function.size()).step_by(4).map(|offset| {
         let entry = function.at_offset(offset).unwrap();
@@ -16,7 +16,7 @@ fn calls(function: &Function) -> Vec<u64> {
         (arm64_disasm::decode(word).unwrap(), entry.address())
     });
     decoded
-        .take_while(|(instruction, _)| instruction.mnemonic() != Mnemonic::Ret)
+        .take_while(|(it, _)| !matches!(it.mnemonic(), Mnemonic::Ret | Mnemonic::B))
         .filter(|(instruction, _)| instruction.mnemonic() == Mnemonic::Bl)
         .map(|(call, address)| call.branch_target(address).unwrap())
         .collect()
