@@ -32,13 +32,18 @@ pub fn print() -> Result<()> {
     }
 
     let size = black_box(large_code()?).bytes().len() / MIB;
+    let peak = peak_mib()?;
+    println!("assembling {size} MiB of code peaks at {peak} MiB of resident memory");
+    Ok(())
+}
+
+/// The most resident memory that this process has had.
+pub(crate) fn peak_mib() -> Result<usize> {
     let status = fs::read_to_string("/proc/self/status")?;
     let peak = status
         .lines()
         .find_map(|line| line.strip_prefix("VmHWM:")?.strip_suffix("kB"));
-    let peak = peak.context("found no VmHWM")?.trim().parse::<usize>()? / 1024;
-    println!("assembling {size} MiB of code peaks at {peak} MiB of resident memory");
-    Ok(())
+    Ok(peak.context("found no VmHWM")?.trim().parse::<usize>()? / 1024)
 }
 
 /// Blocks of eight instructions, each with a label, a literal, a near branch and a far one.

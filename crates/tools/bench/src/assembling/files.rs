@@ -33,6 +33,11 @@ pub(crate) fn assemble() -> Result<Vec<Measurement>> {
     // For each peer: its time, ours, and the bytes and the count of the files that it takes.
     let mut totals = ["the faster one", "llvm-mc", "GNU as"].map(|peer| (peer, 0.0, 0.0, 0, 0));
     let mut most_memory = 0.0_f64;
+    // Linux counts a parent's peak as its child's too.
+    anyhow::ensure!(
+        crate::footprint::peak_mib()? < 8,
+        "run `assemble` alone, or an earlier workload's memory counts as the assembler's"
+    );
     for source in env::split_paths(&given("SOURCES")?) {
         let is_apple =
             (source.parent()).is_some_and(|set| set.to_string_lossy().ends_with("-apple"));
