@@ -4,10 +4,10 @@
 use arm64_asm::Emitter;
 use arm64_asm::operand::Label;
 
-use crate::MacroAssembler;
 pub use crate::frame::flow::steady::{begin_body, bind_in_body};
 pub use crate::instructions::overloads::Operands;
 pub use crate::moves::parts_of_move;
+use crate::{Callee, MacroAssembler};
 
 /// Where the stack pointer is from x29, if that is known.
 pub fn stack_depth(masm: &mut MacroAssembler) -> Option<i64> {
@@ -22,6 +22,14 @@ pub fn expect_words(masm: &mut MacroAssembler, words: usize) {
 /// A number that each `call_c` changes.
 pub fn c_calls(masm: &MacroAssembler) -> u32 {
     masm.c_calls
+}
+
+/// Calls `callee`. It is an error if the code goes on to read the flags before it sets them.
+#[inline]
+#[track_caller]
+pub fn call_losing_flags(masm: &mut MacroAssembler, callee: impl Into<Callee>) {
+    masm.call(callee);
+    masm.raw.note_flags_lost();
 }
 
 /// Appends instructions that go on to the next, need no feature, and leave sp, x29 and the frame's

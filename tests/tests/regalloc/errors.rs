@@ -118,6 +118,7 @@ fn stack_slots_and_lists_are_used_as_such() {
 #[test]
 fn nothing_overwrites_the_frame_or_outlives_it() {
     refused!(InvalidOperand "overwrite the frame", |f, x| => f.str(x, SP.at(0)));
+    refused!(InvalidOperand "overwrite the frame", |f, x| => f.str(x, SP.at(x)));
     refused!(InvalidOperand "overwrite the frame", |f, x| => f.stp(x, x, SP.at(-8)));
     refused!(InvalidOperand "overwrite the frame", |f, x| => f.stlr(x, SP.at(0)));
     refused!(InvalidOperand "overwrite the frame", |f, x| => f.str(x, FP.at(8)));

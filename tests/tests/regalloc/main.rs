@@ -8,6 +8,7 @@ mod every_row;
 #[allow(dead_code)]
 #[path = "../masm_sve/host.rs"]
 mod host;
+mod lost_flags;
 mod notes;
 mod own_conventions;
 mod physical_only;

@@ -300,13 +300,20 @@ impl Outline {
     pub const fn of(index: usize) -> Self {
         // A digit for each field: no register, one that is not sp, or any.
         const MASKS: [u32; 3] = [0, u32::MAX >> 1, u32::MAX];
-        match OUTLINES[index] as usize {
+        match OUTLINES[index] as usize % 16 {
             digits @ 0..9 => Self::Plain {
                 written: MASKS[digits / 3],
                 read: MASKS[digits % 3],
             },
             _ => Self::Other,
         }
+    }
+
+    /// Whether every instruction with the top bits of `word` goes on to the next, and neither reads
+    /// nor writes the flags.
+    #[inline]
+    pub fn ignores_flags(word: u32) -> bool {
+        OUTLINES[word as usize >> Self::SHIFT] < 16
     }
 }
 

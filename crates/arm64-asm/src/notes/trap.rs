@@ -167,11 +167,15 @@ impl Buffer {
         (self.notes.trap_sites).sort_unstable_by_key(|site| site.offset);
     }
 
-    /// Where execution goes on after a fault at the offset `at`, once the sites are resolved.
-    pub fn resume_offset(&self, at: u32) -> Option<u32> {
+    /// Where execution goes on after a fault at any of `offsets`, once the sites are resolved.
+    #[inline]
+    pub fn resume_offsets(&self, offsets: Range<u32>) -> impl Iterator<Item = u32> {
         let sites = &self.notes.trap_sites;
-        let index = sites.binary_search_by_key(&at, |site| site.offset).ok()?;
-        Some(sites[index].resume)
+        let later = &sites[sites.partition_point(|site| site.offset < offsets.start)..];
+        (later
+            .iter()
+            .take_while(move |site| site.offset < offsets.end))
+        .map(|site| site.resume)
     }
 
     fn add_trap_site(&mut self, offset: u32, index: usize) {

@@ -25,7 +25,7 @@ impl FunctionBuilder {
     ///
     /// An argument is a register, a constant, a symbol or memory; a structure is its memory. A result
     /// goes to a register or to memory. A [mark](Emitter::mark) goes to the call itself. The flags
-    /// are lost.
+    /// are lost, and it is an error if the code goes on to read them before it sets them.
     ///
     /// ```
     /// # use arm64_regalloc::prelude::*;

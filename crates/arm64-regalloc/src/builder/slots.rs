@@ -75,12 +75,15 @@ impl FunctionBuilder {
     /// The same for a store, which must not reach the frame through sp or x29 either.
     pub(super) fn check_store(&mut self, address: Mem, length: usize) {
         self.check_extent(address, length);
-        let (base, MemMode::Offset(offset)) = (address.base(), address.mode()) else {
-            return;
-        };
-        let is_in_frame = match base {
-            SP => offset.saturating_add_unsigned(length as u64) > 0 && !self.own.is_passing,
-            _ => base == FP && offset < FRAME_RECORD,
+        let base = address.base();
+        let is_in_frame = match (base, address.mode()) {
+            (SP, MemMode::Offset(offset)) => {
+                offset.saturating_add_unsigned(length as u64) > 0 && !self.own.is_passing
+            }
+            // The frame's size is not known yet, so no index can be sure to miss it.
+            (SP, MemMode::Indexed(_)) => true,
+            (FP, MemMode::Offset(offset)) => offset < FRAME_RECORD,
+            _ => false,
         };
         if is_in_frame && length > 0 {
             self.reject(format_args!(

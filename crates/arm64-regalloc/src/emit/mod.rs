@@ -12,7 +12,9 @@ use arm64_asm::abi::CALLEE_SAVED;
 use arm64_asm::internal::{Mention as Named, Sink, SourceLine, is_virtual, put_form};
 use arm64_asm::operand::{Destination, MemMode, Operand};
 use arm64_asm::prelude::*;
-use arm64_masm::internal::{begin_body, bind_in_body, expect_words, put_plain_words};
+use arm64_masm::internal::{
+    begin_body, bind_in_body, call_losing_flags, expect_words, put_plain_words,
+};
 use arm64_masm::{Callee, Frame, FrameLayout, LiveRef, MacroAssembler};
 use frame::Slots;
 
@@ -250,7 +252,7 @@ impl Emission<'_> {
                 program.operands[operands.range()]
             {
                 self.stack_map(&unit);
-                return self.masm.call(callee);
+                return call_losing_flags(self.masm, callee);
             }
         }
         let mut mentions = unit.mentions.range();
@@ -352,7 +354,7 @@ impl Emission<'_> {
             Op::Call => {
                 let callee = callee_of(operands);
                 self.stack_map(unit);
-                self.masm.call(callee);
+                call_losing_flags(self.masm, callee);
             }
             Op::TailCall => match &self.frame {
                 Some(frame) => self.masm.tail_call_from(frame, callee_of(operands)),

@@ -102,6 +102,10 @@ impl FixedRegisters {
         Ok(set)
     }
 
+    pub fn has_flags(self) -> bool {
+        bit_of("nzcv").is_ok_and(|(word, bit)| self.0[word] >> bit & 1 != 0)
+    }
+
     pub fn add(&mut self, other: Self) {
         (self.0.iter_mut().zip(other.0)).for_each(|(word, more)| *word |= more);
     }

@@ -13,6 +13,7 @@
 //! A frame macro takes the state before it emits, and sets the state afterwards.
 
 mod cold;
+mod flags;
 mod instructions;
 mod labels;
 mod loops;
@@ -359,10 +360,22 @@ impl RawAssembler {
         }
     }
 
+    /// Notes that the last instruction is a call that loses the flags. This leaves a steady state as
+    /// it is.
+    #[inline]
+    #[track_caller]
+    pub(crate) fn note_flags_lost(&mut self) {
+        let questions = &mut self.flow.get_or_insert_with(Flow::boxed).questions;
+        questions
+            .lost_flags
+            .returns
+            .push((self.buffer.cursor(), Location::caller()));
+    }
+
     /// Does the checks that need the whole code.
     #[inline]
     pub(crate) fn check_paths(&mut self) {
-        if let Some(flow) = &self.flow {
+        if let Some(flow) = &mut self.flow {
             flow.questions.answer(&mut self.buffer, &self.increments);
         }
     }

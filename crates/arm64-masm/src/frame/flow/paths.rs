@@ -13,6 +13,7 @@ use arm64_asm::ErrorKind;
 use arm64_asm::internal::Buffer;
 use arm64_asm::operand::{Label, VReg, XReg};
 
+use super::flags::LostFlags;
 use super::word::{self, Action, Effect, LR, SP};
 use crate::watch::Increments;
 
@@ -48,6 +49,18 @@ pub(super) struct Questions {
     pub cases: Vec<(u32, Label)>,
     /// Where a macro was told that streaming mode is off.
     pub not_streaming: Vec<(u32, &'static Location<'static>)>,
+    pub lost_flags: LostFlags,
+}
+
+/// Where the jump at `at` may go, if it is that of a jump table.
+pub(super) fn cases_of(
+    at: u32,
+    cases: &[(u32, Label)],
+    buffer: &Buffer,
+) -> impl Iterator<Item = u32> {
+    let cases = &cases[cases.partition_point(|&(jump, _)| jump < at)..];
+    (cases.iter().take_while(move |&&(jump, _)| jump == at))
+        .filter_map(|&(_, label)| buffer.offset_of(label))
 }
 
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -72,7 +85,7 @@ struct Search<'a> {
 const STREAMING: u8 = word::FP;
 const STRICT: u8 = SP;
 
-impl<'a> Search<'a> {
+impl Search<'_> {
     /// Follows every path from `start`, and returns the first offset for which `visit` says
     /// `Found`. Where a path runs into data or out of the code, `visit` gets no word.
     fn run(
@@ -98,12 +111,12 @@ impl<'a> Search<'a> {
                 continue;
             }
             (*kinds, *last_start) = (*kinds | 1 << kind, start);
-            if self.cases(at).next().is_some() {
-                self.pending.extend(self.cases(at));
+            let mut cases = cases_of(at, self.cases, self.buffer).peekable();
+            if cases.peek().is_some() {
+                self.pending.extend(cases.map(i64::from));
                 continue;
             }
-            self.pending
-                .extend(self.buffer.resume_offset(at).map(i64::from));
+            (self.pending).extend(self.buffer.resume_offsets(at..at + 4).map(i64::from));
             let effect = word::decode(word);
             match (visit(at, Some((word, effect))), effect.action) {
                 (Step::Found, _) => return Some(at),
@@ -119,14 +132,6 @@ impl<'a> Search<'a> {
             }
         }
         None
-    }
-
-    /// Where the jump at `at` may go, if it is that of a jump table.
-    fn cases(&self, at: u32) -> impl Iterator<Item = i64> + use<'a> {
-        let (buffer, cases) = (self.buffer, self.cases);
-        let cases = &cases[cases.partition_point(|&(jump, _)| jump < at)..];
-        (cases.iter().take_while(move |&&(jump, _)| jump == at))
-            .filter_map(|&(_, label)| buffer.offset_of(label).map(i64::from))
     }
 
     fn instruction_at(&self, at: i64) -> Option<u32> {
@@ -208,6 +213,7 @@ impl Questions {
         self.exit_frame_ends.clear();
         self.cases.clear();
         self.not_streaming.clear();
+        self.lost_flags.returns.clear();
     }
 
     #[track_caller]
@@ -232,13 +238,21 @@ impl Questions {
     }
 
     /// Searches the finished code, and records the first error.
-    pub fn answer(&self, buffer: &mut Buffer, increments: &Increments) {
+    pub fn answer(&mut self, buffer: &mut Buffer, increments: &Increments) {
         let has_streaming = !self.not_streaming.is_empty() && buffer.may_have_smstart();
-        if (self.losses.is_empty() && !has_streaming) || buffer.error().is_some() {
+        let has_losses = !self.losses.is_empty() || has_streaming;
+        let has_calls = !self.lost_flags.returns.is_empty();
+        if !(has_losses || has_calls) || buffer.error().is_some() {
             return;
         }
         buffer.resolve_early();
         buffer.resolve_trap_sites();
+        if has_calls {
+            self.lost_flags.check(buffer, &self.cases);
+        }
+        if !has_losses {
+            return;
+        }
         let mut search = Search {
             buffer,
             increments,

@@ -2,7 +2,8 @@
 
 use alloc::vec::Vec;
 
-use arm64_asm::internal::forms;
+use arm64_asm::effects::{Flow, Register};
+use arm64_asm::internal::{Outline, effects_of_word, forms};
 use arm64_asm::prelude::*;
 use arm64_asm::{FeatureSet, Platform};
 use proptest::prelude::*;
@@ -134,7 +135,7 @@ proptest! {
     })]
 
     #[test]
-    fn the_quick_test_misses_no_write_to_a_pointer(
+    fn the_quick_tests_miss_no_write_to_a_pointer_and_no_use_of_the_flags(
         (mask, fixed) in patterns(),
         bits: u32,
         fields in prop::array::uniform4(prop_oneof![0..32_u32, 28..32_u32]),
@@ -152,6 +153,11 @@ proptest! {
             _ => true,
         };
         prop_assert!(!matters || may_matter(word, pointer), "{word:#010x}");
+
+        let effects = effects_of_word(word);
+        let uses_flags = (effects.reads() | effects.writes()).contains(Register::Flags);
+        let matters = uses_flags || effects.flow() != Flow::Next;
+        prop_assert!(!(matters && Outline::ignores_flags(word)), "{word:#010x}");
     }
 }
 

@@ -1,0 +1,90 @@
+//! Finding code that reads the flags after a call has lost them.
+//!
+//! A function has many calls, so this is quicker than the other [searches](super::paths): it passes
+//! over most words by their top bits, and keeps its memory.
+
+use alloc::vec::Vec;
+use core::panic::Location;
+
+use arm64_asm::ErrorKind;
+use arm64_asm::effects::{Flow, Register};
+use arm64_asm::internal::{Buffer, Outline, effects_of_word, forms, reference_of_word};
+use arm64_asm::operand::Label;
+
+use super::paths::cases_of;
+
+/// The most words that one step passes over, so that many labels among them take linear time.
+const LONGEST_STEP: usize = 64;
+
+#[derive(Debug, Default)]
+pub(crate) struct LostFlags {
+    /// The offset after each call, and who made that.
+    pub returns: Vec<(u32, &'static Location<'static>)>,
+    /// For each word, whether a step has started there.
+    visited: Vec<bool>,
+    pending: Vec<u32>,
+}
+
+impl LostFlags {
+    /// Searches the resolved code, and records the first error.
+    pub(super) fn check(&mut self, buffer: &mut Buffer, cases: &[(u32, Label)]) {
+        self.visited.clear();
+        self.visited.resize(buffer.words().len(), false);
+        for index in 0..self.returns.len() {
+            let (start, location) = self.returns[index];
+            if self.are_read_from(start, buffer, cases) {
+                let message = format_args!(
+                    "this call loses the flags, and the code goes on to read them: compare after \
+                     the call, or keep the outcome by `cset`"
+                );
+                let kind = ErrorKind::InvalidOperand;
+                return buffer.fail_at(kind, start - 4, location, message);
+            }
+        }
+    }
+
+    /// Whether some path from `start` reads the flags before it sets them.
+    fn are_read_from(&mut self, start: u32, buffer: &Buffer, cases: &[(u32, Label)]) -> bool {
+        self.pending.clear();
+        self.pending.push(start);
+        while let Some(at) = self.pending.pop() {
+            let Some(word) = buffer.instruction_at(at) else {
+                continue;
+            };
+            if core::mem::replace(&mut self.visited[at as usize / 4], true) {
+                continue;
+            }
+            if Outline::ignores_flags(word) {
+                let words = buffer.words()[at as usize / 4..].iter().take(LONGEST_STEP);
+                let passed =
+                    words.take_while(|&&it| Outline::ignores_flags(u32::from_le_bytes(it)));
+                let end = at + 4 * passed.count() as u32;
+                self.pending.extend(buffer.resume_offsets(at..end));
+                self.pending.push(end);
+                continue;
+            }
+            self.pending.extend(buffer.resume_offsets(at..at + 4));
+            let effects = effects_of_word(word);
+            // Macros save the flags by `mrs` whether they are set or not.
+            if effects.reads().contains(Register::Flags) && !effects.merges() {
+                if !forms::MRS_REG_SYS_REG.has(word) {
+                    return true;
+                }
+            } else if effects.writes().contains(Register::Flags) {
+                continue;
+            }
+            let target = || {
+                let distance = reference_of_word(word)?.decode(word);
+                u32::try_from(i64::from(at) + distance).ok()
+            };
+            match effects.flow() {
+                Flow::Next | Flow::SystemCall => self.pending.push(at + 4),
+                Flow::Branch => self.pending.extend(target().into_iter().chain([at + 4])),
+                Flow::Jump => self.pending.extend(target()),
+                Flow::IndirectJump => self.pending.extend(cases_of(at, cases, buffer)),
+                _ => {}
+            }
+        }
+        false
+    }
+}
