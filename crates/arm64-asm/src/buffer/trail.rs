@@ -6,6 +6,7 @@ use alloc::collections::VecDeque;
 use alloc::vec::Vec;
 
 use super::{Buffer, Fixup};
+use crate::Reference;
 
 #[derive(Debug)]
 pub(super) struct Trail {
@@ -51,10 +52,18 @@ impl Trail {
 
     #[inline]
     pub fn note_waiting(&mut self, fixup: Fixup) {
-        if !self.is_followed {
+        // Until the sink follows, it cannot tell a second such branch from the first.
+        let is_alike = |last: &Fixup| last.label == fixup.label && is_conditional(last);
+        let is_repeated = is_conditional(&fixup) && self.settled.back().is_some_and(is_alike);
+        if !self.is_followed && !is_repeated {
             self.settled.push_back(fixup);
         }
     }
+}
+
+#[inline]
+fn is_conditional(fixup: &Fixup) -> bool {
+    matches!(fixup.reference, Reference::Branch19 | Reference::Branch14)
 }
 
 impl Buffer {
@@ -83,7 +92,7 @@ impl Buffer {
     }
 
     /// The oldest forward reference that the sink has not taken. Of those before it began to
-    /// follow, there are at least the ones whose labels were unbound.
+    /// follow, there is at least one for each label that was unbound and each way of referring to it.
     #[inline(always)]
     pub fn next_reference(&mut self) -> Option<Fixup> {
         let trail = &mut self.trail;

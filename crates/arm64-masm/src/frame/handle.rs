@@ -132,6 +132,7 @@ impl Frame {
     }
 
     /// `offset` if it is within `bytes`. If not, it notes the error and gives 0.
+    #[inline]
     #[track_caller]
     fn checked(&self, stray: fn(i64) -> Stray, offset: i64, bytes: i64) -> i64 {
         if (0..bytes).contains(&offset) {
@@ -141,11 +142,13 @@ impl Frame {
         0
     }
 
+    #[cold]
     #[track_caller]
     fn note_stray(&self, stray: Stray) {
         (self.stray).set(self.stray.get().or(Some((stray, Location::caller()))));
     }
 
+    #[inline]
     #[track_caller]
     pub(super) fn slot(&self, offset: i64) -> Mem {
         self.slot_uses.borrow_mut().note(offset);

@@ -15,19 +15,21 @@ const FARTHEST_IMMEDIATE: i64 = -256;
 pub(crate) struct SlotUses {
     /// The lowest and the highest offset of a local, and those of a stack argument.
     ranges: [Option<(i64, i64)>; 2],
-    /// Who last asked for each of the words nearest to x29.
-    near_end: [Option<&'static Location<'static>>; LONGEST_ACCESS],
+    /// Who last asked for each of the words nearest to x29. One more entry takes the other words,
+    /// which saves a branch that the processor could not predict.
+    near_end: [Option<&'static Location<'static>>; LONGEST_ACCESS + 1],
 }
 
 impl SlotUses {
+    #[inline]
     #[track_caller]
     pub fn note(&mut self, offset: i64) {
         let range = &mut self.ranges[usize::from(offset >= 0)];
-        let (lowest, highest) = range.unwrap_or((offset, offset));
-        *range = Some((lowest.min(offset), highest.max(offset)));
-        if let Some(caller) = word_index(offset).and_then(|index| self.near_end.get_mut(index)) {
-            *caller = Some(Location::caller());
+        if !range.is_some_and(|(lowest, highest)| (lowest..=highest).contains(&offset)) {
+            let (lowest, highest) = range.unwrap_or((offset, offset));
+            *range = Some((lowest.min(offset), highest.max(offset)));
         }
+        self.near_end[word_index(offset)] = Some(Location::caller());
     }
 
     /// Adds the uses of another `Frame` of the same frame.
@@ -51,7 +53,7 @@ impl SlotUses {
     }
 
     pub fn caller_near_end(&self, offset: i64) -> Option<&'static Location<'static>> {
-        *self.near_end.get(word_index(offset)?)?
+        *self.near_end[..LONGEST_ACCESS].get(word_index(offset))?
     }
 
     /// Whether an instruction that adds `offset`, or a register, to x29 may come from a slot.
@@ -64,7 +66,8 @@ impl SlotUses {
     }
 }
 
-/// 0 for the word just below x29, and so on downwards.
-fn word_index(offset: i64) -> Option<usize> {
-    usize::try_from((-1 - offset).div_euclid(8)).ok()
+/// 0 for the word just below x29, and so on downwards, or `LONGEST_ACCESS` if it is none of those.
+#[inline]
+fn word_index(offset: i64) -> usize {
+    (!offset as u64 / 8).min(LONGEST_ACCESS as u64) as usize
 }

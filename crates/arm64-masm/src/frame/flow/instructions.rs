@@ -64,6 +64,9 @@ impl Flow {
 
     #[inline(always)]
     fn follow_words(&mut self, buffer: &mut Buffer, end: u32) {
+        if self.position == end && self.counted_branches.is_empty() {
+            return;
+        }
         // Mostly there is no data on the way, and no word changes the state.
         let is_plain = self.counted_branches.is_empty()
             && (buffer.data_ranges().last()).is_none_or(|data| data.end <= self.position);

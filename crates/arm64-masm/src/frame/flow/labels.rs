@@ -153,6 +153,7 @@ impl Flow {
     }
 
     /// Takes the state of the branches to `label`, which has this index and is at the cursor.
+    #[inline(always)]
     #[track_caller]
     pub(super) fn bind(&mut self, buffer: &mut Buffer, label: Label, index: u32) {
         self.catch_up(buffer);
@@ -180,9 +181,18 @@ impl Flow {
         // Any label may turn out to be the head of a loop.
         self.untouched = Untouched::UNKNOWN;
         (self.last_label, self.last_entry, self.derived) = (Some(label), cursor, None);
+        if self.state_index.is_none() || self.state_index != self.head_index {
+            self.note_head(cursor);
+        }
+        debug_assert!(self.label_heads.last().map(|last| last.1) == Some(self.head()));
+    }
+
+    #[inline(never)]
+    pub(super) fn note_head(&mut self, cursor: u32) {
         if (self.label_heads.last()).is_none_or(|&(_, last)| last != self.head()) {
             self.label_heads.push((cursor, self.head()));
         }
+        self.head_index = self.state_index;
     }
 
     fn is_unchanged_since(&self, arrival: Arrival) -> bool {

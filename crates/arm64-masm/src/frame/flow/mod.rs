@@ -137,6 +137,8 @@ pub(crate) struct Flow {
     counted_branches: BinaryHeap<Reverse<(u32, u32)>>,
     /// What is known at each label, where that is not as at the label before.
     label_heads: Vec<(u32, loops::Head)>,
+    /// The index of the state from which the last of those came, if it has one.
+    head_index: Option<u32>,
     /// The last label that follows a jump and has had no branch.
     guess: Option<loops::Guess>,
     /// The stores that zero the padding of an ordinary frame.
@@ -190,6 +192,7 @@ impl Flow {
             arrivals: Vec::new(),
             counted_branches: BinaryHeap::new(),
             label_heads: Vec::new(),
+            head_index: None,
             guess: None,
             padding_stores: Vec::new(),
             depth_uses: Vec::new(),
@@ -225,6 +228,7 @@ impl Flow {
         self.arrivals.clear();
         self.counted_branches.clear();
         self.label_heads.clear();
+        self.head_index = None;
         (self.guess, self.call_end, self.after_call) = (None, None, None);
         self.padding_stores.clear();
         self.depth_uses.clear();
@@ -342,7 +346,7 @@ impl RawAssembler {
     #[inline(never)]
     #[track_caller]
     fn follow_label(&mut self, label: Label) {
-        let (index, buffer) = (self.buffer.index_of(label), &mut self.buffer);
+        let (index, buffer) = (self.buffer.find_index(label), &mut self.buffer);
         if let (Some(flow), Some(index), None) = (&mut self.flow, index, buffer.error()) {
             if !flow.is_steady {
                 flow.bind(buffer, label, index);

@@ -43,7 +43,7 @@ pub fn begin_body(masm: &mut MacroAssembler) {
     let state = masm.frame_state();
     let may_be_steady = may_be_steady(masm);
     let (flow, buffer) = masm.raw.idle_flow();
-    flow.label_heads.push((buffer.cursor(), flow.head()));
+    flow.note_head(buffer.cursor());
     (flow.body, flow.is_steady) = (Some(state), may_be_steady);
 }
 

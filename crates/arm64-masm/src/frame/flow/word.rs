@@ -63,27 +63,44 @@ pub(super) struct Effect {
     pub reads: u32,
 }
 
-/// By a word's top bits, the numbers in its lowest two fields that make it worth decoding.
-static WORTH_DECODING: [(u32, u32); 1 << (32 - Outline::SHIFT)] = {
-    let mut table = [(!0, !0); 1 << (32 - Outline::SHIFT)];
+/// What a word's lowest two fields name, as a set of bits: x29, x30 and number 31 in the first, then
+/// the same in the second.
+const fn named_pointers(destinations: u32, sources: u32) -> u8 {
+    (destinations >> FP | sources >> FP << 3) as u8
+}
+
+/// A further bit, which every word has.
+const ANY_FIELDS: u8 = 1 << 6;
+
+/// By a word's lowest ten bits, its `named_pointers`.
+static NAMED: [u8; 1024] = {
+    let (mut table, mut fields) = ([0; 1024], 0);
+    while fields < table.len() {
+        table[fields] = named_pointers(1 << (fields % 32), 1 << (fields / 32)) | ANY_FIELDS;
+        fields += 1;
+    }
+    table
+};
+
+/// By a word's top bits, which of those make it worth decoding.
+static WORTH_DECODING: [u8; 1 << (32 - Outline::SHIFT)] = {
+    let mut table = [ANY_FIELDS; 1 << (32 - Outline::SHIFT)];
     let mut index = 0;
     while index < table.len() {
         if let Outline::Plain { written, read } = Outline::of(index) {
-            let pointers = 1 << FP | 1 << SP;
-            table[index] = (written & (pointers | 1 << LR), read & pointers);
+            table[index] = named_pointers(written, read & !(1 << LR));
         }
         index += 1;
     }
     table
 };
 
-/// A quick test, without a branch: false if `word` leaves control flow, sp, x29, x30 and `pointer`
-/// alone.
+/// A quick test: false if `word` leaves control flow, sp, x29, x30 and `pointer` alone.
 #[inline(always)]
 pub(super) fn may_matter(word: u32, pointer: Number) -> bool {
-    let (destinations, sources) = WORTH_DECODING[word as usize >> Outline::SHIFT];
-    let second = 1 << pointer & !(1 << SP);
-    ((destinations | second) >> (word & 31) | (sources | second) >> (word >> 5 & 31)) & 1 != 0
+    let names = |field: u32| field & 31 == pointer.into();
+    WORTH_DECODING[word as usize >> Outline::SHIFT] & NAMED[word as usize % 1024] != 0
+        || (pointer != SP && (names(word) || names(word >> 5)))
 }
 
 /// Whether `word` loads or stores at an offset from x29 that is a multiple of its size, and writes
