@@ -59,7 +59,9 @@ const READERS: [Emit; 6] = [
     |f, _| f.check(Cond::Vs, "overflow"),
 ];
 
-const SETTERS: [Emit; 4] = [
+const SETTERS: [Emit; 6] = [
+    |f, x| f.setf8(x.w()),
+    |f, x| f.rmif(x, 0, Nzcv::Z),
     |f, x| f.cmp(x, 0x12_3456),
     |f, x| f.ands(x, x, 1),
     |f, x| f.msr(SysReg::NZCV, x),
