@@ -12,6 +12,7 @@ use arm64_asm::internal::{Buffer, Outline, effects_of_word, forms, reference_of_
 use arm64_asm::operand::Label;
 
 use super::paths::cases_of;
+use crate::words::is_one_of;
 
 /// The most words that one step passes over, so that many labels among them take linear time.
 const LONGEST_STEP: usize = 64;
@@ -65,12 +66,10 @@ impl LostFlags {
             }
             self.pending.extend(buffer.resume_offsets(at..at + 4));
             let effects = effects_of_word(word);
-            // Macros save the flags by `mrs` whether they are set or not.
-            if effects.reads().contains(Register::Flags) && !effects.merges() {
-                if !forms::MRS_REG_SYS_REG.has(word) {
-                    return true;
-                }
-            } else if effects.writes().contains(Register::Flags) {
+            if effects.reads().contains(Register::Flags) && !only_keeps_flags(word) {
+                return true;
+            }
+            if effects.writes().contains(Register::Flags) {
                 continue;
             }
             let target = || {
@@ -87,4 +86,16 @@ impl LostFlags {
         }
         false
     }
+}
+
+/// Whether `word` reads the flags only to keep them. Macros save them by `mrs` whether they are set
+/// or not, and the others set some and keep the rest.
+fn only_keeps_flags(word: u32) -> bool {
+    let keepers = [
+        &forms::MRS_REG_SYS_REG,
+        &forms::RMIF_REG_IMM_NZCV,
+        &forms::SETF8_REG,
+        &forms::SETF16_REG,
+    ];
+    is_one_of(word, &keepers)
 }
