@@ -4,10 +4,10 @@
 use arm64_asm::Emitter;
 use arm64_asm::operand::Label;
 
+use crate::MacroAssembler;
 pub use crate::frame::flow::steady::{begin_body, bind_in_body};
 pub use crate::instructions::overloads::Operands;
 pub use crate::moves::parts_of_move;
-use crate::{Callee, MacroAssembler};
 
 /// Where the stack pointer is from x29, if that is known.
 pub fn stack_depth(masm: &mut MacroAssembler) -> Option<i64> {
@@ -24,11 +24,10 @@ pub fn c_calls(masm: &MacroAssembler) -> u32 {
     masm.c_calls
 }
 
-/// Calls `callee`. It is an error if the code goes on to read the flags before it sets them.
+/// Says that a call has lost the flags, so that it is an error to read them before setting them.
 #[inline]
 #[track_caller]
-pub fn call_losing_flags(masm: &mut MacroAssembler, callee: impl Into<Callee>) {
-    masm.call(callee);
+pub fn note_flags_lost(masm: &mut MacroAssembler) {
     masm.raw.note_flags_lost();
 }
 

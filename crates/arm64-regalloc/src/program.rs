@@ -255,6 +255,8 @@ impl Unit {
     pub const EXCLUSIVE_STORE: u8 = 32;
     /// The allocator has made its last item needless.
     pub const ELIDED: u8 = 64;
+    /// The allocator has found that no path arrives at it.
+    pub const DEAD: u8 = 128;
 
     #[inline(always)]
     pub const fn last_position(&self) -> u32 {

@@ -1,5 +1,8 @@
 //! Each mistake is an error that names its cause and the caller's line.
 
+use std::sync::atomic::Ordering;
+
+use arm64_masm::Coverage;
 use arm64_masm::asm::UnwindStep;
 use arm64_regalloc::ErrorKind::{self, *};
 use arm64_regalloc::prelude::*;
@@ -127,6 +130,15 @@ fn nothing_overwrites_the_frame_or_outlives_it() {
     refused!(InvalidOperand "overwrite the frame", |f, x| => f.copy_fixed(SP.at(0), x.at(0), 8));
     refused!(InvalidOperand "overwrite the frame", |f, x| => f.call(CALLEE, unary(), x, SP.at(0)));
     refused!(InvalidOperand "overwrite the frame", |f, x| => f.pinned(reads(x), |masm, x| masm.str(x, SP.at(8))));
+    refused!(InvalidOperand "overwrite the frame", |f, x| => f.str(x, FP.at(x)));
+    refused!(InvalidOperand "overwrite the frame", |f, x| => f.atomic_update(AtomicOp::Add, IntType::U64, x, x, FP, Ordering::SeqCst));
+    refused!(InvalidOperand "overwrite the frame", |f, x| => f.compare_and_swap(IntType::U64, x, x, x, SP, Ordering::SeqCst));
+    refused!(InvalidOperand "outside", |f, x| { let slot = f.stack_slot(4) } => f.compare_and_swap(IntType::U64, x, x, x, slot, Ordering::SeqCst));
+    refused!(InvalidOperand "overwrite the frame", |f, x| => f.pinned(reads(x), |masm, x| masm.str(x, SP.at(x))));
+    refused!(InvalidOperand "overwrite the frame", |f, x| => f.pinned(reads(x), |masm, x| masm.stp(x, x, SP.at(-8))));
+    refused!(InvalidOperand "overwrite the frame", |f, x| => f.pinned(reads(x), |masm, x| masm.str(x, FP.at(8))));
+    refused!(InvalidOperand "overwrite the frame", |f, x| => f.pinned(reads(x), |masm, x| { masm.str(x, SP.pre_index(-16)); masm.str(x, SP.at(16)); masm.add(SP, SP, 16) }));
+    refused!(InvalidOperand "overwrite the frame", |f, x| { f.configure(|masm| { masm.set_coverage(Coverage::Counts { address: 0x1_0000, capacity: 100 }); }) } => f.pinned(reads(x), |masm, x| masm.str(x, SP.at(8))));
     refused!(InvalidOperand "x29", |f, x| => f.pinned(reads(x), |masm, x| masm.mov(FP, x)));
     refused!(InvalidOperand "x29", |f, x| => f.pinned_call(reads(x), |masm, x| masm.ldr(FP, x.at(0))));
     refused!(InvalidOperand "gone", |f, x| { let slot = f.stack_slot(8) } => f.return_value(slot));
@@ -138,7 +150,13 @@ fn nothing_overwrites_the_frame_or_outlives_it() {
     f.pinned(reads(x), |masm, x| {
         masm.stp(FP, LR, SP.pre_index(-32));
         masm.str(x, SP.at(16));
+        masm.str(x, SP.at(x));
         masm.ldp(FP, LR, SP.post_index(32));
+        masm.str(x, SP.at(-5000));
+    });
+    let slot = f.stack_slot(8);
+    f.pinned((reads(x), reads(slot.at(0))), |masm, (x, at)| {
+        masm.str(x, at)
     });
     f.return_value(x);
     finish(&mut f);

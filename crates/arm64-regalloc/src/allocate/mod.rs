@@ -156,6 +156,11 @@ impl Pass<'_> {
         (self.block, self.is_entry_block) = (&self.blocks[block], block == 0);
         self.find_lifetimes(block, units, mentions);
         self.enter_block();
+        if !self.block.is_reachable {
+            for unit in &mut units[self.block.units.range()] {
+                unit.flags |= Unit::DEAD;
+            }
+        }
         let is_exclusive = self.block.exclusive != NONE;
         for index in self.block.units.start..self.block.units.end {
             let unit = &mut units[index as usize];

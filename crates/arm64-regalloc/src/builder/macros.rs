@@ -411,6 +411,8 @@ impl FunctionBuilder {
         address: XReg,
         ordering: Ordering,
     ) {
+        self.open.location = Location::caller();
+        self.check_store(address.at(0), int.bytes() as usize);
         let pins = (
             writes(old.untyped()),
             reads(operand.untyped()),
@@ -436,6 +438,8 @@ impl FunctionBuilder {
         address: XReg,
         ordering: Ordering,
     ) {
+        self.open.location = Location::caller();
+        self.check_store(address.at(0), int.bytes() as usize);
         let values = [expected.untyped(), new.untyped()].map(reads);
         let pins = (writes(old.untyped()), values, reads(address));
         self.distinct_sequence(

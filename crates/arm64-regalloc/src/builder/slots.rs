@@ -13,7 +13,7 @@ use super::registers::first_named;
 use crate::program::{VariableKind, Widened};
 
 /// The bytes of the saved x29 and x30, to which x29 points.
-const FRAME_RECORD: i64 = 16;
+pub(crate) const FRAME_RECORD: i64 = 16;
 
 impl FunctionBuilder {
     /// How far below x29 a stack slot begins, and its size, if `base` is its address.
@@ -81,7 +81,7 @@ impl FunctionBuilder {
                 offset.saturating_add_unsigned(length as u64) > 0 && !self.own.is_passing
             }
             // The frame's size is not known yet, so no index can be sure to miss it.
-            (SP, MemMode::Indexed(_)) => true,
+            (SP | FP, MemMode::Indexed(_)) => true,
             (FP, MemMode::Offset(offset)) => offset < FRAME_RECORD,
             _ => false,
         };

@@ -13,7 +13,7 @@ use arm64_asm::internal::{Mention as Named, Sink, SourceLine, is_virtual, put_fo
 use arm64_asm::operand::{Destination, MemMode, Operand};
 use arm64_asm::prelude::*;
 use arm64_masm::internal::{
-    begin_body, bind_in_body, call_losing_flags, expect_words, put_plain_words,
+    begin_body, bind_in_body, expect_words, note_flags_lost, put_plain_words,
 };
 use arm64_masm::{Callee, Frame, FrameLayout, LiveRef, MacroAssembler};
 use frame::Slots;
@@ -252,7 +252,8 @@ impl Emission<'_> {
                 program.operands[operands.range()]
             {
                 self.stack_map(&unit);
-                return call_losing_flags(self.masm, callee);
+                self.masm.call(callee);
+                return self.lose_flags(&unit);
             }
         }
         let mut mentions = unit.mentions.range();
@@ -270,7 +271,12 @@ impl Emission<'_> {
             let operands = &self.function.program.operands[item.operands.range()];
             match item.op {
                 Op::Widened(method) => (method.emit)(self.masm, operands),
-                Op::Form(form) => put_form(self.masm, form, operands),
+                Op::Form(form) => {
+                    put_form(self.masm, form, operands);
+                    if unit.has(Unit::CALL) {
+                        self.lose_flags(&unit);
+                    }
+                }
                 Op::Bind(label) => self.masm.bind(label),
                 _ => self.rarer_item(&unit, item),
             }
@@ -278,6 +284,14 @@ impl Emission<'_> {
         // The site would pass to the next instruction, where the values may be elsewhere.
         if unit.items.range().len() > 1 && !self.masm.buffer().waiting_trap_sites().is_empty() {
             (self.masm).refuse("`trap_site`: what follows it emits nothing, and so cannot fault");
+        }
+    }
+
+    /// Makes it an error to read the flags as the call in `unit` leaves them.
+    #[inline]
+    fn lose_flags(&mut self, unit: &Unit) {
+        if !unit.has(Unit::DEAD) {
+            note_flags_lost(self.masm);
         }
     }
 
@@ -354,7 +368,8 @@ impl Emission<'_> {
             Op::Call => {
                 let callee = callee_of(operands);
                 self.stack_map(unit);
-                call_losing_flags(self.masm, callee);
+                self.masm.call(callee);
+                self.lose_flags(unit);
             }
             Op::TailCall => match &self.frame {
                 Some(frame) => self.masm.tail_call_from(frame, callee_of(operands)),

@@ -1,14 +1,16 @@
 //! Running closures, and checking that a user's code does only what its pins say.
 
 use alloc::vec::Vec;
+use core::ops::Range;
 
 use arm64_asm::abi::CALLEE_SAVED;
-use arm64_asm::effects::{Effects, Flow, Register};
-use arm64_asm::internal::{BasedAccess, Sink, based_access, effects_of_word, reference_of_word};
+use arm64_asm::effects::{AccessSize, Effects, Flow, Register};
+use arm64_asm::internal::{Sink, based_access, effects_of_word, reference_of_word};
 use arm64_asm::prelude::*;
 use arm64_masm::internal::{c_calls, stack_depth};
 
 use super::Emission;
+use crate::builder::FRAME_RECORD;
 use crate::physical::{Physical, Set};
 use crate::pins::Resolution;
 use crate::program::{Constraints, Mention, Span, Unit, UnitKind};
@@ -53,6 +55,9 @@ impl Emission<'_> {
             self.check_stores(start);
             let calls_c = c_calls(self.masm) != earlier_calls;
             self.check_writes(unit, &constraints, start, calls_c);
+            if (calls_c || unit.has(Unit::CALL)) && self.ends_with_flags_lost(start) {
+                self.lose_flags(unit);
+            }
             let depths = depth.zip(stack_depth(self.masm));
             if depths.is_some_and(|(before, after)| before != after) {
                 self.masm.refuse("pinned code must leave sp where it was");
@@ -100,20 +105,66 @@ impl Emission<'_> {
         }
     }
 
-    /// Refuses a store at sp or above it, before the code has moved sp.
+    /// Refuses a store that is sure to reach the frame, as far as sp and x29 can be followed.
     fn check_stores(&mut self, start: u32) {
-        let words = self.masm.buffer().instructions_from(start);
-        let overwrites = (words.map(|(_, word)| (word, effects_of_word(word))))
-            .take_while(|(_, effects)| !Set::from(effects.writes()).contains(Physical::SP))
-            .any(|(word, effects)| {
-                stack_store(word, &effects).is_some_and(|it| it.offset >= Some(0))
-            });
-        if overwrites {
-            self.masm.refuse(
-                "pinned code stores through sp, which would overwrite the frame; `push` or `claim` \
-                 first, or pin a `stack_slot`",
-            );
+        // How far each has moved, while that is known.
+        let (mut sp, mut fp) = (Some(0), Some(0));
+        let mut stray = None;
+        for (_, word) in self.masm.buffer().instructions_from(start) {
+            let effects = effects_of_word(word);
+            let access = based_access(&effects, word);
+            let through = |base: XReg| access.filter(|it| it.base == base.number());
+            if let Some(bytes) = stored_bytes(&effects) {
+                let overwrites = |base, moved: Option<i64>, frame: Range<i64>| {
+                    let first = moved.zip(through(base).and_then(|it| it.offset));
+                    first.is_some_and(|(moved, offset)| {
+                        moved + offset < frame.end && moved + offset + bytes > frame.start
+                    })
+                };
+                // A scratch register holds a constant offset that the instruction cannot.
+                let is_indexed = through(SP).is_some_and(|it| it.offset.is_none())
+                    && (Set::from(effects.reads()) & Set::SCRATCH).is_empty();
+                if overwrites(SP, sp, 0..i64::MAX) || is_indexed && sp == Some(0) {
+                    stray = Some(SP);
+                }
+                // Stack slots are below x29, and arguments above the frame record.
+                if overwrites(FP, fp, 0..FRAME_RECORD) {
+                    stray = Some(FP);
+                }
+            }
+            let writes = Set::from(effects.writes());
+            for (base, physical, moved) in
+                [(SP, Physical::SP, &mut sp), (FP, Physical::FP, &mut fp)]
+            {
+                if writes.contains(physical) {
+                    let step = through(base).and_then(|it| it.step).filter(|&it| it != 0);
+                    *moved = moved.zip(step).map(|(moved, step)| moved + step);
+                }
+                // The paths may move it by different amounts before they meet.
+                if effects.flow() != Flow::Next {
+                    *moved = moved.filter(|&it| it == 0);
+                }
+            }
         }
+        if let Some(base) = stray {
+            self.masm.refuse(format_args!(
+                "pinned code stores through {base}, which would overwrite the frame; `push` or \
+                 `claim` first, or pin a `stack_slot`"
+            ));
+        }
+    }
+
+    /// Whether the code goes from a call to its end without setting the flags.
+    fn ends_with_flags_lost(&self, start: u32) -> bool {
+        let words = self.masm.buffer().instructions_from(start);
+        words.fold(false, |are_lost, (_, word)| {
+            let effects = effects_of_word(word);
+            match effects.flow() {
+                Flow::Call | Flow::IndirectCall => true,
+                Flow::Jump | Flow::IndirectJump | Flow::Return | Flow::Trap => false,
+                _ => are_lost && !effects.writes().contains(Register::Flags),
+            }
+        })
     }
 
     /// Refuses a write of a register that is not the code's to write. One that it has stored counts
@@ -137,7 +188,7 @@ impl Emission<'_> {
         let (mut loses, mut loses_in_run) = (false, false);
         for (_, word) in self.masm.buffer().instructions_from(start) {
             let effects = effects_of_word(word);
-            if stack_store(word, &effects).is_some() {
+            if is_stack_store(word, &effects) {
                 allowed |= effects.reads().into();
             }
             in_run |= Set::from(effects.writes()) - allowed;
@@ -174,8 +225,16 @@ impl Emission<'_> {
     }
 }
 
-/// The access of `word`, if it is a store through sp.
-fn stack_store(word: u32, effects: &Effects) -> Option<BasedAccess> {
-    let stores = effects.memory().is_some_and(|memory| memory.stores());
-    based_access(effects, word).filter(|access| stores && access.base == SP.number())
+/// The least that an instruction stores, if it is a store.
+fn stored_bytes(effects: &Effects) -> Option<i64> {
+    let memory = effects.memory().filter(|memory| memory.stores())?;
+    match memory.size() {
+        AccessSize::Fixed(bytes) => Some(bytes.into()),
+        _ => Some(1),
+    }
+}
+
+fn is_stack_store(word: u32, effects: &Effects) -> bool {
+    let access = based_access(effects, word);
+    stored_bytes(effects).is_some() && access.is_some_and(|it| it.base == SP.number())
 }

@@ -9,7 +9,7 @@ use core::panic::Location;
 use arm64_asm::ErrorKind;
 use arm64_asm::effects::{Flow, Register};
 use arm64_asm::internal::{Buffer, Outline, effects_of_word, forms, reference_of_word};
-use arm64_asm::operand::Label;
+use arm64_asm::operand::{Cond, Label, Operand};
 
 use super::paths::cases_of;
 use crate::words::is_one_of;
@@ -66,7 +66,7 @@ impl LostFlags {
             }
             self.pending.extend(buffer.resume_offsets(at..at + 4));
             let effects = effects_of_word(word);
-            if effects.reads().contains(Register::Flags) && !only_keeps_flags(word) {
+            if effects.reads().contains(Register::Flags) && depends_on_flags(word) {
                 return true;
             }
             if effects.writes().contains(Register::Flags) {
@@ -85,6 +85,42 @@ impl LostFlags {
             }
         }
         false
+    }
+}
+
+/// Whether it matters to `word`, which reads the flags, what they are.
+#[cold]
+fn depends_on_flags(word: u32) -> bool {
+    !only_keeps_flags(word) && !matches!(condition_of(word), Some(Cond::Al | Cond::Nv))
+}
+
+fn condition_of(word: u32) -> Option<Cond> {
+    let branches = [
+        &forms::B_COND_COND_DESTINATION,
+        &forms::BC_COND_COND_DESTINATION,
+    ];
+    let others = [
+        &forms::CSEL_REG_REG_REG_COND,
+        &forms::CSINC_REG_REG_REG_COND,
+        &forms::CSINV_REG_REG_REG_COND,
+        &forms::CSNEG_REG_REG_REG_COND,
+        &forms::CCMN_REG_REG_NZCV_COND,
+        &forms::CCMN_REG_IMM_NZCV_COND,
+        &forms::CCMP_REG_REG_NZCV_COND,
+        &forms::CCMP_REG_IMM_NZCV_COND,
+        &forms::FCCMP_FP_REG_FP_REG_NZCV_COND,
+        &forms::FCCMPE_FP_REG_FP_REG_NZCV_COND,
+        &forms::FCSEL_FP_REG_FP_REG_FP_REG_COND,
+    ];
+    let firsts = branches
+        .iter()
+        .filter_map(|it| Some(it.decode::<2>(word)?[0]));
+    let lasts = others
+        .iter()
+        .filter_map(|it| Some(it.decode::<4>(word)?[3]));
+    match firsts.chain(lasts).next()? {
+        Operand::Cond(cond) => Some(cond),
+        _ => None,
     }
 }
 

@@ -364,8 +364,7 @@ impl RawAssembler {
         }
     }
 
-    /// Notes that the last instruction is a call that loses the flags. This leaves a steady state as
-    /// it is.
+    /// Notes that a call has lost the flags. This leaves a steady state as it is.
     #[inline]
     #[track_caller]
     pub(crate) fn note_flags_lost(&mut self) {
