@@ -70,6 +70,9 @@ struct Load {
 /// Constants that were chosen to collide cost a second copy after this many probes, not time.
 const MAX_PROBES: usize = 64;
 
+/// The hash table is kept this sparse, because each collision is a mispredicted branch.
+const SLOTS_PER_ENTRY: usize = 4;
+
 #[derive(Debug, Default)]
 pub(crate) struct Pool {
     /// Each literal, and once it is placed its offset.
@@ -77,7 +80,7 @@ pub(crate) struct Pool {
     loads: Vec<Load>,
     /// The patchable ones: each one's index in `loads`, and its tag.
     patchable: Vec<(usize, u64)>,
-    /// A hash table of indices in `entries`, plus one; at most half full.
+    /// A hash table of indices in `entries`, plus one.
     table: Vec<u32>,
     /// The bytes of the literals of 4, 8 and 16 bytes.
     bytes_by_size: [u32; 3],
@@ -89,7 +92,7 @@ impl Pool {
         if !self.loads.is_empty() {
             // The next pool is probably as large, but a small one should not clear a large table.
             self.table
-                .truncate((self.entries.len() * 4).next_power_of_two());
+                .truncate((self.entries.len() * 2 * SLOTS_PER_ENTRY).next_power_of_two());
             self.table.fill(0);
             self.entries.clear();
             self.loads.clear();
@@ -117,7 +120,7 @@ impl Pool {
     /// Notes that the instruction at `at` loads `literal`.
     #[track_caller]
     pub fn add(&mut self, at: u32, literal: Literal) {
-        if self.entries.len() * 2 >= self.table.len() {
+        if self.entries.len() * SLOTS_PER_ENTRY >= self.table.len() {
             self.grow();
         }
         let entry = self.find_or_enter(literal, self.entries.len() as u32);
@@ -161,7 +164,7 @@ impl Pool {
 
     #[cold]
     fn grow(&mut self) {
-        let len = (self.table.len() * 4).max(16);
+        let len = (self.table.len() * 4).max(64);
         self.table.clear();
         self.table.resize(len, 0);
         for entry in 0..self.entries.len() {
