@@ -295,12 +295,14 @@ pub enum Outline {
 impl Outline {
     /// The lowest of the bits that choose it.
     pub const SHIFT: u32 = 21;
+    /// The table adds this where a word may use the flags, or not go on to the next.
+    const MATTERS_TO_FLAGS: u8 = 16;
 
     /// That of the words whose top bits are `index`.
     pub const fn of(index: usize) -> Self {
         // A digit for each field: no register, one that is not sp, or any.
         const MASKS: [u32; 3] = [0, u32::MAX >> 1, u32::MAX];
-        match OUTLINES[index] as usize % 16 {
+        match (OUTLINES[index] % Self::MATTERS_TO_FLAGS) as usize {
             digits @ 0..9 => Self::Plain {
                 written: MASKS[digits / 3],
                 read: MASKS[digits % 3],
@@ -313,7 +315,7 @@ impl Outline {
     /// nor writes the flags.
     #[inline]
     pub fn ignores_flags(word: u32) -> bool {
-        OUTLINES[word as usize >> Self::SHIFT] < 16
+        OUTLINES[word as usize >> Self::SHIFT] < Self::MATTERS_TO_FLAGS
     }
 }
 

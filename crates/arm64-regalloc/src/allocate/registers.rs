@@ -122,6 +122,12 @@ impl Pass<'_> {
     #[inline(always)]
     pub(super) fn disown(&mut self, register: Physical) {
         self.lives[self.owners[register.index()] as usize].register = Physical::NONE;
+        self.set_free(register);
+    }
+
+    /// Frees a register that its variable no longer names.
+    #[inline(always)]
+    fn set_free(&mut self, register: Physical) {
         self.free.insert(register);
         self.dirty.remove(register);
         self.unstored.remove(register);
@@ -132,9 +138,7 @@ impl Pass<'_> {
     pub(super) fn release(&mut self, variable: u32) {
         let register = self.forget(variable);
         if register.exists() {
-            self.free.insert(register);
-            self.dirty.remove(register);
-            self.unstored.remove(register);
+            self.set_free(register);
         }
     }
 

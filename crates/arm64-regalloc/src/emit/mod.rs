@@ -251,9 +251,7 @@ impl Emission<'_> {
             if let [Operand::Destination(Destination::Symbol(callee))] =
                 program.operands[operands.range()]
             {
-                self.stack_map(&unit);
-                self.masm.call(callee);
-                return self.lose_flags(&unit);
+                return self.call(&unit, callee.into());
             }
         }
         let mut mentions = unit.mentions.range();
@@ -285,6 +283,13 @@ impl Emission<'_> {
         if unit.items.range().len() > 1 && !self.masm.buffer().waiting_trap_sites().is_empty() {
             (self.masm).refuse("`trap_site`: what follows it emits nothing, and so cannot fault");
         }
+    }
+
+    #[inline(always)]
+    fn call(&mut self, unit: &Unit, callee: Callee) {
+        self.stack_map(unit);
+        self.masm.call(callee);
+        self.lose_flags(unit);
     }
 
     /// Makes it an error to read the flags as the call in `unit` leaves them.
@@ -367,9 +372,7 @@ impl Emission<'_> {
             Op::Closure(index) => self.closure(unit, item.operands, index as usize),
             Op::Call => {
                 let callee = callee_of(operands);
-                self.stack_map(unit);
-                self.masm.call(callee);
-                self.lose_flags(unit);
+                self.call(unit, callee);
             }
             Op::TailCall => match &self.frame {
                 Some(frame) => self.masm.tail_call_from(frame, callee_of(operands)),
