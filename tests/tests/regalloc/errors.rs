@@ -131,6 +131,12 @@ fn nothing_overwrites_the_frame_or_outlives_it() {
     refused!(InvalidOperand "overwrite the frame", |f, x| => f.call(CALLEE, unary(), x, SP.at(0)));
     refused!(InvalidOperand "overwrite the frame", |f, x| => f.pinned(reads(x), |masm, x| masm.str(x, SP.at(8))));
     refused!(InvalidOperand "overwrite the frame", |f, x| => f.str(x, FP.at(x)));
+    // The callee-saved registers lie above the frame record, and spills below the stack slots.
+    refused!(InvalidOperand "overwrite the frame", |f, x| => f.str(x, FP.at(16)));
+    refused!(InvalidOperand "overwrite the frame", |f, x| => f.pinned(reads(x), |masm, x| masm.str(x, FP.at(16))));
+    refused!(InvalidOperand "overwrite the frame", |f, x| => f.pinned(reads(x), |masm, x| masm.str(x, FP.at(x))));
+    refused!(InvalidOperand "overwrite the frame", |f, x| => f.pinned(reads(x), |masm, x| masm.str(x, FP.at(-8))));
+    refused!(InvalidOperand "overwrite the frame", |f, x| { let _ = f.stack_slot(8) } => f.pinned(reads(x), |masm, x| masm.str(x, FP.at(-16))));
     refused!(InvalidOperand "overwrite the frame", |f, x| => f.atomic_update(AtomicOp::Add, IntType::U64, x, x, FP, Ordering::SeqCst));
     refused!(InvalidOperand "overwrite the frame", |f, x| => f.compare_and_swap(IntType::U64, x, x, x, SP, Ordering::SeqCst));
     refused!(InvalidOperand "outside", |f, x| { let slot = f.stack_slot(4) } => f.compare_and_swap(IntType::U64, x, x, x, slot, Ordering::SeqCst));
@@ -154,10 +160,11 @@ fn nothing_overwrites_the_frame_or_outlives_it() {
         masm.ldp(FP, LR, SP.post_index(32));
         masm.str(x, SP.at(-5000));
     });
-    let slot = f.stack_slot(8);
-    f.pinned((reads(x), reads(slot.at(0))), |masm, (x, at)| {
-        masm.str(x, at)
-    });
+    for slot in [f.stack_slot(8), f.stack_slot(5000)] {
+        f.pinned((reads(x), reads(slot.at(0))), |masm, (x, at)| {
+            masm.str(x, at)
+        });
+    }
     f.return_value(x);
     finish(&mut f);
 }

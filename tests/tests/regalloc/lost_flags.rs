@@ -26,8 +26,9 @@ fn error_after_call(rest: impl FnOnce(&mut FunctionBuilder, XReg)) -> (u32, Opti
 }
 
 /// Each goes on to its end with the flags as they were.
-const PATHS: [Emit; 6] = [
+const PATHS: [Emit; 7] = [
     |_, _| {},
+    |f, x| f.printf(SymbolRef::new("printf"), "%ld", &[x.into()]),
     |f, x| (0..100).for_each(|_| f.add(x, x, 0x12_3456)),
     |f, x| skip_return(f, x, |f, end| f.cbz(x, end)),
     |f, x| skip_return(f, x, |f, end| f.jump_table(x, &[end, end])),

@@ -116,9 +116,11 @@ impl MacroAssembler {
         };
         self.raw.str(flags, SP.pre_index(-16));
         self.raw.mrs(flags, SysReg::NZCV);
+        let saved_at = self.raw.buffer.cursor().saturating_sub(4);
         self.raw.buffer.move_marks(marks);
         self.call_c(&call.preserve(RegList::from_masks(!0, !0)));
         self.raw.msr(SysReg::NZCV, flags);
+        self.raw.note_flags_restored(saved_at);
         self.raw.ldr(flags, SP.post_index(16));
     }
 

@@ -28,7 +28,6 @@ use arm64_masm::{AnyReg, MacroAssembler, TrapStub, Value};
 pub use cold::Cold;
 use record::Open;
 use run::OpenRun;
-pub(crate) use slots::FRAME_RECORD;
 
 use crate::allocate::Allocator;
 use crate::analysis::Analysis;

@@ -12,9 +12,6 @@ use super::FunctionBuilder;
 use super::registers::first_named;
 use crate::program::{VariableKind, Widened};
 
-/// The bytes of the saved x29 and x30, to which x29 points.
-pub(crate) const FRAME_RECORD: i64 = 16;
-
 impl FunctionBuilder {
     /// How far below x29 a stack slot begins, and its size, if `base` is its address.
     #[inline]
@@ -80,9 +77,9 @@ impl FunctionBuilder {
             (SP, MemMode::Offset(offset)) => {
                 offset.saturating_add_unsigned(length as u64) > 0 && !self.own.is_passing
             }
-            // The frame's size is not known yet, so no index can be sure to miss it.
-            (SP | FP, MemMode::Indexed(_)) => true,
-            (FP, MemMode::Offset(offset)) => offset < FRAME_RECORD,
+            // The frame's size is not known yet, so no index can be sure to miss it. Nor can
+            // any offset from x29, which has the saved registers above it.
+            (SP, MemMode::Indexed(_)) | (FP, _) => true,
             _ => false,
         };
         if is_in_frame && length > 0 {

@@ -10,7 +10,6 @@ use arm64_asm::prelude::*;
 use arm64_masm::internal::{c_calls, stack_depth};
 
 use super::Emission;
-use crate::builder::FRAME_RECORD;
 use crate::physical::{Physical, Set};
 use crate::pins::Resolution;
 use crate::program::{Constraints, Mention, Span, Unit, UnitKind};
@@ -105,52 +104,17 @@ impl Emission<'_> {
         }
     }
 
-    /// Refuses a store that is sure to reach the frame, as far as sp and x29 can be followed.
+    /// Refuses a store into the frame, other than into its stack slots.
     fn check_stores(&mut self, start: u32) {
-        // How far each has moved, while that is known.
-        let (mut sp, mut fp) = (Some(0), Some(0));
-        let mut stray = None;
-        for (_, word) in self.masm.buffer().instructions_from(start) {
-            let effects = effects_of_word(word);
-            let access = based_access(&effects, word);
-            let through = |base: XReg| access.filter(|it| it.base == base.number());
-            if let Some(bytes) = stored_bytes(&effects) {
-                let overwrites = |base, moved: Option<i64>, frame: Range<i64>| {
-                    let first = moved.zip(through(base).and_then(|it| it.offset));
-                    first.is_some_and(|(moved, offset)| {
-                        moved + offset < frame.end && moved + offset + bytes > frame.start
-                    })
-                };
-                // A scratch register holds a constant offset that the instruction cannot.
-                let is_indexed = through(SP).is_some_and(|it| it.offset.is_none())
-                    && (Set::from(effects.reads()) & Set::SCRATCH).is_empty();
-                if overwrites(SP, sp, 0..i64::MAX) || is_indexed && sp == Some(0) {
-                    stray = Some(SP);
-                }
-                // Stack slots are below x29, and arguments above the frame record.
-                if overwrites(FP, fp, 0..FRAME_RECORD) {
-                    stray = Some(FP);
-                }
+        let slots = -i64::from(self.function.program.slot_bytes)..0;
+        for (base, own) in [(SP, i64::MIN..0), (FP, slots)] {
+            let words = self.masm.buffer().instructions_from(start);
+            if stores_outside(words.map(|(_, word)| word), base, own) {
+                self.masm.refuse(format_args!(
+                    "pinned code stores through {base}, which would overwrite the frame; `push` or \
+                     `claim` first, or pin a `stack_slot`"
+                ));
             }
-            let writes = Set::from(effects.writes());
-            for (base, physical, moved) in
-                [(SP, Physical::SP, &mut sp), (FP, Physical::FP, &mut fp)]
-            {
-                if writes.contains(physical) {
-                    let step = through(base).and_then(|it| it.step).filter(|&it| it != 0);
-                    *moved = moved.zip(step).map(|(moved, step)| moved + step);
-                }
-                // The paths may move it by different amounts before they meet.
-                if effects.flow() != Flow::Next {
-                    *moved = moved.filter(|&it| it == 0);
-                }
-            }
-        }
-        if let Some(base) = stray {
-            self.masm.refuse(format_args!(
-                "pinned code stores through {base}, which would overwrite the frame; `push` or \
-                 `claim` first, or pin a `stack_slot`"
-            ));
         }
     }
 
@@ -223,6 +187,37 @@ impl Emission<'_> {
             ));
         }
     }
+}
+
+/// Whether one of `words` stores through `base` outside the offsets `own`, which count from its
+/// first value. The search ends where it is no longer known how far `base` has moved.
+fn stores_outside(words: impl Iterator<Item = u32>, base: XReg, own: Range<i64>) -> bool {
+    let mut moved = 0;
+    for word in words {
+        let effects = effects_of_word(word);
+        let access = based_access(&effects, word).filter(|it| it.base == base.number());
+        if let (Some(access), Some(bytes)) = (access, stored_bytes(&effects)) {
+            let is_outside = match access.offset {
+                Some(offset) => moved + offset < own.start || moved + offset + bytes > own.end,
+                // A scratch register holds a constant offset that the instruction cannot.
+                None => moved == 0 && (Set::from(effects.reads()) & Set::SCRATCH).is_empty(),
+            };
+            if is_outside {
+                return true;
+            }
+        }
+        if effects.writes().general_mask() & 1 << base.number() != 0 {
+            match access.and_then(|it| it.step) {
+                None | Some(0) => return false,
+                Some(step) => moved += step,
+            }
+        }
+        // The paths may move it by different amounts before they meet.
+        if moved != 0 && effects.flow() != Flow::Next {
+            return false;
+        }
+    }
+    false
 }
 
 /// The least that an instruction stores, if it is a store.

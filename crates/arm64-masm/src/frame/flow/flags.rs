@@ -21,6 +21,8 @@ const LONGEST_STEP: usize = 64;
 pub(crate) struct LostFlags {
     /// The offset after each call, and who made that.
     pub returns: Vec<(u32, &'static Location<'static>)>,
+    /// In order, each offset at which a macro saves the flags, and the one by which it has restored them.
+    pub restores: Vec<(u32, u32)>,
     /// For each word, whether a step has started there.
     visited: Vec<bool>,
     pending: Vec<u32>,
@@ -65,6 +67,10 @@ impl LostFlags {
                 continue;
             }
             self.pending.extend(buffer.resume_offsets(at..at + 4));
+            if let Ok(index) = self.restores.binary_search_by_key(&at, |it| it.0) {
+                self.pending.push(self.restores[index].1);
+                continue;
+            }
             let effects = effects_of_word(word);
             if effects.reads().contains(Register::Flags) && depends_on_flags(word) {
                 return true;
@@ -124,7 +130,7 @@ fn condition_of(word: u32) -> Option<Cond> {
     }
 }
 
-/// Whether `word` reads the flags only to keep them. Macros save them by `mrs` whether they are set
+/// Whether `word` reads the flags only to keep them. Code saves them by `mrs` whether they are set
 /// or not, and the others set some and keep the rest.
 fn only_keeps_flags(word: u32) -> bool {
     let keepers = [

@@ -368,11 +368,20 @@ impl RawAssembler {
     #[inline]
     #[track_caller]
     pub(crate) fn note_flags_lost(&mut self) {
-        let questions = &mut self.flow.get_or_insert_with(Flow::boxed).questions;
-        questions
-            .lost_flags
-            .returns
-            .push((self.buffer.cursor(), Location::caller()));
+        let call = (self.buffer.cursor(), Location::caller());
+        self.lost_flags().returns.push(call);
+    }
+
+    /// Notes that the flags are again as the instruction at `saved_at` found them.
+    pub(crate) fn note_flags_restored(&mut self, saved_at: u32) {
+        let restored_at = self.buffer.cursor();
+        self.lost_flags().restores.push((saved_at, restored_at));
+    }
+
+    #[inline]
+    fn lost_flags(&mut self) -> &mut flags::LostFlags {
+        let flow = self.flow.get_or_insert_with(Flow::boxed);
+        &mut flow.questions.lost_flags
     }
 
     /// Does the checks that need the whole code.

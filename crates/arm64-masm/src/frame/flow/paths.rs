@@ -214,6 +214,7 @@ impl Questions {
         self.cases.clear();
         self.not_streaming.clear();
         self.lost_flags.returns.clear();
+        self.lost_flags.restores.clear();
     }
 
     #[track_caller]
